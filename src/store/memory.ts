@@ -1,0 +1,159 @@
+import type {
+  Commit,
+  CommitOutcome,
+  LogHead,
+  LogRef,
+  Owner,
+  RunFilter,
+  RunRecord,
+  SessionInfo,
+  StateEntry,
+  Store,
+  StoredArtifact,
+} from '../session/store';
+
+interface Log {
+  readonly ref: LogRef;
+  readonly events: string[];
+  checkpoint: number;
+  holder?: string;
+  expiresAt: number;
+  updatedAt: number;
+}
+
+/** Keeps everything in this process, for as long as the store is referenced. Callers get copies of what is mutable. */
+export class MemoryStore implements Store {
+  readonly shared = false;
+  /** In order of last use. */
+  private readonly logs = new Map<string, Log>();
+  private readonly runs = new Map<string, RunRecord>();
+  private readonly state = new Map<Owner, Map<string, StateEntry>>();
+  private readonly artifacts = new Map<Owner, Map<string, StoredArtifact[]>>();
+
+  async acquire(ref: LogRef, holder: string, ttlMs: number): Promise<LogHead | undefined> {
+    const log = obtain(this.logs, ref.id, () => ({ ref, events: [], checkpoint: 0, expiresAt: 0, updatedAt: 0 }));
+    const lastHolder = log.holder;
+    if (lastHolder !== holder && log.expiresAt > Date.now()) return undefined;
+    log.holder = holder;
+    log.expiresAt = Date.now() + ttlMs;
+    return { seq: log.events.length, checkpoint: log.checkpoint, lastHolder };
+  }
+
+  async renew(logId: string, holder: string, ttlMs: number): Promise<boolean> {
+    const log = this.logs.get(logId);
+    if (log?.holder !== holder) return false;
+    // A renewal that arrives after the release must not lock the log again.
+    if (log.expiresAt > 0) log.expiresAt = Date.now() + ttlMs;
+    return true;
+  }
+
+  async release(logId: string, holder: string): Promise<void> {
+    const log = this.logs.get(logId);
+    if (log?.holder === holder) log.expiresAt = 0;
+  }
+
+  async commit({ log: append, runs = [], newRun, state = [] }: Commit): Promise<CommitOutcome> {
+    const log = append && this.logs.get(append.id);
+    if (append && (log?.holder !== append.holder || log.events.length !== append.seq)) return 'fenced';
+    if (newRun && this.runs.has(newRun.runId)) return 'duplicate';
+    if (state.some(({ owner, key, expected }) => this.readStateNow(owner, key)?.version !== expected)) return 'stale';
+
+    if (log) {
+      for (const event of append.events) log.events.push(event);
+      log.checkpoint = append.checkpoint ?? log.checkpoint;
+      log.updatedAt = Date.now();
+      this.logs.delete(append.id);
+      this.logs.set(append.id, log);
+    }
+    for (const run of newRun ? [newRun, ...runs] : runs) this.runs.set(run.runId, copy(run));
+    for (const { owner, key, value, version } of state) {
+      if (value === undefined) this.state.get(owner)?.delete(key);
+      else obtain(this.state, owner, () => new Map()).set(key, { owner, key, value, version });
+    }
+    return 'saved';
+  }
+
+  async readEvents(logId: string, from: number, to?: number): Promise<string[]> {
+    return this.logs.get(logId)?.events.slice(from, to) ?? [];
+  }
+
+  async getRun(runId: string): Promise<RunRecord | undefined> {
+    const run = this.runs.get(runId);
+    return run && copy(run);
+  }
+
+  async listRuns({ status, userId, logId, limit }: RunFilter): Promise<RunRecord[]> {
+    return [...this.runs.values()]
+      .filter((run) => status === undefined || status.includes(run.status))
+      .filter((run) => (userId === undefined || run.userId === userId) && (logId === undefined || run.logId === logId))
+      .reverse()
+      .sort((a, b) => b.createdAt - a.createdAt)
+      .slice(0, limit)
+      .map(copy);
+  }
+
+  async listSessions(userId?: string): Promise<SessionInfo[]> {
+    return [...this.logs.values()]
+      .reverse()
+      .filter(({ ref, events }) => events.length > 0 && (userId === undefined || ref.userId === userId))
+      .flatMap(({ ref, updatedAt }) =>
+        ref.sessionId === undefined ? [] : { id: ref.sessionId, userId: ref.userId, updatedAt },
+      );
+  }
+
+  async readState(owners: readonly Owner[]): Promise<StateEntry[]> {
+    return [...new Set(owners)].flatMap((owner) => [...(this.state.get(owner)?.values() ?? [])]);
+  }
+
+  readStateNow(owner: Owner, key: string): StateEntry | undefined {
+    return this.state.get(owner)?.get(key);
+  }
+
+  async saveArtifact(owner: Owner, { name, mimeType, data }: Omit<StoredArtifact, 'version'>): Promise<number> {
+    const names = obtain(this.artifacts, owner, () => new Map<string, StoredArtifact[]>());
+    const versions = obtain(names, name, () => []);
+    return versions.push({ name, version: versions.length, mimeType, data: Buffer.from(data) }) - 1;
+  }
+
+  async loadArtifact(owner: Owner, name: string, version?: number): Promise<StoredArtifact | undefined> {
+    const versions = this.artifacts.get(owner)?.get(name);
+    const artifact = versions?.[version ?? versions.length - 1];
+    return artifact && { ...artifact, data: Buffer.from(artifact.data) };
+  }
+
+  async listArtifacts(owner: Owner): Promise<string[]> {
+    return [...(this.artifacts.get(owner)?.keys() ?? [])].sort();
+  }
+
+  async deleteLog(logId: string): Promise<void> {
+    this.erase(new Set([logId]));
+  }
+
+  async deleteUser(userId: string): Promise<void> {
+    const logs = [...this.logs.values()].filter(({ ref }) => ref.userId === userId).map(({ ref }) => ref.id);
+    const runs = [...this.runs.values()].filter((run) => run.userId === userId).map((run) => run.logId);
+    this.erase(new Set([...logs, ...runs]));
+    this.state.delete(`user:${userId}`);
+    this.artifacts.delete(`user:${userId}`);
+  }
+
+  async close(): Promise<void> {}
+
+  private erase(logIds: ReadonlySet<string>): void {
+    for (const run of this.runs.values()) if (logIds.has(run.logId)) this.runs.delete(run.runId);
+    for (const logId of logIds) {
+      this.logs.delete(logId);
+      this.state.delete(`log:${logId}`);
+      this.artifacts.delete(`log:${logId}`);
+    }
+  }
+}
+
+function obtain<Key, Value>(map: Map<Key, Value>, key: Key, create: () => NoInfer<Value>): Value {
+  if (!map.has(key)) map.set(key, create());
+  return map.get(key)!;
+}
+
+function copy(run: RunRecord): RunRecord {
+  return JSON.parse(JSON.stringify(run)) as RunRecord;
+}

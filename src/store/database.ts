@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+type Value = string | number | Uint8Array | null;
+
+/** One statement, with `?` for each value. Words such as `$now` stand for what the `Dialect` says. */
+export interface Query {
+  readonly text: string;
+  readonly values: readonly Value[];
+}
+
+export interface Result<Row = unknown> {
+  /** PostgreSQL gives a `bigint` as text, so numbers are read through `Number`. */
+  readonly rows: readonly Row[];
+  /** How many rows were read or changed. */
+  readonly count: number;
+}
+
+/**
+ * Statements that depend on each other's results. As a generator they are written once, and still run on SQLite
+ * without a pause, so that nothing else in the process can see or wait for an open transaction.
+ */
+export type Steps<T> = Generator<Query, T, Result>;
+
+export interface Transaction<T> {
+  /** A `lease` may be lost with the machine, unlike a `write`. An `erasure` also leaves no copy behind. */
+  readonly kind: 'lease' | 'write' | 'erasure';
+  /** Called anew for each attempt. */
+  readonly steps: () => Steps<T>;
+  /** Whether to commit. Without it, always. */
+  readonly keep?: (result: T) => boolean;
+}
+
+/** Everything that differs between the two kinds of SQL. */
+export interface Dialect {
+  /** Milliseconds since the epoch, with a fraction. */
+  readonly now: string;
+  /** Column types: text that compares by its bytes, binary data, and a primary key that counts up. */
+  readonly key: string;
+  readonly bytes: string;
+  readonly serial: string;
+  /** Selects the `name` of each table that would have to be ours. */
+  readonly tables: string;
+}
+
+/** A driver. It opens on first use, also after `close`, and waits out passing faults. */
+export interface Database {
+  readonly shared: boolean;
+  /** Runs a statement that is safe to repeat. A database that does not exist has no rows, and is not created. */
+  query(query: Query): Promise<Result>;
+  queryNow?(query: Query): Result;
+  /** Takes effect once, however many attempts it needs. */
+  transact<T>(transaction: Transaction<T>): Promise<T>;
+  /** Says for a user which database failed, why, and what to do. */
+  explain(error: unknown): string;
+  close(): Promise<void>;
+}
+
+/** What is interpolated becomes a parameter, never part of the text. */
+export function sql(parts: TemplateStringsArray, ...values: Value[]): Query {
+  return { text: parts.join('?'), values };
+}
+
+export function* select<Row>(query: Query): Steps<readonly Row[]> {
+  return (yield query).rows as readonly Row[];
+}
+
+export function translate(text: string, dialect: Dialect): string {
+  return text.replace(/\$([a-z]+)/g, (_, word: keyof Dialect) => dialect[word]);
+}
+
+const PATIENCE_MS = 60_000;
+
+/** Repeats `attempt` while it fails in a way that may pass, for a minute from the first failure. */
+export async function retry<T>(
+  attempt: () => T | Promise<T>,
+  mayPass: (error: unknown) => boolean,
+  longestPauseMs: number,
+): Promise<T> {
+  let deadline: number | undefined;
+  for (let pauseMs = 2; ; pauseMs = Math.min(pauseMs * 2, longestPauseMs)) {
+    try {
+      return await attempt();
+    } catch (error) {
+      deadline ??= performance.now() + PATIENCE_MS;
+      if (!mayPass(error) || performance.now() > deadline) throw error;
+    }
+    await sleep(pauseMs * Math.random());
+  }
+}

@@ -1,0 +1,93 @@
+import { StoreError } from '../core/errors';
+import { select, sql, type Steps } from './database';
+
+/**
+ * Entry N takes a store from format N to format N + 1. A released entry never changes.
+ * Columns of type `$key` hold `keyOf` an id. Other text is JSON, or went through `encode`.
+ */
+const MIGRATIONS: readonly (readonly string[])[] = [
+  [
+    'create table toolhand_format (version integer primary key)',
+    `create table toolhand_logs (
+      id $key primary key,
+      user_id $key,
+      session text,
+      seq bigint not null default 0,
+      checkpoint bigint not null default 0,
+      holder text not null,
+      last_holder text,
+      expires_at double precision not null,
+      updated_at double precision
+    )`,
+    'create index toolhand_logs_by_user on toolhand_logs (user_id)',
+    `create table toolhand_events (
+      log_id $key not null,
+      seq bigint not null,
+      event text not null,
+      primary key (log_id, seq)
+    )`,
+    `create table toolhand_runs (
+      ordinal $serial,
+      id $key not null unique,
+      log_id $key not null,
+      user_id $key,
+      status $key not null,
+      created_at double precision not null,
+      record text not null
+    )`,
+    'create index toolhand_runs_by_log on toolhand_runs (log_id, created_at)',
+    'create index toolhand_runs_by_user on toolhand_runs (user_id, created_at) where user_id is not null',
+    'create index toolhand_runs_by_status on toolhand_runs (status, created_at)',
+    `create table toolhand_state (
+      owner $key not null,
+      id $key not null,
+      name text not null,
+      version text not null,
+      value text not null,
+      primary key (owner, id)
+    )`,
+    `create table toolhand_artifacts (
+      owner $key not null,
+      id $key not null,
+      version bigint not null,
+      name text not null,
+      mime_type text not null,
+      data $bytes not null,
+      primary key (owner, id, version)
+    )`,
+    // Used only where an acknowledgement can be lost on the way: see postgres.ts.
+    `create table toolhand_receipts (
+      slot $key primary key,
+      token text not null,
+      used_at double precision not null
+    )`,
+  ],
+];
+
+export const FORMAT = MIGRATIONS.length;
+
+/** The database's format, or 0 if it is empty. Throws for one that this version must not touch. */
+export function* readFormat(): Steps<number> {
+  const tables = yield* select<{ name: string }>(sql`$tables`);
+  if (tables.length === 0) return 0;
+  const [row] = tables.some(({ name }) => name === 'toolhand_format')
+    ? yield* select<{ version: number }>(sql`select version from toolhand_format order by version desc limit 1`)
+    : [];
+  if (!row) {
+    throw new StoreError(`it is not a toolhand store, and has a table "${tables[0]!.name}". Name another location`);
+  }
+  if (row.version > FORMAT) {
+    throw new StoreError(
+      `it has format ${row.version}, and this version of toolhand reads up to format ${FORMAT}. Upgrade toolhand`,
+    );
+  }
+  return Number(row.version);
+}
+
+/** Brings the database up to date. The caller holds a transaction that keeps other processes from doing the same. */
+export function* migrate(): Steps<void> {
+  for (let format = yield* readFormat(); format < FORMAT; format++) {
+    for (const text of MIGRATIONS[format]!) yield { text, values: [] };
+    yield sql`insert into toolhand_format (version) values (${format + 1})`;
+  }
+}

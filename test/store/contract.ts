@@ -1,0 +1,321 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
+import type { Commit, LogRef, Owner, RunRecord, StateWrite, Store } from '../../src/session/store';
+
+export const LONG = 60_000;
+
+export function runRecord(runId: string, fields: Partial<RunRecord> = {}): RunRecord {
+  const defaults = { logId: 'log', agent: 'Agent', approvals: [], checkpoint: 0, start: 0, createdAt: 1.8e12 };
+  return { runId, status: 'running', ...defaults, ...fields };
+}
+
+export function write(owner: Owner, key: string, value: unknown, version = 'v1', expected?: string): StateWrite {
+  return { owner, key, value: JSON.stringify(value), version, expected };
+}
+
+export function file(name: string, text: string) {
+  return { name, mimeType: 'text/plain', data: Buffer.from(text) };
+}
+
+export function append(seq: number, events: string[], holder = 'a', id = 'log'): Commit {
+  return { log: { id, holder, seq, events } };
+}
+
+/** Gives a log one of everything that it can own, each holding `text`. */
+export async function fill(store: Store, log: LogRef, text: string): Promise<void> {
+  const { seq } = (await store.acquire(log, 'a', LONG))!;
+  const outcome = await store.commit({
+    ...append(seq, [JSON.stringify(text)], 'a', log.id),
+    newRun: runRecord(`${log.id}${seq || ''}`, { logId: log.id, userId: log.userId, agent: text }),
+    state: [write(`log:${log.id}`, `key${seq || ''}`, text)],
+  });
+  expect(outcome).toBe('saved');
+  await store.saveArtifact(`log:${log.id}`, file('file', text));
+  await store.release(log.id, 'a');
+}
+
+/** Text of 1,000 units that does not compress, as PostgreSQL would do to fit it in an index. */
+const dense = String.fromCharCode(...fc.sample(fc.integer({ min: 0x4e00, max: 0x9fff }), { seed: 1, numRuns: 999 }));
+
+export const AWKWARD_IDS = [
+  ...['', ' ', 'a', 'A', 'a ', 'a:b', 'a/b', '../a', 'a%', 'a_', '1', '01', '1.0', 'null', 'app', '__proto__'],
+  ...['\0', 'a\0', 'a\0b', '\\u0000', '\ud800', '\ud801', '\udc00', '\ufffd', '\ufeffa', '😀', '\u00e9', 'e\u0301'],
+  ...['"', '\\', '?', '$now', "'; drop table toolhand_logs; --", `${dense}a`, `${dense}b`, '\0'.repeat(1000)],
+  dense.slice(0, 256),
+];
+
+/** What every store must do. `create` gives a new, empty one. */
+export function storeContract(create: () => Store | Promise<Store>): void {
+  let store: Store;
+  beforeEach(async () => void (store = await create()));
+  afterEach(() => store.close());
+
+  const log = { id: 'log' };
+  const values = async (owner: Owner) => (await store.readState([owner])).map(({ value }) => JSON.parse(value));
+  const runIds = async (filter = {}) => (await store.listRuns(filter)).map(({ runId }) => runId);
+  const contents = async (id: string) => [
+    ...(await store.readEvents(id, 0)),
+    ...(await store.listRuns({ logId: id })),
+    ...(await store.readState([`log:${id}`])),
+    ...(await store.listArtifacts(`log:${id}`)),
+  ];
+
+  describe('leases', () => {
+    it('go to one holder at a time, who learns the head and the holder before', async () => {
+      expect(await store.acquire(log, 'a', LONG)).toEqual({ seq: 0, checkpoint: 0 });
+      await store.commit({ log: { id: 'log', holder: 'a', seq: 0, events: ['0', '1'], checkpoint: 1 } });
+      await store.commit(append(2, ['2']));
+      await store.release('log', 'b');
+      expect(await store.acquire(log, 'b', LONG)).toBeUndefined();
+      expect(await store.acquire(log, 'a', LONG)).toEqual({ seq: 3, checkpoint: 1, lastHolder: 'a' });
+      await store.release('log', 'a');
+      expect(await store.acquire(log, 'b', LONG)).toEqual({ seq: 3, checkpoint: 1, lastHolder: 'a' });
+    });
+
+    it('go to exactly one of many who ask at once', async () => {
+      const heads = await Promise.all([...'abcdefgh'].map((holder) => store.acquire(log, holder, LONG)));
+      expect(heads.filter(Boolean)).toHaveLength(1);
+    });
+
+    it('lapse, which fences the holder only once another has taken over', async () => {
+      await store.acquire(log, 'a', 1);
+      await sleep(10);
+      expect(await store.commit(append(0, ['0']))).toBe('saved');
+      expect(await store.acquire(log, 'b', LONG)).toMatchObject({ seq: 1, lastHolder: 'a' });
+      expect(await store.renew('log', 'a', LONG)).toBe(false);
+      expect(await store.commit(append(1, ['1']))).toBe('fenced');
+    });
+
+    it('can be renewed after lapsing, but stay free after a release', async () => {
+      await store.acquire(log, 'a', 1.5);
+      await sleep(10);
+      expect(await store.renew('log', 'a', LONG)).toBe(true);
+      expect(await store.acquire(log, 'b', LONG)).toBeUndefined();
+      await store.release('log', 'a');
+      await store.renew('log', 'a', LONG);
+      expect(await store.acquire(log, 'b', LONG)).toBeDefined();
+      expect(await store.renew('other', 'a', LONG)).toBe(false);
+    });
+  });
+
+  describe('commits', () => {
+    it('append events that come back as the same text, by range', async () => {
+      const events = [{ b: 1, a: '\0\ud800😀' }, 'x'.repeat(100_000), ...Array(10).keys()].map((e) =>
+        JSON.stringify(e),
+      );
+      await store.acquire(log, 'a', LONG);
+      await store.commit(append(0, events.slice(0, 3)));
+      await store.commit(append(3, events.slice(3)));
+      expect(await store.readEvents('log', 0)).toEqual(events);
+      expect(await store.readEvents('log', 2, 11)).toEqual(events.slice(2, 11));
+      expect(await store.readEvents('log', 0, 0)).toEqual([]);
+      expect(await store.readEvents('log', 12, Infinity)).toEqual([]);
+    });
+
+    it.each<[string, string, Commit]>([
+      ['fenced', 'another holder', append(1, ['1'], 'b')],
+      ['fenced', 'an earlier position', append(0, ['1'])],
+      ['fenced', 'a guard at a later position', append(2, [])],
+      ['fenced', 'an unknown log', append(0, ['1'], 'a', 'other')],
+      ['duplicate', 'a run id that is taken', { newRun: runRecord('log') }],
+      ['stale', 'another version', { state: [write('app', 'a', 1), write('log:log', 'key', 2, 'v2', 'v0')] }],
+      ['stale', 'a key that should be absent', { state: [write('log:log', 'key', 2, 'v2')] }],
+      ['stale', 'deleting a key that should be absent', { state: [write('log:log', 'key', undefined)] }],
+      ['stale', 'a key that should be there', { state: [write('app', 'a', 2, 'v2', 'v1')] }],
+    ])('are %s, and change nothing, for %s', async (outcome, _, fault) => {
+      await fill(store, log, 'first');
+      const before = await contents('log');
+      const valid = {
+        ...append(1, ['1']),
+        newRun: runRecord('new'),
+        runs: [runRecord('log', { status: 'done' })],
+        state: [write('app', 'a', 1)],
+      };
+      expect(await store.commit({ ...valid, ...fault })).toBe(outcome);
+      expect([await contents('log'), await values('app')]).toEqual([before, []]);
+      expect(await store.commit(valid)).toBe('saved');
+    });
+
+    it('let one of many take a position, a run id or a key', async () => {
+      await store.acquire(log, 'a', LONG);
+      for (const commit of [append(0, ['0']), { newRun: runRecord('run') }, { state: [write('app', 'key', 1)] }]) {
+        const outcomes = await Promise.all(Array.from({ length: 8 }, () => store.commit(commit)));
+        expect(outcomes.filter((outcome) => outcome === 'saved')).toHaveLength(1);
+      }
+    });
+  });
+
+  describe('runs', () => {
+    it('are replaced whole', async () => {
+      await store.commit({ newRun: runRecord('run', { status: 'queued', request: '"hello"' }) });
+      const approvals = [{ callId: 'call', toolName: 'refund', arguments: { note: '\0' } }];
+      const paused = runRecord('run', { status: 'paused', approvals, userId: 'ann', logId: 'other' });
+      await store.commit({ runs: [paused] });
+      expect(await store.getRun('run')).toEqual(paused);
+      expect(await store.listRuns({ status: ['paused'], userId: 'ann', logId: 'other' })).toEqual([paused]);
+      expect(await store.listRuns({ status: ['queued'] })).toEqual([]);
+      expect(await store.getRun('other')).toBeUndefined();
+    });
+
+    it('are listed newest first, also within a millisecond, under any filter', async () => {
+      await store.commit({ newRun: runRecord('c', { createdAt: 5, userId: 'ann', status: 'done' }) });
+      await store.commit({ newRun: runRecord('a', { createdAt: 5, userId: 'bob', logId: 'other' }) });
+      await store.commit({ newRun: runRecord('d', { createdAt: 5, userId: 'ann', status: 'paused' }) });
+      await store.commit({ runs: [runRecord('b', { createdAt: 1 })] });
+      expect(await runIds()).toEqual(['d', 'a', 'c', 'b']);
+      expect(await runIds({ limit: 2 })).toEqual(['d', 'a']);
+      expect(await runIds({ status: ['running', 'paused', 'running'] })).toEqual(['d', 'a', 'b']);
+      expect(await runIds({ status: ['running'], limit: 1 })).toEqual(['a']);
+      expect(await runIds({ userId: 'ann' })).toEqual(['d', 'c']);
+      expect(await runIds({ logId: 'log', status: ['done', 'running'], limit: 1 })).toEqual(['c']);
+      expect([await runIds({ status: [] }), await runIds({ limit: 0 })]).toEqual([[], []]);
+    });
+  });
+
+  it('lists the sessions that have events, most recently used first', async () => {
+    const first = { id: '1', sessionId: 'first', userId: 'ann' };
+    const others = [{ id: '2', sessionId: 'second', userId: 'ann' }, { id: '3', sessionId: 'third' }, { id: '4' }];
+    for (const ref of [first, ...others, first]) await fill(store, ref, 'text');
+    await store.acquire({ id: '5', sessionId: 'unused', userId: 'ann' }, 'a', LONG);
+    const sessions = await store.listSessions();
+    expect(sessions.map(({ id, userId }) => `${userId}/${id}`)).toEqual(['ann/first', 'undefined/third', 'ann/second']);
+    expect(Math.abs(sessions[0]!.updatedAt - Date.now())).toBeLessThan(LONG);
+    expect(await store.listSessions('ann')).toEqual([sessions[0], sessions[2]]);
+  });
+
+  describe('state', () => {
+    it('is written, replaced and deleted by version', async () => {
+      await store.commit({ state: [write('app', 'key', 1), write('user:ann', 'key', 2), write('log:ann', 'key', 3)] });
+      const state = [
+        write('app', 'key', null, 'v2', 'v1'),
+        write('user:ann', 'key', undefined, 'v2', 'v1'),
+        write('app', 'absent', undefined),
+      ];
+      expect(await store.commit({ state })).toBe('saved');
+      const entry = { owner: 'app', key: 'key', value: 'null', version: 'v2' };
+      expect(await store.readState(['app', 'user:ann', 'app'])).toEqual([entry]);
+      expect(await store.readState([])).toEqual([]);
+      if (store.shared) return;
+      expect([store.readStateNow!('app', 'key'), store.readStateNow!('user:ann', 'key')]).toEqual([entry, undefined]);
+    });
+
+    it('loses no update when writers take the same keys in opposite orders', async () => {
+      const increment = async (writer: number) => {
+        for (let outcome; outcome !== 'saved';) {
+          const entries = await store.readState(['app']);
+          const state = (writer % 2 ? ['x', 'y'] : ['y', 'x']).map((key) => {
+            const entry = entries.find((candidate) => candidate.key === key);
+            return write('app', key, Number(entry?.value ?? 0) + 1, `v${writer}`, entry?.version);
+          });
+          outcome = await store.commit({ state });
+        }
+      };
+      await Promise.all(Array.from({ length: 16 }, (_, writer) => increment(writer)));
+      expect(await values('app')).toEqual([16, 16]);
+    });
+  });
+
+  describe('artifacts', () => {
+    it('keep every version, byte for byte', async () => {
+      const data = Uint8Array.from({ length: 300 }, (_, index) => index).subarray(10);
+      const expected = Buffer.from(data);
+      expect(await store.saveArtifact('app', { name: 'b', mimeType: 'image/png', data })).toBe(0);
+      expect(await store.saveArtifact('app', file('b', ''))).toBe(1);
+      await store.saveArtifact('app', file('a', 'text'));
+      data.fill(0);
+      (await store.loadArtifact('app', 'b', 0))!.data.fill(0);
+      expect(expected.equals((await store.loadArtifact('app', 'b', 0))!.data)).toBe(true);
+      expect(await store.loadArtifact('app', 'b')).toEqual({ ...file('b', ''), version: 1 });
+      expect(await store.listArtifacts('app')).toEqual(['a', 'b']);
+      for (const version of [2, -1, 0.5, NaN]) expect(await store.loadArtifact('app', 'b', version)).toBeUndefined();
+      expect(await store.loadArtifact('user:app', 'b')).toBeUndefined();
+    });
+
+    it('get a version each when saved at once', async () => {
+      const texts = [...'abcdefghijkl'];
+      const versions = await Promise.all(texts.map((text) => store.saveArtifact('app', file('name', text))));
+      expect(versions.toSorted((a, b) => a - b)).toEqual([...texts.keys()]);
+      const loaded = await Promise.all(versions.map((version) => store.loadArtifact('app', 'name', version)));
+      expect(loaded.map((artifact) => String(artifact!.data))).toEqual(texts);
+    });
+  });
+
+  describe('erasure', () => {
+    it('takes a log with all that it owns, and fences its holder', async () => {
+      await fill(store, { id: 'log', sessionId: 'session', userId: 'ann' }, 'text');
+      await fill(store, { id: 'log2' }, 'text');
+      await store.commit({ state: [write('user:ann', 'key', 1)] });
+      await store.deleteLog('log');
+      expect([await contents('log'), await store.listSessions(), await values('user:ann')]).toEqual([[], [], [1]]);
+      expect(await contents('log2')).toHaveLength(4);
+      expect(await store.commit(append(1, ['1']))).toBe('fenced');
+      expect(await store.acquire(log, 'b', LONG)).toEqual({ seq: 0, checkpoint: 0 });
+    });
+
+    it('takes everything of one user, queued runs and their files included', async () => {
+      for (const userId of ['ann', 'bob']) {
+        await fill(store, { id: userId, userId }, 'text');
+        await store.commit({
+          newRun: runRecord(`${userId} later`, { status: 'queued', logId: `${userId} later`, userId }),
+          state: [write(`user:${userId}`, 'key', 1), write('app', userId, 1)],
+        });
+        await store.saveArtifact(`user:${userId}`, file('file', 'text'));
+        await store.saveArtifact(`log:${userId} later`, file('file', 'text'));
+      }
+      await store.deleteUser('ann');
+      const remains = async (userId: string) => [
+        ...(await contents(userId)),
+        ...(await contents(`${userId} later`)),
+        ...(await values(`user:${userId}`)),
+        ...(await store.listArtifacts(`user:${userId}`)),
+      ];
+      expect(await remains('ann')).toEqual([]);
+      expect(await remains('bob')).toHaveLength(8);
+      expect(await values('app')).toEqual([1, 1]);
+    });
+  });
+
+  describe('ids, keys and names', () => {
+    async function expectDistinct(ids: string[]) {
+      for (const id of ids) {
+        expect(await store.acquire({ id, userId: id, sessionId: id }, id, LONG)).toEqual({ seq: 0, checkpoint: 0 });
+        const outcome = await store.commit({
+          ...append(0, [JSON.stringify(id)], id, id),
+          newRun: runRecord(id, { logId: id, userId: id }),
+          state: [write(`user:${id}`, id, 1, id), write(`log:${id}`, id, 1), write('user:everyone', id, 1)],
+        });
+        expect(outcome).toBe('saved');
+        await store.saveArtifact(`log:${id}`, { ...file(id, ''), mimeType: id });
+        await store.saveArtifact('user:everyone', file(id, ''));
+      }
+      expect(await store.listArtifacts('user:everyone')).toEqual(ids.toSorted());
+      expect((await store.readState(['user:everyone'])).map(({ key }) => key).sort()).toEqual(ids.toSorted());
+      for (const id of ids) {
+        expect(await store.acquire({ id }, id, LONG)).toMatchObject({ seq: 1, lastHolder: id });
+        expect(await store.readEvents(id, 0)).toEqual([JSON.stringify(id)]);
+        expect(await store.listSessions(id)).toMatchObject([{ id, userId: id }]);
+        expect(await store.listRuns({ userId: id })).toEqual([runRecord(id, { logId: id, userId: id })]);
+        expect(await store.readState([`user:${id}`])).toMatchObject([{ owner: `user:${id}`, key: id, version: id }]);
+        expect(await store.loadArtifact(`log:${id}`, id)).toMatchObject({ name: id, mimeType: id });
+        await store.deleteUser(id);
+        expect(await contents(id)).toEqual([]);
+      }
+      await store.deleteUser('everyone');
+    }
+
+    it('stay distinct and come back exactly, however awkward', () => expectDistinct(AWKWARD_IDS));
+
+    it('stay distinct and come back exactly, for any UTF-16 units', async () => {
+      const unit = fc.oneof(fc.nat(0xffff), fc.nat(0x7f), fc.integer({ min: 0xd800, max: 0xdfff }));
+      const id = fc.array(unit, { maxLength: 400, size: 'max' }).map((units) => String.fromCharCode(...units));
+      await fc.assert(fc.asyncProperty(fc.uniqueArray(id, { maxLength: 4 }), expectDistinct), { seed: 3, numRuns: 10 });
+    });
+  });
+
+  it('finishes what is under way on closing, closes twice, and opens again', async () => {
+    const saves = Array.from({ length: 20 }, (_, index) => store.commit({ state: [write('app', `${index}`, 1)] }));
+    await Promise.all([store.close(), store.close()]);
+    expect(new Set(await Promise.all(saves))).toEqual(new Set(['saved']));
+    expect(await values('app')).toHaveLength(20);
+  });
+}

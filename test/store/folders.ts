@@ -1,0 +1,15 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+const root = mkdtempSync(join(tmpdir(), 'toolhand störe '));
+afterAll(() => rmSync(root, { recursive: true, force: true }));
+
+/** An empty folder that is deleted after the test file has run. */
+export function newFolder(): string {
+  return mkdtempSync(join(root, 'case-'));
+}
+
+export function newPath(): string {
+  return join(newFolder(), 'store.db');
+}

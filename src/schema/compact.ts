@@ -1,0 +1,73 @@
+import type { JsonSchema } from '../core/types';
+import type { Draft } from './draft';
+import { mapSubschemas } from './subschemas';
+
+const SCALARS: readonly unknown[] = ['string', 'number', 'integer', 'boolean', 'null'];
+const PREFIX = '#/$defs/';
+
+/** The draft as a model sees it: plain JSON, in the fewest tokens that mean the same. */
+export function compact({ $defs, ...root }: Draft): JsonSchema {
+  const drafts = $defs as Record<string, Draft>;
+  const uses = countUses(root, drafts);
+  const kept: Record<string, JsonSchema> = {};
+  const shown = new Map<string, JsonSchema>();
+  const recursive = new Set<string>();
+
+  /** A definition's body where that is shorter than references to it, or else a reference. */
+  function use($ref: string): JsonSchema {
+    const name = $ref.slice(PREFIX.length);
+    if (shown.has(name)) {
+      if (shown.get(name)!.$ref) recursive.add(name);
+      return shown.get(name)!;
+    }
+    shown.set(name, { $ref });
+    const body = show(drafts[name]!);
+    const [count, size] = [uses.get(name)!, JSON.stringify(body).length];
+    const referring = size + name.length + 14 + count * JSON.stringify({ anyOf: [{ $ref }] }).length;
+    if (recursive.has(name) || referring < count * size) kept[name] = body;
+    else shown.set(name, body);
+    return shown.get(name)!;
+  }
+
+  function show(draft: Draft): JsonSchema {
+    const { $ref, anyOf, ...rest } = mapSubschemas(draft, show);
+    if (isEmpty(rest.additionalProperties)) delete rest.additionalProperties;
+    const options = typeof $ref === 'string' ? [use($ref)] : anyOf && mergeScalars(anyOf as JsonSchema[]);
+    if (!options) return rest;
+    const [only, second] = options as JsonSchema[];
+    // Older drafts and strict mode allow nothing beside a `$ref`.
+    return second || (only?.$ref && !isEmpty(rest)) ? { anyOf: options, ...rest } : { ...only, ...rest };
+  }
+
+  const schema = show(root);
+  return isEmpty(kept) ? schema : { ...schema, $defs: kept };
+}
+
+function isEmpty(schema: unknown): boolean {
+  return typeof schema === 'object' && Object.keys(schema!).length === 0;
+}
+
+function countUses(root: Draft, drafts: Record<string, Draft>): Map<string, number> {
+  const uses = new Map<string, number>();
+  const visit = (draft: Draft): Draft => {
+    if (typeof draft.$ref !== 'string') return mapSubschemas(draft, visit);
+    const name = draft.$ref.slice(PREFIX.length);
+    uses.set(name, (uses.get(name) ?? 0) + 1);
+    return uses.get(name) === 1 ? visit(drafts[name]!) : draft;
+  };
+  visit(root);
+  return uses;
+}
+
+/** Writes a union of scalars as one list of types, where each keyword can only mean one of them. */
+function mergeScalars(options: readonly JsonSchema[]): readonly JsonSchema[] {
+  const types = options.flatMap(({ type }) => type);
+  const families = new Set(types.map((type) => (type === 'integer' ? 'number' : type)));
+  if (options.length < 2 || families.size < types.length || !types.every((type) => SCALARS.includes(type)))
+    return options;
+  const merged = { ...(Object.assign({}, ...options) as JsonSchema), type: types };
+  const listed = options.find((option) => option.enum);
+  if (!listed) return [merged];
+  const nullable = options.length === 2 && types.includes('null');
+  return nullable ? [{ ...merged, enum: [...(listed.enum as unknown[]), null] }] : options;
+}

@@ -1,0 +1,48 @@
+import type { Awaitable } from '../core/types';
+import { Fitter } from './fit';
+import { MAX_DEPTH, parseExactly } from './parse';
+import type { Authority, Plan } from './plan';
+import type { Decoded } from './shape';
+
+export interface Decoder {
+  readonly plan: Plan;
+  readonly authority: Authority;
+  /** The last step, where the app's own code runs. It reports to `fitter.problems` and gives the final value. */
+  readonly finish?: (value: unknown, fitter: Fitter) => Awaitable<{ readonly value: unknown }>;
+}
+
+/** Parses and fits the text, and lets `finish` have what is left of it, so that one reply lists every problem. */
+export function decode(
+  { plan, authority, finish }: Decoder,
+  text: string,
+  parsed?: unknown,
+): Awaitable<Decoded<unknown>> {
+  const read = parseExactly(/^\s*(?:null\s*)?$/.test(text) && !plan.admits(null) ? '{}' : text, MAX_DEPTH, parsed);
+  if (read.error !== undefined) return { ok: false, problems: [{ path: '', message: read.error }] };
+  const fitter = new Fitter(authority);
+  const { problems } = fitter;
+  const fitted = fitter.fit(plan, read.value);
+  const broken = problems.count > 0;
+  const changed = fitted !== read.value;
+  const repaired =
+    broken || (!changed && read.text === text) ? undefined : changed ? JSON.stringify(fitted) : read.text;
+
+  const conclude = ({ value }: { readonly value: unknown }): Decoded<unknown> => {
+    if (problems.count > 0) return { ok: false, problems: problems.list() };
+    return repaired === undefined ? { ok: true, value } : { ok: true, value, repaired };
+  };
+  if (!finish || fitted === undefined) return conclude({ value: fitted });
+
+  // A rule that trips over the gap left by a wrong value is not at fault.
+  const excuse = (error: unknown): Decoded<unknown> => {
+    if (!broken) throw error;
+    return conclude({ value: undefined });
+  };
+  problems.settle();
+  try {
+    const finished = finish(fitted, fitter);
+    return 'value' in finished ? conclude(finished) : finished.then(conclude, excuse);
+  } catch (error) {
+    return excuse(error);
+  }
+}

@@ -1,0 +1,174 @@
+import { isDeepStrictEqual } from 'node:util';
+import { ConfigError } from '../core/errors';
+import type { Field, ObjectNode, TypeNode, TypeTree } from '../core/metadata';
+import type { Class, JsonSchema } from '../core/types';
+import { NUMBER_KEYWORDS } from './constraints';
+import { FORMATS } from './formats';
+import { showRules } from './rule-keywords';
+import { type PropertyRules, rulesOf } from './rules';
+import { type Marks, marksOf, TO_CLASS } from './transformer';
+
+export const REVIVAL = Symbol('revival');
+export const BARE = Symbol('bare');
+
+/** A type as a JSON Schema that is not yet compact, with what decoding needs beyond that under symbols. */
+export interface Draft extends JsonSchema {
+  readonly [REVIVAL]?: Revival;
+  /** The node as declared, before a DTO's rules were shown on it. */
+  readonly [BARE]?: Draft;
+}
+
+/** What JSON turns into, when it does not stay as it is. */
+export type Revival = 'date' | 'bigint' | Dto;
+
+/** A class, or a plain object with fields taken from one. */
+export interface Dto {
+  readonly class: Class | undefined;
+  readonly members: readonly Member[];
+}
+
+export interface Member {
+  readonly field: Field;
+  /** Its name in JSON. */
+  readonly key: string;
+  readonly owner: Class | undefined;
+  readonly marks: Marks | undefined;
+  readonly rules: PropertyRules | undefined;
+}
+
+const KEYWORDS = [...NUMBER_KEYWORDS, 'minLength', 'maxLength', 'pattern', 'format', 'minItems', 'maxItems'] as const;
+
+/** The root is never a bare reference. */
+export function draftOf({ type, definitions = {} }: TypeTree): Draft {
+  const names = new Map<string, string>();
+  const $defs: Record<string, Draft> = {};
+  const follow = (node: TypeNode): TypeNode =>
+    node.kind === 'ref' ? { ...definitions[node.name]!, ...keywordsOf(node) } : node;
+
+  function draft(node: TypeNode): Draft {
+    const keywords = keywordsOf(node);
+    switch (node.kind) {
+      case 'ref':
+        return Object.keys(keywords).length > 0 ? draft(follow(node)) : { $ref: `#/$defs/${define(node.name)}` };
+      case 'unknown':
+        return keywords;
+      case 'literal':
+        return draftValues([node.value]);
+      case 'date':
+        return { type: 'string', format: node.format === 'date' ? 'date' : 'date-time', [REVIVAL]: 'date' };
+      case 'bigint':
+        // A string survives providers and protocols that parse numbers, but only a number can show its bounds.
+        return NUMBER_KEYWORDS.some((keyword) => keyword in keywords)
+          ? { type: 'integer', ...keywords, [REVIVAL]: 'bigint' }
+          : { type: 'string', pattern: '^-?\\d+$', [REVIVAL]: 'bigint' };
+      case 'array':
+        return { type: 'array', items: draft(node.items), ...keywords };
+      case 'tuple':
+        return draftTuple(node, draft);
+      case 'union':
+        return draftUnion(node.options, draft);
+      case 'object':
+        return draftObject(node, draft);
+      case 'set':
+      case 'map':
+        throw new ConfigError(`JSON has no ${node.kind}. Declare an array or a Record instead.`);
+      default:
+        return { type: node.kind, ...keywords };
+    }
+  }
+
+  /** Gives the definition a name that needs no escaping in a reference. */
+  function define(source: string): string {
+    let name = names.get(source);
+    if (name) return name;
+    name = source.replace(/[^A-Za-z\d]+/g, '') || 'Type';
+    while (name in $defs) name += names.size;
+    names.set(source, name);
+    $defs[name] = {};
+    $defs[name] = draft(definitions[source]!);
+    return name;
+  }
+
+  return { ...draft(follow(type)), $defs };
+}
+
+function keywordsOf(node: TypeNode): JsonSchema {
+  if (node.format !== undefined && !FORMATS.has(node.format)) {
+    const known = [...FORMATS.keys()].join(', ');
+    throw new ConfigError(`@format ${node.format} cannot be enforced. Use @pattern, or one of: ${known}.`);
+  }
+  const keywords: Record<string, unknown> = {};
+  for (const keyword of KEYWORDS) if (node[keyword] !== undefined) keywords[keyword] = node[keyword];
+  return keywords;
+}
+
+function draftValues(values: readonly unknown[]): Draft {
+  const types = [...new Set(values.map((value) => typeof value))];
+  return { type: values.every(Number.isInteger) ? 'integer' : types.length === 1 ? types[0] : types, enum: values };
+}
+
+function draftUnion(options: readonly TypeNode[], draft: (node: TypeNode) => Draft): Draft {
+  const flatten = (node: TypeNode): TypeNode[] => (node.kind === 'union' ? node.options.flatMap(flatten) : [node]);
+  const all = options.flatMap(flatten);
+  let values = all.flatMap((node) => (node.kind === 'literal' ? [node.value] : []));
+  const anyOf = all.filter(({ kind }) => kind !== 'literal').map(draft);
+  if (values.includes(true) && values.includes(false)) {
+    values = values.filter((value) => typeof value !== 'boolean');
+    anyOf.unshift({ type: 'boolean' });
+  }
+  if (values.length > 0) anyOf.unshift(draftValues(values));
+  return anyOf.length === 1 ? anyOf[0]! : { anyOf };
+}
+
+function draftTuple(node: TypeNode & { kind: 'tuple' }, draft: (node: TypeNode) => Draft): Draft {
+  const minItems = Math.max(node.required, node.minItems ?? 0);
+  const maxItems = Math.min(node.rest ? Infinity : node.items.length, node.maxItems ?? Infinity);
+  const members = node.rest ? [...node.items, node.rest] : node.items;
+  // Only the list form can be sent in strict mode.
+  const uniform = members.every((member) => isDeepStrictEqual(member, members[0]));
+  return {
+    type: 'array',
+    ...(uniform
+      ? { items: members[0] ? draft(members[0]) : {} }
+      : { prefixItems: node.items.map(draft), ...(node.rest && { items: draft(node.rest) }) }),
+    ...(minItems > 0 && { minItems }),
+    ...(maxItems < Infinity && { maxItems }),
+  };
+}
+
+function draftObject(node: ObjectNode, draft: (node: TypeNode) => Draft): Draft {
+  const target = node.class?.();
+  const members = node.fields.map((field) => memberOf(field, target)).filter(({ marks }) => !marks?.hidden);
+  const properties = Object.fromEntries(members.map((member) => [member.key, draftMember(member, draft)]));
+  const required = members.filter(isRequired).map(({ key }) => key);
+  return {
+    type: 'object',
+    ...((members.length > 0 || !node.rest) && { properties }),
+    ...(required.length > 0 && { required }),
+    additionalProperties: node.rest ? draft(node.rest) : false,
+    ...((target ?? members.some(({ owner }) => owner)) && { [REVIVAL]: { class: target, members } }),
+  };
+}
+
+function memberOf(field: Field, target: Class | undefined): Member {
+  const owner = field.owner?.() ?? target;
+  const marks = owner && marksOf(owner, field.name, TO_CLASS);
+  return { field, key: marks?.key ?? field.name, owner, marks, rules: owner && rulesOf(owner, field.name) };
+}
+
+/** `@IsOptional` makes a field of the class itself optional. `Required<Dto>` overrules it. */
+function isRequired({ field, rules }: Member): boolean {
+  return !field.optional && !(rules?.optional && !field.owner);
+}
+
+function draftMember({ field, rules }: Member, draft: (node: TypeNode) => Draft): Draft {
+  const declared = draft(field.type);
+  const [shown, sentences] = rules ? showRules(declared, rules) : [declared, []];
+  const description = [field.description, ...sentences].filter(Boolean).join('\n');
+  return {
+    ...shown,
+    ...(shown !== declared && { [BARE]: declared }),
+    ...(description && { description }),
+    ...(field.default !== undefined && { default: field.default }),
+  };
+}

@@ -1,0 +1,230 @@
+import { messages, wanted } from './messages';
+import { nearest } from './nearest';
+import { isRecord, MAX_DEPTH, MAX_DIGITS, MAX_UNWRAPS, parseExactly } from './parse';
+import type { Authority, Plan } from './plan';
+import { Problems } from './problems';
+import { tagOf } from './tags';
+
+type Data = Record<string, unknown>;
+
+/** How a value fared against one alternative. */
+interface Trial {
+  readonly plan: Plan;
+  readonly value: unknown;
+  readonly failures: number;
+}
+
+const DIGITS = /^-?\d+$/;
+
+/**
+ * Checks and repairs one parsed value. It runs none of the app's code and changes nothing in place: what fits comes
+ * back as it is, what was repaired as a copy, and what is wrong as `undefined`.
+ */
+export class Fitter {
+  readonly problems = new Problems();
+  private readonly path: (string | number)[] = [];
+  private failures = 0;
+  /** While trying an alternative, problems are only counted. */
+  private trying = false;
+  private unwraps = 0;
+  /** Each object is tried once against each alternative, or nested unions would take exponential time. */
+  private trials: Map<Plan, Map<unknown, Trial>> | undefined;
+
+  constructor(private readonly authority: Authority) {}
+
+  fit(plan: Plan, value: unknown): unknown {
+    if (!plan.admits(value)) return this.unwrap(plan, value);
+    if (plan.revival === 'bigint') return this.fitBigint(plan, value as string | number | bigint);
+    let result = value;
+    if (typeof value === 'number' ? Math.abs(value) > Number.MAX_SAFE_INTEGER : typeof value === 'bigint') {
+      if (!plan.options) result = this.fitLarge(plan, value as number | bigint);
+    } else if (typeof value === 'object' && value !== null && plan.hasMembers) {
+      result = Array.isArray(value) ? this.fitArray(plan, value) : this.fitObject(plan, value as Data);
+    }
+    if (plan.constraints.length > 0 && !this.obeys(plan, result) && typeof result !== 'object') return undefined;
+    if (plan.options && result !== undefined) result = this.fitOptions(plan.options, result);
+    return plan.parts && result !== undefined ? this.fitParts(plan.parts, result) : result;
+  }
+
+  /** The alternative that a fitted value belongs to. */
+  optionFor(options: readonly Plan[], value: unknown): Plan | undefined {
+    const candidates = candidatesFor(options, value);
+    return candidates.length > 1 ? this.rank(candidates, value)[0]!.plan : candidates[0];
+  }
+
+  private fail(message: () => string, key?: string): undefined {
+    this.failures++;
+    if (!this.trying) this.problems.add(key === undefined ? this.path : [...this.path, key], message);
+  }
+
+  private obeys(plan: Plan, value: unknown): boolean {
+    const before = this.failures;
+    for (const constraint of plan.constraints) {
+      if (!constraint.holds(value)) this.fail(() => constraint.explain(value));
+    }
+    return this.failures === before;
+  }
+
+  /** A string where none is admitted may be the JSON of what is: `"4"`, `"false"`, `"{…}"`. */
+  private unwrap(plan: Plan, value: unknown): unknown {
+    if (typeof value === 'string' && this.unwraps < MAX_UNWRAPS && /^\s*[-\d"[{`tfn]/.test(value)) {
+      const read = parseExactly(value, MAX_DEPTH - this.path.length);
+      if (read.error === undefined && (typeof read.value === 'string' ? !plan.takesStrings : plan.admits(read.value))) {
+        this.unwraps++;
+        const result = this.fit(plan, read.value);
+        this.unwraps--;
+        return result;
+      }
+    }
+    return this.fail(() => messages.expected(wanted.oneOf(plan.expectations()), value));
+  }
+
+  private fitLarge(plan: Plan, value: number | bigint): number | undefined {
+    const number = Number(value);
+    const allowed = Number.isFinite(number) && (plan.takesFractions || this.authority === 'remote');
+    if (allowed && (typeof value === 'number' || survives(value))) return number;
+    return this.fail(() => messages.inexact(value));
+  }
+
+  private fitBigint(plan: Plan, value: string | number | bigint): unknown {
+    const exact =
+      typeof value === 'string'
+        ? value.length <= MAX_DIGITS && DIGITS.test(value)
+        : typeof value === 'bigint' || Number.isSafeInteger(value);
+    if (!exact) return this.fail(() => messages.expected(wanted.bigint, value));
+    if (!this.obeys(plan, BigInt(value))) return undefined;
+    return plan.schema.type === 'integer' && Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+  }
+
+  private fitArray(plan: Plan, items: readonly unknown[]): unknown {
+    let copy: unknown[] | undefined;
+    const last = this.path.push(0) - 1;
+    for (let index = 0; index < items.length; index++) {
+      this.path[last] = index;
+      const item = this.fit(index < plan.prefix.length ? plan.prefix[index]! : plan.items, items[index]);
+      if (item !== items[index]) (copy ??= [...items])[index] = item;
+    }
+    this.path.pop();
+    return copy ?? items;
+  }
+
+  private fitObject(plan: Plan, data: Data): unknown {
+    let copy: Data | undefined;
+    let required = 0;
+    const last = this.path.push('') - 1;
+    for (const key of Object.keys(data)) {
+      this.path[last] = key;
+      const given = data[key];
+      const property = plan.properties.get(key);
+      let item: unknown;
+      if (!property) item = this.fitUnnamed(plan, key, given);
+      else if (property.required || given !== null || property.plan.admits(null)) {
+        if (property.required) required++;
+        item = this.fit(this.trying ? property.plan : property.plan.bare, given);
+      }
+      if (item === given) continue;
+      copy ??= { ...data };
+      if (item === undefined) delete copy[key];
+      else copy[key] = item;
+    }
+    this.path.pop();
+    if (required < plan.required.length) this.reportMissing(plan, data);
+    return copy ?? data;
+  }
+
+  private fitUnnamed(plan: Plan, key: string, value: unknown): unknown {
+    // Harmless here, but the tool's own `Object.assign` or merge would take it for a prototype.
+    if (key === '__proto__' && this.authority !== 'remote') return this.fail(() => messages.forbiddenName);
+    if (plan.rest) return this.fit(plan.rest, value);
+    return this.fail(() => {
+      const known = [...plan.properties.keys()];
+      return messages.unknownProperty(nearest(key, known), known);
+    });
+  }
+
+  private reportMissing(plan: Plan, data: Data): void {
+    for (const name of plan.required) {
+      if (Object.hasOwn(data, name)) continue;
+      const expected = plan.properties.get(name)?.plan ?? plan.rest;
+      this.fail(() => messages.missing(wanted.oneOf(expected?.expectations() ?? [])), name);
+    }
+  }
+
+  private fitOptions(options: readonly Plan[], value: unknown): unknown {
+    const candidates = candidatesFor(options, value);
+    if (candidates.length === 0) return this.reportTag(options, value);
+    if (candidates.length === 1) return this.fit(candidates[0]!, value);
+    const [best, ...others] = this.rank(candidates, value) as [Trial, ...Trial[]];
+    if (best.failures > 0) return this.adopt(best, value);
+    if (best.value === value) return value;
+    const rivals = others.filter(({ failures }) => failures === 0);
+    const agreed = rivals.every((rival) => JSON.stringify(rival.value) === JSON.stringify(best.value));
+    return agreed ? best.value : this.fail(() => messages.ambiguous);
+  }
+
+  private reportTag(options: readonly Plan[], value: unknown): undefined {
+    const tag = tagOf(options);
+    if (!tag || !isRecord(value)) {
+      return this.fail(() => messages.expected(wanted.oneOf(options.flatMap((plan) => plan.expectations())), value));
+    }
+    const expectation = (): string => wanted.oneOf([...tag.options.keys()].map(wanted.value));
+    if (!Object.hasOwn(value, tag.name)) return this.fail(() => messages.missing(expectation()), tag.name);
+    return this.fail(() => messages.expected(expectation(), value[tag.name]), tag.name);
+  }
+
+  private fitParts(parts: readonly Plan[], value: unknown): unknown {
+    let result = value;
+    for (const part of parts) {
+      const trial = this.attempt(part, result);
+      if (trial.failures > 0) return this.adopt(trial, result);
+      result = trial.value;
+    }
+    return result;
+  }
+
+  /** Takes on the problems of a failed trial. */
+  private adopt(trial: Trial, value: unknown): unknown {
+    if (!this.trying) return this.fit(trial.plan, value);
+    this.failures += trial.failures;
+    return trial.value;
+  }
+
+  /** The first alternative that fits as it is, or else all of them, nearest first. */
+  private rank(candidates: readonly Plan[], value: unknown): Trial[] {
+    const trials: Trial[] = [];
+    for (const candidate of candidates) {
+      const trial = this.attempt(candidate, value);
+      if (trial.failures === 0 && trial.value === value) return [trial];
+      trials.push(trial);
+    }
+    return trials.sort((a, b) => a.failures - b.failures);
+  }
+
+  private attempt(plan: Plan, value: unknown): Trial {
+    const known = this.trials?.get(plan)?.get(value);
+    if (known) return known;
+    const { failures, trying } = this;
+    this.trying = true;
+    const trial = { plan, value: this.fit(plan, value), failures: this.failures - failures };
+    this.failures = failures;
+    this.trying = trying;
+    if (trying && typeof value === 'object') {
+      this.trials ??= new Map();
+      this.trials.set(plan, (this.trials.get(plan) ?? new Map<unknown, Trial>()).set(value, trial));
+    }
+    return trial;
+  }
+}
+
+/** The alternatives of the value's type, or those that its tag selects. */
+function candidatesFor(options: readonly Plan[], value: unknown): readonly Plan[] {
+  const tag = isRecord(value) ? tagOf(options) : undefined;
+  return tag ? tag.select((value as Data)[tag.name]) : options.filter((option) => option.admits(value));
+}
+
+/** Whether a `number` holds the integer exactly, or at least prints as it, like 5972000000000000000000000. */
+function survives(integer: bigint): boolean {
+  const number = Number(integer);
+  const significant = number.toExponential().replace(/\.|e.*/g, '');
+  return BigInt(number) === integer || significant === String(integer).replace(/0+$/, '');
+}

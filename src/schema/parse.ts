@@ -1,0 +1,104 @@
+import { messageOf } from '../core/errors';
+import { messages } from './messages';
+
+/** The most characters that a call's arguments, or an agent's typed output, may have. */
+export const MAX_CHARACTERS = 8_000_000;
+/** The most levels of arrays and objects. */
+export const MAX_DEPTH = 256;
+/** The most digits of a `bigint`, whose parsing is worse than linear. */
+export const MAX_DIGITS = 1000;
+/** How many times JSON is taken out of a string that was itself inside such JSON. */
+export const MAX_UNWRAPS = 3;
+
+export type Parsed =
+  /** `text` is the JSON itself, without any fence. */
+  { readonly value: unknown; readonly text: string; readonly error?: undefined } | { readonly error: string };
+
+const [QUOTE, BACKSLASH, OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [34, 92, 91, 93, 123, 125];
+const LONG_INTEGER = /(?:^|[\s:,[-])\d{16}/;
+const NUMBER_OR_QUOTE = /"|-?\d[\d.eE+-]*/g;
+
+/**
+ * What a call's arguments replay as in the history, where providers insist on a JSON object. `parsed` is there only
+ * when the text is unchanged.
+ */
+export function normalizeArguments(text: string): { text: string; parsed?: Record<string, unknown> } {
+  let inner: unknown = text;
+  for (let unwraps = 0; typeof inner === 'string' && unwraps <= MAX_UNWRAPS; unwraps++) {
+    const read = parseJson(inner);
+    if (read.error !== undefined) break;
+    if (isRecord(read.value)) return read.text === text ? { text, parsed: read.value } : { text: read.text };
+    inner = read.value;
+  }
+  return { text: '{}' };
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Like {@link parseJson}, but an integer beyond the safe range comes back as a `bigint` with all its digits. */
+export function parseExactly(text: string, maxDepth = MAX_DEPTH, parsed?: unknown): Parsed {
+  const read = parseJson(text, maxDepth, parsed);
+  if (read.error !== undefined || !LONG_INTEGER.test(read.text)) return read;
+  // Before Node 21 a reviver cannot see a number's source, so long integers travel through it as marked strings.
+  const mark = crypto.randomUUID();
+  const value: unknown = JSON.parse(markLongIntegers(read.text, mark), (_key, item: unknown) =>
+    typeof item === 'string' && item.startsWith(mark) ? BigInt(item.slice(mark.length)) : item,
+  );
+  return { value, text: read.text };
+}
+
+/** Parses JSON that is within the limits, bare or in a Markdown fence. */
+function parseJson(source: string, maxDepth = MAX_DEPTH, parsed?: unknown): Parsed {
+  if (source.length > MAX_CHARACTERS) return { error: messages.tooLarge(MAX_CHARACTERS) };
+  const text = unfence(source);
+  if (text.length > maxDepth && isDeeperThan(maxDepth, text)) return { error: messages.tooDeep(MAX_DEPTH) };
+  try {
+    return { value: parsed ?? JSON.parse(text), text };
+  } catch (error) {
+    return { error: messages.notJson(messageOf(error)) };
+  }
+}
+
+function unfence(source: string): string {
+  const text = source.trim();
+  if (!text.startsWith('```') || !text.endsWith('```')) return source.startsWith('\uFEFF') ? text : source;
+  return text
+    .slice(3, -3)
+    .replace(/^[a-z]\w*/i, '')
+    .trim();
+}
+
+function isDeeperThan(limit: number, text: string): boolean {
+  for (let index = 0, depth = 0; index < text.length; index++) {
+    const code = text.charCodeAt(index);
+    if (code === QUOTE) index = endOfString(text, index);
+    else if (code === CLOSE_BRACE || code === CLOSE_BRACKET) depth--;
+    else if ((code === OPEN_BRACE || code === OPEN_BRACKET) && ++depth > limit) return true;
+  }
+  return false;
+}
+
+function endOfString(text: string, start: number): number {
+  let index = start + 1;
+  for (let code; index < text.length && (code = text.charCodeAt(index)) !== QUOTE; index++) {
+    if (code === BACKSLASH) index++;
+  }
+  return index;
+}
+
+function markLongIntegers(text: string, mark: string): string {
+  const tokens = new RegExp(NUMBER_OR_QUOTE);
+  let marked = '';
+  let copied = 0;
+  for (let match; (match = tokens.exec(text));) {
+    const [token] = match;
+    if (token === '"') tokens.lastIndex = endOfString(text, match.index) + 1;
+    else if (token.length <= MAX_DIGITS && /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token))) {
+      marked += `${text.slice(copied, match.index)}"${mark}${token}"`;
+      copied = tokens.lastIndex;
+    }
+  }
+  return marked + text.slice(copied);
+}

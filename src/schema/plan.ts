@@ -1,0 +1,164 @@
+import type { JsonSchema } from '../core/types';
+import { type Constraint, limitsOf, textRulesOf } from './constraints';
+import { BARE, type Draft, REVIVAL, type Revival } from './draft';
+import { wanted } from './messages';
+import { isRecord } from './parse';
+
+/**
+ * Who has the last word on a value. With `own` it is the decoder. With `library` the schema's own validator follows, so
+ * only structure is checked. With `remote` a server does, and nothing that it might accept is refused.
+ */
+export type Authority = 'own' | 'library' | 'remote';
+
+const [NULL, BOOLEAN, INTEGER, FRACTION, STRING, ARRAY, OBJECT] = [1, 2, 4, 8, 16, 32, 64];
+const EVERY_TYPE = 127;
+const TYPES = new Map<unknown, number>([
+  ['null', NULL],
+  ['boolean', BOOLEAN],
+  ['integer', INTEGER],
+  ['number', INTEGER | FRACTION],
+  ['string', STRING],
+  ['array', ARRAY],
+  ['object', OBJECT],
+]);
+
+function typeOf(value: unknown): number {
+  if (typeof value === 'string') return STRING;
+  if (typeof value === 'number') return Number.isInteger(value) ? INTEGER : FRACTION;
+  if (typeof value === 'object') return value === null ? NULL : Array.isArray(value) ? ARRAY : OBJECT;
+  return typeof value === 'boolean' ? BOOLEAN : INTEGER;
+}
+
+export interface Property {
+  readonly plan: Plan;
+  readonly required: boolean;
+}
+
+/** One node of a schema, read once into the form that decoding needs, with its references followed. */
+export class Plan {
+  types = EVERY_TYPE;
+  values: ReadonlySet<unknown> | undefined;
+  constraints: readonly Constraint[] = [];
+  /** False for a bare union or intersection, which leaves the inside of a value to its options and parts. */
+  hasMembers = true;
+  readonly properties = new Map<string, Property>();
+  required: readonly string[] = [];
+  /** For properties without a name of their own. Absent on a closed object. */
+  rest: Plan | undefined;
+  prefix: readonly Plan[] = [];
+  items: Plan = this;
+  /** At least one of these must fit too. */
+  options: readonly Plan[] | undefined;
+  /** All of these must fit too. */
+  parts: readonly Plan[] | undefined;
+  /** This node without the keywords that only show a DTO's rules, which run by themselves after its transforms. */
+  bare: Plan = this;
+  readonly revival: Revival | undefined;
+
+  constructor(readonly schema: Draft) {
+    this.revival = schema[REVIVAL];
+  }
+
+  /** Whether the value is of the right type, or among the listed values. Looks no deeper. */
+  admits(value: unknown): boolean {
+    if ((this.types & typeOf(value)) === 0 || this.values?.has(value) === false) return false;
+    if (this.options && !this.options.some((option) => option.admits(value))) return false;
+    return !this.parts || this.parts.every((part) => part.admits(value));
+  }
+
+  get takesFractions(): boolean {
+    return (this.types & FRACTION) !== 0;
+  }
+
+  get takesStrings(): boolean {
+    return (this.types & STRING) !== 0;
+  }
+
+  /** What is admitted, as alternatives for a message. */
+  expectations(): string[] {
+    const { type, format } = this.schema;
+    if (this.values) return [...this.values].map(wanted.value);
+    if (this.revival === 'date') return [wanted.format(format as string)];
+    if (this.revival === 'bigint') return [wanted.bigint];
+    if (this.types === 0) return [];
+    if (type !== undefined) return ([type].flat() as string[]).map(wanted.type);
+    const inner = this.options ?? this.parts;
+    return inner ? [...new Set(inner.flatMap((plan) => plan.expectations()))] : [wanted.type('any value')];
+  }
+}
+
+const MEMBER_KEYWORDS = ['properties', 'required', 'additionalProperties', 'items', 'prefixItems'];
+
+const listOf = (value: unknown): readonly unknown[] | undefined => (Array.isArray(value) ? value : undefined);
+
+/** Reads a schema. Keywords that are unknown or malformed limit nothing. */
+export function planOf(root: JsonSchema, authority: Authority): Plan {
+  const anything = new Plan({});
+  anything.rest = anything;
+  const nothing = Object.assign(new Plan({}), { types: 0 });
+  const plans = new Map<unknown, Plan>();
+  const unfilled: Plan[] = [];
+
+  function read(schema: unknown): Plan {
+    if (!isRecord(schema)) return schema === false ? nothing : anything;
+    let plan = plans.get(schema);
+    if (plan) return plan;
+    // Members are read later, so a schema can meet itself here only in a loop that describes no value.
+    plans.set(schema, anything);
+    if (typeof schema.$ref === 'string') plan = read(resolve(root, schema.$ref));
+    else if (schema !== root && '$id' in schema) plan = anything;
+    else unfilled.push((plan = readOwn(schema, authority, read)));
+    plans.set(schema, plan);
+    return plan;
+  }
+
+  const plan = read(root);
+  for (const each of unfilled) readMembers(each, read);
+  return plan;
+}
+
+function readOwn(schema: Draft, authority: Authority, read: (schema: unknown) => Plan): Plan {
+  const plan = new Plan(schema);
+  const nullable = schema.nullable === true;
+  if (plan.revival === 'bigint') plan.types = STRING | INTEGER;
+  else if (schema.type !== undefined) {
+    plan.types = [schema.type].flat().reduce<number>((all, name) => all | (TYPES.get(name) ?? EVERY_TYPE), +nullable);
+  }
+  const values = 'const' in schema ? [schema.const] : listOf(schema.enum);
+  if (values?.every((value) => typeof value !== 'object' || value === null)) {
+    plan.values = new Set(nullable ? [...values, null] : values);
+  }
+  if (authority !== 'library') plan.constraints = limitsOf(schema);
+  if (authority === 'own') plan.constraints = [...plan.constraints, ...textRulesOf(schema)];
+  plan.options = listOf(schema.anyOf ?? schema.oneOf)?.map(read);
+  plan.parts = listOf(schema.allOf)?.map(read);
+  if (plan.options) plan.types &= plan.options.reduce((all, option) => all | option.types, 0);
+  if (plan.options ?? plan.parts) plan.hasMembers = MEMBER_KEYWORDS.some((keyword) => keyword in schema);
+  return plan;
+}
+
+function readMembers(plan: Plan, read: (schema: unknown) => Plan): void {
+  const { properties, required, additionalProperties, patternProperties, prefixItems, items, additionalItems } =
+    plan.schema;
+  const names = new Set(listOf(required)?.filter((name) => typeof name === 'string'));
+  plan.required = [...names];
+  for (const [name, schema] of Object.entries(isRecord(properties) ? properties : {})) {
+    plan.properties.set(name, { plan: read(schema), required: names.has(name) });
+  }
+  const rest = patternProperties ? true : additionalProperties;
+  plan.rest = rest === false ? undefined : read(rest);
+  plan.prefix = (listOf(prefixItems) ?? listOf(items) ?? []).map(read);
+  plan.items = read(Array.isArray(items) ? additionalItems : items);
+  if (plan.schema[BARE]) plan.bare = read(plan.schema[BARE]);
+}
+
+/** Follows a JSON Pointer within the schema. Anything else is unknown. */
+export function resolve(root: JsonSchema, reference: string): unknown {
+  if (reference !== '#' && !reference.startsWith('#/')) return undefined;
+  const { unescape } = require('node:querystring') as typeof import('node:querystring');
+  return reference
+    .split('/')
+    .slice(1)
+    .map((step) => unescape(step).replaceAll('~1', '/').replaceAll('~0', '~'))
+    .reduce<unknown>((node, key) => (node as JsonSchema | undefined)?.[key], root);
+}

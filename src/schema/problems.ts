@@ -1,0 +1,51 @@
+import { messages, shorten } from './messages';
+import type { Problem } from './shape';
+
+/** The most problems that are spelled out. The rest are counted. */
+export const MAX_PROBLEMS = 50;
+
+export type Path = readonly PropertyKey[];
+
+/** Such as `lines[0].qty` or `stock["red pen"]`. */
+export function formatPath(path: Path): string {
+  return path.reduce<string>((text, key) => {
+    if (typeof key === 'number') return `${text}[${key}]`;
+    const name = shorten(String(key));
+    if (!/^[\p{L}_$][\p{L}\p{N}_$-]*$/u.test(name)) return `${text}[${JSON.stringify(name)}]`;
+    return text ? `${text}.${name}` : name;
+  }, '');
+}
+
+/** The problems of one value. However many there are, only the first few cost anything. */
+export class Problems {
+  count = 0;
+  private readonly listed: Problem[] = [];
+  /** The places of values that were dropped for being wrong, where a later check could only repeat the news. */
+  private dropped: readonly string[] = [];
+  private full = false;
+
+  add(path: Path, message: () => string): void {
+    if (this.full) return;
+    if (this.listed.length < MAX_PROBLEMS) {
+      const place = formatPath(path);
+      if (this.dropped.some((other) => isWithin(place, other))) return;
+      this.listed.push({ path: place, message: message() });
+    }
+    this.count++;
+  }
+
+  /** Ends the first round of checks. The next round adds only what is news. */
+  settle(): void {
+    this.dropped = this.listed.map(({ path }) => path);
+    this.full = this.count > MAX_PROBLEMS;
+  }
+
+  list(): readonly Problem[] {
+    const unlisted = this.count - this.listed.length;
+    return unlisted > 0 ? [...this.listed, { path: '', message: messages.more(unlisted) }] : this.listed;
+  }
+}
+
+function isWithin(place: string, other: string): boolean {
+  return place === other || place.startsWith(`${other}.`) || place.startsWith(`${other}[`);
+}

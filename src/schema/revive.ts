@@ -1,0 +1,137 @@
+import type { ValidationArguments } from 'class-validator';
+import { type Awaitable, isThenable } from '../core/types';
+import type { Dto, Member } from './draft';
+import type { Fitter } from './fit';
+import { parseDate } from './formats';
+import type { Plan } from './plan';
+import type { Path } from './problems';
+import { demandsValue } from './rule-keywords';
+import { explain, type Rule } from './rules';
+
+type Data = Record<string, unknown>;
+
+/** Rules for the text of a date, which has been checked by the time it is a `Date`. */
+const DATE_TEXT_RULES = new Set(['isDateString', 'isIso8601', 'isRFC3339']);
+
+/** The plans under `root` that lead to something to revive. Decoding skips the others. */
+export function livePlans(root: Plan): ReadonlySet<Plan> {
+  const parents = new Map<Plan, Plan[]>([[root, []]]);
+  for (const plan of parents.keys()) {
+    const properties = [...plan.properties.values()].map((property) => property.plan.bare);
+    for (const child of [...properties, ...plan.prefix, ...(plan.options ?? []), plan.items, plan.rest ?? plan]) {
+      if (!parents.has(child)) parents.set(child, []);
+      parents.get(child)!.push(plan);
+    }
+  }
+  const live = new Set([...parents.keys()].filter(({ revival }) => revival));
+  for (const plan of live) for (const parent of parents.get(plan)!) live.add(parent);
+  return live;
+}
+
+/** Turns one fitted value into dates, bigints and instances, and runs each transform and rule once. */
+export class Reviver {
+  private readonly path: (string | number)[] = [];
+  private readonly pending: Promise<void>[] = [];
+
+  constructor(
+    private readonly live: ReadonlySet<Plan>,
+    private readonly fitter: Fitter,
+  ) {}
+
+  run(plan: Plan, fitted: unknown): Awaitable<{ value: unknown }> {
+    try {
+      const result = { value: this.revive(plan, fitted) };
+      return this.pending.length > 0 ? Promise.all(this.pending).then(() => result) : result;
+    } catch (error) {
+      void Promise.allSettled(this.pending); // Rules under way must not reject unheard.
+      throw error;
+    }
+  }
+
+  private revive(plan: Plan | undefined, value: unknown): unknown {
+    if (!plan || value === undefined || value === null || !this.live.has(plan)) return value;
+    const { revival, options } = plan;
+    if (options) return this.revive(this.fitter.optionFor(options, value), value);
+    if (revival === 'date') return parseDate(value as string) ?? value;
+    if (revival === 'bigint') return BigInt(value as string);
+    if (revival) return this.reviveDto(plan, revival, value as Data);
+    if (Array.isArray(value)) return value.map((item, index) => this.at(index, plan.prefix[index] ?? plan.items, item));
+    const copy = { ...(value as Data) };
+    for (const key of Object.keys(copy))
+      copy[key] = this.at(key, plan.properties.get(key)?.plan.bare ?? plan.rest, copy[key]);
+    return copy;
+  }
+
+  private at(key: string | number, plan: Plan | undefined, value: unknown): unknown {
+    if (!plan || !this.live.has(plan)) return value;
+    this.path.push(key);
+    const revived = this.revive(plan, value);
+    this.path.pop();
+    return revived;
+  }
+
+  private reviveDto(plan: Plan, dto: Dto, data: Data): Data {
+    const target = dto.class ? new (dto.class as new () => Data)() : {};
+    for (const member of dto.members) {
+      const { field, key } = member;
+      if (Object.hasOwn(data, key))
+        target[field.name] = this.reviveMember(member, plan.properties.get(key)!.plan.bare, data);
+      else if (!dto.class && field.owner && field.default !== undefined) {
+        target[field.name] = structuredClone(field.default);
+      }
+    }
+    if (plan.rest) {
+      for (const key of Object.keys(data)) {
+        // An index signature must not be a way to set a hidden field or replace a method.
+        if (!plan.properties.has(key) && !(key in target)) target[key] = this.at(key, plan.rest, data[key]);
+      }
+    }
+    // Class fields without an initialiser are defined as `undefined`, which `Object.assign` would copy.
+    for (const key in target) if (target[key] === undefined) delete target[key];
+    for (const member of dto.members) if (member.rules?.rules.length) this.check(member, target, data);
+    return target;
+  }
+
+  /** As in class-transformer, a transform gets the text of a date unless `@Type` asks for the `Date`. */
+  private reviveMember({ key, marks }: Member, plan: Plan, data: Data): unknown {
+    const given = data[key];
+    if (!marks?.transform) return this.at(key, plan, given);
+    if (typeof given === 'object' || marks.type) return marks.transform(this.at(key, plan, given), data);
+    const value = marks.transform(given, data);
+    return typeof value === typeof given ? this.at(key, plan, value) : value;
+  }
+
+  private check(member: Member, object: Data, data: Data): void {
+    const { field, key } = member;
+    const { rules, conditions, optional } = member.rules!;
+    const value = object[field.name];
+    const empty = value === undefined || value === null;
+    if (empty ? optional || (field.owner && value === undefined) : !Object.hasOwn(data, key)) return;
+    for (const condition of conditions) if (!condition(object, value)) return;
+    for (const rule of rules) {
+      const { each, validateIf, constraints } = rule.metadata;
+      // The declared type says whether a value may be left out, unless a rule is there to say just that.
+      const conditional = conditions.length > 0 || validateIf !== undefined;
+      if (empty && !conditional && !(value === null ? demandsValue(rule) : rule.name === 'isDefined')) continue;
+      if (validateIf && !validateIf(object, value)) continue;
+      const about = { targetName: member.owner!.name, property: field.name, object, value, constraints };
+      if (!each || !Array.isArray(value)) this.apply(rule, value, about, key);
+      else
+        value.forEach(
+          (item, index) => item === undefined || item === null || this.apply(rule, item, about, key, index),
+        );
+    }
+  }
+
+  private apply(rule: Rule, value: unknown, about: ValidationArguments, key: string, index?: number): void {
+    if (value instanceof Date && DATE_TEXT_RULES.has(rule.name)) return;
+    const verdict = rule.validator().validate(value, about);
+    if (verdict === true) return;
+    const path: Path = index === undefined ? [...this.path, key] : [...this.path, key, index];
+    const record = (valid: unknown): void => {
+      if (!valid) this.fitter.problems.add(path, () => explain(rule, about));
+    };
+    if (isThenable(verdict)) this.pending.push(Promise.resolve(verdict).then(record));
+    else record(verdict);
+  }
+}

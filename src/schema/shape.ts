@@ -1,0 +1,30 @@
+import type { Awaitable, JsonSchema } from '../core/types';
+
+/** One thing that is wrong with a value. */
+export interface Problem {
+  /** Such as `lines[0].qty`. Empty for the value as a whole. */
+  readonly path: string;
+  /** What was expected there, worded for a model. */
+  readonly message: string;
+}
+
+export type Decoded<T> =
+  | {
+      readonly ok: true;
+      /** Checked and revived: dates, bigints and class instances. */
+      readonly value: T;
+      /** The input as JSON text that fits the schema, when it had to be repaired. */
+      readonly repaired?: string;
+    }
+  | { readonly ok: false; readonly problems: readonly Problem[] };
+
+/** A schema and its decoder, made from one source so that they cannot differ. */
+export interface Shape<T = unknown> {
+  readonly schema: JsonSchema;
+  /**
+   * Parses, repairs, checks and revives JSON text. It waits only when the type has asynchronous rules, and throws only
+   * when the app's own rule or transform does.
+   * @param parsed What `JSON.parse(text)` gave, if the caller has it. The decoder may take it over.
+   */
+  decode(text: string, parsed?: unknown): Awaitable<Decoded<T>>;
+}

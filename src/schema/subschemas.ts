@@ -1,0 +1,21 @@
+import type { JsonSchema } from '../core/types';
+import { isRecord } from './parse';
+
+const DIRECT = new Set(['items', 'prefixItems', 'additionalProperties', 'anyOf', 'oneOf']);
+const BY_NAME = new Set(['properties', 'patternProperties', '$defs']);
+
+/** A plain copy of a schema, with `change` applied to each subschema that describes a whole value by itself. */
+export function mapSubschemas(
+  schema: JsonSchema,
+  change: (subschema: JsonSchema) => JsonSchema,
+): Record<string, unknown> {
+  const visit = (value: unknown): unknown =>
+    Array.isArray(value) ? value.map(visit) : isRecord(value) ? change(value) : value;
+  const copy: Record<string, unknown> = {};
+  for (const [keyword, value] of Object.entries(schema)) {
+    if (BY_NAME.has(keyword) && isRecord(value)) {
+      copy[keyword] = Object.fromEntries(Object.entries(value).map(([name, item]) => [name, visit(item)]));
+    } else copy[keyword] = DIRECT.has(keyword) ? visit(value) : value;
+  }
+  return copy;
+}

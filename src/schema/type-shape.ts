@@ -1,0 +1,28 @@
+import type { TypeTree } from '../core/metadata';
+import type { JsonSchema } from '../core/types';
+import { compact } from './compact';
+import { decode, type Decoder } from './decode';
+import { type Draft, draftOf } from './draft';
+import { planOf } from './plan';
+import { livePlans, Reviver } from './revive';
+import type { Shape } from './shape';
+
+/** The schema and decoder of a TypeScript type. Each is built on first use. */
+export function shapeOf(tree: TypeTree): Shape {
+  let draft: Draft | undefined;
+  let schema: JsonSchema | undefined;
+  let decoder: Decoder | undefined;
+  return {
+    get schema() {
+      return (schema ??= compact((draft ??= draftOf(tree))));
+    },
+    decode: (text, parsed) => decode((decoder ??= decoderOf((draft ??= draftOf(tree)))), text, parsed),
+  };
+}
+
+function decoderOf(draft: Draft): Decoder {
+  const plan = planOf(draft, 'own');
+  const live = livePlans(plan);
+  if (live.size === 0) return { plan, authority: 'own' };
+  return { plan, authority: 'own', finish: (value, fitter) => new Reviver(live, fitter).run(plan, value) };
+}

@@ -22,8 +22,11 @@ export interface Result<Row = unknown> {
 export type Steps<T> = Generator<Query, T, Result>;
 
 export interface Transaction<T> {
-  /** A `lease` may be lost with the machine, unlike a `write`. An `erasure` also leaves no copy behind. */
-  readonly kind: 'lease' | 'write' | 'erasure';
+  /**
+   * A `lease` may be lost with the machine, unlike a `write`. An `erasure` also leaves no copy of what it deleted,
+   * whatever that costs, and a `deletion` does so as far as it can in a short time.
+   */
+  readonly kind: 'lease' | 'write' | 'deletion' | 'erasure';
   /** Called anew for each attempt. */
   readonly steps: () => Steps<T>;
   /** Whether to commit. Without it, always. */

@@ -35,8 +35,8 @@ const MIGRATIONS: readonly (readonly string[])[] = [
       created_at double precision not null,
       record text not null
     )`,
-    'create index toolhand_runs_by_log on toolhand_runs (log_id, created_at)',
-    'create index toolhand_runs_by_user on toolhand_runs (user_id, created_at) where user_id is not null',
+    'create index toolhand_runs_by_log on toolhand_runs (log_id, status, created_at)',
+    'create index toolhand_runs_by_user on toolhand_runs (user_id, status, created_at) where user_id is not null',
     'create index toolhand_runs_by_status on toolhand_runs (status, created_at)',
     `create table toolhand_state (
       owner $key not null,

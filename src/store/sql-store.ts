@@ -102,7 +102,7 @@ export class SqlStore implements Store {
     const byKey = new Map(owners.map((owner) => [ownerKeyOf(owner), owner]));
     const keys = [...byKey.keys()];
     const rows = await this.query<StateRow & { owner: string }>({
-      text: `select owner, name, version, value from toolhand_state where owner in (${marks(keys)})`,
+      text: `select owner, name, version, value from toolhand_state where owner in (${keys.map(() => '?').join(', ')})`,
       values: keys,
     });
     return rows.map((row) => entryOf(byKey.get(row.owner)!, row));
@@ -136,7 +136,7 @@ export class SqlStore implements Store {
   }
 
   async deleteLog(logId: string): Promise<void> {
-    await this.transact({ kind: 'erasure', steps: () => deleteLog(logId) });
+    await this.transact({ kind: 'deletion', steps: () => deleteLog(logId) });
   }
 
   async deleteUser(userId: string): Promise<void> {
@@ -175,31 +175,22 @@ export class SqlStore implements Store {
 
 const STATUSES = Object.keys({ queued: 0, running: 0, paused: 0, done: 0, failed: 0 } satisfies Record<RunStatus, 0>);
 
-/** The newest runs of each status are found apart and then merged, so that one index serves with a limit. */
+/** The newest runs of each status are found apart and then merged, so that an index serves every filter and limit. */
 function findRuns({ status, userId, logId, limit = Infinity }: RunFilter): Query {
   const statuses = [...new Set(status ?? STATUSES)];
   const newest = 'order by created_at desc, ordinal desc limit ?';
   const ids = Object.entries({ log_id: logId, user_id: userId }).filter(([, id]) => id !== undefined);
-  if (ids.length > 0) {
-    const conditions = ids.map(([column]) => `${column} = ?`).join(' and ');
-    return {
-      text: `select record from toolhand_runs where ${conditions} and status in (${marks(statuses)}) ${newest}`,
-      values: [...ids.map(([, id]) => keyOf(id!)), ...statuses, finite(limit)],
-    };
-  }
-  const ofStatus = `select * from (select * from toolhand_runs where status = ? ${newest}) as runs`;
+  const conditions = ids.map(([column]) => `and ${column} = ?`).join(' ');
+  const ofStatus = `select * from (select * from toolhand_runs where status = ? ${conditions} ${newest}) as runs`;
+  const values = [...ids.map(([, id]) => keyOf(id!)), finite(limit)];
   return {
     text: `${statuses.map(() => ofStatus).join(' union all ')} ${newest}`,
-    values: [...statuses.flatMap((one) => [one, finite(limit)]), finite(limit)],
+    values: [...statuses.flatMap((one) => [one, ...values]), finite(limit)],
   };
 }
 
 function entryOf(owner: Owner, { name, version, value }: StateRow): StateEntry {
   return { owner, key: decode(name), value, version: decode(version) };
-}
-
-function marks(values: readonly unknown[]): string {
-  return values.map(() => '?').join(', ');
 }
 
 function finite(bound: number): number {

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import type Sqlite from 'better-sqlite3';
 import { messageOf, StoreError } from '../core/errors';
 import { loadPeer } from '../core/peers';
@@ -27,6 +27,7 @@ const DIALECT: Dialect = {
 const NOTHING: Result = { rows: [], count: 0 };
 const LONGEST_PAUSE_MS = 50;
 const LONGEST_BLOCK_MS = 5000;
+const QUICKLY_REWRITTEN_BYTES = 16 * 2 ** 20;
 
 const ADVICE: readonly (readonly [code: RegExp, advice: string])[] = [
   [/^SQLITE_(NOTADB|CORRUPT)/, 'It is corrupt or no database: restore it from a backup, or name another location.'],
@@ -49,7 +50,7 @@ export class SqliteDatabase implements Database {
   ) {}
 
   query(query: Query): Promise<Result> {
-    return retry(() => this.existing()?.sync('normal').run(query) ?? NOTHING, isBusy, LONGEST_PAUSE_MS);
+    return whenFree(() => this.existing()?.sync('normal').run(query) ?? NOTHING);
   }
 
   /** A writer never blocks a reader. Only another process that is creating, recovering or closing the file does. */
@@ -64,12 +65,12 @@ export class SqliteDatabase implements Database {
     }
   }
 
-  transact<T>(transaction: Transaction<T>): Promise<T> {
-    const attempt = (): T => {
-      if (transaction.kind === 'erasure' && !this.existing()) return drive(transaction.steps(), () => NOTHING);
-      return (this.existing() ?? this.create()).transact(transaction);
-    };
-    return retry(attempt, isBusy, LONGEST_PAUSE_MS);
+  async transact<T>(transaction: Transaction<T>): Promise<T> {
+    const deletes = transaction.kind === 'deletion' || transaction.kind === 'erasure';
+    if (deletes && !this.connection && !existsSync(this.path)) return drive(transaction.steps(), () => NOTHING);
+    const result = await whenFree(() => (this.existing() ?? this.create()).transact(transaction));
+    if (deletes) await this.scrub(transaction.kind === 'erasure');
+    return result;
   }
 
   explain(error: unknown): string {
@@ -89,6 +90,23 @@ export class SqliteDatabase implements Database {
   private create(): Connection {
     createFile(this.path, this.ownsFolder);
     return (this.connection = open(this.path));
+  }
+
+  /**
+   * `secure_delete` wipes a row where it lies. Copies can remain where it lay before SQLite moved it between pages,
+   * which only rewriting the file removes, and in the write-ahead log.
+   */
+  private async scrub(atAnySize: boolean): Promise<void> {
+    const durable = (): Connection => this.connection!.sync('full');
+    try {
+      if (atAnySize || statSync(this.path).size <= QUICKLY_REWRITTEN_BYTES)
+        await whenFree(() => durable().run(sql`vacuum`));
+      await whenFree(() => durable().emptyWriteAheadLog());
+    } catch (cause) {
+      throw new StoreError(`the data is deleted, but copies may remain (${messageOf(cause)}). Delete it again`, {
+        cause,
+      });
+    }
   }
 }
 
@@ -150,22 +168,19 @@ class Connection {
     try {
       const result = this.perform(steps());
       if (keep?.(result) ?? true) this.run(sql`commit`);
-      if (kind === 'erasure') this.emptyWriteAheadLog();
       return result;
     } finally {
       if (this.handle.inTransaction) this.run(sql`rollback`);
     }
   }
 
-  close(): void {
-    this.handle.close();
+  emptyWriteAheadLog(): void {
+    if (this.handle.pragma('wal_checkpoint(truncate)', { simple: true }) === 0) return;
+    throw Object.assign(new StoreError('another process is reading it'), { code: 'SQLITE_BUSY' });
   }
 
-  /** The log holds earlier copies of the pages that were just wiped. */
-  private emptyWriteAheadLog(): void {
-    if (this.handle.pragma('wal_checkpoint(truncate)', { simple: true }) === 0) return;
-    const error = new StoreError('the data is deleted, but old copies remain in the write-ahead log');
-    throw Object.assign(error, { code: 'SQLITE_BUSY' });
+  close(): void {
+    this.handle.close();
   }
 }
 
@@ -203,4 +218,8 @@ function codeOf(error: unknown): string {
 
 function isBusy(error: unknown): boolean {
   return /^SQLITE_(BUSY|PROTOCOL|READONLY_RECOVERY)/.test(codeOf(error));
+}
+
+function whenFree<T>(attempt: () => T): Promise<T> {
+  return retry(attempt, isBusy, LONGEST_PAUSE_MS);
 }

@@ -1,0 +1,220 @@
+import { execFileSync } from 'node:child_process';
+import {
+  chmodSync,
+  copyFileSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import Sqlite from 'better-sqlite3';
+import fc from 'fast-check';
+import { ConfigError, StoreError } from '../../src/core/errors';
+import type { Store } from '../../src/session/store';
+import { openStore } from '../../src/store/open';
+import { file, fill, LONG, runRecord, write } from './contract';
+import { filesIn, newFolder, newPath } from './folders';
+
+const stores: Store[] = [];
+const open = (location?: string) => stores[stores.push(openStore(location)) - 1]!;
+afterEach(async () => {
+  jest.restoreAllMocks();
+  for (const store of stores.splice(0)) await store.close();
+});
+
+async function filled(): Promise<string> {
+  const path = newPath();
+  const store = open(path);
+  await fill(store, { id: 'log', userId: 'ann' }, 'text');
+  await store.close();
+  return path;
+}
+
+const modeOf = (path: string) => (statSync(path).mode & 0o777).toString(8);
+
+describe('a location', () => {
+  it.each(['', ' ', 'mysql://app:hunter2@db/app', 'host=db password=hunter2', 'postgres://app:1/hunter2@db/app'])(
+    'such as "%s" is refused without being quoted',
+    (location) => {
+      expect(() => openStore(location)).toThrow(ConfigError);
+      expect(() => openStore(location)).not.toThrow('hunter2');
+    },
+  );
+
+  it.each([false, true])('is by default a private folder that git ignores (there before: %s)', async (exists) => {
+    const project = newFolder();
+    const folder = join(project, '.toolhand');
+    if (exists) mkdirSync(folder, { mode: 0o755 });
+    const home = process.cwd();
+    process.chdir(project);
+    const store = open();
+    process.chdir(home);
+    await fill(store, { id: 'log' }, 'text');
+    expect(modeOf(folder)).toBe('700');
+    expect(['', '-wal', '-shm'].map((side) => modeOf(join(folder, `store.db${side}`)))).toEqual(['600', '600', '600']);
+    execFileSync('git', ['init', '--quiet'], { cwd: project });
+    expect(execFileSync('git', ['status', '--porcelain'], { cwd: project, encoding: 'utf8' })).toBe('');
+  });
+
+  it('gets its missing folders, and leaves the ones that were there alone', async () => {
+    const folder = newFolder();
+    chmodSync(folder, 0o755);
+    await fill(open(join(folder, 'a.db')), { id: 'log' }, 'text');
+    await fill(open(join(folder, 'deep', 'er', 'b.db')), { id: 'log' }, 'text');
+    expect([modeOf(folder), modeOf(join(folder, 'deep'))]).toEqual(['755', '700']);
+    expect(readdirSync(folder)).not.toContain('.gitignore');
+  });
+
+  it('is not created by reading or deleting, and is seen once another store creates it', async () => {
+    const folder = newFolder();
+    const path = join(folder, 'data', 'store.db');
+    const store = open(path);
+    expect(store.readStateNow!('app', 'key')).toBeUndefined();
+    const lists = [store.readState(['app']), store.listRuns({}), store.listSessions(), store.listArtifacts('app')];
+    expect((await Promise.all([...lists, store.readEvents('log', 0)])).flat()).toEqual([]);
+    await Promise.all([
+      store.getRun('run'),
+      store.loadArtifact('app', 'a'),
+      store.deleteLog('a'),
+      store.deleteUser('a'),
+    ]);
+    expect(readdirSync(folder)).toEqual([]);
+    await open(path).commit({ state: [write('app', 'key', 1)] });
+    expect(store.readStateNow!('app', 'key')?.value).toBe('1');
+  });
+});
+
+describe('a file is refused and left as it is when it is', () => {
+  const NEWER = 'insert into toolhand_format values (99)';
+
+  it.each<[string, RegExp, (path: string) => unknown]>([
+    ['of a newer format', /format 99.*format 1\. Upgrade toolhand/, (path) => new Sqlite(path).exec(NEWER).close()],
+    ['no database', /corrupt or no database/, (path) => writeFileSync(path, 'Dear diary,\n')],
+    ['cut short', /corrupt or no database/, (path) => truncateSync(path, 10_000)],
+    ['overwritten', /corrupt or no database/, (path) => writeFileSync(path, readFileSync(path).fill(7, 4096))],
+    ['read-only', /read-only/, (path) => chmodSync(path, 0o444)],
+    [
+      "another program's",
+      /not a toolhand store, and has a table "orders"/,
+      (path) => {
+        truncateSync(path);
+        new Sqlite(path).exec('create table orders (id)').close();
+      },
+    ],
+  ])('%s', async (_, message, spoil) => {
+    const path = await filled();
+    spoil(path);
+    const before = filesIn(dirname(path));
+    const store = open(path);
+    await expect(store.acquire({ id: 'log' }, 'a', LONG)).rejects.toThrow(message);
+    await expect(store.listSessions()).rejects.toThrow(path);
+    await expect(store.deleteUser('ann')).rejects.toThrow(StoreError);
+    expect(() => store.readStateNow!('app', 'key')).toThrow(StoreError);
+    await store.close();
+    expect(filesIn(dirname(path))).toEqual(before);
+  });
+
+  it('of a newer format that only its write-ahead log shows', async () => {
+    const [source, path] = [await filled(), newPath()];
+    const newer = new Sqlite(source).exec(NEWER);
+    for (const side of ['', '-wal']) copyFileSync(source + side, path + side);
+    newer.close();
+    const before = filesIn(dirname(path));
+    await expect(open(path).listSessions()).rejects.toThrow('format 99');
+    expect(filesIn(dirname(path))).toMatchObject(before);
+  });
+
+  it('a folder', () => expect(open(newFolder()).listSessions()).rejects.toThrow('it is not a file'));
+});
+
+describe('sharing a file', () => {
+  it('lets two stores in one process write at once', async () => {
+    const path = newPath();
+    const pair = [open(path), open(path)];
+    await Promise.all(Array.from({ length: 20 }, (_, index) => fill(pair[index % 2]!, { id: `${index}` }, 'text')));
+    expect(await pair[0]!.listRuns({})).toHaveLength(20);
+  });
+
+  it("waits for another's transaction without blocking, and reads nothing uncommitted", async () => {
+    const path = await filled();
+    const other = new Sqlite(path).exec(`begin immediate; update toolhand_state set value = '"uncommitted"'`);
+    const store = open(path);
+    const saving = store.commit({ state: [write('log:log', 'key', 'mine', 'v2', 'v1')] });
+    expect(await Promise.race([saving, sleep(30, 'waiting')])).toBe('waiting');
+    expect(store.readStateNow!('log:log', 'key')?.value).toBe('"text"');
+    other.exec('rollback').close();
+    expect(await saving).toBe('saved');
+  });
+});
+
+describe('erasure', () => {
+  const holds = (path: string, text: string) =>
+    Object.values(filesIn(dirname(path)))
+      .join()
+      .includes(text);
+
+  // Rows of many sizes and owners make SQLite move them between pages, which leaves copies behind.
+  it.each(['deleteUser', 'deleteLog'] as const)('by %s leaves no trace in any file', async (erase) => {
+    const path = newPath();
+    const store = open(path);
+    const rows = fc.sample(fc.tuple(fc.nat(19), fc.nat(60)), { seed: 2, numRuns: 1500, unbiased: true });
+    const runs = rows.map(([user, size], index) => {
+      const id = `<secret ${user}>`;
+      return runRecord(`${id}${index % 20}`, { logId: id, userId: id, agent: id.repeat(size) });
+    });
+    for (let start = 0; start < runs.length; start += 10) await store.commit({ runs: runs.slice(start, start + 10) });
+    for (let user = 0; user < 20; user++) {
+      const id = `<secret ${user}>`;
+      await fill(store, { id, userId: id, sessionId: id }, id.repeat(1000));
+      expect(holds(path, id)).toBe(true);
+      await store[erase](id);
+      expect(holds(path, id)).toBe(false);
+    }
+  });
+
+  it('waits for a reader that still sees the data', async () => {
+    const path = newPath();
+    const store = open(path);
+    await fill(store, { id: 'log', userId: 'ann' }, 'secret');
+    const reader = new Sqlite(path).exec('begin; select * from toolhand_events');
+    const erasing = store.deleteUser('ann');
+    expect(await Promise.race([erasing, sleep(30, 'waiting')])).toBe('waiting');
+    reader.close();
+    await erasing;
+    expect(holds(path, 'secret')).toBe(false);
+  });
+});
+
+it('refuses an artifact past the limit', async () => {
+  const huge = { ...file('huge', ''), data: new Uint8Array(200 * 2 ** 20 + 1) };
+  await expect(open(newPath()).saveArtifact('app', huge)).rejects.toThrow('"huge" is over the limit of 200 MiB');
+});
+
+it('finds every row through an index, so cost does not grow with the store', async () => {
+  const path = await filled();
+  const prepare = jest.spyOn(Sqlite.prototype, 'prepare');
+  const store = open(path);
+  await fill(store, { id: 'other', userId: 'ann' }, 'text');
+  await store.commit({ runs: [runRecord('log')], state: [write('log:log', 'key', undefined, 'v2', 'v1')] });
+  await Promise.all([store.renew('log', 'a', LONG), store.readEvents('log', 0), store.getRun('log')]);
+  await Promise.all([store.readState(['app', 'log:log']), store.loadArtifact('app', 'a'), store.listArtifacts('app')]);
+  for (const filter of [{}, { userId: 'ann' }, { logId: 'log' }, { userId: 'ann', logId: 'log' }]) {
+    await store.listRuns(filter);
+    await store.listRuns({ ...filter, status: ['done'] });
+  }
+  await Promise.all([store.listSessions('ann'), store.deleteUser('ann')]);
+
+  const connection = prepare.mock.contexts[0] as Sqlite.Database;
+  const statements = prepare.mock.calls.map(([text]) => text).filter((text) => /toolhand_(?!format)/.test(text));
+  expect(statements.length).toBeGreaterThan(20);
+  for (const text of statements) {
+    const explained = connection.prepare<unknown[], { detail: string }>(`explain query plan ${text}`);
+    const plan = explained.all(text.match(/\?/g)!.map(() => 1)).map(({ detail }) => detail);
+    const isWide = /(log|user)_id = /.test(text) ? /SCAN toolhand_|by_status/ : /SCAN toolhand_/;
+    expect({ text, wide: plan.filter((step) => isWide.test(step)) }).toEqual({ text, wide: [] });
+  }
+});

@@ -1,0 +1,45 @@
+const js = require('@eslint/js');
+const { defineConfig } = require('eslint/config');
+const typescript = require('typescript-eslint');
+
+/** A folder imports only from its own row or those above it. Within a row, only from those listed before it. */
+const layers = [
+  ['core'],
+  ['schema', 'container', 'model', 'session'],
+  ['tool'],
+  ['agent'],
+  ['run'],
+  ['compiler', 'openai', 'store', 'tracing', 'testing', 'mcp'],
+  ['runner', 'index'],
+  ['nest', 'temporal', 'inspector', 'cli'],
+].flat();
+
+const layerRules = layers.slice(0, -1).map((folder, position) => {
+  const later = folder === 'compiler' ? layers.slice(1).filter((name) => name !== folder) : layers.slice(position + 1);
+  const regex = `^(\\.\\./)+(${later.join('|')})(/|$)`;
+  return {
+    files: [`src/${folder}/**`],
+    rules: {
+      'no-restricted-imports': ['error', { patterns: [{ regex, message: `It is a later layer than ${folder}.` }] }],
+    },
+  };
+});
+
+module.exports = defineConfig(
+  { ignores: ['dist', 'coverage', '**/node_modules', '**/.toolhand'] },
+  js.configs.recommended,
+  typescript.configs.recommended,
+  {
+    rules: {
+      // Packages are loaded on first use, to keep start-up short.
+      '@typescript-eslint/no-require-imports': 'off',
+      '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_', ignoreRestSiblings: true }],
+    },
+  },
+  {
+    files: ['src/**/*.{ts,tsx}'],
+    rules: { '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }] },
+  },
+  { files: ['**/*.{js,cjs,mjs}'], languageOptions: { globals: require('globals').node } },
+  layerRules,
+);

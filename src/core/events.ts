@@ -1,0 +1,143 @@
+import type { AssistantItem, Citation, HostedCall, Item, Usage } from './items';
+
+/** Why a call failed: the model's choice or arguments, the tool itself, or a result that could not be sent or saved. */
+export type FailureCause = 'model' | 'tool' | 'result';
+
+/** Why a run ended without an answer. */
+export type RunErrorCode =
+  | 'aborted'
+  | 'model'
+  | 'truncated'
+  | 'refusal'
+  | 'max_turns'
+  | 'token_budget'
+  | 'guardrail'
+  | 'invalid_output'
+  | 'superseded'
+  | 'store'
+  | 'app';
+
+export type RunStatus = 'queued' | 'running' | 'paused' | 'done' | 'failed';
+
+/** A call that waits for a person's decision. */
+export interface Approval {
+  /** Unique across runs. Pass it to `resume`. */
+  readonly callId: string;
+  readonly toolName: string;
+  /** As JSON, after repair: what the tool will get. */
+  readonly arguments: Readonly<Record<string, unknown>>;
+}
+
+/** What a finished call asks of the loop. */
+export interface CallEffects {
+  /** The agent that takes over once the reply's other calls are done. */
+  readonly transfer?: string;
+  /** The whole result as an answer, when it is to be the final output. */
+  readonly final?: string;
+  /** Deferred tools that a search found. */
+  readonly found?: readonly string[];
+  /** The artifact that holds the whole of an oversized result. */
+  readonly overflow?: string;
+}
+
+/** The fields of each kind of logged event. */
+interface Logged {
+  run_started: {
+    /** The agent that the caller named. A session may have moved on from it. */
+    entry: string;
+    input: readonly Item[];
+    /** The stem of the run's call ids. */
+    key: string;
+    /** Absent if there is no limit. */
+    maxTurns?: number;
+    tokenBudget?: number;
+    /** Names of the uploaded files. */
+    files?: readonly string[];
+    /** Workers drive this run, so it is alive even while nobody holds its lease. */
+    managed?: true;
+  };
+  /** Logged only by a runner with `debug` on, since evaluated instructions may quote the context. */
+  model_requested: { model: string; instructions: string; tools: readonly string[] };
+  model_replied: {
+    item: AssistantItem;
+    /** Our own id for each of the item's calls. */
+    callIds: readonly string[];
+    /** By position, the arguments that the item holds as `{}` or repaired because they did not parse. */
+    unparsed?: Readonly<Record<number, string>>;
+    usage: Usage;
+    ms: number;
+    hostedCalls?: readonly HostedCall[];
+    citations?: readonly Citation[];
+  };
+  /** An answer did not fit the agent's output type, and the model is told why. */
+  output_rejected: { feedback: string };
+  approval_requested: Approval & { fingerprint: string };
+  approval_decided: { callId: string; approved: boolean; reason?: string };
+  tool_started: {
+    callId: string;
+    toolName: string;
+    /** As the model wrote them. */
+    arguments: string;
+    /** As the tool gets them, when that differs. */
+    repaired?: string;
+  };
+  tool_finished: CallEffects & {
+    callId: string;
+    toolName: string;
+    /** What the model reads. */
+    output: string;
+    failure?: FailureCause;
+    ms?: number;
+    /** The state keys that were saved with the result. */
+    stateKeys?: readonly string[];
+    /** With `debug` on, the new values of the keys that are stored, as JSON text. */
+    stateValues?: Readonly<Record<string, string | null>>;
+    /** The artifacts that the call saved. */
+    artifacts?: readonly string[];
+  };
+  handoff: { to: string };
+  /** The events of the delegate `to` then carry this `callId` as their `delegateCallId`. */
+  delegate_started: { callId: string; to: string; input: string };
+  delegate_finished: { output: string };
+  /** From here on the model gets `items` in place of the history so far. */
+  history_compacted: {
+    items: readonly Item[];
+    found: readonly string[];
+    readable: readonly string[];
+    usage: Usage;
+  };
+  run_paused: { approvals: readonly Approval[] };
+  run_resumed: object;
+  run_finished: { output: string };
+  /** `usage` is the run's total. `message` is set only with `debug` on, since an error may quote the context. */
+  run_failed: { code: RunErrorCode; usage: Usage; message?: string };
+}
+
+/** The fields of each kind of event that listeners get and no store does. */
+interface Live {
+  text_delta: { delta: string };
+  /** A tool threw. The model was given only `reference`. */
+  tool_error: { callId: string; toolName: string; reference: string; error: unknown };
+}
+
+interface Origin {
+  readonly runId: string;
+  /** The agent that was active. */
+  readonly agent: string;
+  /** Inside a delegate, the id of the call that started it. */
+  readonly delegateCallId?: string;
+  /** Milliseconds since the epoch. */
+  readonly at: number;
+}
+
+type Bodies<Kinds> = { [Type in keyof Kinds]: { readonly type: Type } & Readonly<Kinds[Type]> }[keyof Kinds];
+
+/** A logged event before it has its origin. */
+export type EventBody = Bodies<Logged>;
+export type LiveEventBody = Bodies<Live>;
+
+/** An entry of a run's log: plain JSON, and the stored format. */
+export type LoggedEvent = EventBody & Origin;
+
+/** Something that happened in a run. Tell the kinds apart by `type`. */
+export type RunEvent = LoggedEvent | (LiveEventBody & Origin);

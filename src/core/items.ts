@@ -1,0 +1,94 @@
+/** A piece of a user's message. `url` may be a `data:` URL. */
+export type Part =
+  | { readonly type: 'text'; readonly text: string }
+  | { readonly type: 'image'; readonly url: string; readonly detail?: 'low' | 'high' | 'auto' }
+  | { readonly type: 'file'; readonly url: string; readonly name: string };
+
+export interface MessageItem {
+  readonly role: 'user' | 'system';
+  readonly content: string | readonly Part[];
+}
+
+export interface ToolCall {
+  /** Pairs the call with its result. In a history it is never empty and never repeated. */
+  readonly id: string;
+  readonly name: string;
+  /** JSON text. In a history it always parses to an object. */
+  readonly arguments: string;
+}
+
+/** What a provider needs back with a reply, such as reasoning. Only the provider that sent it ever gets it. */
+export interface Echo {
+  /** Identifies the API and host that it came from. Holds no secret. */
+  readonly source: string;
+  /** JSON. It refers to the item's calls by position, since the runner may replace their ids and arguments. */
+  readonly data: unknown;
+}
+
+/** One whole reply. Its text, calls and reasoning are one item, so that nothing can part them. */
+export interface AssistantItem {
+  readonly role: 'assistant';
+  readonly content: string;
+  readonly calls?: readonly ToolCall[];
+  readonly echo?: Echo;
+}
+
+export interface ToolResultItem {
+  readonly role: 'tool';
+  /** The `id` of the call that this answers. */
+  readonly callId: string;
+  readonly content: string;
+}
+
+/** An entry of a conversation: plain JSON that never changes once a model has seen it. */
+export type Item = MessageItem | AssistantItem | ToolResultItem;
+
+/** Token counts. Cached tokens are part of the input, and reasoning tokens part of the output, as reported. */
+export interface Usage {
+  readonly requests: number;
+  readonly inputTokens: number;
+  readonly outputTokens: number;
+  readonly totalTokens: number;
+  readonly cachedTokens: number;
+  readonly reasoningTokens: number;
+}
+
+/** A tool call that the provider ran by itself. */
+export interface HostedCall {
+  /** Such as `web_search`. */
+  readonly type: string;
+  readonly status?: string;
+  /** The provider's own record of the call. */
+  readonly details: unknown;
+}
+
+/** A source that a reply's text cites. */
+export interface Citation {
+  readonly url?: string;
+  readonly fileId?: string;
+  readonly title?: string;
+  /** The span of the reply's text that rests on the source. */
+  readonly start?: number;
+  readonly end?: number;
+}
+
+export const NO_USAGE: Usage = Object.freeze({
+  requests: 0,
+  inputTokens: 0,
+  outputTokens: 0,
+  totalTokens: 0,
+  cachedTokens: 0,
+  reasoningTokens: 0,
+});
+
+export function addUsage(a: Usage, b: Partial<Usage> = {}): Usage {
+  const { inputTokens = 0, outputTokens = 0 } = b;
+  return {
+    requests: a.requests + (b.requests ?? 1),
+    inputTokens: a.inputTokens + inputTokens,
+    outputTokens: a.outputTokens + outputTokens,
+    totalTokens: a.totalTokens + (b.totalTokens ?? inputTokens + outputTokens),
+    cachedTokens: a.cachedTokens + (b.cachedTokens ?? 0),
+    reasoningTokens: a.reasoningTokens + (b.reasoningTokens ?? 0),
+  };
+}

@@ -1,0 +1,109 @@
+import type { Class } from './types';
+
+/** The key of the static method that the build step adds to a class. */
+export const STAMP: unique symbol = Symbol.for('toolhand.meta');
+
+/** Rules from JSDoc tags. Each is shown to the model and enforced. */
+export interface Constraints {
+  readonly minimum?: number;
+  readonly maximum?: number;
+  readonly exclusiveMinimum?: number;
+  readonly exclusiveMaximum?: number;
+  readonly multipleOf?: number;
+  readonly minLength?: number;
+  readonly maxLength?: number;
+  readonly pattern?: string;
+  readonly format?: string;
+  readonly minItems?: number;
+  readonly maxItems?: number;
+}
+
+/** A TypeScript type, as far as data can have it. Constraints sit on the node that they limit, never on a union. */
+export type TypeNode = Constraints &
+  (
+    | { readonly kind: 'string' | 'number' | 'integer' | 'boolean' | 'null' | 'date' | 'bigint' | 'unknown' }
+    | { readonly kind: 'literal'; readonly value: string | number | boolean }
+    | { readonly kind: 'array'; readonly items: TypeNode }
+    | {
+        readonly kind: 'tuple';
+        readonly items: readonly TypeNode[];
+        readonly required: number;
+        readonly rest?: TypeNode;
+      }
+    | { readonly kind: 'union'; readonly options: readonly TypeNode[] }
+    | { readonly kind: 'ref'; readonly name: string }
+    | ObjectNode
+    | CollectionNode
+  );
+
+/** An object with fixed fields, an index signature (`rest`), or both. A `Record` has only `rest`. */
+export interface ObjectNode {
+  readonly kind: 'object';
+  readonly fields: readonly Field[];
+  readonly rest?: TypeNode;
+  /** Set when the type is a class: the value is revived as an instance of it. */
+  readonly class?: () => Class;
+  /** The class's name in the source, which minifiers leave alone. */
+  readonly className?: string;
+}
+
+/** Only in the types of `@Persist` fields. */
+export type CollectionNode =
+  | { readonly kind: 'set'; readonly items: TypeNode }
+  | { readonly kind: 'map'; readonly keys: TypeNode; readonly values: TypeNode };
+
+/** A property of an object, or a parameter of a tool. */
+export interface Field {
+  readonly name: string;
+  readonly type: TypeNode;
+  readonly description?: string;
+  /** Marked `?`, admits `undefined`, or has an initialiser. */
+  readonly optional?: true;
+  /** The initialiser as JSON, when it is a constant. For show: JavaScript itself applies it. */
+  readonly default?: unknown;
+  /** For a field that `Partial`, `Pick`, `Omit` or an intersection took from a class: the class that holds its rules. */
+  readonly owner?: () => Class;
+}
+
+/** What `ref` nodes name: the recursive types, and object types used more than once. */
+export type Definitions = Readonly<Record<string, TypeNode>>;
+
+/** A type with everything that it refers to. */
+export interface TypeTree {
+  readonly type: TypeNode;
+  readonly definitions?: Definitions;
+}
+
+export interface ToolStamp {
+  readonly description?: string;
+  /** In the method's order. `null` stands for a `@Ctx()` parameter. */
+  readonly parameters: readonly (Field | null)[];
+  readonly definitions?: Definitions;
+  /** The awaited return type, when it is data that a schema can describe. */
+  readonly returns?: TypeTree;
+}
+
+/** A constructor parameter. */
+export interface Dependency {
+  /** The type as written, for error messages. */
+  readonly typeName: string;
+  /** Absent unless the type is a class. Gives `undefined` while a circular import is still loading. */
+  readonly class?: () => Class | undefined;
+  readonly optional?: true;
+}
+
+/** What the build step knows of a class. Inherited members are included, with generics resolved. */
+export interface Stamp {
+  /** The class's name in the source. */
+  readonly name: string;
+  readonly description?: string;
+  /** By method name. A generic base omits the tools whose types are still open, and names them in `openTools`. */
+  readonly tools?: Readonly<Record<string, ToolStamp>>;
+  readonly openTools?: readonly string[];
+  /** The parameters of the constructor in force, own or inherited. */
+  readonly dependencies?: readonly Dependency[];
+  /** An agent's `O`, unless that is `string`. */
+  readonly output?: TypeTree;
+  /** The declared types of `@Persist` fields, by field name. */
+  readonly persisted?: Readonly<Record<string, TypeTree>>;
+}

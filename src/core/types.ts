@@ -1,0 +1,17 @@
+/** A `number` that is `"integer"` in schemas. Plain numbers assign to it. */
+export type Integer = number & { readonly __integer?: never };
+
+/** A class, abstract or not, whatever its constructor takes. */
+export type Class<T = unknown> = abstract new (...args: never[]) => T;
+
+/** A value now or later. Hot paths return it to spare a promise when nothing is awaited. */
+export type Awaitable<T> = T | Promise<T>;
+
+/** A JSON Schema (draft 2020-12) as plain data. */
+export interface JsonSchema {
+  readonly [keyword: string]: unknown;
+}
+
+export function isThenable(value: unknown): value is Promise<unknown> {
+  return typeof (value as Partial<Promise<unknown>> | undefined)?.then === 'function';
+}

@@ -1,0 +1,22 @@
+import type { Awaitable } from '../core/types';
+import type { Key } from './providers';
+
+/** The instances of one run. */
+export interface Scope {
+  resolve<T>(key: Key<T>): Awaitable<T>;
+  /** Disposes of what the scope made, newest first. */
+  close(): Awaitable<void>;
+}
+
+/** A value that a run brings to its scope, made only if something asks for it. */
+export interface Seed {
+  readonly key: Key;
+  value(): unknown;
+}
+
+/** All that a runner needs of a container, so that another one can stand in. */
+export interface Injector {
+  openScope(seed?: Seed): Scope;
+  /** Throws a `ConfigError` if `key` could not be resolved in a run. Builds nothing. */
+  verify?(key: Key): void;
+}

@@ -1,0 +1,73 @@
+import { ConfigError } from '../core/errors';
+import { type Awaitable, isThenable } from '../core/types';
+import type { Injector, Scope, Seed } from './injector';
+import type { Key, Lifetime } from './providers';
+
+/** How to make one dependency, with everything below it already checked. */
+export interface Plan {
+  readonly key: Key;
+  readonly lifetime: Lifetime;
+  readonly dependencies: readonly (Plan | undefined)[];
+  create(dependencies: unknown[], seed?: Seed): unknown;
+  dispose?(instance: unknown): unknown;
+}
+
+/** The instances of one lifetime. A run's instances fall back on the container's singletons. */
+export class Instances implements Scope {
+  private made?: Map<Plan, unknown>;
+  private disposals?: (() => unknown)[];
+  private closed = false;
+
+  constructor(
+    private readonly planner: Injector & { plan(key: Key): Plan },
+    private readonly singletons?: Instances,
+    private readonly seed?: Seed,
+  ) {}
+
+  resolve<T>(key: Key<T>): Awaitable<T> {
+    return this.instance(this.planner.plan(key)) as Awaitable<T>;
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    if (!this.made) return;
+    await Promise.allSettled(this.made.values());
+    const errors: unknown[] = [];
+    for (const dispose of this.disposals?.splice(0).reverse() ?? []) {
+      try {
+        await dispose();
+      } catch (error) {
+        errors.push(error);
+      }
+    }
+    if (errors.length) throw errors.length > 1 ? new AggregateError(errors, 'Several disposals failed.') : errors[0];
+  }
+
+  private instance(plan: Plan): unknown {
+    if (this.singletons && plan.lifetime === 'singleton') return this.singletons.instance(plan);
+    if (this.closed) throw new ConfigError(`${plan.key.name} was asked for after its container was closed.`);
+    const made = (this.made ??= new Map());
+    if (!made.has(plan)) {
+      const pending = this.create(plan);
+      made.set(plan, pending);
+      // A settled instance is handed out without a promise, and a failure is tried again by the next to ask.
+      pending.then(
+        (instance) => made.set(plan, instance),
+        () => made.delete(plan),
+      );
+    }
+    return made.get(plan);
+  }
+
+  private async create(plan: Plan): Promise<unknown> {
+    const dependencies: unknown[] = [];
+    for (const dependency of plan.dependencies) {
+      const instance = dependency && this.instance(dependency);
+      dependencies.push(isThenable(instance) ? await instance : instance);
+    }
+    const instance = await plan.create(dependencies, this.seed);
+    // A factory that passes on one of its dependencies does not own it.
+    if (plan.dispose && !dependencies.includes(instance)) (this.disposals ??= []).push(() => plan.dispose?.(instance));
+    return instance;
+  }
+}

@@ -1,0 +1,62 @@
+import { Mark } from '../core/marks';
+import { nameOf } from '../core/stamp';
+import type { Awaitable, Class } from '../core/types';
+
+/** Names a dependency that is not a class, such as a setting or an interface. */
+export interface Token<T> {
+  readonly name: string;
+  /** Carries the type. Never set. */
+  readonly type?: () => T;
+}
+
+/** What a dependency is asked for by. */
+export type Key<T = unknown> = Class<T> | Token<T>;
+
+/** One instance for the container's life, or one for each run. */
+export type Lifetime = 'singleton' | 'run';
+
+/* eslint-disable @typescript-eslint/no-explicit-any -- One list holds providers of many types. */
+interface Made<T> {
+  readonly provide: Key<T>;
+  /** By default `'singleton'`, or `'run'` if anything that it depends on is. */
+  readonly lifetime?: Lifetime;
+  /** Releases the instance. By default its `Symbol.asyncDispose` or `Symbol.dispose` method does, if it has one. */
+  readonly dispose?: (instance: T) => unknown;
+}
+
+/** How a dependency is made. A bare class provides itself. */
+export type Provider<T = any> =
+  | Class<T>
+  | { readonly provide: Key<T>; readonly useValue: T }
+  | (Made<T> & { readonly useClass: Class<T> })
+  | (Made<T> & { readonly useFactory: (...dependencies: any[]) => Awaitable<T>; readonly inject?: readonly Key[] });
+/* eslint-enable @typescript-eslint/no-explicit-any */
+
+export interface InjectableOptions {
+  /** By default `'singleton'`, or `'run'` if anything that the class depends on is. */
+  readonly lifetime?: Lifetime;
+}
+
+export const injectable = new Mark<InjectableOptions>('toolhand:injectable');
+export const injected = new Mark<ReadonlyMap<number, Key | undefined>>('toolhand:inject');
+/** How a class of ours provides itself when the app does not. */
+export const selfProvided = new Mark<Provider>('toolhand:provider');
+
+/** Makes a key for a dependency that is not a class. The name appears in errors. */
+export function token<T>(name = 'an unnamed token'): Token<T> {
+  return { name };
+}
+
+/** Lets the container build this class and supply its constructor's arguments. */
+export function Injectable(options: InjectableOptions = {}): (target: Class) => void {
+  return (target) => injectable.set(target, options);
+}
+
+/** Fills a constructor parameter by `key` instead of by its type. */
+export function Inject(key: Key): (target: Class, member: undefined, index: number) => void {
+  return (target, _member, index) => injected.set(target, new Map(injected.own(target)).set(index, key));
+}
+
+export function keyName(key: Key): string {
+  return typeof key === 'function' ? nameOf(key) : key.name;
+}

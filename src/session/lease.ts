@@ -1,0 +1,92 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { randomUUID } from 'node:crypto';
+import type { Cancellation } from '../core/cancellation';
+import { ConfigError, StoreError } from '../core/errors';
+import { memo } from '../core/memo';
+import type { LogHead, LogRef, Store } from './store';
+
+const LONGEST_POLL_MS = 200;
+
+/** The leases that the running code is inside of. To wait for one of them would be to wait for ever. */
+const enclosing = new AsyncLocalStorage<readonly Lease[]>();
+/** The end of each log's line in this process, which is served in order and without polling. */
+const linesOf = memo((_store: Store) => new Map<string, Promise<void>>());
+
+/** The sole right to write to one log. It is renewed until released, and lapses if the process dies. */
+export class Lease {
+  readonly holder = randomUUID();
+  private renewal?: NodeJS.Timeout;
+  private leaveLine?: () => void;
+
+  constructor(
+    private readonly store: Store,
+    readonly log: LogRef,
+  ) {}
+
+  /** Waits for its turn, until `cancellation` aborts. Aborts `cancellation` if the lease is ever lost. */
+  async take(ttlMs: number, cancellation: Cancellation): Promise<LogHead> {
+    const { store, log, holder } = this;
+    const outer = enclosing.getStore()?.find((lease) => lease.renewal && lease.log.id === log.id);
+    try {
+      if (outer?.store === store) throw nested(log);
+      await cancellation.race(this.joinLine());
+      for (let waitMs = 4; ; waitMs = Math.min(waitMs * 1.5, LONGEST_POLL_MS)) {
+        cancellation.throwIfAborted();
+        const head = await store.acquire(log, holder, ttlMs);
+        if (head) {
+          this.renewal = setInterval(() => this.renew(ttlMs, cancellation), ttlMs / 3).unref();
+          return head;
+        }
+        if (outer) throw nested(log);
+        await cancellation.race(new Promise((resolve) => setTimeout(resolve, waitMs * (0.5 + Math.random()))));
+      }
+    } catch (error) {
+      this.leaveLine?.();
+      throw error;
+    }
+  }
+
+  /** Runs `work` as the holder. */
+  enclose<T>(work: () => T): T {
+    return enclosing.run([...(enclosing.getStore()?.filter((lease) => lease.renewal) ?? []), this], work);
+  }
+
+  async release(): Promise<void> {
+    clearInterval(this.renewal);
+    this.renewal = undefined;
+    try {
+      await this.store.release(this.log.id, this.holder);
+    } finally {
+      this.leaveLine?.();
+    }
+  }
+
+  private renew(ttlMs: number, cancellation: Cancellation): void {
+    this.store.renew(this.log.id, this.holder, ttlMs).then(
+      (held) => held || !this.renewal || cancellation.abort(lostLease()),
+      // The store is out of reach for now. The next commit finds out whether anyone took over.
+      () => {},
+    );
+  }
+
+  private joinLine(): Promise<void> | undefined {
+    const lines = linesOf(this.store);
+    const ahead = lines.get(this.log.id);
+    const left = new Promise<void>((resolve) => (this.leaveLine = resolve));
+    const end = Promise.all([ahead, left]).then(
+      () => void (lines.get(this.log.id) === end && lines.delete(this.log.id)),
+    );
+    lines.set(this.log.id, end as Promise<void>);
+    return ahead;
+  }
+}
+
+export function lostLease(): StoreError {
+  return new StoreError('Another process took this run over after its lease lapsed, or its session was deleted.');
+}
+
+function nested({ sessionId, id }: LogRef): ConfigError {
+  return new ConfigError(
+    `A run on ${sessionId ? `session ${sessionId}` : id} was started from inside one, and would wait for ever. Use another session, or a delegate.`,
+  );
+}

@@ -1,0 +1,54 @@
+import { StateError } from '../core/errors';
+import type { LogRef, Owner, Store } from './store';
+
+export const MAX_NAME_LENGTH = 200;
+
+/** A conversation. Two users' sessions are never the same one, whatever their ids. */
+export interface SessionRef {
+  readonly id: string;
+  readonly userId?: string;
+}
+
+/** Where a run's state and artifacts belong. */
+export interface Home {
+  /** Without one, everything stays in this process. */
+  readonly store: Store | undefined;
+  readonly userId?: string;
+  /** Absent while the run has nothing in the store. */
+  readonly logId: string | undefined;
+}
+
+/** The length makes the id unambiguous, whatever the two parts hold. */
+export function sessionLog({ id, userId }: SessionRef): LogRef {
+  return { id: `session:${userId?.length ?? ''}:${userId ?? ''}:${id}`, sessionId: id, userId };
+}
+
+export function runLog(runId: string, userId: string | undefined): LogRef {
+  return { id: `run:${runId}`, userId };
+}
+
+export function isName(name: unknown): name is string {
+  return typeof name === 'string' && name !== '' && name.length <= MAX_NAME_LENGTH;
+}
+
+export function checkName(name: string, what: string): void {
+  if (!isName(name)) throw new StateError(`${what} must be text of 1 to ${MAX_NAME_LENGTH} characters.`);
+}
+
+/** Who owns a state key or an artifact, by its prefix. `undefined` means that it stays in this process for now. */
+export function ownerOf(name: string, home: Home): Owner | undefined {
+  if (name.startsWith('temp:')) return undefined;
+  if (name.startsWith('app:')) return home.store && 'app';
+  if (!name.startsWith('user:')) return home.logId === undefined ? undefined : `log:${home.logId}`;
+  if (home.userId !== undefined) return home.store && `user:${home.userId}`;
+  throw new StateError(`${name} belongs to a user, but the run has none. Pass userId, or session: { id, userId }.`);
+}
+
+/** Everyone whose state a run can see. */
+export function ownersOf({ store, logId, userId }: Home): Owner[] {
+  if (!store) return [];
+  const owners: Owner[] = ['app'];
+  if (userId !== undefined) owners.push(`user:${userId}`);
+  if (logId !== undefined) owners.push(`log:${logId}`);
+  return owners;
+}

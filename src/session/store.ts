@@ -1,0 +1,148 @@
+import type { Approval, RunErrorCode, RunStatus } from '../core/events';
+
+/**
+ * A log is the events of one conversation, numbered from 0: all runs of a session, or one run that has no session.
+ * Every id, key and name in a store is any string of up to 1,000 UTF-16 units, and comes back exactly as given.
+ */
+export interface LogRef {
+  readonly id: string;
+  readonly userId?: string;
+  readonly sessionId?: string;
+}
+
+export interface LogHead {
+  /** The number of events so far. */
+  readonly seq: number;
+  /** The first event that is needed to rebuild the conversation. */
+  readonly checkpoint: number;
+  /** Who had the lease before, released or not. If it was the caller, nobody has written since. */
+  readonly lastHolder?: string;
+}
+
+export interface RunRecord {
+  readonly runId: string;
+  readonly logId: string;
+  readonly userId?: string;
+  readonly sessionId?: string;
+  /** The agent that the caller named. */
+  readonly agent: string;
+  readonly status: RunStatus;
+  readonly approvals: readonly Approval[];
+  /** The log's checkpoint when the run began. */
+  readonly checkpoint: number;
+  /** The run's events are those from `start` up to, but not including, `end`. `end` is set once it is done or failed. */
+  readonly start: number;
+  readonly end?: number;
+  /** While the run is queued, what it was asked to do, as JSON text. */
+  readonly request?: string;
+  /** Why a failed run ended. */
+  readonly failure?: RunErrorCode;
+  /** Milliseconds since the epoch. */
+  readonly createdAt: number;
+}
+
+export interface RunFilter {
+  readonly status?: readonly RunStatus[];
+  readonly userId?: string;
+  readonly logId?: string;
+  readonly limit?: number;
+}
+
+export interface SessionInfo {
+  readonly id: string;
+  readonly userId?: string;
+  /** Milliseconds since the epoch. */
+  readonly updatedAt: number;
+}
+
+/** Whose state or artifacts: a log's, a user's or everyone's. */
+export type Owner = `log:${string}` | `user:${string}` | 'app';
+
+export interface StateEntry {
+  readonly owner: Owner;
+  readonly key: string;
+  /** JSON text. */
+  readonly value: string;
+  /** A token that is new with every write. */
+  readonly version: string;
+}
+
+export interface StateWrite extends Omit<StateEntry, 'value'> {
+  /** `undefined` deletes the key. */
+  readonly value: string | undefined;
+  /** The version that must be there now, or `undefined` if the key must be absent. */
+  readonly expected: string | undefined;
+}
+
+/** Changes that are saved together or not at all. */
+export interface Commit {
+  /** Needs `holder` to be the last to have acquired the log, and the log to have exactly `seq` events. */
+  readonly log?: {
+    readonly id: string;
+    readonly holder: string;
+    readonly seq: number;
+    /** JSON texts. May be empty, to guard the other changes. */
+    readonly events: readonly string[];
+    readonly checkpoint?: number;
+  };
+  /** Each replaces the record with its id. */
+  readonly runs?: readonly RunRecord[];
+  /** Needs its id to be unused. */
+  readonly newRun?: RunRecord;
+  readonly state?: readonly StateWrite[];
+}
+
+/** `fenced`: the log's conditions failed. `duplicate`: the new run's id is taken. `stale`: a state version differs. */
+export type CommitOutcome = 'saved' | 'fenced' | 'duplicate' | 'stale';
+
+export interface StoredArtifact {
+  readonly name: string;
+  /** Counts from 0. */
+  readonly version: number;
+  readonly mimeType: string;
+  readonly data: Uint8Array;
+}
+
+/** Where runs, state and artifacts last. A store opens on first use, and fails with a `StoreError`. */
+export interface Store {
+  /** Whether processes on different machines can use it together. */
+  readonly shared: boolean;
+
+  /** Takes the log's lease for `ttlMs`, creating the log if needed. Gives `undefined` while another holder has it. */
+  acquire(log: LogRef, holder: string, ttlMs: number): Promise<LogHead | undefined>;
+  /** Extends the lease, even a lapsed one. Gives false if another holder has taken it or the log is gone. */
+  renew(logId: string, holder: string, ttlMs: number): Promise<boolean>;
+  /** Frees the lease, if it is still the holder's. */
+  release(logId: string, holder: string): Promise<void>;
+
+  /** Resolves once the changes are durable, or with the reason why none was made. */
+  commit(commit: Commit): Promise<CommitOutcome>;
+  /** The events from `from` up to, but not including, `to`. */
+  readEvents(logId: string, from: number, to?: number): Promise<string[]>;
+
+  getRun(runId: string): Promise<RunRecord | undefined>;
+  /** Newest first. */
+  listRuns(filter: RunFilter): Promise<RunRecord[]>;
+  /** The sessions that have events, most recently used first: one user's, or without `userId` everyone's. */
+  listSessions(userId?: string): Promise<SessionInfo[]>;
+
+  readState(owners: readonly Owner[]): Promise<StateEntry[]>;
+  /**
+   * Reads one committed key without waiting, and creates nothing. A store that can do so is touched only by the runs
+   * that use state. Any other has its state read when a run starts.
+   */
+  readStateNow?(owner: Owner, key: string): StateEntry | undefined;
+
+  /** Adds a version, and gives its number. */
+  saveArtifact(owner: Owner, artifact: Omit<StoredArtifact, 'version'>): Promise<number>;
+  /** The newest version, unless one is named. */
+  loadArtifact(owner: Owner, name: string, version?: number): Promise<StoredArtifact | undefined>;
+  listArtifacts(owner: Owner): Promise<string[]>;
+
+  /** Erases a log with its runs, state and artifacts. */
+  deleteLog(logId: string): Promise<void>;
+  /** Erases a user's logs as `deleteLog` does, and the user's queued runs, state and artifacts. */
+  deleteUser(userId: string): Promise<void>;
+
+  close(): Promise<void>;
+}

@@ -1,0 +1,69 @@
+import { injectable, type InjectableOptions } from '../container/providers';
+import { ConfigError } from '../core/errors';
+import { classOf, Mark } from '../core/marks';
+import type { Class } from '../core/types';
+import type { ToolContext } from './context';
+import type { ToolBehaviour } from './definition';
+
+export interface ToolOptions extends ToolBehaviour {
+  /** In place of the method's name. */
+  readonly name?: string;
+  /** In place of the method's JSDoc. */
+  readonly description?: string;
+}
+
+export interface ToolsetOptions extends ToolBehaviour, InjectableOptions {
+  /** Goes before each tool's name exactly as written, such as `crm_`. */
+  readonly prefix?: string;
+}
+
+export const toolsetMark = new Mark<ToolsetOptions>('toolhand:toolset');
+export const toolMarks = new Mark<ReadonlyMap<string, ToolOptions>>('toolhand:tools');
+const contextMarks = new Mark<readonly (readonly [method: string, index: number])[]>('toolhand:ctx');
+
+/** Marks a class whose `@Tool` methods an agent can use. Its tool options are the defaults for those methods. */
+export function Toolset(options: ToolsetOptions = {}): (target: Class) => void {
+  return (target) => {
+    toolsetMark.set(target, options);
+    injectable.set(target, { ...injectable.own(target), ...(options.lifetime && { lifetime: options.lifetime }) });
+  };
+}
+
+/** Offers a method to the model. Its signature and JSDoc are its definition. */
+export function Tool(
+  options: ToolOptions = {},
+): (target: object, method: string, descriptor: PropertyDescriptor) => void {
+  return (target, method, descriptor) => {
+    if (typeof method === 'object') {
+      throw new ConfigError('@Tool needs experimentalDecorators. Extend toolhand/tsconfig.base.json in tsconfig.json.');
+    }
+    if (typeof target === 'function' || typeof descriptor?.value !== 'function') {
+      throw new ConfigError(`@Tool is on ${method}, which is not an instance method. Make it one.`);
+    }
+    const owner = classOf(target);
+    toolMarks.set(owner, new Map(toolMarks.own(owner)).set(method, options));
+  };
+}
+
+type ParameterAt<Method, Index extends number> = Method extends (...args: infer Parameters) => unknown
+  ? Parameters[Index]
+  : never;
+
+/** The index itself if a tool context fits that parameter, and otherwise the complaint. */
+type ContextIndex<Parameter, Index> = [NonNullable<Parameter>] extends [{ readonly runId: string }]
+  ? ToolContext<never> extends Parameter
+    ? Index
+    : 'A @Ctx() parameter must be a ToolContext'
+  : 'A @Ctx() parameter must be a ToolContext';
+
+/** Injects the `ToolContext` into a parameter in any position. The model never sees it. */
+export function Ctx(): <Target extends object, Method extends keyof Target, Index extends number>(
+  target: Target,
+  method: Method,
+  index: Index & ContextIndex<ParameterAt<Target[Method], Index>, unknown>,
+) => void {
+  return (target, method, index) => {
+    const owner = classOf(target);
+    contextMarks.set(owner, [...(contextMarks.own(owner) ?? []), [String(method), index]]);
+  };
+}

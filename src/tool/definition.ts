@@ -1,0 +1,71 @@
+import { ConfigError } from '../core/errors';
+import type { Awaitable } from '../core/types';
+import type { ToolSpec } from '../model/model';
+import type { Shape } from '../schema/shape';
+import type { RunContext, ToolContext } from './context';
+
+/* eslint-disable @typescript-eslint/no-explicit-any -- A decorator cannot see the types of the method that it marks. */
+
+/** How a tool runs. A toolset can give defaults for all of these. */
+export interface ToolBehaviour<C = any, Arguments = any> {
+  /** It changes nothing. It may overlap its neighbours, is run again after a crash, and cannot write state. */
+  readonly readOnly?: boolean;
+  /** It may overlap neighbouring calls that may also overlap. */
+  readonly concurrent?: boolean;
+  /** Running it twice with one `idempotencyKey` is safe, so it is run again after a crash. */
+  readonly idempotent?: boolean;
+  /** The run pauses for a person's decision: always, or when the predicate holds for the validated arguments. */
+  readonly needsApproval?: boolean | ((args: Arguments, ctx: RunContext<C>) => Awaitable<boolean>);
+  /** While this gives false, the model neither sees the tool nor can call it. */
+  readonly enabled?: (ctx: RunContext<C>) => Awaitable<boolean>;
+  /** Default 120,000. */
+  readonly timeoutMs?: number;
+  /** A longer result is kept as an artifact, and the model gets its start. Default 20,000. */
+  readonly maxResultChars?: number;
+  /** The tool stays out of the request until the model finds it through tool search. */
+  readonly deferred?: boolean;
+}
+
+/* eslint-enable @typescript-eslint/no-explicit-any */
+
+/** All that is known of a tool before there is an object to call it on. Built once. */
+export interface ToolDefinition extends ToolSpec {
+  /** Where it was declared, for errors: `BasketTools.addToBasket`. */
+  readonly origin: string;
+  /** What its toolset is for. */
+  readonly topic?: string;
+  readonly behaviour: ToolBehaviour;
+  readonly shape: Shape;
+  /** Its result's shape, when the return type gives one. */
+  readonly returns?: () => Shape;
+  run(target: unknown, args: unknown, ctx: ToolContext): unknown;
+}
+
+/** A definition with the object that it runs on. */
+export interface BoundTool {
+  readonly definition: ToolDefinition;
+  readonly target: unknown;
+}
+
+/** Checks a definition, and gives it the schema of its shape. */
+export function define(definition: Omit<ToolDefinition, 'parameters'>): ToolDefinition {
+  const { name, origin, behaviour, shape } = definition;
+  if (typeof name !== 'string' || !/^[\w-]{1,64}$/.test(name)) {
+    throw new ConfigError(`${origin} is named "${name}". Give it a name of 1 to 64 ASCII letters, digits, _ or -.`);
+  }
+  for (const option of ['timeoutMs', 'maxResultChars'] as const) {
+    if (!((behaviour[option] ?? 1) > 0)) throw new ConfigError(`${option} of ${origin} must be above 0, or Infinity.`);
+  }
+  return { ...definition, parameters: shape.schema };
+}
+
+/** Throws if two tools have one name, since a model could reach only one of them. */
+export function checkNames(definitions: readonly ToolDefinition[]): void {
+  const origins = new Map<string, string>();
+  for (const { name, origin } of definitions) {
+    if (origins.has(name)) {
+      throw new ConfigError(`${origins.get(name)} and ${origin} are both named ${name}. Give one a name or a prefix.`);
+    }
+    origins.set(name, origin);
+  }
+}

@@ -1,0 +1,73 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import { ConfigError } from '../core/errors';
+import { classOf } from '../core/marks';
+import type { JsonSchema } from '../core/types';
+import type { ToolSpec } from '../model/model';
+import { standardShape } from '../schema/foreign-shape';
+import { shapeOf } from '../schema/type-shape';
+import type { RunContext, ToolContext } from './context';
+import { type BoundTool, define, type ToolBehaviour, type ToolDefinition } from './definition';
+import { callTool } from './detached';
+import { definitionsOf } from './toolset';
+
+/** A tool that is ready to call, with or without a model. `C` is the context that it needs. */
+export interface FunctionTool<C = unknown> extends ToolSpec {
+  /** Decodes, validates and calls. Resolves to the text that the model would get, error text included. */
+  readonly invoke: (argumentsJson: string, ctx?: RunContext<C>) => Promise<string>;
+}
+
+/** Tools that are known only at run time, such as those of an MCP server. An agent lists it among its `toolsets`. */
+export interface ToolSource {
+  /** Called when an agent starts work. Give the same array while the tools are the same. */
+  listTools(): Promise<readonly FunctionTool[]>;
+  /** Called when a runner that used it closes. */
+  close?(): Promise<void>;
+}
+
+export interface FunctionToolOptions<Arguments, C> extends ToolBehaviour<C, Arguments> {
+  readonly name: string;
+  readonly description: string;
+  /** A Standard Schema that can give its JSON Schema, such as one from zod 4 or ArkType. Its root is an object. */
+  readonly parameters?: StandardSchemaV1<unknown, Arguments> & StandardJSONSchemaV1<unknown, Arguments>;
+  readonly execute: (args: Arguments, ctx: ToolContext<C>) => unknown;
+}
+
+const BOUND: unique symbol = Symbol.for('toolhand.tool');
+
+export function functionTool(tool: BoundTool): FunctionTool {
+  const { name, description } = tool.definition;
+  const parameters: JsonSchema = tool.definition.parameters;
+  const invoke: FunctionTool['invoke'] = async (json, ctx) => (await callTool(tool, json, ctx)).output;
+  return Object.defineProperty({ name, description, parameters, invoke }, BOUND, { value: tool });
+}
+
+/** What stands behind a function tool. */
+export function unwrap(tool: FunctionTool<never>): BoundTool {
+  const bound = (tool as { [BOUND]?: BoundTool } | undefined)?.[BOUND];
+  if (bound) return bound;
+  throw new ConfigError(`${tool?.name ?? tool} is not a tool. Make it with defineTool or toolsOf, and do not copy it.`);
+}
+
+/** The tools of a toolset instance, as a model sees them. */
+export function toolsOf(toolset: object): FunctionTool[] {
+  if (typeof toolset === 'function')
+    throw new ConfigError(`toolsOf needs an instance: toolsOf(new ${toolset.name}()).`);
+  return definitionsOf(classOf(toolset)).map((definition) => functionTool({ definition, target: toolset }));
+}
+
+/** Makes a tool of a plain function, with no decorators and no build step. */
+export function defineTool<Arguments = Record<string, never>, C = unknown>(
+  options: FunctionToolOptions<Arguments, C>,
+): FunctionTool<C> {
+  const { name, description, parameters, execute, ...behaviour } = options;
+  if (typeof execute !== 'function') throw new ConfigError(`defineTool needs an execute function for ${name}.`);
+  const definition: ToolDefinition = define({
+    name,
+    description,
+    behaviour,
+    origin: `defineTool(${name})`,
+    shape: parameters ? standardShape(parameters) : shapeOf({ type: { kind: 'object', fields: [] } }),
+    run: (_target, args, ctx) => execute(args as Arguments, ctx as ToolContext<C>),
+  });
+  return functionTool({ definition, target: undefined });
+}

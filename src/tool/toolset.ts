@@ -1,0 +1,78 @@
+import { ConfigError } from '../core/errors';
+import { lineage } from '../core/marks';
+import { memo } from '../core/memo';
+import type { ToolStamp, TypeTree } from '../core/metadata';
+import { nameOf, requireStamp, stampOf } from '../core/stamp';
+import type { Class } from '../core/types';
+import { shapeOf } from '../schema/type-shape';
+import { toolMarks, type ToolOptions, toolsetMark, type ToolsetOptions } from './decorators';
+import { checkNames, define, type ToolDefinition } from './definition';
+
+type Methods = Record<string, (...args: unknown[]) => unknown>;
+
+export function isToolset(type: unknown): type is Class {
+  return typeof type === 'function' && toolMarks.all(type as Class).length + toolsetMark.all(type as Class).length > 0;
+}
+
+/** The tools of a class, inherited ones first. A subclass's options are laid over its parent's. */
+export const definitionsOf = memo((type: Class): readonly ToolDefinition[] => {
+  const methods = new Map<string, ToolOptions>();
+  for (const marks of toolMarks.all(type)) {
+    for (const [method, options] of marks) methods.set(method, { ...methods.get(method), ...options });
+  }
+  if (!methods.size) throw new ConfigError(`${nameOf(type)} has no tools. Mark it @Toolset() and its methods @Tool().`);
+
+  const { prefix = '', ...defaults } = Object.assign({}, ...toolsetMark.all(type)) as ToolsetOptions;
+  const definitions = [...methods].map(([method, options]) => {
+    const stamp = toolStampOf(type, method);
+    const { tree, whole } = argumentsOf(stamp);
+    const { returns, parameters } = stamp;
+    return define({
+      name: prefix + (options.name ?? method),
+      description: options.description ?? stamp.description ?? '',
+      origin: `${nameOf(type)}.${method}`,
+      topic: stampOf(type)?.description,
+      behaviour: { ...defaults, ...options },
+      shape: shapeOf(tree),
+      returns: returns && (() => shapeOf(returns)),
+      run: (target, args, ctx) =>
+        (target as Methods)[method]!(
+          ...parameters.map((field) => (field ? (whole ? args : own(args, field.name)) : ctx)),
+        ),
+    });
+  });
+  checkNames(definitions);
+  return definitions;
+});
+
+function own(args: unknown, name: string): unknown {
+  return Object.hasOwn(args as object, name) ? (args as Record<string, unknown>)[name] : undefined;
+}
+
+function toolStampOf(type: Class, method: string): ToolStamp {
+  for (const ancestor of lineage(type)) {
+    const marked = toolMarks.own(ancestor)?.has(method) || toolsetMark.own(ancestor);
+    const stamp = marked ? requireStamp(ancestor) : stampOf(ancestor);
+    if (stamp?.tools && Object.hasOwn(stamp.tools, method)) return stamp.tools[method]!;
+    if (stamp?.openTools?.includes(method)) {
+      throw new ConfigError(
+        `${nameOf(type)}.${method} has a generic type that is still open. Subclass ${stamp.name} with type arguments, and mark the subclass @Toolset().`,
+      );
+    }
+    if (Object.hasOwn(ancestor.prototype as object, method) && !stamp) {
+      throw new ConfigError(`${nameOf(ancestor)} overrides the tool ${method}. Mark the class @Toolset().`);
+    }
+  }
+  throw new ConfigError(`The build step did not see ${nameOf(type)}.${method}. Write @Tool() on the method itself.`);
+}
+
+/** A sole parameter that is an object with fixed fields is the arguments. Otherwise each parameter is one argument. */
+function argumentsOf({ parameters, definitions }: ToolStamp): { tree: TypeTree; whole: boolean } {
+  const fields = parameters.filter((field) => field !== null);
+  const sole = fields.length === 1 ? fields[0]! : undefined;
+  const node = sole?.type.kind === 'ref' ? definitions?.[sole.type.name] : sole?.type;
+  // An optional object with required fields stays an argument, since only so can it be left out.
+  const whole = node?.kind === 'object' && !node.rest && (!sole?.optional || node.fields.every((f) => f.optional));
+  const flat = whole && (sole?.default === undefined || JSON.stringify(sole.default) === '{}');
+  return { tree: { type: flat ? sole!.type : { kind: 'object', fields }, definitions }, whole: flat };
+}

@@ -1,0 +1,73 @@
+import { ConfigError } from '../core/errors';
+import { lineage } from '../core/marks';
+import { memo } from '../core/memo';
+import { nameOf, requireStamp } from '../core/stamp';
+import type { HostedTool } from '../model/model';
+import type { BoundTool } from '../tool/definition';
+import { type FunctionTool, unwrap } from '../tool/function-tool';
+import { type AgentClass, agentMark, type AgentOptions, type Delegate, type Handoff } from './agent';
+import { type OutputFormat, outputFormat } from './output';
+
+/** All that is known of an agent class before a run. */
+export interface AgentDefinition {
+  readonly type: AgentClass;
+  readonly name: string;
+  readonly description?: string;
+  /** A subclass's are laid over its parent's. */
+  readonly options: AgentOptions;
+  readonly tools: readonly BoundTool[];
+  readonly hostedTools: readonly HostedTool[];
+  readonly handoffs: readonly Exclude<Handoff, AgentClass>[];
+  readonly delegates: readonly Exclude<Delegate, AgentClass>[];
+  readonly output?: OutputFormat;
+}
+
+const definitions = memo((type: AgentClass): AgentDefinition => {
+  const marked = lineage(type).find((ancestor) => agentMark.own(ancestor));
+  if (!marked) throw new ConfigError(`${nameOf(type)} is not an agent. Mark it @Agent() and extend BaseAgent.`);
+  const stamp = requireStamp(marked);
+  const options = Object.assign({}, ...agentMark.all(type)) as AgentOptions;
+  const name = agentMark.own(type)?.name ?? nameOf(type);
+  const listed = <T>(option: string, list: readonly T[] = []): readonly T[] => {
+    const gap = list.findIndex((entry) => !entry);
+    if (gap < 0) return list;
+    throw new ConfigError(`Entry ${gap + 1} of ${name}'s ${option} is undefined. Is it a circular import?`);
+  };
+  listed('toolsets', options.toolsets);
+  const tools = listed('tools', options.tools);
+  return {
+    type,
+    name,
+    options,
+    description: stamp.description,
+    tools: tools.filter((tool): tool is FunctionTool<never> => !('hosted' in tool)).map(unwrap),
+    hostedTools: tools.filter((tool) => 'hosted' in tool),
+    handoffs: listed('handoffs', options.handoffs?.()).map((to) => (typeof to === 'function' ? { agent: to } : to)),
+    delegates: listed('delegates', options.delegates?.()).map((to) => (typeof to === 'function' ? { agent: to } : to)),
+    output: stamp.output && outputFormat(stamp.output),
+  };
+});
+
+export function agentOf(type: AgentClass): AgentDefinition {
+  if (typeof type === 'function') return definitions(type);
+  throw new ConfigError(`An agent must be a class marked @Agent(), not ${type === undefined ? type : 'an instance'}.`);
+}
+
+export function isAgent(type: unknown): type is AgentClass {
+  return typeof type === 'function' && agentMark.all(type as AgentClass).length > 0;
+}
+
+/** An agent and all that it can reach through handoffs and delegates, by name. */
+export const teamOf = memo((entry: AgentDefinition): ReadonlyMap<string, AgentDefinition> => {
+  const team = new Map([[entry.name, entry]]);
+  for (const member of team.values()) {
+    for (const { agent } of [...member.handoffs, ...member.delegates]) {
+      const other = agentOf(agent);
+      if ((team.get(other.name) ?? other) !== other) {
+        throw new ConfigError(`${entry.name} reaches two agents named ${other.name}. Give one @Agent({ name }).`);
+      }
+      team.set(other.name, other);
+    }
+  }
+  return team;
+});

@@ -1,0 +1,47 @@
+import type { Item } from '../core/items';
+import type { Awaitable, Class } from '../core/types';
+import type { RunContext } from '../tool/context';
+
+/** Nothing lets the subject pass. `{ block: reason }` stops it. */
+export type Verdict = void | undefined | { readonly block: string };
+
+/** What the user said. */
+export interface GuardedInput {
+  /** The text of all its messages. */
+  readonly text: string;
+  readonly items: readonly Item[];
+}
+
+/** Something that the agent is about to say. */
+export interface GuardedOutput {
+  readonly text: string;
+  /** The validated answer. Absent for remarks beside tool calls, and for an answer that does not fit its type. */
+  readonly value?: unknown;
+}
+
+/** A call whose arguments are valid, before it runs. */
+export interface GuardedCall {
+  readonly callId: string;
+  readonly toolName: string;
+  readonly arguments: Readonly<Record<string, unknown>>;
+}
+
+export type Check<Subject, C> = (subject: Subject, ctx: RunContext<C>) => Awaitable<Verdict>;
+
+/** A function, or an injectable class with a `check` method. */
+export type Guardrail<Subject, C = unknown> = Check<Subject, C> | Class<{ check: Check<Subject, C> }>;
+
+export interface Guardrails<C = unknown> {
+  /** Run before anything else. A block ends the run, and the input is not stored. */
+  readonly input?: readonly Guardrail<GuardedInput, C>[];
+  /** Run before text is streamed or stored. A block ends the run. */
+  readonly output?: readonly Guardrail<GuardedOutput, C>[];
+  /** Run before each call. A block stops that call, and the model reads the reason. */
+  readonly tool?: readonly Guardrail<GuardedCall, C>[];
+}
+
+export function isGuardrailClass<Subject>(
+  guardrail: Guardrail<Subject>,
+): guardrail is Class<{ check: Check<Subject, unknown> }> {
+  return typeof (guardrail.prototype as { check?: unknown } | undefined)?.check === 'function';
+}

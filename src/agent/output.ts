@@ -1,0 +1,28 @@
+import type { TypeTree } from '../core/metadata';
+import type { ModelRequest } from '../model/model';
+import { serialize } from '../schema/serialize';
+import type { Decoded } from '../schema/shape';
+import { shapeOf } from '../schema/type-shape';
+
+/** An agent's structured output. */
+export interface OutputFormat {
+  readonly request: NonNullable<ModelRequest['output']>;
+  decode(answer: string): Promise<Decoded<unknown>>;
+  /** The answer that a model would have given for a tool's result. */
+  answerFor(value: unknown): string;
+}
+
+/** Providers want an object at the root, so any other type travels as `{ value }`. */
+export function outputFormat({ type, definitions }: TypeTree): OutputFormat {
+  const wrapped = (type.kind === 'ref' ? definitions?.[type.name] : type)?.kind !== 'object';
+  const shape = shapeOf({ type: wrapped ? { kind: 'object', fields: [{ name: 'value', type }] } : type, definitions });
+  return {
+    request: { name: 'answer', schema: shape.schema },
+    answerFor: (value) =>
+      wrapped ? serialize({ value }) : typeof value === 'string' ? value : serialize(value ?? null),
+    async decode(answer) {
+      const decoded = await shape.decode(answer);
+      return decoded.ok && wrapped ? { ok: true, value: (decoded.value as { value: unknown }).value } : decoded;
+    },
+  };
+}

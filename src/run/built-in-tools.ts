@@ -1,0 +1,96 @@
+import type { AgentDefinition } from '../agent/definition';
+import type { Delegate } from '../agent/agent';
+import { ToolError } from '../core/errors';
+import type { Field } from '../core/metadata';
+import { say } from '../core/prompts';
+import { shapeOf } from '../schema/type-shape';
+import { MAX_RESULT_CHARS, slice } from '../tool/call';
+import type { ToolContext } from '../tool/context';
+import { define, type ToolBehaviour, type ToolDefinition } from '../tool/definition';
+import type { Thread } from './state';
+
+/* The tools that the loop itself offers. In a run, a context's speaker is its thread. */
+
+const SLICE_CHARS = MAX_RESULT_CHARS - 100;
+const text = { kind: 'string' } as const;
+
+function builtIn<Arguments>(
+  spec: { name: string; description: string; origin: string; fields: Field[]; behaviour?: ToolBehaviour },
+  run: (args: Arguments, ctx: ToolContext, thread: Thread) => unknown,
+): ToolDefinition {
+  const { fields, behaviour = {}, ...rest } = spec;
+  const shape = shapeOf({ type: { kind: 'object', fields } });
+  return define({
+    ...rest,
+    behaviour,
+    shape,
+    run: (_, args, ctx) => run(args as Arguments, ctx, ctx.speaker as Thread),
+  });
+}
+
+const toolName = (name: string): string => name.replace(/[^\w-]+/gu, '_').slice(0, 64);
+
+export function handoffTool({ name, description }: AgentDefinition): ToolDefinition {
+  return builtIn(
+    {
+      name: toolName(`transferTo${name}`),
+      description: say.handoff(name, description),
+      origin: `the handoff to ${name}`,
+      fields: [],
+    },
+    (_, ctx, { progress }) => {
+      if (progress.transfer !== undefined) return say.alreadyTransferred(progress.transfer);
+      ctx.actions.transferToAgent(name);
+      return say.transferred(name);
+    },
+  );
+}
+
+/** Only describes the delegate. The loop runs it, since it may pause. */
+export function delegateTool(target: AgentDefinition, options: Extract<Delegate, { agent: unknown }>): ToolDefinition {
+  const { agent: _, name = toolName(target.name), description = target.description ?? '', ...behaviour } = options;
+  const fields = [{ name: 'input', type: text, description: say.delegateInput }];
+  return builtIn({ name, description, origin: `the delegate ${target.name}`, fields, behaviour }, () => undefined);
+}
+
+export function searchTool(
+  deferred: readonly ToolDefinition[],
+  search: (query: string, ctx: ToolContext) => Promise<readonly string[]>,
+): ToolDefinition {
+  const topics = [...new Set(deferred.flatMap(({ topic }) => topic ?? []))];
+  const description = say.search(deferred.length, topics);
+  return builtIn<{ query: string }>(
+    { name: 'searchTools', description, origin: 'the built-in tool search', fields: [{ name: 'query', type: text }] },
+    async ({ query }, ctx) => say.found((ctx.found = await search(query, ctx))),
+  );
+}
+
+let reader: ToolDefinition | undefined;
+
+/** Reads only what the model has been told of: uploads and oversized results, not all that tools have saved. */
+export function readArtifactTool(): ToolDefinition {
+  const fields: Field[] = [
+    { name: 'name', type: text },
+    { name: 'offset', type: { kind: 'integer', minimum: 0 }, optional: true, default: 0 },
+    { name: 'length', type: { kind: 'integer', minimum: 1 }, optional: true, default: SLICE_CHARS },
+  ];
+  return (reader ??= builtIn<{ name: string; offset?: number; length?: number }>(
+    {
+      name: 'readArtifact',
+      description: say.readArtifact,
+      origin: 'the built-in reader',
+      fields,
+      behaviour: { readOnly: true },
+    },
+    async ({ name, offset = 0, length = SLICE_CHARS }, ctx, { readable }) => {
+      const artifact = readable.includes(name) ? await ctx.artifacts.load(name) : undefined;
+      if (!artifact) throw new ToolError(say.noArtifact(readable.slice(-20)));
+      if (!artifact.mimeType.startsWith('text/') && artifact.data.includes(0)) {
+        throw new ToolError(say.notText(artifact.mimeType));
+      }
+      const whole = artifact.text();
+      const part = slice(whole, offset, Math.min(length, SLICE_CHARS));
+      return say.slice(part, offset + part.length, whole.length);
+    },
+  ));
+}

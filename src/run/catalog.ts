@@ -1,0 +1,107 @@
+import { type AgentDefinition, agentOf } from '../agent/definition';
+import { ConfigError } from '../core/errors';
+import type { RunContext, ToolContext } from '../tool/context';
+import { checkNames, type ToolDefinition } from '../tool/definition';
+import { searchTools } from '../tool/search';
+import { delegateTool, handoffTool, readArtifactTool, searchTool } from './built-in-tools';
+import type { Run } from './run';
+import type { Thread } from './state';
+
+const SEARCH_RESULTS = 8;
+
+export interface Entry {
+  readonly definition: ToolDefinition;
+  /** Its toolset's position among the agent's, and its own within that. */
+  readonly place?: readonly [toolset: number, tool: number];
+  readonly delegate?: AgentDefinition;
+}
+
+/** An agent's tools by name, and the choice of those that a model sees. Shared by all runs of the agent. */
+export class Catalog {
+  private readonly entries = new Map<string, Entry>();
+  private readonly eager: readonly ToolDefinition[];
+  private readonly deferred: readonly ToolDefinition[];
+  /** How many found tools a request has room for. */
+  private readonly room: number;
+  private readonly conditional: boolean;
+  private offered: readonly ToolDefinition[] = [];
+  private searched: readonly ToolDefinition[] = [];
+
+  constructor(
+    agent: AgentDefinition,
+    readonly toolsets: readonly (readonly ToolDefinition[])[],
+    readonly maxTools: number,
+  ) {
+    const own: Entry[] = [
+      ...toolsets.flatMap((list, toolset) =>
+        list.map((definition, tool) => ({ definition, place: [toolset, tool] as const })),
+      ),
+      ...agent.delegates.map((options) => {
+        const delegate = agentOf(options.agent);
+        return { definition: delegateTool(delegate, options), delegate };
+      }),
+    ];
+    const handoffs = agent.handoffs.filter(({ hidden }) => !hidden).map((to) => handoffTool(agentOf(to.agent)));
+    const choice = agent.options.modelSettings?.toolChoice;
+    const forced = typeof choice === 'object' ? choice.name : undefined;
+
+    const tools = own.map(({ definition }) => definition);
+    const asked = tools.filter(({ behaviour }) => behaviour.deferred).length;
+    const needed = tools.length - asked + handoffs.length + (asked ? SEARCH_RESULTS + 2 : 0);
+    const isDeferred = (tool: ToolDefinition): boolean =>
+      tool.name !== forced && (needed > maxTools || tool.behaviour.deferred === true);
+    this.deferred = tools.filter(isDeferred);
+    const search = this.deferred.length ? [searchTool(this.deferred, (query, ctx) => this.search(query, ctx))] : [];
+    this.eager = [...tools.filter((tool) => !isDeferred(tool)), ...handoffs, ...search];
+    this.room = maxTools - this.eager.length - 1;
+    this.conditional = tools.some(({ behaviour }) => behaviour.enabled);
+
+    checkNames([...this.eager, ...this.deferred]);
+    // An app's own tool named like the reader takes its place.
+    for (const definition of [readArtifactTool(), ...handoffs, ...search])
+      this.entries.set(definition.name, { definition });
+    for (const entry of own) this.entries.set(entry.definition.name, entry);
+    if (forced !== undefined && !this.entries.has(forced)) {
+      throw new ConfigError(`${agent.name}'s toolChoice names ${forced}, which is not one of its tools.`);
+    }
+  }
+
+  find(name: string): Entry | undefined {
+    return this.entries.get(name);
+  }
+
+  /** The tools for the next request. The list keeps its identity while it is the same, and grows only at its end. */
+  async offer(thread: Thread, ctx: RunContext): Promise<readonly ToolDefinition[]> {
+    if (!this.conditional && !thread.found.length && !thread.readable.length) return this.eager;
+    const found = thread.found
+      .flatMap((name) => this.entries.get(name)?.definition ?? [])
+      .filter((tool) => !this.eager.includes(tool));
+    const tools = await enabledOf([...this.eager, ...found.slice(Math.max(0, found.length - this.room))], ctx);
+    const reader = readArtifactTool();
+    const readable = thread.readable.length && this.entries.get(reader.name)?.definition === reader;
+    if (readable && tools.length < this.maxTools) tools.push(reader);
+    return (this.offered = sameOr(this.offered, tools));
+  }
+
+  /** The names of all tools that could be called now, offered or not. */
+  async callable(ctx: RunContext): Promise<string[]> {
+    return (await enabledOf([...this.eager, ...this.deferred], ctx)).map(({ name }) => name);
+  }
+
+  private async search(query: string, ctx: ToolContext): Promise<string[]> {
+    const rank = (ctx.environment as Run).services.options.searchTools ?? searchTools;
+    this.searched = sameOr(this.searched, await enabledOf(this.deferred, ctx));
+    return (await rank(this.searched, query, SEARCH_RESULTS)).map(({ name }) => name);
+  }
+}
+
+async function enabledOf(tools: readonly ToolDefinition[], ctx: RunContext): Promise<ToolDefinition[]> {
+  const enabled: ToolDefinition[] = [];
+  for (const tool of tools) if (!tool.behaviour.enabled || (await tool.behaviour.enabled(ctx))) enabled.push(tool);
+  return enabled;
+}
+
+/** Keeps the old list if the new one has the same members, so that what was cached for it still applies. */
+export function sameOr<T>(old: readonly T[], fresh: readonly T[]): readonly T[] {
+  return old.length === fresh.length && old.every((member, index) => member === fresh[index]) ? old : fresh;
+}

@@ -1,0 +1,63 @@
+import type { AgentDefinition } from '../agent/definition';
+import { type Guardrail, type Guardrails, isGuardrailClass } from '../agent/guardrail';
+import { ConfigError } from '../core/errors';
+import type { Item } from '../core/items';
+import { RunContext } from '../tool/context';
+import type { ActiveAgent } from './active-agent';
+import { textOf } from './input';
+import { GuardrailError } from './result';
+import type { Run } from './run';
+
+type Stage = keyof Guardrails;
+type SubjectOf<S extends Stage> = NonNullable<Guardrails[S]>[number] extends Guardrail<infer Subject> ? Subject : never;
+
+const NONE: readonly never[] = [];
+
+/** The guardrails of some agents for one stage, each once. */
+export function guardrailsOf(stage: Stage, ...agents: AgentDefinition[]): readonly Guardrail<never>[] {
+  if (!agents.some(({ options }) => options.guardrails)) return NONE;
+  return [
+    ...new Set(agents.flatMap(({ options }) => (options.guardrails?.[stage] ?? []) as readonly Guardrail<never>[])),
+  ];
+}
+
+/** Gives the reason of the first guardrail that blocks. One that throws or gives no clear verdict lets nothing pass. */
+export async function blockedBy<S extends Stage>(
+  guardrails: readonly Guardrail<never>[],
+  subject: SubjectOf<S>,
+  ctx: RunContext,
+): Promise<string | undefined> {
+  const run = ctx.environment as Run;
+  for (const guardrail of guardrails) {
+    const checker = isGuardrailClass(guardrail) ? await run.scope.resolve(guardrail) : { check: guardrail };
+    const verdict = await run.cancellation.race(checker.check(subject as never, ctx));
+    if (verdict === undefined) continue;
+    if (typeof verdict?.block === 'string') return verdict.block;
+    throw new ConfigError(`The guardrail ${guardrail.name} must give nothing, or { block: 'the reason' }.`);
+  }
+  return undefined;
+}
+
+/** Holds input to the guardrails of `agents`, of which the last is about to get it. */
+export async function guardInput(run: Run, items: readonly Item[], ...agents: AgentDefinition[]): Promise<void> {
+  const guardrails = guardrailsOf('input', ...agents);
+  if (!guardrails.length) return;
+  const text = items.flatMap((item) => (item.role === 'user' ? textOf(item) : [])).join('\n');
+  const reason = await blockedBy<'input'>(
+    guardrails,
+    { text, items },
+    new RunContext(run, { agent: agents.at(-1)!.name }),
+  );
+  if (reason !== undefined) throw new GuardrailError('input', reason);
+}
+
+/** A delegate speaks to its parent and not to the user, so the entry agent's output guardrails are not for it. */
+export async function guardOutput(
+  { run, thread, definition, ctx }: ActiveAgent,
+  text: string,
+  value?: unknown,
+): Promise<void> {
+  const guardrails = guardrailsOf('output', thread.depth ? definition : run.setup.entry, definition);
+  const reason = guardrails.length ? await blockedBy<'output'>(guardrails, { text, value }, ctx) : undefined;
+  if (reason !== undefined) throw new GuardrailError('output', reason);
+}

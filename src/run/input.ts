@@ -1,0 +1,70 @@
+import { ConfigError } from '../core/errors';
+import type { Item, Part } from '../core/items';
+import { isName, MAX_NAME_LENGTH, runLog, sessionLog } from '../session/names';
+import type { LogRef } from '../session/store';
+import type { RunInput, RunOptions } from './options';
+
+/* Checks on what a caller passes to a run. */
+
+export function checkId(id: string | undefined, option: string): void {
+  if (!isName(id)) throw new ConfigError(`${option} must be text of 1 to ${MAX_NAME_LENGTH} characters.`);
+}
+
+export function checkLimits(limits: Readonly<Record<string, number | undefined>>): void {
+  for (const [option, limit = 1] of Object.entries(limits)) {
+    if (!(limit >= 1)) throw new ConfigError(`${option} must be a number of at least 1, not ${limit}.`);
+  }
+}
+
+/** The log that a new run belongs to. */
+export function logOf(runId: string, { session, userId, maxTurns, tokenBudget }: RunOptions): LogRef {
+  checkLimits({ maxTurns, tokenBudget });
+  checkId(runId, 'runId');
+  const user = session?.userId ?? userId;
+  if (user !== undefined) checkId(user, 'userId');
+  if (session === undefined) return runLog(runId, user);
+  checkId(session?.id, 'session.id');
+  if (user !== (userId ?? user)) throw new ConfigError('userId and session.userId differ. Pass only one.');
+  return sessionLog({ id: session.id, userId: user });
+}
+
+/** A copy of the input as items, in which every call has exactly one result. */
+export function itemsOf(input: RunInput): Item[] {
+  if (typeof input === 'string') return [{ role: 'user', content: input }];
+  if (!Array.isArray(input)) throw new ConfigError('The input of a run must be text or a list of items.');
+  const open = new Set<string>();
+  const items = (input as readonly Item[]).map((item, index) => {
+    const fault = faultOf(item, open);
+    if (fault) throw new ConfigError(`Item ${index + 1} of the input ${fault}.`);
+    return Array.isArray(item.content) ? structuredClone(item) : { ...item };
+  });
+  if (open.size) throw new ConfigError(`The input has no result for the call ${[...open].join(', ')}.`);
+  return items;
+}
+
+function faultOf(item: Item, open: Set<string>): string | undefined {
+  if (!['user', 'system', 'assistant', 'tool'].includes(item?.role)) {
+    return 'needs the role user, system, assistant or tool';
+  }
+  const parts = item.role === 'user' || item.role === 'system' ? item.content : undefined;
+  if (typeof item.content !== 'string' && !(Array.isArray(parts) && parts.every(isPart))) {
+    return "needs content: text, or for a user parts such as { type: 'text', text } and { type: 'image', url }";
+  }
+  if (item.role === 'tool') return open.delete(item.callId) ? undefined : 'is a result that answers no call before it';
+  if (open.size) return `comes before the result of the call ${[...open].join(', ')}`;
+  for (const { id } of (item.role === 'assistant' && item.calls) || []) {
+    if (!id || open.has(id)) return 'has a call whose id is empty or repeated';
+    open.add(id);
+  }
+  return undefined;
+}
+
+function isPart(part: Part): boolean {
+  if (part?.type === 'text') return typeof part.text === 'string';
+  return (part?.type === 'image' || part?.type === 'file') && typeof part.url === 'string';
+}
+
+export function textOf({ content }: Item): string {
+  if (typeof content === 'string') return content;
+  return content.map((part) => (part.type === 'text' ? part.text : `[${part.type}]`)).join('\n');
+}

@@ -1,0 +1,147 @@
+import { randomUUID } from 'node:crypto';
+import { type AgentDefinition, agentOf } from '../agent/definition';
+import { ConfigError } from '../core/errors';
+import type { Item } from '../core/items';
+import { say } from '../core/prompts';
+import { checkRules } from '../schema/rules';
+import type { RunRecord } from '../session/store';
+import { activate, type ActiveAgent, verifyTeam } from './active-agent';
+import { decide, pendingApprovals } from './decide';
+import { guardInput } from './guard';
+import { duplicateRun } from './journal';
+import { drive } from './loop';
+import type { UploadedFile } from './options';
+import { attach, resultOf, runErrorOf, soFarOf } from './outcome';
+import { RunError, type RunResult } from './result';
+import type { Run } from './run';
+
+const MAX_TURNS = 20;
+
+/** What a new run is asked to do. */
+export interface Request {
+  readonly input: readonly Item[];
+  /** A file without data is in the store already. */
+  readonly files?: readonly (Omit<UploadedFile, 'data'> & Partial<UploadedFile>)[];
+  readonly maxTurns?: number;
+  readonly tokenBudget?: number;
+}
+
+/** Runs `work` with the run's log open if it is to be stored, and releases everything afterwards. */
+export async function holding<T>(run: Run, stored: boolean, work: () => Promise<T>): Promise<T> {
+  try {
+    verifyTeam(run.services, run.setup.entry);
+    if (!stored) return await work();
+    await run.journal.open(run.cancellation);
+    return await run.journal.lease!.enclose(work);
+  } catch (error) {
+    // Before a run has begun there is nothing to end, and most errors go to the caller as they are.
+    if (error instanceof RunError ? error.run : !run.cancellation.aborted) throw error;
+    throw attach(runErrorOf(run, error), soFarOf(run));
+  } finally {
+    await run.close();
+  }
+}
+
+/** Whether workers are between two steps of another run on this log, which therefore only looks dead. */
+export function isTakenByWorkers({ journal, state }: Run): boolean {
+  const { run } = journal.conversation;
+  return !state && run?.status === 'running' && run.start.managed === true;
+}
+
+/** Loads state, checks the context and builds the agent: all that can fail before anything is written. */
+export async function prepare(run: Run, agentName: string): Promise<ActiveAgent> {
+  run.cancellation.throwIfAborted();
+  await run.workspace.open(run.context);
+  const problems = await checkRules(run.context);
+  if (problems.length) {
+    throw new ConfigError(
+      `The context is invalid. ${problems.map(({ path, message }) => `${path}: ${message}`).join('; ')}`,
+    );
+  }
+  return activate(run, run.journal.conversation.main, agentName);
+}
+
+/** Logs the start of a run, after ending one that was left paused or dead on the same session. */
+export async function begin(run: Run, request: Request, queued?: RunRecord): Promise<ActiveAgent> {
+  const { journal, runId, setup } = run;
+  const { main, run: previous } = journal.conversation;
+  const { entry } = setup;
+  const remembered = previous?.start.entry === entry.name ? (main.progress.transfer ?? main.agent) : entry.name;
+  const agent = await prepare(run, reaches(entry, remembered) ? remembered : entry.name);
+  await guardInput(run, request.input, entry, agent.definition);
+
+  const unfinished = previous?.status === 'running' || previous?.status === 'paused';
+  const { files = [], maxTurns = MAX_TURNS, tokenBudget } = request;
+  if (journal.lease && !queued && (unfinished || files.length) && (await run.store.getRun(runId)))
+    throw duplicateRun(runId);
+  for (const { name, data, mimeType } of files) {
+    if (!queued) await run.workspace.artifacts.save(name, data!, mimeType);
+  }
+  run.cancellation.throwIfAborted();
+  if (unfinished) {
+    journal.record = await run.store.getRun(previous.start.runId);
+    await run.write(journal.ending('superseded'));
+  }
+
+  const names = files.length ? files.map(({ name }) => name) : undefined;
+  const input = names ? [{ role: 'user', content: say.uploaded(names) } as const, ...request.input] : request.input;
+  journal.record = queued;
+  await run.write([
+    {
+      type: 'run_started',
+      runId,
+      agent: agent.definition.name,
+      at: Date.now(),
+      entry: entry.name,
+      input,
+      key: randomUUID(),
+      maxTurns: Number.isFinite(maxTurns) ? maxTurns : undefined,
+      tokenBudget: Number.isFinite(tokenBudget) ? tokenBudget : undefined,
+      files: names,
+      managed: queued && true,
+    },
+  ]);
+  return agent;
+}
+
+function reaches(entry: AgentDefinition, name: string): boolean {
+  if (entry.name === name) return true;
+  const reached = new Set([entry]);
+  for (const { handoffs } of reached) for (const { agent } of handoffs) reached.add(agentOf(agent));
+  return [...reached].some((agent) => agent.name === name);
+}
+
+/** Drives a run that has begun, and logs how it ends. Gives `undefined` if it was asked to yield. */
+export async function finish(run: Run, agent: ActiveAgent): Promise<RunResult<unknown> | undefined> {
+  const { journal } = run;
+  const { main } = journal.conversation;
+  try {
+    await drive(run, main, agent);
+    if (run.workspace.tracking) await run.flush(true);
+    const { kind } = decide(main);
+    if (kind === 'pause') await pause(run);
+    else if (kind !== 'stop') return undefined;
+  } catch (thrown) {
+    const error = runErrorOf(run, thrown);
+    if (!journal.broken && run.state?.status === 'running') {
+      const message = run.services.options.debug ? error.message : undefined;
+      await run.write(journal.ending(error.code, message)).catch((failure: unknown) => run.report(failure));
+    }
+    throw attach(error, soFarOf(run));
+  }
+  return resultOf(run.setup.entry, soFarOf(run), run.output);
+}
+
+/** A run without a session comes into the store only now, with all that it has done. */
+async function pause(run: Run): Promise<void> {
+  const { journal, workspace } = run;
+  const { main } = journal.conversation;
+  const arriving = !journal.lease;
+  if (arriving) {
+    await run.flush();
+    await journal.open(run.cancellation);
+    await workspace.artifacts.moveToStore();
+  }
+  const paused = journal.stamp(main, { type: 'run_paused', approvals: pendingApprovals(main) });
+  await workspace.save(arriving ? workspace.cells.unsaved() : [], (state) => journal.write([paused], state));
+}

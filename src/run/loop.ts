@@ -1,0 +1,55 @@
+import { ConfigError } from '../core/errors';
+import { activate, type ActiveAgent } from './active-agent';
+import { answerWith } from './answer';
+import { decide, type Step } from './decide';
+import { around } from './hooks';
+import { callModel } from './model-step';
+import type { Run } from './run';
+import type { Thread } from './state';
+import { callTools } from './tool-step';
+
+type Work = Exclude<Step, { kind: 'stop' | 'pause' }>;
+
+/**
+ * The one loop. It steps a thread until it has an answer, must wait for a person, or is asked to yield. Every step
+ * ends in events, so that it can be left and entered again at any point, by any process.
+ * @param first The thread's agent, if the caller has built it.
+ */
+export async function drive(run: Run, thread: Thread, first?: ActiveAgent): Promise<void> {
+  for (let step = nextStep(run, thread); step;) {
+    const agent = first?.definition.name === thread.agent ? first : await activate(run, thread);
+    const stretch = async (): Promise<void> => {
+      while (step && thread.agent === agent.definition.name) {
+        run.cancellation.throwIfAborted();
+        await perform(agent, step);
+        step = nextStep(run, thread);
+      }
+    };
+    await (run.hooks.length ? hooked(agent, stretch) : stretch());
+  }
+}
+
+function nextStep(run: Run, thread: Thread): Work | undefined {
+  const step = decide(thread);
+  return step.kind === 'stop' || step.kind === 'pause' || run.setup.shouldYield?.() ? undefined : step;
+}
+
+function perform(agent: ActiveAgent, step: Work): Promise<void> {
+  switch (step.kind) {
+    case 'callModel':
+      return callModel(agent);
+    case 'callTools':
+      return callTools(agent, step.calls, drive);
+    case 'handOff':
+      return agent.run.append(agent.thread, { type: 'handoff', to: step.to });
+    case 'answer':
+      return answerWith(agent, step.text);
+  }
+}
+
+/** A hook can watch a stretch, but neither skip it nor swallow its failure. */
+async function hooked({ run, model, ctx }: ActiveAgent, stretch: () => Promise<void>): Promise<void> {
+  let work: Promise<void> | undefined;
+  await around(run.hooks, 'aroundAgent', { model }, ctx, () => (work ??= stretch()));
+  return work ?? Promise.reject(new ConfigError('An aroundAgent hook must call next.'));
+}

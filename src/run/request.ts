@@ -1,0 +1,32 @@
+import { messageOf, ModelError } from '../core/errors';
+import type { Model, ModelReply, ModelRequest } from '../model/model';
+import type { ActiveAgent } from './active-agent';
+import { around } from './hooks';
+import { RunError } from './result';
+
+/** Sends one request, through the hooks and within the run's token budget. A model's failure is a `ModelError`. */
+export async function send({ run, ctx }: ActiveAgent, model: Model, request: ModelRequest): Promise<ModelReply> {
+  const { tokenBudget } = run.state!.start;
+  if (tokenBudget && run.usage.totalTokens >= tokenBudget) {
+    throw new RunError(
+      'token_budget',
+      `The run has used ${run.usage.totalTokens} tokens of its budget of ${tokenBudget}.`,
+    );
+  }
+  run.cancellation.throwIfAborted();
+  const respond = async (final: ModelRequest): Promise<ModelReply> => {
+    try {
+      return await model.respond(final);
+    } catch (error) {
+      throw error instanceof ModelError ? error : new ModelError(messageOf(error), { cause: error });
+    }
+  };
+  const reply = run.hooks.length
+    ? around(run.hooks, 'aroundModel', { ...request, model }, ctx, respond)
+    : respond(request);
+  return run.cancellation.race(reply);
+}
+
+export function isTooLong(error: unknown): boolean {
+  return error instanceof ModelError && error.contextTooLong;
+}

@@ -1,0 +1,80 @@
+import type { Cancellation } from '../core/cancellation';
+import type { RunEvent } from '../core/events';
+import type { RunResult } from './result';
+
+const DONE = { done: true, value: undefined } as const;
+
+/**
+ * A run in progress. Iterating gives its events from the first, and throws at the end if the run failed. The run does
+ * not wait for its readers. Breaking out of any iteration aborts it.
+ */
+export class RunStream<O = string> implements AsyncIterable<RunEvent> {
+  private readonly events: RunEvent[] = [];
+  private readonly outcome: Promise<RunResult<O>>;
+  private waiting: (() => void)[] = [];
+  private ended = false;
+  private watched = false;
+
+  /** @internal */
+  constructor(
+    private readonly cancellation: Cancellation,
+    start: (listener: (event: RunEvent) => void) => Promise<RunResult<O>>,
+    report: (error: unknown) => void,
+  ) {
+    this.outcome = start((event) => {
+      this.events.push(event);
+      this.wake();
+    });
+    void this.outcome
+      .catch((error: unknown) => this.watched || report(error))
+      .then(() => {
+        this.ended = true;
+        this.wake();
+      });
+  }
+
+  get result(): Promise<RunResult<O>> {
+    this.watched = true;
+    return this.outcome;
+  }
+
+  /** What the agent says to the user, in pieces. A delegate's words are only among the events. */
+  get text(): AsyncIterable<string> {
+    const pick = (event: RunEvent): string | undefined =>
+      event.type === 'text_delta' && !event.delegateCallId ? event.delta : undefined;
+    return { [Symbol.asyncIterator]: () => this.read(pick) };
+  }
+
+  [Symbol.asyncIterator](): AsyncIterator<RunEvent> {
+    return this.read((event) => event);
+  }
+
+  private wake(): void {
+    const { waiting } = this;
+    if (!waiting.length) return;
+    this.waiting = [];
+    for (const resume of waiting) resume();
+  }
+
+  /** Written by hand, since a generator costs several promises for each delta. */
+  private read<T>(pick: (event: RunEvent) => T | undefined): AsyncIterator<T> {
+    const outcome = this.result;
+    let position = 0;
+    const pull = (resolve: (result: IteratorResult<T> | Promise<IteratorResult<T>>) => void): void => {
+      while (position < this.events.length) {
+        const value = pick(this.events[position++]!);
+        if (value !== undefined) return resolve({ done: false, value });
+      }
+      if (this.ended) resolve(outcome.then(() => DONE));
+      else this.waiting.push(() => pull(resolve));
+    };
+    return {
+      next: () => new Promise(pull),
+      return: async () => {
+        if (!this.ended) this.cancellation.abort(new DOMException('The stream was abandoned.', 'AbortError'));
+        await outcome.catch(() => {});
+        return DONE;
+      },
+    };
+  }
+}

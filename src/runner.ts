@@ -1,0 +1,79 @@
+import { Container } from './container/container';
+import { selfProvided, token } from './container/providers';
+import { ConfigError } from './core/errors';
+import { isThenable } from './core/types';
+import type { Model } from './model/model';
+import { openai } from './openai/openai';
+import { BaseRunner } from './run/base-runner';
+import type { Hooks } from './run/hooks';
+import { checkLimits } from './run/input';
+import type { RunnerOptions } from './run/options';
+import type { Services } from './run/services';
+import type { Store } from './session/store';
+import { printError } from './tool/detached';
+
+const LEASE_MS = 12_000;
+
+/** Runs agents. One runner serves any number of agents and users at once. */
+export class Runner extends BaseRunner {
+  /** Provide this to configure the runner that a `Container` builds. */
+  static readonly options = token<RunnerOptions>('Runner.options');
+
+  constructor(options: RunnerOptions = {}) {
+    super((runner) => servicesOf(runner, options));
+  }
+}
+
+selfProvided.set(Runner, {
+  provide: Runner,
+  inject: [Container],
+  useFactory: async (container: Container) => {
+    const options = container.has(Runner.options) ? await container.resolve(Runner.options) : {};
+    return new Runner({ ...options, container });
+  },
+});
+
+/** Fills in the defaults: OpenAI for the model, SQLite for the store, and our own container. */
+function servicesOf(runner: BaseRunner, options: RunnerOptions): Services {
+  const { providers, container, hooks = [], onError = printError, leaseMs = LEASE_MS, maxConcurrentCalls } = options;
+  checkLimits({ leaseMs, maxConcurrentCalls, 'history.maxTokens': options.history?.maxTokens });
+  if (container && providers) throw new ConfigError('A runner takes a container or providers, not both.');
+  const injector = container ?? new Container([{ provide: Runner, useValue: runner }, ...(providers ?? [])]);
+  const models = new Map<string | undefined, Model>();
+  let store: Store | undefined;
+
+  const services: Services = {
+    options,
+    injector,
+    leaseMs,
+    sources: new Set(),
+    get store() {
+      if (typeof options.store === 'object') return options.store;
+      return (store ??= (require('./store/open') as typeof import('./store/open')).openStore(options.store));
+    },
+    model(choice = options.model) {
+      if (typeof choice === 'object') return choice;
+      if (!models.has(choice)) models.set(choice, openai(choice));
+      return models.get(choice)!;
+    },
+    hooks: () => hooks as readonly Hooks[],
+    report(error, source) {
+      const fallBack = (failure: unknown): void => [error, failure].forEach((one) => printError(one, source));
+      try {
+        const work: unknown = onError(error, source);
+        if (isThenable(work)) work.then(undefined, fallBack);
+      } catch (failure) {
+        fallBack(failure);
+      }
+    },
+    async close() {
+      const model = typeof options.model === 'object' ? options.model : undefined;
+      const failures: unknown[] = [];
+      for (const held of [...services.sources, container ? undefined : (injector as Container), store, model]) {
+        await held?.close?.().catch((error: unknown) => failures.push(error));
+      }
+      if (failures.length) throw failures[0];
+    },
+  };
+  return services;
+}

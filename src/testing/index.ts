@@ -1,0 +1,2 @@
+export { call, type ScriptedModel, scriptedModel, type ScriptedReply } from './scripted-model';
+export { toolContext } from './tool-context';

@@ -1,0 +1,57 @@
+import { ConfigError } from '../core/errors';
+import type { ToolCall } from '../core/items';
+import type { Awaitable } from '../core/types';
+import type { Model, ModelReply, ModelRequest } from '../model/model';
+
+/** An answer, one call, several calls, any other reply, or an error to throw. */
+export type Reply = string | ToolCall | readonly ToolCall[] | Partial<Omit<ModelReply, 'id'>> | Error;
+export type ScriptedReply = Reply | ((request: ModelRequest) => Awaitable<Reply>);
+
+/** A model that gives set replies in order. */
+export interface ScriptedModel extends Model {
+  /** Every request so far. */
+  readonly requests: readonly ModelRequest[];
+  /** Throws if a reply was never asked for. `close()` on a runner that was given this model calls it. */
+  assertDone(): void;
+}
+
+let calls = 0;
+
+/** A tool call for a script. Arguments given as text are sent as they are, valid or not. */
+export function call(name: string, args: object | string = {}, id = `call_${++calls}`): ToolCall {
+  return { id, name, arguments: typeof args === 'string' ? args : JSON.stringify(args) };
+}
+
+/** A model for tests. A request past the end of the script fails the run. */
+export function scriptedModel(script: readonly ScriptedReply[]): ScriptedModel {
+  const requests: ModelRequest[] = [];
+  const assertDone = (): void => {
+    if (requests.length === script.length) return;
+    throw new ConfigError(`The scripted model has ${script.length} replies, and was asked for ${requests.length}.`);
+  };
+  return {
+    name: 'scripted',
+    provider: 'scripted',
+    requests,
+    assertDone,
+    close: async () => assertDone(),
+    async respond(request) {
+      const entry = script[requests.push(request) - 1];
+      if (entry === undefined) {
+        const last = JSON.stringify(request.items.at(-1)?.content)?.slice(0, 500);
+        throw new ConfigError(`The scripted model has no reply for request ${requests.length}, which ends in ${last}.`);
+      }
+      const reply = replyOf(typeof entry === 'function' ? await entry(request) : entry);
+      for (const word of (request.onText && reply.text.match(/\s*\S+\s*|\s+/g)) ?? []) request.onText!(word);
+      return reply;
+    },
+  };
+}
+
+function replyOf(reply: Reply): ModelReply {
+  const blank = { text: '', calls: [], finish: 'stop' } as const;
+  if (typeof reply === 'string') return { ...blank, text: reply };
+  if ('message' in reply) throw reply;
+  if (Array.isArray(reply)) return { ...blank, calls: reply };
+  return 'arguments' in reply ? { ...blank, calls: [reply] } : { ...blank, ...reply };
+}

@@ -31,7 +31,8 @@ export function compact({ $defs, ...root }: Draft): JsonSchema {
 
   function show(draft: Draft): JsonSchema {
     const { $ref, anyOf, ...rest } = mapSubschemas(draft, show);
-    if (isEmpty(rest.additionalProperties)) delete rest.additionalProperties;
+    // Beside named fields, silence would be taken to mean that there are no others.
+    if (isEmpty(rest.additionalProperties) && !rest.properties) delete rest.additionalProperties;
     const options = typeof $ref === 'string' ? [use($ref)] : anyOf && mergeScalars(anyOf as JsonSchema[]);
     if (!options) return rest;
     const [only, second] = options as JsonSchema[];

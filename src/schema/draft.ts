@@ -156,9 +156,13 @@ function memberOf(field: Field, target: Class | undefined): Member {
   return { field, key: marks?.key ?? field.name, owner, marks, rules: owner && rulesOf(owner, field.name) };
 }
 
-/** `@IsOptional` makes a field of the class itself optional. `Required<Dto>` overrules it. */
+/** On the class itself, `@IsOptional` and `@IsDefined` overrule the type. In `Partial<Dto>` and the like they do not. */
 function isRequired({ field, rules }: Member): boolean {
-  return !field.optional && !(rules?.optional && !field.owner);
+  if (!rules || field.owner) return !field.optional;
+  const insists = rules.rules.some(
+    ({ name, metadata }) => name === 'isDefined' && !metadata.each && !metadata.validateIf,
+  );
+  return !rules.optional && (!field.optional || (insists && rules.conditions.length === 0 && !('default' in field)));
 }
 
 function draftMember({ field, rules }: Member, draft: (node: TypeNode) => Draft): Draft {

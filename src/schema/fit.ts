@@ -3,7 +3,7 @@ import { nearest } from './nearest';
 import { isRecord, MAX_DEPTH, MAX_DIGITS, MAX_UNWRAPS, parseExactly } from './parse';
 import type { Authority, Plan } from './plan';
 import { Problems } from './problems';
-import { tagOf } from './tags';
+import { type Tag, tagOf } from './tags';
 
 type Data = Record<string, unknown>;
 
@@ -37,7 +37,8 @@ export class Fitter {
     if (plan.revival === 'bigint') return this.fitBigint(plan, value as string | number | bigint);
     let result = value;
     if (typeof value === 'number' ? Math.abs(value) > Number.MAX_SAFE_INTEGER : typeof value === 'bigint') {
-      if (!plan.options) result = this.fitLarge(plan, value as number | bigint);
+      // In a union of our own, one option may be a bigint.
+      if (!plan.options || this.authority !== 'own') result = this.fitLarge(plan, value as number | bigint);
     } else if (typeof value === 'object' && value !== null && plan.hasMembers) {
       result = Array.isArray(value) ? this.fitArray(plan, value) : this.fitObject(plan, value as Data);
     }
@@ -152,7 +153,8 @@ export class Fitter {
 
   private fitOptions(options: readonly Plan[], value: unknown): unknown {
     const candidates = candidatesFor(options, value);
-    if (candidates.length === 0) return this.reportTag(options, value);
+    // Some option admits the value, so only a tag can have ruled them all out.
+    if (candidates.length === 0) return this.reportTag(tagOf(options)!, value as Data);
     if (candidates.length === 1) return this.fit(candidates[0]!, value);
     const [best, ...others] = this.rank(candidates, value) as [Trial, ...Trial[]];
     if (best.failures > 0) return this.adopt(best, value);
@@ -162,14 +164,12 @@ export class Fitter {
     return agreed ? best.value : this.fail(() => messages.ambiguous);
   }
 
-  private reportTag(options: readonly Plan[], value: unknown): undefined {
-    const tag = tagOf(options);
-    if (!tag || !isRecord(value)) {
-      return this.fail(() => messages.expected(wanted.oneOf(options.flatMap((plan) => plan.expectations())), value));
-    }
-    const expectation = (): string => wanted.oneOf([...tag.options.keys()].map(wanted.value));
-    if (!Object.hasOwn(value, tag.name)) return this.fail(() => messages.missing(expectation()), tag.name);
-    return this.fail(() => messages.expected(expectation(), value[tag.name]), tag.name);
+  /** The object is kept, so that later checks do not report it as missing too. */
+  private reportTag({ name, options }: Tag, data: Data): Data {
+    const expectation = (): string => wanted.oneOf([...options.keys()].map(wanted.value));
+    const given = Object.hasOwn(data, name);
+    this.fail(() => (given ? messages.expected(expectation(), data[name]) : messages.missing(expectation())), name);
+    return data;
   }
 
   private fitParts(parts: readonly Plan[], value: unknown): unknown {

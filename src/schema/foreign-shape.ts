@@ -72,5 +72,7 @@ function tidy(schema: JsonSchema): JsonSchema {
   if (copy.type === 'integer' && copy.minimum === Number.MIN_SAFE_INTEGER) delete copy.minimum;
   if (copy.type === 'integer' && copy.maximum === Number.MAX_SAFE_INTEGER) delete copy.maximum;
   if (isRecord(copy.properties) && !copy.allOf) copy.additionalProperties ??= false;
+  // A definition may be one half of an intersection, and must then let the other half's properties in.
+  if (schema.$defs && JSON.stringify(schema).includes('"allOf":')) copy.$defs = schema.$defs;
   return copy;
 }

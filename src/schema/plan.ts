@@ -105,7 +105,8 @@ export function planOf(root: JsonSchema, authority: Authority): Plan {
     if (plan) return plan;
     // Members are read later, so a schema can meet itself here only in a loop that describes no value.
     plans.set(schema, anything);
-    if (typeof schema.$ref === 'string') plan = read(resolve(root, schema.$ref));
+    if (schema.nullable === true) plan = read({ anyOf: [{ ...schema, nullable: false }, { type: 'null' }] });
+    else if (typeof schema.$ref === 'string') plan = read(resolve(root, schema.$ref));
     else if (schema !== root && '$id' in schema) plan = anything;
     else unfilled.push((plan = readOwn(schema, authority, read)));
     plans.set(schema, plan);
@@ -119,14 +120,13 @@ export function planOf(root: JsonSchema, authority: Authority): Plan {
 
 function readOwn(schema: Draft, authority: Authority, read: (schema: unknown) => Plan): Plan {
   const plan = new Plan(schema);
-  const nullable = schema.nullable === true;
   if (plan.revival === 'bigint') plan.types = STRING | INTEGER;
   else if (schema.type !== undefined) {
-    plan.types = [schema.type].flat().reduce<number>((all, name) => all | (TYPES.get(name) ?? EVERY_TYPE), +nullable);
+    plan.types = [schema.type].flat().reduce<number>((all, name) => all | (TYPES.get(name) ?? EVERY_TYPE), 0);
   }
   const values = 'const' in schema ? [schema.const] : listOf(schema.enum);
   if (values?.every((value) => typeof value !== 'object' || value === null)) {
-    plan.values = new Set(nullable ? [...values, null] : values);
+    plan.values = new Set(values);
   }
   if (authority !== 'library') plan.constraints = limitsOf(schema);
   if (authority === 'own') plan.constraints = [...plan.constraints, ...textRulesOf(schema)];

@@ -20,15 +20,15 @@ export function formatPath(path: Path): string {
 export class Problems {
   count = 0;
   private readonly listed: Problem[] = [];
-  /** The places of values that were dropped for being wrong, where a later check could only repeat the news. */
-  private dropped: readonly string[] = [];
+  /** Places already found wrong, where a later check could only repeat the news. */
+  private settled: readonly string[] = [];
   private full = false;
 
   add(path: Path, message: () => string): void {
     if (this.full) return;
     if (this.listed.length < MAX_PROBLEMS) {
       const place = formatPath(path);
-      if (this.dropped.some((other) => isWithin(place, other))) return;
+      if (this.settled.includes(place)) return;
       this.listed.push({ path: place, message: message() });
     }
     this.count++;
@@ -36,7 +36,7 @@ export class Problems {
 
   /** Ends the first round of checks. The next round adds only what is news. */
   settle(): void {
-    this.dropped = this.listed.map(({ path }) => path);
+    this.settled = this.listed.map(({ path }) => path);
     this.full = this.count > MAX_PROBLEMS;
   }
 
@@ -44,8 +44,4 @@ export class Problems {
     const unlisted = this.count - this.listed.length;
     return unlisted > 0 ? [...this.listed, { path: '', message: messages.more(unlisted) }] : this.listed;
   }
-}
-
-function isWithin(place: string, other: string): boolean {
-  return place === other || place.startsWith(`${other}.`) || place.startsWith(`${other}[`);
 }

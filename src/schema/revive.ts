@@ -108,11 +108,12 @@ export class Reviver {
     const empty = value === undefined || value === null;
     if (empty ? optional || (field.owner && value === undefined) : !Object.hasOwn(data, key)) return;
     for (const condition of conditions) if (!condition(object, value)) return;
+    const emptiedByTransform = empty && !field.optional && Object.hasOwn(data, key) && data[key] !== null;
     for (const rule of rules) {
       const { each, validateIf, constraints } = rule.metadata;
-      // The declared type says whether a value may be left out, unless a rule is there to say just that.
-      const conditional = conditions.length > 0 || validateIf !== undefined;
-      if (empty && !conditional && !(value === null ? demandsValue(rule) : rule.name === 'isDefined')) continue;
+      // The declared type says whether a value may be null or left out, unless a rule is there to say just that.
+      const excused = empty && !emptiedByTransform && conditions.length === 0 && !validateIf;
+      if (excused && !(value === null && demandsValue(rule))) continue;
       if (validateIf && !validateIf(object, value)) continue;
       const about = { targetName: member.owner!.name, property: field.name, object, value, constraints };
       if (!each || !Array.isArray(value)) this.apply(rule, value, about, key);

@@ -13,7 +13,7 @@ const plain =
     options.every((option) => option === undefined) ? text(keywords) : undefined;
 const listed = (values: readonly unknown[]): JsonSchema | undefined =>
   values.every((value) => value === null || ['string', 'number', 'boolean'].includes(typeof value))
-    ? { enum: values }
+    ? { enum: [...new Set(values)].filter((value) => value !== null) }
     : undefined;
 
 const TRANSLATIONS: Readonly<Record<string, Translation>> = {

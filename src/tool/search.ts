@@ -31,12 +31,8 @@ const indexes = new WeakMap<readonly Searchable[], Index>();
  */
 export function searchTools<T extends Searchable>(tools: readonly T[], query: string, limit: number): T[] {
   const text = query.slice(0, MAX_QUERY_CHARACTERS).trim();
-  const found = indexOf(tools)
-    .engine.search(text)
-    // The library multiplies a score by the number of words matched, which favours tools with long descriptions.
-    .map(({ id, score, queryTerms }) => ({ tool: tools[id as number]!, score: score / queryTerms.length }))
-    .sort((a, b) => b.score - a.score)
-    .map(({ tool }) => tool);
+  const { engine } = indexOf(tools);
+  const found = engine.search(text).map(({ id }) => tools[id as number]!);
   const named = tools.filter(({ name }) => name === text);
   return [...new Set([...named, ...found])].slice(0, Math.max(limit, 0));
 }
@@ -50,7 +46,7 @@ function indexOf(tools: readonly Searchable[]): Index {
     fields: ['name', 'description', 'arguments'],
     tokenize: wordsOf,
     processTerm: (word) => (STOP_WORDS.has(word) ? null : stem(word)),
-    searchOptions: { boost: { name: 1 } },
+    searchOptions: { prefix: (term) => term.length > 3 },
   });
   engine.addAll(
     tools.map(({ name, description, parameters }, id) => ({ id, name, description, arguments: textOf(parameters) })),

@@ -92,7 +92,7 @@ export interface Dependency {
   readonly optional?: true;
 }
 
-/** What the build step knows of a class. Inherited members are included, with generics resolved. */
+/** What the build step knows of a class. From `stampOf`, it includes inherited members, with generics resolved. */
 export interface Stamp {
   /** The class's name in the source. */
   readonly name: string;
@@ -100,6 +100,13 @@ export interface Stamp {
   /** By method name. A generic base omits the tools whose types are still open, and names them in `openTools`. */
   readonly tools?: Readonly<Record<string, ToolStamp>>;
   readonly openTools?: readonly string[];
+  /** The open tools with `unknown` for each type parameter. They hold what a subclass cannot see in a `.d.ts` file. */
+  readonly templates?: Readonly<Record<string, ToolStamp>>;
+  /**
+   * Methods that are tools only if a base known by its `.d.ts` says so, which `stampOf` settles. Text is the reason why
+   * the method cannot be a tool, and `null` means that it is still open.
+   */
+  readonly candidates?: Readonly<Record<string, ToolStamp | string | null>>;
   /** The parameters of the constructor in force, own or inherited. */
   readonly dependencies?: readonly Dependency[];
   /** An agent's `O`, unless that is `string`. */

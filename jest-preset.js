@@ -1,0 +1,1 @@
+module.exports = { transform: { '\\.[cm]?tsx?$': require.resolve('./dist/compiler/jest.js') } };

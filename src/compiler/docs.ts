@@ -1,0 +1,68 @@
+import { ts } from 'ts-morph';
+
+export interface Tag {
+  readonly name: string;
+  readonly text: string;
+}
+
+/** A JSDoc comment. */
+export interface Docs {
+  /** The text before the first tag. */
+  readonly description?: string;
+  readonly tags: readonly Tag[];
+}
+
+/** Any word starts a tag at the start of a line. Inside a line only these do, so that "ask @alice" stays text. */
+const INLINE_TAGS =
+  'param|returns?|throws|default|example|deprecated|see|(?:exclusiveM|m)(?:in|ax)imum|multipleOf|m(?:in|ax)(?:Length|Items)|pattern|format';
+const CODE_OR_TAG = new RegExp(
+  `\`\`\`[^]*?\`\`\`|\`[^\`\\n]*\`|^[ \\t]*@([a-zA-Z]+)(?=\\s|$)|[ \\t]@(${INLINE_TAGS})(?=\\s|$)`,
+  'gm',
+);
+
+/** The comment of a declaration, wherever it stands among the decorators. TypeScript itself sees only the first place. */
+export function docsOf(node: ts.Node | undefined): Docs {
+  if (!node) return { tags: [] };
+  const { text } = node.getSourceFile();
+  const comments = [node, ...decoratorEnds(node)].flatMap((place) => {
+    const position = typeof place === 'number' ? place : place.pos;
+    const sameLine = ts.getTrailingCommentRanges(text, position) ?? [];
+    // A comment that ends the line of the member before is about that member.
+    const isBefore = place === node && !'{('.includes(text[position - 1] ?? '{') && sameLine.length > 0;
+    const isForeign = isBefore && /[\r\n]/.test(text.slice(sameLine.at(-1)!.end, node.getStart()));
+    return [...(isForeign ? [] : sameLine), ...(ts.getLeadingCommentRanges(text, position) ?? [])];
+  });
+  const comment = comments.findLast(({ pos }) => text.startsWith('/**', pos));
+  return parseDocs(comment ? text.slice(comment.pos + 3, comment.end - 2) : '');
+}
+
+function decoratorEnds(node: ts.Node): number[] {
+  return (node as ts.MethodDeclaration).modifiers?.map((modifier) => modifier.end) ?? [];
+}
+
+function parseDocs(comment: string): Docs {
+  const text = comment.replace(/\r\n?/g, '\n').replace(/\n[ \t]*(?:\* ?)?/g, '\n');
+  const starts = [...text.matchAll(CODE_OR_TAG)].filter((match) => match[1] ?? match[2]);
+  const tags = starts.map((match, index) => ({
+    name: (match[1] ?? match[2])!,
+    text: text.slice(match.index + match[0].length, starts[index + 1]?.index).trim(),
+  }));
+  return { description: prose(text.slice(0, starts[0]?.index)), tags };
+}
+
+/** Text as a model should read it, with each `{@link}` reduced to its label. */
+function prose(text: string): string | undefined {
+  const plain = text.replace(
+    /\{@link(?:code|plain)?\s+([^\s|}]+)[\s|]*([^}]*)\}/g,
+    (_, target: string, label: string) => (label && !target.includes('://') ? label : `${label} ${target}`.trim()),
+  );
+  return plain.trim() || undefined;
+}
+
+/** The text of each `@param`, by the name that it gives. A type, brackets and a dash after the name are dropped. */
+export function parameterDocs({ tags }: Docs): Map<string, string | undefined> {
+  const matches = tags
+    .filter((tag) => tag.name === 'param')
+    .map((tag) => /^(?:\{.*?\}\s+)?(?:\[([^\]=]+)[^\]]*\]|([^\s:]*):?)\s*(?:-\s)?([^]*)/.exec(tag.text)!);
+  return new Map(matches.map(([, bracketed, name, text]) => [(bracketed ?? name)!, prose(text!)]));
+}

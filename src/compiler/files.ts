@@ -1,0 +1,36 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+
+/** An absolute path with forward slashes, which is how the compiler spells paths on every platform. */
+export function normalize(path: string): string {
+  return resolve(path).replaceAll('\\', '/');
+}
+
+/** The file's text, or `undefined` if it cannot be read. A BOM stays, so positions agree with what loaders read. */
+export function readText(file: string): string | undefined {
+  try {
+    return readFileSync(file, 'utf8');
+  } catch {
+    return undefined;
+  }
+}
+
+/** The nearest file or folder of that name, beside `path` or above it. */
+export function findAbove(path: string, name: string): string | undefined {
+  const folder = dirname(path);
+  if (existsSync(join(folder, name))) return normalize(join(folder, name));
+  return folder === path ? undefined : findAbove(folder, name);
+}
+
+export function isInstalled(file: string): boolean {
+  return /[\\/]node_modules[\\/]/.test(file);
+}
+
+export function isTypeScript(file: string): boolean {
+  return /(?<!\.d)\.(?:[cm]?ts|tsx)$/.test(file);
+}
+
+/** A quick test that spares most files the compiler. Any name may be an alias of ours, so any decorator counts. */
+export function mayHaveDecorators(source: string): boolean {
+  return /\bclass\b/.test(source) && /(?:^[ \t\uFEFF]*|(?:[;,(){}/]|export|default)[ \t]*)@[\p{L}_$(]/mu.test(source);
+}

@@ -1,0 +1,64 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { ConfigError } from '../core/errors';
+import { transform } from './transform';
+
+const COMPILERS = ['ts-jest', '@swc/jest'];
+const STEPS = ['getCacheKey', 'getCacheKeyAsync', 'process', 'processAsync'] as const;
+
+interface JestOptions {
+  readonly supportsStaticESM?: boolean;
+  readonly config: { readonly rootDir: string };
+}
+
+type Step = (source: string, file: string, options: JestOptions) => unknown;
+type Transformer = Partial<Record<(typeof STEPS)[number], Step>> & { readonly canInstrument?: boolean };
+
+export interface JestTransformerOptions {
+  /** The jest transformer that compiles the stamped source. By default ts-jest or `@swc/jest`, whichever is installed. */
+  readonly compiler?: string;
+  /** Every other option goes to that transformer. */
+  readonly [option: string]: unknown;
+}
+
+/** A jest transformer that stamps each file and hands it on. Cache keys come from the stamped text, so none is stale. */
+export function createTransformer({ compiler, ...options }: JestTransformerOptions = {}): Transformer {
+  const inner = loadCompiler(compiler ? [compiler] : COMPILERS, options);
+  const wrap =
+    (step: Step): Step =>
+    (source, file, jest) => {
+      const tsconfig = typeof options.tsconfig === 'string' ? inRoot(options.tsconfig, jest.config.rootDir) : undefined;
+      const stamped = transform(source, file, { format: jest.supportsStaticESM ? 'module' : 'commonjs', tsconfig });
+      return step.call(inner, stamped, file, jest);
+    };
+  const steps = STEPS.flatMap((name) => (inner[name] ? [[name, wrap(inner[name])] as const] : []));
+  return { canInstrument: inner.canInstrument, ...Object.fromEntries(steps) };
+}
+
+function inRoot(path: string, rootDir: string): string {
+  return resolve(rootDir, path.replace('<rootDir>', '.'));
+}
+
+function loadCompiler(names: readonly string[], options: object): Transformer {
+  const name = names.find((one) => lookUp(one));
+  if (!name)
+    throw new ConfigError(`toolhand's jest preset needs ${names.join(' or ')}. Run: npm install -D ${names[0]}`);
+  type Factory = { createTransformer(options: object): Transformer };
+  const loaded = require(lookUp(name)!) as Factory & { default?: Factory };
+  return (loaded.default ?? loaded).createTransformer(name === '@swc/jest' ? swcOptions(options) : options);
+}
+
+function lookUp(name: string): string | undefined {
+  try {
+    return require.resolve(name, { paths: [process.cwd(), __dirname] });
+  } catch {
+    return undefined;
+  }
+}
+
+/** swc reads no tsconfig, so unless it has settings of its own it is told about decorators here. */
+function swcOptions(options: object): object {
+  if (Object.keys(options).length > 0 || existsSync('.swcrc')) return options;
+  const parser = { syntax: 'typescript', decorators: true };
+  return { jsc: { target: 'es2022', parser, transform: { legacyDecorator: true } } };
+}

@@ -1,0 +1,154 @@
+import { Project as MorphProject, ts } from 'ts-morph';
+import { type Config, isCurrent } from './config';
+import { isInstalled, mayHaveDecorators, normalize, readText } from './files';
+
+/** Where ts-morph keeps its copy of the standard library, in memory. */
+const LIB_FOLDER = '/node_modules/typescript/lib';
+const libraries = new MorphProject().getModuleResolutionHost();
+/** After this many files have been asked for one by one, the rest of the project is likely to follow. */
+const SINGLE_FILES = 2;
+
+/**
+ * The compiler's view of a project, kept as small as the signatures allow. It starts without installed packages, global
+ * types and the DOM, which take seconds to load, and `widen` adds whatever turns out to be needed.
+ */
+export class Project {
+  /** The package.json files that module resolution read, with their text. */
+  readonly manifests = new Map<string, string | undefined>();
+  /** The file behind each package name that is in the program. */
+  readonly packages = new Map<string, string>();
+  private readonly options: ts.CompilerOptions;
+  private readonly sources = new Map<string, ts.SourceFile>();
+  private readonly roots: Set<string>;
+  private readonly wanted = new Set(['toolhand']);
+  private readonly skipped = new Set<string>();
+  private readonly resolutions: ts.ModuleResolutionCache;
+  private readonly host = this.createHost();
+  private hasGlobals = false;
+  private requests = 0;
+  private current?: ts.Program;
+
+  constructor(readonly config: Config) {
+    // Without strictNullChecks the checker would drop `null` from unions.
+    this.options = { ...config.options, strictNullChecks: true, noLib: false, libReplacement: false, noEmit: true };
+    this.roots = new Set(config.fileNames.filter((file) => /\.d\.[cm]?ts$/.test(file)));
+    this.resolutions = ts.createModuleResolutionCache(normalize('.'), (name) => name, this.options);
+  }
+
+  get program(): ts.Program {
+    const options = this.hasGlobals ? this.options : { ...this.options, lib: ['lib.es2024.d.ts'], types: [] };
+    return (this.current ??= ts.createProgram([...this.roots], options, this.host));
+  }
+
+  /** Brings a file into the program, with the given text. */
+  open(file: string, text: string): void {
+    if (this.sources.get(file)?.text !== text) {
+      const impliedNodeFormat = ts.getImpliedNodeFormatForFile(file, undefined, this.host, this.options);
+      this.parse(file, text, { languageVersion: ts.ScriptTarget.Latest, impliedNodeFormat });
+      this.current = undefined;
+    }
+    if (this.current?.getSourceFile(file)) return;
+    if (++this.requests === SINGLE_FILES + 1) this.include(this.config.fileNames);
+    this.roots.add(file);
+    this.current = undefined;
+  }
+
+  /** Adds many files at once, since each change to the program costs a new checker. */
+  include(files: readonly string[]): void {
+    for (const file of files) if (mayHaveDecorators(readText(file) ?? '')) this.roots.add(file);
+    this.current = undefined;
+  }
+
+  /** Takes in the skipped packages among these module names, or else the globals. False if nothing is left to add. */
+  widen(missing: readonly string[]): boolean {
+    const packages = missing.filter((name) => this.skipped.has(name) && !this.wanted.has(name));
+    if (packages.length === 0 && (missing.length === 0 || this.hasGlobals)) return false;
+    for (const name of packages) this.wanted.add(name);
+    if (packages.length === 0) {
+      this.hasGlobals = true;
+      for (const file of this.config.fileNames) if (declaresGlobals(readText(file) ?? '')) this.roots.add(file);
+    }
+    this.current = undefined;
+    return true;
+  }
+
+  /** The text that these files had when they were read, with that of the settings. */
+  inputs(files: Iterable<string>): Map<string, string | undefined> {
+    const inputs = new Map([...this.config.inputs, ...this.manifests]);
+    for (const file of files) if (!file.startsWith(LIB_FOLDER)) inputs.set(file, this.sources.get(file)?.text);
+    return inputs;
+  }
+
+  /** Forgets what has changed on disk, for processes that outlive an edit. */
+  refresh(): void {
+    for (const input of this.inputs(this.sources.keys())) if (!isCurrent([input])) this.sources.delete(input[0]);
+    this.manifests.clear();
+    this.resolutions.clear();
+    this.current = undefined;
+  }
+
+  resolve(name: string, from: ts.SourceFile, mode = from.impliedNodeFormat): string | undefined {
+    return this.lookUp(name, from, mode).resolvedModule?.resolvedFileName;
+  }
+
+  private lookUp(
+    name: string,
+    from: ts.SourceFile,
+    mode: ts.ResolutionMode,
+  ): ts.ResolvedModuleWithFailedLookupLocations {
+    return ts.resolveModuleName(name, from.fileName, this.options, this.host, this.resolutions, undefined, mode);
+  }
+
+  private resolveImport(
+    literal: ts.StringLiteralLike,
+    from: ts.SourceFile,
+  ): ts.ResolvedModuleWithFailedLookupLocations {
+    const name = literal.text;
+    const resolution = this.lookUp(name, from, ts.getModeForUsageLocation(from, literal, this.options));
+    const file = resolution.resolvedModule?.resolvedFileName;
+    if (!file || ts.isExternalModuleNameRelative(name)) return resolution;
+    if (isInstalled(file) && !this.wanted.has(name)) {
+      this.skipped.add(name);
+      return { resolvedModule: undefined };
+    }
+    this.packages.set(name, file);
+    return resolution;
+  }
+
+  private parse(file: string, text: string, options: ts.CreateSourceFileOptions | ts.ScriptTarget): ts.SourceFile {
+    const source = ts.createSourceFile(file, text, options);
+    this.sources.set(file, source);
+    return source;
+  }
+
+  private createHost(): ts.CompilerHost {
+    return {
+      ...ts.createCompilerHost({}),
+      jsDocParsingMode: ts.JSDocParsingMode.ParseNone,
+      getDefaultLibLocation: () => LIB_FOLDER,
+      getDefaultLibFileName: (options) => `${LIB_FOLDER}/${ts.getDefaultLibFileName(options)}`,
+      readFile: (file) => {
+        this.manifests.set(file, readText(file));
+        return ts.sys.readFile(file);
+      },
+      getSourceFile: (file, options) => {
+        if (this.sources.has(file)) return this.sources.get(file);
+        const text = file.startsWith(LIB_FOLDER) ? libraries.readFile(file) : readText(file);
+        return text === undefined ? undefined : this.parse(file, text, options);
+      },
+      resolveModuleNameLiterals: (literals, _file, _reference, _options, from) =>
+        literals.map((literal) => this.resolveImport(literal, from)),
+      resolveTypeReferenceDirectiveReferences: (references, file, _reference, options) =>
+        references.map((reference) => {
+          if (!this.hasGlobals) return { resolvedTypeReferenceDirective: undefined };
+          const name = typeof reference === 'string' ? reference : reference.fileName;
+          return ts.resolveTypeReferenceDirective(name, file, options, this.host);
+        }),
+    };
+  }
+}
+
+/** True of scripts, whose declarations are global, and of modules that add to the globals. */
+function declaresGlobals(text: string): boolean {
+  return /\bdeclare (?:global|module)\b/.test(text) || !/\b(?:import|export)\b/.test(text);
+}

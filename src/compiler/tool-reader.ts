@@ -1,0 +1,158 @@
+import { ts } from 'ts-morph';
+import type { Field, ToolStamp, TypeTree } from '../core/metadata';
+import { constantOf } from './constants';
+import { isConstraint } from './constraints';
+import { docsOf, parameterDocs } from './docs';
+import { hasModifier, isMarked, isOurs } from './marks';
+import { Refusal } from './problem';
+import { type Reach, returnsIn } from './reach';
+import { mayBeAbsent, type ReadOptions, TypeReader } from './type-reader';
+
+/** A method as one class has it. */
+export interface Method {
+  /** Such as `Shop.addToBasket`. */
+  readonly label: string;
+  /** The declaration in force, then those that it overrides. */
+  readonly declarations: readonly [ts.MethodDeclaration, ...ts.MethodDeclaration[]];
+  /** With the class's type arguments filled in. */
+  readonly signature: ts.Signature;
+}
+
+type Warn = (node: ts.Node, message: string) => void;
+
+export function readTool(reach: Reach, method: Method, options: Omit<ReadOptions, 'use'>, warn: Warn): ToolStamp {
+  const { label, declarations, signature } = method;
+  const docs = docsOf(declarations[0]);
+  const stray = docs.tags.find((tag) => isConstraint(tag.name));
+  if (stray) {
+    const fix = `Put it on the parameter: /** @${stray.name} ${stray.text} */ name: Type`;
+    throw new Refusal(declarations[0], `${label} has a @${stray.name} tag. ${fix}`);
+  }
+  const reader = new TypeReader(reach, { ...options, use: 'input' });
+  const context = contextPositions(reach, method);
+  const parameters = signature.parameters.map((symbol, index) =>
+    context.includes(index) ? null : readParameter(reach, reader, method, symbol, index),
+  );
+  const definitions = reader.definitions();
+  const tool = { description: docs.description, parameters, definitions, returns: readResult(reach, method, options) };
+  annotate(reach, tool, method, warn);
+  return tool;
+}
+
+function parametersOf(declaration: ts.MethodDeclaration): ts.ParameterDeclaration[] {
+  return declaration.parameters.filter((parameter) => parameter.name.getText() !== 'this');
+}
+
+/** Where the nearest declaration that says so has `@Ctx()`. A declaration file shows it only by the type. */
+function contextPositions(reach: Reach, { declarations }: Method): number[] {
+  for (const declaration of declarations) {
+    const isHidden = declaration.getSourceFile().isDeclarationFile;
+    const positions = parametersOf(declaration).flatMap((parameter, index) =>
+      (isHidden ? isContext(reach, parameter) : isMarked(reach, parameter, 'Ctx')) ? [index] : [],
+    );
+    if (positions.length > 0) return positions;
+  }
+  return [];
+}
+
+function isContext(reach: Reach, parameter: ts.ParameterDeclaration): boolean {
+  if (parameter.type && ts.isTypeReferenceNode(parameter.type)) reach.resolve(parameter.type.typeName);
+  const type = reach.checker.getTypeAtLocation(parameter).getNonNullableType();
+  return ['context', 'runId'].every((name) => isOurs(type.getProperty(name)?.declarations?.[0]));
+}
+
+function readParameter(reach: Reach, reader: TypeReader, method: Method, symbol: ts.Symbol, index: number): Field {
+  const declaration = parametersOf(method.declarations[0])[index]!;
+  const name = ts.isIdentifier(declaration.name) ? declaration.name.text : nameForPattern(method, index);
+  const path = `${method.label}: ${name}`;
+  if (isContext(reach, declaration)) throw new Refusal(declaration, `${path} is a context. Mark it @Ctx().`);
+  if (declaration.dotDotDotToken) throw new Refusal(declaration, `${path} is a rest parameter. Make it an array.`);
+  reach.follow(declaration);
+  const type = reach.checker.getTypeOfSymbol(symbol);
+  const field = reader.field(name, type, declaration, { node: declaration, path, depth: 0 }, true);
+  return declaration.questionToken ? { ...field, optional: true } : field;
+}
+
+/** A destructured parameter takes the name that a spare `@param` gives it, or else one that is free. */
+function nameForPattern({ declarations: [declaration] }: Method, index: number): string {
+  const parameters = parametersOf(declaration);
+  const taken = parameters.flatMap(({ name }) =>
+    ts.isIdentifier(name) ? name.text : bindingsOf(name).map(([key]) => key),
+  );
+  const spare = [...parameterDocs(docsOf(declaration)).keys()].filter(
+    (name) => !name.includes('.') && !taken.includes(name),
+  );
+  const rank = parameters.slice(0, index).filter(({ name }) => !ts.isIdentifier(name)).length;
+  const stem = ts.isArrayBindingPattern(parameters[index]!.name) ? 'items' : 'options';
+  return spare[rank] ?? (rank > 0 || taken.includes(stem) ? `${stem}${index + 1}` : stem);
+}
+
+function bindingsOf(name: ts.BindingName): [string, ts.BindingElement][] {
+  if (!ts.isObjectBindingPattern(name)) return [];
+  return name.elements.map((element) => [((element.propertyName ?? element.name) as ts.Identifier).text, element]);
+}
+
+/** Adds `@param` texts, and the defaults of destructured fields. */
+function annotate(reach: Reach, tool: ToolStamp, { label, declarations: [declaration] }: Method, warn: Warn): void {
+  const parameters = parametersOf(declaration);
+  const inside = (field: Field | null | undefined, name: string): Field | undefined => {
+    const type = field?.type.kind === 'ref' ? tool.definitions?.[field.type.name] : field?.type;
+    if (type?.kind !== 'object') return undefined;
+    // A shared type is copied, since what is said of this use does not hold for the others.
+    const fields = type.fields.map((one) => ({ ...one }));
+    Object.assign(field!, { type: { ...type, fields } });
+    return fields.find((one) => one.name === name);
+  };
+  const objects = tool.parameters.filter((field, _, all) => field && all.filter(Boolean).length === 1);
+  parameters.forEach(({ name }, index) => {
+    if (!ts.isIdentifier(name)) objects.push(tool.parameters[index]!);
+    for (const [key, { initializer }] of bindingsOf(name).filter(([, element]) => element.initializer)) {
+      Object.assign(inside(tool.parameters[index], key) ?? {}, {
+        optional: true,
+        default: constantOf(reach, initializer),
+      });
+    }
+  });
+  for (const [path, description] of parameterDocs(docsOf(declaration))) {
+    const [head, ...tail] = path.split('.') as [string, ...string[]];
+    const root =
+      tool.parameters.find((field) => field?.name === head) ??
+      objects.map((field) => inside(field, head)).findLast(Boolean);
+    const field = tail.reduce<Field | undefined>(inside, root);
+    if (field) Object.assign(field, description && { description });
+    else if (!parameters.some(({ name }) => name.getText() === head) || tail.length > 0) {
+      warn(declaration, `${label}: "@param ${path}" names no parameter.`);
+    } else warn(declaration, `${label}: "@param ${path}" describes the context, which the model never sees.`);
+  }
+}
+
+function readResult(
+  reach: Reach,
+  { declarations: [declaration], signature }: Method,
+  { refer }: Pick<ReadOptions, 'refer'>,
+): TypeTree | undefined {
+  const type = reach.checker.getAwaitedType(signature.getReturnType());
+  const isPlain = !!type && !!(type.flags & (ts.TypeFlags.String | ts.TypeFlags.Void));
+  if (declaration.type) reach.follow(declaration.type);
+  else if (declaration.body) for (const node of returnsIn(declaration.body)) reach.follow(node, !isPlain);
+  if (!type || mayBeAbsent(type)) return undefined;
+  const written = declaration.type && ts.isTypeReferenceNode(declaration.type) && type !== signature.getReturnType();
+  try {
+    const node = written ? declaration.type.typeArguments?.[0] : declaration.type;
+    return new TypeReader(reach, { use: 'result', refer }).tree(type, declaration, 'result', node);
+  } catch (error) {
+    if (error instanceof Refusal) return undefined;
+    throw error;
+  }
+}
+
+/** Why a member with `@Tool` cannot be one. A type check would say so too, but many toolchains run none. */
+export function misuseOf(member: ts.ClassElement): string | undefined {
+  if (!ts.isMethodDeclaration(member)) return 'is not a method. Write it as one.';
+  if (hasModifier(member, ts.ModifierFlags.Static)) return 'is static. Make it an instance method.';
+  if (ts.isPrivateIdentifier(member.name) || hasModifier(member, ts.ModifierFlags.NonPublicAccessibilityModifier)) {
+    return 'is not public, yet a model could call it. Make it public.';
+  }
+  if (ts.isComputedPropertyName(member.name)) return 'has a computed name. Write the name out.';
+  return member.asteriskToken ? 'is a generator. Return the whole result.' : undefined;
+}

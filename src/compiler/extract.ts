@@ -1,6 +1,7 @@
 import { ts } from 'ts-morph';
 import { ClassReader } from './class-reader';
 import { type Config, configFor, isCurrent } from './config';
+import { isTypeScript, mayHaveDecorators, readText } from './files';
 import { isMarked } from './marks';
 import { type Edits, print } from './print';
 import { type Place, placeOf, type Problem } from './problem';
@@ -43,8 +44,15 @@ export function extractFile(file: string, text: string, tsconfig?: string): Extr
   return extract(project, file, text);
 }
 
+export function extractAll(project: Project, files: readonly string[]): Extraction[] {
+  return files.filter(isTypeScript).flatMap((file) => {
+    const text = readText(file) ?? '';
+    return mayHaveDecorators(text) ? [extract(project, file, text)] : [];
+  });
+}
+
 /** Reads one file, and again with more of the project for as long as its signatures lead outside what is loaded. */
-export function extract(project: Project, file: string, text: string): Extraction {
+function extract(project: Project, file: string, text: string): Extraction {
   project.open(file, text);
   const source = project.program.getSourceFile(file)!;
   const reach = new Reach(project.program);

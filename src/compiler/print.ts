@@ -17,6 +17,10 @@ export interface Edits {
   readonly imports: readonly Import[];
 }
 
+const END = '/* toolhand */';
+const ADDED =
+  /;\/\* istanbul ignore next \*\/ static \[Symbol.*?\/\* toolhand \*\/|\n\/\/ @ts-ignore\n.* __toolhand\d+\(.*/g;
+
 /** An expression that `print` passes through. Everything else that it gets is data. */
 export class Code {
   constructor(readonly text: string) {}
@@ -51,10 +55,19 @@ export function applyEdits(text: string, { stamps, imports }: Edits, format: For
   const sorted = stamps.toSorted((one, other) => one.position - other.position);
   const parts = sorted.map(
     ({ position, code }, index) =>
-      `${text.slice(sorted[index - 1]?.position ?? 0, position)};${head} { return ${code}; }`,
+      `${text.slice(sorted[index - 1]?.position ?? 0, position)};${head} { return ${code}; }${END}`,
   );
   const lines = imports.map((entry, index) => `\n// @ts-ignore\n${printImport(entry, importName(index), format)}`);
   return [...parts, text.slice(sorted.at(-1)?.position ?? 0), ...lines].join('');
+}
+
+export function removeEdits(text: string): string {
+  return text.replace(ADDED, '');
+}
+
+/** A file may pass two hooks on its way. */
+export function hasEdits(text: string): boolean {
+  return text.search(ADDED) >= 0;
 }
 
 /** A hoisted function. In CommonJS it loads the module on first use, so the order of loading stays as it was. */

@@ -5,6 +5,7 @@ import { isInstalled, mayHaveDecorators, normalize, readText } from './files';
 /** Where ts-morph keeps its copy of the standard library, in memory. */
 const LIB_FOLDER = '/node_modules/typescript/lib';
 const libraries = new MorphProject().getModuleResolutionHost();
+const parsedLibraries = new Map<string, ts.SourceFile>();
 /** After this many files have been asked for one by one, the rest of the project is likely to follow. */
 const SINGLE_FILES = 2;
 
@@ -44,19 +45,33 @@ export class Project {
   open(file: string, text: string): void {
     if (this.sources.get(file)?.text !== text) {
       const impliedNodeFormat = ts.getImpliedNodeFormatForFile(file, undefined, this.host, this.options);
-      this.parse(file, text, { languageVersion: ts.ScriptTarget.Latest, impliedNodeFormat });
+      const { jsDocParsingMode } = this.host;
+      const options = { languageVersion: ts.ScriptTarget.Latest, impliedNodeFormat, jsDocParsingMode };
+      this.sources.set(file, ts.createSourceFile(file, text, options));
       this.current = undefined;
     }
     if (this.current?.getSourceFile(file)) return;
-    if (++this.requests === SINGLE_FILES + 1) this.include(this.config.fileNames);
+    if (++this.requests === SINGLE_FILES + 1)
+      this.include(this.config.fileNames.filter((one) => mayHaveDecorators(readText(one) ?? '')));
     this.roots.add(file);
     this.current = undefined;
   }
 
   /** Adds many files at once, since each change to the program costs a new checker. */
-  include(files: readonly string[]): void {
-    for (const file of files) if (mayHaveDecorators(readText(file) ?? '')) this.roots.add(file);
+  private include(files: readonly string[]): void {
+    for (const file of files) this.roots.add(file);
     this.current = undefined;
+  }
+
+  /** These files and the sources that they import, without packages and declaration files. */
+  sourcesFrom(files: readonly string[]): string[] {
+    this.include(files);
+    const isOwn = (source: ts.SourceFile): boolean =>
+      !source.isDeclarationFile && !this.program.isSourceFileFromExternalLibrary(source);
+    return this.program
+      .getSourceFiles()
+      .filter(isOwn)
+      .map(({ fileName }) => fileName);
   }
 
   /** Takes in the skipped packages among these module names, or else the globals. False if nothing is left to add. */
@@ -75,7 +90,7 @@ export class Project {
   /** The text that these files had when they were read, with that of the settings. */
   inputs(files: Iterable<string>): Map<string, string | undefined> {
     const inputs = new Map([...this.config.inputs, ...this.manifests]);
-    for (const file of files) if (!file.startsWith(LIB_FOLDER)) inputs.set(file, this.sources.get(file)?.text);
+    for (const file of files) inputs.set(file, this.sources.get(file)?.text);
     return inputs;
   }
 
@@ -115,12 +130,6 @@ export class Project {
     return resolution;
   }
 
-  private parse(file: string, text: string, options: ts.CreateSourceFileOptions | ts.ScriptTarget): ts.SourceFile {
-    const source = ts.createSourceFile(file, text, options);
-    this.sources.set(file, source);
-    return source;
-  }
-
   private createHost(): ts.CompilerHost {
     return {
       ...ts.createCompilerHost({}),
@@ -132,9 +141,11 @@ export class Project {
         return ts.sys.readFile(file);
       },
       getSourceFile: (file, options) => {
-        if (this.sources.has(file)) return this.sources.get(file);
-        const text = file.startsWith(LIB_FOLDER) ? libraries.readFile(file) : readText(file);
-        return text === undefined ? undefined : this.parse(file, text, options);
+        const isLibrary = file.startsWith(LIB_FOLDER);
+        const parsed = isLibrary ? parsedLibraries : this.sources;
+        const text = parsed.has(file) ? undefined : isLibrary ? libraries.readFile(file) : readText(file);
+        if (text !== undefined) parsed.set(file, ts.createSourceFile(file, text, options));
+        return parsed.get(file);
       },
       resolveModuleNameLiterals: (literals, _file, _reference, _options, from) =>
         literals.map((literal) => this.resolveImport(literal, from)),

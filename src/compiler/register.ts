@@ -1,6 +1,8 @@
 import fs from 'node:fs';
-import Module from 'node:module';
+import Module, { type LoadFnOutput } from 'node:module';
+import { pathToFileURL } from 'node:url';
 import { isTypeScript } from './files';
+import { loaderConfig, stampLoaded } from './hooks';
 import { transform } from './transform';
 
 const prototype = Module.prototype as Module & { load(file: string): void };
@@ -28,9 +30,10 @@ prototype.load = function (file: string): void {
   }
 };
 
-/** The tsconfig that ts-node or tsx was started with. */
-function loaderConfig(): string | undefined {
-  const tsNode = Reflect.get(process, Symbol.for('ts-node.register.instance')) as
-    { configFilePath?: string } | undefined;
-  return tsNode?.configFilePath ?? process.env.TSX_TSCONFIG_PATH;
+// `--import` asks for ES modules too. `--require` does not, and is spared the thread that older hooks run on.
+if (!module.isPreloading) {
+  type Load = (url: string, context: object, next: (url: string, context: object) => LoadFnOutput) => LoadFnOutput;
+  const { registerHooks } = Module as { registerHooks?(hooks: { load: Load }): void };
+  if (registerHooks) registerHooks({ load: (url, context, next) => stampLoaded(url, next(url, context)) });
+  else Module.register(pathToFileURL(require.resolve('./hooks')));
 }

@@ -23,7 +23,7 @@ export function requireStamp(target: Class): Stamp {
     `${target.name} was loaded without toolhand's build step, so its types are unknown. Set the step up for your toolchain:
   ts-node   "extends": "toolhand/tsconfig.base.json" in tsconfig.json
   jest      preset: 'toolhand'
-  tsx       tsx -r toolhand/register
+  tsx       tsx -r toolhand/register, or for ES modules: node --import toolhand/register --import tsx
   bundlers  the plugin in toolhand/unplugin (Vitest too)
   tsc       toolhand build`,
   );

@@ -1,0 +1,49 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { ConfigError } from '../core/errors';
+import { type Config, configFor, readConfig, withReferences } from './config';
+import { extractAll, type StampedClass } from './extract';
+import { findAbove, normalize } from './files';
+import { formatProblem, type Problem } from './problem';
+import { Project } from './project';
+
+export interface AnalyzeOptions {
+  /** These files and the sources that they import. By default, all files of the tsconfig and its references. */
+  readonly files?: readonly string[];
+  /** A tsconfig or its folder. By default the nearest one. */
+  readonly tsconfig?: string;
+}
+
+export interface Analysis {
+  readonly classes: readonly StampedClass[];
+  /** In the order of files and lines. */
+  readonly problems: readonly Problem[];
+}
+
+/** Reads an app as the build step does, without running it, and reports all that it finds instead of throwing. */
+export function analyze(options: AnalyzeOptions = {}): Analysis {
+  const extractions = [...groupsOf(options)].flatMap(([config, roots]) => {
+    const project = new Project(config);
+    return extractAll(project, project.sourcesFrom(roots));
+  });
+  const once = [...new Map(extractions.map((one) => [one.source.fileName, one])).values()];
+  const problems = new Map(once.flatMap((one) => one.problems).map((one) => [formatProblem(one), one]));
+  return {
+    classes: once.flatMap((one) => one.classes),
+    problems: [...problems.values()].sort((one, other) => one.file.localeCompare(other.file) || one.line - other.line),
+  };
+}
+
+/** The files to start from, by the config that governs them. */
+function groupsOf({ files = [], tsconfig }: AnalyzeOptions): Map<Config, string[]> {
+  const groups = new Map<Config, string[]>();
+  for (const file of files.map(normalize)) {
+    if (!existsSync(file)) throw new ConfigError(`${file} does not exist.`);
+    const config = configFor(file, tsconfig);
+    groups.set(config, [...(groups.get(config) ?? []), file]);
+  }
+  if (groups.size > 0) return groups;
+  const path = tsconfig ?? findAbove(resolve('tsconfig.json'), 'tsconfig.json');
+  if (!path) throw new ConfigError('There is no tsconfig.json here or above. Name the files to read.');
+  return new Map(withReferences(readConfig(path)).map((config) => [config, config.fileNames]));
+}

@@ -1,0 +1,70 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createRequire } from 'node:module';
+import { dirname, join, resolve } from 'node:path';
+import { createInterface } from 'node:readline';
+import { ts } from 'ts-morph';
+import { messageOf } from '../core/errors';
+import { loadPeer } from '../core/peers';
+import { type Config, readConfig, withReferences } from './config';
+import { stampEmitted } from './emitted';
+import { findAbove, normalize } from './files';
+import { throwErrors } from './problem';
+
+/** With any of these, tsc compiles nothing. */
+const NO_OUTPUT = ['help', 'all', 'version', 'init', 'showConfig', 'listFilesOnly', 'clean', 'dry'];
+
+/**
+ * Runs the working directory's own tsc with these arguments, then stamps what it emitted. With `--watch` it stamps after
+ * every round. Resolves to tsc's exit code, and throws a `ConfigError` that lists the signatures it cannot read.
+ */
+export async function build(args: readonly string[] = []): Promise<number> {
+  const isWatching = args.some((arg) => /^(?:-w|--watch)$/i.test(arg));
+  const extra = isWatching ? ['--locale', 'en'] : [];
+  const stdio = ['inherit', isWatching ? 'pipe' : 'inherit', 'inherit'] as const;
+  const tsc = spawn(process.execPath, [findCompiler().command, ...args, ...extra], { stdio: [...stdio] });
+  if (tsc.stdout) {
+    process.once('SIGTERM', () => tsc.kill());
+    createInterface(tsc.stdout).on('line', (line) => {
+      try {
+        if (line.includes('Watching for file changes')) stampOutput(args, !line.includes('Found 0 errors'));
+      } catch (error) {
+        console.error(messageOf(error));
+      }
+      console.log(line);
+    });
+  }
+  const [code] = (await once(tsc, 'close')) as [number | null];
+  if (!isWatching) stampOutput(args, code !== 0);
+  return code ?? 1;
+}
+
+/** The second half of `build`: stamps the output of a tsc that has already run with these arguments. */
+export function stampOutput(args: readonly string[] = [], hasFailed = false): void {
+  const compilation = { majorVersion: findCompiler().majorVersion, hasFailed };
+  throwErrors(configsOf(args).flatMap((config) => stampEmitted(config, compilation)));
+}
+
+function findCompiler(): { command: string; majorVersion: number } {
+  const local = createRequire(resolve('package.json'));
+  const manifest = loadPeer('typescript', 'toolhand build', () => local.resolve('typescript/package.json'));
+  const { bin, version } = local(manifest) as { bin: { tsc: string }; version: string };
+  return { command: join(dirname(manifest), bin.tsc), majorVersion: Number.parseInt(version) };
+}
+
+/** The projects that tsc compiles when given these arguments. */
+function configsOf(args: readonly string[]): Config[] {
+  if (/^(?:-b|--build)$/i.test(args[0] ?? '')) {
+    const { projects, buildOptions } = ts.parseBuildCommand(args.slice(1));
+    if (NO_OUTPUT.some((name) => buildOptions[name])) return [];
+    const read = (path: string): Config => readConfig(path, buildOptions);
+    const configs = projects.flatMap((path) => withReferences(read(path), read));
+    return [...new Map(configs.map((config) => [config.path, config])).values()];
+  }
+  const { options, fileNames } = ts.parseCommandLine(args);
+  if (NO_OUTPUT.some((name) => options[name])) return [];
+  for (const name of ['outDir', 'rootDir'] as const) if (options[name]) options[name] = normalize(options[name]);
+  if (fileNames.length > 0) return [{ options, fileNames: fileNames.map(normalize), errors: [], inputs: new Map() }];
+  const path = options.project ?? findAbove(resolve('tsconfig.json'), 'tsconfig.json');
+  return path ? [readConfig(path, options)] : [];
+}

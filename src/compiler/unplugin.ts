@@ -1,0 +1,20 @@
+import { createUnplugin } from 'unplugin';
+import { isInstalled } from './files';
+import { transform } from './transform';
+
+/** The build step as a plugin: `toolhand.vite()`, `toolhand.esbuild()`, `toolhand.rollup()`, `toolhand.webpack()`. */
+const toolhand = createUnplugin((options: { readonly tsconfig?: string } | undefined = {}) => ({
+  name: 'toolhand',
+  enforce: 'pre' as const,
+  transform: {
+    filter: { id: /\.(?:[cm]?ts|tsx)(?:\?|$)/ },
+    handler(source, id) {
+      const onInput = (file: string): void => void (isInstalled(file) || this.addWatchFile(file));
+      const code = transform(source, id.replace(/\?.*/, ''), { ...options, format: 'module', onInput });
+      // No code moves, so the source map stays as it was.
+      return code === source ? undefined : { code, map: null };
+    },
+  },
+}));
+
+export = toolhand;

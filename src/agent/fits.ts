@@ -1,8 +1,7 @@
 /* The compile-time check that an agent's context and output suit everything that it is given. */
 
-type Types<Agent> = Agent extends { readonly $types?: infer T } ? NonNullable<T> : never;
-type ContextOf<Agent> = Types<Agent> extends { readonly context: infer C } ? C : never;
-type OutputOf<Agent> = Types<Agent> extends { readonly output: infer O } ? O : never;
+type ContextOf<Agent> = Agent extends { readonly $types?: { readonly context: infer C } } ? C : never;
+type OutputOf<Agent> = Agent extends { readonly $types?: { readonly output: infer O } } ? O : never;
 type Instance<T> = T extends abstract new (...args: never[]) => infer I ? I : T;
 
 /* Each need is wrapped as `(context: C) => void`, so that a union of them infers as the intersection. */

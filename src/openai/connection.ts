@@ -66,18 +66,28 @@ function pairsOf(given: unknown): Iterable<[string, unknown]> {
   return Symbol.iterator in (fields as object) ? (fields as Iterable<[string, unknown]>) : Object.entries(fields);
 }
 
+/** @returns The key to send, or `undefined` if the client signs in by other means. */
+function keyFor(url: URL, options: ClientOptions): ClientOptions['apiKey'] {
+  if (options.apiKey || options.workloadIdentity || options.provider || 'credential' in options) return options.apiKey;
+  const local = LOCAL_HOST.test(url.hostname);
+  const { OPENAI_API_KEY: key, OPENAI_BASE_URL: baseURL = '' } = process.env;
+  // When another provider's own variable is unset, OpenAI's key must not go to it instead.
+  const meant = local || isOpenAI(url) || (URL.canParse(baseURL) && new URL(baseURL).host === url.host);
+  if (meant && key?.trim()) return key.trim();
+  // The client refuses to start without a key.
+  if (local || secretsOf(url, pairsOf(options.defaultHeaders)).some(Boolean)) return 'none';
+  const fix = meant
+    ? 'Set OPENAI_API_KEY, or pass apiKey to openai(). For a local server, set OPENAI_BASE_URL instead.'
+    : 'Pass apiKey to openai(), or set OPENAI_API_KEY together with OPENAI_BASE_URL.';
+  throw new ConfigError(`There is no API key for ${url.host}. ${fix}`);
+}
+
+export function isOpenAI(url: URL): boolean {
+  return /(^|\.)api\.openai\.com$/.test(url.hostname);
+}
+
 function createClient(url: URL, options: ClientOptions): OpenAI {
-  const keyless = !options.workloadIdentity && !options.provider && !('credential' in options);
-  let apiKey = options.apiKey ?? (keyless ? process.env.OPENAI_API_KEY?.trim() : undefined);
-  if (!apiKey && keyless) {
-    if (!LOCAL_HOST.test(url.hostname) && !secretsOf(url, pairsOf(options.defaultHeaders)).some(Boolean)) {
-      throw new ConfigError(
-        `There is no API key for ${url.host}. Set OPENAI_API_KEY, or pass apiKey to openai(). ` +
-          'For a local server, set OPENAI_BASE_URL instead.',
-      );
-    }
-    apiKey = 'none'; // The client refuses to start without one.
-  }
+  const apiKey = keyFor(url, options);
   const { OpenAI } = require('openai') as typeof import('openai');
   try {
     return new OpenAI({ ...options, apiKey });

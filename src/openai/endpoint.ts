@@ -4,14 +4,13 @@ import type { HostedTool, ModelReply, ModelRequest } from '../model/model';
 import type { Api, Target } from './api';
 import { BodyWriter } from './body';
 import { chat } from './chat';
-import { Connection, type OpenAIClient } from './connection';
+import { Connection, isOpenAI, type OpenAIClient } from './connection';
 import { exchange } from './exchange';
 import { modelError } from './failure';
 import type { OpenAIOptions } from './options';
 import { responses } from './responses';
 
 const OPENAI_URL = 'https://api.openai.com/v1';
-const OPENAI_HOST = /(^|\.)api\.openai\.com$/;
 const AZURE_HOST = /\.azure\.(com|us|cn)$/;
 
 /** One model at one address, through one API. */
@@ -33,7 +32,7 @@ export class Endpoint {
     if (client && ignored)
       throw new ConfigError(`openai() got both client and ${ignored}. Set ${ignored} on the client.`);
     const url = parseUrl(client?.baseURL ?? options.baseURL ?? process.env.OPENAI_BASE_URL?.trim());
-    const own = OPENAI_HOST.test(url.hostname);
+    const own = isOpenAI(url);
     api ??= own ? 'responses' : 'chat';
     if (api !== 'chat' && api !== 'responses') {
       throw new ConfigError(`openai() has no api ${JSON.stringify(api)}. Use 'responses' or 'chat'.`);

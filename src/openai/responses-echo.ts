@@ -43,6 +43,8 @@ export function echoOf(
   if (output.every(isPlain)) return undefined;
   const data = output.map((item) => {
     if (item.type === 'function_call') return without(item, 'call_id', 'name', 'arguments', 'status');
+    // The list of sources is for the app, and holds kinds that the request's schema refuses.
+    if (item.type === 'web_search_call' && item.action) return { ...item, action: without(item.action, 'sources') };
     if (item.type !== 'message') return item;
     const content = item.content?.map((part) => {
       if (part.type !== 'output_text') return part;

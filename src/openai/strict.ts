@@ -9,6 +9,9 @@ const STRUCTURAL = ['allOf', 'if', 'patternProperties', 'dependentSchemas', 'dep
 /** Far past the 10 levels that are allowed, since unions and references nest too. */
 const MAX_NESTING = 100;
 
+/** Far past what fits the limits. References that are written in place could otherwise multiply without end. */
+const MAX_SUBSCHEMAS = 50_000;
+
 /** Ends a derivation. It never leaves this file. */
 class Inexpressible extends Error {}
 
@@ -40,6 +43,7 @@ class Derivation {
   private readonly references = new Map<unknown, string>([['#', '#']]);
   private readonly definitions = new Map<string, Fields | undefined>();
   private nesting = 0;
+  private subschemas = 0;
 
   constructor(private readonly root: JsonSchema) {
     JSON.stringify(root, (key, value: unknown) => {
@@ -57,7 +61,7 @@ class Derivation {
   }
 
   private convert(schema: unknown): Fields {
-    need(isObject(schema) && ++this.nesting <= MAX_NESTING);
+    need(isObject(schema) && ++this.nesting <= MAX_NESTING && ++this.subschemas <= MAX_SUBSCHEMAS);
     const converted = this.convertFlat(this.flatten(schema));
     this.nesting--;
     return converted;

@@ -1,0 +1,49 @@
+import { text } from 'node:stream/consumers';
+import { say } from '../core/prompts';
+import { callDirectly } from '../inspector/direct-call';
+import { findTool, toolGroupsOf } from '../inspector/tools';
+import { type AppFlags, attachments, withApp } from './open-app';
+import { Prompt } from './prompt';
+import { describeError, INTERRUPTED, interruption, print, printJson, remark } from './terminal';
+
+interface CallFlags extends AppFlags {
+  readonly approve?: boolean;
+  readonly attach?: readonly string[];
+  readonly json?: boolean;
+}
+
+const CAUSES = { model: 'the call was refused', tool: 'the tool failed', result: 'its result could not be sent' };
+
+export function call(file: string, name: string, json: string, flags: CallFlags): Promise<number> {
+  return withApp(file, flags, async (app) => {
+    const tool = findTool(await toolGroupsOf(app), name);
+    const toolName = tool.definition.name;
+    const args = json === '-' ? await text(process.stdin) : json;
+    const controller = new AbortController();
+    const { signal } = controller;
+    void interruption().then(() => controller.abort());
+    const canAsk = process.stdin.isTTY && process.stderr.isTTY && json !== '-';
+    const approve = flags.approve ? () => true : canAsk ? (shown: string) => ask(toolName, shown, signal) : undefined;
+
+    const options = { approve, signal, files: attachments(flags.attach) };
+    const { output, failure, hidden, overflow } = await callDirectly(app, tool, args, options);
+    if (flags.json) printJson({ output, failure, error: hidden && describeError(hidden.error) });
+    else print(output);
+
+    if (overflow) remark(['dim', 'The result is cut here as it would be for a model.']);
+    if (output === say.needsApproval(toolName)) remark('Pass --approve to approve it.');
+    else if (output === say.unknownTool(toolName, [])) remark(`${toolName} is not enabled for this context.`);
+    else if (failure) remark(['red', `failed (${failure}): `], CAUSES[failure]);
+    if (hidden && !app.hasContext)
+      remark(['dim', `If the tool needs a context, export one as "context" from ${file}.`]);
+    return signal.aborted ? INTERRUPTED : failure ? 1 : 0;
+  });
+}
+
+async function ask(toolName: string, args: string, signal: AbortSignal): Promise<boolean> {
+  remark(['yellow', `${toolName} needs approval for `], args);
+  const prompt = new Prompt();
+  const decision = await prompt.decision(toolName, signal);
+  prompt.close();
+  return decision?.approved ?? false;
+}

@@ -1,0 +1,120 @@
+import { relative } from 'node:path';
+import type { AgentDefinition } from '../agent/definition';
+import { agentOf } from '../agent/definition';
+import { type Guardrail, isGuardrailClass } from '../agent/guardrail';
+import type { StampedClass } from '../compiler/extract';
+import { lineage } from '../core/marks';
+import { nameOf } from '../core/stamp';
+import type { Class } from '../core/types';
+import { App, type Exports, optionsOf, reachedFrom } from '../inspector/app';
+import { agentGroup, type ListedTool, toolsIn, typeOf } from '../inspector/tools';
+import type { RunnerOptions } from '../run/options';
+import { unwrap } from '../tool/function-tool';
+import type { Findings } from './findings';
+import { describeError } from './terminal';
+
+const OFFLINE = { offline: true };
+
+/** The checks that need the app's files to be loaded. Nothing is built, connected or called. */
+export class AppCheck {
+  /** All the files as one app, in which each file's providers serve every other. */
+  readonly app: App;
+  /** The file that exports each thing, or that first led to it. */
+  private readonly files = new Map<unknown, string>();
+  private readonly team = new Set<AgentDefinition>();
+
+  constructor(
+    loaded: ReadonlyMap<string, Exports>,
+    private readonly findings: Findings,
+  ) {
+    const all = [...loaded].map(([file, exported]) => optionsOf(relative('.', file), exported));
+    const merged = Object.assign({}, ...all) as RunnerOptions;
+    const providers = merged.container ? undefined : all.flatMap((options) => options.providers ?? []);
+    for (const [file, { options: _options, providers: _providers, context: _context, ...rest }] of loaded)
+      for (const value of Object.values(rest).flat()) if (!this.files.has(value)) this.files.set(value, file);
+    this.app = new App('the app', { default: [...this.files.keys()], options: { ...merged, providers } });
+  }
+
+  async run(): Promise<void> {
+    const { app, files, team } = this;
+    for (const type of app.agents) {
+      await this.attempt(type, () => {
+        for (const agent of reachedFrom(type)) {
+          team.add(agent);
+          if (!files.has(agent.type)) files.set(agent.type, files.get(type)!);
+        }
+      });
+    }
+    for (const agent of team) await this.checkAgent(agent);
+    // A base need not be one that the container could build.
+    const bases = new Set(this.classes().flatMap((type) => lineage(type).slice(1)));
+    for (const toolset of app.toolsets) {
+      await this.attempt(toolset, async () => this.checkTexts(toolset, await toolsIn(app, toolset, OFFLINE)));
+      if (!bases.has(toolset as Class)) await this.checkProviders(toolset, [toolset]);
+    }
+    for (const tool of app.tools) await this.attempt(tool, () => this.checkTexts(tool, [unwrap(tool)]));
+  }
+
+  /** Says so if an agent or a toolset was out of reach of these checks. */
+  checkReach(declared: readonly StampedClass[]): void {
+    const provided = (this.app.runner.services.options.providers ?? []).flatMap((one) =>
+      'useClass' in one ? one.useClass : [],
+    );
+    const exported = [...this.files.keys()].filter((value): value is Class => typeof value === 'function');
+    const reached = new Set([...this.classes(), ...provided, ...exported].flatMap(lineage).map(nameOf));
+    for (const { name, decorator, file, line } of declared) {
+      if (reached.has(name) || (decorator !== 'Agent' && decorator !== 'Toolset')) continue;
+      const message = `${name} is neither exported nor used by an exported agent, so it was not checked in full. Export it.`;
+      this.findings.add({ severity: 'warning', file, line, message });
+    }
+  }
+
+  private classes(): Class[] {
+    const used = [...this.team].flatMap(({ type, options }) => [type, ...(options.toolsets ?? [])]);
+    return [...used, ...this.app.toolsets].map(typeOf);
+  }
+
+  private async checkAgent(agent: AgentDefinition): Promise<void> {
+    const { type, options, handoffs, delegates } = agent;
+    await this.attempt(type, async () => {
+      const { tools } = await agentGroup(this.app, agent, OFFLINE);
+      this.checkTexts(
+        type,
+        tools.filter(({ home }) => home),
+      );
+    });
+    const guardrails = Object.values(options.guardrails ?? {}).flat() as Guardrail<never>[];
+    await this.checkProviders(type, [type, ...(options.toolsets ?? []), ...guardrails.filter(isGuardrailClass)]);
+    for (const target of [
+      ...handoffs.filter(({ hidden }) => !hidden),
+      ...delegates.filter((one) => !one.description),
+    ]) {
+      if (agentOf(target.agent).description) continue;
+      const message = `${nameOf(target.agent)} has no description. Add a JSDoc comment that tells other agents when to use it.`;
+      this.findings.locate('warning', message, '', this.files.get(target.agent)!);
+    }
+  }
+
+  private async checkProviders(subject: object, needed: readonly object[]): Promise<void> {
+    const { injector } = this.app.runner.services;
+    for (const type of needed)
+      if (typeof type === 'function') await this.attempt(subject, () => injector.verify?.(type as Class));
+  }
+
+  /** For the tools whose source has not been read: functions, and built classes. */
+  private checkTexts(subject: object, tools: readonly ListedTool[]): void {
+    for (const { definition } of tools) {
+      if (definition.description || this.findings.isInSource(definition.origin.split('.')[0]!)) continue;
+      const message = `${definition.origin} has no description. Give it one that tells the model when to use it.`;
+      this.findings.add({ severity: 'warning', file: this.files.get(subject)!, message });
+    }
+  }
+
+  private async attempt(subject: object, work: () => unknown): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      this.findings.locate('error', describeError(error), nameOf(typeOf(subject)), this.files.get(subject)!);
+    }
+  }
+}

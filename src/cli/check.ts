@@ -1,0 +1,119 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { formatProblem } from '../compiler/problem';
+import { ConfigError, messageOf } from '../core/errors';
+import type { Exports } from '../inspector/app';
+import { type ToolGroup, toolGroupsOf } from '../inspector/tools';
+import { AppCheck } from './check-app';
+import { type Finding, Findings } from './findings';
+import { exportsOf, holdRuns, STARTS_A_RUN } from './open-app';
+import { diffSnapshots, isSnapshot, snapshotOf } from './snapshot';
+import { type Sources, sourcesOf } from './sources';
+import { counted, placeOfError, print, printJson, type Style } from './terminal';
+
+interface CheckFlags {
+  readonly project?: string;
+  readonly snapshot?: string;
+  readonly update?: boolean;
+  readonly allowWarnings?: boolean;
+  readonly json?: boolean;
+}
+
+interface SnapshotReport {
+  readonly path: string;
+  readonly status: 'same' | 'changed' | 'written' | 'missing' | 'skipped';
+  readonly diff?: readonly string[];
+}
+
+interface Report {
+  readonly ok: boolean;
+  readonly agents?: number;
+  readonly tools?: number;
+  readonly findings: readonly Finding[];
+  readonly snapshot?: SnapshotReport;
+}
+
+export async function check(file: string | undefined, flags: CheckFlags): Promise<number> {
+  if (flags.update && !flags.snapshot) throw new ConfigError('--update needs --snapshot, with the file to write.');
+  const sources = sourcesOf(file, flags.project);
+  const findings = new Findings(sources.classes);
+  sources.problems.forEach((problem) => findings.add(problem));
+
+  const loaded = await load(sources, findings);
+  const appCheck = new AppCheck(loaded, findings);
+  await appCheck.run();
+  if (!findings.hasErrors) appCheck.checkReach(sources.classes.filter((one) => loaded.has(one.file)));
+  if (appCheck.app.isEmpty && !findings.list.length)
+    throw new ConfigError(`${file ?? "The tsconfig's files"} export${file ? 's' : ''} no agent, toolset or tool.`);
+
+  const groups = findings.hasErrors ? undefined : await toolGroupsOf(appCheck.app, { offline: true });
+  const snapshot = flags.snapshot === undefined ? undefined : settleSnapshot(flags.snapshot, groups, flags.update);
+  const isClean = flags.allowWarnings ? !findings.hasErrors : !findings.list.length;
+  const report: Report = {
+    ok: isClean && snapshot?.status !== 'changed' && snapshot?.status !== 'missing',
+    agents: groups?.filter(({ agent }) => agent).length,
+    tools: groups && new Set(groups.flatMap(({ tools }) => tools.map(({ definition }) => definition))).size,
+    findings: findings.list,
+    snapshot,
+  };
+  (flags.json ? printJson : printReport)(report);
+  return report.ok ? 0 : 1;
+}
+
+/** Runs stay held until the process ends, since a file may start one late. */
+async function load({ entries, problems }: Sources, findings: Findings): Promise<Map<string, Exports>> {
+  const loaded = new Map<string, Exports>();
+  const known = new Set(problems.map(formatProblem));
+  for (const file of entries) {
+    holdRuns(() => findings.add({ severity: 'warning', file, message: `This file ${STARTS_A_RUN}` }));
+    try {
+      loaded.set(file, await exportsOf(file));
+    } catch (error) {
+      const [first = ''] = messageOf(error).split('\n');
+      const [, source, line, message] = /^(.+?):(\d+): (.+)/.exec(first) ?? [];
+      if (known.has(first)) continue;
+      if (message) findings.add({ severity: 'error', file: source!, line: Number(line), message });
+      else findings.add({ severity: 'error', file, ...placeOfError(error), message: `Loading failed: ${first}` });
+    }
+  }
+  return loaded;
+}
+
+function settleSnapshot(path: string, groups: readonly ToolGroup[] | undefined, update = false): SnapshotReport {
+  const stored = existsSync(path) ? readFileSync(path, 'utf8') : undefined;
+  if (stored?.trim() && !isSnapshot(stored))
+    throw new ConfigError(`${path} is not a snapshot. Give --snapshot another path, or delete that file.`);
+  if (!groups) return { path, status: 'skipped' };
+  if (update) {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, snapshotOf(groups));
+    return { path, status: 'written' };
+  }
+  if (stored === undefined) return { path, status: 'missing' };
+  const diff = diffSnapshots(stored, snapshotOf(groups));
+  return diff.length ? { path, status: 'changed', diff } : { path, status: 'same' };
+}
+
+const DIFF_STYLES: Readonly<Record<string, Style>> = { '#': 'bold', '+': 'green', '-': 'red' };
+const SNAPSHOT_TEXTS = {
+  same: 'is up to date.',
+  changed: 'differs as shown. If that is intended, run again with --update.',
+  written: 'was written.',
+  missing: 'does not exist. Run again with --update to write it.',
+  skipped: 'was left alone, because of the errors.',
+};
+
+function printReport({ findings, snapshot, agents, tools }: Report): void {
+  for (const { severity, file, line, message } of findings)
+    print(
+      ['bold', line ? `${file}:${line}: ` : `${file}: `],
+      [severity === 'error' ? 'red' : 'yellow', `${severity}: `],
+      message,
+    );
+  for (const line of snapshot?.diff ?? []) print([DIFF_STYLES[line[0]!] ?? 'dim', line]);
+  if (snapshot) print(`The snapshot ${snapshot.path} ${SNAPSHOT_TEXTS[snapshot.status]}`);
+  const errors = findings.filter(({ severity }) => severity === 'error').length;
+  const found = `${counted(errors, 'error')}, ${counted(findings.length - errors, 'warning')}.`;
+  if (agents === undefined) print(`${found} More may show once the errors are fixed.`);
+  else print(`Checked ${counted(agents, 'agent')} and ${counted(tools!, 'tool')}: ${found}`);
+}

@@ -1,0 +1,94 @@
+#!/usr/bin/env node
+import { Command, CommanderError, InvalidArgumentError } from 'commander';
+import { exit, printError } from './terminal';
+
+const FILE = 'a TypeScript or built file that exports agents, toolsets or tools';
+const USAGE_ERROR = 2;
+
+const program = new Command('toolhand')
+  .description('Build, check and try the agents and tools of a toolhand app.')
+  .version((require('../../package.json') as { version: string }).version)
+  .enablePositionalOptions()
+  .exitOverride();
+
+program
+  .command('build')
+  .description("run the project's tsc, then add the tool definitions to its output")
+  .argument('[arguments...]', 'passed to tsc, such as -p tsconfig.build.json or --watch')
+  .allowUnknownOption()
+  .action(async (args: string[]) => exit(await (require('../compiler/build') as Build).build(args)));
+type Build = typeof import('../compiler/build');
+
+command('check', 'find mistakes in the whole app, without calling a model')
+  .argument('[file]', `${FILE} (default: the files of the tsconfig)`)
+  .option('-p, --project <tsconfig>', 'the tsconfig to read (default: the nearest)')
+  .option('--snapshot <path>', 'fail if the model-facing text and schemas differ from this file')
+  .option('-u, --update', 'write the snapshot instead')
+  .option('--allow-warnings', 'fail only on errors')
+  .option('--json', 'print JSON');
+
+command('tools', 'show each tool as the model gets it, with its token cost')
+  .argument('<file>', FILE)
+  .argument('[names...]', 'only these tools or agents')
+  .option('--json', 'print JSON');
+
+running('call', 'run one tool with no model')
+  .argument('<tool>', "the tool's name, or Class.method")
+  .argument('[json]', 'its arguments, or - to read them from stdin', '{}')
+  .option('--approve', 'approve the call if it needs approval')
+  .option('--attach <path>', 'save a file as an artifact first (repeatable)', collect)
+  .option('--json', 'print JSON');
+
+running('chat', 'talk to an agent in the terminal')
+  .option('-a, --agent <name>', 'the agent to start with (default: the first that no other reaches)')
+  .option('-s, --session <id>', 'the session to start or continue (default: a new one)')
+  .option('-m, --model <name>', 'an OpenAI model, for agents that name none')
+  .option('--attach <path>', 'upload a file with the first message (repeatable)', collect);
+
+running('dev', 'open the inspector: tools, chat, and a timeline of each run')
+  .option('-m, --model <name>', 'an OpenAI model, for agents that name none')
+  .option('--port <number>', 'the port on 127.0.0.1 (default: any free one)', port);
+
+running('mcp', 'serve the exported toolsets and tools to MCP clients, over stdio').option(
+  '--http <port>',
+  'serve Streamable HTTP on 127.0.0.1 instead',
+  port,
+);
+
+/** The module of a command's name exports a function of that name, which gives the exit code. */
+function command(name: string, description: string): Command {
+  return program
+    .command(name)
+    .description(description)
+    .action(async (...args: unknown[]) => {
+      const module = require(`./${name}`) as Record<string, (...args: unknown[]) => Promise<number>>;
+      await exit(await module[name]!(...args));
+    });
+}
+
+/** A command that runs the file's tools. */
+function running(name: string, description: string): Command {
+  return command(name, description)
+    .argument('<file>', FILE)
+    .option('--user <id>', 'whose sessions and user: state to use', 'local')
+    .option('--no-user', 'run without a user')
+    .option('--store <location>', "a SQLite path, :memory: or a postgres:// URL, in place of the file's");
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function port(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) < 2 ** 16) return Number(text);
+  throw new InvalidArgumentError('A port is a number from 0 to 65535.');
+}
+
+function fail(error: unknown): Promise<never> {
+  if (error instanceof CommanderError) return exit(error.exitCode && USAGE_ERROR);
+  printError(error);
+  return exit(1);
+}
+
+process.on('uncaughtException', (error) => void fail(error));
+program.parseAsync().catch(fail);

@@ -1,0 +1,61 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { Socket } from 'node:net';
+import { parse } from 'node:path';
+import type { Readable } from 'node:stream';
+import { ConfigError } from '../core/errors';
+import type { App } from '../inspector/app';
+import type { AppFlags } from './open-app';
+import { interruption, remark } from './terminal';
+
+const RELAYED = 'TOOLHAND_MCP_RELAYED';
+const PROTOCOL_FD = 3;
+
+export function mcp(file: string, flags: AppFlags & { readonly http?: number }): Promise<number> {
+  if (flags.http === undefined && !process.env[RELAYED]) return relay();
+  delete process.env[RELAYED];
+  const { withApp } = require('./open-app') as typeof import('./open-app');
+  return withApp(file, flags, (app) => serve(app, flags.http));
+}
+
+/**
+ * Runs the command again with stderr for its stdout, and the protocol on a pipe of its own. Loggers, native code and
+ * child processes write straight to the descriptor, so nothing less keeps them out of the protocol.
+ */
+async function relay(): Promise<number> {
+  const child = spawn(process.execPath, [...process.execArgv, ...process.argv.slice(1)], {
+    stdio: [0, 2, 2, 'pipe'],
+    env: { ...process.env, [RELAYED]: '1' },
+  });
+  (child.stdio[PROTOCOL_FD] as Readable).pipe(process.stdout);
+  void interruption().then(() => child.kill());
+  const [code] = (await once(child, 'close')) as [number | null];
+  return code ?? 1;
+}
+
+async function serve(app: App, port: number | undefined): Promise<number> {
+  const { file, toolsets, tools, userId } = app;
+  if (!toolsets.length && !tools.length)
+    throw new ConfigError(`${file} exports only agents. Export the toolsets that MCP clients may use.`);
+  const { serveMcp } = require('../mcp') as typeof import('../mcp');
+  const { injector, store, report } = app.runner.services;
+  const wire = port === undefined ? new Socket({ fd: PROTOCOL_FD, readable: false }) : undefined;
+  // The server takes stdout's writer for itself, and leaves stderr's in its place.
+  if (wire) process.stdout.write = wire.write.bind(wire) as typeof process.stdout.write;
+  const server = await serveMcp({
+    name: parse(file).name,
+    toolsets,
+    tools,
+    port,
+    container: injector,
+    store,
+    onError: report,
+    context: async () => ({ context: await app.context(), userId }),
+  });
+  remark(`Serving ${file} ${server.url ? `at ${server.url}` : 'over stdio'}`);
+  await Promise.race([server.closed, interruption()]);
+  await server.close();
+  if (wire) process.stdout.write = process.stderr.write.bind(process.stderr);
+  if (wire) await new Promise<void>((resolve) => wire.end(resolve));
+  return 0;
+}

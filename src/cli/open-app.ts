@@ -1,0 +1,74 @@
+import { readFileSync, statSync } from 'node:fs';
+import { basename } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
+import { loadFile } from '../compiler/load';
+import { ConfigError } from '../core/errors';
+import { App, type AppSettings, type Exports } from '../inspector/app';
+import { BaseRunner } from '../run/base-runner';
+import type { UploadedFile } from '../run/options';
+import { printError, remark, reserveStdout } from './terminal';
+
+/** The options that the commands which run tools have in common. */
+export interface AppFlags {
+  readonly user?: string | false;
+  readonly store?: string;
+  readonly model?: string;
+}
+
+/** Loads the file, and releases its runner, providers and store once `work` is over. */
+export async function withApp(
+  file: string,
+  { user, store, model }: AppFlags,
+  work: (app: App) => Promise<number>,
+  settings?: AppSettings,
+): Promise<number> {
+  const release = holdRuns(() => remark(['yellow', 'warning: '], `${file} ${STARTS_A_RUN}`));
+  const exported = await exportsOf(file).finally(release);
+  const onError: AppSettings['onError'] = (error, { toolName }) => printError(error, `${toolName ?? 'A run'} failed`);
+  const app = new App(file, exported, {
+    userId: user === false ? undefined : user,
+    store,
+    model,
+    onError,
+    ...settings,
+  });
+  if (app.isEmpty) throw new ConfigError(`${file} exports no agent, toolset or tool. Put "export" before one.`);
+  try {
+    return await work(app);
+  } finally {
+    await app.close();
+  }
+}
+
+export async function exportsOf(file: string): Promise<Exports> {
+  checkFile(file);
+  reserveStdout();
+  const exported = loadFile(file);
+  // What the file set off while loading gets as far as it can without waiting.
+  await setImmediate();
+  return typeof exported === 'function' || Array.isArray(exported)
+    ? { default: exported }
+    : { ...(exported as Exports) };
+}
+
+export const STARTS_A_RUN =
+  'starts a run when it is loaded, which was held back. Put that code under "if (require.main === module)".';
+
+/** Until it is released, a run that any runner starts never begins. Looking at a file must not call a model. */
+export function holdRuns(onAttempt: () => void): () => void {
+  const { prototype } = BaseRunner;
+  const track = prototype['track'];
+  prototype['track'] = () => new Promise(() => onAttempt());
+  return () => void (prototype['track'] = track);
+}
+
+export function checkFile(path: string): void {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (!stats) throw new ConfigError(`There is no file ${path}.`);
+  if (stats.isDirectory()) throw new ConfigError(`${path} is a folder. Name a file in it.`);
+}
+
+export function attachments(paths: readonly string[] = []): UploadedFile[] {
+  paths.forEach(checkFile);
+  return paths.map((path) => ({ name: basename(path), data: readFileSync(path) }));
+}

@@ -1,0 +1,78 @@
+import { createInterface } from 'node:readline';
+import { render, type Span } from './terminal';
+
+export interface Decision {
+  readonly approved: boolean;
+  readonly reason?: string;
+}
+
+/** Reads lines from a terminal or a pipe. Questions go to stderr. */
+export class Prompt {
+  readonly isTerminal = process.stdin.isTTY && process.stderr.isTTY;
+  private readonly reader = createInterface({
+    input: process.stdin,
+    output: process.stderr,
+    terminal: this.isTerminal,
+  });
+  private readonly lines: string[] = [];
+  private ended = false;
+  private wake?: () => void;
+
+  constructor() {
+    this.reader.setPrompt('');
+    // In raw mode the terminal sends no signal by itself.
+    this.reader.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
+    this.reader.on('line', (line) => {
+      this.lines.push(line);
+      this.wake?.();
+    });
+    this.reader.on('close', () => {
+      this.ended = true;
+      this.wake?.();
+    });
+  }
+
+  /** Drops what has been typed and not entered. False if there was nothing. */
+  clear(): boolean {
+    if (!this.isTerminal || this.ended || !this.reader.line) return false;
+    for (const name of ['e', 'u']) this.reader.write(null, { ctrl: true, name });
+    return true;
+  }
+
+  /** Gives `undefined` at the end of the input, or once the signal aborts. */
+  async line(question: readonly Span[], signal: AbortSignal): Promise<string | undefined> {
+    if (!this.lines.length && !this.ended && !signal.aborted) {
+      this.reader.setPrompt(this.isTerminal ? render(question, process.stderr) : '');
+      this.reader.prompt(true);
+      await new Promise<void>((resolve) =>
+        signal.addEventListener('abort', (this.wake = () => resolve()), { once: true }),
+      );
+      signal.removeEventListener('abort', this.wake!);
+      this.reader.setPrompt('');
+      if (this.isTerminal && !this.lines.length) process.stderr.write('\n');
+    }
+    if (signal.aborted) return undefined;
+    // Lines that reach a terminal together were pasted, and are one message.
+    return this.isTerminal && this.lines.length ? this.lines.splice(0).join('\n') : this.lines.shift();
+  }
+
+  /** Only "y" or "yes" approves. Any other words are the reason for a rejection. */
+  async decision(toolName: string, signal: AbortSignal): Promise<Decision | undefined> {
+    // What was typed before the question cannot be an answer to it.
+    if (this.isTerminal) this.lines.length = 0;
+    this.clear();
+    const question: Span[] = [
+      ['yellow', `Approve ${toolName}? `],
+      ['dim', '[y, n, or a reason to reject] '],
+    ];
+    const answer = (await this.line(question, signal))?.trim();
+    if (answer === undefined) return undefined;
+    return /^y(es)?$/i.test(answer)
+      ? { approved: true }
+      : { approved: false, reason: answer.replace(/^no?$/i, '') || undefined };
+  }
+
+  close(): void {
+    this.reader.close();
+  }
+}

@@ -1,0 +1,70 @@
+import { structuredPatch } from 'diff';
+import { BaseAgent } from '../agent/agent';
+import type { AgentDefinition } from '../agent/definition';
+import { jsonText } from '../inspector/json-text';
+import type { ListedTool, ToolGroup } from '../inspector/tools';
+import { indented } from './terminal';
+
+const HEADER = 'What the models are told. Written by "toolhand check --update": change the source, not this file.\n\n';
+
+/** All static model-facing text and schemas, in sections. Only a section's heading starts with "#". */
+export function snapshotOf(groups: readonly ToolGroup[]): string {
+  const texts = groups.map(({ name, agent, tools }) => {
+    const owner = agent ? `Agent ${name}` : name;
+    return [...(agent ? agentSections(owner, agent) : []), ...tools.map((tool) => toolSection(owner, tool))].join('');
+  });
+  return normalize(HEADER + texts.sort().join(''));
+}
+
+export function isSnapshot(text: string): boolean {
+  return normalize(text).startsWith(HEADER.trim());
+}
+
+function agentSections(owner: string, { type, options, output, hostedTools }: AgentDefinition): string[] {
+  const isComputed = (type.prototype as BaseAgent).instructions !== BaseAgent.prototype.instructions;
+  const instructions = [isComputed && '(The instructions() method decides them on each turn.)', options.instructions];
+  return [
+    section(`${owner}: instructions`, instructions.filter(Boolean).join('\n') || '(None.)'),
+    output ? section(`${owner}: output`, jsonText(output.request.schema)) : '',
+    // Their options stay out, since those can hold credentials.
+    hostedTools.length
+      ? section(`${owner}: hosted tools`, hostedTools.map(({ hosted }) => hosted.type).join('\n'))
+      : '',
+  ];
+}
+
+function toolSection(owner: string, { definition: { name, description, parameters }, deferred }: ListedTool): string {
+  const text = [deferred && '(Deferred.)', description, jsonText(parameters)].filter(Boolean).join('\n');
+  return section(`${owner}: tool ${name}`, text);
+}
+
+function section(heading: string, text: string): string {
+  return `# ${heading}\n${indented(text, '  ')}\n\n`;
+}
+
+/** Git and editors may change a file's line ends, and its end. */
+function normalize(text: string): string {
+  return `${text.replaceAll('\r\n', '\n').trim()}\n`;
+}
+
+/** The lines of a diff, section by section. Empty if nothing has changed. */
+export function diffSnapshots(stored: string, current: string): string[] {
+  const [before, after] = [sectionsOf(stored), sectionsOf(current)];
+  const lines = [...new Set([...after.keys(), ...before.keys()])].flatMap((heading) => {
+    const [old, now] = [before.get(heading), after.get(heading)];
+    if (old === now) return [];
+    const { hunks } = structuredPatch('', '', old ?? '', now ?? '', '', '', { context: 2 });
+    const change = old === undefined ? ' (new)' : now === undefined ? ' (removed)' : '';
+    return [heading + change, ...hunks.flatMap((hunk, index) => (index ? ['   ...', ...hunk.lines] : hunk.lines))];
+  });
+  const isReordered = [...before.keys()].join() !== [...after.keys()].join();
+  return lines.length || !isReordered ? lines : ['# The tools are in another order'];
+}
+
+/** Two agents may have one name, and so share a heading. */
+function sectionsOf(snapshot: string): Map<string, string> {
+  const sections = new Map<string, string>();
+  for (const [, heading, text] of normalize(snapshot).matchAll(/^(# .*)\n((?:(?!# )[^\n]*\n)*)/gm))
+    sections.set(heading!, `${sections.get(heading!) ?? ''}${text!.trimEnd()}\n`);
+  return sections;
+}

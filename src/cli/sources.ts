@@ -1,0 +1,29 @@
+import { resolve } from 'node:path';
+import { analyze, type Analysis } from '../compiler/analyze';
+import { readConfig, withReferences } from '../compiler/config';
+import { findAbove, isTypeScript, normalize, readText } from '../compiler/files';
+import { checkFile } from './open-app';
+
+const TEST_FILE = /\.(test|spec|e2e-spec)\.[cm]?tsx?$/;
+/** What a file may add to an app without declaring an agent or a toolset. */
+const CONTRIBUTION = /\bdefineTool\s*[(<]|\bexport\s+(?:const\s+|\{[^}]{0,2000}\b)(?:options|providers)\b/;
+
+export interface Sources extends Analysis {
+  /** The files to load. Loading runs a file, so they are as few as can be. */
+  readonly entries: readonly string[];
+}
+
+export function sourcesOf(file: string | undefined, tsconfig: string | undefined): Sources {
+  if (file !== undefined) {
+    checkFile(file);
+    const analysis = isTypeScript(file) ? analyze({ files: [file], tsconfig }) : { classes: [], problems: [] };
+    return { ...analysis, entries: [normalize(file)] };
+  }
+  const analysis = analyze({ tsconfig });
+  const declaring = analysis.classes.filter(({ decorator }) => decorator === 'Agent' || decorator === 'Toolset');
+  const contributing = withReferences(readConfig(tsconfig ?? findAbove(resolve('tsconfig.json'), 'tsconfig.json')!))
+    .flatMap(({ fileNames }) => fileNames)
+    .filter((path) => isTypeScript(path) && CONTRIBUTION.test(readText(path) ?? ''));
+  const entries = new Set([...declaring.map((one) => one.file), ...contributing]);
+  return { ...analysis, entries: [...entries].filter((path) => !TEST_FILE.test(path)).sort() };
+}

@@ -1,0 +1,95 @@
+import { relative } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { inspect, styleText } from 'node:util';
+import { messageOf, ToolhandError } from '../core/errors';
+import { visible } from '../inspector/visible';
+
+export const INTERRUPTED = 130;
+export type Style = Parameters<typeof styleText>[0];
+
+const { stdout, stderr } = process;
+const writeOut = stdout.write.bind(stdout);
+// A reader that has had enough, as `head` does, is no failure.
+stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
+
+/** Keeps stdout for the command's own output. What the user's code prints goes to stderr. */
+export function reserveStdout(): void {
+  stdout.write = stderr.write.bind(stderr);
+}
+
+/** A piece of output. Every piece is made harmless before it is styled. */
+export type Span = string | readonly [style: Style, text: string];
+
+export function render(spans: readonly Span[], stream: NodeJS.WriteStream = stdout): string {
+  const paint = stream.isTTY && stream.hasColors() ? styleText : (_: Style, text: string) => text;
+  return spans
+    .map((span) => (typeof span === 'string' ? visible(span) : paint(span[0], visible(span[1]), { stream })))
+    .join('');
+}
+
+export function write(...spans: Span[]): void {
+  writeOut(render(spans));
+}
+
+export function print(...spans: Span[]): void {
+  write(...spans, '\n');
+}
+
+export function printJson(value: unknown): void {
+  print(JSON.stringify(value, null, 2));
+}
+
+/** A line on stderr. */
+export function remark(...spans: Span[]): void {
+  stderr.write(`${render(spans, stderr)}\n`);
+}
+
+export function printError(error: unknown, subject = 'error'): void {
+  remark(['red', `${subject}: `], process.env.TOOLHAND_STACK ? inspect(error) : describeError(error));
+}
+
+/** Our own errors explain themselves. Any other is one line, with the place in the user's code that it came from. */
+export function describeError(error: unknown): string {
+  if (error instanceof ToolhandError) return error.message;
+  const place = placeOfError(error);
+  return messageOf(error).split('\n')[0] + (place ? ` (at ${place.file}:${place.line})` : '');
+}
+
+export function placeOfError(error: unknown): { file: string; line: number } | undefined {
+  const frames = String((error as Error | undefined)?.stack).matchAll(/^ +at (?:.*? \()?(.+):(\d+):\d+\)?$/gm);
+  for (const [, location, line] of frames) {
+    const file = location!.startsWith('file:') ? fileURLToPath(location!) : location!;
+    const isOurs = file.startsWith(__dirname.replace(/cli$/, ''));
+    if (!isOurs && !/^node:|[\\/]node_modules[\\/]/.test(file))
+      return { file: relative('.', file), line: Number(line) };
+  }
+  return undefined;
+}
+
+export function indented(text: string, indent: string): string {
+  return text.replace(/^(?=.)/gm, indent);
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** Ends the process once its output is written, even if the user's file has left a timer or a socket open. */
+export async function exit(code: number): Promise<never> {
+  await new Promise((resolve) => writeOut('', resolve));
+  await new Promise((resolve) => stderr.write('', resolve));
+  process.exit(code);
+}
+
+/** Resolves on the first Ctrl-C or SIGTERM. A second one ends the process as usual. */
+export function interruption(): Promise<void> {
+  return new Promise((resolve) => {
+    const heard = (): void => {
+      process.off('SIGINT', heard).off('SIGTERM', heard);
+      resolve();
+    };
+    process.on('SIGINT', heard).on('SIGTERM', heard);
+  });
+}

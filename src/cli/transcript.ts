@@ -1,0 +1,81 @@
+import type { RunEvent } from '../core/events';
+import { slice } from '../tool/call';
+import { counted, describeError, print, type Span, write } from './terminal';
+
+const PREVIEW_CHARS = 300;
+
+/** Prints a conversation's events as they happen. */
+export class Transcript {
+  /** The thread whose text is on the open line. */
+  private speaking?: string;
+  private readonly depths = new Map<string | undefined, number>();
+  private readonly started = new Set<string>();
+  private readonly written = new Map<string, string>();
+
+  show(event: RunEvent): void {
+    const depth = this.depths.get(event.delegateCallId) ?? 0;
+    const indent = '    '.repeat(depth);
+    if (event.type === 'delegate_started') this.depths.set(event.callId, depth + 1);
+    if (event.type === 'model_replied')
+      event.item.calls?.forEach((call, at) =>
+        this.written.set(event.callIds[at]!, event.unparsed?.[at] ?? call.arguments),
+      );
+    if (event.type === 'text_delta') {
+      const thread = event.delegateCallId ?? '';
+      if (this.speaking !== thread) {
+        this.endLine();
+        write(indent, [depth ? 'dim' : ['bold', 'green'], `${event.agent}: `]);
+      }
+      this.speaking = thread;
+      return write(depth ? ['dim', event.delta] : event.delta);
+    }
+    if (event.type === 'model_replied') this.endLine();
+    for (const line of this.linesOf(event)) {
+      this.endLine();
+      print(indent, '  ', ...line);
+    }
+  }
+
+  endLine(): void {
+    if (this.speaking !== undefined) print();
+    this.speaking = undefined;
+  }
+
+  private linesOf(event: RunEvent): Span[][] {
+    switch (event.type) {
+      case 'tool_started':
+        return this.call(event, event.repaired ?? event.arguments, event.repaired && ' (repaired)');
+      case 'tool_error':
+        return [...this.call(event), [['red', `! ${event.toolName}: `], describeError(event.error)]];
+      case 'tool_finished': {
+        const mark: Span = event.failure ? ['red', `✗ [${event.failure}] `] : ['dim', '← '];
+        return [...this.call(event), [mark, ['dim', preview(event.output)]]];
+      }
+      case 'handoff':
+        return [[['magenta', `⇒ ${event.to} takes over`]]];
+      case 'output_rejected':
+        return [[['red', '✗ [model] '], preview(event.feedback)]];
+      case 'history_compacted':
+        return [[['dim', `The history was cut down to ${counted(event.items.length, 'item')}.`]]];
+      default:
+        return [];
+    }
+  }
+
+  /** Each call is shown once, even one that never started. */
+  private call(
+    { callId, toolName }: { callId: string; toolName: string },
+    args = this.written.get(callId) ?? '',
+    note = '',
+  ): Span[][] {
+    if (this.started.has(callId)) return [];
+    this.started.add(callId);
+    return [[['cyan', `→ ${preview(toolName)} `], preview(args), ['dim', note]]];
+  }
+}
+
+/** One line, so that a result cannot pass for a line of ours. */
+export function preview(text: string): string {
+  const start = slice(text, 0, PREVIEW_CHARS).replace(/\s+/g, ' ');
+  return text.length > PREVIEW_CHARS ? `${start}… (${counted(text.length, 'character')})` : start;
+}

@@ -1,0 +1,128 @@
+import type { AgentClass } from '../agent/agent';
+import { type AgentDefinition, agentOf, isAgent, teamOf } from '../agent/definition';
+import type { Provider } from '../container/providers';
+import { ConfigError } from '../core/errors';
+import { classOf } from '../core/marks';
+import { stampOf } from '../core/stamp';
+import { isToolSource } from '../run/active-agent';
+import type { RunnerOptions } from '../run/options';
+import { Runner } from '../runner';
+import type { FunctionTool } from '../tool/function-tool';
+import { isToolset } from '../tool/toolset';
+
+export type Exports = Readonly<Record<string, unknown>>;
+
+/** What a command adds to the file's own options. Hooks and `onError` join the file's, and the rest replace them. */
+export interface AppSettings extends Pick<RunnerOptions, 'model' | 'store' | 'hooks' | 'onError' | 'debug'> {
+  readonly userId?: string;
+}
+
+/** The agents, toolsets and tools that a file exports, with the runner and the context that it asks for. */
+export class App {
+  /** The default export first, then in the order of the file. */
+  readonly agents: readonly AgentClass[];
+  /** Classes, instances and sources. */
+  readonly toolsets: readonly object[];
+  readonly tools: readonly FunctionTool[];
+  readonly runner: Runner;
+  readonly userId: string | undefined;
+
+  constructor(
+    readonly file: string,
+    private readonly exported: Exports,
+    settings: AppSettings = {},
+  ) {
+    const { default: first, options: _options, providers: _providers, context: _context, ...rest } = exported;
+    const values = [...new Set([first, ...Object.values(rest)].flat())].filter(isObject);
+    this.agents = values.filter(isAgent);
+    this.toolsets = values.filter(isUsableToolset);
+    this.tools = values.filter(isFunctionTool);
+    this.userId = settings.userId;
+    this.runner = new Runner(merge(optionsOf(file, exported), settings));
+  }
+
+  get isEmpty(): boolean {
+    return this.agents.length + this.toolsets.length + this.tools.length === 0;
+  }
+
+  get hasContext(): boolean {
+    return this.exported.context !== undefined;
+  }
+
+  /** The exported agents, and all that they reach through handoffs and delegates. */
+  get team(): AgentDefinition[] {
+    return [...new Set(this.agents.flatMap(reachedFrom))];
+  }
+
+  /** The exported agents that no other one reaches come first: a conversation starts with those. */
+  get entries(): AgentDefinition[] {
+    const reached = new Set(this.agents.flatMap((agent) => reachedFrom(agent).slice(1)));
+    const leads = this.agents.filter((agent) => agent === this.exported.default || !reached.has(agentOf(agent)));
+    return [...new Set([...leads.map(agentOf), ...this.team])];
+  }
+
+  /** The agent of that name, or else the one that a conversation starts with. */
+  agent(name?: string): AgentDefinition {
+    const { entries } = this;
+    const agent = entries.find((one) => one.name === (name ?? one.name));
+    if (agent) return agent;
+    if (!entries.length) throw new ConfigError(`${this.file} exports no agent. Export a class marked @Agent().`);
+    const names = entries.map((one) => one.name).join(', ');
+    throw new ConfigError(`${this.file} has no agent named ${name}. Its agents are: ${names}.`);
+  }
+
+  /** The exported value, or a new one if a function is exported. */
+  async context(): Promise<unknown> {
+    const { context } = this.exported;
+    return typeof context === 'function' ? context() : context;
+  }
+
+  close(): Promise<void> {
+    return this.runner.close();
+  }
+}
+
+/** The agent itself comes first. */
+export function reachedFrom(agent: AgentClass): AgentDefinition[] {
+  return [...teamOf(agentOf(agent)).values()];
+}
+
+function isObject(value: unknown): value is object {
+  return Object(value) === value;
+}
+
+/** A generic base is there to be subclassed, and has no tools that a model could be given. */
+function isUsableToolset(value: object): boolean {
+  if (typeof value === 'function') return isToolset(value) && !stampOf(value)?.openTools?.length;
+  return isToolset(classOf(value)) || isToolSource(value);
+}
+
+function isFunctionTool(value: object): value is FunctionTool {
+  return 'invoke' in value && 'parameters' in value;
+}
+
+/** The file's `options`, with its `providers` among them. */
+export function optionsOf(file: string, { options = {}, providers }: Exports): RunnerOptions {
+  if (typeof options !== 'object' || !options || Array.isArray(options) || 'then' in options)
+    throw new ConfigError(`The export "options" of ${file} must be an object: what you would pass to new Runner().`);
+  const lists = [(options as RunnerOptions).providers, providers].filter((list) => list !== undefined);
+  if (!lists.every(Array.isArray)) throw new ConfigError(`The providers that ${file} exports must be an array.`);
+  return lists.length ? { ...options, providers: lists.flat() as Provider[] } : options;
+}
+
+function merge(own: RunnerOptions, settings: AppSettings): RunnerOptions {
+  const { model = own.model, store = own.store, debug = own.debug, hooks = [], onError } = settings;
+  const isScripted = typeof model === 'object' && model.provider === 'scripted';
+  return {
+    ...own,
+    // A script with replies left over fails a test, but not a command.
+    model: isScripted ? { ...model, close: undefined } : model,
+    store,
+    debug,
+    hooks: [...(own.hooks ?? []), ...hooks],
+    onError(error, source) {
+      onError?.(error, source);
+      return own.onError?.(error, source);
+    },
+  };
+}

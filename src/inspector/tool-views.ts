@@ -1,0 +1,42 @@
+import { responses } from '../openai/responses';
+import { wireSchema } from '../openai/wire-schema';
+import type { ToolsView, ToolView } from './protocol';
+import { ENCODING, tokensIn } from './tokenizer';
+import type { ListedTool, ToolGroup } from './tools';
+
+/** The tools as plain data, with the cost of each. */
+export function viewTools(groups: readonly ToolGroup[]): ToolsView {
+  return {
+    encoding: ENCODING,
+    groups: groups.map(({ name, agent, tools: listed }) => {
+      const tools = listed.map(viewTool);
+      const tokens = tools.reduce((sum, tool) => sum + (tool.deferred ? 0 : tool.tokens), 0);
+      const hosted = agent?.hostedTools.map((tool) => tool.hosted.type) ?? [];
+      return { name, isAgent: agent !== undefined, tokens, tools, hosted };
+    }),
+  };
+}
+
+function viewTool({ definition, home, deferred = definition.behaviour.deferred }: ListedTool): ToolView {
+  const { name, description, parameters, origin, behaviour } = definition;
+  const wire = responses.tool(definition, wireSchema(parameters, true));
+  const notes = Object.entries({
+    'read-only': behaviour.readOnly,
+    'needs approval': behaviour.needsApproval === true,
+    'may need approval': typeof behaviour.needsApproval === 'function',
+    'may be disabled': behaviour.enabled,
+    deferred,
+    'not strict': !wire.strict,
+  }).flatMap(([note, holds]) => (holds ? note : []));
+  return {
+    name,
+    description,
+    origin,
+    parameters,
+    wire,
+    tokens: tokensIn(JSON.stringify(wire)),
+    notes,
+    deferred: deferred === true,
+    callable: home !== undefined,
+  };
+}

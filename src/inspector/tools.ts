@@ -1,0 +1,111 @@
+import type { AgentDefinition } from '../agent/definition';
+import { ConfigError } from '../core/errors';
+import { classOf } from '../core/marks';
+import { nameOf } from '../core/stamp';
+import type { Class } from '../core/types';
+import { isToolSource } from '../run/active-agent';
+import { Catalog } from '../run/catalog';
+import { nearest } from '../schema/nearest';
+import type { BoundTool, ToolDefinition } from '../tool/definition';
+import { type FunctionTool, functionTool, unwrap } from '../tool/function-tool';
+import { definitionsOf, isToolset } from '../tool/toolset';
+import type { App } from './app';
+
+export interface ListedTool {
+  readonly definition: ToolDefinition;
+  /** What provides it. Absent for a tool that only a run can call. */
+  readonly home?: { readonly toolsets?: readonly object[]; readonly tools?: readonly FunctionTool[] };
+  /** It stays out of the request until the model finds it. */
+  readonly deferred?: boolean;
+}
+
+/** An agent's tools, or exported ones that no agent has. */
+export interface ToolGroup {
+  readonly name: string;
+  readonly agent?: AgentDefinition;
+  readonly tools: readonly ListedTool[];
+}
+
+export interface ListOptions {
+  /** Leave out tool sources, such as MCP servers, and so connect to nothing. */
+  readonly offline?: boolean;
+}
+
+/** Every tool of the app, building no toolset. Disabled ones are included, since that depends on the context. */
+export async function toolGroupsOf(app: App, options?: ListOptions): Promise<ToolGroup[]> {
+  const groups: ToolGroup[] = [];
+  for (const agent of app.team) groups.push(await agentGroup(app, agent, options));
+  const taken = new Set(groups.flatMap(({ tools }) => tools.map(({ definition }) => definition)));
+  const addRest = (name: string, all: readonly ListedTool[]): void => {
+    const tools = all.filter(({ definition }) => !taken.has(definition));
+    for (const { definition } of tools) taken.add(definition);
+    if (tools.length) groups.push({ name, tools });
+  };
+  for (const toolset of app.toolsets) addRest(nameOf(typeOf(toolset)), await toolsIn(app, toolset, options));
+  addRest('Function tools', app.tools.map(unwrap).map(bound));
+  return groups;
+}
+
+export async function agentGroup(app: App, agent: AgentDefinition, options?: ListOptions): Promise<ToolGroup> {
+  const lists = await Promise.all((agent.options.toolsets ?? []).map((toolset) => toolsIn(app, toolset, options)));
+  lists.push(agent.tools.map(bound));
+  const { maxTools = Infinity } = app.runner.services.model(agent.options.model);
+  const catalog = new Catalog(
+    agent,
+    lists.map((list) => list.map(({ definition }) => definition)),
+    maxTools,
+  );
+  const homes = new Map(lists.flat().map(({ definition, home }) => [definition, home]));
+  const tools = [
+    ...catalog['eager'].map((definition) => ({ definition, home: homes.get(definition) })),
+    ...catalog['deferred'].map((definition) => ({ definition, home: homes.get(definition), deferred: true })),
+  ];
+  return { name: agent.name, agent, tools };
+}
+
+export async function toolsIn(app: App, toolset: object, { offline }: ListOptions = {}): Promise<ListedTool[]> {
+  if (isToolSource(toolset)) {
+    if (offline) return [];
+    app.runner.services.sources.add(toolset);
+    return (await toolset.listTools()).map(unwrap).map(bound);
+  }
+  const type = typeof toolset === 'function' ? providedFor(app, toolset as Class) : classOf(toolset);
+  return definitionsOf(type).map((definition) => ({ definition, home: { toolsets: [toolset] } }));
+}
+
+/** The one tool that can be called by this name: the model's, or `Class.method`. */
+export function findTool(groups: readonly ToolGroup[], name: string): ListedTool {
+  const all = [...new Map(groups.flatMap(({ tools }) => tools.map((tool) => [tool.definition, tool]))).values()];
+  const matches = all.filter(({ definition }) => definition.name === name || definition.origin === name);
+  const callable = matches.filter(({ home }) => home);
+  if (callable.length === 1) return callable[0]!;
+  if (callable.length) {
+    const origins = callable.map(({ definition }) => definition.origin).join(', ');
+    throw new ConfigError(`Several tools are named ${name}. Name one of these instead: ${origins}.`);
+  }
+  if (matches[0]) throw new ConfigError(`${name} is ${matches[0].definition.origin}, which only a run can call.`);
+  throw unknownTool(name, new Set(all.map(({ definition }) => definition.name)));
+}
+
+export function unknownTool(name: string, known: ReadonlySet<string>): ConfigError {
+  const names = nearest(name, [...known]);
+  const advice = names.length ? `The nearest names are: ${names.join(', ')}.` : 'Run toolhand tools for the list.';
+  return new ConfigError(`There is no tool ${name}. ${advice}`);
+}
+
+export function typeOf(toolset: object): Class {
+  return typeof toolset === 'function' ? (toolset as Class) : classOf(toolset);
+}
+
+function bound(tool: BoundTool): ListedTool {
+  return { definition: tool.definition, home: { tools: [functionTool(tool)] } };
+}
+
+/** A provider may stand a subclass in for a toolset, and the model then gets the subclass's tools. */
+function providedFor(app: App, toolset: Class): Class {
+  const { providers = [] } = app.runner.services.options;
+  const provider = providers.findLast((one) => 'provide' in one && one.provide === toolset) ?? {};
+  const { useClass, useValue } = provider as { useClass?: Class; useValue?: object };
+  const type = useClass ?? (useValue && classOf(useValue));
+  return isToolset(type) ? type : toolset;
+}

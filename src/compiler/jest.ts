@@ -22,7 +22,7 @@ export interface JestTransformerOptions {
 }
 
 /** A jest transformer that stamps each file and hands it on. Cache keys come from the stamped text, so none is stale. */
-export function createTransformer({ compiler, ...options }: JestTransformerOptions = {}): Transformer {
+function createTransformer({ compiler, ...options }: JestTransformerOptions = {}): Transformer {
   const inner = loadCompiler(compiler ? [compiler] : COMPILERS, options);
   const wrap =
     (step: Step): Step =>
@@ -62,3 +62,6 @@ function swcOptions(options: object): object {
   const parser = { syntax: 'typescript', decorators: true };
   return { jsc: { target: 'es2022', parser, transform: { legacyDecorator: true } } };
 }
+
+/** Jest reads only the default export. */
+export default { createTransformer };

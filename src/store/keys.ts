@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { Owner } from '../session/store';
 
 /** Two keys of this length, at three bytes a unit, fit in an entry of a PostgreSQL index. */
@@ -16,7 +17,7 @@ export function decode(encoded: string): string {
 export function keyOf(id: string): string {
   const encoded = encode(id);
   if (encoded.length <= LONGEST_PLAIN_KEY) return encoded;
-  return `\\#${process.getBuiltinModule('node:crypto').createHash('sha256').update(encoded).digest('base64url')}`;
+  return `\\#${createHash('sha256').update(encoded).digest('base64url')}`;
 }
 
 /** Keeps the scope in the clear, so that a log's key is enough to find what the log owns. */

@@ -183,7 +183,9 @@ async function run(client: Pg.PoolClient, query: Query): Promise<Result> {
     statement = { name: `toolhand_${createHash('sha256').update(text).digest('hex').slice(0, 32)}`, text };
     statements.set(query.text, statement);
   }
-  const { rows, rowCount } = await client.query({ ...statement, values: [...query.values] });
+  // The server counts a transaction as idle until a whole message is in, so a file follows a short one that parses.
+  const name = query.values.some(ArrayBuffer.isView) ? undefined : statement.name;
+  const { rows, rowCount } = await client.query({ name, text: statement.text, values: [...query.values] });
   return { rows, count: rowCount ?? 0 };
 }
 

@@ -17,9 +17,6 @@ import { type Database, type Query, sql, type Transaction } from './database';
 import { decode, encode, keyOf, ownerKeyOf } from './keys';
 import { acquire, commit, deleteLog, deleteUser, saveArtifact } from './writes';
 
-/** PostgreSQL sends bytes back as hexadecimal text, which has to fit in one string. */
-const LARGEST_ARTIFACT_BYTES = 200 * 2 ** 20;
-
 interface StateRow {
   readonly name: string;
   readonly version: string;
@@ -108,13 +105,7 @@ export class SqlStore implements Store {
     return rows.map((row) => entryOf(byKey.get(row.owner)!, row));
   }
 
-  async saveArtifact(owner: Owner, artifact: Omit<StoredArtifact, 'version'>): Promise<number> {
-    if (artifact.data.length > LARGEST_ARTIFACT_BYTES) {
-      throw new StoreError(
-        `The artifact ${JSON.stringify(artifact.name)} is over the limit of ${LARGEST_ARTIFACT_BYTES / 2 ** 20} MiB. ` +
-          'Keep it elsewhere and save its address.',
-      );
-    }
+  saveArtifact(owner: Owner, artifact: Omit<StoredArtifact, 'version'>): Promise<number> {
     return this.transact({ kind: 'write', steps: () => saveArtifact(owner, artifact) });
   }
 

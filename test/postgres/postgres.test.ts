@@ -161,6 +161,14 @@ it('makes a commit again that never arrived, once the server has ended the trans
   expect([outcome, await store.readEvents('log', 0)]).toEqual(['saved', ['0']]);
 });
 
+it('does not take a slow upload for a frozen client', async () => {
+  const { relay, store } = await openThroughRelay();
+  await store.saveArtifact('app', file('a', 'small'));
+  relay.stallNextUpload(5500);
+  expect(await store.saveArtifact('app', file('a', 'x'.repeat(2 ** 20)))).toBe(1);
+  expect(relay.connections()).toBe(1);
+});
+
 it.each(['fast', 'immediate'] as const)('loses and repeats nothing over a %s restart under load', async (mode) => {
   const store = open();
   await store.listSessions();

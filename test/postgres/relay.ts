@@ -11,11 +11,18 @@ export async function startRelay(databaseUrl: string) {
   const sockets: Socket[] = [];
   let armed: { cut: Cut; meanwhile?: () => Promise<unknown>; done: () => void } | undefined;
 
+  let stallMs = 0;
+
   const relay = createServer((client) => {
     const server = connect(serverPort, '127.0.0.1').setNoDelay();
     for (const socket of [client, server]) sockets.push(socket.on('error', () => {}));
     server.pipe(client.setNoDelay());
     client.on('data', async (chunk: Buffer) => {
+      if (stallMs && chunk.length > 10_000) {
+        setTimeout(() => client.resume(), stallMs);
+        client.pause();
+        stallMs = 0;
+      }
       if (!armed || !chunk.includes('commit\0')) return void server.write(chunk);
       const { cut, meanwhile, done } = armed;
       armed = undefined;
@@ -38,6 +45,9 @@ export async function startRelay(databaseUrl: string) {
     /** Resolves once the cut was made. `meanwhile` runs before the store learns of it. */
     cutNextCommit: (cut: Cut, meanwhile?: () => Promise<unknown>) =>
       new Promise<void>((done) => (armed = { cut, meanwhile, done })),
+    /** Holds up the next large message after its first part. */
+    stallNextUpload: (ms: number) => void (stallMs = ms),
+    connections: () => sockets.length / 2,
     async close() {
       for (const socket of sockets) socket.destroy();
       await once(relay.close(), 'close');

@@ -195,8 +195,8 @@ export function storeContract(create: () => Store | Promise<Store>): void {
       const entry = { owner: 'app', key: 'key', value: 'null', version: 'v2' };
       expect(await store.readState(['app', 'user:ann', 'app'])).toEqual([entry]);
       expect(await store.readState([])).toEqual([]);
-      if (store.shared) return;
-      expect([store.readStateNow!('app', 'key'), store.readStateNow!('user:ann', 'key')]).toEqual([entry, undefined]);
+      if (!store.readStateNow) return;
+      expect([store.readStateNow('app', 'key'), store.readStateNow('user:ann', 'key')]).toEqual([entry, undefined]);
     });
 
     it('loses no update when writers take the same keys in opposite orders', async () => {

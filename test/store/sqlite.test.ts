@@ -16,7 +16,7 @@ import fc from 'fast-check';
 import { ConfigError, StoreError } from '../../src/core/errors';
 import type { Store } from '../../src/session/store';
 import { openStore } from '../../src/store/open';
-import { file, fill, LONG, runRecord, write } from './contract';
+import { fill, LONG, runRecord, write } from './contract';
 import { filesIn, newFolder, newPath } from './folders';
 
 const stores: Store[] = [];
@@ -187,11 +187,6 @@ describe('erasure', () => {
     await erasing;
     expect(holds(path, 'secret')).toBe(false);
   });
-});
-
-it('refuses an artifact past the limit', async () => {
-  const huge = { ...file('huge', ''), data: new Uint8Array(200 * 2 ** 20 + 1) };
-  await expect(open(newPath()).saveArtifact('app', huge)).rejects.toThrow('"huge" is over the limit of 200 MiB');
 });
 
 it('finds every row through an index, so cost does not grow with the store', async () => {

@@ -1,0 +1,36 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import Sqlite from 'better-sqlite3';
+import { Runner } from '../../src';
+import { App } from './app/launch';
+import { newPath } from './folders';
+
+it('opens a store of format 1 whole, and finishes the run that was paused in it', async () => {
+  const app = new App(newPath());
+  new Sqlite(app.location).exec(readFileSync(join(__dirname, 'format-1.sql'), 'utf8')).close();
+  const runner = new Runner({ store: app.location });
+  const session = { id: 'chat', userId: 'ann' };
+  const hashed = { id: '\0'.repeat(42), userId: '😀' };
+
+  expect(await runner.sessions.list()).toMatchObject([session, hashed]);
+  expect((await runner.sessions.read(hashed))!.items).toMatchObject([{ role: 'user' }, { content: 'hello' }]);
+  expect(await runner.sessions.read(session)).toMatchObject({
+    agent: 'Billing',
+    state: { note: 'Annie', charged: ['a', 'b'] },
+  });
+  const approvals = await runner.runs.approvals();
+  expect(approvals).toMatchObject([{ runId: 'paused', toolName: 'refund' }]);
+
+  const { results } = await app.run({
+    tasks: [
+      { runId: 'finished' },
+      { runId: 'paused', approve: [approvals[0]!.callId] },
+      { input: 'swap Anne', session: { id: 'other', userId: 'ann' } },
+    ],
+  });
+  expect(results.map(({ output }) => output)).toEqual(['settled', 'settled', 'settled']);
+  expect(app.facts('ann')).toMatchObject([{ label: 'refund' }]);
+  expect(results[2]!.items!.at(-2)!.content).toBe('["Annie",null,null,"Annie","Annie"]');
+  expect((await (await runner.sessions.read(session))!.artifacts.load('note'))!.text()).toBe('Annie');
+  await runner.close();
+});

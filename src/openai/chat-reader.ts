@@ -77,6 +77,8 @@ export class ChatReader implements ReplyReader {
   private readonly calls: Call[] = [];
   /** The position in `calls` of the latest call with each stream index. */
   private positions: Map<number | undefined, number> | undefined;
+  /** The latest piece of arguments. Looking at the end of the joined text would copy all of it each time. */
+  private lastPiece = '';
   private callExtras: unknown[] | undefined;
   private reasoning: Reasoning | undefined;
   private annotations: Annotation[] | undefined;
@@ -147,6 +149,7 @@ export class ChatReader implements ReplyReader {
     call.id ||= id;
     call.name ||= name;
     call.arguments += text;
+    this.lastPiece = text || this.lastPiece;
     if (delta.extra_content) (this.callExtras ??= [])[position] = delta.extra_content;
   }
 
@@ -155,8 +158,10 @@ export class ChatReader implements ReplyReader {
     const positions = (this.positions ??= new Map<number | undefined, number>());
     const position = positions.get(index) ?? (index === undefined ? this.calls.length - 1 : -1);
     const open = this.calls[position];
+    const restarts = this.lastPiece.endsWith('}') && text.startsWith('{');
     const another =
-      !open || (name && open.name && (name !== open.name || (id && id !== open.id) || follows(open.arguments, text)));
+      !open ||
+      (name && open.name && (name !== open.name || (id && id !== open.id) || (restarts && isJson(open.arguments))));
     if (!another) return position;
     positions.set(index, this.calls.length);
     return this.calls.length;
@@ -179,9 +184,7 @@ export class ChatReader implements ReplyReader {
   }
 }
 
-/** Whether `next` starts new arguments after whole ones. */
-function follows(text: string, next: string): boolean {
-  if (!next.startsWith('{') || !text.endsWith('}')) return false;
+function isJson(text: string): boolean {
   try {
     JSON.parse(text);
     return true;

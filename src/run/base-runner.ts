@@ -6,10 +6,11 @@ import { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import type { RunStatus } from '../core/events';
 import { Runs, Sessions } from './archive';
-import { advance, findRun, logOfRecord, resume } from './continuation';
+import { findRun, logOfRecord, resume } from './continuation';
 import { itemsOf, logOf } from './input';
 import { begin, finish, holding, isTakenByWorkers } from './lifecycle';
 import type { ResumeOptions, RunInput, RunOptions, WithContext } from './options';
+import { advance, leaveOnAbort } from './queue';
 import type { RunResult } from './result';
 import { Run, type RunSetup } from './run';
 import type { Services } from './services';
@@ -66,6 +67,7 @@ export abstract class BaseRunner {
 
   /**
    * A worker's stretch of a stored run. The lease and the log's sequence number keep any other worker out.
+   * An abort leaves the run for the next worker.
    * @internal
    */
   advance(
@@ -76,6 +78,7 @@ export abstract class BaseRunner {
     return this.track(async (cancellation) => {
       const { context, shouldYield } = options;
       const run = await this.reopen(agent, runId, undefined, { context, shouldYield, cancellation });
+      leaveOnAbort(run);
       return holding(run, true, () => advance(run));
     }, options.signal);
   }

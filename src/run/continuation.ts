@@ -1,15 +1,14 @@
 import { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
-import type { EventBody, RunErrorCode, RunStatus } from '../core/events';
-import { RunArtifacts } from '../session/artifacts';
-import type { LogRef, RunRecord, Store } from '../session/store';
+import type { EventBody, RunErrorCode } from '../core/events';
+import { lostLease } from '../session/lease';
+import type { LogRef, RunRecord, StateWrite, Store } from '../session/store';
 import { decide } from './decide';
-import { itemsOf, logOf } from './input';
 import { Journal } from './journal';
-import { begin, finish, isTakenByWorkers, prepare, type Request } from './lifecycle';
-import type { Decisions, RunInput, RunOptions } from './options';
+import { finish, prepare } from './lifecycle';
+import type { Decisions } from './options';
 import { conversationOf, storedResult } from './outcome';
-import { RunError, type RunResult } from './result';
+import type { RunResult } from './result';
 import type { Run } from './run';
 import type { Services } from './services';
 import type { RunState } from './state';
@@ -17,7 +16,7 @@ import type { RunState } from './state';
 /* Everything that is done to a run that is in the store already. */
 
 /** To try again after these would be to get round a decision. */
-const FINAL_FAILURES: readonly (RunErrorCode | undefined)[] = ['guardrail', 'refusal', 'superseded'];
+export const FINAL_FAILURES: readonly (RunErrorCode | undefined)[] = ['guardrail', 'refusal', 'superseded'];
 
 /** Another user's run looks exactly like one that does not exist. */
 export async function findRun(store: Store, runId: string, userId?: string): Promise<RunRecord> {
@@ -31,7 +30,7 @@ export function logOfRecord({ logId, userId, sessionId }: RunRecord): LogRef {
 }
 
 /** The events for the decisions that are new. A repeated one is no error, and a reversed one is. */
-function decisionEvents(
+export function decisionEvents(
   state: RunState | undefined,
   runId: string,
   { approve = [], reject = [] }: Decisions,
@@ -77,53 +76,17 @@ export async function resume(run: Run, decisions: Decisions): Promise<RunResult<
   return finish(run, agent);
 }
 
-/** Stores a request for workers. Gives false, and changes nothing, if the run id is taken. */
-export async function enqueue(
-  store: Store,
-  agent: string,
-  input: RunInput,
-  options: RunOptions & { runId: string },
-): Promise<boolean> {
-  const { runId, files = [], maxTurns, tokenBudget } = options;
-  const { id: logId, userId, sessionId } = logOf(runId, options);
-  const request: Request = {
-    input: itemsOf(input),
-    files: files.map(({ name }) => ({ name })),
-    maxTurns: maxTurns && Math.min(maxTurns, Number.MAX_SAFE_INTEGER),
-    tokenBudget,
-  };
-  if (files.length && (await store.getRun(runId))) return false;
-  const artifacts = new RunArtifacts({ store, logId, userId });
-  for (const { name, data, mimeType } of files) await artifacts.save(name, data, mimeType);
-  const place = { logId, userId, sessionId, checkpoint: 0, start: 0, createdAt: Date.now() };
-  const newRun = { runId, agent, status: 'queued', approvals: [], request: JSON.stringify(request), ...place } as const;
-  return (await store.commit({ newRun })) === 'saved';
-}
-
-/** Takes a queued, running or newly approved run as far as it can go, or until it is asked to yield. */
-export async function advance(run: Run): Promise<RunStatus> {
-  const record = await findRun(run.store, run.runId);
-  if (record.status === 'done' || record.status === 'failed' || isTakenByWorkers(run)) return record.status;
-  try {
-    const result = await (record.status === 'queued'
-      ? finish(run, await begin(run, JSON.parse(record.request!) as Request, record))
-      : resume(run, {}));
-    return result?.status ?? 'running';
-  } catch (error) {
-    // Anything that the log does not show as the run's end is for the caller to try again.
-    if (!(error instanceof RunError) || (run.state && run.state.status !== 'failed')) throw error;
-    if (!run.state) await failQueued(run.store, record, error.code);
-    if (error.code !== 'aborted') run.report(error);
-    return 'failed';
-  }
-}
-
-async function failQueued(store: Store, record: RunRecord, failure: RunErrorCode): Promise<void> {
-  await store.commit({ runs: [{ ...record, status: 'failed', failure, end: record.start, request: undefined }] });
+/**
+ * A queued run of a session has a ticket. A worker takes it before beginning the run, so whoever else gets it can end
+ * the run without waiting for the session's lease, which the run ahead holds to its end.
+ */
+export function ticket(runId: string, action: 'issue' | 'take'): StateWrite {
+  const [value, expected] = action === 'issue' ? ['true', undefined] : [undefined, 'issued'];
+  return { owner: `log:queued:${runId}`, key: 'ticket', version: 'issued', value, expected };
 }
 
 /** Writes to a run's log with no agent at hand. */
-async function amend(
+export async function amend(
   services: Services,
   found: RunRecord,
   change: (journal: Journal, record: RunRecord) => Promise<unknown>,
@@ -137,28 +100,22 @@ async function amend(
   }
 }
 
-/** Stores decisions for a later `advance` or `resume` to act on. */
-export async function recordDecisions(services: Services, runId: string, decisions: Decisions): Promise<void> {
-  const { store } = services;
-  const found = await findRun(store, runId, decisions.userId);
-  // A repeat need not wait for the lease, which a worker may be holding to act on the first.
-  if (!decisionEvents((await conversationOf(store, found)).run, runId, decisions).length) return;
-  await amend(services, found, async (journal) => {
-    const { run, main } = journal.conversation;
-    if (run?.start.runId !== runId) return;
-    await journal.write(decisionEvents(run, runId, decisions).map((event) => journal.stamp(main, event)));
-  });
-}
-
 /** Ends a run that nobody is working on. Waits for one that somebody is. */
 export async function cancel(
   services: Services,
   runId: string,
   userId?: string,
-  code: RunErrorCode = 'aborted',
+  failure: RunErrorCode = 'aborted',
 ): Promise<void> {
-  await amend(services, await findRun(services.store, runId, userId), async (journal, record) => {
-    if (record.status === 'queued') await failQueued(services.store, record, code);
-    else if (record.end === undefined) await journal.write(journal.ending(code));
+  const { store } = services;
+  const found = await findRun(store, runId, userId);
+  const runs: RunRecord[] = [{ ...found, status: 'failed', failure, end: found.start, request: undefined }];
+  if (found.end !== undefined) return;
+  if (found.status === 'queued' && (await store.commit({ runs, state: [ticket(runId, 'take')] })) === 'saved') return;
+  await amend(services, found, async (journal, { status, end, logId }) => {
+    if (end !== undefined) return;
+    if (status !== 'queued') return journal.write(journal.ending(failure));
+    const log = { id: logId, holder: journal.lease!.holder, seq: journal.seq, events: [] };
+    if ((await store.commit({ log, runs })) !== 'saved') throw lostLease();
   });
 }

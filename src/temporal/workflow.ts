@@ -1,0 +1,45 @@
+import {
+  CancellationScope,
+  condition,
+  continueAsNew,
+  defineSignal,
+  isCancellation,
+  proxyActivities,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { type Activities, WAKE } from './protocol';
+
+/* Open workflows replay this code, so a change to the order of its commands needs Temporal's `patched`. */
+
+const FIRST_WAIT_MS = 5_000;
+const LONGEST_WAIT_MS = 600_000;
+const MAX_HISTORY_LENGTH = 300;
+
+const { advance, cancel } = proxyActivities<Activities>({
+  // One activity takes a run to its next pause, however far that is. The heartbeat is what finds a dead worker.
+  startToCloseTimeout: '7 days',
+  heartbeatTimeout: '10 seconds',
+  retry: { initialInterval: '1 second', maximumInterval: '30 seconds' },
+});
+
+/** Keeps one run going until it ends. The store says what to do next, so a needless wake is harmless. */
+export async function toolhandRun(runId: string, waitMs = FIRST_WAIT_MS): Promise<void> {
+  let woken = false;
+  setHandler(defineSignal(WAKE), () => void (woken = true));
+  try {
+    // A new execution would not know of a cancellation, so this one stays to meet it.
+    while (workflowInfo().historyLength < MAX_HISTORY_LENGTH || CancellationScope.current().consideredCancelled) {
+      woken = false;
+      const progress = await advance(runId);
+      if (progress === 'ended' && !woken) return;
+      if (progress !== 'waiting') continue;
+      // The timer stands in for a wake that was never sent.
+      waitMs = (await condition(() => woken, waitMs)) ? FIRST_WAIT_MS : Math.min(waitMs * 2, LONGEST_WAIT_MS);
+    }
+  } catch (error) {
+    if (isCancellation(error)) await CancellationScope.nonCancellable(() => cancel(runId));
+    throw error;
+  }
+  await continueAsNew<typeof toolhandRun>(runId, waitMs);
+}

@@ -1,6 +1,6 @@
 import type { Awaitable } from '../core/types';
 import { Fitter } from './fit';
-import { MAX_DEPTH, parseExactly } from './parse';
+import { MAX_DEPTH, parseExactly, stringifyExactly } from './parse';
 import type { Authority, Plan } from './plan';
 import type { Decoded } from './shape';
 
@@ -23,13 +23,11 @@ export function decode(
   const { problems } = fitter;
   const fitted = fitter.fit(plan, read.value);
   const broken = problems.count > 0;
-  const changed = fitted !== read.value;
-  const repaired =
-    broken || (!changed && read.text === text) ? undefined : changed ? JSON.stringify(fitted) : read.text;
+  const fitting = broken || fitted === read.value ? read.text : stringifyExactly(fitted);
 
   const conclude = ({ value }: { readonly value: unknown }): Decoded<unknown> => {
     if (problems.count > 0) return { ok: false, problems: problems.list() };
-    return repaired === undefined ? { ok: true, value } : { ok: true, value, repaired };
+    return fitting === text ? { ok: true, value } : { ok: true, value, repaired: fitting };
   };
   if (!finish || fitted === undefined) return conclude({ value: fitted });
 

@@ -57,10 +57,7 @@ export function draftOf({ type, definitions = {} }: TypeTree): Draft {
       case 'date':
         return { type: 'string', format: node.format === 'date' ? 'date' : 'date-time', [REVIVAL]: 'date' };
       case 'bigint':
-        // A string survives providers and protocols that parse numbers, but only a number can show its bounds.
-        return NUMBER_KEYWORDS.some((keyword) => keyword in keywords)
-          ? { type: 'integer', ...keywords, [REVIVAL]: 'bigint' }
-          : { type: 'string', pattern: '^-?\\d+$', [REVIVAL]: 'bigint' };
+        return draftBigint(keywords, !NUMBER_KEYWORDS.some((keyword) => keyword in keywords));
       case 'array':
         return { type: 'array', items: draft(node.items), ...keywords };
       case 'tuple':
@@ -102,6 +99,14 @@ function keywordsOf(node: TypeNode): JsonSchema {
   return keywords;
 }
 
+/** A string survives providers that parse numbers. Only a number can show bounds, or be told from other strings. */
+function draftBigint(keywords: JsonSchema, asString: boolean): Draft {
+  return {
+    ...(asString ? { type: 'string', pattern: '^-?\\d+$' } : { type: 'integer', ...keywords }),
+    [REVIVAL]: 'bigint',
+  };
+}
+
 function draftValues(values: readonly unknown[]): Draft {
   const types = [...new Set(values.map((value) => typeof value))];
   return { type: values.every(Number.isInteger) ? 'integer' : types.length === 1 ? types[0] : types, enum: values };
@@ -111,7 +116,10 @@ function draftUnion(options: readonly TypeNode[], draft: (node: TypeNode) => Dra
   const flatten = (node: TypeNode): TypeNode[] => (node.kind === 'union' ? node.options.flatMap(flatten) : [node]);
   const all = options.flatMap(flatten);
   let values = all.flatMap((node) => (node.kind === 'literal' ? [node.value] : []));
-  const anyOf = all.filter(({ kind }) => kind !== 'literal').map(draft);
+  const hasString = all.some(({ kind }) => kind === 'string');
+  const anyOf = all
+    .filter(({ kind }) => kind !== 'literal')
+    .map((node) => (node.kind === 'bigint' && hasString ? draftBigint(keywordsOf(node), false) : draft(node)));
   if (values.includes(true) && values.includes(false)) {
     values = values.filter((value) => typeof value !== 'boolean');
     anyOf.unshift({ type: 'boolean' });

@@ -1,6 +1,6 @@
 import { messages, wanted } from './messages';
 import { nearest } from './nearest';
-import { isRecord, MAX_DEPTH, MAX_DIGITS, MAX_UNWRAPS, parseExactly } from './parse';
+import { isRecord, MAX_DEPTH, MAX_DIGITS, MAX_UNWRAPS, parseExactly, stringifyExactly } from './parse';
 import type { Authority, Plan } from './plan';
 import { Problems } from './problems';
 import { type Tag, tagOf } from './tags';
@@ -94,7 +94,8 @@ export class Fitter {
         : typeof value === 'bigint' || Number.isSafeInteger(value);
     if (!exact) return this.fail(() => messages.expected(wanted.bigint, value));
     if (!this.obeys(plan, BigInt(value))) return undefined;
-    return plan.schema.type === 'integer' && Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+    if (plan.schema.type === 'string') return String(value);
+    return Number.isSafeInteger(Number(value)) ? Number(value) : BigInt(value);
   }
 
   private fitArray(plan: Plan, items: readonly unknown[]): unknown {
@@ -160,7 +161,7 @@ export class Fitter {
     if (best.failures > 0) return this.adopt(best, value);
     if (best.value === value) return value;
     const rivals = others.filter(({ failures }) => failures === 0);
-    const agreed = rivals.every((rival) => JSON.stringify(rival.value) === JSON.stringify(best.value));
+    const agreed = rivals.every((rival) => stringifyExactly(rival.value) === stringifyExactly(best.value));
     return agreed ? best.value : this.fail(() => messages.ambiguous);
   }
 

@@ -49,6 +49,17 @@ export function parseExactly(text: string, maxDepth = MAX_DEPTH, parsed?: unknow
   return { value, text: read.text };
 }
 
+/** The reverse of {@link parseExactly}. */
+export function stringifyExactly(value: unknown): string {
+  try {
+    return JSON.stringify(value);
+  } catch {
+    const mark = crypto.randomUUID();
+    const text = JSON.stringify(value, (_key, item: unknown) => (typeof item === 'bigint' ? mark + item : item));
+    return text.replace(new RegExp(`"${mark}(-?\\d+)"`, 'g'), '$1');
+  }
+}
+
 /** Parses JSON that is within the limits, bare or in a Markdown fence. */
 function parseJson(source: string, maxDepth = MAX_DEPTH, parsed?: unknown): Parsed {
   if (source.length > MAX_CHARACTERS) return { error: messages.tooLarge(MAX_CHARACTERS) };

@@ -77,7 +77,7 @@ export class Reviver {
       if (Object.hasOwn(data, key))
         target[field.name] = this.reviveMember(member, plan.properties.get(key)!.plan.bare, data);
       else if (!dto.class && field.owner && field.default !== undefined) {
-        target[field.name] = structuredClone(field.default);
+        target[field.name] = this.at(key, plan.properties.get(key)!.plan.bare, structuredClone(field.default));
       }
     }
     if (plan.rest) {

@@ -1,5 +1,10 @@
-import type { MetadataStorage, ValidationArguments, ValidationError } from 'class-validator';
-import type { ValidatorConstraintInterface } from 'class-validator';
+import type {
+  MetadataStorage,
+  ValidationArguments,
+  ValidationError,
+  ValidatorConstraintInterface,
+} from 'class-validator';
+import { memo } from '../core/memo';
 import { loadPeer } from '../core/peers';
 import type { Awaitable, Class } from '../core/types';
 import { messages, shorten } from './messages';
@@ -27,7 +32,6 @@ export interface PropertyRules {
 }
 
 const NO_PROBLEMS: readonly Problem[] = Object.freeze([]);
-const byClass = new WeakMap<Class, readonly Metadata[]>();
 
 /** Every copy of class-validator keeps its decorators here. Until the app has used one, there is nothing. */
 function storage(): MetadataStorage | undefined {
@@ -35,11 +39,9 @@ function storage(): MetadataStorage | undefined {
 }
 
 /** Own and inherited. The library searches all known classes for these on every call, so they are kept. */
-function metadataOf(target: Class): readonly Metadata[] {
-  let found = byClass.get(target);
-  if (!found) byClass.set(target, (found = storage()?.getTargetValidationMetadatas(target, '', false, false) ?? []));
-  return found;
-}
+const metadataOf = memo(
+  (target: Class): readonly Metadata[] => storage()?.getTargetValidationMetadatas(target, '', false, false) ?? [],
+);
 
 export function rulesOf(target: Class, property: string): PropertyRules {
   const all = metadataOf(target).filter(({ propertyName }) => propertyName === property);

@@ -1,5 +1,6 @@
 import { types } from 'node:util';
 import { ToolError, ToolhandError } from '../core/errors';
+import { memo } from '../core/memo';
 import type { Class } from '../core/types';
 import { isRecord, MAX_DEPTH } from './parse';
 import { formatPath } from './problems';
@@ -14,11 +15,8 @@ interface View {
 }
 
 const MAX_KEPT_MARKS = 1000;
-const views = new WeakMap<Class, View>();
 
-function viewOf(target: Class): View {
-  let view = views.get(target);
-  if (view) return view;
+const viewOf = memo((target: Class): View => {
   const known = new Map<string, Marks>();
   const marksFor = (property: string): Marks => {
     let marks = known.get(property);
@@ -27,9 +25,8 @@ function viewOf(target: Class): View {
     if (known.size < MAX_KEPT_MARKS) known.set(property, marks);
     return marks;
   };
-  views.set(target, (view = { exposed: [...new Set(exposedOf(target))], marksFor }));
-  return view;
-}
+  return { exposed: [...new Set(exposedOf(target))], marksFor };
+});
 
 /** A value as compact JSON that keeps its content and hides what its classes exclude. Throws if it cannot. */
 export function serialize(value: unknown): string {

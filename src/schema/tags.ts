@@ -1,3 +1,4 @@
+import { memo } from '../core/memo';
 import type { Plan } from './plan';
 
 /** The property whose value tells the objects of a union apart. */
@@ -7,13 +8,10 @@ export interface Tag {
   select(value: unknown): readonly Plan[];
 }
 
-const tags = new WeakMap<readonly Plan[], Tag | undefined>();
-
 /** The union's tag: required in each of its objects, and limited there to listed values. */
-export function tagOf(union: readonly Plan[]): Tag | undefined {
-  if (!tags.has(union)) tags.set(union, findTag(union.filter((option) => option.admits({}))));
-  return tags.get(union);
-}
+export const tagOf = memo((union: readonly Plan[]): Tag | undefined =>
+  findTag(union.filter((option) => option.admits({}))),
+);
 
 function findTag(objects: readonly Plan[]): Tag | undefined {
   if (objects.length < 2) return undefined;

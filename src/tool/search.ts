@@ -5,7 +5,7 @@ import type { JsonSchema } from '../core/types';
 export interface Searchable {
   readonly name: string;
   readonly description?: string | undefined;
-  readonly parameters?: JsonSchema | undefined;
+  readonly parameters?: object | undefined;
 }
 
 interface Index {

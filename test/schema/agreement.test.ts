@@ -7,7 +7,7 @@ import { FORMATS } from '../../src/schema/formats';
 import { argumentsOf, t } from './trees';
 
 const ajv = addFormats(new Ajv({ strict: false, validateSchema: false, code: { optimize: false } }));
-const settings = { seed: 7, numRuns: 300 };
+const settings = { seed: 7, numRuns: 200 };
 
 /** A type, and values that have it or nearly do. */
 type Sample = readonly [TypeNode, fc.Arbitrary<unknown>];

@@ -207,6 +207,17 @@ describe('dates and large numbers', () => {
   );
 });
 
+describe('a bigint that is shown as an integer', () => {
+  it('is told from a string, and keeps its digits in the repaired text', async () => {
+    const shape = argumentsOf({ v: t.array(t.union(t.string(), t.bigint())), min: t.bigint({ minimum: 1 }) });
+    expect(await shape.decode('{"v":[5,"5",9007199254740993],"min":"9007199254740995"}')).toEqual({
+      ok: true,
+      value: { v: [5n, '5', 9007199254740993n], min: 9007199254740995n },
+      repaired: '{"v":[5,"5",9007199254740993],"min":9007199254740995}',
+    });
+  });
+});
+
 describe('limits', () => {
   it.each([t.unknown(), t.record(t.unknown()), t.object({})])('refuse __proto__ in %j', async (type) => {
     expect(await pathsOf(one(type), '{"v":{"__proto__":{"polluted":true}}}')).toEqual(['v.__proto__']);

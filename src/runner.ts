@@ -11,6 +11,7 @@ import type { RunnerOptions } from './run/options';
 import type { Services } from './run/services';
 import type { Store } from './session/store';
 import { printError } from './tool/detached';
+import { withTracing } from './tracing/hooks';
 
 const LEASE_MS = 12_000;
 
@@ -56,7 +57,7 @@ function servicesOf(runner: BaseRunner, options: RunnerOptions): Services {
       if (!models.has(choice)) models.set(choice, openai(choice));
       return models.get(choice)!;
     },
-    hooks: () => hooks as readonly Hooks[],
+    hooks: () => withTracing(hooks as readonly Hooks[], options),
     report(error, source) {
       const fallBack = (failure: unknown): void => [error, failure].forEach((one) => printError(one, source));
       try {

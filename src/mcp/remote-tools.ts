@@ -1,0 +1,120 @@
+import { createHash } from 'node:crypto';
+import type { Tool } from '@modelcontextprotocol/client';
+import { ConfigError } from '../core/errors';
+import type { JsonSchema } from '../core/types';
+import { jsonSchemaShape } from '../schema/foreign-shape';
+import { nearest } from '../schema/nearest';
+import type { ToolOptions } from '../tool/decorators';
+import { define, type ToolBehaviour } from '../tool/definition';
+import { type FunctionTool, functionTool, type ToolSource } from '../tool/function-tool';
+import { Connection, type McpAddress } from './connection';
+import { failureOf, readResult } from './remote-result';
+
+const MAX_NAME_LENGTH = 64;
+/** How long a list is kept, since not every server says when its tools change. */
+const FRESH_MS = 60_000;
+
+/** A tool as its server lists it. Nothing here is checked. */
+export interface RemoteTool {
+  readonly name: string;
+  readonly description?: string;
+  readonly inputSchema: JsonSchema;
+  readonly annotations?: {
+    readonly readOnlyHint?: boolean;
+    readonly idempotentHint?: boolean;
+    readonly destructiveHint?: boolean;
+    readonly openWorldHint?: boolean;
+  };
+}
+
+/** The options of `ToolBehaviour` are the defaults for all of the server's tools. */
+export interface RemoteToolOptions extends ToolBehaviour {
+  /** Goes before each tool's name exactly as written, such as `github_`. */
+  readonly prefix?: string;
+  /** The tools to offer, by the server's names or by a test. By default all. */
+  readonly include?: readonly string[] | ((tool: RemoteTool) => boolean);
+  /** What `@Tool` would take, for single tools by the server's names, or from a function. */
+  readonly overrides?: Readonly<Record<string, ToolOptions>> | ((tool: RemoteTool) => ToolOptions | undefined);
+}
+
+export type McpToolsOptions = McpAddress & RemoteToolOptions;
+
+/** An MCP server's tools. A runner that has used them closes the connection, and the next use opens it again. */
+export interface McpTools extends Required<ToolSource>, AsyncDisposable {}
+
+/** An MCP server as a toolset, to list among an agent's `toolsets`. Nothing is started until a run needs it. */
+export function mcpTools(options: McpToolsOptions): McpTools {
+  let listing: Promise<readonly FunctionTool[]> | undefined;
+  let listedAt = 0;
+  let last: { readonly json: string; readonly tools: readonly FunctionTool[] } | undefined;
+  const connection = new Connection(options, () => (listing = undefined));
+
+  const list = async (): Promise<readonly FunctionTool[]> => {
+    const remote = await connection.list();
+    const json = JSON.stringify(remote);
+    if (last?.json !== json) last = { json, tools: adopt(remote, options, connection) };
+    return last.tools;
+  };
+  const close = (): Promise<void> => connection.close();
+  return {
+    listTools() {
+      if (listing && Date.now() - listedAt < FRESH_MS) return listing;
+      listedAt = Date.now();
+      listing = list();
+      listing.catch(() => (listing = undefined));
+      return listing;
+    },
+    close,
+    [Symbol.asyncDispose]: close,
+  };
+}
+
+function adopt(remote: readonly Tool[], options: McpToolsOptions, connection: Connection): FunctionTool[] {
+  // The address stays out of the tools' options, since it may hold keys.
+  const { command: _, args, env, url, headers, prefix = '', include, overrides, ...defaults } = options as AnyOptions;
+  const byName = new Map(remote.map((tool) => [tool.name, tool]));
+  const given = new Map(Object.entries(typeof overrides === 'function' ? {} : (overrides ?? {})));
+  const named = new Set(typeof include === 'function' ? [] : include);
+  // A misspelt name must not leave a tool without its approval.
+  for (const name of [...named, ...given.keys()]) {
+    if (byName.has(name)) continue;
+    const near = nearest(name, [...byName.keys()]).join(', ') || 'none';
+    throw new ConfigError(`mcpTools names ${name}, which ${connection.label} does not have. The nearest are: ${near}.`);
+  }
+
+  const chosen = [...byName.values()]
+    .filter((tool) => (typeof include === 'function' ? include(tool) : !include || named.has(tool.name)))
+    .map((tool) => ({ tool, own: (typeof overrides === 'function' ? overrides(tool) : given.get(tool.name)) ?? {} }));
+  const names = validNames(chosen.map(({ tool, own }) => prefix + (own.name ?? tool.name)));
+  return chosen.map(({ tool, own }, index) => {
+    const { $schema: _, ...schema } = tool.inputSchema;
+    const stated = Object.entries(own).filter(([, value]) => value !== undefined);
+    const definition = define({
+      name: names[index]!,
+      description: own.description ?? tool.description ?? tool.title ?? '',
+      origin: `${tool.name} of ${connection.label}`,
+      behaviour: { ...defaults, ...Object.fromEntries(stated) },
+      shape: jsonSchemaShape(schema),
+      run: (_target, input, ctx) =>
+        connection.call(tool, input as Record<string, unknown>, ctx.signal).then(
+          (result) => readResult(result, ctx),
+          (error: unknown) => Promise.reject(failureOf(error, ctx)),
+        ),
+    });
+    return functionTool({ definition, target: undefined });
+  });
+}
+
+type AnyOptions = RemoteToolOptions & Partial<Record<'command' | 'args' | 'env' | 'url' | 'headers', unknown>>;
+
+/** Names that a model can call. A valid one is kept. One that would be too long or would clash ends in a hash. */
+export function validNames(names: readonly string[]): string[] {
+  const plain = names.map((name) => name.replace(/[^\w-]/gu, '_'));
+  const uses = new Map<string, number>();
+  for (const name of plain) uses.set(name, (uses.get(name) ?? 0) + 1);
+  return plain.map((name, index) => {
+    if (name && name.length <= MAX_NAME_LENGTH && (name === names[index] || uses.get(name) === 1)) return name;
+    const hash = createHash('sha256').update(names[index]!).digest('hex').slice(0, 8);
+    return `${name.slice(0, MAX_NAME_LENGTH - hash.length - 1)}_${hash}`;
+  });
+}

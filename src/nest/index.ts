@@ -1,0 +1,2 @@
+export { NestInjector } from './injector';
+export { ToolhandModule, type ToolhandModuleAsyncOptions, type ToolhandModuleOptions } from './module';

@@ -1,0 +1,54 @@
+import type { ModuleRef, ModulesContainer } from '@nestjs/core';
+import type { Injector, Scope, Seed } from '../container/injector';
+import { injectable, type Key, keyName } from '../container/providers';
+import { ConfigError } from '../core/errors';
+import { classOf } from '../core/marks';
+import type { Class } from '../core/types';
+import { RequestScope, type Wrapper } from './request-scope';
+
+/** Nest's container in the place of ours. To serve its toolsets over MCP, pass it as the `container`. */
+export class NestInjector implements Injector {
+  private readonly wrappers = new Map<Key, Wrapper>();
+
+  /** @internal */
+  constructor(
+    private readonly moduleRef: ModuleRef,
+    private readonly modules: ModulesContainer,
+  ) {}
+
+  openScope(seed?: Seed): Scope {
+    return new RequestScope(this.moduleRef, (key) => this.wrapperOf(key), seed);
+  }
+
+  verify(key: Key): void {
+    this.wrapperOf(key);
+  }
+
+  /**
+   * Nest cannot see our `lifetime`, and would share between users what was meant for one run.
+   * @internal
+   */
+  onModuleInit(): void {
+    for (const wrapper of this.providers()) {
+      if (!wrapper.isDependencyTreeStatic()) continue;
+      const type = (wrapper.inject && wrapper.instance ? classOf(wrapper.instance) : wrapper.metatype) as Class | null;
+      if (type && injectable.all(type).findLast((mark) => mark.lifetime)?.lifetime === 'run') {
+        throw new ConfigError(
+          `${keyName(type)} has lifetime 'run', but Nest would share it between runs. Add Nest's @Injectable({ scope: Scope.REQUEST }).`,
+        );
+      }
+    }
+  }
+
+  /** As in `ModuleRef`, the last module that provides a key wins. */
+  private wrapperOf(key: Key): Wrapper {
+    const wrapper = this.wrappers.get(key) ?? this.providers().findLast(({ token }) => token === key);
+    if (!wrapper) throw new ConfigError(`Nest does not provide ${keyName(key)}. Add it to a module's providers.`);
+    this.wrappers.set(key, wrapper);
+    return wrapper;
+  }
+
+  private providers(): Wrapper[] {
+    return [...this.modules.values()].flatMap(({ providers }) => [...providers.values()]);
+  }
+}

@@ -1,0 +1,89 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { OnModuleDestroy, Type } from '@nestjs/common';
+import type { ContextId, DiscoveryService, ModuleRef } from '@nestjs/core';
+import type { Scope, Seed } from '../container/injector';
+import type { Key } from '../container/providers';
+import { ConfigError } from '../core/errors';
+import type { Awaitable } from '../core/types';
+import type { RunContext } from '../tool/context';
+import { nestCore } from './peers';
+
+/** Nest's record of one provider. */
+export type Wrapper = ReturnType<DiscoveryService['getProviders']>[number];
+
+const building = new AsyncLocalStorage<RunContext | undefined>();
+
+/** The run that Nest is building something for. */
+export function currentRun(): RunContext {
+  const run = building.getStore();
+  if (run) return run;
+  throw new ConfigError('RunContext exists only inside a run. Inject what needs it only into toolsets and agents.');
+}
+
+/** One run as one of Nest's requests. `REQUEST` is the run's context. */
+export class RequestScope implements Scope {
+  private request?: { readonly id: ContextId; readonly run: RunContext | undefined };
+  private readonly roots = new Set<Wrapper>();
+
+  constructor(
+    private readonly moduleRef: ModuleRef,
+    private readonly wrapperOf: (key: Key) => Wrapper,
+    private readonly seed?: Seed,
+  ) {}
+
+  resolve<T>(key: Key<T>): Awaitable<T> {
+    const wrapper = this.wrapperOf(key);
+    if (isShared(wrapper)) return wrapper.instance as T;
+    this.roots.add(wrapper);
+    if (!this.request) {
+      this.request = { id: nestCore().ContextIdFactory.create(), run: this.seed?.value() as RunContext | undefined };
+      this.moduleRef.registerRequestByContextId(this.request.run?.context, this.request.id);
+    }
+    const { id, run } = this.request;
+    return building.run(run, () => this.moduleRef.resolve<T>(key as Type<T>, id, { strict: false }));
+  }
+
+  /** Nest never destroys what it made for a request. Dependants go before what they depend on. */
+  async close(): Promise<void> {
+    const errors: unknown[] = [];
+    for (const instance of (await this.made()).reverse()) {
+      const hooks = instance as Partial<OnModuleDestroy & Disposable & AsyncDisposable> | undefined;
+      try {
+        await (hooks?.onModuleDestroy ?? hooks?.[Symbol.asyncDispose] ?? hooks?.[Symbol.dispose])?.call(instance);
+      } catch (error) {
+        errors.push(error);
+      }
+    }
+    if (errors.length) throw new AggregateError(errors, "Some of a run's instances could not be destroyed.");
+  }
+
+  /** The instances that belong to this run, dependencies first. */
+  private async made(): Promise<unknown[]> {
+    if (!this.request) return [];
+    const { id, run } = this.request;
+    const seen = new Set<object>();
+    // A factory or an alias may pass on what it does not own.
+    const others = new Set<unknown>([run?.context]);
+    const made = new Set<unknown>();
+    const visit = async (wrapper: Wrapper, inquirer: string): Promise<void> => {
+      if (isShared(wrapper)) return void others.add(wrapper.instance);
+      const host = wrapper.getInstanceByContextId(id, inquirer);
+      if (seen.has(host)) return;
+      seen.add(host);
+      // After a failure, its neighbours may still be on their way.
+      if (host.isPending) await host.donePromise;
+      const properties = wrapper.getPropertiesMetadata()?.map((property) => property.wrapper) ?? [];
+      for (const dependency of [...(wrapper.getCtorMetadata() ?? []), ...properties]) {
+        if (dependency) await visit(dependency, wrapper.isTransient ? inquirer : wrapper.id);
+      }
+      if (host.isResolved && !others.has(host.instance)) made.add(host.instance);
+    };
+    for (const root of this.roots) await visit(root, root.id);
+    this.roots.clear();
+    return [...made];
+  }
+}
+
+function isShared(wrapper: Wrapper): boolean {
+  return wrapper.isDependencyTreeStatic() && !wrapper.isTransient;
+}

@@ -1,0 +1,192 @@
+import type { Attributes, Context, Span, Tracer } from '@opentelemetry/api';
+import type { RunEvent } from '../core/events';
+import { addUsage, NO_USAGE, type ToolCall, type Usage } from '../core/items';
+import type { Model, ModelReply, ModelRequest } from '../model/model';
+import type { Hooks } from '../run/hooks';
+import { RunError } from '../run/result';
+import type { Thread } from '../run/state';
+import type { RunContext, ToolContext } from '../tool/context';
+import { finishReason, inputMessages, outputMessages } from './messages';
+
+export type Api = typeof import('@opentelemetry/api');
+type Finished = Extract<RunEvent, { type: 'tool_finished' }>;
+
+/** A span, and the context that its children start in. */
+interface Opened {
+  readonly span: Span;
+  readonly inside: Context;
+}
+
+/** One agent's stretch of work. */
+interface Stretch extends Opened {
+  usage: Usage;
+  /** The calls of its last reply, by our own ids. */
+  readonly asked: Map<string, ToolCall>;
+  /** Its calls that have started and have no result yet. */
+  readonly running: Map<string, Opened>;
+}
+
+/**
+ * The spans of one run. Parents are passed by hand, so that spans nest even where no context manager is registered.
+ * Instructions and error messages are never recorded, since they may quote the context or hold secrets.
+ */
+export class RunTracer implements Hooks {
+  private readonly tracer: Tracer;
+  /** The latest stretch of each thread, by the call that delegated it. */
+  private readonly stretches = new Map<string | undefined, Stretch>();
+  /** What the agents of each thread start in. */
+  private readonly parents = new Map<string | undefined, Context>();
+
+  constructor(
+    private readonly api: Api,
+    private readonly content: boolean,
+  ) {
+    this.tracer = api.trace.getTracer('toolhand');
+  }
+
+  async aroundAgent({ model }: { readonly model: Model }, next: () => Promise<void>, ctx: RunContext): Promise<void> {
+    const thread = threadOf(ctx);
+    const parent = this.parents.get(thread) ?? this.api.context.active();
+    const opened = this.open('invoke_agent', ctx.agentName, parent, {
+      ...identityOf(model, ctx),
+      'gen_ai.agent.name': ctx.agentName,
+      'toolhand.run.id': ctx.runId,
+    });
+    const stretch: Stretch = { ...opened, usage: NO_USAGE, asked: new Map(), running: new Map() };
+    this.stretches.set(thread, stretch);
+    // With no span around the run, the first agent's stands in, so that a handoff stays in the same trace.
+    if (!this.api.trace.getSpan(parent)) this.parents.set(thread, opened.inside);
+    await this.within(opened, () =>
+      next().finally(() => {
+        // A delegate that waits for an approval has no result.
+        for (const { span } of stretch.running.values()) span.end();
+        stretch.running.clear();
+        opened.span.setAttributes(usageOf(stretch.usage));
+      }),
+    );
+  }
+
+  aroundModel(
+    { model, settings, items, output }: ModelRequest & { readonly model: Model },
+    next: () => Promise<ModelReply>,
+    ctx: RunContext,
+  ): Promise<ModelReply> {
+    const stretch = this.stretches.get(threadOf(ctx))!;
+    const opened = this.open('chat', model.name, stretch.inside, {
+      ...identityOf(model, ctx),
+      'gen_ai.request.temperature': settings.temperature,
+      'gen_ai.request.top_p': settings.topP,
+      'gen_ai.request.max_tokens': settings.maxOutputTokens,
+      'gen_ai.output.type': output && 'json',
+    });
+    const { span } = opened;
+    this.record(span, 'gen_ai.input.messages', () => inputMessages(items));
+    return this.within(opened, async () => {
+      const reply = await next();
+      stretch.usage = addUsage(stretch.usage, reply.usage);
+      span.setAttributes({
+        ...usageOf(reply.usage),
+        'gen_ai.response.id': reply.id,
+        'gen_ai.response.finish_reasons': [finishReason(reply)],
+      });
+      this.record(span, 'gen_ai.output.messages', () => outputMessages(reply));
+      return reply;
+    });
+  }
+
+  /** The span ends with the logged result, which alone tells of a timeout or of a result that could not be saved. */
+  aroundTool(
+    { callId, description }: { readonly callId: string; readonly description: string },
+    next: () => Promise<unknown>,
+    ctx: ToolContext,
+  ): unknown {
+    const stretch = this.stretches.get(threadOf(ctx))!;
+    const opened = this.openCall(stretch, { id: ctx.toolCallId, name: ctx.toolName, arguments: ctx.toolArguments });
+    opened.span.setAttribute('gen_ai.tool.description', description);
+    stretch.running.set(callId, opened);
+    this.parents.set(callId, opened.inside);
+    return this.api.context.with(opened.inside, next);
+  }
+
+  onEvent(event: RunEvent): void {
+    const stretch = this.stretches.get(event.delegateCallId);
+    if (!stretch) return;
+    if (event.type === 'model_replied') {
+      stretch.asked.clear();
+      event.item.calls?.forEach((call, index) =>
+        stretch.asked.set(event.callIds[index]!, { ...call, arguments: event.unparsed?.[index] ?? call.arguments }),
+      );
+    } else if (event.type === 'approval_requested') {
+      stretch.span.addEvent('toolhand.approval_requested', { 'gen_ai.tool.name': event.toolName });
+    } else if (event.type === 'tool_error') {
+      stretch.running.get(event.callId)?.span.setAttribute('toolhand.error.reference', event.reference);
+    } else if (event.type === 'tool_finished') this.endCall(stretch, event);
+  }
+
+  /** A call that was refused before it ran gets its span only now. */
+  private endCall(stretch: Stretch, { callId, toolName, output, failure }: Finished): void {
+    const { span } =
+      stretch.running.get(callId) ?? this.openCall(stretch, stretch.asked.get(callId) ?? { name: toolName });
+    stretch.running.delete(callId);
+    this.parents.delete(callId);
+    this.record(span, 'gen_ai.tool.call.result', () => output);
+    if (failure) this.fail(span, failure);
+    span.end();
+  }
+
+  private openCall(stretch: Stretch, call: Partial<ToolCall> & { readonly name: string }): Opened {
+    // A model can make up a name of any length.
+    const name = call.name.slice(0, 64);
+    const opened = this.open('execute_tool', name, stretch.inside, {
+      'gen_ai.tool.name': name,
+      'gen_ai.tool.type': 'function',
+      'gen_ai.tool.call.id': call.id,
+    });
+    this.record(opened.span, 'gen_ai.tool.call.arguments', () => call.arguments);
+    return opened;
+  }
+
+  private open(operation: string, subject: string, parent: Context, more: Attributes): Opened {
+    const { SpanKind, trace } = this.api;
+    const kind = operation === 'chat' ? SpanKind.CLIENT : SpanKind.INTERNAL;
+    const attributes = { 'gen_ai.operation.name': operation, ...more };
+    const span = this.tracer.startSpan(`${operation} ${subject}`, { kind, attributes }, parent);
+    return { span, inside: trace.setSpan(parent, span) };
+  }
+
+  private async within<T>({ span, inside }: Opened, work: () => Promise<T>): Promise<T> {
+    try {
+      return await this.api.context.with(inside, work);
+    } catch (error) {
+      this.fail(span, error instanceof RunError ? error.code : ((error as Error | undefined)?.name ?? '_OTHER'));
+      throw error;
+    } finally {
+      span.end();
+    }
+  }
+
+  private fail(span: Span, type: string): void {
+    span.setAttribute('error.type', type).setStatus({ code: this.api.SpanStatusCode.ERROR });
+  }
+
+  private record(span: Span, name: string, content: () => string | undefined): void {
+    if (this.content && span.isRecording()) span.setAttributes({ [name]: content() });
+  }
+}
+
+function threadOf({ speaker }: RunContext): string | undefined {
+  return (speaker as Thread).delegateCallId;
+}
+
+function identityOf({ name, provider = 'unknown' }: Model, { sessionId }: RunContext): Attributes {
+  return { 'gen_ai.provider.name': provider, 'gen_ai.request.model': name, 'gen_ai.conversation.id': sessionId };
+}
+
+function usageOf(usage: Partial<Usage> = {}): Attributes {
+  return {
+    'gen_ai.usage.input_tokens': usage.inputTokens,
+    'gen_ai.usage.output_tokens': usage.outputTokens,
+    'gen_ai.usage.cache_read.input_tokens': usage.cachedTokens || undefined,
+    'gen_ai.usage.reasoning.output_tokens': usage.reasoningTokens || undefined,
+  };
+}

@@ -1,0 +1,97 @@
+import { once } from 'node:events';
+import { spawn } from 'node:child_process';
+import { text } from 'node:stream/consumers';
+import type { ElicitResult } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { Tool, Toolset } from 'toolhand';
+import { clientOf, connect, ERAS, fixture, serve, textOf } from './support';
+
+@Toolset()
+class Refunds {
+  readonly paid: number[] = [];
+
+  @Tool({ needsApproval: ({ amount }) => amount > 10 })
+  refund(amount: number): string {
+    this.paid.push(amount);
+    return 'Refunded.';
+  }
+}
+
+const YES: ElicitResult = { action: 'accept', content: { approve: true } };
+const refund = (amount: unknown) => ({ name: 'refund', arguments: { amount } });
+
+function asking(answer: ElicitResult, era: (typeof ERAS)[number] = 'auto') {
+  const client = clientOf(era, { capabilities: { elicitation: {} } });
+  const questions: string[] = [];
+  client.setRequestHandler('elicitation/create', ({ params }) => (questions.push(params.message), answer));
+  return { client, questions };
+}
+
+it.each(ERAS)('does not run a call that nobody can approve (%s)', async (era) => {
+  const refunds = new Refunds();
+  const client = await connect((await serve({ toolsets: [refunds] })).url, clientOf(era));
+  expect(await client.callTool(refund(50))).toMatchObject({ isError: true });
+  await client.callTool(refund(5));
+  expect(refunds.paid).toEqual([5]);
+});
+
+it.each<[ElicitResult, number[]]>([
+  [YES, [50]],
+  [{ action: 'accept', content: { approve: false } }, []],
+  [{ action: 'accept', content: { approve: 'yes' } }, []],
+  [{ action: 'decline' }, []],
+  [{ action: 'cancel' }, []],
+])("shows the client's user the repaired call, and obeys %j", async (answer, paid) => {
+  const refunds = new Refunds();
+  const { client, questions } = asking(answer);
+  await connect((await serve({ toolsets: [refunds] })).url, client);
+  await client.callTool(refund('50'));
+  expect(questions).toEqual(['Run refund with these arguments?\n{"amount":50}']);
+  expect(refunds.paid).toEqual(paid);
+});
+
+it("leaves the decision to the app's own function, if it has one", async () => {
+  const refunds = new Refunds();
+  const { client, questions } = asking(YES);
+  const { url } = await serve({ toolsets: [refunds], approve: (call) => JSON.parse(call.arguments).amount < 100 });
+  await connect(url, client);
+  for (const amount of [50, 500]) await client.callTool(refund(amount));
+  expect([refunds.paid, questions]).toEqual([[50], []]);
+});
+
+it('counts an answer once, and only for the user and arguments that were shown', async () => {
+  const refunds = new Refunds();
+  const { url } = await serve({ toolsets: [refunds], context: ({ headers }) => ({ userId: headers.authorization }) });
+  const send = async (authorization: string, amount: number, requestState?: string) => {
+    const client = await connect(url, asking(YES).client, { authorization });
+    const params = { ...refund(amount), requestState, inputResponses: { approval: YES } };
+    return (await client.callTool(params, { allowInputRequired: true })).requestState as string | undefined;
+  };
+  const id = await send('ann', 50);
+  await send('ann', 50, 'made-up');
+  await send('ann', 5000, id);
+  await send('bob', 50, id);
+  expect(refunds.paid).toEqual([]);
+  await Promise.all([send('ann', 50, id), send('ann', 50, id)]);
+  expect(refunds.paid).toEqual([50]);
+});
+
+describe('over stdio', () => {
+  it.each(ERAS)('asks for approval, and keeps what tools print out of the protocol (%s)', async (era) => {
+    const { client, questions } = asking(YES, era);
+    const errors: Error[] = [];
+    client.onerror = (error) => errors.push(error);
+    const transport = new StdioClientTransport({ ...fixture('noisy-server.js'), stderr: 'pipe' });
+    const printed = text(transport.stderr as never);
+    await client.connect(transport);
+    expect(textOf(await client.callTool({ name: 'noisy' }))).toBe('quiet');
+    expect(textOf(await client.callTool({ name: 'refund' }))).toBe('Refund 1.');
+    await client.close();
+    expect([questions.length, errors, await printed]).toEqual([1, [], 'logged\nhalf a linereleased\n']);
+  });
+
+  it('ends when the client hangs up without a word', async () => {
+    const { command, args } = fixture('noisy-server.js');
+    expect(await once(spawn(command, args, { stdio: 'ignore' }), 'exit')).toEqual([0, null]);
+  });
+});

@@ -9,7 +9,7 @@ export type { Item, Usage } from './core/items';
 export type { Integer } from './core/types';
 export type { Model, ModelReply, ModelRequest, ModelSettings } from './model/model';
 export { codeInterpreter, fileSearch, webSearch } from './openai/hosted';
-export { openai } from './openai/openai';
+export { openai, type OpenAIOptions } from './openai/openai';
 export type { Hooks } from './run/hooks';
 export type { RunnerOptions, RunOptions } from './run/options';
 export { GuardrailError, RefusalError, RunError, type RunResult } from './run/result';

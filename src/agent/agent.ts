@@ -32,6 +32,9 @@ export type Delegate =
       'concurrent' | 'needsApproval' | 'enabled' | 'maxResultChars' | 'deferred'
     >);
 
+/** Inferred as a tuple, since an array would merge an agent's type into that of a similar one. */
+type List<Entry> = readonly [] | readonly Entry[];
+
 export interface AgentOptions extends InjectableOptions {
   /** By default the class's name. Sessions remember their agent by it. */
   readonly name?: string;
@@ -45,8 +48,8 @@ export interface AgentOptions extends InjectableOptions {
   /** Single tools: from `defineTool` or `toolsOf`, and hosted ones. */
   readonly tools?: readonly (FunctionTool<never> | HostedTool)[];
   /** A function, so that agents can name each other. */
-  readonly handoffs?: () => readonly Handoff[];
-  readonly delegates?: () => readonly Delegate[];
+  readonly handoffs?: () => List<Handoff>;
+  readonly delegates?: () => List<Delegate>;
   // eslint-disable-next-line @typescript-eslint/no-explicit-any -- `Fits` holds them to the agent's own context.
   readonly guardrails?: Guardrails<any>;
 }
@@ -55,7 +58,7 @@ export const agentMark = new Mark<AgentOptions>('toolhand:agent');
 
 /** Marks a subclass of `BaseAgent`. Its JSDoc describes it to agents that can hand off or delegate to it. */
 export function Agent<const Options extends AgentOptions = object>(
-  options?: Options & Record<Exclude<keyof Options, keyof AgentOptions>, never>,
+  options?: Options & AgentOptions & Record<Exclude<keyof Options, keyof AgentOptions>, never>,
 ): <Target extends AgentClass>(target: Target & Fits<InstanceType<Target>, Options>) => void {
   return (target) => {
     agentMark.set(target, options ?? {});

@@ -6,7 +6,7 @@ import { say } from '../core/prompts';
 import { shapeOf } from '../schema/type-shape';
 import { MAX_RESULT_CHARS, slice } from '../tool/call';
 import type { ToolContext } from '../tool/context';
-import { define, type ToolBehaviour, type ToolDefinition } from '../tool/definition';
+import { define, toToolName, type ToolBehaviour, type ToolDefinition } from '../tool/definition';
 import type { Thread } from './state';
 
 /* The tools that the loop itself offers. In a run, a context's speaker is its thread. */
@@ -18,7 +18,7 @@ function builtIn<Arguments>(
   spec: { name: string; description: string; origin: string; fields: Field[]; behaviour?: ToolBehaviour },
   run: (args: Arguments, ctx: ToolContext, thread: Thread) => unknown,
 ): ToolDefinition {
-  const { fields, behaviour = {}, ...rest } = spec;
+  const { fields, behaviour = { idempotent: true }, ...rest } = spec;
   const shape = shapeOf({ type: { kind: 'object', fields } });
   return define({
     ...rest,
@@ -28,12 +28,10 @@ function builtIn<Arguments>(
   });
 }
 
-const toolName = (name: string): string => name.replace(/[^\w-]+/gu, '_').slice(0, 64);
-
 export function handoffTool({ name, description }: AgentDefinition): ToolDefinition {
   return builtIn(
     {
-      name: toolName(`transferTo${name}`),
+      name: toToolName(`transferTo${name}`),
       description: say.handoff(name, description),
       origin: `the handoff to ${name}`,
       fields: [],
@@ -48,7 +46,7 @@ export function handoffTool({ name, description }: AgentDefinition): ToolDefinit
 
 /** Only describes the delegate. The loop runs it, since it may pause. */
 export function delegateTool(target: AgentDefinition, options: Extract<Delegate, { agent: unknown }>): ToolDefinition {
-  const { agent: _, name = toolName(target.name), description = target.description ?? '', ...behaviour } = options;
+  const { agent: _, name = toToolName(target.name), description = target.description ?? '', ...behaviour } = options;
   const fields = [{ name: 'input', type: text, description: say.delegateInput }];
   return builtIn({ name, description, origin: `the delegate ${target.name}`, fields, behaviour }, () => undefined);
 }

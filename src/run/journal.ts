@@ -47,8 +47,8 @@ export class Journal {
   /** Waits for the log's lease, and loads the conversation unless this journal has begun one. */
   async open(cancellation: Cancellation): Promise<void> {
     const { store, leaseMs } = this.host;
-    const lease = new Lease(store, this.log);
-    const head = await lease.take(leaseMs, cancellation);
+    const lease = new Lease(store, this.log, leaseMs);
+    const head = await lease.take(cancellation);
     this.lease = lease;
     const cached = cacheOf(store).get(this.log.id);
     cacheOf(store).delete(this.log.id);

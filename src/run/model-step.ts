@@ -4,6 +4,7 @@ import { addUsage, type AssistantItem, NO_USAGE, type ToolCall } from '../core/i
 import { say } from '../core/prompts';
 import type { ModelReply, ModelRequest, ModelSettings, ToolSpec } from '../model/model';
 import { normalizeArguments } from '../schema/parse';
+import { isToolName, toToolName } from '../tool/definition';
 import type { ActiveAgent } from './active-agent';
 import { conclusion, examine } from './answer';
 import { compact, historyLimit } from './compaction';
@@ -110,7 +111,7 @@ function record({ run, thread }: ActiveAgent, reply: ModelReply, ms: number): { 
     if (normal.text === call.arguments) parsed[index] = normal.parsed;
     else (unparsed ??= {})[index] = call.arguments;
     ids.add(id);
-    return { id, name: call.name, arguments: normal.text };
+    return { id, name: replayable(call.name), arguments: normal.text };
   });
   const item: AssistantItem = {
     role: 'assistant',
@@ -123,6 +124,11 @@ function record({ run, thread }: ActiveAgent, reply: ModelReply, ms: number): { 
   const { hostedCalls, citations } = reply;
   const usage = addUsage(NO_USAGE, reply.usage);
   return { event: { type: 'model_replied', item, callIds, unparsed, usage, ms, hostedCalls, citations }, parsed };
+}
+
+/** Providers refuse a history with an invalid name. The stand-in ends in `_` so as not to become a real tool's. */
+function replayable(name: string): string {
+  return isToolName(name) ? name : `${toToolName(name).slice(0, 63)}_`;
 }
 
 /** Throws if the reply is not to be kept. */

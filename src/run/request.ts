@@ -1,4 +1,4 @@
-import { messageOf, ModelError } from '../core/errors';
+import { messageOf, ModelError, ToolhandError } from '../core/errors';
 import type { Model, ModelReply, ModelRequest } from '../model/model';
 import type { ActiveAgent } from './active-agent';
 import { around } from './hooks';
@@ -18,11 +18,11 @@ export async function send({ run, ctx }: ActiveAgent, model: Model, request: Mod
     try {
       return await model.respond(final);
     } catch (error) {
-      throw error instanceof ModelError ? error : new ModelError(messageOf(error), { cause: error });
+      throw error instanceof ToolhandError ? error : new ModelError(messageOf(error), { cause: error });
     }
   };
   const reply = run.hooks.length
-    ? around(run.hooks, 'aroundModel', { ...request, model }, ctx, respond)
+    ? around(run.hooks, 'aroundModel', { ...request, model }, ctx, ({ model: _, ...final }) => respond(final))
     : respond(request);
   return run.cancellation.race(reply);
 }

@@ -92,6 +92,10 @@ export class Run implements Environment, Home {
     }));
   }
 
+  checkLease(): Promise<void> | undefined {
+    return this.journal.lease?.check();
+  }
+
   /** Resolves once the events are durable. */
   append(thread: Thread, ...bodies: EventBody[]): Promise<void> {
     return this.write(bodies.map((body) => this.journal.stamp(thread, body)));

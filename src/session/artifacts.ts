@@ -50,7 +50,10 @@ export class RunArtifacts implements Artifacts {
 
     const artifact = { name, mimeType, data: Buffer.from(data) };
     const owner = ownerOf(name, this.home);
-    if (owner) return this.home.store!.saveArtifact(owner, artifact);
+    if (owner) {
+      await this.home.checkLease?.();
+      return this.home.store!.saveArtifact(owner, artifact);
+    }
     const versions = this.local.get(name) ?? [];
     this.local.set(name, versions);
     return versions.push({ ...artifact, version: versions.length }) - 1;

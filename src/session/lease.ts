@@ -21,11 +21,12 @@ export class Lease {
   constructor(
     private readonly store: Store,
     readonly log: LogRef,
+    private readonly ttlMs: number,
   ) {}
 
   /** Waits for its turn, until `cancellation` aborts. Aborts `cancellation` if the lease is ever lost. */
-  async take(ttlMs: number, cancellation: Cancellation): Promise<LogHead> {
-    const { store, log, holder } = this;
+  async take(cancellation: Cancellation): Promise<LogHead> {
+    const { store, log, holder, ttlMs } = this;
     const outer = enclosing.getStore()?.find((lease) => lease.renewal && lease.log.id === log.id);
     try {
       if (outer?.store === store) throw nested(log);
@@ -34,7 +35,7 @@ export class Lease {
         cancellation.throwIfAborted();
         const head = await store.acquire(log, holder, ttlMs);
         if (head) {
-          this.renewal = setInterval(() => this.renew(ttlMs, cancellation), ttlMs / 3).unref();
+          this.renewal = setInterval(() => this.renew(cancellation), ttlMs / 3).unref();
           return head;
         }
         if (outer) throw nested(log);
@@ -61,9 +62,18 @@ export class Lease {
     }
   }
 
-  private renew(ttlMs: number, cancellation: Cancellation): void {
-    this.store.renew(this.log.id, this.holder, ttlMs).then(
-      (held) => held || !this.renewal || cancellation.abort(lostLease()),
+  /** Renews the lease now, and rejects if it is lost. */
+  async check(): Promise<void> {
+    if (!(await this.isHeld())) throw lostLease();
+  }
+
+  private async isHeld(): Promise<boolean> {
+    return !this.renewal || (await this.store.renew(this.log.id, this.holder, this.ttlMs)) || !this.renewal;
+  }
+
+  private renew(cancellation: Cancellation): void {
+    this.isHeld().then(
+      (held) => held || cancellation.abort(lostLease()),
       // The store is out of reach for now. The next commit finds out whether anyone took over.
       () => {},
     );

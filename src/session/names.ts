@@ -16,6 +16,8 @@ export interface Home {
   readonly userId?: string;
   /** Absent while the run has nothing in the store. */
   readonly logId: string | undefined;
+  /** Rejects if the run has lost its log, to another process or to erasure. */
+  checkLease?(): Promise<void> | undefined;
 }
 
 /** The length makes the id unambiguous, whatever the two parts hold. */

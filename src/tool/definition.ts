@@ -47,10 +47,18 @@ export interface BoundTool {
   readonly target: unknown;
 }
 
+export function isToolName(name: unknown): boolean {
+  return typeof name === 'string' && /^[\w-]{1,64}$/.test(name);
+}
+
+export function toToolName(text: string): string {
+  return text.replace(/[^\w-]+/g, '_').slice(0, 64);
+}
+
 /** Checks a definition, and gives it the schema of its shape. */
 export function define(definition: Omit<ToolDefinition, 'parameters'>): ToolDefinition {
   const { name, origin, behaviour, shape } = definition;
-  if (typeof name !== 'string' || !/^[\w-]{1,64}$/.test(name)) {
+  if (!isToolName(name)) {
     throw new ConfigError(`${origin} is named "${name}". Give it a name of 1 to 64 ASCII letters, digits, _ or -.`);
   }
   for (const option of ['timeoutMs', 'maxResultChars'] as const) {

@@ -96,7 +96,7 @@ export function durability(backend: Backend): void {
       };
     }
 
-    (agent === 'Desk' ? it : it.skip)('is finished by resume, and the session goes on', async () => {
+    it('is finished by resume, and the session goes on', async () => {
       const left = await killEverywhere();
       const tasks = [...left].flatMap(([userId, events]) => [
         events.length ? { runId: userId, approveAll: true } : start(userId),

@@ -26,7 +26,7 @@ const layerRules = layers.slice(0, -1).map((folder, position) => {
 });
 
 module.exports = defineConfig(
-  { ignores: ['dist', 'coverage', '**/node_modules', '**/.toolhand'] },
+  { ignores: ['dist', 'coverage', '**/node_modules', '**/.toolhand', 'test/.docs', 'test/bench/peers'] },
   js.configs.recommended,
   typescript.configs.recommended,
   {

@@ -1,0 +1,69 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { runScript } from './support/script';
+import { root, typeErrors } from './support/type-check';
+
+/*
+ * The ts blocks of a page are joined into one module, which must compile, run, and print each `// => TEXT`.
+ * A block marked `file=NAME` is written beside that module, and runs only if it is imported.
+ */
+
+// Inside the package, so that 'toolhand' resolves to the build.
+const scratch = join(root, 'test', '.docs');
+const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)]
+  .filter((page) => page.endsWith('.md'))
+  .map((page) => {
+    const text = readFileSync(join(root, page), 'utf8');
+    const folder = join(scratch, basename(page, '.md'));
+    const files = new Map<string, string>();
+    for (const [, name = 'page.ts', code] of text.matchAll(/^```ts(?: file=(\S+))?\r?\n([^]*?)^```/gm)) {
+      files.set(join(folder, name), (files.get(join(folder, name)) ?? '') + code);
+    }
+    return { page, text, folder, files, main: join(folder, 'page.ts') };
+  });
+
+beforeAll(() => {
+  for (const [file, code] of pages.flatMap(({ files }) => [...files])) {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, code);
+  }
+});
+afterAll(() => rmSync(scratch, { recursive: true }));
+
+test('the code in the docs and the samples compiles', () => {
+  const samples = readdirSync(join(root, 'samples')).filter((name) => name.endsWith('.ts'));
+  const files = [
+    ...pages.flatMap(({ files }) => [...files.keys()]),
+    ...samples.map((name) => join(root, 'samples', name)),
+  ];
+  expect(typeErrors(files)).toEqual([]);
+});
+
+test.each(pages.filter(({ files, main }) => files.has(main)))(
+  '$page runs as it says',
+  async ({ files, folder, main }) => {
+    const output = await runScript(main, { cwd: folder });
+    const promised = [...files.get(main)!.matchAll(/\/\/ => (.*)/g)].map(([, line]) => line!.trim());
+    expect(promised.filter((line) => !output.includes(line))).toEqual([]);
+  },
+);
+
+test('every link between pages leads somewhere', () => {
+  const anchorsOf = (file: string) =>
+    [...readFileSync(file, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title!
+        .trim()
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  const broken = pages.flatMap(({ page, text }) =>
+    [...text.replace(/^```[^]*?^```/gm, '').matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)/g)].flatMap(
+      ([link, path, anchor]) => {
+        const file = path ? join(root, dirname(page), path) : join(root, page);
+        return existsSync(file) && (!anchor || anchorsOf(file).includes(anchor)) ? [] : `${page}: ${link}`;
+      },
+    ),
+  );
+  expect(broken).toEqual([]);
+});

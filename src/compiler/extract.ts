@@ -1,13 +1,17 @@
 import { ts } from 'ts-morph';
-import { ClassReader } from './class-reader';
+import type { Stamp } from '../core/metadata';
 import { type Config, configFor, isCurrent } from './config';
+import { docsOf } from './docs';
 import { isTypeScript, mayHaveDecorators, readText } from './files';
 import { isMarked } from './marks';
+import { readDependencies, readOutput, readPersisted } from './members';
 import { type Edits, print } from './print';
 import { type Place, placeOf, type Problem } from './problem';
 import { Project } from './project';
 import { GLOBAL, Reach } from './reach';
 import { References } from './references';
+import { Subject } from './subject';
+import { readTools, type ToolPlace } from './tools';
 
 /** A class that gets a stamp. */
 export interface StampedClass extends Place {
@@ -15,7 +19,7 @@ export interface StampedClass extends Place {
   /** Its class decorator. A base with tools, or a context with `@Persist` fields, may have none. */
   readonly decorator?: 'Toolset' | 'Agent' | 'Injectable';
   /** Its tools, except those that it inherits from a compiled package. */
-  readonly tools: readonly (Place & { readonly method: string })[];
+  readonly tools: readonly ToolPlace[];
 }
 
 /** All that the build step learns from one file. */
@@ -89,8 +93,17 @@ interface Found {
 function readClass(reach: Reach, references: References, node: ts.ClassLikeDeclaration): Found[] {
   const decorator = (['Toolset', 'Agent', 'Injectable'] as const).find((mark) => isMarked(reach, node, mark));
   if (!decorator && !node.members.some((member) => isMarked(reach, member, 'Tool', 'Persist'))) return [];
-  const reader = new ClassReader(reach, references, node);
-  const stamp = reader.read();
-  const summary = { name: stamp.name, decorator, ...placeOf(node), tools: reader.tools };
-  return [{ stamp: { position: node.end - 1, code: print(stamp) }, summary, problems: reader.problems }];
+  const subject = new Subject(reach, references, node);
+  const { name, problems } = subject;
+  const [tools, places] = readTools(subject);
+  const stamp: Stamp = {
+    name,
+    description: docsOf(node).description,
+    ...tools,
+    dependencies: readDependencies(subject),
+    output: readOutput(subject),
+    persisted: readPersisted(subject),
+  };
+  const summary = { name, decorator, ...placeOf(node), tools: places };
+  return [{ stamp: { position: node.end - 1, code: print(stamp) }, summary, problems }];
 }

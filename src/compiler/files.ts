@@ -22,6 +22,15 @@ export function findAbove(path: string, name: string): string | undefined {
   return folder === path ? undefined : findAbove(folder, name);
 }
 
+/** The file that `require(name)` would load from one of these folders, if any. */
+export function findPackage(name: string, ...paths: string[]): string | undefined {
+  try {
+    return require.resolve(name, { paths });
+  } catch {
+    return undefined;
+  }
+}
+
 export function isInstalled(file: string): boolean {
   return /[\\/]node_modules[\\/]/.test(file);
 }

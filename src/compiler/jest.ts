@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { ConfigError } from '../core/errors';
+import { findPackage } from './files';
 import { transform } from './transform';
 
 const COMPILERS = ['ts-jest', '@swc/jest'];
@@ -14,7 +15,7 @@ interface JestOptions {
 type Step = (source: string, file: string, options: JestOptions) => unknown;
 type Transformer = Partial<Record<(typeof STEPS)[number], Step>> & { readonly canInstrument?: boolean };
 
-export interface JestTransformerOptions {
+interface JestTransformerOptions {
   /** The jest transformer that compiles the stamped source. By default ts-jest or `@swc/jest`, whichever is installed. */
   readonly compiler?: string;
   /** Every other option goes to that transformer. */
@@ -40,20 +41,13 @@ function inRoot(path: string, rootDir: string): string {
 }
 
 function loadCompiler(names: readonly string[], options: object): Transformer {
-  const name = names.find((one) => lookUp(one));
+  const lookUp = (name: string): string | undefined => findPackage(name, process.cwd(), __dirname);
+  const name = names.find(lookUp);
   if (!name)
     throw new ConfigError(`toolhand's jest preset needs ${names.join(' or ')}. Run: npm install -D ${names[0]}`);
   type Factory = { createTransformer(options: object): Transformer };
   const loaded = require(lookUp(name)!) as Factory & { default?: Factory };
   return (loaded.default ?? loaded).createTransformer(name === '@swc/jest' ? swcOptions(options) : options);
-}
-
-function lookUp(name: string): string | undefined {
-  try {
-    return require.resolve(name, { paths: [process.cwd(), __dirname] });
-  } catch {
-    return undefined;
-  }
 }
 
 /** swc reads no tsconfig, so unless it has settings of its own it is told about decorators here. */
@@ -63,5 +57,4 @@ function swcOptions(options: object): object {
   return { jsc: { target: 'es2022', parser, transform: { legacyDecorator: true } } };
 }
 
-/** Jest reads only the default export. */
-export default { createTransformer };
+export = { createTransformer };

@@ -30,6 +30,10 @@ export function importName(index: number): string {
   return `__toolhand${index}`;
 }
 
+export function recordOf<T>(entries: ReadonlyMap<string, T>): Record<string, T> | undefined {
+  return entries.size > 0 ? Object.fromEntries(entries) : undefined;
+}
+
 /** A JavaScript literal on one line. Properties that are `undefined` are left out. */
 export function print(value: unknown): string {
   if (value instanceof Code) return value.text;

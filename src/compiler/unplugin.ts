@@ -1,5 +1,6 @@
+import { dirname } from 'node:path';
 import { createUnplugin } from 'unplugin';
-import { isInstalled } from './files';
+import { findPackage, isInstalled } from './files';
 import { transform } from './transform';
 
 /** The build step as a plugin: `toolhand.vite()`, `toolhand.esbuild()`, `toolhand.rollup()`, `toolhand.webpack()`. */
@@ -13,6 +14,15 @@ const toolhand = createUnplugin((options: { readonly tsconfig?: string } | undef
       const code = transform(source, id.replace(/\?.*/, ''), { ...options, format: 'module', onInput });
       // No code moves, so the source map stays as it was.
       return code === source ? undefined : { code, map: null };
+    },
+  },
+  esbuild: {
+    // esbuild fails on the optional packages that toolhand requires lazily, and cannot bundle a native addon.
+    setup(build) {
+      build.onResolve({ filter: /^[^.]/ }, ({ path, importer }) => {
+        const isOurs = importer.startsWith(dirname(__dirname));
+        return isOurs && (path === 'better-sqlite3' || !findPackage(path, __dirname)) ? { external: true } : undefined;
+      });
     },
   },
 }));

@@ -74,7 +74,8 @@ function inheritTool(tool: ToolStamp, base: ToolStamp, isSameMethod: boolean): v
   const inherited = base.parameters.filter(Boolean);
   fill(tool, base, ['description']);
   tool.parameters.filter(Boolean).forEach((parameter, index) => {
-    const match = inherited.find((one) => one!.name === parameter!.name) ?? inherited[index];
+    const isRenamed = !tool.parameters.some((one) => one?.name === inherited[index]?.name);
+    const match = inherited.find((one) => one!.name === parameter!.name) ?? (isRenamed ? inherited[index] : undefined);
     if (match && isSameMethod) Object.assign(parameter!, { name: match.name });
     if (match) field(parameter!, match, isSameMethod);
   });
@@ -137,7 +138,8 @@ function overlay(ownDefinitions: Definitions = {}, baseDefinitions: Definitions 
 
 /** Whether two alternatives are of one kind and class, and no literal field tells them apart. */
 function isAlike(own: TypeNode, base: TypeNode): boolean {
-  if (own.kind !== 'object' || base.kind !== 'object') return own.kind === base.kind;
+  const family = ({ kind }: TypeNode): string => (kind === 'integer' ? 'number' : kind);
+  if (own.kind !== 'object' || base.kind !== 'object') return family(own) === family(base);
   const clashes = ({ name, type }: Field): boolean =>
     type.kind === 'literal' &&
     base.fields.some((one) => one.name === name && 'value' in one.type && one.type.value !== type.value);

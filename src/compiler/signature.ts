@@ -3,7 +3,7 @@ import type { Field, ToolStamp, TypeTree } from '../core/metadata';
 import { constantOf } from './constants';
 import { isConstraint } from './constraints';
 import { docsOf, parameterDocs } from './docs';
-import { hasModifier, isMarked, isOurs } from './marks';
+import { isMarked, isOurs } from './marks';
 import { Refusal } from './problem';
 import { type Reach, returnsIn } from './reach';
 import { mayBeAbsent, type ReadOptions, TypeReader } from './type-reader';
@@ -18,9 +18,9 @@ export interface Method {
   readonly signature: ts.Signature;
 }
 
-type Warn = (node: ts.Node, message: string) => void;
+type Warn = (message: string) => void;
 
-export function readTool(reach: Reach, method: Method, options: Omit<ReadOptions, 'use'>, warn: Warn): ToolStamp {
+export function readSignature(reach: Reach, method: Method, options: Omit<ReadOptions, 'use'>, warn: Warn): ToolStamp {
   const { label, declarations, signature } = method;
   const docs = docsOf(declarations[0]);
   const stray = docs.tags.find((tag) => isConstraint(tag.name));
@@ -95,35 +95,36 @@ function bindingsOf(name: ts.BindingName): [string, ts.BindingElement][] {
 /** Adds `@param` texts, and the defaults of destructured fields. */
 function annotate(reach: Reach, tool: ToolStamp, { label, declarations: [declaration] }: Method, warn: Warn): void {
   const parameters = parametersOf(declaration);
-  const inside = (field: Field | null | undefined, name: string): Field | undefined => {
-    const type = field?.type.kind === 'ref' ? tool.definitions?.[field.type.name] : field?.type;
-    if (type?.kind !== 'object') return undefined;
-    // A shared type is copied, since what is said of this use does not hold for the others.
-    const fields = type.fields.map((one) => ({ ...one }));
-    Object.assign(field!, { type: { ...type, fields } });
-    return fields.find((one) => one.name === name);
-  };
-  const objects = tool.parameters.filter((field, _, all) => field && all.filter(Boolean).length === 1);
-  parameters.forEach(({ name }, index) => {
-    if (!ts.isIdentifier(name)) objects.push(tool.parameters[index]!);
-    for (const [key, { initializer }] of bindingsOf(name).filter(([, element]) => element.initializer)) {
-      Object.assign(inside(tool.parameters[index], key) ?? {}, {
-        optional: true,
-        default: constantOf(reach, initializer),
-      });
+  const inside = (field: Field | null | undefined, name: string): Field | undefined => fieldInside(tool, field, name);
+  for (const [index, { name }] of parameters.entries()) {
+    for (const [key, { initializer }] of bindingsOf(name)) {
+      const field = initializer && inside(tool.parameters[index], key);
+      if (field) Object.assign(field, { optional: true, default: constantOf(reach, initializer) });
     }
-  });
+  }
+  // A `@param` may name a field directly if its object is destructured, or is the only parameter.
+  const isSole = tool.parameters.filter(Boolean).length === 1;
+  const objects = tool.parameters.filter((_, index) => isSole || !ts.isIdentifier(parameters[index]!.name));
   for (const [path, description] of parameterDocs(docsOf(declaration))) {
     const [head, ...tail] = path.split('.') as [string, ...string[]];
-    const root =
-      tool.parameters.find((field) => field?.name === head) ??
-      objects.map((field) => inside(field, head)).findLast(Boolean);
-    const field = tail.reduce<Field | undefined>(inside, root);
+    const named = tool.parameters.find((field) => field?.name === head);
+    const field = tail.reduce(inside, named ?? objects.map((object) => inside(object, head)).find(Boolean));
+    const isContext = !named && parameters.some(({ name }) => name.getText() === head);
     if (field) Object.assign(field, description && { description });
-    else if (!parameters.some(({ name }) => name.getText() === head) || tail.length > 0) {
-      warn(declaration, `${label}: "@param ${path}" names no parameter.`);
-    } else warn(declaration, `${label}: "@param ${path}" describes the context, which the model never sees.`);
+    else
+      warn(
+        `${label}: "@param ${path}" ${isContext ? 'describes the context, which no model sees' : 'names no parameter'}.`,
+      );
   }
+}
+
+/** A field of an object, ready to be changed. A shared object is copied first, so that its other uses stay as they are. */
+function fieldInside({ definitions }: ToolStamp, holder: Field | null | undefined, name: string): Field | undefined {
+  const type = holder?.type.kind === 'ref' ? definitions?.[holder.type.name] : holder?.type;
+  if (type?.kind !== 'object' || !type.fields.some((field) => field.name === name)) return undefined;
+  const fields = type.fields.map((field) => (field.name === name ? { ...field } : field));
+  Object.assign(holder!, { type: { ...type, fields } });
+  return fields.find((field) => field.name === name);
 }
 
 function readResult(
@@ -144,15 +145,4 @@ function readResult(
     if (error instanceof Refusal) return undefined;
     throw error;
   }
-}
-
-/** Why a member with `@Tool` cannot be one. A type check would say so too, but many toolchains run none. */
-export function misuseOf(member: ts.ClassElement): string | undefined {
-  if (!ts.isMethodDeclaration(member)) return 'is not a method. Write it as one.';
-  if (hasModifier(member, ts.ModifierFlags.Static)) return 'is static. Make it an instance method.';
-  if (ts.isPrivateIdentifier(member.name) || hasModifier(member, ts.ModifierFlags.NonPublicAccessibilityModifier)) {
-    return 'is not public, yet a model could call it. Make it public.';
-  }
-  if (ts.isComputedPropertyName(member.name)) return 'has a computed name. Write the name out.';
-  return member.asteriskToken ? 'is a generator. Return the whole result.' : undefined;
 }

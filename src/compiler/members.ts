@@ -1,0 +1,85 @@
+import { ts } from 'ts-morph';
+import type { Dependency, Stamp, TypeTree } from '../core/metadata';
+import { hasModifier, isMarked, isOurs } from './marks';
+import { recordOf } from './print';
+import { FROM_BASE } from './references';
+import { nameOf, type Subject, typeArgumentsOf } from './subject';
+import { mayBeAbsent, TypeReader } from './type-reader';
+
+/** The parameters of the constructor in force. */
+export function readDependencies(subject: Subject): Dependency[] {
+  const { reach } = subject;
+  const signature = reach.checker.getTypeOfSymbol(subject.type.symbol).getConstructSignatures().at(-1);
+  return (signature?.parameters ?? []).flatMap((symbol): Dependency[] => {
+    const node = symbol.valueDeclaration;
+    if (!node || !ts.isParameter(node) || node.dotDotDotToken) return [];
+    const hasToken = isMarked(reach, node, 'Inject');
+    if (!hasToken) followToClass(subject, node.type ?? node);
+    const type = reach.checker.getTypeOfSymbol(symbol);
+    const target = type.getNonNullableType().getSymbol();
+    const isClass = !hasToken && target && target.flags & ts.SymbolFlags.Class && !type.getConstructSignatures()[0];
+    const fallback = node.parent.parent === subject.node ? undefined : FROM_BASE;
+    const typeName = node.type?.getText().replace(/\s+/g, ' ') ?? reach.checker.typeToString(type);
+    const optional = mayBeAbsent(type) || !!node.initializer || undefined;
+    return [{ typeName, class: isClass ? (subject.refer(target) ?? fallback) : undefined, optional }];
+  });
+}
+
+/** Finds the class behind a type without loading all that its members mention. */
+function followToClass(subject: Subject, node: ts.Node): void {
+  if (ts.isUnionTypeNode(node)) return node.types.forEach((option) => followToClass(subject, option));
+  if (ts.isTypeLiteralNode(node) || ts.isFunctionTypeNode(node)) return;
+  const flags = ts.isTypeReferenceNode(node)
+    ? (subject.reach.resolve(node.typeName)?.flags ?? 0)
+    : ts.SymbolFlags.TypeAlias;
+  if (flags & ts.SymbolFlags.TypeAlias) subject.reach.follow(node);
+  if (flags & ts.SymbolFlags.TypeParameter) subject.followTypeArguments();
+}
+
+/** `O` of `BaseAgent<C, O>`. `C` is not followed, since a context may mention any number of packages. */
+export function readOutput(subject: Subject): TypeTree | undefined {
+  const { reach, refer, lineage } = subject;
+  const carrier = subject.type.getProperty('$types');
+  const depth = lineage.indexOf(carrier?.valueDeclaration?.parent as ts.ClassDeclaration);
+  const written = depth > 0 && isOurs(lineage[depth]) && typeArgumentsOf(lineage[depth - 1]!)[1];
+  if (!written) return undefined;
+  subject.followTypeArguments(lineage.slice(0, depth - 1));
+  reach.follow(written);
+  const types = reach.checker.getTypeOfSymbol(carrier!).getNonNullableType();
+  const declared = reach.checker.getTypeOfSymbol(types.getProperty('output')!);
+  const type = declared.getDefault() ?? declared;
+  if (type.flags & ts.TypeFlags.String) return undefined;
+  // An abstract agent never runs, so it may leave its output open.
+  const reader = new TypeReader(reach, {
+    use: 'input',
+    refer,
+    lenient: hasModifier(subject.node, ts.ModifierFlags.Abstract),
+  });
+  return subject.attempt(() => reader.tree(type, subject.node, `${subject.name}: output`, written));
+}
+
+/** The `@Persist` fields that the class declares, or whose type it fills in. */
+export function readPersisted(subject: Subject): Stamp['persisted'] {
+  const { reach, refer } = subject;
+  const isPersisted = (member: ts.Node): boolean => isMarked(reach, member, 'Persist');
+  for (const member of subject.node.members.filter((one) => !isField(one) && isPersisted(one))) {
+    subject.report(member, `${subject.name}.${nameOf(member)} has @Persist. Make it an ordinary instance field.`);
+  }
+  const persisted = new Map<string, TypeTree>();
+  for (const [name, [field, ...overridden]] of subject.members()) {
+    if (!isField(field) || ![field, ...overridden].some(isPersisted)) continue;
+    const isInherited = field.parent !== subject.node;
+    const type = reach.checker.getTypeOfSymbol(subject.type.getProperty(name)!);
+    if (isInherited && isPersisted(field) && type === reach.checker.getTypeAtLocation(field)) continue;
+    if (isInherited) subject.followTypeArguments();
+    reach.follow(field);
+    const reader = new TypeReader(reach, { use: 'storage', refer, isInherited, lenient: true });
+    subject.attempt(() => persisted.set(name, reader.tree(type, field, `${subject.name}.${name}`, field.type)));
+  }
+  return recordOf(persisted);
+}
+
+function isField(member: ts.ClassElement): member is ts.PropertyDeclaration {
+  const hasName = ts.isPropertyDeclaration(member) && (ts.isIdentifier(member.name) || ts.isStringLiteral(member.name));
+  return hasName && !hasModifier(member, ts.ModifierFlags.Static);
+}

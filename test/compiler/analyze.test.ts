@@ -1,0 +1,105 @@
+import { join } from 'node:path';
+import { type Analysis, analyze } from '../../src/compiler/analyze';
+import { transform } from '../../src/compiler/transform';
+import { createProject } from './project';
+
+const HEAD = `import { Ctx, Persist, Tool, type ToolContext } from 'toolhand'; import type { Gone } from './gone';`;
+
+const errors: [member: string, message: RegExp][] = [
+  ['@Tool() run(a: any) {}', /^Tools\d+\.run: a has type any.*use unknown/],
+  ['@Tool() run(a) {}', /a has type any/],
+  ['@Tool() run(a: { b: { c: () => void }[] }) {}', /a\.b\[\]\.c has type \(\) => void/],
+  ['@Tool() run(a: Map<string, string>) {}', /Use a Record/],
+  ['@Tool() run(a: Promise<string>) {}', /It has methods/],
+  ['@Tool() run(a: symbol) {}', /has type symbol/],
+  ['@Tool() run<T>(a: Partial<T>) {}', /needs a concrete type/],
+  ['@Tool() run(a: Gone) {}', /cannot be resolved/],
+  ['@Tool() run(a: Partial<Gone>) {}', /cannot be resolved/],
+  ['@Tool() run(...a: string[]) {}', /rest parameter/],
+  ['@Tool() run(a: ToolContext) {}', /Mark it @Ctx\(\)/],
+  ['@Tool() static run() {}', /is static/],
+  ['@Tool() private run() {}', /not public/],
+  ['@Tool() run = () => 1;', /not a method/],
+  ['run(a: string): void; run(a: number): void; @Tool() run(a: unknown) {}', /overloaded/],
+  ['/** @minimum 1 */ @Tool() run(a: number) {}', /Put it on the parameter/],
+  ['@Tool() run(/** @minimum 1 */ a: string) {}', /applies only to these types: number/],
+  ['@Tool() run(/** @minimum one */ a: number) {}', /Write a number/],
+  ['@Tool() run(/** @pattern ( */ a: string) {}', /regular expression/],
+  ['@Persist() a = { close: () => 1 };', /a\.close has type .* cannot be stored/],
+  ['@Persist() static a = 1;', /ordinary instance field/],
+];
+const warnings: [member: string, message: RegExp][] = [
+  ['@Tool() run() {}', /has no description/],
+  ['/** Run. @param b Text */ @Tool() run(a: string) {}', /"@param b" names no parameter/],
+  ['/** Run. @param c Text */ @Tool() run(@Ctx() c: ToolContext) {}', /describes the context/],
+];
+const cases = [...errors, ...warnings];
+const source = [HEAD, ...cases.map(([member], index) => `class Tools${index} { ${member} }`)].join('\n');
+
+const folder = createProject({
+  'bad.ts': source,
+  'types.ts': `class Line { count = 1 }
+    export interface Order { lines: Line[] }
+    export type Endless<T> = { next: Endless<T[]> };`,
+  'nested.ts': `${HEAD} import type { Endless, Order } from './types';
+    class Nested { /** A */ @Tool() order(a: Order) {} /** B */ @Tool() endless(a: Endless<string>) {} }`,
+  'main.ts': `import './good';`,
+  'kit.ts': `export { Tool as Action } from 'toolhand'; export * from 'toolhand';`,
+  'good.ts': `import { Toolset as Kit } from 'toolhand';
+    import { Action, Tool } from './kit';
+    import * as all from './kit';
+    import { Injectable, Tool as Foreign } from 'other';
+    const Reader = (description: string) => Tool({ readOnly: true, description });
+    @Kit() class Shop {
+      @Action({ description: 'A' }) first() {}
+      /** B */ @all.Tool()
+      second() {}
+      /** C */ @Reader('C') third() {}
+      @Foreign() fourth(a: any) {}
+    }
+    @Injectable() class Service {}`,
+  'node_modules/other/index.d.ts': `export function Injectable(): any; export function Tool(): any;`,
+});
+
+let analysis: Analysis;
+beforeAll(() => void (analysis = analyze({ tsconfig: folder })));
+
+test.each(cases.map(([member, message], index) => ({ member, message, index })))(
+  'reports $member',
+  ({ message, index }) => {
+    const severity = index < errors.length ? 'error' : 'warning';
+    const ofClass = analysis.problems.filter(
+      (one) => one.message.startsWith(`Tools${index}.`) && one.severity === severity,
+    );
+    expect(ofClass).toEqual([
+      { severity, file: join(folder, 'bad.ts'), line: index + 2, message: expect.stringMatching(message) },
+    ]);
+  },
+);
+
+test('points at the field when the fault lies inside a type', () => {
+  expect(analysis.problems.filter(({ file }) => file === join(folder, 'types.ts'))).toMatchObject([
+    { line: 2, message: expect.stringMatching(/Nested\.order: a\.lines\[\] needs the class Line.*Export it/) },
+    { line: 3, message: expect.stringContaining('nested over 100 deep') },
+  ]);
+});
+
+test('knows our decorators under any name, and no others, in all that a file imports', () => {
+  const file = join(folder, 'good.ts');
+  const tools = Object.entries({ first: 7, second: 9, third: 10 }).map(([method, line]) => ({ method, file, line }));
+  expect(analyze({ files: [join(folder, 'main.ts')] })).toEqual({
+    classes: [{ name: 'Shop', decorator: 'Toolset', file, line: 6, tools }],
+    problems: [],
+  });
+});
+
+test('loading a file fails with all of its errors, each with its line', () => {
+  expect(() => transform(source, join(folder, 'bad.ts'), { format: 'commonjs' })).toThrow(
+    /bad\.ts:2: Tools0[^]*bad\.ts:3: Tools1/,
+  );
+});
+
+test('names a file or tsconfig that does not exist', () => {
+  expect(() => analyze({ files: ['absent.ts'] })).toThrow('absent.ts does not exist');
+  expect(() => analyze({ tsconfig: 'absent.json' })).toThrow('absent.json');
+});

@@ -107,7 +107,7 @@ class Chat {
     const approve: string[] = [];
     const reject: { callId: string; reason?: string }[] = [];
     for (const { callId, toolName, arguments: args } of approvals) {
-      print('  ', ['yellow', `? ${toolName} `], jsonText(args, '  '));
+      print('  ', ['yellow', `? ${toolName} `], jsonText(args, { indent: '  ' }));
       const decision = await this.prompt.decision(toolName, signal);
       if (signal.aborted) await runner.runs.cancel(runId);
       signal.throwIfAborted();

@@ -40,5 +40,5 @@ function printTool({ name, description, origin, tokens, notes, wire }: ToolView)
   const facts = [counted(tokens, 'token'), ...notes, origin].join(', ');
   print('  ', [['bold', 'cyan'], name], ['dim', `  ${facts}`]);
   print(description ? indented(description, '    ') : ['yellow', '    (no description)']);
-  print(['dim', `    ${jsonText(wire.parameters, '    ')}`], '\n');
+  print(['dim', `    ${jsonText(wire.parameters, { indent: '    ' })}`], '\n');
 }

@@ -46,9 +46,11 @@ export class Transcript {
       case 'tool_started':
         return this.call(event, event.repaired ?? event.arguments, event.repaired && ' (repaired)');
       case 'tool_error':
-        return [...this.call(event), [['red', `! ${event.toolName}: `], describeError(event.error)]];
+        return [...this.call(event), [['red', `! ${event.toolName} `], describeError(event.error)]];
       case 'tool_finished': {
-        const mark: Span = event.failure ? ['red', `✗ [${event.failure}] `] : ['dim', '← '];
+        const mark: Span = event.failure
+          ? ['red', `✗ ${event.toolName} [${event.failure}] `]
+          : ['dim', `← ${event.toolName} `];
         return [...this.call(event), [mark, ['dim', preview(event.output)]]];
       }
       case 'handoff':

@@ -4,6 +4,7 @@ import { ConfigError } from '../core/errors';
 import { findRun } from '../run/continuation';
 import type { UploadedFile } from '../run/options';
 import type { RunStream } from '../run/stream';
+import type { RunRecord } from '../session/store';
 import type { App } from './app';
 import { callDirectly } from './direct-call';
 import type { Api, AppView, ArtifactView, CallView, RunSummary, RunView, ToolsView, Upload } from './protocol';
@@ -30,8 +31,8 @@ export class InspectorApi implements Api {
   }
 
   async app(): Promise<AppView> {
-    const { file, userId, entries, runner } = this.#app;
-    const agents = entries.map(({ name, description, options }) => {
+    const { file, userId, team, runner } = this.#app;
+    const agents = team.map(({ name, description, options }) => {
       return { name, description, model: runner.services.model(options.model).name };
     });
     return { file, userId, agents };
@@ -85,12 +86,7 @@ export class InspectorApi implements Api {
 
   async decide({ runId, callId, approved, reason }: Input<'decide'>): Promise<object> {
     const { runner } = this.#app;
-    const { agent, sessionId, userId } = await findRun(runner.services.store, runId);
-    // The exported context stands for one user, and must not act in another's run.
-    if (userId !== this.#app.userId) {
-      const flag = userId === undefined ? '--no-user' : `--user ${userId}`;
-      throw new ConfigError(`This run is another user's. To decide for it, start toolhand dev with ${flag}.`);
-    }
+    const { agent, sessionId } = await this.#ownRun(runId);
     const { type } = this.#app.agent(agent);
     const context = await this.#contextOf(sessionId ?? runId);
     const decision = approved === true ? { approve: [callId] } : { reject: [{ callId, reason: reason || undefined }] };
@@ -99,10 +95,17 @@ export class InspectorApi implements Api {
 
   async stop({ runId }: Input<'stop'>): Promise<object> {
     const stretches = [...this.#working].filter(([, id]) => id === runId);
-    if (!stretches.length)
-      throw new ConfigError('This run is not at work in the inspector, so it cannot be stopped here.');
     for (const [controller] of stretches) controller.abort();
+    if (!stretches.length) await this.#app.runner.runs.cancel((await this.#ownRun(runId)).runId);
     return {};
+  }
+
+  /** The exported context stands for one user, and must not act in another's run. */
+  async #ownRun(runId: string): Promise<RunRecord> {
+    const record = await findRun(this.#app.runner.services.store, runId);
+    if (record.userId === this.#app.userId) return record;
+    const flag = record.userId === undefined ? '--no-user' : `--user ${record.userId}`;
+    throw new ConfigError(`This run is another user's. To act in it, start toolhand dev with ${flag}.`);
   }
 
   async #contextOf(conversation: string): Promise<unknown> {

@@ -49,25 +49,20 @@ export class App {
     return this.exported.context !== undefined;
   }
 
-  /** The exported agents, and all that they reach through handoffs and delegates. */
+  /** The exported agents and all that they reach, starting from the default export or one that no other reaches. */
   get team(): AgentDefinition[] {
-    return [...new Set(this.agents.flatMap(reachedFrom))];
-  }
-
-  /** The exported agents that no other one reaches come first: a conversation starts with those. */
-  get entries(): AgentDefinition[] {
     const reached = new Set(this.agents.flatMap((agent) => reachedFrom(agent).slice(1)));
     const leads = this.agents.filter((agent) => agent === this.exported.default || !reached.has(agentOf(agent)));
-    return [...new Set([...leads.map(agentOf), ...this.team])];
+    return [...new Set([...leads, ...this.agents].flatMap(reachedFrom))];
   }
 
   /** The agent of that name, or else the one that a conversation starts with. */
   agent(name?: string): AgentDefinition {
-    const { entries } = this;
-    const agent = entries.find((one) => one.name === (name ?? one.name));
+    const { team } = this;
+    const agent = team.find((one) => one.name === (name ?? one.name));
     if (agent) return agent;
-    if (!entries.length) throw new ConfigError(`${this.file} exports no agent. Export a class marked @Agent().`);
-    const names = entries.map((one) => one.name).join(', ');
+    if (!team.length) throw new ConfigError(`${this.file} exports no agent. Export a class marked @Agent().`);
+    const names = team.map((one) => one.name).join(', ');
     throw new ConfigError(`${this.file} has no agent named ${name}. Its agents are: ${names}.`);
   }
 

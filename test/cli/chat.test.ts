@@ -1,0 +1,54 @@
+import { DESK, project, REFUND_REQUEST, run, start } from './command';
+
+const folder = project();
+const chat = (lines: string[], ...flags: string[]) => run(folder, ['chat', DESK, ...flags], `${lines.join('\n')}\n`);
+
+describe('toolhand chat', () => {
+  it('shows calls, failures and handoffs, and runs an approved call', async () => {
+    const { code, stdout } = await chat([REFUND_REQUEST, 'y']);
+    expect(code).toBe(0);
+    expect(stdout).toContain('  → lookUpOrder {"orderId":"1001"}\n  ✗ lookUpOrder [model] ');
+    expect(stdout).toMatch(/! trackParcel The carrier answered 503.*\n {2}✗ trackParcel \[tool\]/);
+    expect(stdout).toContain('⇒ Billing takes over');
+    expect(stdout).toContain('\n    Researcher: One teapot, 24 euros.\n');
+    expect(stdout).toMatch(/\nBilling: I am sorry about the teapot. Refunded 24 euros/);
+  });
+
+  it('takes any answer but yes as a rejection, and gives the model the reason', async () => {
+    const { stdout } = await chat([REFUND_REQUEST, 'yes, but only half']);
+    expect(stdout).toContain('did not run. Reason: yes, but only half');
+    expect(stdout).not.toContain('Refunded');
+  });
+
+  it('continues a named session in a new process, from the approval that it waits on', async () => {
+    expect(await chat([REFUND_REQUEST], '--session', 'visit')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('refund still waits for approval'),
+    });
+    const { stdout } = await chat(['y', 'Thanks'], '--session', 'visit');
+    expect(stdout).toContain('Refunded 24 euros');
+    expect(stdout).toContain('Billing: I have heard 2 messages.');
+  });
+
+  it('prints no control sequence of a model or a tool', async () => {
+    const { stdout } = await chat(['markup']);
+    expect(stdout).toContain('FrontDesk: <img src=x');
+    expect(stdout).toMatch(/^[ -~\n→←✗]+$/);
+  });
+
+  it('stops at the first failed run when its input is a pipe', async () => {
+    const { code, stdout, stderr } = await chat(['Are you open on Sundays?', 'Hello']);
+    expect(code).toBe(1);
+    expect(stderr).toContain('The run failed (model): The model is overloaded.\n');
+    expect(stdout).not.toContain('Hello');
+  });
+
+  it('streams text, stops the run on SIGINT, and leaves the session usable', async () => {
+    const { child, waitFor, ended } = start(folder, 'chat', DESK, '--session', 'stopped');
+    child.stdin.write('stream\n');
+    await waitFor(/FrontDesk: The first words/);
+    child.kill('SIGINT');
+    expect(await ended).toMatchObject({ code: 130, stderr: expect.stringContaining('Stopped.') });
+    expect((await chat(['Hello'], '--session', 'stopped')).stdout).toContain('I have heard 2 messages.');
+  });
+});

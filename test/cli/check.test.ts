@@ -1,0 +1,109 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { project, run } from './command';
+
+const IMPORTS = "import { Agent, BaseAgent, Ctx, Persist, Runner, Tool, ToolContext, Toolset } from 'toolhand';";
+const source = (...lines: string[]) => [IMPORTS, ...lines].join('\n');
+
+describe('toolhand check', () => {
+  it('finds every kind of mistake in the whole app, each with its file and line', async () => {
+    const folder = project({
+      'src/types.ts': source(
+        '@Toolset() export class Loose {',
+        '  /** Takes anything. */ @Tool() take(value: any): void {}',
+        '}',
+        'export class Shopper { @Persist() onPay = () => 1; }',
+      ),
+      'src/tools.ts': source(
+        'export class Ledger {}',
+        '@Toolset() export class Bank {',
+        '  constructor(readonly ledger: Ledger) {}',
+        '  @Tool() pay(): void {}',
+        '}',
+        '@Toolset() export class Cash {',
+        '  /** Pay. @param ctx The context',
+        '   * @param amont How much */',
+        '  @Tool() pay(@Ctx() ctx: ToolContext, amount: number): void {}',
+        '}',
+      ),
+      'src/agents.ts': source(
+        "import { Bank, Cash } from './tools';",
+        '@Agent() class Mute extends BaseAgent {}',
+        '@Agent({ toolsets: [Cash, Bank], handoffs: () => [Mute] }) export class Teller extends BaseAgent {}',
+      ),
+      'src/agents.test.ts': source('@Agent() class Fake extends BaseAgent {}', "throw new Error('A test was run');"),
+    });
+    const { code, stdout } = await run(folder, ['check']);
+    expect(code).toBe(1);
+    expect(stdout.trimEnd().split('\n')).toEqual(
+      [
+        /^src\/agents.ts:3: warning: Mute has no description/,
+        /^src\/tools.ts:3: error: Bank needs Ledger/,
+        /^src\/tools.ts:5: warning: Bank.pay has no description/,
+        /^src\/tools.ts:10: warning: .*"@param ctx" describes the context/,
+        /^src\/tools.ts:10: warning: .*"@param amont" names no parameter/,
+        /^src\/tools.ts:10: error: Cash.pay and Bank.pay are both named pay/,
+        /^src\/types.ts:3: error: .*any/,
+        /^src\/types.ts:5: error: .*onPay/,
+        /^4 errors, 4 warnings/,
+      ].map((pattern) => expect.stringMatching(pattern)),
+    );
+  });
+
+  it("uses another file's providers, and lets no file call a model", async () => {
+    const folder = project({
+      'bank.ts': source(
+        'export class Ledger {}',
+        '@Toolset() class Bank { constructor(readonly ledger: Ledger) {} /** Pay. */ @Tool() pay(): void {} }',
+        '@Agent({ toolsets: [Bank] }) export class Teller extends BaseAgent {}',
+        '@Agent() class Hidden extends BaseAgent {}',
+        "const respond = () => require('node:fs').writeFileSync('called', '');",
+        "void new Runner({ model: { name: 'spy', respond } }).run(Hidden, 'Hello');",
+      ),
+      'setup.ts': "import { Ledger } from './bank';\nexport const providers = [Ledger];",
+      'server.ts': "throw new Error('The server was started');",
+    });
+    const { code, stdout } = await run(folder, ['check', '--json', '--allow-warnings']);
+    expect(JSON.parse(stdout).findings).toEqual([
+      { severity: 'warning', file: 'bank.ts', message: expect.stringContaining('starts a run when it is loaded') },
+      { severity: 'warning', file: 'bank.ts', line: 5, message: expect.stringContaining('Hidden is neither exported') },
+    ]);
+    expect(code).toBe(0);
+    expect(existsSync(join(folder, 'called'))).toBe(false);
+  });
+
+  it('fails with a diff when model-facing text or a schema changes, and only then', async () => {
+    const app = source(
+      '/** Grades essays. */',
+      "@Agent({ instructions: 'Be fair.\\nBe brief.' }) class Judge extends BaseAgent<unknown, { score: number }> {}",
+      '@Toolset() class Desk { /** Find an essay. */ @Tool() find(id: string): void {} }',
+      '@Agent({ toolsets: [Desk], delegates: () => [Judge] }) export class Clerk extends BaseAgent {}',
+    );
+    const folder = project({ 'app.ts': app });
+    const check = (...flags: string[]) => run(folder, ['check', 'app.ts', '--snapshot', 'prompts.txt', ...flags]);
+    const edit = (name: string, change: (text: string) => string) =>
+      writeFileSync(join(folder, name), change(readFileSync(join(folder, name), 'utf8')));
+
+    expect(await check()).toMatchObject({ code: 1, stdout: expect.stringContaining('does not exist') });
+    expect((await check('--update')).code).toBe(0);
+    edit('prompts.txt', (text) => `\uFEFF${text.replaceAll('\n', '\r\n')}`);
+    expect(await check()).toMatchObject({ code: 0, stdout: expect.stringContaining('is up to date') });
+
+    edit('app.ts', (text) =>
+      text.replace('Grades', 'Marks').replace('brief', 'kind').replace('score', 'mark').replace('find(', 'seek('),
+    );
+    const { code, stdout } = await check();
+    expect(code).toBe(1);
+    expect(stdout).toContain('# Agent Clerk: tool Judge\n-  Grades essays.\n+  Marks essays.\n');
+    expect(stdout).toContain('# Agent Judge: instructions\n   Be fair.\n-  Be brief.\n+  Be kind.\n');
+    expect(stdout).toMatch(/# Agent Judge: output\n[^#]*\+.*"mark"/);
+    expect(stdout).toMatch(/tool seek \(new\)[^]*tool find \(removed\)/);
+  });
+
+  it('does not write a snapshot over another file', async () => {
+    const app = source('@Agent() export class Clerk extends BaseAgent {}');
+    const folder = project({ 'app.ts': app });
+    expect((await run(folder, ['check', '--update', '--snapshot', 'app.ts'])).stderr).toContain('is not a snapshot');
+    expect(readFileSync(join(folder, 'app.ts'), 'utf8')).toBe(app);
+  });
+});

@@ -1,0 +1,60 @@
+import fc from 'fast-check';
+import { jsonText } from '../../src/inspector/json-text';
+import { argumentsOf, fieldsOf } from '../../src/inspector/page/fields';
+import { visible } from '../../src/inspector/visible';
+
+const seeded = { seed: 6 };
+const anyText = fc.string({
+  unit: fc.oneof(fc.integer({ min: 0, max: 0xa0 }), fc.integer({ min: 0x2020, max: 0x2070 })).map(String.fromCharCode),
+});
+
+describe('visible', () => {
+  it('leaves no character that commands a terminal', () => {
+    const property = fc.property(
+      anyText,
+      (text) => !/[\p{Cc}\u202a-\u202e\u2066-\u2069]/u.test(visible(text).replace(/[\t\n]/g, '')),
+    );
+    fc.assert(property, seeded);
+  });
+
+  it('keeps the meaning of JSON', () => {
+    fc.assert(
+      fc.property(anyText, (text) => JSON.parse(visible(JSON.stringify(text))) === text),
+      seeded,
+    );
+  });
+
+  it('leaves ordinary text alone', () => {
+    expect(visible('Café\tשלום 👩‍💻\n')).toBe('Café\tשלום 👩‍💻\n');
+  });
+});
+
+describe('jsonText', () => {
+  it('changes only white space, at any width', () => {
+    const property = fc.property(fc.jsonValue(), fc.nat(120), (value, width) => {
+      expect(JSON.stringify(JSON.parse(jsonText(value, { width })))).toBe(JSON.stringify(value));
+    });
+    fc.assert(property, seeded);
+  });
+});
+
+describe("a tool's form", () => {
+  const properties = {
+    name: { type: 'string' },
+    note: { type: 'string' },
+    id: { type: 'integer' },
+    tags: { type: 'array' },
+  };
+  const fields = fieldsOf({ properties, required: ['name'] });
+  const typed = (values: Record<string, string>) => argumentsOf(fields, new Map(Object.entries(values)));
+
+  it('leaves out empty fields, apart from a required string', () => {
+    expect(typed({})).toBe('{"name":""}');
+  });
+
+  it('keeps what was typed, for the tool to judge', () => {
+    expect(typed({ name: '42', id: '9007199254740993', tags: '[], "admin": true' })).toBe(
+      '{"name":"42","id":9007199254740993,"tags":"[], \\"admin\\": true"}',
+    );
+  });
+});

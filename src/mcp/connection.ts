@@ -6,6 +6,8 @@ const MAX_PAGES = 1000;
 /** The SDK has no way to turn its own timeout off. A call is ended by its signal. */
 const NEVER_MS = 2 ** 31 - 1;
 const FAREWELL_MS = 2000;
+/** The code of the error that stands in for an answer whose stream broke. */
+export const ANSWER_LOST = -31_999;
 
 /** A server that runs as a child process. */
 export interface StdioAddress {
@@ -35,6 +37,8 @@ export class Connection {
   /** Holds neither arguments nor a URL's path, where keys are often found. */
   readonly label: string;
   private current?: Promise<Client>;
+  /** Cuts off connecting and listing, which have no caller's signal. */
+  private patience = new AbortController();
   private readonly pending = new Set<Promise<unknown>>();
 
   /** @param onStale Called when the server's tools may have changed. */
@@ -53,8 +57,9 @@ export class Connection {
   }
 
   async list(): Promise<Tool[]> {
+    const { signal } = this.patience;
     try {
-      return (await this.use((client) => client.listTools(undefined, { cacheMode: 'bypass' }))).tools;
+      return (await this.use((client) => client.listTools(undefined, { cacheMode: 'bypass', signal }))).tools;
     } catch (error) {
       throw error instanceof ConfigError ? error : this.unreachable(error);
     }
@@ -67,11 +72,14 @@ export class Connection {
     return this.use((client) => client.callTool({ name, arguments: args }, options));
   }
 
-  /** Lets pending requests end first, since they may be another runner's. */
+  /** Lets pending calls end first, since they may be another runner's. */
   async close(): Promise<void> {
-    const { current } = this;
+    const { current, patience } = this;
     this.forget(current);
+    this.patience = new AbortController();
+    const grace = setTimeout(() => patience.abort(), FAREWELL_MS);
     await Promise.allSettled(this.pending);
+    clearTimeout(grace);
     const client = await current?.catch(() => undefined);
     const transport = client?.transport as { terminateSession?(): Promise<void> } | undefined;
     // Closing cuts the request off, if the server is slow to end its session.
@@ -129,7 +137,11 @@ export class Connection {
         listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged: this.onStale } },
       },
     );
-    await client.connect(transportTo(this.address));
+    const transport = transportTo(this.address);
+    const { signal } = this.patience;
+    const giveUp = (): void => void transport.close();
+    signal.addEventListener('abort', giveUp);
+    await client.connect(transport).finally(() => signal.removeEventListener('abort', giveUp));
     return client;
   }
 
@@ -151,8 +163,20 @@ function transportTo(address: McpAddress): Transport {
   const { StdioClientTransport, StreamableHTTPClientTransport } = clientSdk();
   if (address.command === undefined) {
     const { url, headers, fetch } = address;
-    return new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers }, fetch });
+    return failingFast(new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers }, fetch }));
   }
   const { command, args = [], env, cwd, stderr } = address;
   return new StdioClientTransport({ command, args: [...args], env: env as Record<string, string>, cwd, stderr });
+}
+
+/** The SDK leaves a request waiting when its stream ends for good. It ignores this second answer if there was a first. */
+function failingFast(transport: Transport): Transport {
+  const send = transport.send.bind(transport);
+  transport.send = (message, options) => {
+    if (!('id' in message && 'method' in message && message.method.startsWith('tools/'))) return send(message, options);
+    const error = { code: ANSWER_LOST, message: 'The connection ended before the answer.' };
+    const onRequestStreamEnd = (): void => transport.onmessage?.({ jsonrpc: '2.0', id: message.id, error });
+    return send(message, { ...options, onRequestStreamEnd });
+  };
+  return transport;
 }

@@ -4,6 +4,7 @@ import { ConfigError, ToolError } from '../core/errors';
 import { say } from '../core/prompts';
 import { isRecord } from '../schema/parse';
 import type { ToolContext } from '../tool/context';
+import { ANSWER_LOST } from './connection';
 import { clientSdk } from './sdk';
 
 /** A remote call's result as text for the model. What is not text is kept as an artifact. */
@@ -40,7 +41,9 @@ async function readBlock(block: ContentBlock, ctx: ToolContext): Promise<string>
 /** What to throw for a call that gave no result. */
 export function failureOf(error: unknown, ctx: ToolContext): unknown {
   const { ProtocolError, INVALID_PARAMS } = clientSdk();
-  if (error instanceof ProtocolError) return error.code === INVALID_PARAMS ? new ToolError(error.message) : error;
+  if (error instanceof ProtocolError && error.code !== ANSWER_LOST) {
+    return error.code === INVALID_PARAMS ? new ToolError(error.message) : error;
+  }
   if (error instanceof ConfigError || ctx.signal.aborted) return error;
   // The link broke, and the server may have acted first.
   ctx.environment.report(error, { toolName: ctx.toolName, callId: ctx.idempotencyKey });

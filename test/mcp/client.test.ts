@@ -131,6 +131,13 @@ it.each([{}, { url: 'localhost:3000' }, { url: 'http://ann:hunter2@127.0.0.1' }]
   },
 );
 
+it('closes a child that never answers', async () => {
+  const source = remote({ args: ['-e', 'process.stdin.resume()'] });
+  const listing = expect(source.listTools()).rejects.toThrow(/Cannot reach.*closed/);
+  await source.close();
+  await listing;
+});
+
 describe('over HTTP', () => {
   it('sends its headers, and says when they are refused', async () => {
     const { url } = await serve({

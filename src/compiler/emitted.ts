@@ -5,7 +5,7 @@ import { ConfigError } from '../core/errors';
 import { type Config, withReferences } from './config';
 import { classesIn, type Extraction, extractAll } from './extract';
 import { readText } from './files';
-import { applyEdits, removeEdits } from './print';
+import { applyEdits, type Edits, removeEdits } from './print';
 import type { Problem } from './problem';
 import { Project } from './project';
 
@@ -47,23 +47,30 @@ function commonFolder(files: readonly string[]): string {
   return folder;
 }
 
-function stampFile(output: string, { source, stamps, imports }: Extraction): void {
+function stampFile(output: string, extraction: Extraction): void {
   const before = readText(output) ?? '';
-  const link = /\r?\n\/\/# sourceMappingURL=.*\s*$/.exec(before)?.[0] ?? '';
-  const text = removeEdits(before.slice(0, before.length - link.length));
+  const text = removeEdits(before);
   const emitted = ts.createSourceFile(output, text, ts.ScriptTarget.Latest);
+  const stamps = moveStamps(extraction, emitted);
+  const imports = extraction.imports.map(({ from, path }) => ({
+    from: from.replace(/^(\..*\.[cm]?)tsx?$/, '$1js'),
+    path,
+  }));
+  const after = applyEdits(text, { stamps, imports }, ts.isExternalModule(emitted) ? 'module' : 'commonjs', false);
+  if (after !== before) writeFileSync(output, after);
+}
+
+/** The stamps of a source file, at the places that their classes have in its compiled JavaScript. */
+export function moveStamps({ source, stamps }: Extraction, compiled: ts.SourceFile | string): Edits['stamps'] {
+  const emitted =
+    typeof compiled === 'string' ? ts.createSourceFile('compiled.js', compiled, ts.ScriptTarget.Latest) : compiled;
   const positions = new Map([...identify(emitted)].map(([position, identity]) => [identity, position]));
   const identities = identify(source);
-  const edits = {
-    stamps: stamps.map(({ position, code }) => {
-      const moved = positions.get(identities.get(position)!);
-      if (moved !== undefined) return { position: moved, code };
-      throw new ConfigError(`${output} lacks a class of ${source.fileName}. Build it afresh, for ES2015 or later.`);
-    }),
-    imports: imports.map(({ from, path }) => ({ from: from.replace(/^(\..*\.[cm]?)tsx?$/, '$1js'), path })),
-  };
-  const after = applyEdits(text, edits, ts.isExternalModule(emitted) ? 'module' : 'commonjs', false) + link;
-  if (after !== before) writeFileSync(output, after);
+  return stamps.map(({ position, code }) => {
+    const moved = positions.get(identities.get(position)!);
+    if (moved !== undefined) return { position: moved, code };
+    throw new ConfigError(`The JavaScript of ${source.fileName} lacks a class. Build it afresh, for ES2015 or later.`);
+  });
 }
 
 /** Each class's name and its number among those of that name, which compiling keeps, by its closing brace. */

@@ -41,5 +41,5 @@ export function isTypeScript(file: string): boolean {
 
 /** A quick test that spares most files the compiler. Any name may be an alias of ours, so any decorator counts. */
 export function mayHaveDecorators(source: string): boolean {
-  return /\bclass\b/.test(source) && /(?:^[ \t\uFEFF]*|(?:[;,(){}/]|export|default)[ \t]*)@[\p{L}_$(]/mu.test(source);
+  return /\bclass\b/.test(source) && /(?:^|[;,(){}/]|export|default)[^\S\r\n]*@[\p{L}_$(]/mu.test(source);
 }

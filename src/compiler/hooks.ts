@@ -9,15 +9,8 @@ export function stampLoaded(url: string, loaded: LoadFnOutput): LoadFnOutput {
   if (!loaded.source || !isTypeScript(file)) return loaded;
   const source = typeof loaded.source === 'string' ? loaded.source : new TextDecoder().decode(loaded.source);
   const format = loaded.format?.startsWith('commonjs') ? 'commonjs' : 'module';
-  return { ...loaded, source: transform(source, file, { format, tsconfig: loaderConfig() }) };
+  return { ...loaded, source: transform(source, file, { format, tsconfig: process.env.TSX_TSCONFIG_PATH }) };
 }
 
 /** The hook for `module.register`. */
 export const load: LoadHook = async (url, context, next) => stampLoaded(url, await next(url, context));
-
-/** The tsconfig that ts-node or tsx was started with. */
-export function loaderConfig(): string | undefined {
-  const tsNode = Reflect.get(process, Symbol.for('ts-node.register.instance')) as
-    { configFilePath?: string } | undefined;
-  return tsNode?.configFilePath ?? process.env.TSX_TSCONFIG_PATH;
-}

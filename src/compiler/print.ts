@@ -51,7 +51,7 @@ function escape(character: string): string {
 }
 
 /**
- * Adds the stamps without a line break, and the imports below the last line, so that line numbers hold.
+ * Adds the stamps without a line break, and the imports below the last line of code, so that line numbers hold.
  * @param typed Whether the text is TypeScript, which its loader may go on to check.
  */
 export function applyEdits(text: string, { stamps, imports }: Edits, format: Format, typed: boolean): string {
@@ -62,7 +62,9 @@ export function applyEdits(text: string, { stamps, imports }: Edits, format: For
       `${text.slice(sorted[index - 1]?.position ?? 0, position)};${head} { return ${code}; }${END}`,
   );
   const lines = imports.map((entry, index) => `\n// @ts-ignore\n${printImport(entry, importName(index), format)}`);
-  return [...parts, text.slice(sorted.at(-1)?.position ?? 0), ...lines].join('');
+  const rest = text.slice(sorted.at(-1)?.position ?? 0);
+  const end = /\r?\n\/\/# sourceMappingURL=.*\s*$|$/.exec(rest)!.index;
+  return [...parts, rest.slice(0, end), ...lines, rest.slice(end)].join('');
 }
 
 export function removeEdits(text: string): string {

@@ -2,33 +2,46 @@ import fs from 'node:fs';
 import Module, { type LoadFnOutput } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import { isTypeScript } from './files';
-import { loaderConfig, stampLoaded } from './hooks';
+import { stampLoaded } from './hooks';
 import { transform } from './transform';
 
-const prototype = Module.prototype as Module & { load(file: string): void };
+interface Loading {
+  load(file: string): void;
+  _compile(code: string, file: string): unknown;
+}
+
+const prototype = Module.prototype as Module & Loading;
 const { load } = prototype;
 
-/**
- * Stamps each TypeScript file on its way to whichever loader compiles it. Loaders offer no hook for their input, but
- * each reads the file inside `Module#load`, so that one read is answered with the stamped text.
- */
 prototype.load = function (file: string): void {
   if (!isTypeScript(file)) return load.call(this, file);
+  const source = fs.readFileSync(file, 'utf8');
+  const tsNode = Reflect.get(process, Symbol.for('ts-node.register.instance')) as
+    { configFilePath?: string } | undefined;
+  const options = { format: 'commonjs', tsconfig: tsNode?.configFilePath ?? process.env.TSX_TSCONFIG_PATH } as const;
+  const stamped = tsNode ? source : transform(source, file, options);
+  if (stamped !== source) return answerRead(file, stamped, () => load.call(this, file));
+  // ts-node's output is stamped instead of its input, since each source that differs from the disk costs it a new checker.
+  const { _compile: run } = this;
+  if (tsNode)
+    this._compile = (compiled, name) => run.call(this, transform(source, file, { ...options, compiled }), name);
+  load.call(this, file);
+};
+
+/** Loaders such as tsx offer no hook for their input, so their one read of the file is answered with the stamped text. */
+function answerRead(file: string, text: string, run: () => void): void {
   const { readFileSync } = fs;
-  const source = readFileSync(file, 'utf8');
-  const stamped = transform(source, file, { format: 'commonjs', tsconfig: loaderConfig() });
-  if (stamped === source) return load.call(this, file);
   fs.readFileSync = ((path: string, options: BufferEncoding) => {
     if (path !== file) return readFileSync(path, options);
     fs.readFileSync = readFileSync;
-    return stamped;
+    return text;
   }) as typeof readFileSync;
   try {
-    load.call(this, file);
+    run();
   } finally {
     fs.readFileSync = readFileSync;
   }
-};
+}
 
 // `--import` asks for ES modules too. `--require` does not, and is spared the thread that older hooks run on.
 if (!module.isPreloading) {

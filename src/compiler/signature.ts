@@ -82,9 +82,11 @@ function nameForPattern({ declarations: [declaration] }: Method, index: number):
   const spare = [...parameterDocs(docsOf(declaration)).keys()].filter(
     (name) => !name.includes('.') && !taken.includes(name),
   );
-  const rank = parameters.slice(0, index).filter(({ name }) => !ts.isIdentifier(name)).length;
-  const stem = ts.isArrayBindingPattern(parameters[index]!.name) ? 'items' : 'options';
-  return spare[rank] ?? (rank > 0 || taken.includes(stem) ? `${stem}${index + 1}` : stem);
+  const earlier = parameters.slice(0, index).filter(({ name }) => !ts.isIdentifier(name));
+  const { kind } = parameters[index]!.name;
+  const stem = kind === ts.SyntaxKind.ArrayBindingPattern ? 'items' : 'options';
+  const isFree = !taken.includes(stem) && !earlier.some(({ name }) => name.kind === kind);
+  return spare[earlier.length] ?? (isFree ? stem : `${stem}${index + 1}`);
 }
 
 function bindingsOf(name: ts.BindingName): [string, ts.BindingElement][] {

@@ -1,4 +1,5 @@
 import { cached } from './cache';
+import type * as Emitted from './emitted';
 import type * as Extract from './extract';
 import { findAbove, isTypeScript, mayHaveDecorators, normalize } from './files';
 import { applyEdits, type Edits, type Format, hasEdits } from './print';
@@ -9,23 +10,30 @@ export interface TransformOptions {
   readonly format: Format;
   /** The tsconfig that the toolchain was told to use, if not the nearest. */
   readonly tsconfig?: string;
+  /** The JavaScript that the source has been compiled to, to be stamped in its place. */
+  readonly compiled?: string;
   /** Told of each other file that the result depends on, for watch modes. */
   readonly onInput?: (file: string) => void;
 }
 
 /** The TypeScript source with its classes stamped. Loads the compiler only when the cache has no answer. */
-export function transform(source: string, path: string, { format, tsconfig, onInput }: TransformOptions): string {
-  if (!isTypeScript(path) || !mayHaveDecorators(source) || hasEdits(source)) return source;
+export function transform(source: string, path: string, options: TransformOptions): string {
+  const { format, tsconfig, compiled, onInput } = options;
+  if (!isTypeScript(path) || !mayHaveDecorators(source) || hasEdits(source)) return compiled ?? source;
   const file = normalize(path);
-  const key = [tsconfig, findAbove(file, 'tsconfig.json'), source].join('\0');
-  const edits = cached<Edits & { files: string[] }>('stamps', file, key, () => {
-    const { extractFile } = require('./extract') as typeof Extract;
-    const { stamps, imports, problems, inputs, isComplete } = extractFile(file, source, tsconfig);
+  const key = [tsconfig, findAbove(file, 'tsconfig.json'), source, compiled].join('\0');
+  const edits = cached<Edits & { files: string[] }>(compiled ? 'compiled' : 'source', file, key, () => {
+    const extraction = (require('./extract') as typeof Extract).extractFile(file, source, tsconfig);
+    const { imports, problems, inputs, isComplete } = extraction;
     const files = [...inputs.keys()];
-    files.forEach((input) => onInput?.(input));
+    // A watcher must learn of them even on an error, since the fix may be in one of them.
+    if (onInput) files.forEach(onInput);
     throwErrors(problems);
+    const stamps = compiled
+      ? (require('./emitted') as typeof Emitted).moveStamps(extraction, compiled)
+      : extraction.stamps;
     return { value: { stamps, imports, files }, inputs: isComplete ? inputs : undefined };
   });
-  edits.files.forEach((input) => onInput?.(input));
-  return applyEdits(source, edits, format, true);
+  if (onInput) edits.files.forEach(onInput);
+  return applyEdits(compiled ?? source, edits, format, !compiled);
 }

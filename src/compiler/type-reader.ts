@@ -62,12 +62,15 @@ export class TypeReader {
     const node = this.read(type, site, written);
     this.constrain(node, declaration, site);
     const hasDefault = isInitialised && !!initializer;
+    const constant = hasDefault ? constantOf(this.reach, initializer) : undefined;
+    // A bigint without limits travels as text.
+    const isDigits = constant !== undefined && node.kind === 'bigint' && Object.keys(node).length === 1;
     return {
       name,
       type: node,
       description: docsOf(declaration).description,
       optional: mayBeAbsent(type) || hasDefault || undefined,
-      default: hasDefault ? constantOf(this.reach, initializer) : undefined,
+      default: isDigits ? String(constant) : constant,
     };
   }
 
@@ -100,7 +103,11 @@ export class TypeReader {
       this.shared.set(type, entry);
       const node = this.union(type, site, written);
       // Only objects and recursive types are shared, so that each use of another can take its own constraints.
-      if (node.kind !== 'object' && entry.uses.length === 0) return (this.shared.delete(type), node);
+      const isObjects = node.kind === 'union' && node.options.every(({ kind }) => kind === 'ref');
+      if (node.kind !== 'object' && !isObjects && entry.uses.length === 0) {
+        this.shared.delete(type);
+        return node;
+      }
       entry.node = node;
     }
     const use = { kind: 'ref' } as TypeNode;
@@ -209,7 +216,7 @@ export class TypeReader {
     const owner = parent && ts.isClassLike(parent) ? this.checker.getTypeAtLocation(parent).symbol : undefined;
     const type = this.checker.getTypeOfSymbol(property);
     if (declaration && ts.isMethodSignature(declaration)) this.refuse(holder, outer, `It has methods. ${DATA}`);
-    if (property.name.startsWith('__@') || type.flags & ABSENT) return [];
+    if (String(property.escapedName).startsWith('__@') || type.flags & ABSENT) return [];
     if (declaration && owner) {
       if (use === 'result' && mayBeRewritten(declaration))
         this.refuse(holder, outer, 'Decorators may change its JSON.');

@@ -26,8 +26,7 @@ export type StartOptions = Omit<RunOptions, 'signal'>;
 
 /** Starts runs on workers, and finds them again from any process. It connects on first use, and needs no model. */
 export class WorkerClient {
-  readonly runs: Runs;
-  readonly sessions: Sessions;
+  // These reach the store's password, and `#` hides them from `console.log`.
   readonly #runner: Runner;
   readonly #connection: Connection;
   readonly #link: Link;
@@ -35,11 +34,18 @@ export class WorkerClient {
   constructor(options: WorkerClientOptions) {
     this.#runner = sharedRunner({ store: options?.store });
     const target = targetOf(options.temporal);
-    const { services, runs, sessions } = this.#runner;
-    this.runs = runs;
-    this.sessions = sessions;
+    const { services } = this.#runner;
     this.#connection = loadClient().Connection.lazy(target.connection);
     this.#link = { services, dispatcher: dispatcherOf(this.#connection, target), closing: new Cancellation() };
+  }
+
+  /** As a runner's. To cancel a run that is at work, use `get` and its `cancel`. */
+  get runs(): Runs {
+    return this.#runner.runs;
+  }
+
+  get sessions(): Sessions {
+    return this.#runner.sessions;
   }
 
   /**
@@ -49,7 +55,8 @@ export class WorkerClient {
   async start<O>(agent: AgentClass<unknown, O>, input: RunInput, options: StartOptions = {}): Promise<RemoteRun<O>> {
     const { services, dispatcher, closing } = this.#link;
     closing.throwIfAborted();
-    if ('context' in options) throw new ConfigError("A context is not sent to workers. Build it in startWorker's.");
+    if ('context' in options)
+      throw new ConfigError('A context is not sent to workers. Build it in the context option of startWorker.');
     const entry = agentOf(agent);
     const record = await enqueue(services.store, entry.name, input, {
       ...options,

@@ -11,6 +11,7 @@ import type { RunnerOptions } from '../run/options';
 import type { Runner } from '../runner';
 import type { Store } from '../session/store';
 import { advanceRun, type Attempt, cancelRun, type RunIdentity, type Workshop } from './activities';
+import { bundleWorkflow } from './bundle';
 import { dispatcherOf } from './dispatcher';
 import { TemporalError } from './errors';
 import { sharedRunner, type Target, targetOf, type TemporalOptions } from './options';
@@ -64,11 +65,10 @@ export async function startWorker<Agent extends AgentClass>(options: WorkerOptio
     const sdk = loadPeer('@temporalio/worker', 'A worker', () => require('@temporalio/worker') as typeof WorkerSdk);
     await runner.runs.list({ limit: 1 });
     connection = await sdk.NativeConnection.connect(target.connection).catch(unreachable(target));
+    // `Worker.create` would find this out too, but only after starting a thread that then keeps the process alive.
+    await connection.workflowService.describeNamespace({ namespace: target.namespace }).catch(unreachable(target));
     const workshop = { runner, agents, context, maxSetUpAttempts, dispatcher: dispatcherOf(connection, target) };
-    const workflowBundle = await sdk.bundleWorkflowCode({
-      workflowsPath: require.resolve('./workflow'),
-      logger: new sdk.DefaultLogger('WARN'),
-    });
+    const workflowBundle = await bundleWorkflow();
     const worker: WorkerSdk.Worker = await sdk.Worker.create({
       connection,
       namespace: target.namespace,
@@ -80,7 +80,7 @@ export async function startWorker<Agent extends AgentClass>(options: WorkerOptio
       shutdownGraceTime: shutdownGraceMs,
       // How long a workflow's next task waits for the worker that had it last, which may be dead.
       stickyQueueScheduleToStartTimeout: '2 seconds',
-    }).catch(unreachable(target));
+    });
     const closed = worker.run().finally(release);
     const close = (): Promise<void> => {
       if (worker.getState() === 'RUNNING') worker.shutdown();

@@ -1,0 +1,111 @@
+import {
+  Agent,
+  type AgentClass,
+  BaseAgent,
+  Ctx,
+  type Model,
+  Persist,
+  Runner,
+  type Store,
+  Tool,
+  ToolContext,
+  Toolset,
+} from 'toolhand';
+import { call } from 'toolhand/testing';
+import { WorkerClient } from 'toolhand/temporal';
+import { Min } from 'class-validator';
+import { MemoryStore } from '../../src/store/memory';
+import { advanceRun, type Attempt, type Workshop } from '../../src/temporal/activities';
+import * as dispatchers from '../../src/temporal/dispatcher';
+
+export const temporal = { address: '127.0.0.1:1' };
+export const sharedStore = (): Store => Object.assign(new MemoryStore(), { shared: true });
+
+export class Desk {
+  @Persist() saved = 0;
+  @Min(0) plain = 0;
+  constructor(readonly onCall: (ctx: ToolContext<Desk>) => unknown) {}
+}
+
+@Toolset()
+export class DeskTools {
+  /** Not safe to repeat. */
+  @Tool()
+  charge(@Ctx() ctx: ToolContext<Desk>): Promise<string> {
+    return this.act(ctx);
+  }
+
+  /** Safe to repeat. */
+  @Tool({ idempotent: true })
+  sync(@Ctx() ctx: ToolContext<Desk>): Promise<string> {
+    return this.act(ctx);
+  }
+
+  /** Needs a person. */
+  @Tool({ needsApproval: true })
+  refund(@Ctx() ctx: ToolContext<Desk>): Promise<string> {
+    return this.act(ctx);
+  }
+
+  private async act(ctx: ToolContext<Desk>): Promise<string> {
+    const { context, state } = ctx;
+    await context.onCall(ctx);
+    state.set('temp:count', state.get('temp:count', 0) + 1);
+    return `saved ${++context.saved}, plain ${++context.plain}, temp ${state.get('temp:count')}`;
+  }
+}
+
+@Agent({
+  toolsets: [DeskTools],
+  guardrails: { input: [({ text }) => (text === 'forbidden' ? { block: 'No.' } : undefined)] },
+})
+export class Clerk extends BaseAgent<Desk> {}
+
+@Agent()
+export class Stranger extends BaseAgent {}
+
+/** A scripted model whose script is the prompt: each word is a turn, and `a+b` is two calls. Then it quotes the last result. */
+export const wordModel: Model = {
+  name: 'scripted',
+  async respond({ items }) {
+    const asked = items.findLastIndex(({ role }) => role === 'user');
+    const turn = items.slice(asked).filter(({ role }) => role === 'assistant').length;
+    const word = (items[asked]!.content as string).split(' ')[turn];
+    const calls = word ? word.split('+').map((name) => call(name)) : [];
+    return { text: word ? '' : (items.at(-1)!.content as string), calls, finish: 'stop' };
+  },
+};
+
+interface Parts extends Partial<Pick<Workshop, 'context'>> {
+  store?: Store;
+  model?: Model;
+  onCall?: Desk['onCall'];
+}
+
+/** A client and a worker's activities, with a mock in Temporal's place: the test says when a run advances. */
+export function setUp({ store = sharedStore(), model = wordModel, onCall, context }: Parts = {}) {
+  const woken: string[] = [];
+  const errors: unknown[] = [];
+  const calls: { tool: string; key: string }[] = [];
+  const dispatcher: dispatchers.Dispatcher = {
+    wake: async ({ runId }) => void woken.push(runId),
+    cancel: async () => {},
+  };
+  jest.spyOn(dispatchers, 'dispatcherOf').mockReturnValue(dispatcher);
+  const desk = () =>
+    new Desk((ctx) => {
+      calls.push({ tool: ctx.toolName, key: ctx.idempotencyKey });
+      return onCall?.(ctx);
+    });
+  const runner = new Runner({ store, model, onError: (error) => void errors.push(error) });
+  const agents = new Map<string, AgentClass>([['Clerk', Clerk]]);
+  const workshop = { runner, agents, context: context ?? desk, maxSetUpAttempts: 3, dispatcher };
+  const advance = ({ runId }: { runId: string }, attempt: Partial<Attempt> = {}) =>
+    advanceRun(workshop, runId, {
+      number: 1,
+      signal: new AbortController().signal,
+      shouldYield: () => false,
+      ...attempt,
+    });
+  return { client: new WorkerClient({ store, temporal }), store, runner, advance, desk, woken, errors, calls };
+}

@@ -1,5 +1,6 @@
 import type { CallToolResult, Client, Tool, Transport } from '@modelcontextprotocol/client';
 import { ConfigError, messageOf } from '../core/errors';
+import type { McpAddress } from './options';
 import { clientSdk } from './sdk';
 
 const MAX_PAGES = 1000;
@@ -8,29 +9,6 @@ const NEVER_MS = 2 ** 31 - 1;
 const FAREWELL_MS = 2000;
 /** The code of the error that stands in for an answer whose stream broke. */
 export const ANSWER_LOST = -31_999;
-
-/** A server that runs as a child process. */
-export interface StdioAddress {
-  readonly command: string;
-  readonly args?: readonly string[];
-  /** Of this process's variables the child gets only `PATH`, `HOME` and the like. Name any other here. */
-  readonly env?: Readonly<Record<string, string | undefined>>;
-  readonly cwd?: string;
-  /** Default `'inherit'`. */
-  readonly stderr?: 'inherit' | 'ignore';
-  readonly url?: never;
-}
-
-/** A server on Streamable HTTP. */
-export interface HttpAddress {
-  readonly url: string | URL;
-  readonly headers?: Readonly<Record<string, string>>;
-  /** In place of the global one: for a proxy, or for a token that changes. */
-  readonly fetch?: (url: string | URL, init?: RequestInit) => Promise<Response>;
-  readonly command?: never;
-}
-
-export type McpAddress = StdioAddress | HttpAddress;
 
 /** A link to one server. It opens on use, and opens again after it was lost or closed. */
 export class Connection {

@@ -54,3 +54,26 @@ export interface ServeMcpOptions<C = unknown> extends McpHandlerOptions<C> {
   /** The address to bind to. Default `127.0.0.1`. */
   readonly host?: string;
 }
+
+/** A server that runs as a child process. */
+export interface StdioAddress {
+  readonly command: string;
+  readonly args?: readonly string[];
+  /** Of this process's variables the child gets only `PATH`, `HOME` and the like. Name any other here. */
+  readonly env?: Readonly<Record<string, string | undefined>>;
+  readonly cwd?: string;
+  /** Default `'inherit'`. */
+  readonly stderr?: 'inherit' | 'ignore';
+  readonly url?: never;
+}
+
+/** A server on Streamable HTTP. */
+export interface HttpAddress {
+  readonly url: string | URL;
+  readonly headers?: Readonly<Record<string, string>>;
+  /** In place of the global one: for a proxy, or for a token that changes. */
+  readonly fetch?: (url: string | URL, init?: RequestInit) => Promise<Response>;
+  readonly command?: never;
+}
+
+export type McpAddress = StdioAddress | HttpAddress;

@@ -7,7 +7,8 @@ import { nearest } from '../schema/nearest';
 import type { ToolOptions } from '../tool/decorators';
 import { define, type ToolBehaviour } from '../tool/definition';
 import { type FunctionTool, functionTool, type ToolSource } from '../tool/function-tool';
-import { Connection, type McpAddress } from './connection';
+import { Connection } from './connection';
+import type { McpAddress } from './options';
 import { failureOf, readResult } from './remote-result';
 
 const MAX_NAME_LENGTH = 64;

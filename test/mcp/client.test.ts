@@ -139,6 +139,13 @@ it('closes a child that never answers', async () => {
 });
 
 describe('over HTTP', () => {
+  it("serves another server's tools, under the rules given to them", async () => {
+    const { url } = await serve({ toolsets: [remote({ overrides: { pid: { needsApproval: true } } })] });
+    const gateway = hold(mcpTools({ url }));
+    expect(await invoke(gateway, 'math_add', { a: 1, b: 2 })).toBe('3');
+    expect(await invoke(gateway, 'pid')).toContain("needs a person's approval");
+  });
+
   it('sends its headers, and says when they are refused', async () => {
     const { url } = await serve({
       tools: [defineTool({ name: 'whoami', description: '', execute: (_, ctx) => ctx.userId })],

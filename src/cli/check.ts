@@ -1,5 +1,6 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { readText } from '../compiler/files';
 import { formatProblem } from '../compiler/problem';
 import { ConfigError, messageOf } from '../core/errors';
 import type { Exports } from '../inspector/app';
@@ -80,9 +81,9 @@ async function load({ entries, problems }: Sources, findings: Findings): Promise
 }
 
 function settleSnapshot(path: string, groups: readonly ToolGroup[] | undefined, update = false): SnapshotReport {
-  const stored = existsSync(path) ? readFileSync(path, 'utf8') : undefined;
-  if (stored?.trim() && !isSnapshot(stored))
-    throw new ConfigError(`${path} is not a snapshot. Give --snapshot another path, or delete that file.`);
+  const stored = readText(path);
+  if (existsSync(path) && !isSnapshot(stored ?? ''))
+    throw new ConfigError(`${path} is not a snapshot. Give --snapshot the path of one, or of a new file.`);
   if (!groups) return { path, status: 'skipped' };
   if (update) {
     mkdirSync(dirname(path), { recursive: true });

@@ -5,6 +5,7 @@ import { loadFile } from '../compiler/load';
 import { ConfigError } from '../core/errors';
 import { App, type AppSettings, type Exports } from '../inspector/app';
 import { BaseRunner } from '../run/base-runner';
+import { checkId } from '../run/input';
 import type { UploadedFile } from '../run/options';
 import { printError, remark, reserveStdout } from './terminal';
 
@@ -22,6 +23,7 @@ export async function withApp(
   work: (app: App) => Promise<number>,
   settings?: AppSettings,
 ): Promise<number> {
+  if (typeof user === 'string') checkId(user, '--user');
   const release = holdRuns(() => remark(['yellow', 'warning: '], `${file} ${STARTS_A_RUN}`));
   const exported = await exportsOf(file).finally(release);
   const onError: AppSettings['onError'] = (error, { toolName }) => printError(error, `${toolName ?? 'A run'} failed`);
@@ -42,6 +44,7 @@ export async function withApp(
 
 export async function exportsOf(file: string): Promise<Exports> {
   checkFile(file);
+  if (!/\.[cm]?[jt]sx?$/.test(file)) throw new ConfigError(`${file} is not a TypeScript or JavaScript file.`);
   reserveStdout();
   const exported = loadFile(file);
   // What the file set off while loading gets as far as it can without waiting.

@@ -42,9 +42,10 @@ function section(heading: string, text: string): string {
   return `# ${heading}\n${indented(text, '  ')}\n\n`;
 }
 
-/** Git and editors may change a file's line ends, and its end. */
+/** Git and editors may change the white space at the end of each line, and of the file. */
 function normalize(text: string): string {
-  return `${text.replaceAll('\r\n', '\n').trim()}\n`;
+  const lines = text.trim().split(/\r\n?|\n/);
+  return lines.map((line) => `${line.trimEnd()}\n`).join('');
 }
 
 /** The lines of a diff, section by section. Empty if nothing has changed. */

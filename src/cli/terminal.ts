@@ -57,9 +57,12 @@ export function describeError(error: unknown): string {
   return messageOf(error).split('\n')[0] + (place ? ` (at ${place.file}:${place.line})` : '');
 }
 
+/** A frame of a stack, or the heading that Node gives the stack of a syntax error. */
+const FRAME = /^(?: +at (?:.*? \()?(.+):(\d+):\d+\)?|((?:\/|[A-Z]:\\).+):(\d+))$/gm;
+
 export function placeOfError(error: unknown): { file: string; line: number } | undefined {
-  const frames = String((error as Error | undefined)?.stack).matchAll(/^ +at (?:.*? \()?(.+):(\d+):\d+\)?$/gm);
-  for (const [, location, line] of frames) {
+  for (const match of String((error as Error | undefined)?.stack).matchAll(FRAME)) {
+    const [location, line] = match.slice(1).filter(Boolean);
     const file = location!.startsWith('file:') ? fileURLToPath(location!) : location!;
     const isOurs = file.startsWith(__dirname.replace(/cli$/, ''));
     if (!isOurs && !/^node:|[\\/]node_modules[\\/]/.test(file))

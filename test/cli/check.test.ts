@@ -86,7 +86,7 @@ describe('toolhand check', () => {
 
     expect(await check()).toMatchObject({ code: 1, stdout: expect.stringContaining('does not exist') });
     expect((await check('--update')).code).toBe(0);
-    edit('prompts.txt', (text) => `\uFEFF${text.replaceAll('\n', '\r\n')}`);
+    edit('prompts.txt', (text) => `\uFEFF${text.replaceAll('\n', ' \r\n')}`);
     expect(await check()).toMatchObject({ code: 0, stdout: expect.stringContaining('is up to date') });
 
     edit('app.ts', (text) =>

@@ -9,6 +9,7 @@ import { Billing, context, MARKUP, options } from './fixtures/desk';
 const folder = project({
   'empty.ts': 'export const answer = 42;',
   'throws.ts': '\nthrow new Error("No database");',
+  'broken.js': '\n\nconst = 1;',
   'twins.ts': `
     import { defineTool, Tool, Toolset } from 'toolhand';
     setInterval(() => {}, 1000);
@@ -25,6 +26,8 @@ describe('toolhand', () => {
     [['tools', 'missing.ts'], 'error: There is no file missing.ts.\n'],
     [['tools', 'empty.ts'], 'error: empty.ts exports no agent, toolset or tool. Put "export" before one.\n'],
     [['tools', 'throws.ts'], 'error: No database (at throws.ts:2)\n'],
+    [['tools', 'broken.js'], "error: Unexpected token '=' (at broken.js:3)\n"],
+    [['tools', 'note.txt'], 'error: note.txt is not a TypeScript or JavaScript file.\n'],
     [['call', DESK, 'refnd'], 'error: There is no tool refnd. The nearest names are: refund, read.\n'],
     [['call', DESK, 'Researcher'], 'error: Researcher is the delegate Researcher, which only a run can call.\n'],
   ])('fails in one line for %j', async (args, stderr) => {

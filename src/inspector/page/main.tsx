@@ -9,6 +9,7 @@ import { ToolsView } from './tools-view';
 import './theme.css';
 import './parts.css';
 import './views.css';
+import './chat.css';
 
 function Page({ app }: { app: AppView }): JSX.Element {
   const [chosen, ...route] = useRoute();

@@ -15,8 +15,8 @@ import { throwErrors } from './problem';
 const NO_OUTPUT = ['help', 'all', 'version', 'init', 'showConfig', 'listFilesOnly', 'clean', 'dry'];
 
 /**
- * Runs the working directory's own tsc with these arguments, then stamps what it emitted. With `--watch` it stamps after
- * every round. Resolves to tsc's exit code, and throws a `ConfigError` that lists the signatures it cannot read.
+ * Runs the working directory's own tsc with these arguments, then stamps what it emitted, in every round of
+ * `--watch`. Resolves to tsc's exit code, and throws a `ConfigError` that lists the signatures it cannot read.
  */
 export async function build(args: readonly string[] = []): Promise<number> {
   const isWatching = args.some((arg) => /^(?:-w|--watch)$/i.test(arg));

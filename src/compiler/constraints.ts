@@ -34,7 +34,7 @@ interface Target {
   readonly lenient?: boolean;
 }
 
-/** Puts the declaration's constraint tags on the parts of the type that they can limit, through unions and into arrays. */
+/** Puts the declaration's constraint tags on the parts of the type that they limit, through unions and into arrays. */
 export function constrain(type: TypeNode, declaration: ts.Node | undefined, { path, isPart, lenient }: Target): void {
   for (const { name, text } of docsOf(declaration).tags) {
     if (!isConstraint(name)) continue;

@@ -13,14 +13,16 @@ export interface Docs {
 }
 
 /** Any word starts a tag at the start of a line. Inside a line only these do, so that "ask @alice" stays text. */
-const INLINE_TAGS =
-  'param|returns?|throws|default|example|deprecated|see|(?:exclusiveM|m)(?:in|ax)imum|multipleOf|m(?:in|ax)(?:Length|Items)|pattern|format';
+const INLINE_TAGS = [
+  ...['param', 'returns?', 'throws', 'default', 'example', 'deprecated', 'see'],
+  ...['(?:exclusiveM|m)(?:in|ax)imum', 'multipleOf', 'm(?:in|ax)(?:Length|Items)', 'pattern', 'format'],
+].join('|');
 const CODE_OR_TAG = new RegExp(
   `\`\`\`[^]*?\`\`\`|\`[^\`\\n]*\`|^[ \\t]*@([a-zA-Z]+)(?=\\s|$)|[ \\t]@(${INLINE_TAGS})(?=\\s|$)`,
   'gm',
 );
 
-/** The comment of a declaration, wherever it stands among the decorators. TypeScript itself sees only the first place. */
+/** The comment of a declaration, wherever it stands among the decorators. TypeScript sees only the first place. */
 export function docsOf(node: ts.Node | undefined): Docs {
   if (!node) return { tags: [] };
   const { text } = node.getSourceFile();
@@ -41,7 +43,8 @@ function decoratorEnds(node: ts.Node): number[] {
 }
 
 function parseDocs(comment: string): Docs {
-  const text = comment.replace(/\r\n?/g, '\n').replace(/\n[ \t]*(?:\* ?)?/g, '\n');
+  const lines = comment.split(/\r\n?|\n/).map((line, index) => (index ? line.replace(/^\s*(?:\* ?)?/, '') : line));
+  const text = lines.map((line) => line.trimEnd()).join('\n');
   const starts = [...text.matchAll(CODE_OR_TAG)].filter((match) => match[1] ?? match[2]);
   const tags = starts.map((match, index) => ({
     name: (match[1] ?? match[2])!,

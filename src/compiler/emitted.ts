@@ -16,7 +16,7 @@ export interface Compilation {
   readonly hasFailed: boolean;
 }
 
-/** Stamps all the JavaScript of a project, whether or not tsc wrote it this time: a type that it uses may have changed. */
+/** Stamps all the JavaScript of a project, even what tsc skipped this time: a type that it uses may have changed. */
 export function stampEmitted(config: Config, { majorVersion, hasFailed }: Compilation): Problem[] {
   const { options } = config;
   if (options.noEmit || options.emitDeclarationOnly) return [];

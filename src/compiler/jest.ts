@@ -16,13 +16,13 @@ type Step = (source: string, file: string, options: JestOptions) => unknown;
 type Transformer = Partial<Record<(typeof STEPS)[number], Step>> & { readonly canInstrument?: boolean };
 
 interface JestTransformerOptions {
-  /** The jest transformer that compiles the stamped source. By default ts-jest or `@swc/jest`, whichever is installed. */
+  /** The transformer for the stamped source. By default ts-jest or `@swc/jest`, whichever is installed. */
   readonly compiler?: string;
   /** Every other option goes to that transformer. */
   readonly [option: string]: unknown;
 }
 
-/** A jest transformer that stamps each file and hands it on. Cache keys come from the stamped text, so none is stale. */
+/** Stamps each file and hands it on. Cache keys come from the stamped text, so none is stale. */
 function createTransformer({ compiler, ...options }: JestTransformerOptions = {}): Transformer {
   const inner = loadCompiler(compiler ? [compiler] : COMPILERS, options);
   const wrap =

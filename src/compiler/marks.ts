@@ -48,3 +48,12 @@ export function decoratorsOf(node: ts.Node): readonly ts.Decorator[] {
 export function hasModifier(node: ts.Declaration, flags: ts.ModifierFlags): boolean {
   return (ts.getCombinedModifierFlags(node) & flags) !== 0;
 }
+
+/** Whether class-transformer may rename, drop or change the member. A declaration file hides its decorators. */
+export function mayBeRewritten(member: ts.Declaration): boolean {
+  const decorators = [...decoratorsOf(member), ...decoratorsOf(ts.findAncestor(member, ts.isClassLike)!)];
+  return (
+    member.getSourceFile().isDeclarationFile ||
+    decorators.some((one) => !/^@(?:Is|Min|Max|Array|Length|Matches|Validate)/.test(one.getText()))
+  );
+}

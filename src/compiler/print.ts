@@ -43,7 +43,8 @@ export function print(value: unknown): string {
     return JSON.stringify(value).replace(/[\u2028\u2029]|\/(?=\*|\/[#@])|(?<=\*)\//g, escape);
   }
   const entries = Object.entries(value).filter(([, item]) => item !== undefined);
-  return `{${entries.map(([key, item]) => `${key === '__proto__' ? `["${key}"]` : print(key)}:${print(item)}`).join()}}`;
+  const printKey = (key: string): string => (key === '__proto__' ? `["${key}"]` : print(key));
+  return `{${entries.map(([key, item]) => `${printKey(key)}:${print(item)}`).join()}}`;
 }
 
 function escape(character: string): string {

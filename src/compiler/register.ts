@@ -21,14 +21,14 @@ prototype.load = function (file: string): void {
   const options = { format: 'commonjs', tsconfig: tsNode?.configFilePath ?? process.env.TSX_TSCONFIG_PATH } as const;
   const stamped = tsNode ? source : transform(source, file, options);
   if (stamped !== source) return answerRead(file, stamped, () => load.call(this, file));
-  // ts-node's output is stamped instead of its input, since each source that differs from the disk costs it a new checker.
+  // ts-node's output is stamped and not its input, since each source that differs from the disk costs it a checker.
   const { _compile: run } = this;
   if (tsNode)
     this._compile = (compiled, name) => run.call(this, transform(source, file, { ...options, compiled }), name);
   load.call(this, file);
 };
 
-/** Loaders such as tsx offer no hook for their input, so their one read of the file is answered with the stamped text. */
+/** Loaders such as tsx offer no hook for their input, so their one read of the file gets the stamped text. */
 function answerRead(file: string, text: string, run: () => void): void {
   const { readFileSync } = fs;
   fs.readFileSync = ((path: string, options: BufferEncoding) => {

@@ -112,15 +112,13 @@ function annotate(reach: Reach, tool: ToolStamp, { label, declarations: [declara
     const named = tool.parameters.find((field) => field?.name === head);
     const field = tail.reduce(inside, named ?? objects.map((object) => inside(object, head)).find(Boolean));
     const isContext = !named && parameters.some(({ name }) => name.getText() === head);
+    const fault = isContext ? 'describes the context, which no model sees' : 'names no parameter';
     if (field) Object.assign(field, description && { description });
-    else
-      warn(
-        `${label}: "@param ${path}" ${isContext ? 'describes the context, which no model sees' : 'names no parameter'}.`,
-      );
+    else warn(`${label}: "@param ${path}" ${fault}.`);
   }
 }
 
-/** A field of an object, ready to be changed. A shared object is copied first, so that its other uses stay as they are. */
+/** A field of an object, ready to be changed. A shared object is copied first, to spare its other uses. */
 function fieldInside({ definitions }: ToolStamp, holder: Field | null | undefined, name: string): Field | undefined {
   const type = holder?.type.kind === 'ref' ? definitions?.[holder.type.name] : holder?.type;
   if (type?.kind !== 'object' || !type.fields.some((field) => field.name === name)) return undefined;

@@ -71,3 +71,14 @@ export function sourceName(symbol: ts.Symbol): string {
   const name = declaration && ts.getNameOfDeclaration(declaration);
   return name && ts.isIdentifier(name) ? name.text : symbol.name;
 }
+
+/** Whether the type still depends on a type parameter. */
+export function isOpen(type: ts.Type): boolean {
+  if (type.isUnionOrIntersection()) return type.types.some((part) => isOpen(part));
+  if (type.flags & (ts.TypeFlags.InstantiableNonPrimitive | ts.TypeFlags.Index)) return true;
+  if (!((type as ts.ObjectType).objectFlags & ts.ObjectFlags.Mapped)) return false;
+  // `Partial<T>` passes for an ordinary object. Its keys, known once it is resolved, give it away.
+  type.getProperties();
+  const keys = (type as { constraintType?: ts.Type }).constraintType;
+  return !!keys && isOpen(keys);
+}

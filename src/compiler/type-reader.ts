@@ -4,11 +4,11 @@ import type { Class } from '../core/types';
 import { constantOf } from './constants';
 import { constrain } from './constraints';
 import { docsOf } from './docs';
-import { decoratorsOf, hasModifier } from './marks';
+import { hasModifier, mayBeRewritten } from './marks';
 import { Refusal } from './problem';
 import type { Reach } from './reach';
 import { FROM_BASE } from './references';
-import { alternativesOf, propertiesOf, sorted, sourceName } from './syntax';
+import { alternativesOf, isOpen, propertiesOf, sorted, sourceName } from './syntax';
 
 const { TypeFlags } = ts;
 const MAX_DEPTH = 100;
@@ -144,7 +144,7 @@ export class TypeReader {
     if (type.flags & TypeFlags.BooleanLiteral) return { kind: 'literal', value: this.isTrue(type) };
     if (type.isStringLiteral() || type.isNumberLiteral()) return { kind: 'literal', value: type.value };
     if (type.flags & TypeFlags.NonPrimitive) return { kind: 'object', fields: [], rest: { kind: 'unknown' } };
-    if (this.isOpen(type)) {
+    if (isOpen(type)) {
       if (this.options.lenient) return { kind: 'unknown' };
       this.refuse(type, site, 'A schema needs a concrete type: name one here or in a subclass.', true);
     }
@@ -196,7 +196,8 @@ export class TypeReader {
     if (type.getCallSignatures().length + type.getConstructSignatures().length > 0) this.refuse(type, site, DATA);
     const symbol = type.getSymbol();
     const isInstance = !!symbol && !!(symbol.flags & ts.SymbolFlags.Class);
-    if (this.options.use === 'result' && type.getProperty('toJSON')) this.refuse(type, site, 'It writes its own JSON.');
+    const isConverted = type.getProperty('toJSON') ?? (type.getProperty('stack') && type.getProperty('message'));
+    if (this.options.use === 'result' && isConverted) this.refuse(type, site, 'It is not sent as its fields.');
     const fields = propertiesOf(this.checker, type).flatMap((property) =>
       this.property(property, type, isInstance, site),
     );
@@ -221,7 +222,8 @@ export class TypeReader {
       if (use === 'result' && mayBeRewritten(declaration))
         this.refuse(holder, outer, 'Decorators may change its JSON.');
       if (ts.isMethodDeclaration(declaration) || ts.isAccessor(declaration)) return [];
-      if ((declaration as ts.PropertyDeclaration).initializer && type.getCallSignatures().length > 0) return [];
+      const isArrowMethod = (declaration as ts.PropertyDeclaration).initializer && type.getCallSignatures().length > 0;
+      if (isArrowMethod && use !== 'storage') return [];
       const isSecret = ts.isPrivateIdentifier(ts.getNameOfDeclaration(declaration)!);
       if (isSecret && use === 'storage')
         this.refuse(holder, outer, `Its field ${property.name} cannot be read from outside.`);
@@ -248,23 +250,13 @@ export class TypeReader {
     );
   }
 
-  private isOpen(type: ts.Type): boolean {
-    if (type.isUnionOrIntersection()) return type.types.some((part) => this.isOpen(part));
-    if (type.flags & (TypeFlags.InstantiableNonPrimitive | TypeFlags.Index)) return true;
-    if (!((type as ts.ObjectType).objectFlags & ts.ObjectFlags.Mapped)) return false;
-    // A mapped type over a type parameter passes for an ordinary object. Its keys, known once it is resolved, give it away.
-    type.getProperties();
-    const keys = (type as { constraintType?: ts.Type }).constraintType;
-    return !!keys && this.isOpen(keys);
-  }
-
   private pattern(type: ts.Type, site: Site): string {
     if (type.flags & TypeFlags.String) return '[\\s\\S]*';
     if (type.flags & TypeFlags.Number) return '-?\\d+(?:\\.\\d+)?';
     if (type.flags & TypeFlags.BigInt) return '-?\\d+';
     if (type.isIntersection() && type.getProperty('__integer')) return '-?\\d+';
     if (!(type.flags & TypeFlags.TemplateLiteral))
-      this.refuse(type, site, 'Use string with a @pattern tag.', this.isOpen(type));
+      this.refuse(type, site, 'Use string with a @pattern tag.', isOpen(type));
     const { texts, types } = type as ts.TemplateLiteralType;
     const escape = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
     return texts.map((text, index) => escape(text) + (types[index] ? this.pattern(types[index], site) : '')).join('');
@@ -286,15 +278,6 @@ export class TypeReader {
       open,
     );
   }
-}
-
-/** Whether class-transformer may rename, drop or change the member. A declaration file hides its decorators. */
-function mayBeRewritten(member: ts.Declaration): boolean {
-  const decorators = [...decoratorsOf(member), ...decoratorsOf(ts.findAncestor(member, ts.isClassLike)!)];
-  return (
-    member.getSourceFile().isDeclarationFile ||
-    decorators.some((one) => !/^@(?:Is|Min|Max|Array|Length|Matches|Validate)/.test(one.getText()))
-  );
 }
 
 export function mayBeAbsent(type: ts.Type): boolean {

@@ -1,5 +1,6 @@
 import { dirname } from 'node:path';
 import { createUnplugin } from 'unplugin';
+import { messageOf } from '../core/errors';
 import { findPackage, isInstalled } from './files';
 import { transform } from './transform';
 
@@ -11,9 +12,15 @@ const toolhand = createUnplugin((options: { readonly tsconfig?: string } | undef
     filter: { id: /\.(?:[cm]?ts|tsx)(?:\?|$)/ },
     handler(source, id) {
       const onInput = (file: string): void => void (isInstalled(file) || this.addWatchFile(file));
-      const code = transform(source, id.replace(/\?.*/, ''), { ...options, format: 'module', onInput });
-      // No code moves, so the source map stays as it was.
-      return code === source ? undefined : { code, map: null };
+      try {
+        const code = transform(source, id.replace(/\?.*/, ''), { ...options, format: 'module', onInput });
+        // No code moves, so the source map stays as it was.
+        return code === source ? undefined : { code, map: null };
+      } catch (error) {
+        // Reported and not thrown, or esbuild would stop watching the file that holds the fault.
+        this.error(messageOf(error));
+        return source;
+      }
     },
   },
   esbuild: {

@@ -34,7 +34,7 @@ export function nameOf(target: Class): string {
   return stampOf(target)?.name ?? target.name;
 }
 
-/** The build step leaves out what a class inherits unchanged, and writes `null` for a class that only a base can reach. */
+/** The build step omits what a class inherits unchanged, and writes `null` for a class that only a base can reach. */
 function inherit(own: Stamp, target: Class, parent: Class | undefined): Stamp {
   const base: Partial<Stamp> = parent ? stampOf(parent)! : {};
   const tools = new Map(Object.entries(base.tools ?? {}));

@@ -40,6 +40,7 @@ function servicesOf(runner: BaseRunner, options: RunnerOptions): Services {
   checkLimits({ leaseMs, maxConcurrentCalls, 'history.maxTokens': options.history?.maxTokens });
   if (container && providers) throw new ConfigError('A runner takes a container or providers, not both.');
   const injector = container ?? new Container([{ provide: Runner, useValue: runner }, ...(providers ?? [])]);
+  const users = container instanceof Container ? container.users.add(runner) : undefined;
   const models = new Map<string | undefined, Model>();
   let store: Store | undefined;
 
@@ -70,6 +71,7 @@ function servicesOf(runner: BaseRunner, options: RunnerOptions): Services {
     async close() {
       const model = typeof options.model === 'object' ? options.model : undefined;
       const failures: unknown[] = [];
+      users?.delete(runner);
       for (const held of [...services.sources, container ? undefined : (injector as Container), store, model]) {
         await held?.close?.().catch((error: unknown) => failures.push(error));
       }

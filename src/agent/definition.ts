@@ -1,11 +1,15 @@
 import { ConfigError } from '../core/errors';
 import { lineage } from '../core/marks';
 import { memo } from '../core/memo';
+import { layered } from '../core/options';
 import { nameOf, requireStamp } from '../core/stamp';
+import type { Awaitable } from '../core/types';
 import type { HostedTool } from '../model/model';
+import type { Decoded } from '../schema/shape';
 import type { BoundTool } from '../tool/definition';
 import { type FunctionTool, unwrap } from '../tool/function-tool';
 import { type AgentClass, agentMark, type AgentOptions, type Delegate, type Handoff } from './agent';
+import { gatherGuardrails, type Guardrail, type Stage } from './guardrail';
 import { type OutputFormat, outputFormat } from './output';
 
 /** All that is known of an agent class before a run. */
@@ -19,14 +23,17 @@ export interface AgentDefinition {
   readonly hostedTools: readonly HostedTool[];
   readonly handoffs: readonly Exclude<Handoff, AgentClass>[];
   readonly delegates: readonly Exclude<Delegate, AgentClass>[];
+  /** Its own and all its ancestors'. */
+  readonly guardrails: Readonly<Record<Stage, readonly Guardrail<never>[]>>;
   readonly output?: OutputFormat;
+  decodeAnswer(text: string): Awaitable<Decoded<unknown>>;
 }
 
 const definitions = memo((type: AgentClass): AgentDefinition => {
   const marked = lineage(type).find((ancestor) => agentMark.own(ancestor));
   if (!marked) throw new ConfigError(`${nameOf(type)} is not an agent. Mark it @Agent() and extend BaseAgent.`);
   const stamp = requireStamp(marked);
-  const options = Object.assign({}, ...agentMark.all(type)) as AgentOptions;
+  const options = layered(...agentMark.all(type));
   const name = agentMark.own(type)?.name ?? nameOf(type);
   const listed = <T>(option: string, list: readonly T[] = []): readonly T[] => {
     const gap = list.findIndex((entry) => !entry);
@@ -34,6 +41,7 @@ const definitions = memo((type: AgentClass): AgentDefinition => {
     throw new ConfigError(`Entry ${gap + 1} of ${name}'s ${option} is undefined. Is it a circular import?`);
   };
   listed('toolsets', options.toolsets);
+  const output = stamp.output && outputFormat(stamp.output);
   const tools = listed('tools', options.tools);
   return {
     type,
@@ -44,13 +52,20 @@ const definitions = memo((type: AgentClass): AgentDefinition => {
     hostedTools: tools.filter((tool) => 'hosted' in tool),
     handoffs: listed('handoffs', options.handoffs?.()).map((to) => (typeof to === 'function' ? { agent: to } : to)),
     delegates: listed('delegates', options.delegates?.()).map((to) => (typeof to === 'function' ? { agent: to } : to)),
-    output: stamp.output && outputFormat(stamp.output),
+    guardrails: gatherGuardrails(
+      name,
+      agentMark.all(type).map(({ guardrails }) => guardrails),
+    ),
+    output,
+    decodeAnswer: (text) => output?.decode(text) ?? { ok: true, value: text },
   };
 });
 
 export function agentOf(type: AgentClass): AgentDefinition {
   if (typeof type === 'function') return definitions(type);
-  throw new ConfigError(`An agent must be a class marked @Agent(), not ${type === undefined ? type : 'an instance'}.`);
+  throw new ConfigError(
+    `An agent must be a class marked @Agent(), not ${type && typeof type === 'object' ? 'an instance' : JSON.stringify(type)}.`,
+  );
 }
 
 export function isAgent(type: unknown): type is AgentClass {

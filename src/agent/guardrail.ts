@@ -1,3 +1,5 @@
+import { injectable } from '../container/providers';
+import { ConfigError } from '../core/errors';
 import type { Item } from '../core/items';
 import type { Awaitable, Class } from '../core/types';
 import type { RunContext } from '../tool/context';
@@ -43,5 +45,22 @@ export interface Guardrails<C = unknown> {
 export function isGuardrailClass<Subject>(
   guardrail: Guardrail<Subject>,
 ): guardrail is Class<{ check: Check<Subject, unknown> }> {
-  return typeof (guardrail.prototype as { check?: unknown } | undefined)?.check === 'function';
+  return 'check' in (guardrail.prototype ?? {}) || injectable.all(guardrail as Class).length > 0;
+}
+
+export type Stage = keyof Guardrails;
+
+/** Joins what a class and its ancestors declare. Refuses anything that would otherwise never run. */
+export function gatherGuardrails(
+  agent: string,
+  layers: readonly (Guardrails | undefined)[],
+): Record<Stage, Guardrail<never>[]> {
+  const all: Record<Stage, Guardrail<never>[]> = { input: [], output: [], tool: [] };
+  for (const [stage, list = []] of layers.flatMap((layer) => Object.entries(layer ?? {}))) {
+    if (!Object.hasOwn(all, stage) || !Array.isArray(list) || list.some((one) => typeof one !== 'function')) {
+      throw new ConfigError(`${agent}'s guardrails must be { input, output, tool }: lists of functions or classes.`);
+    }
+    all[stage as Stage].push(...(list as Guardrail<never>[]));
+  }
+  return all;
 }

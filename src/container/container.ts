@@ -17,6 +17,11 @@ interface Link {
 
 /** Builds services, toolsets, agents and the runner, and disposes of them. */
 export class Container implements Injector {
+  /**
+   * Runners that work with its singletons, and so must close before them.
+   * @internal
+   */
+  readonly users = new Set<{ close(): Promise<void> }>();
   private readonly providers = new Map<Key, Provider>();
   private readonly plans = new Map<Key, Plan>();
   private readonly singletons = new Instances(this);
@@ -52,8 +57,12 @@ export class Container implements Injector {
   }
 
   /** Disposes of the singletons that it made, newest first. Values given by `useValue` stay their owner's. */
-  close(): Promise<void> {
-    return this.singletons.close();
+  async close(): Promise<void> {
+    try {
+      await Promise.all([...this.users].map((user) => user.close()));
+    } finally {
+      await this.singletons.close();
+    }
   }
 
   /** @internal */

@@ -30,8 +30,6 @@ export class Instances implements Scope {
 
   async close(): Promise<void> {
     this.closed = true;
-    if (!this.made) return;
-    await Promise.allSettled(this.made.values());
     const errors: unknown[] = [];
     for (const dispose of this.disposals?.splice(0).reverse() ?? []) {
       try {
@@ -68,6 +66,8 @@ export class Instances implements Scope {
     const instance = await plan.create(dependencies, this.seed);
     // A factory that passes on one of its dependencies does not own it.
     if (plan.dispose && !dependencies.includes(instance)) (this.disposals ??= []).push(() => plan.dispose?.(instance));
+    // Closing does not wait for a factory, which may never end.
+    if (this.closed) await this.close();
     return instance;
   }
 }

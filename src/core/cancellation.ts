@@ -1,4 +1,13 @@
+import { memo } from './memo';
 import { type Awaitable, isThenable } from './types';
+
+/** One listener serves any number of runs on a signal. */
+const mirrorOf = memo((signal: AbortSignal): Cancellation => {
+  const mirror = new Cancellation();
+  if (signal.aborted) mirror.abort(signal.reason);
+  else signal.addEventListener('abort', () => mirror.abort(signal.reason), { once: true });
+  return mirror;
+});
 
 /** An abort controller that makes its `AbortSignal`, which is costly, only for those who ask. */
 export class Cancellation {
@@ -27,11 +36,9 @@ export class Cancellation {
 
   /** Aborts when `source` does, until the returned function is called. */
   follow(source: Cancellation | AbortSignal): () => void {
-    const abort = (): void => this.abort(source.reason);
-    if (source.aborted) abort();
-    if ('race' in source) return source.listen(abort);
-    source.addEventListener('abort', abort);
-    return () => source.removeEventListener('abort', abort);
+    const leader = 'race' in source ? source : mirrorOf(source);
+    if (leader.aborted) this.abort(leader.reason);
+    return leader.listen((reason) => this.abort(reason));
   }
 
   /** Stops waiting for `work` on abort, whether or not it obeys its signal. Work that is already done still counts. */

@@ -1,6 +1,6 @@
 import type { BaseAgent } from '../agent/agent';
 import { type AgentDefinition, teamOf } from '../agent/definition';
-import { type Guardrail, isGuardrailClass } from '../agent/guardrail';
+import { isGuardrailClass } from '../agent/guardrail';
 import { ConfigError } from '../core/errors';
 import { classOf } from '../core/marks';
 import { memo } from '../core/memo';
@@ -59,7 +59,7 @@ export function memberOf({ setup: { entry } }: Run, name: string): AgentDefiniti
 /** Builds an agent and its toolsets in the run's scope. */
 export async function activate(run: Run, thread: Thread, name = thread.agent): Promise<ActiveAgent> {
   const definition = memberOf(run, name);
-  const instance = (await run.scope.resolve(definition.type)) as BaseAgent;
+  const instance = (await run.resolve(definition.type)) as BaseAgent;
   const model = run.services.model(definition.options.model);
   const toolsets: Resolved[] = [];
   for (const toolset of definition.options.toolsets ?? []) toolsets.push(await resolve(run, toolset));
@@ -75,7 +75,7 @@ async function resolve(run: Run, toolset: object): Promise<Resolved> {
     run.services.sources.add(toolset);
     return sourceToolsOf(await run.cancellation.race(toolset.listTools()));
   }
-  const target = typeof toolset === 'function' ? ((await run.scope.resolve(toolset as Class)) as object) : toolset;
+  const target = typeof toolset === 'function' ? ((await run.resolve(toolset as Class)) as object) : toolset;
   // A provider may stand a subclass in for a toolset, with tools of its own, or a bare fake with the same ones.
   const type = typeof toolset === 'function' && !isToolset(classOf(target)) ? (toolset as Class) : classOf(target);
   return { definitions: definitionsOf(type), target };
@@ -96,11 +96,8 @@ export function verifyTeam(services: Services, entry: AgentDefinition): void {
   const verified = verifiedBy(services);
   if (verified.has(entry)) return;
   for (const agent of teamOf(entry).values()) {
-    const { toolsets = [], guardrails = {}, model: choice } = agent.options;
-    const checks = Object.values(guardrails).flat() as Guardrail<never>[];
-    if (checks.some((check) => typeof check !== 'function')) {
-      throw new ConfigError(`A guardrail of ${agent.name} is neither a function nor a class with a check method.`);
-    }
+    const { toolsets = [], model: choice } = agent.options;
+    const checks = Object.values(agent.guardrails).flat();
     const classes = toolsets.filter((toolset) => typeof toolset === 'function') as Class[];
     const known = toolsets.map((toolset) => {
       if (isToolSource(toolset)) return undefined;

@@ -9,7 +9,7 @@ const MAX_REJECTED_ANSWERS = 2;
 
 /** Decodes a would-be answer and holds it to the output guardrails, which throw. */
 export async function examine(agent: ActiveAgent, text: string): Promise<Decoded<unknown>> {
-  const decoded = (await agent.definition.output?.decode(text)) ?? { ok: true, value: text };
+  const decoded = await agent.definition.decodeAnswer(text);
   await guardOutput(agent, text, decoded.ok ? decoded.value : undefined);
   return decoded;
 }
@@ -35,7 +35,7 @@ export function conclusion({ run, thread }: ActiveAgent, text: string, decoded: 
 /** Makes a tool's result the answer. Guardrails saw it before it was saved. */
 export async function answerWith(agent: ActiveAgent, text: string): Promise<void> {
   const { run, thread, definition } = agent;
-  const decoded = (await definition.output?.decode(text)) ?? { ok: true, value: text };
+  const decoded = await definition.decodeAnswer(text);
   if (decoded.ok && !thread.depth) run.emit(run.journal.stamp(thread, { type: 'text_delta', delta: text }));
   await run.append(thread, ...conclusion(agent, text, decoded));
 }

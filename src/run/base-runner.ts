@@ -7,7 +7,7 @@ import { ConfigError } from '../core/errors';
 import type { RunStatus } from '../core/events';
 import { Runs, Sessions } from './archive';
 import { findRun, logOfRecord, resume } from './continuation';
-import { itemsOf, logOf } from './input';
+import { checkOptionNames, itemsOf, logOf } from './input';
 import { begin, finish, holding, isTakenByWorkers } from './lifecycle';
 import type { ResumeOptions, RunInput, RunOptions, WithContext } from './options';
 import { advance, leaveOnAbort } from './queue';
@@ -98,6 +98,7 @@ export abstract class BaseRunner {
 
   private starting<O>(agent: AgentClass, input: RunInput, options: Options<RunOptions> = {}): Job<RunResult<O>> {
     return async (cancellation, listener) => {
+      checkOptionNames(options);
       const { context, session, files, maxTurns, tokenBudget, runId = randomUUID() } = options;
       const request = { input: itemsOf(input), files, maxTurns, tokenBudget };
       const setup = {

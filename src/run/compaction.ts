@@ -12,6 +12,7 @@ const MAX_TOKENS = 100_000;
 const BYTES_PER_TOKEN = 4;
 const SMALLEST_PIECE = 1_000;
 const SUMMARY_START = say.summary('');
+const FEEDBACK_START = say.badOutput([]);
 
 export function historyLimit({ run }: ActiveAgent): number {
   return (run.services.options.history?.maxTokens ?? MAX_TOKENS) * BYTES_PER_TOKEN;
@@ -26,9 +27,12 @@ export async function compact(agent: ActiveAgent, limit: number): Promise<boolea
   const { items, found, readable } = thread;
   const { strategy = 'summary', model } = run.services.options.history ?? {};
   const cut = cutPoint(items, limit / 2);
-  // The app's own system messages stay, and so does the request that is being worked on.
-  const task = items.findLastIndex((item) => item.role === 'user' && !isSummary(item));
-  const stays = (item: Item, index: number): boolean => index >= cut || index === task || item.role === 'system';
+  // The request that is being worked on stays, and so do the app's own system messages, as far as they fit.
+  const task = items.findLastIndex(
+    (item) => item.role === 'user' && !isSummary(item) && !startsWith(item, FEEDBACK_START),
+  );
+  const system = newestSystemMessages(items, limit / 4);
+  const stays = (item: Item, index: number): boolean => index >= cut || index === task || system.has(item);
   const dropped = items.filter((item, index) => !stays(item, index));
   if (dropped.every(isSummary)) return false;
 
@@ -49,7 +53,20 @@ export async function compact(agent: ActiveAgent, limit: number): Promise<boolea
 }
 
 function isSummary(item: Item): boolean {
-  return item.role === 'user' && typeof item.content === 'string' && item.content.startsWith(SUMMARY_START);
+  return item.role === 'user' && startsWith(item, SUMMARY_START);
+}
+
+function startsWith({ content }: Item, start: string): boolean {
+  return typeof content === 'string' && content.startsWith(start);
+}
+
+/** Each text once, and always the newest. */
+function newestSystemMessages(items: readonly Item[], room: number): Set<Item> {
+  const byText = new Map<string, Item>();
+  for (const item of items.filter(({ role }) => role === 'system').reverse()) {
+    if (!byText.has(textOf(item)) && ((room -= sizeOf(item)) >= 0 || !byText.size)) byText.set(textOf(item), item);
+  }
+  return new Set(byText.values());
 }
 
 /** The first item to keep: a user's message if one is within `room`, and never a result, which needs its call. */
@@ -95,8 +112,9 @@ async function summarise(
         settings: {},
         signal,
       });
-      if (!reply.text.trim())
-        throw new RunError('model', 'The history is too long, and the model gave no summary of it.');
+      if (reply.finish !== 'stop' || !reply.text.trim()) {
+        throw new RunError('model', 'The history is too long, and the model gave no whole summary of it.');
+      }
       text = reply.text;
       usage = addUsage(usage, reply.usage);
       offset += piece.length;

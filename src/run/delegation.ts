@@ -1,5 +1,5 @@
 import type { AgentDefinition } from '../agent/definition';
-import { ToolError } from '../core/errors';
+import { ToolError, ToolhandError } from '../core/errors';
 import type { RunErrorCode } from '../core/events';
 import { say } from '../core/prompts';
 import { hide, type Outcome, returned, thrown } from '../tool/call';
@@ -12,6 +12,9 @@ import type { Call, Thread } from './state';
 const MAX_DEPTH = 5;
 /** Failures that are the delegate's own. Its parent hears of them and goes on. Any other ends the run. */
 const OWN_FAILURES: readonly RunErrorCode[] = ['max_turns', 'invalid_output', 'refusal', 'truncated', 'guardrail'];
+
+/** An error, so that a hook does not take it for a result. */
+class Suspension extends ToolhandError {}
 
 export type Drive = (run: Run, thread: Thread) => Promise<void>;
 
@@ -28,25 +31,26 @@ export interface Delegation {
 export async function delegate(agent: ActiveAgent, delegation: Delegation): Promise<Outcome | undefined> {
   const { run } = agent;
   const { call, target, around = (next) => next() } = delegation;
-  let failure: { readonly error: unknown } | undefined;
-  const next = (): Promise<unknown> =>
-    work(agent, delegation).catch((error: unknown) => {
-      failure = { error };
-      throw error;
-    });
+  let attempt: Promise<unknown> | undefined;
+  const next = (): Promise<unknown> => (attempt = work(agent, delegation));
+  let outcome = await Promise.resolve(run.cancellation.race((async () => around(next))())).then(returned, thrown);
+
+  // Whatever a hook made of it, the delegate's own end decides whether the run goes on.
   try {
-    const value = await around(next);
-    if (!failure) return call.child && !call.child.progress.answer ? undefined : returned(value);
+    await attempt;
   } catch (error) {
-    if (!failure || error instanceof ToolError) return thrown(error);
+    if (error instanceof Suspension) return undefined;
+    const own = error instanceof RunError && OWN_FAILURES.includes(error.code);
+    if (!own && !(error instanceof ToolError)) throw error;
+    if (own && outcome.hidden) outcome = hide(error, 'tool', () => say.delegateFailed(target.name));
   }
-  const { error } = failure;
-  if (!(error instanceof RunError && OWN_FAILURES.includes(error.code))) throw error;
-  if (call.child) await run.write(run.journal.closing(call.child, error.code));
-  return hide(error, 'tool', () => say.delegateFailed(target.name));
+  if (outcome.failure) run.cancellation.throwIfAborted();
+  if (call.child?.progress.unanswered) await run.write(run.journal.closing(call.child, 'aborted'));
+  return outcome;
 }
 
 async function work({ run, thread }: ActiveAgent, { call, target, input, drive }: Delegation): Promise<unknown> {
+  run.cancellation.throwIfAborted();
   if (!call.child) {
     if (thread.depth >= MAX_DEPTH) throw new ToolError(say.tooDeep);
     await guardInput(run, [{ role: 'user', content: input }], target);
@@ -54,6 +58,7 @@ async function work({ run, thread }: ActiveAgent, { call, target, input, drive }
   }
   await drive(run, call.child!);
   const { answer } = call.child!.progress;
-  const decoded = answer && (await memberOf(run, answer.agent).output?.decode(answer.text));
-  return decoded?.ok ? decoded.value : answer?.text;
+  if (!answer) throw new Suspension(`${target.name} has paused. The call is made again when the run continues.`);
+  const decoded = await memberOf(run, answer.agent).decodeAnswer(answer.text);
+  return decoded.ok ? decoded.value : answer.text;
 }

@@ -1,5 +1,5 @@
 import type { AgentDefinition } from '../agent/definition';
-import { type Guardrail, type Guardrails, isGuardrailClass } from '../agent/guardrail';
+import { type Guardrail, type Guardrails, isGuardrailClass, type Stage } from '../agent/guardrail';
 import { ConfigError } from '../core/errors';
 import type { Item } from '../core/items';
 import { RunContext } from '../tool/context';
@@ -8,17 +8,14 @@ import { textOf } from './input';
 import { GuardrailError } from './result';
 import type { Run } from './run';
 
-type Stage = keyof Guardrails;
 type SubjectOf<S extends Stage> = NonNullable<Guardrails[S]>[number] extends Guardrail<infer Subject> ? Subject : never;
 
 const NONE: readonly never[] = [];
 
 /** The guardrails of some agents for one stage, each once. */
 export function guardrailsOf(stage: Stage, ...agents: AgentDefinition[]): readonly Guardrail<never>[] {
-  if (!agents.some(({ options }) => options.guardrails)) return NONE;
-  return [
-    ...new Set(agents.flatMap(({ options }) => (options.guardrails?.[stage] ?? []) as readonly Guardrail<never>[])),
-  ];
+  const guarded = agents.some(({ guardrails }) => guardrails[stage].length);
+  return guarded ? [...new Set(agents.flatMap(({ guardrails }) => guardrails[stage]))] : NONE;
 }
 
 /** Gives the reason of the first guardrail that blocks. One that throws or gives no clear verdict lets nothing pass. */
@@ -29,7 +26,7 @@ export async function blockedBy<S extends Stage>(
 ): Promise<string | undefined> {
   const run = ctx.environment as Run;
   for (const guardrail of guardrails) {
-    const checker = isGuardrailClass(guardrail) ? await run.scope.resolve(guardrail) : { check: guardrail };
+    const checker = isGuardrailClass(guardrail) ? await run.resolve(guardrail) : { check: guardrail };
     const verdict = await run.cancellation.race(checker.check(subject as never, ctx));
     if (verdict === undefined) continue;
     if (typeof verdict?.block === 'string') return verdict.block;

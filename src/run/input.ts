@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { ConfigError } from '../core/errors';
 import type { Item, Part } from '../core/items';
 import { isName, MAX_NAME_LENGTH, runLog, sessionLog } from '../session/names';
@@ -12,8 +13,17 @@ export function checkId(id: string | undefined, option: string): void {
 
 export function checkLimits(limits: Readonly<Record<string, number | undefined>>): void {
   for (const [option, limit = 1] of Object.entries(limits)) {
-    if (!(limit >= 1)) throw new ConfigError(`${option} must be a number of at least 1, not ${limit}.`);
+    if (typeof limit === 'number' && limit >= 1) continue;
+    throw new ConfigError(`${option} must be a number of at least 1, not ${inspect(limit)}.`);
   }
+}
+
+const RUN_OPTIONS = ['context', 'session', 'userId', 'runId', 'files', 'signal', 'maxTurns', 'tokenBudget'];
+
+/** A misspelt `session` would otherwise store nothing, and say nothing. */
+export function checkOptionNames(options: RunOptions): void {
+  const unknown = Object.keys(options).find((name) => !RUN_OPTIONS.includes(name));
+  if (unknown) throw new ConfigError(`A run has no option ${unknown}. Its options are ${RUN_OPTIONS.join(', ')}.`);
 }
 
 /** The log that a new run belongs to. */

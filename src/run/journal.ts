@@ -89,10 +89,15 @@ export class Journal {
    * Saves events and state together, then folds the events in and tells the listener. Gives false, having done
    * nothing, if the state is stale. Calls must not overlap.
    */
-  async write(events: readonly LoggedEvent[], state: readonly StateWrite[] = []): Promise<boolean> {
+  async write(
+    events: readonly LoggedEvent[],
+    state: readonly StateWrite[] = [],
+    onSaved?: () => void,
+  ): Promise<boolean> {
     if (this.broken) throw this.broken.error;
     const due = this.lease ? events.length + state.length : state.length;
     if (due && !(await this.commit(events, state))) return false;
+    onSaved?.();
     for (const event of events) {
       if (!this.lease) this.unsaved.push(event);
       this.conversation.apply(event);

@@ -30,9 +30,9 @@ export interface Request {
 export async function holding<T>(run: Run, stored: boolean, work: () => Promise<T>): Promise<T> {
   try {
     verifyTeam(run.services, run.setup.entry);
-    if (!stored) return await work();
+    if (!stored) return await run.workspace.within(undefined, work);
     await run.journal.open(run.cancellation);
-    return await run.journal.lease!.enclose(work);
+    return await run.journal.lease!.enclose(() => run.workspace.within(undefined, work));
   } catch (error) {
     // Before a run has begun there is nothing to end, and most errors go to the caller as they are.
     if (error instanceof RunError ? error.run : !run.cancellation.aborted) throw error;
@@ -68,7 +68,12 @@ export async function begin(run: Run, request: Request, queued?: RunRecord): Pro
   const { entry } = setup;
   const remembered = previous?.start.entry === entry.name ? (main.progress.transfer ?? main.agent) : entry.name;
   const agent = await prepare(run, reaches(entry, remembered) ? remembered : entry.name);
-  await guardInput(run, request.input, entry, agent.definition);
+  try {
+    await guardInput(run, request.input, entry, agent.definition);
+  } catch (error) {
+    await run.flush();
+    throw error;
+  }
 
   const unfinished = previous?.status === 'running' || previous?.status === 'paused';
   const { files = [], maxTurns = MAX_TURNS, tokenBudget } = request;
@@ -143,5 +148,7 @@ async function pause(run: Run): Promise<void> {
     await workspace.artifacts.moveToStore();
   }
   const paused = journal.stamp(main, { type: 'run_paused', approvals: pendingApprovals(main) });
-  await workspace.save(arriving ? workspace.cells.unsaved() : [], (state) => journal.write([paused], state));
+  await workspace.save(arriving ? workspace.cells.unsaved() : [], (state, onSaved) =>
+    journal.write([paused], state, onSaved),
+  );
 }

@@ -50,6 +50,10 @@ function perform(agent: ActiveAgent, step: Work): Promise<void> {
 /** A hook can watch a stretch, but neither skip it nor swallow its failure. */
 async function hooked({ run, model, ctx }: ActiveAgent, stretch: () => Promise<void>): Promise<void> {
   let work: Promise<void> | undefined;
-  await around(run.hooks, 'aroundAgent', { model }, ctx, () => (work ??= stretch()));
-  return work ?? Promise.reject(new ConfigError('An aroundAgent hook must call next.'));
+  try {
+    await run.cancellation.race(around(run.hooks, 'aroundAgent', { model }, ctx, () => (work ??= stretch())));
+  } finally {
+    await work;
+  }
+  if (!work) throw new ConfigError('An aroundAgent hook must call next.');
 }

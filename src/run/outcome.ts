@@ -25,8 +25,8 @@ export async function resultOf(
   const { answer } = main.progress;
   if (!answer) return new RunResult(soFar, { approvals: pendingApprovals(main) });
   if (output) return new RunResult(soFar, { output: output.value });
-  const decoded = await (teamOf(entry).get(answer.agent) ?? entry).output?.decode(answer.text);
-  if (decoded?.ok !== false) return new RunResult(soFar, { output: decoded ? decoded.value : answer.text });
+  const decoded = await (teamOf(entry).get(answer.agent) ?? entry).decodeAnswer(answer.text);
+  if (decoded.ok) return new RunResult(soFar, { output: decoded.value });
   throw attach(
     new RunError('invalid_output', `The stored answer no longer fits ${answer.agent}'s output type.`),
     soFar,

@@ -4,8 +4,10 @@ import { Cancellation } from '../core/cancellation';
 import { StateError } from '../core/errors';
 import type { EventBody, LoggedEvent, RunEvent } from '../core/events';
 import { NO_USAGE, type Usage } from '../core/items';
-import { isThenable } from '../core/types';
+import { type Awaitable, type Class, isThenable } from '../core/types';
+import { outsideLeases } from '../session/lease';
 import type { Home } from '../session/names';
+import { persistedFields } from '../session/persist';
 import type { LogRef, Store } from '../session/store';
 import { Workspace } from '../session/workspace';
 import { type Environment, type ErrorSource, RunContext } from '../tool/context';
@@ -48,7 +50,8 @@ export class Run implements Environment, Home {
     this.cancellation = setup.cancellation;
     this.hooks = setup.services.hooks();
     this.journal = new Journal(setup.log, setup.services, (event) => this.emit(event));
-    this.workspace = new Workspace(this, (state) => this.journal.write([], state));
+    this.workspace = new Workspace(this, (state, onSaved) => this.journal.write([], state, onSaved));
+    this.workspace.tracking = persistedFields(setup.context).length > 0;
   }
 
   get store(): Store {
@@ -77,7 +80,11 @@ export class Run implements Environment, Home {
     return this.state?.usage ?? NO_USAGE;
   }
 
-  get scope(): Scope {
+  resolve<T>(type: Class<T>): Awaitable<T> {
+    return this.cancellation.race(this.scope.resolve(type));
+  }
+
+  private get scope(): Scope {
     return (this.openedScope ??= this.services.injector.openScope({
       key: RunContext,
       value: () => {
@@ -121,7 +128,8 @@ export class Run implements Environment, Home {
     this.setup.listener?.(event);
     for (const hook of this.hooks) {
       try {
-        const work = hook.onEvent?.(event);
+        // A listener is not part of the run, so it may wait for the run's session.
+        const work = hook.onEvent && outsideLeases(() => hook.onEvent!(event));
         if (isThenable(work)) work.then(undefined, (error) => this.report(error));
       } catch (error) {
         this.report(error);

@@ -114,6 +114,7 @@ export class Conversation {
         return void (thread.progress.transfer = undefined);
       case 'delegate_started': {
         const child = new Thread(event.to, event.callId, thread.depth + 1);
+        child.readable = thread.readable;
         child.add({ role: 'user', content: event.input });
         thread.calls.get(event.callId)!.child = child;
         return void (this.delegates ??= new Map()).set(event.callId, child);

@@ -4,9 +4,8 @@ import type { EventBody } from '../core/events';
 import { say } from '../core/prompts';
 import { nameOf } from '../core/stamp';
 import type { Class } from '../core/types';
-import type { Change } from '../session/cells';
+import type { Change, Writer } from '../session/cells';
 import { Draft } from '../session/draft';
-import type { StateWrite } from '../session/store';
 import { execute, isOversized, type Outcome, overflow, unsaved } from '../tool/call';
 import { Actions, ToolContext } from '../tool/context';
 import type { ActiveAgent } from './active-agent';
@@ -159,12 +158,18 @@ async function effectsOf(agent: ActiveAgent, { actions, found }: ToolContext, ou
 async function commit(agent: ActiveAgent, call: Call, { draft }: ToolContext, event: Finished): Promise<void> {
   const { run, thread } = agent;
   if (draft?.status !== 'open') return run.append(thread, event);
-  const writerFor = (changes: readonly Change[]) => (state: readonly StateWrite[]) => {
-    const stateKeys = changes.map(({ cell }) => cell.key);
-    const values = run.services.options.debug ? state.map(({ key, value = null }) => [key, value] as const) : undefined;
-    const saved = stateKeys.length ? { ...event, stateKeys, stateValues: values && Object.fromEntries(values) } : event;
-    return run.journal.write([run.journal.stamp(thread, saved)], state);
-  };
+  const writerFor =
+    (changes: readonly Change[]): Writer =>
+    (state, onSaved) => {
+      const stateKeys = changes.map(({ cell }) => cell.key);
+      const values = run.services.options.debug
+        ? state.map(({ key, value = null }) => [key, value] as const)
+        : undefined;
+      const saved = stateKeys.length
+        ? { ...event, stateKeys, stateValues: values && Object.fromEntries(values) }
+        : event;
+      return run.journal.write([run.journal.stamp(thread, saved)], state, onSaved);
+    };
   try {
     await run.workspace.commit(draft, writerFor);
   } catch (error) {

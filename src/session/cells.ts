@@ -9,6 +9,8 @@ export class Cell {
   text: string | undefined;
   /** Absent while the store does not have the key. */
   version: string | undefined;
+  /** A shared key is read again on its first use in each epoch. */
+  epoch = 0;
   /** Set for a `@Persist` field. */
   field?: { readonly classes: readonly KnownClass[]; readonly initial: string };
   /** A field's own object, which equals `text`. One draft at a time borrows it, so that the caller sees it change. */
@@ -39,24 +41,26 @@ export interface Change {
   apply(current: string | undefined): string | undefined;
 }
 
-/** Saves the writes, or gives false if one of them is stale. */
-export type Writer = (writes: readonly StateWrite[]) => Promise<boolean>;
+/** Saves the writes and calls `onSaved`, or gives false if one of them is stale. */
+export type Writer = (writes: readonly StateWrite[], onSaved?: () => void) => Promise<boolean>;
 
 /** The committed state that one run can see. */
 export class Cells {
   private readonly cells = new Map<string, Cell>();
+  private epoch = 0;
 
   constructor(private readonly home: Home) {}
 
   get(key: string): Cell {
     let cell = this.cells.get(key);
-    if (!cell) {
-      checkName(key, 'A state key');
-      const owner = ownerOf(key, this.home);
-      cell = new Cell(key);
-      if (owner) cell.adopt(this.home.store!.readStateNow?.(owner, key));
-      this.cells.set(key, cell);
-    }
+    if (cell && (cell.epoch === this.epoch || !isShared(key))) return cell;
+    checkName(key, 'A state key');
+    const owner = ownerOf(key, this.home);
+    const { store } = this.home;
+    cell ??= new Cell(key);
+    if (owner && store?.readStateNow) cell.adopt(store.readStateNow(owner, key));
+    cell.epoch = this.epoch;
+    this.cells.set(key, cell);
     return cell;
   }
 
@@ -69,25 +73,17 @@ export class Cells {
     }
   }
 
-  /** Whether the run has seen any key that other runs can change. */
-  get shared(): boolean {
-    for (const key of this.cells.keys()) if (isShared(key)) return true;
-    return false;
-  }
-
   /** Catches up with what other runs have done to `user:` and `app:` keys. */
-  async refresh(): Promise<void> {
+  refresh(): Promise<void> | undefined {
     const { store, userId } = this.home;
-    if (!store) return;
-    if (!store.readStateNow) return this.preload(ownersOf({ store, userId, logId: undefined }));
-    for (const cell of this.cells.values()) {
-      if (isShared(cell.key)) cell.adopt(store.readStateNow(ownerOf(cell.key, this.home)!, cell.key));
-    }
+    this.epoch++;
+    return store && !store.readStateNow ? this.preload(ownersOf({ store, userId, logId: undefined })) : undefined;
   }
 
   /** Changes that put into the store whatever belongs there and is not there yet. */
-  unsaved(): Change[] {
-    return [...this.cells.values()]
+  unsaved(keys: Iterable<string> = this.cells.keys()): Change[] {
+    return [...keys]
+      .map((key) => this.cells.get(key)!)
       .filter((cell) => cell.text !== undefined && !cell.version && ownerOf(cell.key, this.home))
       .map((cell) => ({ cell, apply: (current) => current }));
   }
@@ -102,14 +98,14 @@ export class Cells {
       const writes = outcomes.flatMap(({ cell, owner, value, version }) =>
         owner && version ? [{ owner, key: cell.key, value, version, expected: cell.version }] : [],
       );
-      if (await write(writes)) {
+      const onSaved = (): void => {
         for (const { cell, value, version } of outcomes) {
           if (value !== cell.text) cell.spare = undefined;
           cell.text = value;
           cell.version = value === undefined ? undefined : version;
         }
-        return;
-      }
+      };
+      if (await write(writes, onSaved)) return;
       await this.preload([...new Set(writes.map(({ owner }) => owner))]);
     }
   }

@@ -30,7 +30,7 @@ interface Entry {
   readonly base: string | undefined;
   /** The text of the fallback that stands in for an absent value. */
   fallback?: string;
-  assigned?: true;
+  assigned?: boolean;
   /** The value's text when the changes were last worked out. */
   text?: string;
 }
@@ -56,9 +56,9 @@ export class Draft implements State {
     if (entry.value !== undefined) return entry.value as T;
     if (typeof fallback !== 'object' || fallback === null) return fallback as T;
     // A copy, so that changing it in place is saved and yet alters no constant that other users share.
-    const text = cell.encode(fallback);
-    if (entry.base === undefined) entry.fallback = text;
-    return (entry.value = cell.copy(text)) as T;
+    entry.fallback = cell.encode(fallback);
+    entry.assigned = false;
+    return (entry.value = cell.copy(entry.fallback)) as T;
   }
 
   set(key: string, value: unknown): void {
@@ -101,6 +101,11 @@ export class Draft implements State {
     this.status = 'saved';
   }
 
+  /** Forgets all changes so far. */
+  reset(): void {
+    this.entries = undefined;
+  }
+
   abandon(): void {
     this.status = 'abandoned';
   }
@@ -108,7 +113,8 @@ export class Draft implements State {
   private entry(cell: Cell): Entry {
     if (this.status === 'saved') return this.host.root.entry(cell);
     let entry = this.entries?.get(cell);
-    if (!entry) {
+    // The root outlasts calls, and what it has only read must not hide what they have saved since.
+    if (!entry || (this === this.host.root && entry.base !== cell.text && !changeOf(cell, entry))) {
       const spare = this.status === 'open' ? cell.spare : undefined;
       if (spare) cell.spare = undefined;
       entry = { value: spare ? spare.value : cell.copy(), base: cell.text };
@@ -125,8 +131,10 @@ export class Draft implements State {
 }
 
 function changeOf(cell: Cell, entry: Entry): Change | undefined {
-  const text = (entry.text = cell.encode(entry.value));
   const { base, fallback, assigned } = entry;
-  if (text === base || (!assigned && fallback !== undefined && text === fallback)) return undefined;
-  return { cell, apply: (current) => merge(cell.key, base ?? fallback, text, current ?? fallback) };
+  entry.text = cell.encode(entry.value);
+  const text = !assigned && entry.text === fallback ? cell.encode(undefined) : entry.text;
+  if (text === base) return undefined;
+  const absent = base === undefined ? fallback : undefined;
+  return { cell, apply: (current) => merge(cell.key, base ?? absent, text, current ?? absent) };
 }

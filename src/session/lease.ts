@@ -91,6 +91,10 @@ export class Lease {
   }
 }
 
+export function outsideLeases<T>(work: () => T): T {
+  return enclosing.getStore() ? enclosing.run([], work) : work();
+}
+
 export function lostLease(): StoreError {
   return new StoreError('Another process took this run over after its lease lapsed, or its session was deleted.');
 }

@@ -14,6 +14,7 @@ export interface Home {
   /** Without one, everything stays in this process. */
   readonly store: Store | undefined;
   readonly userId?: string;
+  readonly sessionId?: string;
   /** Absent while the run has nothing in the store. */
   readonly logId: string | undefined;
   /** Rejects if the run has lost its log, to another process or to erasure. */

@@ -1,11 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { ConfigError, StoreError } from '../core/errors';
 import { RunArtifacts } from './artifacts';
+import { Binding } from './binding';
 import { Cells, type Change, type Writer } from './cells';
-import { encode } from './codec';
 import { Draft, type DraftHost } from './draft';
 import type { Home } from './names';
-import { type PersistedField, persistedFields } from './persist';
+import { persistedFields } from './persist';
 
 interface Frame {
   readonly workspace: Workspace;
@@ -25,16 +25,18 @@ export class Workspace implements DraftHost {
   tracking = false;
   private lazyCells?: Cells;
   private lazyArtifacts?: RunArtifacts;
-  private bound?: { readonly context: Record<string, unknown>; readonly fields: readonly PersistedField[] };
+  private bound?: Binding;
   private queue?: Promise<unknown>;
 
   /** @param write Saves state that goes with no event. */
   constructor(
     private readonly home: Home,
-    private readonly write: Writer = async (state) => {
+    private readonly write: Writer = async (state, onSaved) => {
       const outcome = state.length ? await home.store!.commit({ state }) : 'saved';
-      if (outcome !== 'saved' && outcome !== 'stale') throw new StoreError(`The store refused state: ${outcome}.`);
-      return outcome === 'saved';
+      if (outcome === 'stale') return false;
+      if (outcome !== 'saved') throw new StoreError(`The store refused state: ${outcome}.`);
+      onSaved?.();
+      return true;
     },
   ) {}
 
@@ -65,28 +67,15 @@ export class Workspace implements DraftHost {
     if (this.home.store && !this.home.store.readStateNow) await this.cells.preload();
     const fields = persistedFields(context);
     if (!fields.length) return;
+    this.tracking = true;
     const object = context as Record<string, unknown>;
     const holder = boundContexts.get(object);
-    // A run inside a tool may be given that tool's context. Its changes are then the tool's.
-    if (holder && holder.current !== holder.root) return;
+    // A run inside another, as in a guardrail or a tool, may be given its context. The changes are then the outer one's.
+    for (let frame = frames.getStore(); frame; frame = frame.parent) if (frame.workspace === holder) return;
     if (holder)
       throw new ConfigError('This context has @Persist fields and another run is using it. Give each its own.');
-
-    for (const { name, key, classes } of fields) {
-      const cell = this.cells.get(key);
-      cell.field = { classes, initial: encode(object[name], key, classes) };
-      if (cell.text !== undefined) continue;
-      cell.text = cell.field.initial;
-      cell.spare = { value: object[name] };
-    }
-    for (const { name, key } of fields) {
-      const get = (): unknown => this.current.get(key);
-      const set = (value: unknown): void => this.current.set(key, value);
-      Object.defineProperty(object, name, { get, set, enumerable: true, configurable: true });
-    }
+    this.bound = new Binding(object, fields, this.home, this.cells, () => this.current);
     boundContexts.set(object, this);
-    this.bound = { context: object, fields };
-    this.tracking = true;
   }
 
   /** Saves one thing at a time, in the order asked. */
@@ -102,7 +91,8 @@ export class Workspace implements DraftHost {
     try {
       const changes = draft.changes();
       // A field that no call has changed yet is saved too, so that the value that the caller gave it lasts.
-      const others = this.bound ? this.cells.unsaved().filter(({ cell }) => !changes.some((c) => c.cell === cell)) : [];
+      const fields = this.bound && this.cells.unsaved(this.bound.fields.map(({ key }) => key));
+      const others = fields?.filter(({ cell }) => !changes.some((change) => change.cell === cell)) ?? [];
       await this.save([...changes, ...others], write(changes));
       draft.settle();
     } catch (error) {
@@ -125,19 +115,17 @@ export class Workspace implements DraftHost {
 
   /** Catches up with other runs' changes to shared keys, so that a call starts from the newest values. */
   refresh(): Promise<void> | undefined {
-    if (!this.lazyCells?.shared) return undefined;
-    return this.save([], () => this.cells.refresh().then(() => true));
+    const { store } = this.home;
+    if (!store || store.readStateNow) return this.lazyCells?.refresh();
+    // In line with the saves, so that an older reading never replaces a newer value.
+    return this.save([], async () => (await this.cells.refresh(), true));
   }
 
   /** Leaves the caller's context with plain fields that hold the saved values. */
   end(): void {
     this.ended = true;
     if (!this.bound) return;
-    const { context, fields } = this.bound;
-    for (const { name, key } of fields) {
-      const value = this.root.get(key);
-      Object.defineProperty(context, name, { value, enumerable: true, configurable: true, writable: true });
-    }
-    boundContexts.delete(context);
+    this.bound.release(this.root);
+    boundContexts.delete(this.bound.context);
   }
 }

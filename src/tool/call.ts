@@ -78,12 +78,12 @@ export async function execute(
 ): Promise<Outcome> {
   const { cancellation, environment, draft } = ctx;
   const { timeoutMs = TIMEOUT_MS } = definition.behaviour;
-  const unfollow = cancellation.follow(environment.cancellation);
+  const unfollow = cancellation.follow((ctx.outer ?? environment).cancellation);
   let timer: NodeJS.Timeout | undefined;
   let value: unknown;
   try {
     const run = (): unknown => definition.run(target, args, ctx);
-    value = environment.workspace.within(draft, around ? () => around(run) : run);
+    value = environment.workspace.within(draft, around ? () => around(() => undoneOnError(run, ctx)) : run);
     if (isThenable(value)) {
       if (timeoutMs <= LONGEST_TIMER_MS) timer = setTimeout(timeOut, timeoutMs, ctx, timeoutMs);
       value = await cancellation.race(value);
@@ -91,13 +91,23 @@ export async function execute(
   } catch (error) {
     draft?.abandon();
     if (!cancellation.aborted) return thrown(error);
-    if (environment.cancellation.aborted) return { output: say.interrupted, failure: 'tool' };
+    if ((ctx.outer ?? environment).cancellation.aborted) return { output: say.interrupted, failure: 'tool' };
     return hide(cancellation.reason, 'tool', () => say.timedOut(timeoutMs));
   } finally {
     clearTimeout(timer);
     unfollow();
   }
   return returned(value);
+}
+
+/** A hook may try again, or answer in the tool's place. Neither should save what the failed attempt wrote. */
+async function undoneOnError(run: () => unknown, { draft }: ToolContext): Promise<unknown> {
+  try {
+    return await run();
+  } catch (error) {
+    draft?.reset();
+    throw error;
+  }
 }
 
 function timeOut(ctx: ToolContext, ms: number): void {

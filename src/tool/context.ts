@@ -154,6 +154,8 @@ export class ToolContext<C = unknown> extends RunContext<C> {
     readonly actions: Actions,
     /** @internal */
     readonly draft?: Draft,
+    /** @internal The call from inside which this one was made, and whose state and abort it shares. */
+    readonly outer?: ToolContext,
   ) {
     super(run.environment, run.speaker);
     this.toolName = call.toolName;
@@ -163,7 +165,7 @@ export class ToolContext<C = unknown> extends RunContext<C> {
   }
 
   override get state(): State {
-    return this.draft ?? super.state;
+    return this.draft ?? this.outer?.state ?? super.state;
   }
 
   override get artifacts(): Artifacts {
@@ -180,6 +182,6 @@ export class ToolContext<C = unknown> extends RunContext<C> {
   }
 
   override get signal(): AbortSignal {
-    return this.draft ? this.cancellation.signal : super.signal;
+    return this.draft || this.outer ? this.cancellation.signal : super.signal;
   }
 }

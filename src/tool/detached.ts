@@ -67,8 +67,10 @@ export async function callTool(
   const { name: toolName, behaviour } = tool.definition;
   const callId = randomUUID();
   const call = { toolName, toolCallId: callId, toolArguments: argumentsJson, idempotencyKey: callId };
-  const { actions } = 'actions' in parent ? (parent as ToolContext) : detachedContext(undefined);
-  const ctx = new ToolContext(parent, call, actions, new Draft(workspace, behaviour.readOnly));
+  const given = 'actions' in parent ? (parent as ToolContext) : undefined;
+  const outer = given?.outer || (given?.draft && given.draft.status !== 'saved') ? given : undefined;
+  const draft = outer ? undefined : new Draft(workspace, behaviour.readOnly);
+  const ctx = new ToolContext(parent, call, (given ?? detachedContext(undefined)).actions, draft, outer);
 
   const outcome = await attempt(tool, ctx, parent, options).catch(thrown);
   if (outcome.hidden) {
@@ -79,7 +81,8 @@ export async function callTool(
 
 async function attempt(tool: BoundTool, ctx: ToolContext, parent: RunContext, options: CallOptions): Promise<Outcome> {
   const { definition } = tool;
-  const { workspace, cancellation } = parent.environment;
+  const { workspace } = parent.environment;
+  const { cancellation } = ctx.outer ?? parent.environment;
   const admitted = await admit(definition, parent, ctx.toolArguments);
   if (!admitted) return { output: say.unknownTool(definition.name, []), failure: 'model' };
   if ('output' in admitted) return admitted;

@@ -58,7 +58,7 @@ export function toolsOf(toolset: object): FunctionTool[] {
 /** Makes a tool of a plain function, with no decorators and no build step. */
 export function defineTool<Arguments = Record<string, never>, C = unknown>(
   options: FunctionToolOptions<Arguments, C>,
-): FunctionTool<C> {
+): FunctionTool<NoInfer<C>> {
   const { name, description, parameters, execute, ...behaviour } = options;
   if (typeof execute !== 'function') throw new ConfigError(`defineTool needs an execute function for ${name}.`);
   const definition: ToolDefinition = define({

@@ -2,10 +2,11 @@ import { ConfigError } from '../core/errors';
 import { lineage } from '../core/marks';
 import { memo } from '../core/memo';
 import type { ToolStamp, TypeTree } from '../core/metadata';
+import { layered } from '../core/options';
 import { nameOf, requireStamp, stampOf } from '../core/stamp';
 import type { Class } from '../core/types';
 import { shapeOf } from '../schema/type-shape';
-import { toolMarks, type ToolOptions, toolsetMark, type ToolsetOptions } from './decorators';
+import { toolMarks, type ToolOptions, toolsetMark } from './decorators';
 import { checkNames, define, type ToolDefinition } from './definition';
 
 type Methods = Record<string, (...args: unknown[]) => unknown>;
@@ -18,11 +19,11 @@ export function isToolset(type: unknown): type is Class {
 export const definitionsOf = memo((type: Class): readonly ToolDefinition[] => {
   const methods = new Map<string, ToolOptions>();
   for (const marks of toolMarks.all(type)) {
-    for (const [method, options] of marks) methods.set(method, { ...methods.get(method), ...options });
+    for (const [method, options] of marks) methods.set(method, layered(methods.get(method), options));
   }
   if (!methods.size) throw new ConfigError(`${nameOf(type)} has no tools. Mark it @Toolset() and its methods @Tool().`);
 
-  const { prefix = '', ...defaults } = Object.assign({}, ...toolsetMark.all(type)) as ToolsetOptions;
+  const { prefix = '', ...defaults } = layered(...toolsetMark.all(type));
   const definitions = [...methods].map(([method, options]) => {
     const stamp = toolStampOf(type, method);
     const { tree, whole } = argumentsOf(stamp);

@@ -5,6 +5,8 @@ export function cpuMs() {
   return (user + system) / 1000;
 }
 
+export const peakMB = () => process.resourceUsage().maxRSS / 1024;
+
 /** Repeats `work` for this much CPU time, and gives the microseconds of one go. */
 export async function spend(work: () => Promise<unknown>, ms: number) {
   const start = cpuMs();
@@ -29,7 +31,7 @@ export function report(measure: () => Promise<object>) {
   // A framework that tried to phone home would end the process rather than get an error to swallow.
   globalThis.fetch = () => process.exit(70);
   void measure().then((result) => {
-    const line = JSON.stringify({ ...result, peakMB: process.resourceUsage().maxRSS / 1024 });
+    const line = JSON.stringify({ peakMB: peakMB(), ...result });
     process.stdout.write(`\n${line}\n`, () => process.exit());
   });
 }

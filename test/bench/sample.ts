@@ -1,10 +1,11 @@
 /* One measurement in a process of its own: node sample.js CONTENDER WORKLOAD DATABASE WARM_MS MEASURE_MS */
 import assert from 'node:assert';
 import type { Contender, Job } from './job';
-import { cpuMs, heapBytes, report, spend } from './measure';
+import { cpuMs, heapBytes, peakMB, report, spend } from './measure';
 import { Mock } from './mock';
 import { core, shop, wide } from './workloads';
 
+const JOBS_FOR_MEMORY = 5;
 const [name, id, database, warmMs, measureMs] = process.argv.slice(2) as [string, string, string, string, string];
 
 // The CommonJS contenders must not pay for starting the ES module loader.
@@ -72,6 +73,9 @@ report(async () => {
   const once = await checked(job());
   await once();
   if (method === 'cold') return { value: cpuMs() };
+  // Memory is read after the same amount of work, since in a given time a faster contender makes more garbage.
+  for (let job = 1; job < JOBS_FOR_MEMORY; job++) await spend(once, 0);
+  const memory = peakMB();
   await spend(once, Number(warmMs));
-  return { value: (await spend(once, Number(measureMs))) / per[0] };
+  return { value: (await spend(once, Number(measureMs))) / per[0], peakMB: memory };
 });

@@ -1,6 +1,6 @@
 import { Agent, BaseAgent, Container, Inject, Injectable, RunContext, Runner, token, Tool, Toolset } from 'toolhand';
 import { call, scriptedModel } from 'toolhand/testing';
-import { collect, failure, setUp } from '../support/run';
+import { collect, failure, gate, setUp } from '../support/run';
 
 const URL = token<string>('URL');
 let log: string[];
@@ -153,4 +153,14 @@ test('builds the runner, and closes it with itself', async () => {
   expect(await collect(runner.stream(Host, 'hi').text)).toEqual(['hello']);
   await container.close();
   await expect(runner.run(Host, 'hi')).rejects.toThrow('closed');
+});
+
+test('ends the runs that use its singletons before it closes those', async () => {
+  const asked = gate();
+  const model = scriptedModel([() => new Promise(() => asked.open())]);
+  const container = new Container([url, { provide: Runner.options, useValue: { model } }]);
+  const run = failure((await container.resolve(Runner)).run(Host, 'hi', { userId: 'u' }));
+  await Promise.all([asked.opened, container.resolve(Database)]);
+  await Promise.all([container.close(), run]);
+  expect(log).toEqual(['visitor u', 'database']);
 });

@@ -1,6 +1,6 @@
-import { Agent, BaseAgent, Ctx, Persist, Runner, Tool, ToolContext, Toolset } from 'toolhand';
+import { Agent, BaseAgent, Ctx, Persist, type RunEvent, Runner, Tool, ToolContext, Toolset } from 'toolhand';
 import { call, scriptedModel } from 'toolhand/testing';
-import { collect, expectPaired, failure, remote, resultsIn, setUp } from '../support/run';
+import { collect, expectPaired, failure, gate, remote, resultsIn, setUp } from '../support/run';
 
 let paid: number[];
 beforeEach(() => (paid = []));
@@ -86,6 +86,31 @@ test('pauses and resumes inside a delegate', async () => {
   await runner.resume(Manager, runId, { ...till(), approve: [approvals[0]!.callId] });
   expect(paid).toEqual([5, 50]);
   expect(results()).toEqual(['Paid.']);
+});
+
+test('does not let a caching hook take a paused delegate for a result', async () => {
+  const cache = new Map<string, unknown>();
+  const { runner, results } = setUp([call('Cashier', { input: 'x' }), refund(50), 'Paid.', 'ok'], {
+    hooks: [
+      {
+        aroundTool: async ({ toolName }, next) =>
+          (cache.has(toolName) ? cache : cache.set(toolName, await next())).get(toolName),
+      },
+    ],
+  });
+  const { runId, approvals } = await runner.run(Manager, 'go', till());
+  await runner.resume(Manager, runId, { ...till(), approve: [approvals[0]!.callId] });
+  expect([paid, results()]).toEqual([[50], ['Paid.']]);
+});
+
+test('can be approved from a listener', async () => {
+  const resumed = gate<unknown>();
+  const onEvent = (event: RunEvent) =>
+    event.type === 'run_paused' &&
+    resumed.open(runner.resume(Cashier, event.runId, { ...till(), approve: [event.approvals[0]!.callId] }));
+  const { runner } = setUp([refund(50), 'ok'], { hooks: [{ onEvent: (event): unknown => onEvent(event) }] });
+  await runner.run(Cashier, 'go', { ...till(), session });
+  expect(await resumed.opened).toMatchObject({ status: 'done' });
 });
 
 test.each([

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { Agent, BaseAgent, type Model, ModelError, type ModelRequest, Runner, Tool, Toolset } from 'toolhand';
 import { call } from 'toolhand/testing';
-import { expectPaired, failure, remote } from '../support/run';
+import { expectPaired, failure, remote, setUp } from '../support/run';
 
 @Toolset()
 class Pages {
@@ -89,4 +89,23 @@ test('parts no call from its result and keeps the task, at any window size', asy
     }),
     { seed: 3, numRuns: 40 },
   );
+});
+
+test('keeps one copy of a system message that every run sends', async () => {
+  const { model, requests } = reader();
+  const runner = new Runner({ model, store: ':memory:', history: { maxTokens: 500 } });
+  const input = [
+    { role: 'system', content: 'Be kind.' },
+    { role: 'user', content: 'go' },
+  ] as const;
+  for (let turn = 0; turn < 30; turn++) await runner.run(Reader, input, { session });
+  expect(requests.at(-1)!.items.filter(({ role }) => role === 'system').length).toBeLessThan(4);
+});
+
+test('does not replace the history with a summary that was cut short', async () => {
+  const { runner, ofType } = setUp(['x'.repeat(500), { text: 'The user', finish: 'length' }], {
+    history: { maxTokens: 100 },
+  });
+  await expect(talk(runner, 2)).rejects.toThrow('no whole summary');
+  expect(ofType('history_compacted')).toEqual([]);
 });

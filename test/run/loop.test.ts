@@ -75,6 +75,26 @@ test.each([
   await expect(setUp([]).runner.run(Clerk, input as Item[], desk())).rejects.toThrow(message);
 });
 
+test.each([
+  [{ maxTurns: '3' }, "maxTurns must be a number of at least 1, not '3'"],
+  [{ sessionId: 's' }, 'A run has no option sessionId'],
+  [{ session: 's' }, 'session.id must be text'],
+])('refuses the options %j', async (options, message) => {
+  await expect(setUp([]).runner.run(Clerk, 'go', { ...desk(), ...(options as object) })).rejects.toThrow(message);
+});
+
+test.each([
+  ['a factory', (hang: () => never) => ({ providers: [{ provide: DeskTools, useFactory: hang }] })],
+  ['a hook', (hang: () => never) => ({ hooks: [{ aroundAgent: hang }] })],
+])('stops waiting for %s on abort', async (_, options) => {
+  const controller = new AbortController();
+  const { runner } = setUp(
+    [],
+    options(() => new Promise(() => controller.abort()) as never),
+  );
+  expect((await failure(runner.run(Clerk, 'go', { ...desk(), signal: controller.signal }))).code).toBe('aborted');
+});
+
 test('checks the context before any request', async () => {
   const { context } = desk();
   context.credit = -1;

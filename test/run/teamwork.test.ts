@@ -206,6 +206,18 @@ describe('guardrails', () => {
     expect(ofType('tool_finished')[0]!.output).toMatch('No notes.');
   });
 
+  test('add up in a subclass', async () => {
+    @Agent({ guardrails: { input: undefined, output: [() => undefined] } })
+    class Stricter extends Guarded {}
+    expect(await failure(setUp([]).runner.run(Stricter, 'forbidden', given()))).toMatchObject({ stage: 'input' });
+  });
+
+  test('are refused in a form that would never run', async () => {
+    @Agent({ guardrails: [banned] as never })
+    class Listed extends BaseAgent {}
+    await expect(setUp([]).runner.run(Listed, 'go')).rejects.toThrow('must be { input, output, tool }');
+  });
+
   test('let nothing pass on an unclear verdict', async () => {
     @Agent({ guardrails: { input: [() => false as never] } })
     class Unclear extends BaseAgent {}

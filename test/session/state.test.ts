@@ -13,7 +13,9 @@ import {
   type RunOptions,
   Tool,
   ToolContext,
+  ToolError,
   Toolset,
+  toolsOf,
 } from 'toolhand';
 import { call } from 'toolhand/testing';
 import { openStore } from '../../src/store/open';
@@ -130,7 +132,7 @@ describe.each(['memory', 'SQLite', 'a store that is read ahead'])('on %s', (kind
     await go('act act', [push('y'), push('z')]);
     expect(await one(({ state }) => state.get('cart'))).toBe('["x","y","z"]');
     expect(empty).toEqual([]);
-    await one(({ state }) => state.delete('cart'));
+    await one(({ state }) => (state.delete('cart'), state.get('cart', ['fallback'])));
     expect(await one(({ state }) => state.get('cart', 'gone'))).toBe('gone');
   });
 
@@ -151,6 +153,40 @@ describe.each(['memory', 'SQLite', 'a store that is read ahead'])('on %s', (kind
   test('keeps the value that the caller first gave a field', async () => {
     await go('act', [() => 0], { session, context: Object.assign(new Shopper(), { likes: { tea: 1 } }) });
     expect(await one(({ context }) => context.likes)).toBe('{"tea":1}');
+  });
+
+  test("never carries one user's data to another in a context that is used again", async () => {
+    const context = new Shopper();
+    const as = (userId: string, work: Work) => go('act', [work], { context, session: { id: 's', userId } });
+    await as('ann', ({ context }) => [context.basket.push(new Line('mug')), (context.likes.tea = 1)]);
+    expect(await as('bob', ({ context }) => [context.basket, context.likes])).toEqual(['[[],{}]']);
+    expect(await as('ann', ({ context }) => context.likes)).toEqual(['{"tea":1}']);
+  });
+
+  test('shows saved values to code that read them while the call ran', async () => {
+    const context = Object.assign(new Shopper(), { works: [] as Work[] });
+    context.works[0] = async ({ context }) => (await new Promise(setImmediate), context.basket.push(new Line('mug')));
+    const sizes: string[] = [];
+    const stream = runner.stream(Shop, 'act', { session, context });
+    for await (const { type } of stream) if (type.startsWith('tool')) sizes.push(`${type} ${context.basket.length}`);
+    expect(sizes).toEqual(['tool_started 0', 'tool_finished 1']);
+    expect((await stream.result).finalOutput).toContain('1 calm');
+  });
+
+  test('starts each call from what other runs have saved', async () => {
+    const elsewhere = () => one(({ state }) => state.set('user:new', 1), { userId: 'u' });
+    expect((await go('act act', [elsewhere, ({ state }) => state.get('user:new')]))[1]).toBe('1');
+  });
+
+  test('makes a tool that another invokes part of that call', async () => {
+    const [act] = toolsOf(new Tools());
+    const outer: Work = async (ctx) => {
+      ctx.state.set('k', 'outer');
+      throw new ToolError(await act!.invoke('{"n":1}', ctx));
+    };
+    const inner: Work = ({ state }) => (state.set('inner', 1), state.get('k'));
+    expect(await go('act', [outer, inner])).toEqual(['outer']);
+    expect(await one(({ state }) => state.get('inner', 0))).toBe('0');
   });
 
   test('undoes the state of a call that throws, but not of its overlapping neighbour', async () => {
@@ -336,4 +372,26 @@ test('MemoryTools keeps notes for one user across sessions', async () => {
   ]);
   await runner.run(Cook, 'Recall', { userId: 'other' });
   expect(results()).toEqual(['{}']);
+});
+
+test('saves only the attempt that succeeded when a hook tries again', async () => {
+  const { runner } = setUp([], { model, hooks: [{ aroundTool: (_, next) => next().catch(() => next()) }] });
+  const context = new Shopper();
+  context.works[0] = ({ context }) => context.basket.push(new Line('mug')) && (context.scratch++ || Promise.reject());
+  await runner.run(Shop, 'act', { session, context });
+  expect(context).toMatchObject({ scratch: 2, basket: [{ sku: 'mug' }] });
+});
+
+test('lets a guardrail run another agent on the same context, and keeps what it set before blocking', async () => {
+  const { runner } = setUp([], { model });
+  async function check(_: unknown, { context, userId, state }: RunContext<Shopper>) {
+    state.set('user:strikes', 1);
+    return { block: (await runner.run(Shop, 'act', { context, userId })).finalOutput };
+  }
+  @Agent({ guardrails: { input: [check] } })
+  class Checked extends Shop {}
+  const context = new Shopper();
+  context.works[0] = ({ state }) => state.get('user:strikes', 0);
+  expect(await failure(runner.run(Checked, 'act', { session, context }))).toMatchObject({ reason: '["0","0 calm"]' });
+  expect((await runner.run(Shop, 'act', { session, context })).finalOutput).toBe('["1","0 calm"]');
 });

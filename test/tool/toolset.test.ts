@@ -111,7 +111,7 @@ describe('a subclass', () => {
   }
   @Toolset({ prefix: 'row_' })
   class Rows extends Base<Integer> {
-    @Tool({ description: 'Remove a row.' })
+    @Tool({ description: 'Remove a row.', needsApproval: undefined })
     override drop(id: Integer) {
       return `removed ${id}`;
     }

@@ -49,7 +49,7 @@ const adults = (_: GuardedInput, ctx: RunContext<Aged>) => (ctx.context.age < 18
 
 @Agent({
   toolsets: [NameTools, new AgeTools()],
-  tools: [ageTool, webSearch()],
+  tools: [ageTool, webSearch(), defineTool({ name: 'inline', description: '', execute: () => 1 })],
   handoffs: () => [Greeter, Both],
   guardrails: { input: [adults] },
 })

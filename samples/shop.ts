@@ -46,7 +46,7 @@ export class ShopAssistant extends BaseAgent<Customer> {
   }
 }
 
-export const context = new Customer();
+export const context = (): Customer => new Customer();
 
 main(module, async () => {
   const model = modelOr([
@@ -55,6 +55,7 @@ main(module, async () => {
     [call('addToBasket', { product: 'teapot' }), call('viewBasket')],
     'With the teapot, that comes to 40 euros.',
   ]);
+  const customer = context();
   await using runner = new Runner({
     model,
     hooks: [{ aroundModel: (request, next) => next().finally(() => (instructions = request.instructions)) }],
@@ -62,7 +63,9 @@ main(module, async () => {
   let instructions = '';
   let history: Item[] = [];
   for (const content of promptsOr('Two mugs, please.', 'And a teapot. What is my total?')) {
-    const result = await show(runner.stream(ShopAssistant, [...history, { role: 'user', content }], { context }));
+    const result = await show(
+      runner.stream(ShopAssistant, [...history, { role: 'user', content }], { context: customer }),
+    );
     history = result.toInputList();
     console.log(`(Its instructions were: ${instructions})`);
   }

@@ -105,7 +105,7 @@ export class FrontDesk extends BaseAgent<Customer> {
   }
 }
 
-export const context = new Customer();
+export const context = (): Customer => new Customer();
 
 async function ask(): Promise<void> {
   const model = modelOr([
@@ -118,9 +118,9 @@ async function ask(): Promise<void> {
     call('refund', { orderId: 'A-1001' }),
   ]);
   await using runner = new Runner({ model });
-  const session = { id: `visit-${Date.now()}`, userId: context.id };
+  const session = { id: `visit-${Date.now()}`, userId: context().id };
   for (const prompt of promptsOr('My teapot cracked, full of boiling water!', 'I want a refund for order A-1001.')) {
-    const { approvals } = await show(runner.stream(FrontDesk, prompt, { context, session }));
+    const { approvals } = await show(runner.stream(FrontDesk, prompt, { context: context(), session }));
     for (const { toolName } of approvals)
       console.log(`\n${toolName} waits. Run: npx ts-node samples/support-desk.ts approve`);
   }
@@ -129,13 +129,13 @@ async function ask(): Promise<void> {
 async function approve(): Promise<void> {
   const reply = 'We are sorry about the teapot. Your 24 euros are on their way back.';
   await using archive = new Runner();
-  const [waiting] = await archive.runs.approvals({ userId: context.id });
+  const [waiting] = await archive.runs.approvals({ userId: context().id });
   if (!waiting) return console.log('Nothing waits for approval. Run the sample without "approve" first.');
 
   await using runner = new Runner({
     model: modelOr([call('Writer', { input: 'Teapot refunded, 24 euros.' }), reply, reply]),
   });
-  await show(runner.resumeStream(FrontDesk, waiting.runId, { context, approve: [waiting.callId] }));
+  await show(runner.resumeStream(FrontDesk, waiting.runId, { context: context(), approve: [waiting.callId] }));
 }
 
 main(module, process.argv[2] === 'approve' ? approve : ask);

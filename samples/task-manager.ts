@@ -70,7 +70,7 @@ export class TaskManager extends BaseAgent<Planner> {
   }
 }
 
-export const context = new Planner();
+export const context = (): Planner => new Planner();
 
 main(module, async () => {
   const model = modelOr([
@@ -79,14 +79,15 @@ main(module, async () => {
     [call('completeTask', { id: 1 }), call('listTasks')],
     'The login page is done. Only the release notes are left.',
   ]);
+  const planner = context();
   await using runner = new Runner({ model });
   for (const prompt of promptsOr(
     'Add two tasks: fix the login page (priority 5), and write release notes.',
     'Complete task 1, then list my tasks.',
   )) {
-    await show(runner.stream(TaskManager, prompt, { context }));
+    await show(runner.stream(TaskManager, prompt, { context: planner }));
   }
   console.log(
-    `\nThe context now has ${context.tasks.length} tasks, ${context.tasks.filter((t) => t.done).length} done.`,
+    `\nThe context now has ${planner.tasks.length} tasks, ${planner.tasks.filter((t) => t.done).length} done.`,
   );
 });

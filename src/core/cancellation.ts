@@ -14,7 +14,9 @@ export class Cancellation {
   aborted = false;
   reason: unknown;
   private controller?: AbortController;
-  private listeners?: Set<(reason: unknown) => void>;
+  private leader?: Cancellation;
+  private followers?: Set<Cancellation>;
+  private racers?: ((reason: unknown) => void)[];
 
   get signal(): AbortSignal {
     this.controller ??= new AbortController();
@@ -26,7 +28,8 @@ export class Cancellation {
     if (this.aborted) return;
     this.aborted = true;
     this.reason = reason;
-    this.listeners?.forEach((listener) => listener(reason));
+    this.racers?.forEach((reject) => reject(reason));
+    this.followers?.forEach((follower) => follower.abort(reason));
     this.controller?.abort(reason);
   }
 
@@ -34,29 +37,29 @@ export class Cancellation {
     if (this.aborted) throw this.reason;
   }
 
-  /** Aborts when `source` does, until the returned function is called. */
-  follow(source: Cancellation | AbortSignal): () => void {
-    const leader = 'race' in source ? source : mirrorOf(source);
+  /** Aborts when `leader` does, until `unfollow`. */
+  follow(leader: Cancellation | AbortSignal): () => void {
+    this.leader = 'race' in leader ? leader : mirrorOf(leader);
+    (this.leader.followers ??= new Set()).add(this);
     if (leader.aborted) this.abort(leader.reason);
-    return leader.listen((reason) => this.abort(reason));
+    return () => this.unfollow();
+  }
+
+  unfollow(): void {
+    this.leader?.followers?.delete(this);
   }
 
   /** Stops waiting for `work` on abort, whether or not it obeys its signal. Work that is already done still counts. */
   race<T>(work: Awaitable<T>): Awaitable<T> {
     if (!isThenable(work)) return work;
     return new Promise<T>((resolve, reject) => {
-      const stop = this.listen(reject);
+      const racers = (this.racers ??= []);
+      racers.push(reject);
       (work as Promise<T>).then(
-        (value) => (stop(), resolve(value)),
-        (error) => (stop(), reject(error)),
+        (value) => (racers.splice(racers.indexOf(reject), 1), resolve(value)),
+        (error) => (racers.splice(racers.indexOf(reject), 1), reject(error)),
       );
       if (this.aborted) queueMicrotask(() => reject(this.reason));
     });
-  }
-
-  private listen(listener: (reason: unknown) => void): () => void {
-    const listeners = (this.listeners ??= new Set());
-    listeners.add(listener);
-    return () => listeners.delete(listener);
   }
 }

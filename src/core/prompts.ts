@@ -12,6 +12,9 @@ export const say = {
     `${name} did not run. Fix these arguments and call it again:\n${list(problems)}`,
   cutOff: 'Your reply was cut off, so this call did not run. Send it again, shorter if you can.',
   crashed: (reference: string) => `The tool failed with an internal error (reference ${reference}).`,
+  failedSilently: 'The tool failed and gave no reason.',
+  savedFile: (mimeType: string, name: string) =>
+    `A file of type ${mimeType}, which you cannot see, was saved as the artifact "${name}".`,
   unsendable: (reference: string) => `The tool ran, but its result could not be sent (reference ${reference}).`,
   timedOut: (ms: number) =>
     `The tool did not answer within ${ms / 1000} s. Its outcome is unknown: check before you repeat it.`,

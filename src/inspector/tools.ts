@@ -57,8 +57,8 @@ export async function agentGroup(app: App, agent: AgentDefinition, options?: Lis
   );
   const homes = new Map(lists.flat().map(({ definition, home }) => [definition, home]));
   const tools = [
-    ...catalog['eager'].map((definition) => ({ definition, home: homes.get(definition) })),
-    ...catalog['deferred'].map((definition) => ({ definition, home: homes.get(definition), deferred: true })),
+    ...catalog.eager.map((definition) => ({ definition, home: homes.get(definition) })),
+    ...catalog.deferred.map((definition) => ({ definition, home: homes.get(definition), deferred: true })),
   ];
   return { name: agent.name, agent, tools };
 }

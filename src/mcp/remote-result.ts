@@ -14,7 +14,7 @@ export async function readResult(result: CallToolResult, ctx: ToolContext): Prom
   for (const block of content) parts.push(await readBlock(block, ctx));
   if (data !== undefined && !repeats(data, parts)) parts.push(JSON.stringify(data));
   const text = parts.join('\n');
-  if (isError) throw new ToolError(text || 'The tool failed and gave no reason.');
+  if (isError) throw new ToolError(text || say.failedSilently);
   return text || undefined;
 }
 
@@ -35,7 +35,7 @@ async function readBlock(block: ContentBlock, ctx: ToolContext): Promise<string>
   const { blob, mimeType = 'application/octet-stream' } = file;
   const name = `${ctx.toolName}-${block.type}-${randomUUID().slice(0, 8)}`;
   await ctx.artifacts.save(name, Buffer.from(blob, 'base64'), mimeType);
-  return `A file of type ${mimeType}, which you cannot see, was saved as the artifact "${name}".`;
+  return say.savedFile(mimeType, name);
 }
 
 /** What to throw for a call that gave no result. */

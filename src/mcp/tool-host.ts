@@ -1,18 +1,18 @@
 import { Container } from '../container/container';
 import type { Injector, Scope } from '../container/injector';
 import { ConfigError } from '../core/errors';
-import { classOf } from '../core/marks';
 import { memo } from '../core/memo';
 import type { Class } from '../core/types';
 import { isToolSource } from '../run/active-agent';
-import { checkRules } from '../schema/rules';
+import { enabledOf } from '../run/catalog';
+import { checkContext } from '../run/input';
 import type { Store } from '../session/store';
 import { openStore } from '../store/open';
 import { RunContext } from '../tool/context';
 import { type BoundTool, checkNames, type ToolDefinition } from '../tool/definition';
 import { detachedContext, type ErrorHandler, printError } from '../tool/detached';
 import { type FunctionTool, type ToolSource, unwrap } from '../tool/function-tool';
-import { definitionsOf, isToolset } from '../tool/toolset';
+import { definitionsFor } from '../tool/toolset';
 import type { McpCaller, McpServerOptions } from './options';
 
 /** What one request can reach. */
@@ -50,7 +50,7 @@ export class ToolHost {
       if (!toolset)
         throw new ConfigError(`Toolset ${index + 1} of the MCP server is missing. Is it a circular import?`);
       if (isToolSource(toolset)) continue;
-      declared.set(toolset, definitionsOf(typeof toolset === 'function' ? (toolset as Class) : classOf(toolset)));
+      declared.set(toolset, definitionsFor(toolset));
       if (typeof toolset === 'function') this.injector.verify?.(toolset as Class);
     }
     checkNames([...declared.values()].flat());
@@ -97,8 +97,7 @@ export class ToolHost {
     });
     try {
       await workspace.open(ctx.context);
-      const problems = (await checkRules(ctx.context)).map(({ path, message }) => `${path}: ${message}`);
-      if (problems.length) throw new ConfigError(`The context is invalid. ${problems.join('; ')}`);
+      await checkContext(ctx.context);
       return await work({ ctx, list: () => this.list(scope, ctx), find: (name) => this.find(scope, name) });
     } finally {
       workspace.end();
@@ -113,9 +112,7 @@ export class ToolHost {
       else all.push(...(await build(scope, toolset)).definitions);
     }
     checkNames(all);
-    const enabled: ToolDefinition[] = [];
-    for (const tool of all) if (!tool.behaviour.enabled || (await tool.behaviour.enabled(ctx))) enabled.push(tool);
-    return enabled;
+    return enabledOf(all, ctx);
   }
 
   private async find(scope: Scope, name: string): Promise<BoundTool | undefined> {
@@ -134,11 +131,10 @@ export class ToolHost {
   }
 }
 
-/** As in a run, a provider may stand in a subclass, whose own rules then hold, or a bare fake. */
 async function build(
   scope: Scope,
   toolset: object,
 ): Promise<{ definitions: readonly ToolDefinition[]; target: unknown }> {
   const target = typeof toolset === 'function' ? ((await scope.resolve(toolset as Class)) as object) : toolset;
-  return { target, definitions: definitionsOf(isToolset(classOf(target)) ? classOf(target) : (toolset as Class)) };
+  return { target, definitions: definitionsFor(toolset, target) };
 }

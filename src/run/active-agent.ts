@@ -9,7 +9,7 @@ import type { Model } from '../model/model';
 import { RunContext } from '../tool/context';
 import type { ToolDefinition } from '../tool/definition';
 import { type FunctionTool, type ToolSource, unwrap } from '../tool/function-tool';
-import { definitionsOf, isToolset } from '../tool/toolset';
+import { definitionsFor, isToolset } from '../tool/toolset';
 import { Catalog, sameOr } from './catalog';
 import type { Run } from './run';
 import type { Services } from './services';
@@ -76,9 +76,7 @@ async function resolve(run: Run, toolset: object): Promise<Resolved> {
     return sourceToolsOf(await run.cancellation.race(toolset.listTools()));
   }
   const target = typeof toolset === 'function' ? ((await run.resolve(toolset as Class)) as object) : toolset;
-  // A provider may stand a subclass in for a toolset, with tools of its own, or a bare fake with the same ones.
-  const type = typeof toolset === 'function' && !isToolset(classOf(target)) ? (toolset as Class) : classOf(target);
-  return { definitions: definitionsOf(type), target };
+  return { definitions: definitionsFor(toolset, target), target };
 }
 
 function catalogFor(agent: AgentDefinition, toolsets: readonly Resolved[], { maxTools = Infinity }: Model): Catalog {
@@ -99,10 +97,9 @@ export function verifyTeam(services: Services, entry: AgentDefinition): void {
     const { toolsets = [], model: choice } = agent.options;
     const checks = Object.values(agent.guardrails).flat();
     const classes = toolsets.filter((toolset) => typeof toolset === 'function') as Class[];
-    const known = toolsets.map((toolset) => {
-      if (isToolSource(toolset)) return undefined;
-      return { definitions: definitionsOf(typeof toolset === 'function' ? (toolset as Class) : classOf(toolset)) };
-    });
+    const known = toolsets.map((toolset) =>
+      isToolSource(toolset) ? undefined : { definitions: definitionsFor(toolset) },
+    );
     for (const type of [agent.type, ...classes, ...checks.filter(isGuardrailClass)]) services.injector.verify?.(type);
     const model = services.model(choice);
     model.verify?.(agent.hostedTools);

@@ -1,22 +1,19 @@
-import { randomUUID } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentClass } from '../agent/agent';
 import { agentOf } from '../agent/definition';
 import { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import type { RunStatus } from '../core/events';
+import { newId } from '../core/ids';
 import { Runs, Sessions } from './archive';
 import { findRun, logOfRecord, resume } from './continuation';
 import { checkOptionNames, itemsOf, logOf } from './input';
-import { begin, finish, holding, isTakenByWorkers } from './lifecycle';
+import { holding, start } from './lifecycle';
 import type { ResumeOptions, RunInput, RunOptions, WithContext } from './options';
 import { advance, leaveOnAbort } from './queue';
 import type { RunResult } from './result';
 import { Run, type RunSetup } from './run';
 import type { Services } from './services';
 import { RunStream } from './stream';
-
-const WORKER_POLL_MS = 250;
 
 type Job<T> = (cancellation: Cancellation, listener?: RunSetup['listener']) => Promise<T>;
 type Options<Base> = Base & { readonly context?: unknown };
@@ -97,27 +94,13 @@ export abstract class BaseRunner {
   }
 
   private starting<O>(agent: AgentClass, input: RunInput, options: Options<RunOptions> = {}): Job<RunResult<O>> {
-    return async (cancellation, listener) => {
+    return (cancellation, listener) => {
       checkOptionNames(options);
-      const { context, session, files, maxTurns, tokenBudget, runId = randomUUID() } = options;
+      const { context, files, maxTurns, tokenBudget, runId = newId() } = options;
       const request = { input: itemsOf(input), files, maxTurns, tokenBudget };
-      const setup = {
-        services: this.services,
-        entry: agentOf(agent),
-        log: logOf(runId, options),
-        runId,
-        context,
-        cancellation,
-        listener,
-      };
-      for (;;) {
-        const run = new Run(setup);
-        const work = async (): Promise<unknown> =>
-          isTakenByWorkers(run) ? undefined : finish(run, await begin(run, request));
-        const result = await holding(run, session !== undefined, work);
-        if (result) return result as RunResult<O>;
-        await sleep(WORKER_POLL_MS);
-      }
+      const [entry, log] = [agentOf(agent), logOf(runId, options)];
+      const setup = { services: this.services, entry, log, runId, context, cancellation, listener };
+      return start(setup, request) as Promise<RunResult<O>>;
     };
   }
 
@@ -144,21 +127,22 @@ export abstract class BaseRunner {
 
   private streamOf<O>(job: Job<RunResult<O>>, signal: AbortSignal | undefined): RunStream<O> {
     const cancellation = new Cancellation();
-    const start = (listener: RunSetup['listener']): Promise<RunResult<O>> =>
+    const begin = (listener: RunSetup['listener']): Promise<RunResult<O>> =>
       this.track(() => job(cancellation, listener), signal, cancellation);
-    return new RunStream(cancellation, start, (error) => this.services.report(error, {}));
+    return new RunStream(cancellation, begin, (error) => this.services.report(error, {}));
   }
 
   private async track<T>(job: Job<T>, signal: AbortSignal | undefined, cancellation = new Cancellation()): Promise<T> {
     if (this.closing) throw new ConfigError('This runner is closed. Make a new one.');
-    const unfollow = signal && cancellation.follow(signal);
-    const work = job(cancellation);
-    this.active.set(cancellation, work);
+    if (signal) cancellation.follow(signal);
     try {
+      const work = job(cancellation);
+      this.active.set(cancellation, work);
+
       return await work;
     } finally {
       this.active.delete(cancellation);
-      unfollow?.();
+      cancellation.unfollow();
     }
   }
 }

@@ -19,8 +19,8 @@ export interface Entry {
 /** An agent's tools by name, and the choice of those that a model sees. Shared by all runs of the agent. */
 export class Catalog {
   private readonly entries = new Map<string, Entry>();
-  private readonly eager: readonly ToolDefinition[];
-  private readonly deferred: readonly ToolDefinition[];
+  readonly eager: readonly ToolDefinition[];
+  readonly deferred: readonly ToolDefinition[];
   /** How many found tools a request has room for. */
   private readonly room: number;
   private readonly conditional: boolean;
@@ -95,7 +95,7 @@ export class Catalog {
   }
 }
 
-async function enabledOf(tools: readonly ToolDefinition[], ctx: RunContext): Promise<ToolDefinition[]> {
+export async function enabledOf(tools: readonly ToolDefinition[], ctx: RunContext): Promise<ToolDefinition[]> {
   const enabled: ToolDefinition[] = [];
   for (const tool of tools) if (!tool.behaviour.enabled || (await tool.behaviour.enabled(ctx))) enabled.push(tool);
   return enabled;

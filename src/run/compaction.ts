@@ -102,7 +102,6 @@ async function summarise(
   for (let offset = 0; offset < whole.length;) {
     const piece = slice(whole, offset, size);
     const items = [{ role: 'user', content: text ? `${say.summary(text)}\n\n${piece}` : piece } as const];
-    const { signal } = agent.run.cancellation;
     try {
       const reply = await send(agent, model, {
         instructions: say.summarise,
@@ -110,7 +109,6 @@ async function summarise(
         tools: [],
         hostedTools: [],
         settings: {},
-        signal,
       });
       if (reply.finish !== 'stop' || !reply.text.trim()) {
         throw new RunError('model', 'The history is too long, and the model gave no whole summary of it.');

@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
 import { ConfigError } from '../core/errors';
 import type { Item, Part } from '../core/items';
+import { checkRules } from '../schema/rules';
 import { isName, MAX_NAME_LENGTH, runLog, sessionLog } from '../session/names';
 import type { LogRef } from '../session/store';
 import type { RunInput, RunOptions } from './options';
@@ -16,6 +17,11 @@ export function checkLimits(limits: Readonly<Record<string, number | undefined>>
     if (typeof limit === 'number' && limit >= 1) continue;
     throw new ConfigError(`${option} must be a number of at least 1, not ${inspect(limit)}.`);
   }
+}
+
+export async function checkContext(context: unknown): Promise<void> {
+  const problems = (await checkRules(context)).map(({ path, message }) => `${path}: ${message}`);
+  if (problems.length) throw new ConfigError(`The context is invalid. ${problems.join('; ')}`);
 }
 
 const RUN_OPTIONS = ['context', 'session', 'userId', 'runId', 'files', 'signal', 'maxTurns', 'tokenBudget'];

@@ -1,21 +1,21 @@
-import { randomUUID } from 'node:crypto';
 import { type AgentDefinition, agentOf } from '../agent/definition';
-import { ConfigError } from '../core/errors';
+import { newId } from '../core/ids';
 import type { Item } from '../core/items';
 import { say } from '../core/prompts';
-import { checkRules } from '../schema/rules';
 import type { RunRecord } from '../session/store';
 import { activate, type ActiveAgent, verifyTeam } from './active-agent';
 import { decide, pendingApprovals } from './decide';
 import { guardInput } from './guard';
+import { checkContext } from './input';
 import { duplicateRun } from './journal';
 import { drive } from './loop';
 import type { UploadedFile } from './options';
 import { attach, resultOf, runErrorOf, soFarOf } from './outcome';
 import { RunError, type RunResult } from './result';
-import type { Run } from './run';
+import { Run, type RunSetup } from './run';
 
 const MAX_TURNS = 20;
+const WORKER_POLL_MS = 250;
 
 /** What a new run is asked to do. */
 export interface Request {
@@ -42,6 +42,17 @@ export async function holding<T>(run: Run, stored: boolean, work: () => Promise<
   }
 }
 
+/** A new run, from its request to its answer or its first pause. */
+export function start(setup: RunSetup, request: Request): Promise<RunResult<unknown> | undefined> {
+  const run = new Run(setup);
+  const work = (): ReturnType<typeof finish> => begin(run, request).then((agent) => finish(run, agent));
+  if (run.sessionId === undefined) return holding(run, false, work);
+  return holding(run, true, async () => (isTakenByWorkers(run) ? undefined : work())).then(
+    (result) =>
+      result ?? new Promise((resolve) => setTimeout(resolve, WORKER_POLL_MS)).then(() => start(setup, request)),
+  );
+}
+
 /** Whether workers are between two steps of another run on this log, which therefore only looks dead. */
 export function isTakenByWorkers({ journal, state }: Run): boolean {
   const { run } = journal.conversation;
@@ -52,12 +63,7 @@ export function isTakenByWorkers({ journal, state }: Run): boolean {
 export async function prepare(run: Run, agentName: string): Promise<ActiveAgent> {
   run.cancellation.throwIfAborted();
   await run.workspace.open(run.context);
-  const problems = await checkRules(run.context);
-  if (problems.length) {
-    throw new ConfigError(
-      `The context is invalid. ${problems.map(({ path, message }) => `${path}: ${message}`).join('; ')}`,
-    );
-  }
+  await checkContext(run.context);
   return activate(run, run.journal.conversation.main, agentName);
 }
 
@@ -99,7 +105,7 @@ export async function begin(run: Run, request: Request, queued?: RunRecord): Pro
       at: Date.now(),
       entry: entry.name,
       input,
-      key: randomUUID(),
+      key: newId(),
       maxTurns: Number.isFinite(maxTurns) ? maxTurns : undefined,
       tokenBudget: Number.isFinite(tokenBudget) ? tokenBudget : undefined,
       files: names,

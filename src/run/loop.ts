@@ -16,16 +16,18 @@ type Work = Exclude<Step, { kind: 'stop' | 'pause' }>;
  * @param first The thread's agent, if the caller has built it.
  */
 export async function drive(run: Run, thread: Thread, first?: ActiveAgent): Promise<void> {
-  for (let step = nextStep(run, thread); step;) {
+  while (nextStep(run, thread)) {
     const agent = first?.definition.name === thread.agent ? first : await activate(run, thread);
-    const stretch = async (): Promise<void> => {
-      while (step && thread.agent === agent.definition.name) {
-        run.cancellation.throwIfAborted();
-        await perform(agent, step);
-        step = nextStep(run, thread);
-      }
-    };
-    await (run.hooks.length ? hooked(agent, stretch) : stretch());
+    await (run.hooks.length ? hooked(agent) : stretch(agent));
+  }
+}
+
+/** The steps of one agent, up to a handoff. */
+async function stretch(agent: ActiveAgent): Promise<void> {
+  const { run, thread, definition } = agent;
+  for (let step; thread.agent === definition.name && (step = nextStep(run, thread));) {
+    run.cancellation.throwIfAborted();
+    await perform(agent, step);
   }
 }
 
@@ -48,10 +50,11 @@ function perform(agent: ActiveAgent, step: Work): Promise<void> {
 }
 
 /** A hook can watch a stretch, but neither skip it nor swallow its failure. */
-async function hooked({ run, model, ctx }: ActiveAgent, stretch: () => Promise<void>): Promise<void> {
+async function hooked(agent: ActiveAgent): Promise<void> {
+  const { run, model, ctx } = agent;
   let work: Promise<void> | undefined;
   try {
-    await run.cancellation.race(around(run.hooks, 'aroundAgent', { model }, ctx, () => (work ??= stretch())));
+    await run.cancellation.race(around(run.hooks, 'aroundAgent', { model }, ctx, () => (work ??= stretch(agent))));
   } finally {
     await work;
   }

@@ -73,7 +73,6 @@ async function ask(agent: ActiveAgent, onText: ModelRequest['onText']): Promise<
         hostedTools: definition.hostedTools,
         output: definition.output?.request,
         settings: settingsOf(agent, tools),
-        signal: cancellation.signal,
         onText,
       });
     } catch (error) {

@@ -14,6 +14,7 @@ import { examine } from './answer';
 import { isWaiting } from './decide';
 import { delegate, type Drive } from './delegation';
 import { around } from './hooks';
+import { Overlap } from './overlap';
 import type { Call } from './state';
 
 const MAX_CONCURRENT_CALLS = 16;
@@ -25,43 +26,35 @@ type Finished = Extract<EventBody, { type: 'tool_finished' }>;
 export async function callTools(agent: ActiveAgent, calls: readonly Call[], drive: Drive): Promise<void> {
   const { run } = agent;
   const limit = run.services.options.maxConcurrentCalls ?? MAX_CONCURRENT_CALLS;
-  const running = new Set<Promise<void>>();
-  let freed: (() => void) | undefined;
-  let failure: { readonly error: unknown } | undefined;
-  let suspended = false;
-  const drain = async (until: number): Promise<void> => {
-    while (running.size > until) await new Promise<void>((resolve) => (freed = resolve));
-  };
-
+  let running: Overlap | undefined;
   try {
-    for (const [index, call] of calls.entries()) {
-      const { readOnly, concurrent } = agent.catalog.find(call.call.name)?.definition.behaviour ?? {};
-      const overlaps = readOnly || concurrent;
-      if (running.size) await drain(overlaps ? limit - 1 : 0);
-      if (failure || suspended || (index > 0 && run.setup.shouldYield?.())) break;
+    for (let index = 0; index < calls.length; index++) {
+      const call = calls[index]!;
+      const overlaps = calls.length > 1 && mayOverlap(agent, call);
+      if (running) await running.shrinkTo(overlaps ? limit - 1 : 0);
+      if (running?.halted || (index > 0 && run.setup.shouldYield?.())) return;
       run.cancellation.throwIfAborted();
-      if (!running.size) await run.workspace.refresh();
+      if (!running?.size) await run.workspace.refresh();
 
       const admission = isWaiting(call) ? undefined : await examineCall(agent, call);
       if (!admission || admission.kind === 'ask') {
-        await drain(0);
-        await askForApprovals(agent, admission, calls.slice(index + 1));
-        break;
+        await running?.end();
+        return await askForApprovals(agent, admission, calls.slice(index + 1));
       }
-      const work: Promise<void> = settle(agent, call, admission, drive)
-        .catch((error: unknown) => void (failure ??= { error }))
-        .then(() => {
-          suspended ||= call.result === undefined;
-          running.delete(work);
-          freed?.();
-        });
-      running.add(work);
-      if (!overlaps) await work;
+      const work =
+        admission.kind === 'run' ? perform(agent, call, admission, drive) : refuse(agent, call, admission.outcome);
+      if (overlaps) (running ??= new Overlap()).add(work, call);
+      else await work;
+      if (!overlaps && call.result === undefined) return;
     }
   } finally {
-    if (running.size) await drain(0);
+    await running?.end();
   }
-  if (failure) throw failure.error;
+}
+
+function mayOverlap({ catalog }: ActiveAgent, { call }: Call): boolean {
+  const { readOnly = false, concurrent = false } = catalog.find(call.name)?.definition.behaviour ?? {};
+  return readOnly || concurrent;
 }
 
 /** Asks about the later calls too, so that a person can decide them all at once. */
@@ -78,16 +71,10 @@ async function askForApprovals(
   await agent.run.append(agent.thread, ...admissions.flatMap((one) => (one?.kind === 'ask' ? one.request : [])));
 }
 
-async function settle(
-  agent: ActiveAgent,
-  call: Call,
-  admission: Exclude<Admission, { kind: 'ask' }>,
-  drive: Drive,
-): Promise<void> {
+async function refuse(agent: ActiveAgent, call: Call, outcome: Outcome): Promise<void> {
   const { run, thread } = agent;
-  if (admission.kind === 'run') return perform(agent, call, admission, drive);
   if (call.child) await run.write(run.journal.closing(call.child, 'aborted'));
-  await run.append(thread, finished(agent, call, admission.outcome));
+  await run.append(thread, finished(agent, call, outcome));
 }
 
 async function perform(

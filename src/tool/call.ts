@@ -78,7 +78,7 @@ export async function execute(
 ): Promise<Outcome> {
   const { cancellation, environment, draft } = ctx;
   const { timeoutMs = TIMEOUT_MS } = definition.behaviour;
-  const unfollow = cancellation.follow((ctx.outer ?? environment).cancellation);
+  cancellation.follow((ctx.outer ?? environment).cancellation);
   let timer: NodeJS.Timeout | undefined;
   let value: unknown;
   try {
@@ -95,7 +95,7 @@ export async function execute(
     return hide(cancellation.reason, 'tool', () => say.timedOut(timeoutMs));
   } finally {
     clearTimeout(timer);
-    unfollow();
+    cancellation.unfollow();
   }
   return returned(value);
 }

@@ -1,5 +1,5 @@
 import { ConfigError } from '../core/errors';
-import { lineage } from '../core/marks';
+import { classOf, lineage } from '../core/marks';
 import { memo } from '../core/memo';
 import type { ToolStamp, TypeTree } from '../core/metadata';
 import { layered } from '../core/options';
@@ -45,6 +45,14 @@ export const definitionsOf = memo((type: Class): readonly ToolDefinition[] => {
   checkNames(definitions);
   return definitions;
 });
+
+/**
+ * The tools of a listed class or instance. A provider may stand in a subclass for it, with tools and rules of its own,
+ * or a bare fake with the same ones.
+ */
+export function definitionsFor(listed: object, built: object = listed): readonly ToolDefinition[] {
+  return definitionsOf(typeof listed === 'function' && !isToolset(classOf(built)) ? (listed as Class) : classOf(built));
+}
 
 function own(args: unknown, name: string): unknown {
   return Object.hasOwn(args as object, name) ? (args as Record<string, unknown>)[name] : undefined;

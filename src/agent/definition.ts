@@ -2,8 +2,8 @@ import { ConfigError } from '../core/errors';
 import { lineage } from '../core/marks';
 import { memo } from '../core/memo';
 import { layered } from '../core/options';
-import { nameOf, requireStamp } from '../core/stamp';
-import type { Awaitable } from '../core/types';
+import { nameOf, requireStamp, stampOf } from '../core/stamp';
+import type { Awaitable, Class } from '../core/types';
 import type { HostedTool } from '../model/model';
 import type { Decoded } from '../schema/shape';
 import type { BoundTool } from '../tool/definition';
@@ -25,6 +25,7 @@ export interface AgentDefinition {
   readonly delegates: readonly Exclude<Delegate, AgentClass>[];
   /** Its own and all its ancestors'. */
   readonly guardrails: Readonly<Record<Stage, readonly Guardrail<never>[]>>;
+  readonly contextClass?: Class;
   readonly output?: OutputFormat;
   decodeAnswer(text: string): Awaitable<Decoded<unknown>>;
 }
@@ -56,6 +57,9 @@ const definitions = memo((type: AgentClass): AgentDefinition => {
       name,
       agentMark.all(type).map(({ guardrails }) => guardrails),
     ),
+    contextClass: lineage(type)
+      .map((ancestor) => stampOf(ancestor)?.context?.())
+      .find(Boolean),
     output,
     decodeAnswer: (text) => output?.decode(text) ?? { ok: true, value: text },
   };

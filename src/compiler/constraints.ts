@@ -1,5 +1,5 @@
 import type { ts } from 'ts-morph';
-import type { Constraints, TypeNode } from '../core/metadata';
+import { type Constraints, FORMAT_NAMES, type TypeNode } from '../core/metadata';
 import { docsOf } from './docs';
 import { Refusal } from './problem';
 
@@ -58,7 +58,7 @@ function partsOf(type: TypeNode, kinds: readonly string[]): TypeNode[] {
 }
 
 function parse(name: keyof Constraints, value: string, refuse: (expected: string) => never): string | number {
-  if (name === 'format') return /^\S+$/.test(value) ? value : refuse('one word, such as email,');
+  if (name === 'format') return FORMAT_NAMES.includes(value) ? value : refuse(`one of ${FORMAT_NAMES.join(', ')}`);
   if (name === 'pattern') return isPattern(value) ? value : refuse('a regular expression');
   const number = value ? Number(value.replaceAll('_', '')) : NaN;
   if (name === 'multipleOf') return number > 0 && number < Infinity ? number : refuse('a number above 0');

@@ -29,9 +29,11 @@ export function docsOf(node: ts.Node | undefined): Docs {
   const comments = [node, ...decoratorEnds(node)].flatMap((place) => {
     const position = typeof place === 'number' ? place : place.pos;
     const sameLine = ts.getTrailingCommentRanges(text, position) ?? [];
-    // A comment that ends the line of the member before is about that member.
+    // A one-line comment that ends the line of the member before is about that member.
     const isBefore = place === node && !'{('.includes(text[position - 1] ?? '{') && sameLine.length > 0;
-    const isForeign = isBefore && /[\r\n]/.test(text.slice(sameLine.at(-1)!.end, node.getStart()));
+    const breaks = (from: number, to: number): boolean => /[\r\n]/.test(text.slice(from, to));
+    const last = sameLine.at(-1)!;
+    const isForeign = isBefore && !breaks(last.pos, last.end) && breaks(last.end, node.getStart());
     return [...(isForeign ? [] : sameLine), ...(ts.getLeadingCommentRanges(text, position) ?? [])];
   });
   const comment = comments.findLast(({ pos }) => text.startsWith('/**', pos));

@@ -4,7 +4,7 @@ import { type Config, configFor, isCurrent } from './config';
 import { docsOf } from './docs';
 import { isTypeScript, mayHaveDecorators, readText } from './files';
 import { isMarked } from './marks';
-import { readDependencies, readOutput, readPersisted } from './members';
+import { readContext, readDependencies, readOutput, readPersisted } from './members';
 import { type Edits, print } from './print';
 import { type Place, placeOf, type Problem } from './problem';
 import { Project } from './project';
@@ -101,6 +101,7 @@ function readClass(reach: Reach, references: References, node: ts.ClassLikeDecla
     description: docsOf(node).description,
     ...tools,
     dependencies: readDependencies(subject),
+    context: readContext(subject),
     output: readOutput(subject),
     persisted: readPersisted(subject),
   };

@@ -36,6 +36,15 @@ function followToClass(subject: Subject, node: ts.Node): void {
   if (flags & ts.SymbolFlags.TypeParameter) subject.followTypeArguments();
 }
 
+/** The class that an agent names as `C` of `BaseAgent<C, O>`, so that a plain object given in its place persists too. */
+export function readContext({ reach, refer, lineage, node, type }: Subject): Stamp['context'] {
+  const written = type.getProperty('$types') && isOurs(lineage[1]) && typeArgumentsOf(node)[0];
+  const symbol = written && ts.isTypeReferenceNode(written) ? reach.resolve(written.typeName) : undefined;
+  const context = symbol?.declarations?.find(ts.isClassDeclaration);
+  const mayPersist = context?.heritageClauses || context?.members.some((member) => isMarked(reach, member, 'Persist'));
+  return mayPersist ? refer(symbol!) : undefined;
+}
+
 /** `O` of `BaseAgent<C, O>`. `C` is not followed, since a context may mention any number of packages. */
 export function readOutput(subject: Subject): TypeTree | undefined {
   const { reach, refer, lineage } = subject;

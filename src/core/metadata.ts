@@ -3,6 +3,9 @@ import type { Class } from './types';
 /** The key of the static method that the build step adds to a class. */
 export const STAMP: unique symbol = Symbol.for('toolhand.meta');
 
+/** The values that `@format` may have. */
+export const FORMAT_NAMES = 'date-time date time duration email hostname ipv4 ipv6 uuid uri url'.split(' ');
+
 /** Rules from JSDoc tags. Each is shown to the model and enforced. */
 export interface Constraints {
   readonly minimum?: number;
@@ -109,6 +112,8 @@ export interface Stamp {
   readonly candidates?: Readonly<Record<string, ToolStamp | string | null>>;
   /** The parameters of the constructor in force, own or inherited. */
   readonly dependencies?: readonly Dependency[];
+  /** An agent's `C`, if that is a class which may have `@Persist` fields. */
+  readonly context?: () => Class | undefined;
   /** An agent's `O`, unless that is `string`. */
   readonly output?: TypeTree;
   /** The declared types of `@Persist` fields, by field name. */

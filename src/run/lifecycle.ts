@@ -62,7 +62,7 @@ export function isTakenByWorkers({ journal, state }: Run): boolean {
 /** Loads state, checks the context and builds the agent: all that can fail before anything is written. */
 export async function prepare(run: Run, agentName: string): Promise<ActiveAgent> {
   run.cancellation.throwIfAborted();
-  await run.workspace.open(run.context);
+  await run.workspace.open(run.context, run.fields);
   await checkContext(run.context);
   return activate(run, run.journal.conversation.main, agentName);
 }

@@ -7,7 +7,7 @@ import { NO_USAGE, type Usage } from '../core/items';
 import { type Awaitable, type Class, isThenable } from '../core/types';
 import { outsideLeases } from '../session/lease';
 import type { Home } from '../session/names';
-import { persistedFields } from '../session/persist';
+import { type PersistedField, persistedFields } from '../session/persist';
 import type { LogRef, Store } from '../session/store';
 import { Workspace } from '../session/workspace';
 import { type Environment, type ErrorSource, RunContext } from '../tool/context';
@@ -39,6 +39,7 @@ export class Run implements Environment, Home {
   readonly hooks: readonly Hooks[];
   readonly journal: Journal;
   readonly workspace: Workspace;
+  readonly fields: readonly PersistedField[];
   /** The decoded answer, when this process saw it arrive. */
   output?: { readonly value: unknown };
   private openedScope?: Scope;
@@ -51,7 +52,8 @@ export class Run implements Environment, Home {
     this.hooks = setup.services.hooks();
     this.journal = new Journal(setup.log, setup.services, (event) => this.emit(event));
     this.workspace = new Workspace(this, (state, onSaved) => this.journal.write([], state, onSaved));
-    this.workspace.tracking = persistedFields(setup.context).length > 0;
+    this.fields = persistedFields(setup.context, setup.entry.contextClass);
+    this.workspace.tracking = this.fields.length > 0;
   }
 
   get store(): Store {

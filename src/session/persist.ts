@@ -39,9 +39,11 @@ const fieldsOfClass = memo((type: Class): PersistedField[] => {
   });
 });
 
-export function persistedFields(context: unknown): readonly PersistedField[] {
-  const type: unknown = typeof context === 'object' && context !== null && context.constructor;
-  return typeof type === 'function' ? fieldsOfClass(type as Class) : [];
+/** @param declared The context's declared class. TypeScript lets any object of the same shape stand for an instance. */
+export function persistedFields(context: unknown, declared?: Class): readonly PersistedField[] {
+  if (typeof context !== 'object' || context === null) return [];
+  const own = typeof context.constructor === 'function' ? fieldsOfClass(classOf(context)) : [];
+  return own.length || !declared ? own : fieldsOfClass(declared);
 }
 
 function classesIn({ type, definitions = {} }: TypeTree): KnownClass[] {

@@ -63,9 +63,8 @@ export class Workspace implements DraftHost {
   }
 
   /** Makes the stored state readable, and the context's `@Persist` fields views of it until `end`. */
-  async open(context: unknown): Promise<void> {
+  async open(context: unknown, fields = persistedFields(context)): Promise<void> {
     if (this.home.store && !this.home.store.readStateNow) await this.cells.preload();
-    const fields = persistedFields(context);
     if (!fields.length) return;
     this.tracking = true;
     const object = context as Record<string, unknown>;

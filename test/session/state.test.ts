@@ -150,6 +150,14 @@ describe.each(['memory', 'SQLite', 'a store that is read ahead'])('on %s', (kind
     expect((await runner.run(Shop, 'act', { session, context: later })).finalOutput).toBe('["mug of 1970","1 glad"]');
   });
 
+  test("persists a plain object that stands for the agent's context class", async () => {
+    await go('act', [({ context }) => context.basket.push(new Line('mug'))], {
+      session,
+      context: { ...new Shopper() },
+    });
+    expect(await one(({ context }) => context.basket[0]!.label())).toBe('mug of 1970');
+  });
+
   test('keeps the value that the caller first gave a field', async () => {
     await go('act', [() => 0], { session, context: Object.assign(new Shopper(), { likes: { tea: 1 } }) });
     expect(await one(({ context }) => context.likes)).toBe('{"tea":1}');
@@ -336,11 +344,16 @@ describe.each(['memory', 'SQLite', 'a store that is read ahead'])('on %s', (kind
 
 test('creates no database for a run that stores nothing', async () => {
   const store = join(folder, 'unused', 'store.db');
-  const context = Object.assign(new Shopper(), {
-    works: [({ state }: RunContext) => state.set('k', state.get('app:k', 1))],
-  });
+  @Agent({ toolsets: [Tools] })
+  class Plain extends BaseAgent<Pick<Shopper, keyof Shopper>> {}
+  const context = Object.assign(
+    { ...new Shopper() },
+    {
+      works: [({ state }: RunContext) => state.set('k', state.get('app:k', 1))],
+    },
+  );
   const { runner } = setUp([], { model, store });
-  await runner.run(Shop, 'act', { context: { ...context } });
+  await runner.run(Plain, 'act', { context });
   await runner.close();
   expect(existsSync(join(folder, 'unused'))).toBe(false);
 });

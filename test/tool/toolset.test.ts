@@ -187,3 +187,15 @@ test('knows a ToolError from another installed copy, and only a ToolError', () =
   expect(new OutOfStock('x')).toBeInstanceOf(ToolError);
   expect(new ToolError('x')).not.toBeInstanceOf(OutOfStock);
 });
+
+test('reads a long comment that opens on the line of the parameter before', () => {
+  // prettier-ignore
+  @Toolset()
+  class Diary {
+    @Tool() note(_text: string, /**
+      * @format date
+      */
+      _day: string) {}
+  }
+  expect(toolsOf(new Diary())[0]!.parameters).toMatchObject({ properties: { _day: { format: 'date' } } });
+});

@@ -15,6 +15,7 @@ export function parseTickets(text: string): Ticket[] {
   const read = (delimiter: string): string[][] =>
     parse(text, {
       delimiter,
+      record_delimiter: ['\r\n', '\n', '\r'],
       trim: true,
       relax_column_count: true,
       relax_quotes: true,
@@ -44,8 +45,7 @@ function ticketOf(header: string[], row: string[]): Ticket {
     new ToolError(`The row "${row.join(' | ')}" ${what}. Ask for a corrected file.`);
   if (!quarter || !category || row.slice(header.length).some(Boolean)) throw fault('does not fit the header');
   if (row.some((cell) => cell.includes('\ufffd'))) throw fault('is not UTF-8');
-  if (!/^\d*[.,]?\d+$/.test(hours)) throw fault('has no plain number of hours');
-  if (/^[1-9]\d{0,2}[.,]\d{3}$/.test(hours) && hours.includes(','))
-    throw fault('may have a thousands separator in its hours');
+  if (!/^(\d+([.,]\d+)?|[.,]\d+)(e[+-]?\d+)?$/i.test(hours)) throw fault('has no plain number of hours');
+  if (/^[1-9]\d{0,2},\d{3}$/.test(hours)) throw fault('may have a thousands separator in its hours');
   return { id, quarter, category, hours: Number(hours.replace(',', '.')) };
 }

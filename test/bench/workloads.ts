@@ -95,10 +95,10 @@ const features: Record<
   responses: ['Responses API', 'turn', 3, ['agents', 'ai', 'langchain'], (n) => job(oneByOne(n), { api: 'responses' })],
   streamed: [
     'Streamed tool calls',
-    'call',
-    5,
+    'turn',
+    3,
     ['agents', 'ai', 'langchain'],
-    (n) => job([{ calls: times(n, search) }, DONE], { stream: true }),
+    (n) => job(oneByOne(n), { stream: true }),
   ],
   ctx: ['Tools that take @Ctx()', 'call', 5, [], (n) => job([{ calls: times(n, search) }, DONE], { feature: 'ctx' })],
   dto: [

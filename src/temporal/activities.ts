@@ -68,7 +68,7 @@ async function work(workshop: Workshop, record: RunRecord, attempt: Attempt): Pr
   const { runner, agents } = workshop;
   const { runId, userId, sessionId, agent: name } = record;
   const cancellation = new Cancellation();
-  const unfollow = cancellation.follow(attempt.signal);
+  cancellation.follow(attempt.signal);
   try {
     const agent = agents.get(name);
     if (!agent) throw new ConfigError(`This worker has no agent ${name}. Add it to the agents of startWorker.`);
@@ -82,12 +82,13 @@ async function work(workshop: Workshop, record: RunRecord, attempt: Attempt): Pr
     await cancel(runner.services, runId, undefined, error instanceof RunError ? error.code : 'app');
     return 'failed';
   } finally {
-    unfollow();
+    cancellation.unfollow();
   }
 }
 
 /** The store will be back, and our other errors are verdicts. Of the app's own errors nothing is known. */
 function mayPass(error: unknown, hasAttemptsLeft: boolean): boolean {
+  if (error instanceof RunError) return error.code === 'store';
   return error instanceof StoreError || (hasAttemptsLeft && !(error instanceof ToolhandError));
 }
 

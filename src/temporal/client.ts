@@ -6,7 +6,7 @@ import { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import type { Runs, Sessions } from '../run/archive';
 import { findRun } from '../run/continuation';
-import { checkId } from '../run/input';
+import { checkId, checkOptionNames } from '../run/input';
 import type { RunInput, RunOptions } from '../run/options';
 import { enqueue, isForWorkers } from '../run/queue';
 import type { Runner } from '../runner';
@@ -57,6 +57,8 @@ export class WorkerClient {
     closing.throwIfAborted();
     if ('context' in options)
       throw new ConfigError('A context is not sent to workers. Build it in the context option of startWorker.');
+    if ('signal' in options) throw new ConfigError("A signal does not reach workers. Call the run's cancel.");
+    checkOptionNames(options);
     const entry = agentOf(agent);
     const record = await enqueue(services.store, entry.name, input, {
       ...options,

@@ -122,11 +122,11 @@ export class RemoteRun<O = string> {
 
   private async rest(polls: number, signal: AbortSignal | undefined): Promise<void> {
     const waiting = new Cancellation();
-    const unfollow = signal && waiting.follow(signal);
+    if (signal) waiting.follow(signal);
     try {
       await waiting.race(sleep(Math.min(FIRST_POLL_MS * 1.3 ** polls, LONGEST_POLL_MS)));
     } finally {
-      unfollow?.();
+      waiting.unfollow();
     }
   }
 }

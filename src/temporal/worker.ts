@@ -40,10 +40,12 @@ interface WorkerSettings extends RunnerOptions {
 }
 
 /** A runner's options and a worker's own. `context` is required unless no agent needs one. */
-export type WorkerOptions<Agent extends AgentClass = AgentClass> = WorkerSettings & {
+export type WorkerOptions<Agents extends readonly AgentClass[] = readonly AgentClass[]> = WorkerSettings & {
   /** The agents that clients may start. Their handoffs and delegates need no listing. */
-  readonly agents: readonly Agent[];
-} & ([ContextOf<Agent>] extends [never] ? Partial<BuildsContext<unknown>> : BuildsContext<ContextOf<Agent>>);
+  readonly agents: Agents;
+} & ([ContextOf<Agents[number]>] extends [never]
+    ? Partial<BuildsContext<unknown>>
+    : BuildsContext<ContextOf<Agents[number]>>);
 
 export interface Worker extends AsyncDisposable {
   /** Settles once the worker has stopped, by `close`, SIGINT or SIGTERM. Rejects if a fault stopped it. */
@@ -53,7 +55,9 @@ export interface Worker extends AsyncDisposable {
 }
 
 /** Checks the agents and the store, connects to Temporal, and resolves once the worker is taking runs. */
-export async function startWorker<Agent extends AgentClass>(options: WorkerOptions<Agent>): Promise<Worker> {
+export async function startWorker<const Agents extends readonly AgentClass[]>(
+  options: WorkerOptions<Agents>,
+): Promise<Worker> {
   const { maxConcurrentRuns = 100, shutdownGraceMs = 25_000, maxSetUpAttempts = 8, context } = options;
   checkLimits({ maxConcurrentRuns, shutdownGraceMs, maxSetUpAttempts });
   const runner = sharedRunner(options);

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { ConfigError, type Model, StoreError } from 'toolhand';
+import { ConfigError, type Model, StoreError } from '../../src';
 import { Clerk, Desk, setUp, sharedStore, Stranger, wordModel } from './support';
 
 const never = () => new Promise<never>(() => {});

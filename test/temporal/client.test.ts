@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
-import { Agent, BaseAgent } from 'toolhand';
-import { startWorker, WorkerClient } from 'toolhand/temporal';
+import { Agent, BaseAgent } from '../../src';
+import { startWorker, WorkerClient } from '../../src/temporal';
 import { workflowIdOf } from '../../src/temporal/dispatcher';
 import { Clerk, Desk, setUp, sharedStore, Stranger, temporal, wordModel as model } from './support';
 
@@ -127,6 +127,8 @@ describe('a wrong set-up', () => {
     const { client } = setUp();
     const start = (options: object) => client.start(Clerk, 'charge', options);
     await expect(start({ context: {} })).rejects.toThrow('not sent to workers');
+    await expect(start({ signal: AbortSignal.abort() })).rejects.toThrow('cancel');
+    await expect(start({ sessionId: 'chat' })).rejects.toThrow('sessionId');
     await expect(start({ runId: '' })).rejects.toThrow('runId must be');
     await expect(start({ files: [{ name: 'user:a', data: '' }] })).rejects.toThrow('belongs to a user');
     await expect(start({ files: [{ name: 'a', data: Buffer.alloc(51 * 2 ** 20) }] })).rejects.toThrow('50 MiB');

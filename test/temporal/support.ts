@@ -10,9 +10,9 @@ import {
   Tool,
   ToolContext,
   Toolset,
-} from 'toolhand';
-import { call } from 'toolhand/testing';
-import { WorkerClient } from 'toolhand/temporal';
+} from '../../src';
+import { call } from '../../src/testing';
+import { WorkerClient } from '../../src/temporal';
 import { Min } from 'class-validator';
 import { MemoryStore } from '../../src/store/memory';
 import { advanceRun, type Attempt, type Workshop } from '../../src/temporal/activities';

@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { EventBody } from '../core/events';
+import { nodeCrypto } from '../core/ids';
 import { say } from '../core/prompts';
 import { nearest } from '../schema/nearest';
 import { admit, type Admitted, needsApproval, type Outcome, thrown } from '../tool/call';
@@ -65,5 +65,5 @@ async function check(
 }
 
 function fingerprintOf({ parameters }: ToolDefinition): string {
-  return createHash('sha256').update(JSON.stringify(parameters)).digest('base64url');
+  return nodeCrypto().createHash('sha256').update(JSON.stringify(parameters)).digest('base64url');
 }

@@ -1,6 +1,6 @@
-import { randomUUID } from 'node:crypto';
 import type { EventBody } from '../core/events';
 import { addUsage, type AssistantItem, NO_USAGE, type ToolCall } from '../core/items';
+import { newId } from '../core/ids';
 import { say } from '../core/prompts';
 import type { ModelReply, ModelRequest, ModelSettings, ToolSpec } from '../model/model';
 import { normalizeArguments } from '../schema/parse';
@@ -105,7 +105,7 @@ function record({ run, thread }: ActiveAgent, reply: ModelReply, ms: number): { 
   let unparsed: Record<number, string> | undefined;
   const calls = reply.calls.map((call, index): ToolCall => {
     const usable = call.id && !ids.has(call.id) && !thread.wireIds.has(call.id);
-    const id = usable ? call.id : `call_${randomUUID().replaceAll('-', '')}`;
+    const id = usable ? call.id : `call_${newId().replaceAll('-', '')}`;
     const normal = normalizeArguments(call.arguments);
     if (normal.text === call.arguments) parsed[index] = normal.parsed;
     else (unparsed ??= {})[index] = call.arguments;

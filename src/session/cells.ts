@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { newId } from '../core/ids';
 import { decode, encode, type KnownClass } from './codec';
 import { checkName, type Home, ownerOf, ownersOf } from './names';
 import type { StateEntry, StateWrite } from './store';
@@ -93,7 +93,7 @@ export class Cells {
     for (;;) {
       const outcomes = changes.map(({ cell, apply }) => {
         const owner = ownerOf(cell.key, this.home);
-        return { cell, owner, value: apply(cell.text), version: owner && randomUUID() };
+        return { cell, owner, value: apply(cell.text), version: owner && newId() };
       });
       const writes = outcomes.flatMap(({ cell, owner, value, version }) =>
         owner && version ? [{ owner, key: cell.key, value, version, expected: cell.version }] : [],

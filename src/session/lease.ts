@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { randomUUID } from 'node:crypto';
 import type { Cancellation } from '../core/cancellation';
 import { ConfigError, StoreError } from '../core/errors';
+import { newId } from '../core/ids';
 import { memo } from '../core/memo';
 import type { LogHead, LogRef, Store } from './store';
 
@@ -14,7 +14,7 @@ const linesOf = memo((_store: Store) => new Map<string, Promise<void>>());
 
 /** The sole right to write to one log. It is renewed until released, and lapses if the process dies. */
 export class Lease {
-  readonly holder = randomUUID();
+  readonly holder = newId();
   private renewal?: NodeJS.Timeout;
   private leaveLine?: () => void;
 

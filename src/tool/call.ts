@@ -1,6 +1,6 @@
-import { randomUUID } from 'node:crypto';
 import { messageOf, StateError, ToolError } from '../core/errors';
 import type { FailureCause } from '../core/events';
+import { newId } from '../core/ids';
 import { say } from '../core/prompts';
 import { type Awaitable, isThenable } from '../core/types';
 import { serialize } from '../schema/serialize';
@@ -32,7 +32,7 @@ export interface Admitted {
 }
 
 export function hide(error: unknown, failure: FailureCause, output: (reference: string) => string): Outcome {
-  const reference = randomUUID().slice(0, 8);
+  const reference = newId().slice(0, 8);
   return { output: output(reference), failure, hidden: { error, reference } };
 }
 
@@ -131,7 +131,7 @@ export function isOversized({ behaviour }: ToolDefinition, { output }: Outcome):
 /** Keeps an oversized output as an artifact, and leaves the model its start. */
 export async function overflow({ behaviour }: ToolDefinition, outcome: Outcome, ctx: ToolContext): Promise<Outcome> {
   const { output } = outcome;
-  const name = `${ctx.toolName}-result-${randomUUID().slice(0, 8)}`;
+  const name = `${ctx.toolName}-result-${newId().slice(0, 8)}`;
   try {
     await ctx.artifacts.save(name, output, 'text/plain');
   } catch (error) {

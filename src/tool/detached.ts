@@ -1,6 +1,6 @@
-import { randomUUID } from 'node:crypto';
 import { Cancellation } from '../core/cancellation';
 import { NO_USAGE } from '../core/items';
+import { newId } from '../core/ids';
 import { say } from '../core/prompts';
 import { nameOf } from '../core/stamp';
 import type { Awaitable } from '../core/types';
@@ -31,7 +31,7 @@ export interface DetachedOptions {
 /** A context with no run behind it. To load stored state and `@Persist` fields, `open` its workspace, and `end` it afterwards. */
 export function detachedContext<C>(context: C, options: DetachedOptions = {}): ToolContext<C> {
   const { userId, sessionId, signal, onError = printError, store } = options;
-  const runId = randomUUID();
+  const runId = newId();
   const environment: Environment<C> = {
     context,
     runId,
@@ -65,7 +65,7 @@ export async function callTool(
   const { environment } = parent;
   const { workspace, runId } = environment;
   const { name: toolName, behaviour } = tool.definition;
-  const callId = randomUUID();
+  const callId = newId();
   const call = { toolName, toolCallId: callId, toolArguments: argumentsJson, idempotencyKey: callId };
   const given = 'actions' in parent ? (parent as ToolContext) : undefined;
   const outer = given?.outer || (given?.draft && given.draft.status !== 'saved') ? given : undefined;

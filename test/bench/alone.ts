@@ -55,7 +55,7 @@ export function startUpTable(rounds: number) {
       requiring('toolhand'),
       requiring('openai'),
       ['Build step, cold, CPU', ...apps.map((folder) => repeat(rounds, () => (clearCaches(folder), stamp(folder))))],
-      ['Build step, cached, CPU', ...apps.map((folder) => repeat(rounds, () => stamp(folder)))],
+      ['Build step, cached, CPU', ...apps.map((folder) => (stamp(folder), repeat(rounds, () => stamp(folder))))],
       command('--help', '--help'),
       command('tools', 'tools', 'app.ts'),
       command('call', 'call', 'app.ts', 'tool_0', '{"query":"q","limit":1,"order":"asc"}'),

@@ -88,7 +88,7 @@ interface Logged {
     output: string;
     failure?: FailureCause;
     ms?: number;
-    /** The state keys that were saved with the result. */
+    /** The state keys that the call changed. */
     stateKeys?: readonly string[];
     /** With `debug` on, the new values of the keys that are stored, as JSON text. */
     stateValues?: Readonly<Record<string, string | null>>;

@@ -105,7 +105,11 @@ export class ToolServer {
         ? elicit
         : undefined;
 
-    const { outcome, saved } = await callKeepingFiles(tool, JSON.stringify(args), ctx, { approve, whole: true });
+    const { outcome, saved } = await callKeepingFiles(tool, JSON.stringify(args), ctx, {
+      approve,
+      whole: true,
+      parsed: args,
+    });
     if (question) return question;
     if (outcome.failure === 'model' && outcome.output === say.unknownTool(toolName, [])) return undefined;
 

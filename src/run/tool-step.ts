@@ -145,16 +145,19 @@ async function effectsOf(agent: ActiveAgent, { actions, found }: ToolContext, ou
 async function commit(agent: ActiveAgent, call: Call, { draft }: ToolContext, event: Finished): Promise<void> {
   const { run, thread } = agent;
   if (draft?.status !== 'open') return run.append(thread, event);
+  if (!draft.touched && !draft.updated && !run.fields.length) return (draft.settle(), run.append(thread, event));
   const writerFor =
     (changes: readonly Change[]): Writer =>
     (state, onSaved) => {
-      const stateKeys = changes.map(({ cell }) => cell.key);
-      const values = run.services.options.debug
-        ? state.map(({ key, value = null }) => [key, value] as const)
+      const { updated = new Map<string, string | undefined>() } = draft;
+      const stateKeys = [...new Set([...updated.keys(), ...changes.map(({ cell }) => cell.key)])];
+      const texts = run.services.options.debug
+        ? [...updated, ...state.map(({ key, value }) => [key, value] as const)]
         : undefined;
-      const saved = stateKeys.length
-        ? { ...event, stateKeys, stateValues: values && Object.fromEntries(values) }
-        : event;
+      const stateValues =
+        texts &&
+        Object.fromEntries(texts.filter(([key]) => !key.startsWith('temp:')).map(([key, text = null]) => [key, text]));
+      const saved = stateKeys.length ? { ...event, stateKeys, stateValues } : event;
       return run.journal.write([run.journal.stamp(thread, saved)], state, onSaved);
     };
   try {

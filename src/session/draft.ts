@@ -39,6 +39,8 @@ interface Entry {
 export class Draft implements State {
   /** Code that outlives a `saved` draft writes to the run's own. Whatever an `abandoned` one is given goes nowhere. */
   status: 'open' | 'saved' | 'abandoned' = 'open';
+  /** The keys that `update` has saved, with their new text. */
+  updated?: Map<string, string | undefined>;
   private entries?: Map<Cell, Entry>;
 
   constructor(
@@ -83,6 +85,7 @@ export class Draft implements State {
     let text: string | undefined;
     await this.host.save([{ cell, apply: () => (text = cell.encode(change(cell.copy() as T))) }]);
     this.entries?.delete(cell);
+    (this.updated ??= new Map()).set(key, text);
     return (text && cell.copy(text)) as T;
   }
 

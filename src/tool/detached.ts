@@ -53,6 +53,8 @@ export interface CallOptions {
   readonly approve?: (argumentsJson: string) => Awaitable<boolean>;
   /** Give an oversized result whole, for a caller that cannot read artifacts. */
   readonly whole?: boolean;
+  /** The arguments as data, if the caller has them and can give them up. */
+  readonly parsed?: unknown;
 }
 
 /** Makes one call by the same rules as a run: `enabled`, decoding, approval, timeout, state and error masking. */
@@ -83,7 +85,7 @@ async function attempt(tool: BoundTool, ctx: ToolContext, parent: RunContext, op
   const { definition } = tool;
   const { workspace } = parent.environment;
   const { cancellation } = ctx.outer ?? parent.environment;
-  const admitted = await admit(definition, parent, ctx.toolArguments);
+  const admitted = await admit(definition, parent, ctx.toolArguments, options.parsed);
   if (!admitted) return { output: say.unknownTool(definition.name, []), failure: 'model' };
   if ('output' in admitted) return admitted;
   if (await needsApproval(definition, admitted.args, parent)) {

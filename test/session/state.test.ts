@@ -271,6 +271,11 @@ describe.each(['memory', 'SQLite', 'a store that is read ahead'])('on %s', (kind
   test('loses no update to a counter', async () => {
     const count: Work = ({ state }) => state.update<number>('app:n', (n = 0) => n + 1);
     const runs = await Promise.all([1, 2, 3].map((n) => go('overlap overlap', [count, count], { userId: `u${n}` })));
+    const { runId } = await runner.run(Shop, 'act', {
+      session,
+      context: Object.assign(new Shopper(), { works: [count] }),
+    });
+    expect(await runner.runs.events(runId)).toContainEqual(expect.objectContaining({ stateKeys: ['app:n'] }));
     expect(runs.flat().sort()).toEqual(['1', '2', '3', '4', '5', '6']);
   });
 

@@ -3,11 +3,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import Ajv from 'ajv/dist/2020';
 import addFormats from 'ajv-formats';
-import { toolsOf } from 'toolhand';
+import { Agent, BaseAgent, Runner, toolsOf } from 'toolhand';
+import { functionTool, unwrap } from '../../src/tool/function-tool';
+import { completion, response, scripted } from '../openai/server';
 import { mutationsOf, variantsOf } from './bfcl/calls';
 import { readQuestions, SETS, Tally } from './bfcl/data';
 import { type Recorder, toolNameOf, writeProject } from './bfcl/generate';
 import { meaningOf, respell } from './bfcl/meaning';
+import { requestProblems } from './request-checker';
 
 const REASONS: Record<string, string> = {
   type: 'a value of another type',
@@ -104,4 +107,33 @@ describe('the Berkeley Function Calling Leaderboard', () => {
     tally.print('BFCL mutated calls');
     expect(Object.keys(tally.counts)).toHaveLength(3);
   });
+});
+
+it.each(['chat', 'responses'] as const)('keeps 642 tools out of a %s request until they are found', async (api) => {
+  const named = sources.flatMap(({ id, name }, index) => (id.startsWith('live') ? [] : [[name, index] as const]));
+  // On Chat Completions the limit of 128 tools turns search on by itself.
+  const deferred = api === 'responses';
+  const tools = [...new Map(named.toReversed())].map(([name, index]) => {
+    const { definition, target } = unwrap(toolsOf(new toolsets[index]!())[0]!);
+    // Some names differ only where one has a dot and another an underscore.
+    const own = { name: name.replaceAll('.', '-'), behaviour: { deferred } };
+    return functionTool({ definition: { ...definition, ...own }, target });
+  });
+  @Agent({ tools })
+  class Everything extends BaseAgent {}
+
+  const search = { name: 'searchTools', arguments: '{"query":"factorial of a number"}' };
+  const { model, requests } = scripted(
+    { api },
+    {
+      ...completion({ tool_calls: [{ id: 'a', function: search }] }),
+      ...response([{ type: 'function_call', call_id: 'a', ...search }]),
+    },
+    { ...completion({ content: 'ok' }), ...response([]) },
+  );
+  await new Runner({ model }).run(Everything, 'What is 5 factorial?');
+  expect(tools).toHaveLength(642);
+  expect(requests[0]!.text.length).toBeLessThan(JSON.stringify(tools).length / 20);
+  expect(JSON.stringify(requests[1]!.body.tools)).toContain('math-factorial');
+  expect(requests.flatMap(({ body }) => requestProblems(api, body))).toEqual([]);
 });

@@ -1,6 +1,7 @@
 import { Agent, BaseAgent, Container, Inject, Injectable, RunContext, Runner, token, Tool, Toolset } from 'toolhand';
 import { call, scriptedModel } from 'toolhand/testing';
 import { collect, failure, gate, setUp } from '../support/run';
+import { Hen } from './circular/hen';
 
 const URL = token<string>('URL');
 let log: string[];
@@ -163,4 +164,10 @@ test('ends the runs that use its singletons before it closes those', async () =>
   await Promise.all([asked.opened, container.resolve(Database)]);
   await Promise.all([container.close(), run]);
   expect(log).toEqual(['visitor u', 'database']);
+});
+
+test('names the classes and positions of two files that import each other', async () => {
+  await expect(new Container().resolve(Hen)).rejects.toThrow(
+    'Hen (constructor argument 1) -> Egg (constructor argument 1) -> Hen',
+  );
 });

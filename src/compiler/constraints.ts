@@ -25,6 +25,10 @@ export function isConstraint(tag: string): tag is keyof Constraints {
   return Object.hasOwn(TARGETS, tag);
 }
 
+export function hasConstraints(declaration: ts.Node): boolean {
+  return docsOf(declaration).tags.some(({ name }) => isConstraint(name));
+}
+
 interface Target {
   /** What to call it in an error. */
   readonly path: string;

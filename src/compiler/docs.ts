@@ -40,6 +40,14 @@ export function docsOf(node: ts.Node | undefined): Docs {
   return parseDocs(comment ? text.slice(comment.pos + 3, comment.end - 2) : '');
 }
 
+/** The text of a field or parameter. That of a parameter property may be in a `@param` of its constructor. */
+export function descriptionOf(node: ts.Node): string | undefined {
+  const isProperty = ts.isParameter(node) && ts.isConstructorDeclaration(node.parent);
+  return (
+    docsOf(node).description ?? (isProperty ? parameterDocs(docsOf(node.parent)).get(node.name.getText()) : undefined)
+  );
+}
+
 function decoratorEnds(node: ts.Node): number[] {
   return (node as ts.MethodDeclaration).modifiers?.map((modifier) => modifier.end) ?? [];
 }

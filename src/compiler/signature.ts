@@ -33,7 +33,7 @@ export function readSignature(reach: Reach, method: Method, options: Omit<ReadOp
   const parameters = signature.parameters.map((symbol, index) =>
     context.includes(index) ? null : readParameter(reach, reader, method, symbol, index),
   );
-  const definitions = reader.definitions();
+  const definitions = reader.shared.definitions();
   const tool = { description: docs.description, parameters, definitions, returns: readResult(reach, method, options) };
   annotate(reach, tool, method, warn);
   return tool;
@@ -69,7 +69,7 @@ function readParameter(reach: Reach, reader: TypeReader, method: Method, symbol:
   if (declaration.dotDotDotToken) throw new Refusal(declaration, `${path} is a rest parameter. Make it an array.`);
   reach.follow(declaration);
   const type = reach.checker.getTypeOfSymbol(symbol);
-  const field = reader.field(name, type, declaration, { node: declaration, path, depth: 0 }, true);
+  const field = reader.field(name, type, [declaration], { node: declaration, path, depth: 0 }, true);
   return declaration.questionToken ? { ...field, optional: true } : field;
 }
 

@@ -1,44 +1,35 @@
 import { ts } from 'ts-morph';
 
-/** A type as it was written, which keeps what the checker forgets: the order of a union and the aliases on the way. */
-export interface Written {
-  readonly type: ts.Type;
-  readonly node?: ts.TypeNode;
-  /** The aliases that led here, innermost first. Their JSDoc may hold constraints. */
-  readonly aliases: readonly ts.TypeAliasDeclaration[];
+/** What a type reference or a base names, through imports. */
+export function targetOf(checker: ts.TypeChecker, node: ts.Node): ts.Symbol | undefined {
+  const name = ts.isTypeReferenceNode(node) ? node.typeName : ts.isExpressionWithTypeArguments(node) && node.expression;
+  const symbol = name ? checker.getSymbolAtLocation(name) : undefined;
+  return symbol && symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol;
 }
 
-/** The alternatives of a written type in their order, with aliases, enums and `(typeof list)[number]` opened. */
-export function alternativesOf(
-  checker: ts.TypeChecker,
-  node: ts.TypeNode | undefined,
-  aliases: Written['aliases'] = [],
-): Written[] {
-  if (!node) return [];
-  if (ts.isUnionTypeNode(node)) return node.types.flatMap((option) => alternativesOf(checker, option, aliases));
-  const isWrapper = ts.isTypeOperatorNode(node) && node.operator === ts.SyntaxKind.ReadonlyKeyword;
-  if (isWrapper || ts.isParenthesizedTypeNode(node) || ts.isNamedTupleMember(node) || ts.isOptionalTypeNode(node)) {
-    return alternativesOf(checker, node.type, aliases);
-  }
-  const symbol = ts.isTypeReferenceNode(node) ? checker.getSymbolAtLocation(node.typeName) : undefined;
-  const target = symbol && symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol;
-  const alias = target?.declarations?.find(ts.isTypeAliasDeclaration);
-  const type = checker.getTypeFromTypeNode(node);
-  if (alias && !aliases.includes(alias)) {
-    if (!alias.typeParameters) return alternativesOf(checker, alias.type, [alias, ...aliases]);
-    aliases = [alias, ...aliases];
-  }
-  const list = ts.isIndexedAccessTypeNode(node) ? checker.getTypeFromTypeNode(node.objectType) : undefined;
-  const listed = list && checker.isTupleType(list) ? checker.getTypeArguments(list as ts.TypeReference) : undefined;
-  const members = target?.declarations?.filter(ts.isEnumDeclaration).flatMap((one) => [...one.members]) ?? [];
-  const declared = members.length > 0 ? members.map((member) => checker.getTypeAtLocation(member)) : undefined;
-  const options = listed ?? declared ?? (type.isUnion() ? sorted(checker, type.types) : [type]);
-  // A literal from an expression is "fresh", which makes it another object than the same literal in a type.
-  return options.map((option) => ({ type: option.isLiteral() ? option.regularType : option, node, aliases }));
+/** Every declaration that speaks of a property, nearest first: in the parts of an intersection, and in the bases. */
+export function declarationsOf(checker: ts.TypeChecker, holder: ts.Type, property: ts.Symbol): ts.Declaration[] {
+  const own = property.declarations?.slice(0, holder.isIntersection() ? undefined : 1) ?? [];
+  return own.flatMap((declaration) => {
+    const parent = holderOf(declaration);
+    const hasBases = parent && (ts.isClassLike(parent) || ts.isInterfaceDeclaration(parent)) && parent.heritageClauses;
+    const bases = hasBases ? (checker.getTypeAtLocation(parent).getBaseTypes() ?? []) : [];
+    const inherited = bases.flatMap((base) => {
+      const overridden = base.getProperty(property.name);
+      return overridden ? declarationsOf(checker, base, overridden) : [];
+    });
+    return [declaration, ...inherited];
+  });
+}
+
+/** The class, interface or literal that declares a property, which may be a parameter of its constructor. */
+export function holderOf(declaration: ts.Declaration): ts.Node | undefined {
+  return ts.isParameter(declaration) ? declaration.parent.parent : declaration.parent;
 }
 
 /** An order that does not depend on which types the checker happened to meet first. */
 export function sorted(checker: ts.TypeChecker, types: readonly ts.Type[]): ts.Type[] {
+  if (types.length < 2) return [...types];
   const key = (type: ts.Type): string | number =>
     type.isNumberLiteral() ? type.value : checker.typeToString(type, undefined, ts.TypeFormatFlags.NoTruncation);
   const keyed = types.map((type) => ({ type, key: key(type) }));
@@ -81,4 +72,18 @@ export function isOpen(type: ts.Type): boolean {
   type.getProperties();
   const keys = (type as { constraintType?: ts.Type }).constraintType;
   return !!keys && isOpen(keys);
+}
+
+/** Whether it is a class in a declaration file whose constructor needs no arguments. */
+export function hidesDefaults(node: ts.Node | undefined): boolean {
+  if (!node || !ts.isClassLike(node) || !node.getSourceFile().isDeclarationFile) return false;
+  return node.members
+    .filter(ts.isConstructorDeclaration)
+    .every(({ parameters }) => parameters.every((one) => one.questionToken));
+}
+
+/** The `T` of `...T[]` in a tuple, or any other element as it is. */
+export function withoutRest(element: ts.TypeNode | undefined): ts.TypeNode | undefined {
+  const isRest = element && (ts.isRestTypeNode(element) || (ts.isNamedTupleMember(element) && element.dotDotDotToken));
+  return isRest ? (element.type as Partial<ts.ArrayTypeNode>).elementType : element;
 }

@@ -6,6 +6,7 @@ import { recordOf } from './print';
 import { formatProblem, type Place, placeOf, Refusal } from './problem';
 import { type Method, readSignature } from './signature';
 import { isGeneric, nameOf, type Subject } from './subject';
+import { scopeOfBases } from './written';
 
 /** A method that is a tool, and the place of the declaration in force. */
 export interface ToolPlace extends Place {
@@ -72,11 +73,12 @@ function readMember(subject: Subject, name: string, members: Members, isCertain:
   if (members.length === 1 && !docsOf(first).description && !decoratorsOf(first).some(hasDescription)) {
     warn(`${label} has no description. Add a JSDoc comment that tells the model when to use it.`);
   }
+  const options = { refer, isInherited, scope: scopeOfBases(reach.checker, subject.node) };
   try {
-    return { tool: readSignature(reach, method, { refer, isInherited }, warn), isOpen: false };
+    return { tool: readSignature(reach, method, options, warn), isOpen: false };
   } catch (error) {
     if (!subject.mayStayOpen(error) || method.declarations[0].typeParameters) throw error;
-    return { tool: readSignature(reach, method, { refer, isInherited, lenient: true }, warn), isOpen: true };
+    return { tool: readSignature(reach, method, { ...options, lenient: true }, warn), isOpen: true };
   }
 }
 

@@ -1,19 +1,24 @@
 import { ts } from 'ts-morph';
-import type { Definitions, Field, ObjectNode, TypeNode, TypeTree } from '../core/metadata';
+import type { Field, ObjectNode, TypeNode, TypeTree } from '../core/metadata';
+import type { CompiledField } from '../core/stamp';
 import type { Class } from '../core/types';
 import { constantOf } from './constants';
 import { constrain } from './constraints';
-import { docsOf } from './docs';
+import { descriptionOf } from './docs';
 import { hasModifier, mayBeRewritten } from './marks';
 import { Refusal } from './problem';
 import type { Reach } from './reach';
 import { FROM_BASE } from './references';
-import { alternativesOf, isOpen, propertiesOf, sorted, sourceName } from './syntax';
+import { SharedTypes } from './shared-types';
+import { declarationsOf, holderOf, hidesDefaults, isOpen, propertiesOf, sourceName, withoutRest } from './syntax';
+import { patternOf } from './template';
+import { asWritten, NO_SCOPE, type Scope, unresolvedIn, variantOf, type Written } from './written';
 
 const { TypeFlags } = ts;
 const MAX_DEPTH = 100;
 const ABSENT = TypeFlags.Undefined | TypeFlags.Void | TypeFlags.Never;
 const DATA = 'Use a primitive, an array, a Date, or an object of those.';
+const UNRESOLVED = 'cannot be resolved. Check its name and its import.';
 
 export interface ReadOptions {
   /** What the values are for: sent by a model, kept in a store, or sent to a model. */
@@ -24,6 +29,8 @@ export interface ReadOptions {
   readonly isInherited?: boolean;
   /** Read type parameters as `unknown` instead of refusing them. */
   readonly lenient?: boolean;
+  /** What the class passes to its bases. */
+  readonly scope?: Scope;
 }
 
 /** Where the reader is: the declaration for an error's line, and the path for its text. */
@@ -31,17 +38,13 @@ interface Site {
   readonly node: ts.Node;
   readonly path: string;
   readonly depth: number;
-}
-
-/** A type that may be met again. Each use is a `ref` until `definitions` knows how many there are. */
-interface Shared {
-  readonly uses: object[];
-  node?: TypeNode;
+  readonly scope?: Scope;
 }
 
 /** Turns the checker's types into type nodes that share one set of definitions. Throws a `Refusal` for all but data. */
 export class TypeReader {
-  private readonly shared = new Map<ts.Type, Shared>();
+  readonly shared = new SharedTypes();
+  private readonly resolved = new Set<ts.Node>();
   private readonly checker: ts.TypeChecker;
 
   constructor(
@@ -53,14 +56,14 @@ export class TypeReader {
 
   tree(type: ts.Type, declaration: ts.Node, path: string, written?: ts.TypeNode): TypeTree {
     const node = this.read(type, { node: declaration, path, depth: 0 }, written);
-    return { type: node, definitions: this.definitions() };
+    return { type: node, definitions: this.shared.definitions() };
   }
 
-  /** A parameter or property, with what its declaration adds to its type. */
-  field(name: string, type: ts.Type, declaration: ts.Node | undefined, site: Site, isInitialised: boolean): Field {
-    const { type: written, initializer } = (declaration ?? {}) as Partial<ts.PropertyDeclaration>;
+  /** A parameter or property, with what its declarations add to its type. The nearest is first, and wins. */
+  field(name: string, type: ts.Type, declarations: readonly ts.Node[], site: Site, isInitialised: boolean): Field {
+    const { type: written, initializer } = (declarations[0] ?? {}) as Partial<ts.PropertyDeclaration>;
     const node = this.read(type, site, written);
-    this.constrain(node, declaration, site);
+    for (const one of declarations.toReversed()) this.constrain(node, one, site, one !== declarations[0]);
     const hasDefault = isInitialised && !!initializer;
     const constant = hasDefault ? constantOf(this.reach, initializer) : undefined;
     // A bigint without limits travels as text.
@@ -68,26 +71,10 @@ export class TypeReader {
     return {
       name,
       type: node,
-      description: docsOf(declaration).description,
+      description: declarations.map(descriptionOf).find(Boolean),
       optional: mayBeAbsent(type) || hasDefault || undefined,
       default: isDigits ? String(constant) : constant,
     };
-  }
-
-  /** Call this last. It names the types that were met more than once, and puts the others in place. */
-  definitions(): Definitions | undefined {
-    const definitions = new Map<string, TypeNode>();
-    for (const [type, { uses, node }] of this.shared) {
-      if (uses.length === 1) Object.assign(uses[0]!, node);
-      if (uses.length <= 1) continue;
-      const symbol = type.aliasSymbol ?? type.getSymbol();
-      const stem = (symbol ? sourceName(symbol) : '').replace(/^__.*|\W/g, '') || 'Shape';
-      let name = stem;
-      for (let count = 2; definitions.has(name); count++) name = `${stem}${count}`;
-      definitions.set(name, node!);
-      for (const use of uses) Object.assign(use, { name });
-    }
-    return definitions.size > 0 ? Object.fromEntries(definitions) : undefined;
   }
 
   private read(type: ts.Type, site: Site, written?: ts.TypeNode): TypeNode {
@@ -95,46 +82,41 @@ export class TypeReader {
       const path = site.path.replace(/^(.{60}).+/, '$1…');
       throw new Refusal(site.node, `${path} is nested over ${MAX_DEPTH} deep. Does a generic type expand for ever?`);
     }
-    const isObject =
-      type.flags & TypeFlags.Object && !this.checker.isArrayType(type) && !this.checker.isTupleType(type);
-    if (!isObject && !type.aliasSymbol && !type.isIntersection()) return this.union(type, site, written);
-    const entry = this.shared.get(type) ?? { uses: [] };
-    if (!this.shared.has(type)) {
-      this.shared.set(type, entry);
-      const node = this.union(type, site, written);
-      // Only objects and recursive types are shared, so that each use of another can take its own constraints.
-      const isObjects = node.kind === 'union' && node.options.every(({ kind }) => kind === 'ref');
-      if (node.kind !== 'object' && !isObjects && entry.uses.length === 0) {
-        this.shared.delete(type);
-        return node;
-      }
-      entry.node = node;
-    }
-    const use = { kind: 'ref' } as TypeNode;
-    entry.uses.push(use);
-    return use;
+    const present = (type.isUnion() ? type.types : [type]).filter((option) => !(option.flags & ABSENT));
+    if (present.length === 0) this.refuse(type, site, DATA);
+    const missing = written && unresolvedIn(this.checker, written, this.resolved);
+    if (missing) throw new Refusal(site.node, `${site.path} needs ${missing.getText()}, which ${UNRESOLVED}`);
+    const alternatives = asWritten(this.checker, present, written, site.scope ?? this.options.scope ?? NO_SCOPE);
+    return this.share(type, alternatives, () => this.union(type, alternatives, site));
   }
 
-  private union(type: ts.Type, site: Site, written?: ts.TypeNode): TypeNode {
-    const present = new Set((type.isUnion() ? type.types : [type]).filter((option) => !(option.flags & ABSENT)));
-    if (present.size === 0) this.refuse(type, site, DATA);
-    const isBoolean = [...present].filter((option) => option.flags & TypeFlags.BooleanLiteral).length === 2;
-    const inOrder = alternativesOf(this.checker, written).filter((one) => present.delete(one.type));
-    const others = sorted(this.checker, [...present]).map((one) => ({ type: one, node: undefined, aliases: [] }));
-    const options = [...inOrder, ...others].flatMap(({ type: option, node, aliases }): TypeNode[] => {
+  private share(type: ts.Type, alternatives: readonly Written[], read: () => TypeNode): TypeNode {
+    const isObject =
+      type.flags & TypeFlags.Object && !this.checker.isArrayType(type) && !this.checker.isTupleType(type);
+    if (!isObject && !type.aliasSymbol && !type.isIntersection()) return read();
+    return this.shared.use(type, variantOf(this.checker, alternatives), read);
+  }
+
+  private union(type: ts.Type, alternatives: readonly Written[], site: Site): TypeNode {
+    const isBoolean = alternatives.filter((one) => one.type.flags & TypeFlags.BooleanLiteral).length === 2;
+    const options = alternatives.flatMap((one): TypeNode[] => {
+      const { type: option, node, scope, aliases } = one;
       if (isBoolean && option.flags & TypeFlags.BooleanLiteral) return this.isTrue(option) ? [{ kind: 'boolean' }] : [];
-      const result = type.isUnion() ? this.read(option, site, node) : this.single(option, site, node);
+      const read = (): TypeNode => this.single(option, { ...site, scope }, node);
+      const result = type.isUnion() ? this.share(option, [one], read) : read();
       // An alias of a union may limit some of its alternatives and not the others.
-      for (const alias of aliases) this.constrain(result, alias, site, type.isUnion());
+      for (const alias of aliases)
+        this.constrain(result, alias, site, type.isUnion() || !ts.isTypeAliasDeclaration(alias));
       return [result];
     });
+    if (this.options.use === 'input') this.shared.requireTags(options);
     return options.length === 1 ? options[0]! : { kind: 'union', options };
   }
 
   private single(type: ts.Type, site: Site, written?: ts.TypeNode): TypeNode {
     if (type.flags & TypeFlags.Any) {
       if (type === this.checker.getAnyType()) this.refuse(type, site, 'Give it a type, or use unknown for any JSON.');
-      throw new Refusal(site.node, `${site.path} has a type that cannot be resolved. Check its name and its import.`);
+      throw new Refusal(site.node, `${site.path} has a type that ${UNRESOLVED}`);
     }
     if (type.flags & TypeFlags.Unknown) return { kind: 'unknown' };
     if (type.flags & TypeFlags.Null) return { kind: 'null' };
@@ -148,12 +130,12 @@ export class TypeReader {
       if (this.options.lenient) return { kind: 'unknown' };
       this.refuse(type, site, 'A schema needs a concrete type: name one here or in a subclass.', true);
     }
-    if (type.flags & TypeFlags.TemplateLiteral) return { kind: 'string', pattern: `^${this.pattern(type, site)}$` };
+    if (type.flags & TypeFlags.TemplateLiteral) return { kind: 'string', pattern: this.pattern(type, site) };
     if (type.isIntersection()) {
       // A primitive or an array with an object is a branded type.
       const core = type.types.find((part) => !(part.flags & TypeFlags.Object) || this.checker.isArrayLikeType(part));
       if (core?.flags === TypeFlags.Number && type.getProperty('__integer')) return { kind: 'integer' };
-      return core ? this.single(core, site) : this.object(type, site);
+      return core ? this.single(core, site, written) : this.object(type, site);
     }
     if (!(type.flags & TypeFlags.Object)) this.refuse(type, site, DATA);
     return this.builtIn(type as ts.TypeReference, site, written) ?? this.object(type, site);
@@ -169,7 +151,7 @@ export class TypeReader {
       this.read(
         this.checker.getTypeArguments(type)[index]!,
         { ...site, path: `${site.path}[${elements ? index : ''}]`, depth: site.depth + 1 },
-        elementType ?? (elements ?? typeArguments)?.[index],
+        elementType ?? withoutRest((elements ?? typeArguments)?.[index]),
       );
     if (this.checker.isArrayType(type)) return { kind: 'array', items: part(0) };
     if (this.checker.isTupleType(type)) {
@@ -198,30 +180,36 @@ export class TypeReader {
     const isInstance = !!symbol && !!(symbol.flags & ts.SymbolFlags.Class);
     const isConverted = type.getProperty('toJSON') ?? (type.getProperty('stack') && type.getProperty('message'));
     if (this.options.use === 'result' && isConverted) this.refuse(type, site, 'It is not sent as its fields.');
+    // The values of a `Record` have no declaration of their own.
+    const template = symbol?.declarations?.find(ts.isMappedTypeNode);
     const fields = propertiesOf(this.checker, type).flatMap((property) =>
       this.property(property, type, isInstance, site),
     );
     const [index, ...more] = this.checker.getIndexInfosOfType(type).filter((info) => !(info.type.flags & ABSENT));
     if (more.some((info) => info.type !== index!.type)) this.refuse(type, site, 'Use one index signature.');
-    const rest =
-      index &&
-      this.read(index.type, { ...site, path: `${site.path}[key]`, depth: site.depth + 1 }, index.declaration?.type);
-    if (!isInstance || this.options.use === 'result') return { kind: 'object', fields, rest };
-    return { kind: 'object', fields, rest, class: this.classOf(symbol, site), className: sourceName(symbol) };
+    const inside = { ...site, path: `${site.path}[key]`, depth: site.depth + 1 };
+    const rest = index && this.read(index.type, inside, (index.declaration ?? template)?.type);
+    const hasPattern =
+      index && more.length === 0 && index.keyType.flags & (TypeFlags.Number | TypeFlags.TemplateLiteral);
+    const pattern = hasPattern && this.options.use === 'input' ? this.pattern(index.keyType, site) : undefined;
+    const node = { kind: 'object', fields, rest, ...(pattern && { pattern }) } as const;
+    if (!isInstance || this.options.use === 'result') return node;
+    return { ...node, class: this.classOf(symbol, site), className: sourceName(symbol) };
   }
 
-  private property(property: ts.Symbol, holder: ts.Type, isInstance: boolean, outer: Site): Field[] {
+  private property(property: ts.Symbol, holder: ts.Type, isInstance: boolean, outer: Site): CompiledField[] {
     const { use } = this.options;
     const declaration = property.declarations?.[0];
-    const parent = declaration && (ts.isParameter(declaration) ? declaration.parent.parent : declaration.parent);
+    const parent = declaration && holderOf(declaration);
     const owner = parent && ts.isClassLike(parent) ? this.checker.getTypeAtLocation(parent).symbol : undefined;
     const type = this.checker.getTypeOfSymbol(property);
     if (declaration && ts.isMethodSignature(declaration)) this.refuse(holder, outer, `It has methods. ${DATA}`);
     if (String(property.escapedName).startsWith('__@') || type.flags & ABSENT) return [];
+    const isSetter = use === 'input' && isInstance && !!(property.flags & ts.SymbolFlags.SetAccessor);
     if (declaration && owner) {
       if (use === 'result' && mayBeRewritten(declaration))
         this.refuse(holder, outer, 'Decorators may change its JSON.');
-      if (ts.isMethodDeclaration(declaration) || ts.isAccessor(declaration)) return [];
+      if (ts.isMethodDeclaration(declaration) || (ts.isAccessor(declaration) && !isSetter)) return [];
       const isArrowMethod = (declaration as ts.PropertyDeclaration).initializer && type.getCallSignatures().length > 0;
       if (isArrowMethod && use !== 'storage') return [];
       const isSecret = ts.isPrivateIdentifier(ts.getNameOfDeclaration(declaration)!);
@@ -231,14 +219,20 @@ export class TypeReader {
         return [];
     }
     const node = declaration && !declaration.getSourceFile().isDeclarationFile ? declaration : outer.node;
-    const site = { node, path: `${outer.path}.${property.name}`, depth: outer.depth + 1 };
-    const field = this.field(property.name, type, declaration, site, !!owner && use !== 'result');
-    const isOptional = property.flags & ts.SymbolFlags.Optional ? true : undefined;
-    if (isInstance || !owner || use === 'result') return [{ ...field, optional: field.optional ?? isOptional }];
+    const site = { ...outer, node, path: `${outer.path}.${property.name}`, depth: outer.depth + 1 };
+    const declarations = declaration
+      ? declarationsOf(this.checker, holder, property)
+      : (holder.getSymbol()?.declarations?.filter(ts.isMappedTypeNode) ?? []);
+    const field = this.field(property.name, type, declarations, site, !!owner && use !== 'result');
+    const isOptional = property.flags & ts.SymbolFlags.Optional || isSetter ? true : undefined;
+    const mayHideDefault = use === 'input' && !isSetter && (isInstance || !isOptional) && hidesDefaults(parent);
+    const compiled = mayHideDefault ? { compiled: true as const } : undefined;
+    if (isInstance || !owner || use === 'result')
+      return [{ ...field, ...compiled, optional: field.optional ?? isOptional }];
     // No constructor runs for a type mapped from a class. The decoder fills in a constant, except in a patch.
     const constant = isOptional ? undefined : field.default;
     const optional = isOptional ?? (constant !== undefined || mayBeAbsent(type) || undefined);
-    return [{ ...field, optional, default: constant, owner: this.classOf(owner, site) }];
+    return [{ ...field, ...compiled, optional, default: constant, owner: this.classOf(owner, site) }];
   }
 
   private classOf(symbol: ts.Symbol, site: Site): (() => Class) | undefined {
@@ -251,15 +245,7 @@ export class TypeReader {
   }
 
   private pattern(type: ts.Type, site: Site): string {
-    if (type.flags & TypeFlags.String) return '[\\s\\S]*';
-    if (type.flags & TypeFlags.Number) return '-?\\d+(?:\\.\\d+)?';
-    if (type.flags & TypeFlags.BigInt) return '-?\\d+';
-    if (type.isIntersection() && type.getProperty('__integer')) return '-?\\d+';
-    if (!(type.flags & TypeFlags.TemplateLiteral))
-      this.refuse(type, site, 'Use string with a @pattern tag.', isOpen(type));
-    const { texts, types } = type as ts.TemplateLiteralType;
-    const escape = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
-    return texts.map((text, index) => escape(text) + (types[index] ? this.pattern(types[index], site) : '')).join('');
+    return patternOf(type, (part) => this.refuse(part, site, 'Use string with a @pattern tag.', isOpen(part)));
   }
 
   private isTrue(type: ts.Type): boolean {

@@ -1,4 +1,6 @@
 import type { JsonSchema } from '../core/types';
+import { isRecord } from '../schema/parse';
+import { resolve } from '../schema/subschemas';
 import type { Fields } from './api';
 import { describe, keptKeywords } from './strict-keywords';
 import { withinLimits } from './strict-limits';
@@ -33,10 +35,6 @@ function need(condition: unknown): asserts condition {
   if (!condition) throw new Inexpressible();
 }
 
-function isObject(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
 class Derivation {
   /** How often each reference occurs. One that occurs once is written in place. */
   private readonly uses = new Map<unknown, number>();
@@ -55,13 +53,13 @@ class Derivation {
   result(): Fields {
     const { $ref, ...rest } = this.root;
     if ($ref) this.references.set($ref, '#');
-    const root = this.convert($ref ? merge(this.resolve($ref), rest) : rest);
+    const root = this.convert($ref ? merge(resolve(this.root, $ref), rest) : rest);
     need(root.type === 'object');
     return this.definitions.size > 0 ? { ...root, $defs: Object.fromEntries(this.definitions) } : root;
   }
 
   private convert(schema: unknown): Fields {
-    need(isObject(schema) && ++this.nesting <= MAX_NESTING && ++this.subschemas <= MAX_SUBSCHEMAS);
+    need(isRecord(schema) && ++this.nesting <= MAX_NESTING && ++this.subschemas <= MAX_SUBSCHEMAS);
     const converted = this.convertFlat(this.flatten(schema));
     this.nesting--;
     return converted;
@@ -73,7 +71,7 @@ class Derivation {
       const { allOf, $ref } = schema;
       if (Array.isArray(allOf) && allOf.length === 1) schema = merge(allOf[0], { ...schema, allOf: undefined });
       else if (this.uses.get($ref) !== 1 || this.references.has($ref)) return schema;
-      else schema = merge(this.resolve($ref), { ...schema, $ref: undefined });
+      else schema = merge(resolve(this.root, $ref), { ...schema, $ref: undefined });
     }
     throw new Inexpressible();
   }
@@ -136,7 +134,7 @@ class Derivation {
 
   private object(schema: Fields): Fields {
     const { properties = {}, required = [], additionalProperties = schema.unevaluatedProperties } = schema;
-    need(isObject(properties) && Array.isArray(required) && !additionalProperties);
+    need(isRecord(properties) && Array.isArray(required) && !additionalProperties);
     // An object that is merely not closed is taken at its word, unless it names no field and so takes any.
     const names = Object.keys(properties).filter((name) => properties[name] !== false);
     need(names.length > 0 || additionalProperties === false || (this.nesting === 1 && schema.properties));
@@ -155,10 +153,10 @@ class Derivation {
 
   /** Takes a schema in its original form. */
   private admitsNull(schema: unknown, seen = new Set<unknown>()): boolean {
-    if (!isObject(schema) || seen.has(schema)) return false;
+    if (!isRecord(schema) || seen.has(schema)) return false;
     seen.add(schema);
     if (schema.nullable === true) return true;
-    if (schema.$ref) return this.admitsNull(this.resolve(schema.$ref), seen);
+    if (schema.$ref) return this.admitsNull(resolve(this.root, schema.$ref), seen);
     const branches = schema.anyOf ?? schema.oneOf ?? schema.allOf;
     if (Array.isArray(branches)) return branches.some((branch) => this.admitsNull(branch, seen));
     if (Array.isArray(schema.enum) && !schema.enum.includes(null)) return false;
@@ -168,30 +166,19 @@ class Derivation {
   private reference(pointer: unknown): string {
     let reference = this.references.get(pointer);
     if (reference) return reference;
-    const target = this.resolve(pointer);
+    const target = resolve(this.root, pointer);
+    need(target);
     let name = (pointer as string).replace(/.*\//, '').replace(/[^\w.-]/g, '_');
     if (this.definitions.has(name)) name += `_${this.definitions.size}`;
     this.references.set(pointer, (reference = `#/$defs/${name}`));
     this.definitions.set(name, undefined).set(name, this.convert(target));
     return reference;
   }
-
-  private resolve(pointer: unknown): unknown {
-    need(typeof pointer === 'string' && /^#(\/|$)/.test(pointer));
-    const { unescape } = require('node:querystring') as typeof import('node:querystring');
-    let target: unknown = this.root;
-    for (const step of pointer.split('/').slice(1)) {
-      const key = unescape(step).replaceAll('~1', '/').replaceAll('~0', '~');
-      need(typeof target === 'object' && target !== null && Object.hasOwn(target, key));
-      target = (target as Fields)[key];
-    }
-    return target;
-  }
 }
 
 /** The outer schema's words win. Any other keyword that both set to different values cannot be merged. */
 function merge(inner: unknown, outer: Fields): Fields {
-  need(isObject(inner));
+  need(isRecord(inner));
   const merged = { ...inner };
   for (const [keyword, value] of Object.entries(outer)) {
     if (value === undefined) continue;

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ConfigError } from '../core/errors';
-import type { Field, ObjectNode, TypeNode, TypeTree } from '../core/metadata';
+import type { Constraints, Field, ObjectNode, TypeNode, TypeTree } from '../core/metadata';
 import type { Class, JsonSchema } from '../core/types';
+import { withCompiledDefault } from './compiled-defaults';
 import { NUMBER_KEYWORDS } from './constraints';
 import { FORMATS } from './formats';
-import { showRules } from './rule-keywords';
-import { type PropertyRules, rulesOf } from './rules';
+import { literally, showRules } from './rule-keywords';
+import { checkedGettersOf, type PropertyRules, rulesOf } from './rules';
 import { type Marks, marksOf, TO_CLASS } from './transformer';
 
 export const REVIVAL = Symbol('revival');
@@ -25,6 +26,8 @@ export type Revival = 'date' | 'bigint' | Dto;
 export interface Dto {
   readonly class: Class | undefined;
   readonly members: readonly Member[];
+  /** The getters that have rules, which is how a class checks fields against each other. */
+  readonly getters: readonly Member[];
 }
 
 export interface Member {
@@ -144,22 +147,29 @@ function draftTuple(node: TypeNode & { kind: 'tuple' }, draft: (node: TypeNode) 
   };
 }
 
-function draftObject(node: ObjectNode, draft: (node: TypeNode) => Draft): Draft {
+/** The `pattern` of an object limits the keys of its index signature. */
+function draftObject(node: ObjectNode & Constraints, draft: (node: TypeNode) => Draft): Draft {
   const target = node.class?.();
   const members = node.fields.map((field) => memberOf(field, target)).filter(({ marks }) => !marks?.hidden);
   const properties = Object.fromEntries(members.map((member) => [member.key, draftMember(member, draft)]));
+  const getters = (target ? checkedGettersOf(target) : []).map((name) =>
+    memberOf({ name, type: { kind: 'unknown' } }, target),
+  );
+  const pattern = node.pattern && [node.pattern, ...members.map(({ key }) => `^${literally(key)}$`)].join('|');
   const required = members.filter(isRequired).map(({ key }) => key);
   return {
     type: 'object',
     ...((members.length > 0 || !node.rest) && { properties }),
     ...(required.length > 0 && { required }),
+    ...(pattern && { propertyNames: { pattern } }),
     additionalProperties: node.rest ? draft(node.rest) : false,
-    ...((target ?? members.some(({ owner }) => owner)) && { [REVIVAL]: { class: target, members } }),
+    ...((target ?? members.some(({ owner }) => owner)) && { [REVIVAL]: { class: target, members, getters } }),
   };
 }
 
-function memberOf(field: Field, target: Class | undefined): Member {
-  const owner = field.owner?.() ?? target;
+function memberOf(declared: Field, target: Class | undefined): Member {
+  const owner = declared.owner?.() ?? target;
+  const field = withCompiledDefault(declared, owner);
   const marks = owner && marksOf(owner, field.name, TO_CLASS);
   return { field, key: marks?.key ?? field.name, owner, marks, rules: owner && rulesOf(owner, field.name) };
 }

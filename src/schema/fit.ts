@@ -29,6 +29,8 @@ export class Fitter {
   private unwraps = 0;
   /** Each object is tried once against each alternative, or nested unions would take exponential time. */
   private trials: Map<Plan, Map<unknown, Trial>> | undefined;
+  /** The alternative that each repaired value was fitted to. Without its forced nulls, it may fit an earlier one too. */
+  private choices: Map<unknown, Plan> | undefined;
 
   constructor(private readonly authority: Authority) {}
 
@@ -50,6 +52,8 @@ export class Fitter {
   /** The alternative that a fitted value belongs to. */
   optionFor(options: readonly Plan[], value: unknown): Plan | undefined {
     const candidates = candidatesFor(options, value);
+    const chosen = this.choices?.get(value);
+    if (chosen && candidates.includes(chosen)) return chosen;
     return candidates.length > 1 ? this.rank(candidates, value)[0]!.plan : candidates[0];
   }
 
@@ -137,6 +141,10 @@ export class Fitter {
   private fitUnnamed(plan: Plan, key: string, value: unknown): unknown {
     // Harmless here, but the tool's own `Object.assign` or merge would take it for a prototype.
     if (key === '__proto__' && this.authority !== 'remote') return this.fail(() => messages.forbiddenName);
+    const { names } = plan;
+    if (names?.constraints.some((constraint) => !constraint.holds(key))) {
+      return this.fail(() => messages.wrongName(names.schema.pattern as string));
+    }
     if (plan.rest) return this.fit(plan.rest, value);
     return this.fail(() => {
       const known = [...plan.properties.keys()];
@@ -162,6 +170,7 @@ export class Fitter {
     if (best.value === value) return value;
     const rivals = others.filter(({ failures }) => failures === 0);
     const agreed = rivals.every((rival) => stringifyExactly(rival.value) === stringifyExactly(best.value));
+    if (typeof best.value === 'object') (this.choices ??= new Map()).set(best.value, best.plan);
     return agreed ? best.value : this.fail(() => messages.ambiguous);
   }
 

@@ -3,10 +3,10 @@ import { ConfigError, messageOf } from '../core/errors';
 import { isThenable, type JsonSchema } from '../core/types';
 import { decode, type Decoder } from './decode';
 import { isRecord } from './parse';
-import { planOf, resolve } from './plan';
+import { planOf } from './plan';
 import type { Problems } from './problems';
 import type { Shape } from './shape';
-import { mapSubschemas } from './subschemas';
+import { mapSubschemas, resolve } from './subschemas';
 
 /** The shape of a remote tool's arguments. Its server has the last word, so whatever it might accept is passed on. */
 export function jsonSchemaShape(schema: JsonSchema): Shape {

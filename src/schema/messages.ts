@@ -68,6 +68,7 @@ export const messages = {
     if (near.length > 0) return `unknown property: did you mean ${list(near)}?`;
     return known.length > 0 ? `unknown property: expected only ${list(known)}` : 'unknown property: none is expected';
   },
+  wrongName: (pattern: string): string => `expected a name matching ${pattern}`,
   forbiddenName: 'this name is not allowed for a property',
   inexact: (value: unknown): string => `${quote(value)} is too large to be held exactly as a number`,
   ambiguous: 'could mean more than one thing: give each value the exact type that the schema names',

@@ -3,6 +3,7 @@ import { type Constraint, limitsOf, textRulesOf } from './constraints';
 import { BARE, type Draft, REVIVAL, type Revival } from './draft';
 import { wanted } from './messages';
 import { isRecord } from './parse';
+import { resolve } from './subschemas';
 
 /**
  * Who has the last word on a value. With `own` it is the decoder. With `library` the schema's own validator follows, so
@@ -45,6 +46,8 @@ export class Plan {
   required: readonly string[] = [];
   /** For properties without a name of their own. Absent on a closed object. */
   rest: Plan | undefined;
+  /** What the names of those properties must fit. */
+  names: Plan | undefined;
   prefix: readonly Plan[] = [];
   items: Plan = this;
   /** At least one of these must fit too. */
@@ -114,7 +117,7 @@ export function planOf(root: JsonSchema, authority: Authority): Plan {
   }
 
   const plan = read(root);
-  for (const each of unfilled) readMembers(each, read);
+  for (const each of unfilled) readMembers(each, authority, read);
   return plan;
 }
 
@@ -137,7 +140,7 @@ function readOwn(schema: Draft, authority: Authority, read: (schema: unknown) =>
   return plan;
 }
 
-function readMembers(plan: Plan, read: (schema: unknown) => Plan): void {
+function readMembers(plan: Plan, authority: Authority, read: (schema: unknown) => Plan): void {
   const { properties, required, additionalProperties, patternProperties, prefixItems, items, additionalItems } =
     plan.schema;
   const names = new Set(listOf(required)?.filter((name) => typeof name === 'string'));
@@ -147,18 +150,8 @@ function readMembers(plan: Plan, read: (schema: unknown) => Plan): void {
   }
   const rest = patternProperties ? true : additionalProperties;
   plan.rest = rest === false ? undefined : read(rest);
+  if (authority === 'own' && plan.schema.propertyNames) plan.names = read(plan.schema.propertyNames);
   plan.prefix = (listOf(prefixItems) ?? listOf(items) ?? []).map(read);
   plan.items = read(Array.isArray(items) ? additionalItems : items);
   if (plan.schema[BARE]) plan.bare = read(plan.schema[BARE]);
-}
-
-/** Follows a JSON Pointer within the schema. Anything else is unknown. */
-export function resolve(root: JsonSchema, reference: string): unknown {
-  if (reference !== '#' && !reference.startsWith('#/')) return undefined;
-  const { unescape } = require('node:querystring') as typeof import('node:querystring');
-  return reference
-    .split('/')
-    .slice(1)
-    .map((step) => unescape(step).replaceAll('~1', '/').replaceAll('~0', '~'))
-    .reduce<unknown>((node, key) => (node as JsonSchema | undefined)?.[key], root);
 }

@@ -89,6 +89,9 @@ export class Reviver {
     // Class fields without an initialiser are defined as `undefined`, which `Object.assign` would copy.
     for (const key in target) if (target[key] === undefined) delete target[key];
     for (const member of dto.members) if (member.rules?.rules.length) this.check(member, target, data);
+    // A getter counts on the fields, so it would only repeat their faults. Its value is checked like one that was sent.
+    if (this.fitter.problems.count > 0) return target;
+    for (const getter of dto.getters) this.check(getter, target, { [getter.key]: true });
     return target;
   }
 

@@ -5,7 +5,7 @@ import { explain, type PropertyRules, type Rule } from './rules';
 /** A rule as schema keywords, or `undefined` where its options leave no exact form. */
 type Translation = (...constraints: never[]) => JsonSchema | undefined;
 
-const literally = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+export const literally = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 const text = (keywords: JsonSchema): JsonSchema => ({ type: 'string', ...keywords });
 const plain =
   (keywords: JsonSchema): Translation =>

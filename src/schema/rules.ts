@@ -4,6 +4,7 @@ import type {
   ValidationError,
   ValidatorConstraintInterface,
 } from 'class-validator';
+import { lineage } from '../core/marks';
 import { memo } from '../core/memo';
 import { loadPeer } from '../core/peers';
 import type { Awaitable, Class } from '../core/types';
@@ -61,6 +62,15 @@ export function rulesOf(target: Class, property: string): PropertyRules {
       name === 'isOptional' ? [] : (constraints[0] as Condition),
     ),
   };
+}
+
+/** The properties with rules that are getters without a setter. */
+export function checkedGettersOf(target: Class): string[] {
+  return [...new Set(metadataOf(target).map(({ propertyName }) => propertyName))].filter((name) => {
+    const descriptors = lineage(target).map(({ prototype }) => Object.getOwnPropertyDescriptor(prototype, name));
+    const { get, set } = descriptors.find(Boolean) ?? {};
+    return get && !set;
+  });
 }
 
 /** The message of a broken rule, with the library's placeholders filled in. */

@@ -19,3 +19,14 @@ export function mapSubschemas(
   }
   return copy;
 }
+
+/** Follows a JSON Pointer within the schema. Anything else is unknown. */
+export function resolve(root: JsonSchema, reference: unknown): unknown {
+  if (typeof reference !== 'string' || !/^#(\/|$)/.test(reference)) return undefined;
+  const { unescape } = require('node:querystring') as typeof import('node:querystring');
+  return reference
+    .split('/')
+    .slice(1)
+    .map((step) => unescape(step).replaceAll('~1', '/').replaceAll('~0', '~'))
+    .reduce<unknown>((node, key) => (node && Object.hasOwn(node, key) ? (node as JsonSchema)[key] : undefined), root);
+}

@@ -3,7 +3,8 @@ import { type Analysis, analyze } from '../../src/compiler/analyze';
 import { transform } from '../../src/compiler/transform';
 import { createProject } from './project';
 
-const HEAD = `import { Ctx, Persist, Tool, type ToolContext } from 'toolhand'; import type { Gone } from './gone';`;
+const HEAD = `import { Ctx, Persist, Tool, type ToolContext } from 'toolhand'; import type { Gone } from './gone';
+  interface Heir extends Gone { a: string } type Some = Pick<Gone, never>;`.replace('\n', '');
 
 const errors: [member: string, message: RegExp][] = [
   ['@Tool() run(a: any) {}', /^Tools\d+\.run: a has type any.*use unknown/],
@@ -15,6 +16,11 @@ const errors: [member: string, message: RegExp][] = [
   ['@Tool() run<T>(a: Partial<T>) {}', /needs a concrete type/],
   ['@Tool() run(a: Gone) {}', /cannot be resolved/],
   ['@Tool() run(a: Partial<Gone>) {}', /cannot be resolved/],
+  ['@Tool() run(a: Pick<Gone, never>) {}', /cannot be resolved/],
+  ['@Tool() run(a: { b: Some[] }) {}', /cannot be resolved/],
+  ['@Tool() run(a: Partial<Heir>) {}', /cannot be resolved/],
+  ['@Tool() run(a: [Gone] extends [string] ? 1 : 2) {}', /cannot be resolved/],
+  ['@Tool() run(a: Record<keyof Absent & string, 1>) {}', /cannot be resolved/],
   ['@Tool() run(...a: string[]) {}', /rest parameter/],
   ['@Tool() run(a: ToolContext) {}', /Mark it @Ctx\(\)/],
   ['@Tool() static run() {}', /is static/],

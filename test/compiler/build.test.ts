@@ -71,7 +71,7 @@ test('stamps after each round of --watch', async () => {
 describe('a base from a compiled package', () => {
   const subclass = (body: string) => {
     const folder = createProject({
-      'main.ts': `import { Toolset } from 'toolhand'; import { Crud } from 'kit';\n@Toolset() export class Tools extends ${body}`,
+      'main.ts': `import { Tool, Toolset } from 'toolhand'; import { Crud, Query } from 'kit';\n@Toolset() export class Tools extends ${body}`,
       'node_modules/kit/package.json': { name: 'kit', main: 'main.js' },
     });
     cpSync(join(kit, 'dist'), join(folder, 'node_modules/kit'), { recursive: true });
@@ -81,6 +81,8 @@ describe('a base from a compiled package', () => {
     'tsconfig.json': tsconfig({ declaration: true, removeComments: true }),
     'src/main.ts': `import { Min } from 'class-validator'; import { Ctx, Tool, type ToolContext } from 'toolhand';
       class Page<T> { /** Rows */ @Min(1) size = 10; after?: T; next?: Page<T> }
+      let made = 0;
+      export class Query { text!: string; @Min(1) size = 10; id = ++made }
       export class Crud<T> {
         /** Find. @param page Where */
         @Tool() find(@Ctx() ctx: ToolContext, page: Page<T>, patch: Partial<Page<T>>, /** @maxLength 3 */ order = 'asc') {
@@ -112,6 +114,16 @@ describe('a base from a compiled package', () => {
     });
     expect(count).toMatchObject({ description: 'Count.', parameters: { properties: { start: { minimum: 0 } } } });
     expect([others, found, refused]).toEqual([[], 'find,true,10,number,asc', expect.stringContaining('patch.size')]);
+  });
+
+  test('gives the defaults of its DTOs to the tools of the app', () => {
+    const [{ properties }, reply] = evaluate(
+      subclass(`Object { @Tool() ask(whole: Query, part: Omit<Query, 'id'>, patch: Partial<Query>) {
+        return [whole.size, part.size, patch.size].join(); } }`),
+      `(([ask]) => Promise.all([ask.parameters, ask.invoke('{"whole":{"text":""},"part":{"text":""},"patch":{}}')]))(toolsOf(new main.Tools()))`,
+    );
+    expect(properties.whole).toMatchObject({ required: ['text'], properties: { size: { default: 10 } } });
+    expect([properties.whole.properties.id, reply]).toEqual([{ type: 'number' }, '10,10,']);
   });
 
   test('refuses a type argument that is not data, with the line of the subclass', () => {

@@ -1,0 +1,168 @@
+import { ts } from 'ts-morph';
+import { hasConstraints } from './constraints';
+import { sorted, targetOf } from './syntax';
+
+/** What each type parameter stands for, as it was written. */
+export type Scope = ReadonlyMap<ts.Node, { readonly node: ts.TypeNode; readonly scope: Scope }>;
+
+/** A type as it was written, which keeps what the checker forgets: the order of a union and the aliases on the way. */
+export interface Written {
+  readonly type: ts.Type;
+  readonly node?: ts.TypeNode;
+  readonly scope: Scope;
+  /** The aliases and indexed fields that led here, innermost first. Their JSDoc may hold constraints. */
+  readonly aliases: readonly ts.Node[];
+}
+
+export const NO_SCOPE: Scope = new Map();
+
+/** The standard types that keep the fields or items of their first argument. */
+const WRAPPER = /^(?:Partial|Required|Readonly|Pick|Omit|NonNullable)$/;
+
+/** The alternatives of a type, in their written order and each with its written form, as far as that can be found. */
+export function asWritten(
+  checker: ts.TypeChecker,
+  types: readonly ts.Type[],
+  node: ts.TypeNode | undefined,
+  scope: Scope,
+): Written[] {
+  // Inside a generic, `T[]` is another type than the `string[]` that it has become. One of a kind is still certain.
+  const kindOf = (type: ts.Type): unknown =>
+    checker.isTupleType(type) ? 'tuple' : checker.isArrayType(type) ? 'array' : type.isIntersection() || type.symbol;
+  const byKind = new Map<unknown, ts.Type | undefined>();
+  for (const type of types) if (kindOf(type)) byKind.set(kindOf(type), byKind.has(kindOf(type)) ? undefined : type);
+  const left = new Set(types);
+  const found = (node ? alternativesOf(checker, node, scope, []) : []).flatMap((one) => {
+    const type = left.has(one.type) ? one.type : byKind.get(kindOf(one.type));
+    return type && left.delete(type) ? [{ ...one, type }] : [];
+  });
+  return [...found, ...sorted(checker, [...left]).map((type) => ({ type, scope: NO_SCOPE, aliases: [] }))];
+}
+
+/** With aliases, enums and `(typeof list)[number]` opened. A type may come twice, and then its best form is first. */
+function alternativesOf(
+  checker: ts.TypeChecker,
+  node: ts.TypeNode,
+  scope: Scope,
+  aliases: Written['aliases'],
+): Written[] {
+  const open = (inner: ts.TypeNode, within = scope, way = aliases): Written[] =>
+    alternativesOf(checker, inner, within, way);
+  if (ts.isUnionTypeNode(node)) return node.types.flatMap((option) => open(option));
+  const isReadonly = ts.isTypeOperatorNode(node) && node.operator === ts.SyntaxKind.ReadonlyKeyword;
+  if (isReadonly || ts.isParenthesizedTypeNode(node) || ts.isNamedTupleMember(node) || ts.isOptionalTypeNode(node)) {
+    return open(node.type);
+  }
+  const declarations = targetOf(checker, node)?.declarations ?? [];
+  const argument = declarations[0] && scope.get(declarations[0]);
+  if (argument) return open(argument.node, argument.scope);
+  const type = checker.getTypeFromTypeNode(node);
+  if (ts.isIntersectionTypeNode(node) && !type.isUnion()) {
+    const parts = node.types.flatMap((part) => open(part, scope, []));
+    const list = parts.find((part) => checker.isArrayLikeType(part.type));
+    const merged = new Map(parts.flatMap((part) => [...part.scope]));
+    return [{ type, node: list?.node, scope: merged, aliases: [...parts.flatMap((part) => part.aliases), ...aliases] }];
+  }
+  const inner = ts.isTypeReferenceNode(node) ? scopeInside(checker, node, scope) : scope;
+  const alias = declarations.find(ts.isTypeAliasDeclaration);
+  const named = alias ?? fieldAt(checker, node);
+  const opened = named?.type && !aliases.includes(named) ? open(named.type, inner, [named, ...aliases]) : undefined;
+  if (opened && alias && !alias.typeParameters) return opened;
+  const wrapped = wrappedBy(node);
+  const way = alias ? [alias, ...aliases] : aliases;
+  const own = optionsOf(checker, node, type).map((option) => ({ type: option, node, scope: inner, aliases: way }));
+  return [...(wrapped ? open(wrapped) : (opened ?? [])), ...own];
+}
+
+function optionsOf(checker: ts.TypeChecker, node: ts.TypeNode, type: ts.Type): ts.Type[] {
+  const list = ts.isIndexedAccessTypeNode(node) ? checker.getTypeFromTypeNode(node.objectType) : undefined;
+  const listed = list && checker.isTupleType(list) ? checker.getTypeArguments(list as ts.TypeReference) : undefined;
+  const enums = targetOf(checker, node)?.declarations?.filter(ts.isEnumDeclaration) ?? [];
+  const members = enums.flatMap((one) => one.members.map((member) => checker.getTypeAtLocation(member)));
+  const options = listed ?? (members.length > 0 ? members : type.isUnion() ? sorted(checker, type.types) : [type]);
+  // A literal from an expression is "fresh", which makes it another object than the same literal in a type.
+  return options.map((option) => (option.isLiteral() ? option.regularType : option));
+}
+
+/** The field that `Order['total']` names. */
+function fieldAt(checker: ts.TypeChecker, node: ts.TypeNode): ts.PropertySignature | undefined {
+  const key = ts.isIndexedAccessTypeNode(node) && checker.getTypeFromTypeNode(node.indexType);
+  if (!key || !key.isStringLiteral()) return undefined;
+  const declarations = checker.getTypeFromTypeNode(node.objectType).getProperty(key.value)?.declarations;
+  return declarations?.length === 1 ? (declarations[0] as ts.PropertySignature) : undefined;
+}
+
+function wrappedBy(node: ts.Node): ts.TypeNode | undefined {
+  return ts.isTypeReferenceNode(node) && WRAPPER.test(node.typeName.getText()) ? node.typeArguments?.[0] : undefined;
+}
+
+/** The scope of the type that a reference names. The reference's own arguments stay readable in it. */
+function scopeInside(checker: ts.TypeChecker, node: ts.NodeWithTypeArguments, scope: Scope, depth = 0): Scope {
+  const inner = new Map(node.typeArguments ? scope : []);
+  const wrapped = wrappedBy(node);
+  if (wrapped) for (const part of alternativesOf(checker, wrapped, scope, [])) copy(part.scope, inner);
+  for (const declaration of (targetOf(checker, node)?.declarations ?? []) as ts.InterfaceDeclaration[]) {
+    declaration.typeParameters?.forEach((parameter, index) => {
+      const argument = node.typeArguments?.[index] ?? parameter.default;
+      if (argument) inner.set(parameter, { node: argument, scope });
+    });
+    copy(scopeOfBases(checker, declaration, new Map(inner), depth), inner);
+  }
+  return inner;
+}
+
+/** What a class or interface passes to its bases. The limit on depth ends a cycle, which only a type check refuses. */
+export function scopeOfBases(checker: ts.TypeChecker, declaration: ts.Node, scope = NO_SCOPE, depth = 0): Scope {
+  const bases = depth < 20 ? basesOf(declaration) : [];
+  return new Map(bases.flatMap((base) => [...scopeInside(checker, base, scope, depth + 1)]));
+}
+
+function basesOf(declaration: ts.Node): readonly ts.ExpressionWithTypeArguments[] {
+  const { heritageClauses } = declaration as ts.InterfaceDeclaration;
+  return heritageClauses?.find(({ token }) => token === ts.SyntaxKind.ExtendsKeyword)?.types ?? [];
+}
+
+function copy(from: Scope, to: Map<ts.Node, unknown>): void {
+  for (const [parameter, argument] of from) to.set(parameter, argument);
+}
+
+/** Tells `Page<Count>` from `Page<number>`, which are one type to the checker, by the constraints of the arguments. */
+export function variantOf(checker: ts.TypeChecker, alternatives: readonly Written[]): string {
+  const marks = new Set<string>();
+  for (const [parameter, argument] of alternatives.flatMap(({ scope }) => [...scope])) {
+    const seen = new Set<ts.Node>();
+    const visit = (node: ts.Node, scope: Scope): void => {
+      if (seen.has(node)) return;
+      seen.add(node);
+      const target = targetOf(checker, node)?.declarations?.[0] ?? fieldAt(checker, node as ts.TypeNode);
+      const bound = target && scope.get(target);
+      if (bound) return visit(bound.node, bound.scope);
+      const { type } = (target ?? {}) as Partial<ts.TypeAliasDeclaration>;
+      if (type && hasConstraints(target!)) marks.add([parameter.pos, type.getSourceFile().fileName, type.pos].join());
+      if (type) visit(type, scope);
+      ts.forEachChild(node, (child) => visit(child, scope));
+    };
+    visit(argument.node, argument.scope);
+  }
+  return [...marks].sort().join();
+}
+
+/**
+ * A name that a type is made from and that leads nowhere. The checker hides it in `Pick<Missing, never>` or in an
+ * interface that extends it. Fields are left to those who read them.
+ */
+export function unresolvedIn(checker: ts.TypeChecker, node: ts.Node, seen: Set<ts.Node>): ts.Node | undefined {
+  if (seen.has(node) || ts.isTypeLiteralNode(node)) return undefined;
+  seen.add(node);
+  const isName = ts.isTypeReferenceNode(node) || ts.isImportTypeNode(node) || ts.isTypeQueryNode(node);
+  if (isName || ts.isExpressionWithTypeArguments(node)) {
+    const isValue = !isName && ts.isClassLike(node.parent.parent);
+    const type = isValue ? checker.getTypeAtLocation(node.expression) : checker.getTypeFromTypeNode(node);
+    if (type.flags & ts.TypeFlags.Any && type !== checker.getAnyType()) return node;
+  }
+  const parts = (targetOf(checker, node)?.declarations ?? []).flatMap((declaration): readonly ts.Node[] =>
+    ts.isTypeAliasDeclaration(declaration) ? [declaration.type] : basesOf(declaration),
+  );
+  const visit = (part: ts.Node): ts.Node | undefined => unresolvedIn(checker, part, seen);
+  return parts.map(visit).find(Boolean) ?? ts.forEachChild(node, visit);
+}

@@ -1,0 +1,27 @@
+import { isDeepStrictEqual } from 'node:util';
+import { memo } from '../core/memo';
+import type { Field } from '../core/metadata';
+import type { CompiledField } from '../core/stamp';
+import type { Class } from '../core/types';
+
+type Data = Record<string, unknown>;
+
+/** Two, to tell a constant from a new id. */
+const samplesOf = memo((target: Class): Data[] => [0, 1].map(() => new (target as new () => Data)()));
+
+/** The field with its default, which a declaration file does not show but a new instance does. */
+export function withCompiledDefault(field: CompiledField, owner: Class | undefined): Field {
+  if (!field.compiled || !owner || field.default !== undefined) return field;
+  const [first, second] = samplesOf(owner).map((sample) => sample[field.name]);
+  const constant = isJson(first) && isDeepStrictEqual(first, second) ? first : undefined;
+  // No constructor runs for a type mapped from the class, so there only a constant can be filled in.
+  return (field.owner ? constant : first) === undefined ? field : { ...field, optional: true, default: constant };
+}
+
+function isJson(value: unknown): boolean {
+  try {
+    return isDeepStrictEqual(value, JSON.parse(JSON.stringify(value)));
+  } catch {
+    return false;
+  }
+}

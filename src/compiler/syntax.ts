@@ -87,3 +87,14 @@ export function withoutRest(element: ts.TypeNode | undefined): ts.TypeNode | und
   const isRest = element && (ts.isRestTypeNode(element) || (ts.isNamedTupleMember(element) && element.dotDotDotToken));
   return isRest ? (element.type as Partial<ts.ArrayTypeNode>).elementType : element;
 }
+
+/** Whether it is our `Integer`, even after a type such as `DeepPartial` has mapped it as if it were an object. */
+export function isInteger(type: ts.Type): boolean {
+  return !!type.getProperty('__integer');
+}
+
+/** The mapped type that gives a `Record` its values, which have no declaration of their own. Sees through `Partial`. */
+export function templateOf(type: ts.Type): ts.MappedTypeNode | undefined {
+  const { modifiersType: source } = type as { modifiersType?: ts.Type };
+  return (source && templateOf(source)) ?? type.getSymbol()?.declarations?.find(ts.isMappedTypeNode);
+}

@@ -1,4 +1,5 @@
 import { ts } from 'ts-morph';
+import { isInteger } from './syntax';
 
 const ANY = '[\\s\\S]';
 
@@ -7,9 +8,9 @@ export function patternOf(type: ts.Type, refuse: (part: ts.Type) => never): stri
   /** @param next The text up to the next placeholder, if there is one. */
   const placeholder = (part: ts.Type, next?: string): string => {
     if (part.flags & ts.TypeFlags.String) return next === undefined ? `${ANY}*` : textBefore(next);
-    const isInteger = part.flags & ts.TypeFlags.BigInt || (part.isIntersection() && part.getProperty('__integer'));
-    if (!isInteger && !(part.flags & ts.TypeFlags.Number)) refuse(part);
-    return next === '' ? '-?\\d' : isInteger ? '-?\\d+' : '-?\\d+(?:\\.\\d+)?';
+    const isWhole = part.flags & ts.TypeFlags.BigInt || isInteger(part);
+    if (!isWhole && !(part.flags & ts.TypeFlags.Number)) refuse(part);
+    return next === '' ? '-?\\d' : isWhole ? '-?\\d+' : '-?\\d+(?:\\.\\d+)?';
   };
   const { texts = ['', ''], types = [type] } =
     type.flags & ts.TypeFlags.TemplateLiteral ? (type as ts.TemplateLiteralType) : {};

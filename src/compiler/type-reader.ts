@@ -10,7 +10,17 @@ import { Refusal } from './problem';
 import type { Reach } from './reach';
 import { FROM_BASE } from './references';
 import { SharedTypes } from './shared-types';
-import { declarationsOf, holderOf, hidesDefaults, isOpen, propertiesOf, sourceName, withoutRest } from './syntax';
+import {
+  declarationsOf,
+  holderOf,
+  hidesDefaults,
+  isInteger,
+  isOpen,
+  propertiesOf,
+  sourceName,
+  templateOf,
+  withoutRest,
+} from './syntax';
 import { patternOf } from './template';
 import { asWritten, NO_SCOPE, type Scope, unresolvedIn, variantOf, type Written } from './written';
 
@@ -131,10 +141,10 @@ export class TypeReader {
       this.refuse(type, site, 'A schema needs a concrete type: name one here or in a subclass.', true);
     }
     if (type.flags & TypeFlags.TemplateLiteral) return { kind: 'string', pattern: this.pattern(type, site) };
+    if (isInteger(type)) return { kind: 'integer' };
     if (type.isIntersection()) {
       // A primitive or an array with an object is a branded type.
       const core = type.types.find((part) => !(part.flags & TypeFlags.Object) || this.checker.isArrayLikeType(part));
-      if (core?.flags === TypeFlags.Number && type.getProperty('__integer')) return { kind: 'integer' };
       return core ? this.single(core, site, written) : this.object(type, site);
     }
     if (!(type.flags & TypeFlags.Object)) this.refuse(type, site, DATA);
@@ -180,15 +190,13 @@ export class TypeReader {
     const isInstance = !!symbol && !!(symbol.flags & ts.SymbolFlags.Class);
     const isConverted = type.getProperty('toJSON') ?? (type.getProperty('stack') && type.getProperty('message'));
     if (this.options.use === 'result' && isConverted) this.refuse(type, site, 'It is not sent as its fields.');
-    // The values of a `Record` have no declaration of their own.
-    const template = symbol?.declarations?.find(ts.isMappedTypeNode);
     const fields = propertiesOf(this.checker, type).flatMap((property) =>
       this.property(property, type, isInstance, site),
     );
     const [index, ...more] = this.checker.getIndexInfosOfType(type).filter((info) => !(info.type.flags & ABSENT));
     if (more.some((info) => info.type !== index!.type)) this.refuse(type, site, 'Use one index signature.');
     const inside = { ...site, path: `${site.path}[key]`, depth: site.depth + 1 };
-    const rest = index && this.read(index.type, inside, (index.declaration ?? template)?.type);
+    const rest = index && this.read(index.type, inside, (index.declaration ?? templateOf(type))?.type);
     const hasPattern =
       index && more.length === 0 && index.keyType.flags & (TypeFlags.Number | TypeFlags.TemplateLiteral);
     const pattern = hasPattern && this.options.use === 'input' ? this.pattern(index.keyType, site) : undefined;
@@ -222,7 +230,7 @@ export class TypeReader {
     const site = { ...outer, node, path: `${outer.path}.${property.name}`, depth: outer.depth + 1 };
     const declarations = declaration
       ? declarationsOf(this.checker, holder, property)
-      : (holder.getSymbol()?.declarations?.filter(ts.isMappedTypeNode) ?? []);
+      : [templateOf(holder) ?? []].flat();
     const field = this.field(property.name, type, declarations, site, !!owner && use !== 'result');
     const isOptional = property.flags & ts.SymbolFlags.Optional || isSetter ? true : undefined;
     const mayHideDefault = use === 'input' && !isSetter && (isInstance || !isOptional) && hidesDefaults(parent);
@@ -253,6 +261,8 @@ export class TypeReader {
   }
 
   private constrain(node: TypeNode, declaration: ts.Node | undefined, site: Site, isPart = false): void {
+    // Nothing holds a result to them.
+    if (this.options.use === 'result') return;
     constrain(node, declaration, { path: site.path, isPart, lenient: this.options.lenient });
   }
 

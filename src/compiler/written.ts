@@ -1,6 +1,6 @@
 import { ts } from 'ts-morph';
 import { hasConstraints } from './constraints';
-import { sorted, targetOf } from './syntax';
+import { isInteger, sorted, targetOf } from './syntax';
 
 /** What each type parameter stands for, as it was written. */
 export type Scope = ReadonlyMap<ts.Node, { readonly node: ts.TypeNode; readonly scope: Scope }>;
@@ -27,8 +27,10 @@ export function asWritten(
   scope: Scope,
 ): Written[] {
   // Inside a generic, `T[]` is another type than the `string[]` that it has become. One of a kind is still certain.
-  const kindOf = (type: ts.Type): unknown =>
-    checker.isTupleType(type) ? 'tuple' : checker.isArrayType(type) ? 'array' : type.isIntersection() || type.symbol;
+  const kindOf = (type: ts.Type): unknown => {
+    if (checker.isTupleType(type) || checker.isArrayType(type)) return checker.isArrayType(type) ? 'array' : 'tuple';
+    return isInteger(type) ? 'integer' : type.isIntersection() || type.symbol;
+  };
   const byKind = new Map<unknown, ts.Type | undefined>();
   for (const type of types) if (kindOf(type)) byKind.set(kindOf(type), byKind.has(kindOf(type)) ? undefined : type);
   const left = new Set(types);

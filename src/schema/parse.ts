@@ -17,6 +17,8 @@ export type Parsed =
 const [QUOTE, BACKSLASH, OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [34, 92, 91, 93, 123, 125];
 const LONG_INTEGER = /(?:^|[\s:,[-])\d{16}/;
 const NUMBER_OR_QUOTE = /"|-?\d[\d.eE+-]*/g;
+/** Values whose text is known to be within the limit on depth, so that decoding need not scan it again. */
+const measured = new WeakSet<object>();
 
 /**
  * What a call's arguments replay as in the history, where providers insist on a JSON object. `parsed` is there only
@@ -27,6 +29,7 @@ export function normalizeArguments(text: string): { text: string; parsed?: Recor
   for (let unwraps = 0; typeof inner === 'string' && unwraps <= MAX_UNWRAPS; unwraps++) {
     const read = parseJson(inner);
     if (read.error !== undefined) break;
+    if (isRecord(read.value) && text.length > MAX_DEPTH) measured.add(read.value);
     if (isRecord(read.value)) return read.text === text ? { text, parsed: read.value } : { text: read.text };
     inner = read.value;
   }
@@ -64,7 +67,8 @@ export function stringifyExactly(value: unknown): string {
 function parseJson(source: string, maxDepth = MAX_DEPTH, parsed?: unknown): Parsed {
   if (source.length > MAX_CHARACTERS) return { error: messages.tooLarge(MAX_CHARACTERS) };
   const text = unfence(source);
-  if (text.length > maxDepth && isDeeperThan(maxDepth, text)) return { error: messages.tooDeep(MAX_DEPTH) };
+  const mayBeDeep = text.length > maxDepth && !measured.has(parsed as object);
+  if (mayBeDeep && isDeeperThan(maxDepth, text)) return { error: messages.tooDeep(MAX_DEPTH) };
   try {
     return { value: parsed ?? JSON.parse(text), text };
   } catch (error) {

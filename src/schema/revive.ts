@@ -1,8 +1,9 @@
-import type { ValidationArguments } from 'class-validator';
+import type { ValidationArguments, ValidatorConstraintInterface } from 'class-validator';
 import { type Awaitable, isThenable } from '../core/types';
 import type { Dto, Member } from './draft';
 import type { Fitter } from './fit';
 import { parseDate } from './formats';
+import { instantiate } from './instances';
 import type { Plan } from './plan';
 import type { Path } from './problems';
 import { demandsValue } from './rule-keywords';
@@ -32,6 +33,8 @@ export function livePlans(root: Plan): ReadonlySet<Plan> {
 export class Reviver {
   private readonly path: (string | number)[] = [];
   private readonly pending: Promise<void>[] = [];
+  /** The library's container searches a list each time that it is asked. */
+  private readonly validators = new Map<Rule, ValidatorConstraintInterface>();
 
   constructor(
     private readonly live: ReadonlySet<Plan>,
@@ -71,7 +74,7 @@ export class Reviver {
   }
 
   private reviveDto(plan: Plan, dto: Dto, data: Data): Data {
-    const target = dto.class ? new (dto.class as new () => Data)() : {};
+    const target = dto.class ? instantiate(dto.class) : {};
     for (const member of dto.members) {
       const { field, key } = member;
       if (Object.hasOwn(data, key))
@@ -120,22 +123,26 @@ export class Reviver {
       if (validateIf && !validateIf(object, value)) continue;
       const about = { targetName: member.owner!.name, property: field.name, object, value, constraints };
       if (!each || !Array.isArray(value)) this.apply(rule, value, about, key);
-      else
-        value.forEach(
-          (item, index) => item === undefined || item === null || this.apply(rule, item, about, key, index),
-        );
+      else {
+        for (let index = 0; index < value.length; index++) {
+          if (value[index] !== undefined && value[index] !== null) this.apply(rule, value[index], about, key, index);
+        }
+      }
     }
   }
 
   private apply(rule: Rule, value: unknown, about: ValidationArguments, key: string, index?: number): void {
     if (value instanceof Date && DATE_TEXT_RULES.has(rule.name)) return;
-    const verdict = rule.validator().validate(value, about);
-    if (verdict === true) return;
-    const path: Path = index === undefined ? [...this.path, key] : [...this.path, key, index];
-    const record = (valid: unknown): void => {
-      if (!valid) this.fitter.problems.add(path, () => explain(rule, about));
-    };
-    if (isThenable(verdict)) this.pending.push(Promise.resolve(verdict).then(record));
-    else record(verdict);
+    let validator = this.validators.get(rule);
+    if (!validator) this.validators.set(rule, (validator = rule.validator()));
+    const verdict = validator.validate(value, about);
+    if (verdict !== true)
+      this.record(verdict, rule, about, [...this.path, key, ...(index === undefined ? [] : [index])]);
+  }
+
+  private record(verdict: unknown, rule: Rule, about: ValidationArguments, path: Path): void {
+    if (isThenable(verdict)) {
+      this.pending.push(Promise.resolve(verdict).then((valid) => this.record(valid, rule, about, path)));
+    } else if (!verdict) this.fitter.problems.add(path, () => explain(rule, about));
   }
 }

@@ -251,3 +251,8 @@ describe('the arguments that a call replays with', () => {
     expect(normalizeArguments(text)).toStrictEqual({ text: '{}' });
   });
 });
+
+test('the limit on depth holds for a value that comes already parsed', async () => {
+  const text = `{"v":${'['.repeat(300)}${']'.repeat(300)}}`;
+  expect(await one(t.unknown()).decode(text, JSON.parse(text))).toMatchObject({ ok: false });
+});

@@ -3,6 +3,7 @@ import Ajv from 'ajv';
 import { defineTool, type FunctionTool, type Integer, Tool, Toolset, toolsOf } from 'toolhand';
 import { z } from 'zod';
 import { strictSchema } from '../../src/openai/strict';
+import { definitionsOf } from '../../src/tool/toolset';
 
 /** @minimum 1 */
 type Count = Integer;
@@ -60,8 +61,25 @@ class Step {
   after?: (Step | { wait?: bigint })[];
 }
 
+class Picky {
+  name: string;
+  constructor({ name }: { name: string }) {
+    this.name = name;
+  }
+}
+
+type DeepPartial<T> = { [K in keyof T]?: T[K] extends object ? DeepPartial<T[K]> : T[K] };
+
 @Toolset()
 class Tools {
+  @Tool() picky(picky: Picky) {
+    return picky;
+  }
+
+  @Tool() total(): { /** @minimum 0 */ cents: bigint } {
+    return { cents: 1n };
+  }
+
   @Tool() wrapped(
     record?: Record<string, Count>,
     keyed?: Record<'a', Count>,
@@ -71,8 +89,10 @@ class Tools {
     frozen?: Readonly<Count[]>,
     rest?: [string, ...Count[]],
     branded?: Branded,
+    some?: Partial<Record<'a', Count>>,
+    deep?: DeepPartial<{ a: { b: Count } }>,
   ) {
-    return { ran: [record, keyed, page, plain, maybe, frozen, rest, branded].filter(Boolean) };
+    return { ran: [record, keyed, page, plain, maybe, frozen, rest, branded, some, deep].filter(Boolean) };
   }
 
   @Tool() borrowed(indexed?: Line['qty'], gift?: Gift, both?: { qty: Integer } & Line) {
@@ -117,6 +137,8 @@ test.each([
   [{ frozen: [0] }, 'frozen[0]'],
   [{ rest: ['a', 0] }, 'rest[1]'],
   [{ branded: 0 }, 'branded'],
+  [{ some: { a: 0 } }, 'some.a'],
+  [{ deep: { a: { b: 0 } } }, 'deep.a.b'],
 ])('an alias keeps its limits inside another type: %j', async (args, path) => {
   expect(await call('wrapped', args)).toContain(`${path}: expected at least 1`);
 });
@@ -153,6 +175,16 @@ test('a DTO keeps the rules of its getters, its setters and the texts of its con
   expect(await call('stay', { from: 1, to: 2, email: 'jo' })).toContain('email must be an email');
   expect(await call('stay', { from: 1, to: 2, email: 'jo@example.com' })).toBe('booked jo@example.com');
   expect(tool('stay').parameters).toMatchObject({ properties: { from: { description: 'First night' } } });
+});
+
+test('a DTO whose constructor needs arguments is named, with the fix', () => {
+  const { shape } = definitionsOf(Tools).find(({ name }) => name === 'picky')!;
+  expect(() => shape.decode('{"name":"a"}')).toThrow(/new Picky\(\) failed.*without arguments/);
+});
+
+test('a bigint in a result is described as the string that is sent', () => {
+  const { returns } = definitionsOf(Tools).find(({ name }) => name === 'total')!;
+  expect(returns!().schema).toMatchObject({ properties: { cents: { type: 'string' } } });
 });
 
 test('a template literal ends each part at its first delimiter, so that matching never backtracks', async () => {

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { ConfigError, messageOf } from '../core/errors';
 import { memo } from '../core/memo';
 import type { Field } from '../core/metadata';
 import type { CompiledField } from '../core/stamp';
@@ -6,8 +7,18 @@ import type { Class } from '../core/types';
 
 type Data = Record<string, unknown>;
 
+/** An instance with only its initialisers applied. */
+export function instantiate(target: Class): Data {
+  try {
+    return new (target as new () => Data)();
+  } catch (cause) {
+    const fix = 'The constructor of a DTO must work without arguments, since its fields are set afterwards.';
+    throw new ConfigError(`new ${target.name}() failed (${messageOf(cause)}). ${fix}`, { cause });
+  }
+}
+
 /** Two, to tell a constant from a new id. */
-const samplesOf = memo((target: Class): Data[] => [0, 1].map(() => new (target as new () => Data)()));
+const samplesOf = memo((target: Class): Data[] => [target, target].map(instantiate));
 
 /** The field with its default, which a declaration file does not show but a new instance does. */
 export function withCompiledDefault(field: CompiledField, owner: Class | undefined): Field {

@@ -1,6 +1,7 @@
 import { Container } from './container/container';
 import { selfProvided, token } from './container/providers';
 import { ConfigError } from './core/errors';
+import { checkOptions } from './core/options';
 import { isThenable } from './core/types';
 import type { Model } from './model/model';
 import { openai } from './openai/openai';
@@ -14,6 +15,20 @@ import { printError } from './tool/detached';
 import { withTracing } from './tracing/hooks';
 
 const LEASE_MS = 12_000;
+const RUNNER_OPTIONS = [
+  'model',
+  'providers',
+  'container',
+  'store',
+  'onError',
+  'hooks',
+  'history',
+  'searchTools',
+  'maxConcurrentCalls',
+  'leaseMs',
+  'traceContent',
+  'debug',
+];
 
 /** Runs agents. One runner serves any number of agents and users at once. */
 export class Runner extends BaseRunner {
@@ -37,6 +52,8 @@ selfProvided.set(Runner, {
 /** Fills in the defaults: OpenAI for the model, SQLite for the store, and our own container. */
 function servicesOf(runner: BaseRunner, options: RunnerOptions): Services {
   const { providers, container, hooks = [], onError = printError, leaseMs = LEASE_MS, maxConcurrentCalls } = options;
+  checkOptions('A runner', options, RUNNER_OPTIONS);
+  checkOptions('history', options.history, ['maxTokens', 'strategy', 'model']);
   checkLimits({ leaseMs, maxConcurrentCalls, 'history.maxTokens': options.history?.maxTokens });
   if (container && providers) throw new ConfigError('A runner takes a container or providers, not both.');
   const injector = container ?? new Container([{ provide: Runner, useValue: runner }, ...(providers ?? [])]);

@@ -1,5 +1,6 @@
 import { injectable, type InjectableOptions } from '../container/providers';
 import { classOf, Mark } from '../core/marks';
+import { checkCalled, checkOptions } from '../core/options';
 import type { Awaitable, Class } from '../core/types';
 import type { HostedTool, Model, ModelSettings } from '../model/model';
 import type { RunContext } from '../tool/context';
@@ -54,13 +55,38 @@ export interface AgentOptions extends InjectableOptions {
   readonly guardrails?: Guardrails<any>;
 }
 
+const AGENT_OPTIONS = [
+  'name',
+  'instructions',
+  'model',
+  'modelSettings',
+  'toolsets',
+  'tools',
+  'handoffs',
+  'delegates',
+  'guardrails',
+  'lifetime',
+];
+const MODEL_SETTINGS = [
+  'temperature',
+  'topP',
+  'maxOutputTokens',
+  'reasoningEffort',
+  'toolChoice',
+  'parallelToolCalls',
+  'extra',
+];
+
 export const agentMark = new Mark<AgentOptions>('toolhand:agent');
 
 /** Marks a subclass of `BaseAgent`. Its JSDoc describes it to agents that can hand off or delegate to it. */
 export function Agent<const Options extends AgentOptions = object>(
-  options?: Options & AgentOptions & Record<Exclude<keyof Options, keyof AgentOptions>, never>,
+  options?: Options & AgentOptions & Record<Exclude<keyof Options, keyof AgentOptions>, 'is not an option of @Agent'>,
 ): <Target extends AgentClass>(target: Target & Fits<InstanceType<Target>, Options>) => void {
+  checkCalled('Agent', options);
   return (target) => {
+    checkOptions(`@Agent on ${target.name}`, options, AGENT_OPTIONS);
+    checkOptions(`modelSettings of ${target.name}`, options?.modelSettings, MODEL_SETTINGS);
     agentMark.set(target, options ?? {});
     injectable.set(target, { ...injectable.own(target), ...(options?.lifetime && { lifetime: options.lifetime }) });
   };

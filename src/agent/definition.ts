@@ -41,6 +41,9 @@ const definitions = memo((type: AgentClass): AgentDefinition => {
     if (gap < 0) return list;
     throw new ConfigError(`Entry ${gap + 1} of ${name}'s ${option} is undefined. Is it a circular import?`);
   };
+  for (const option of ['handoffs', 'delegates'] as const) {
+    if (Array.isArray(options[option])) throw new ConfigError(`${name}'s ${option} must be a function: () => [...].`);
+  }
   listed('toolsets', options.toolsets);
   const output = stamp.output && outputFormat(stamp.output);
   const tools = listed('tools', options.tools);

@@ -1,5 +1,6 @@
 import { ConfigError } from '../core/errors';
 import { Mark } from '../core/marks';
+import { stampOf } from '../core/stamp';
 import type { Class } from '../core/types';
 import { type Need, needsOf } from './dependencies';
 import type { Injector, Scope, Seed } from './injector';
@@ -154,7 +155,10 @@ function missing(key: Key, chain: readonly Link[]): ConfigError {
   const what = asker
     ? `${keyName(asker.key)} needs ${keyName(key)} (${asker.place}).`
     : `Nothing provides ${keyName(key)}.`;
-  const fix = typeof key === 'function' ? 'Mark it @Injectable() or add a provider.' : 'Add a provider for it.';
+  const fix =
+    typeof key !== 'function'
+      ? 'Add a provider for it.'
+      : `Mark it @${Object.keys(stampOf(key)?.tools ?? {}).length ? 'Toolset' : 'Injectable'}() or add a provider.`;
   const path = chain.length > 1 ? ` Path: ${[...chain.map((link) => link.key), key].map(keyName).join(' -> ')}.` : '';
   return new ConfigError(`${what} ${fix}${path}`);
 }

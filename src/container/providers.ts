@@ -1,4 +1,6 @@
+import { ConfigError } from '../core/errors';
 import { Mark } from '../core/marks';
+import { checkCalled, checkOptions } from '../core/options';
 import { nameOf } from '../core/stamp';
 import type { Awaitable, Class } from '../core/types';
 
@@ -49,12 +51,17 @@ export function token<T>(name = 'an unnamed token'): Token<T> {
 
 /** Lets the container build this class and supply its constructor's arguments. */
 export function Injectable(options: InjectableOptions = {}): (target: Class) => void {
+  checkCalled('Injectable', options);
+  checkOptions('@Injectable', options, ['lifetime']);
   return (target) => injectable.set(target, options);
 }
 
 /** Fills a constructor parameter by `key` instead of by its type. */
 export function Inject(key: Key): (target: Class, member: undefined, index: number) => void {
-  return (target, _member, index) => injected.set(target, new Map(injected.own(target)).set(index, key));
+  return (target, member, index) => {
+    if (member !== undefined) throw new ConfigError(`@Inject is on ${member}. Put it on a constructor parameter.`);
+    injected.set(target, new Map(injected.own(target)).set(index, key));
+  };
 }
 
 export function keyName(key: Key): string {

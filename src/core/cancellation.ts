@@ -38,11 +38,10 @@ export class Cancellation {
   }
 
   /** Aborts when `leader` does, until `unfollow`. */
-  follow(leader: Cancellation | AbortSignal): () => void {
+  follow(leader: Cancellation | AbortSignal): void {
     this.leader = 'race' in leader ? leader : mirrorOf(leader);
     (this.leader.followers ??= new Set()).add(this);
     if (leader.aborted) this.abort(leader.reason);
-    return () => this.unfollow();
   }
 
   unfollow(): void {

@@ -6,6 +6,7 @@ export type FailureCause = 'model' | 'tool' | 'result';
 /** Why a run ended without an answer. */
 export type RunErrorCode =
   | 'aborted'
+  | 'cancelled'
   | 'model'
   | 'truncated'
   | 'refusal'

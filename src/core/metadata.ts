@@ -64,6 +64,8 @@ export interface Field {
   readonly optional?: true;
   /** The initialiser as JSON, when it is a constant. For show: JavaScript itself applies it. */
   readonly default?: unknown;
+  /** It has an initialiser that is not a constant. */
+  readonly computed?: true;
   /** For a field that `Partial`, `Pick`, `Omit` or an intersection took from a class: the class that holds its rules. */
   readonly owner?: () => Class;
 }

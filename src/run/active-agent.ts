@@ -1,6 +1,7 @@
-import type { BaseAgent } from '../agent/agent';
+import type { AgentOptions, BaseAgent } from '../agent/agent';
 import { type AgentDefinition, teamOf } from '../agent/definition';
 import { isGuardrailClass } from '../agent/guardrail';
+import { injectable } from '../container/providers';
 import { ConfigError } from '../core/errors';
 import { classOf } from '../core/marks';
 import { memo } from '../core/memo';
@@ -60,6 +61,7 @@ export function memberOf({ setup: { entry } }: Run, name: string): AgentDefiniti
 export async function activate(run: Run, thread: Thread, name = thread.agent): Promise<ActiveAgent> {
   const definition = memberOf(run, name);
   const instance = (await run.resolve(definition.type)) as BaseAgent;
+  checkFields(definition, instance);
   const model = run.services.model(definition.options.model);
   const toolsets: Resolved[] = [];
   for (const toolset of definition.options.toolsets ?? []) toolsets.push(await resolve(run, toolset));
@@ -68,6 +70,20 @@ export async function activate(run: Run, thread: Thread, name = thread.agent): P
   const targetAt: ActiveAgent['targetAt'] = ([toolset, tool]) =>
     toolsets[toolset]!.target ?? toolsets[toolset]!.targets![tool];
   return { run, thread, definition, instance, model, catalog, targetAt, ctx: new RunContext(run, thread) };
+}
+
+/** Settings that are written as fields would be ignored. */
+function checkFields({ name }: AgentDefinition, agent: object): void {
+  const { instructions, model, toolsets, handoffs, delegates, guardrails, modelSettings } = agent as AgentOptions;
+  const fields = { toolsets, handoffs, delegates, guardrails, modelSettings };
+  const stray =
+    typeof instructions !== 'function'
+      ? 'instructions'
+      : typeof model === 'string'
+        ? 'model'
+        : Object.entries(fields).find(([, value]) => value && !injectable.all(classOf(value)).length)?.[0];
+  if (stray)
+    throw new ConfigError(`${name} has a field ${stray}. Write it as @Agent({ ${stray} }), or rename the field.`);
 }
 
 async function resolve(run: Run, toolset: object): Promise<Resolved> {

@@ -2,7 +2,8 @@ import type { EventBody } from '../core/events';
 import { nodeCrypto } from '../core/ids';
 import { say } from '../core/prompts';
 import { nearest } from '../schema/nearest';
-import { admit, type Admitted, needsApproval, type Outcome, thrown } from '../tool/call';
+import { needsApproval, shownArguments, withDefaults } from '../tool/approval';
+import { admit, type Admitted, type Outcome, thrown } from '../tool/call';
 import type { ToolDefinition } from '../tool/definition';
 import type { ActiveAgent } from './active-agent';
 import type { Entry } from './catalog';
@@ -52,14 +53,15 @@ async function check(
 
   const guardrails = guardrailsOf('tool', run.setup.entry, definition);
   if (guardrails.length) {
-    const subject = { callId, toolName, arguments: admitted.args as Record<string, unknown> };
+    const subject = { callId, toolName, arguments: withDefaults(entry.definition, admitted.args) };
     const reason = await blockedBy<'tool'>(guardrails, subject, ctx);
     if (reason !== undefined) return refuse(say.blocked(reason));
   }
-  if (decision || call.started || !(await needsApproval(entry.definition, admitted.args, ctx))) {
+  const mayAsk = entry.definition.behaviour.needsApproval && !decision && !call.started;
+  if (!mayAsk || !(await needsApproval(entry.definition, admitted.args, ctx))) {
     return { kind: 'run', entry, args: admitted.args, repaired: admitted.repaired };
   }
-  const shown = JSON.parse(admitted.repaired ?? call.call.arguments) as Record<string, unknown>;
+  const shown = shownArguments(entry.definition, admitted.repaired ?? call.call.arguments);
   const fingerprint = fingerprintOf(entry.definition);
   return { kind: 'ask', request: { type: 'approval_requested', callId, toolName, arguments: shown, fingerprint } };
 }

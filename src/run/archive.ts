@@ -4,7 +4,7 @@ import { type Artifacts, RunArtifacts } from '../session/artifacts';
 import { decode } from '../session/codec';
 import { type SessionRef, sessionLog } from '../session/names';
 import type { RunRecord, SessionInfo } from '../session/store';
-import { cancel, findRun } from './continuation';
+import { cancel, type Claim, findRun } from './continuation';
 import { checkId } from './input';
 import { cacheOf, readLog } from './journal';
 import type { Services } from './services';
@@ -39,16 +39,20 @@ function logIdOf(session: SessionRef): string {
 
 /** The stored conversations. */
 export class Sessions {
+  readonly #services: Services;
+
   /** @internal */
-  constructor(private readonly services: Services) {}
+  constructor(services: Services) {
+    this.#services = services;
+  }
 
   /** Most recently used first: one user's, or with no filter everyone's. */
   async list(filter: { readonly userId?: string } = {}): Promise<SessionInfo[]> {
-    return this.services.store.listSessions(userIn(filter));
+    return this.#services.store.listSessions(userIn(filter));
   }
 
   async read(session: SessionRef): Promise<Session | undefined> {
-    const { store } = this.services;
+    const { store } = this.#services;
     const { id, userId } = session;
     const logId = logIdOf(session);
     const events = await readLog(store, logId, 0);
@@ -63,15 +67,15 @@ export class Sessions {
   /** Erases a session's history, runs, state and artifacts. Its user's own data stays. */
   async delete(session: SessionRef): Promise<void> {
     const logId = logIdOf(session);
-    await this.services.store.deleteLog(logId);
-    cacheOf(this.services.store).delete(logId);
+    await this.#services.store.deleteLog(logId);
+    cacheOf(this.#services.store).delete(logId);
   }
 
   /** Erases everything about one user: sessions, runs, state, notes and artifacts. */
   async deleteUser(userId: string): Promise<void> {
     checkId(userId, 'userId');
-    await this.services.store.deleteUser(userId);
-    cacheOf(this.services.store).clear();
+    await this.#services.store.deleteUser(userId);
+    cacheOf(this.#services.store).clear();
   }
 }
 
@@ -84,14 +88,18 @@ export interface RunQuery {
 
 /** The stored runs: those of sessions, and any that have paused. */
 export class Runs {
+  readonly #services: Services;
+
   /** @internal */
-  constructor(private readonly services: Services) {}
+  constructor(services: Services) {
+    this.#services = services;
+  }
 
   /** Newest first. */
   async list(query: RunQuery = {}): Promise<RunInfo[]> {
     const { session, status, limit } = query;
     const logId = 'session' in query ? logIdOf(session!) : undefined;
-    const records = await this.services.store.listRuns({ userId: userIn(query), logId, status, limit });
+    const records = await this.#services.store.listRuns({ userId: userIn(query), logId, status, limit });
     return records.map(
       ({ logId: _log, checkpoint: _checkpoint, start: _start, end: _end, request: _request, ...info }) => info,
     );
@@ -109,17 +117,14 @@ export class Runs {
   }
 
   /** A run's logged events, leaving out the first `skip`. */
-  async events(
-    runId: string,
-    { userId, skip = 0 }: { readonly userId?: string; readonly skip?: number } = {},
-  ): Promise<LoggedEvent[]> {
-    const { logId, start, end, status } = await findRun(this.services.store, runId, userId);
+  async events(runId: string, { skip = 0, ...claim }: Claim & { readonly skip?: number } = {}): Promise<LoggedEvent[]> {
+    const { logId, start, end, status } = await findRun(this.#services.store, runId, claim);
     if (status === 'queued') return [];
-    return (await readLog(this.services.store, logId, start + skip, end)).filter((event) => event.runId === runId);
+    return (await readLog(this.#services.store, logId, start + skip, end)).filter((event) => event.runId === runId);
   }
 
   /** Ends a run that is paused, queued or interrupted. To stop one that is at work, abort its signal. */
-  cancel(runId: string, { userId }: { readonly userId?: string } = {}): Promise<void> {
-    return cancel(this.services, runId, userId);
+  cancel(runId: string, claim?: Claim): Promise<void> {
+    return cancel(this.#services, runId, claim);
   }
 }

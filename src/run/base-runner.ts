@@ -4,9 +4,10 @@ import { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import type { RunStatus } from '../core/events';
 import { newId } from '../core/ids';
+import { checkOptions } from '../core/options';
 import { Runs, Sessions } from './archive';
-import { findRun, logOfRecord, resume } from './continuation';
-import { checkOptionNames, itemsOf, logOf } from './input';
+import { type Claim, findRun, logOfRecord, resume } from './continuation';
+import { itemsOf, logOf } from './input';
 import { holding, start } from './lifecycle';
 import type { ResumeOptions, RunInput, RunOptions, WithContext } from './options';
 import { advance, leaveOnAbort } from './queue';
@@ -14,6 +15,9 @@ import type { RunResult } from './result';
 import { Run, type RunSetup } from './run';
 import type { Services } from './services';
 import { RunStream } from './stream';
+
+const RUN_OPTIONS = ['context', 'session', 'userId', 'runId', 'files', 'signal', 'maxTurns', 'tokenBudget'];
+const RESUME_OPTIONS = ['context', 'approve', 'reject', 'userId', 'signal'];
 
 type Job<T> = (cancellation: Cancellation, listener?: RunSetup['listener']) => Promise<T>;
 type Options<Base> = Base & { readonly context?: unknown };
@@ -23,13 +27,14 @@ export abstract class BaseRunner {
   readonly sessions: Sessions;
   readonly runs: Runs;
   /** @internal */
-  readonly services: Services;
+  declare readonly services: Services;
   private readonly active = new Map<Cancellation, Promise<unknown>>();
   private closing?: Promise<void>;
 
   /** @internal */
   constructor(services: (runner: BaseRunner) => Services) {
-    this.services = services(this);
+    // Not enumerable, so that a logged runner shows no key or password.
+    Object.defineProperty(this, 'services', { value: services(this) });
     this.sessions = new Sessions(this.services);
     this.runs = new Runs(this.services);
   }
@@ -74,7 +79,7 @@ export abstract class BaseRunner {
   ): Promise<RunStatus> {
     return this.track(async (cancellation) => {
       const { context, shouldYield } = options;
-      const run = await this.reopen(agent, runId, undefined, { context, shouldYield, cancellation });
+      const run = await this.reopen(agent, runId, {}, { context, shouldYield, cancellation });
       leaveOnAbort(run);
       return holding(run, true, () => advance(run));
     }, options.signal);
@@ -95,7 +100,7 @@ export abstract class BaseRunner {
 
   private starting<O>(agent: AgentClass, input: RunInput, options: Options<RunOptions> = {}): Job<RunResult<O>> {
     return (cancellation, listener) => {
-      checkOptionNames(options);
+      checkOptions('A run', options, RUN_OPTIONS);
       const { context, files, maxTurns, tokenBudget, runId = newId() } = options;
       const request = { input: itemsOf(input), files, maxTurns, tokenBudget };
       const [entry, log] = [agentOf(agent), logOf(runId, options)];
@@ -106,7 +111,8 @@ export abstract class BaseRunner {
 
   private resuming<O>(agent: AgentClass, runId: string, options: Options<ResumeOptions> = {}): Job<RunResult<O>> {
     return async (cancellation, listener) => {
-      const run = await this.reopen(agent, runId, options.userId, { context: options.context, cancellation, listener });
+      checkOptions('resume', options, RESUME_OPTIONS);
+      const run = await this.reopen(agent, runId, options, { context: options.context, cancellation, listener });
       return (await holding(run, true, () => resume(run, options))) as RunResult<O>;
     };
   }
@@ -114,11 +120,11 @@ export abstract class BaseRunner {
   private async reopen(
     agent: AgentClass,
     runId: string,
-    userId: string | undefined,
+    claim: Claim,
     rest: Omit<RunSetup, 'services' | 'entry' | 'runId' | 'log'>,
   ): Promise<Run> {
     const entry = agentOf(agent);
-    const record = await findRun(this.services.store, runId, userId);
+    const record = await findRun(this.services.store, runId, claim);
     // The entry agent's guardrails must hold for the whole run.
     if (record.agent !== entry.name)
       throw new ConfigError(`Run ${runId} began with ${record.agent}. Pass that agent, not ${entry.name}.`);

@@ -16,12 +16,22 @@ import type { RunState } from './state';
 /* Everything that is done to a run that is in the store already. */
 
 /** To try again after these would be to get round a decision. */
-export const FINAL_FAILURES: readonly (RunErrorCode | undefined)[] = ['guardrail', 'refusal', 'superseded'];
+export const FINAL_FAILURES: readonly (RunErrorCode | undefined)[] = [
+  'cancelled',
+  'guardrail',
+  'refusal',
+  'superseded',
+];
+
+/** Who is asking. Where `userId` is present it must be the run's, so one that is `undefined` by mistake opens nothing. */
+export interface Claim {
+  readonly userId?: string;
+}
 
 /** Another user's run looks exactly like one that does not exist. */
-export async function findRun(store: Store, runId: string, userId?: string): Promise<RunRecord> {
+export async function findRun(store: Store, runId: string, claim: Claim = {}): Promise<RunRecord> {
   const record = typeof runId === 'string' ? await store.getRun(runId) : undefined;
-  if (record && (userId === undefined || userId === record.userId)) return record;
+  if (record && (!('userId' in claim) || claim.userId === record.userId)) return record;
   throw new ConfigError(`There is no run ${runId} in this store. Only paused runs and those of a session are kept.`);
 }
 
@@ -35,7 +45,7 @@ export function decisionEvents(
   runId: string,
   { approve = [], reject = [] }: Decisions,
 ): EventBody[] {
-  if (!Array.isArray(approve) || !Array.isArray(reject))
+  if (!Array.isArray(approve) || !Array.isArray(reject) || approve.some((callId) => typeof callId !== 'string'))
     throw new ConfigError('approve and reject must be lists of callIds.');
   const fresh = new Map<string, boolean>();
   const decisions = [
@@ -104,11 +114,11 @@ export async function amend(
 export async function cancel(
   services: Services,
   runId: string,
-  userId?: string,
-  failure: RunErrorCode = 'aborted',
+  claim?: Claim,
+  failure: RunErrorCode = 'cancelled',
 ): Promise<void> {
   const { store } = services;
-  const found = await findRun(store, runId, userId);
+  const found = await findRun(store, runId, claim);
   const runs: RunRecord[] = [{ ...found, status: 'failed', failure, end: found.start, request: undefined }];
   if (found.end !== undefined) return;
   if (found.status === 'queued' && (await store.commit({ runs, state: [ticket(runId, 'take')] })) === 'saved') return;

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import type { AgentDefinition } from '../agent/definition';
 import { type Guardrail, type Guardrails, isGuardrailClass, type Stage } from '../agent/guardrail';
 import { ConfigError } from '../core/errors';
@@ -30,7 +31,9 @@ export async function blockedBy<S extends Stage>(
     const verdict = await run.cancellation.race(checker.check(subject as never, ctx));
     if (verdict === undefined) continue;
     if (typeof verdict?.block === 'string') return verdict.block;
-    throw new ConfigError(`The guardrail ${guardrail.name} must give nothing, or { block: 'the reason' }.`);
+    throw new ConfigError(
+      `A guardrail of ${ctx.agentName} gave ${inspect(verdict)}. It must give nothing, or { block: 'the reason' }.`,
+    );
   }
   return undefined;
 }

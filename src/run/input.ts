@@ -9,7 +9,10 @@ import type { RunInput, RunOptions } from './options';
 /* Checks on what a caller passes to a run. */
 
 export function checkId(id: string | undefined, option: string): void {
-  if (!isName(id)) throw new ConfigError(`${option} must be text of 1 to ${MAX_NAME_LENGTH} characters.`);
+  if (!isName(id))
+    throw new ConfigError(
+      `${option} must be text of 1 to ${MAX_NAME_LENGTH} characters, not ${inspect(id, { maxStringLength: 40 })}.`,
+    );
 }
 
 export function checkLimits(limits: Readonly<Record<string, number | undefined>>): void {
@@ -22,14 +25,6 @@ export function checkLimits(limits: Readonly<Record<string, number | undefined>>
 export async function checkContext(context: unknown): Promise<void> {
   const problems = (await checkRules(context)).map(({ path, message }) => `${path}: ${message}`);
   if (problems.length) throw new ConfigError(`The context is invalid. ${problems.join('; ')}`);
-}
-
-const RUN_OPTIONS = ['context', 'session', 'userId', 'runId', 'files', 'signal', 'maxTurns', 'tokenBudget'];
-
-/** A misspelt `session` would otherwise store nothing, and say nothing. */
-export function checkOptionNames(options: RunOptions): void {
-  const unknown = Object.keys(options).find((name) => !RUN_OPTIONS.includes(name));
-  if (unknown) throw new ConfigError(`A run has no option ${unknown}. Its options are ${RUN_OPTIONS.join(', ')}.`);
 }
 
 /** The log that a new run belongs to. */

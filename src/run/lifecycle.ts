@@ -20,8 +20,7 @@ const WORKER_POLL_MS = 250;
 /** What a new run is asked to do. */
 export interface Request {
   readonly input: readonly Item[];
-  /** A file without data is in the store already. */
-  readonly files?: readonly (Omit<UploadedFile, 'data'> & Partial<UploadedFile>)[];
+  readonly files?: readonly UploadedFile[];
   readonly maxTurns?: number;
   readonly tokenBudget?: number;
 }
@@ -85,9 +84,7 @@ export async function begin(run: Run, request: Request, queued?: RunRecord): Pro
   const { files = [], maxTurns = MAX_TURNS, tokenBudget } = request;
   if (journal.lease && !queued && (unfinished || files.length) && (await run.store.getRun(runId)))
     throw duplicateRun(runId);
-  for (const { name, data, mimeType } of files) {
-    if (!queued) await run.workspace.artifacts.save(name, data!, mimeType);
-  }
+  for (const { name, data, mimeType } of files) await run.workspace.artifacts.save(name, data, mimeType);
   run.cancellation.throwIfAborted();
   if (unfinished) {
     journal.record = await run.store.getRun(previous.start.runId);
@@ -134,13 +131,15 @@ export async function finish(run: Run, agent: ActiveAgent): Promise<RunResult<un
     else if (kind !== 'stop') return undefined;
   } catch (thrown) {
     const error = runErrorOf(run, thrown);
-    if (!journal.broken && run.state?.status === 'running') {
+    // A worker tries again once the store is back.
+    const isLeft = journal.broken || (run.setup.shouldYield && error.code === 'store');
+    if (!isLeft && run.state?.status === 'running') {
       const message = run.services.options.debug ? error.message : undefined;
       await run.write(journal.ending(error.code, message)).catch((failure: unknown) => run.report(failure));
     }
     throw attach(error, soFarOf(run));
   }
-  return resultOf(run.setup.entry, soFarOf(run), run.output);
+  return resultOf(soFarOf(run), run.output);
 }
 
 /** A run without a session comes into the store only now, with all that it has done. */

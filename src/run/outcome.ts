@@ -9,19 +9,15 @@ import { RunError, RunResult, RunSoFar } from './result';
 import type { Run } from './run';
 import { Conversation, fold } from './state';
 
-type SoFar = [runId: string, conversation: Conversation, artifacts: () => Artifacts];
+type SoFar = [runId: string, conversation: Conversation, artifacts: () => Artifacts, entry: AgentDefinition];
 
-export function soFarOf({ runId, journal, workspace }: Run): SoFar {
-  return [runId, journal.conversation, () => workspace.artifacts];
+export function soFarOf({ runId, journal, workspace, setup }: Run): SoFar {
+  return [runId, journal.conversation, () => workspace.artifacts, setup.entry];
 }
 
 /** The result of a run that is paused or done. */
-export async function resultOf(
-  entry: AgentDefinition,
-  soFar: SoFar,
-  output?: { value: unknown },
-): Promise<RunResult<unknown>> {
-  const { main } = soFar[1];
+export async function resultOf(soFar: SoFar, output?: { value: unknown }): Promise<RunResult<unknown>> {
+  const [, { main }, , entry] = soFar;
   const { answer } = main.progress;
   if (!answer) return new RunResult(soFar, { approvals: pendingApprovals(main) });
   if (output) return new RunResult(soFar, { output: output.value });
@@ -42,8 +38,13 @@ export async function storedResult(
   const { runId, status, failure } = record;
   if (status === 'queued' || status === 'running')
     throw new ConfigError(`Run ${runId} is ${status}, and has no result yet.`);
-  const soFar: SoFar = [runId, await conversationOf(store, record), () => new RunArtifacts({ store, ...record })];
-  if (!failure) return resultOf(entry, soFar);
+  const soFar: SoFar = [
+    runId,
+    await conversationOf(store, record),
+    () => new RunArtifacts({ store, ...record }),
+    entry,
+  ];
+  if (!failure) return resultOf(soFar);
   const why = failure === 'superseded' ? 'a new message came before it could finish' : failure;
   throw attach(new RunError(failure, `Run ${runId} has failed: ${why}.`), soFar);
 }

@@ -18,7 +18,7 @@ const MAX_QUEUED_PER_SESSION = 100;
 const MAX_REQUEST_BYTES = 50 * 2 ** 20;
 
 /** Files wait in the request, so that the run ahead on the session does not see them. */
-interface QueuedRequest extends Request {
+interface QueuedRequest extends Omit<Request, 'files'> {
   readonly files: { readonly name: string; readonly mimeType: string; readonly base64: string }[];
 }
 
@@ -116,10 +116,8 @@ export async function advance(run: Run): Promise<RunStatus> {
 
 async function beginQueued(run: Run, record: RunRecord): ReturnType<typeof finish> {
   const request = JSON.parse(record.request!) as QueuedRequest;
-  for (const { name, base64, mimeType } of request.files) {
-    await run.workspace.artifacts.save(name, Buffer.from(base64, 'base64'), mimeType);
-  }
-  return finish(run, await begin(run, request, record));
+  const files = request.files.map(({ base64, ...file }) => ({ ...file, data: Buffer.from(base64, 'base64') }));
+  return finish(run, await begin(run, { ...request, files }, record));
 }
 
 /**
@@ -149,7 +147,7 @@ export async function revive(services: Services, found: RunRecord): Promise<void
     const { run, main } = journal.conversation;
     if (status !== 'failed') return;
     const refuse = (why: string): Error => new ConfigError(`Run ${runId} cannot be retried: ${why}. Start a new run.`);
-    if (failure === 'aborted' || FINAL_FAILURES.includes(failure)) throw refuse(`its end (${failure}) is final`);
+    if (FINAL_FAILURES.includes(failure)) throw refuse(`its end (${failure}) is final`);
     if (run?.start.runId !== runId) throw refuse('it never began, or its session has moved on');
     await journal.write([journal.stamp(main, { type: 'run_resumed' })]);
   });

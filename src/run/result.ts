@@ -1,3 +1,5 @@
+import type { AgentClass } from '../agent/agent';
+import { type AgentDefinition, agentOf, teamOf } from '../agent/definition';
 import { ConfigError, ToolhandError } from '../core/errors';
 import type { Approval, RunErrorCode } from '../core/events';
 import { type Item, NO_USAGE, type Usage } from '../core/items';
@@ -5,10 +7,10 @@ import type { Artifacts } from '../session/artifacts';
 import type { Conversation } from './state';
 
 /** What a run has done, whether or not it has ended well. */
-export class RunSoFar {
+export class RunSoFar<O = unknown> {
   readonly usage: Usage;
-  /** The name of the agent that was active last. */
-  readonly lastAgent: string;
+  /** The agent that was active last. Without a session, run it next to continue after a handoff. */
+  readonly lastAgent: AgentClass<unknown, O>;
   readonly #items: readonly Item[];
   readonly #artifacts: () => Artifacts;
 
@@ -17,9 +19,10 @@ export class RunSoFar {
     readonly runId: string,
     conversation: Conversation,
     artifacts: () => Artifacts,
+    entry: AgentDefinition,
   ) {
     this.usage = conversation.run?.start.runId === runId ? conversation.run.usage : NO_USAGE;
-    this.lastAgent = conversation.main.agent;
+    this.lastAgent = (teamOf(entry).get(conversation.main.agent) ?? entry).type as AgentClass<unknown, O>;
     this.#items = conversation.main.items.slice();
     this.#artifacts = artifacts;
   }
@@ -35,7 +38,7 @@ export class RunSoFar {
   }
 }
 
-export class RunResult<O = string> extends RunSoFar {
+export class RunResult<O = string> extends RunSoFar<O> {
   readonly status: 'done' | 'paused';
   /** The calls that a paused run waits on. */
   readonly approvals: readonly Approval[];
@@ -61,7 +64,12 @@ export class RunResult<O = string> extends RunSoFar {
   }
 
   toJSON(): object {
-    return { ...this, finalOutput: this.#output };
+    return { ...this, lastAgent: agentOf(this.lastAgent).name, finalOutput: this.#output };
+  }
+
+  /** @internal */
+  [Symbol.for('nodejs.util.inspect.custom')](): object {
+    return this.toJSON();
   }
 
   private checkDone(): void {

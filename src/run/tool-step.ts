@@ -6,6 +6,7 @@ import { nameOf } from '../core/stamp';
 import type { Class } from '../core/types';
 import type { Change, Writer } from '../session/cells';
 import { Draft } from '../session/draft';
+import { withDefaults } from '../tool/approval';
 import { execute, isOversized, type Outcome, overflow, unsaved } from '../tool/call';
 import { Actions, ToolContext } from '../tool/context';
 import type { ActiveAgent } from './active-agent';
@@ -98,7 +99,13 @@ async function perform(
   const ctx = new ToolContext(agent.ctx, identity, new Actions((to) => handoffName(agent, to)), draft);
   const hooked = run.hooks.length
     ? (next: () => unknown) =>
-        around(run.hooks, 'aroundTool', { callId, toolName, description, arguments: args }, ctx, next)
+        around(
+          run.hooks,
+          'aroundTool',
+          { callId, toolName, description, arguments: withDefaults(definition, args) },
+          ctx,
+          next,
+        )
     : undefined;
   const outcome = target
     ? await delegate(agent, { call, target, input: (args as { input: string }).input, drive, around: hooked })

@@ -19,11 +19,13 @@ const persisted = new Mark<Readonly<Record<string, PersistScope>>>('toolhand:per
 
 /** Keeps a context field in the store: for the session, for the user in every session, or for the whole app. */
 export function Persist(scope: PersistScope = 'session'): (target: object, field: string) => void {
+  if (!['session', 'user', 'app'].includes(scope)) {
+    throw new ConfigError(`Write @Persist(), @Persist('user') or @Persist('app').`);
+  }
   return (target, field) => {
-    const owner = typeof target === 'function' ? undefined : classOf(target);
-    if (!owner || !['session', 'user', 'app'].includes(scope)) {
-      throw new ConfigError(`@Persist on ${field} needs an instance field, and the scope session, user or app.`);
-    }
+    if (typeof target === 'function')
+      throw new ConfigError(`@Persist is on the static ${field}. Use an instance field.`);
+    const owner = classOf(target);
     persisted.set(owner, { ...persisted.own(owner), [field]: scope });
   };
 }

@@ -4,9 +4,10 @@ import type { AgentClass } from '../agent/agent';
 import { agentOf } from '../agent/definition';
 import { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
+import { checkOptions } from '../core/options';
 import type { Runs, Sessions } from '../run/archive';
 import { findRun } from '../run/continuation';
-import { checkId, checkOptionNames } from '../run/input';
+import { checkId } from '../run/input';
 import type { RunInput, RunOptions } from '../run/options';
 import { enqueue, isForWorkers } from '../run/queue';
 import type { Runner } from '../runner';
@@ -58,7 +59,7 @@ export class WorkerClient {
     if ('context' in options)
       throw new ConfigError('A context is not sent to workers. Build it in the context option of startWorker.');
     if ('signal' in options) throw new ConfigError("A signal does not reach workers. Call the run's cancel.");
-    checkOptionNames(options);
+    checkOptions('A run', options, ['runId', 'session', 'userId', 'files', 'maxTurns', 'tokenBudget']);
     const entry = agentOf(agent);
     const record = await enqueue(services.store, entry.name, input, {
       ...options,
@@ -79,7 +80,7 @@ export class WorkerClient {
     // A user who is `undefined` is a slip, and must not open everyone's runs.
     if ('userId' in owner) checkId(owner.userId, 'userId');
     const entry = agentOf(agent);
-    const record = await findRun(services.store, runId, owner.userId);
+    const record = await findRun(services.store, runId, owner);
     if (record.agent !== entry.name) {
       throw new ConfigError(`Run ${runId} was started with ${record.agent}. Pass that agent, not ${entry.name}.`);
     }

@@ -88,7 +88,7 @@ export class RemoteRun<O = string> {
     return this.decide({ reject: [{ callId, reason }] });
   }
 
-  /** Resolves once the run has ended: with the code `aborted`, unless it came to its own end first. */
+  /** Resolves once the run has ended: with the code `cancelled`, unless it came to its own end first. */
   async cancel(): Promise<void> {
     const record = await this.read();
     if (record.end !== undefined) return;
@@ -117,7 +117,7 @@ export class RemoteRun<O = string> {
 
   private async read(): Promise<RunRecord> {
     this.#link.closing.throwIfAborted();
-    return findRun(this.#link.services.store, this.runId, this.#userId);
+    return findRun(this.#link.services.store, this.runId, { userId: this.#userId });
   }
 
   private async rest(polls: number, signal: AbortSignal | undefined): Promise<void> {

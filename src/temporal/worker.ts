@@ -58,14 +58,22 @@ export interface Worker extends AsyncDisposable {
 export async function startWorker<const Agents extends readonly AgentClass[]>(
   options: WorkerOptions<Agents>,
 ): Promise<Worker> {
-  const { maxConcurrentRuns = 100, shutdownGraceMs = 25_000, maxSetUpAttempts = 8, context } = options;
+  const {
+    maxConcurrentRuns = 100,
+    shutdownGraceMs = 25_000,
+    maxSetUpAttempts = 8,
+    context,
+    agents: listed,
+    temporal,
+    ...runnerOptions
+  } = options;
   checkLimits({ maxConcurrentRuns, shutdownGraceMs, maxSetUpAttempts });
-  const runner = sharedRunner(options);
+  const runner = sharedRunner(runnerOptions);
   let connection: WorkerSdk.NativeConnection | undefined;
   const release = (): Promise<void> => Promise.resolve(connection?.close()).finally(() => runner.close());
   try {
-    const target = targetOf(options.temporal);
-    const agents = agentsByName(runner, options.agents);
+    const target = targetOf(temporal);
+    const agents = agentsByName(runner, listed);
     const sdk = loadPeer('@temporalio/worker', 'A worker', () => require('@temporalio/worker') as typeof WorkerSdk);
     await runner.runs.list({ limit: 1 });
     connection = await sdk.NativeConnection.connect(target.connection).catch(unreachable(target));

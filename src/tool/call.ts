@@ -2,7 +2,7 @@ import { messageOf, StateError, ToolError } from '../core/errors';
 import type { FailureCause } from '../core/events';
 import { newId } from '../core/ids';
 import { say } from '../core/prompts';
-import { type Awaitable, isThenable } from '../core/types';
+import { isThenable } from '../core/types';
 import { serialize } from '../schema/serialize';
 import type { RunContext, ToolContext } from './context';
 import type { BoundTool, ToolDefinition } from './definition';
@@ -59,11 +59,6 @@ export async function admit(
   const decoded = await definition.shape.decode(text, parsed);
   if (decoded.ok) return { args: decoded.value, repaired: decoded.repaired };
   return { output: say.badArguments(definition.name, decoded.problems), failure: 'model' };
-}
-
-export function needsApproval({ behaviour }: ToolDefinition, args: unknown, ctx: RunContext): Awaitable<boolean> {
-  const rule = behaviour.needsApproval ?? false;
-  return typeof rule === 'function' ? rule(args, ctx) : rule;
 }
 
 /**

@@ -1,9 +1,10 @@
 import { injectable, type InjectableOptions } from '../container/providers';
 import { ConfigError } from '../core/errors';
 import { classOf, Mark } from '../core/marks';
+import { checkCalled, checkOptions } from '../core/options';
 import type { Class } from '../core/types';
 import type { ToolContext } from './context';
-import type { ToolBehaviour } from './definition';
+import { BEHAVIOUR_OPTIONS, type ToolBehaviour } from './definition';
 
 export interface ToolOptions extends ToolBehaviour {
   /** In place of the method's name. */
@@ -23,7 +24,9 @@ const contextMarks = new Mark<readonly (readonly [method: string, index: number]
 
 /** Marks a class whose `@Tool` methods an agent can use. Its tool options are the defaults for those methods. */
 export function Toolset(options: ToolsetOptions = {}): (target: Class) => void {
+  checkCalled('Toolset', options);
   return (target) => {
+    checkOptions(`@Toolset on ${target.name}`, options, ['prefix', 'lifetime', ...BEHAVIOUR_OPTIONS]);
     toolsetMark.set(target, options);
     injectable.set(target, { ...injectable.own(target), ...(options.lifetime && { lifetime: options.lifetime }) });
   };
@@ -33,6 +36,8 @@ export function Toolset(options: ToolsetOptions = {}): (target: Class) => void {
 export function Tool(
   options: ToolOptions = {},
 ): (target: object, method: string, descriptor: PropertyDescriptor) => void {
+  // eslint-disable-next-line prefer-rest-params -- A second parameter would let tsc accept a bare @Tool.
+  checkCalled('Tool', options, arguments[1]);
   return (target, method, descriptor) => {
     if (typeof method === 'object') {
       throw new ConfigError('@Tool needs experimentalDecorators. Extend toolhand/tsconfig.base.json in tsconfig.json.');
@@ -41,6 +46,7 @@ export function Tool(
       throw new ConfigError(`@Tool is on ${method}, which is not an instance method. Make it one.`);
     }
     const owner = classOf(target);
+    checkOptions(`@Tool on ${owner.name}.${method}`, options, ['name', 'description', ...BEHAVIOUR_OPTIONS]);
     toolMarks.set(owner, new Map(toolMarks.own(owner)).set(method, options));
   };
 }

@@ -28,6 +28,17 @@ export interface ToolBehaviour<C = any, Arguments = any> {
 
 /* eslint-enable @typescript-eslint/no-explicit-any */
 
+export const BEHAVIOUR_OPTIONS = [
+  'readOnly',
+  'concurrent',
+  'idempotent',
+  'needsApproval',
+  'enabled',
+  'timeoutMs',
+  'maxResultChars',
+  'deferred',
+];
+
 /** All that is known of a tool before there is an object to call it on. Built once. */
 export interface ToolDefinition extends ToolSpec {
   /** Where it was declared, for errors: `BasketTools.addToBasket`. */
@@ -35,6 +46,10 @@ export interface ToolDefinition extends ToolSpec {
   /** What its toolset is for. */
   readonly topic?: string;
   readonly behaviour: ToolBehaviour;
+  /** Its approval rule is its toolset's, and so may read the arguments of other tools. */
+  readonly sharesRule?: boolean;
+  /** The arguments whose default is worked out by code, and so is unknown before the call. */
+  readonly computed?: readonly string[];
   readonly shape: Shape;
   /** Its result's shape, when the return type gives one. */
   readonly returns?: () => Shape;

@@ -7,7 +7,8 @@ import type { Awaitable } from '../core/types';
 import { Draft } from '../session/draft';
 import type { Store } from '../session/store';
 import { Workspace } from '../session/workspace';
-import { admit, execute, isOversized, needsApproval, type Outcome, overflow, thrown, unsaved } from './call';
+import { needsApproval, shownArguments } from './approval';
+import { admit, execute, isOversized, type Outcome, overflow, thrown, unsaved } from './call';
 import { Actions, type Environment, type ErrorSource, RunContext, ToolContext } from './context';
 import type { BoundTool } from './definition';
 
@@ -90,7 +91,7 @@ async function attempt(tool: BoundTool, ctx: ToolContext, parent: RunContext, op
   if ('output' in admitted) return admitted;
   if (await needsApproval(definition, admitted.args, parent)) {
     if (!options.approve) return { output: say.needsApproval(definition.name), failure: 'model' };
-    if (!(await options.approve(admitted.repaired ?? ctx.toolArguments)))
+    if (!(await options.approve(JSON.stringify(shownArguments(definition, admitted.repaired ?? ctx.toolArguments)))))
       return { output: say.rejected(), failure: 'model' };
   }
   if (cancellation.aborted) return { output: say.notRun, failure: 'tool' };

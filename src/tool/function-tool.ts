@@ -1,12 +1,13 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { ConfigError } from '../core/errors';
 import { classOf } from '../core/marks';
+import { checkOptions } from '../core/options';
 import type { JsonSchema } from '../core/types';
 import type { ToolSpec } from '../model/model';
 import { standardShape } from '../schema/foreign-shape';
 import { shapeOf } from '../schema/type-shape';
 import type { RunContext, ToolContext } from './context';
-import { type BoundTool, define, type ToolBehaviour, type ToolDefinition } from './definition';
+import { BEHAVIOUR_OPTIONS, type BoundTool, define, type ToolBehaviour, type ToolDefinition } from './definition';
 import { callTool } from './detached';
 import { definitionsOf } from './toolset';
 
@@ -60,6 +61,7 @@ export function defineTool<Arguments = Record<string, never>, C = unknown>(
   options: FunctionToolOptions<Arguments, C>,
 ): FunctionTool<NoInfer<C>> {
   const { name, description, parameters, execute, ...behaviour } = options;
+  checkOptions(`defineTool(${name})`, options, ['name', 'description', 'parameters', 'execute', ...BEHAVIOUR_OPTIONS]);
   if (typeof execute !== 'function') throw new ConfigError(`defineTool needs an execute function for ${name}.`);
   const definition: ToolDefinition = define({
     name,

@@ -34,6 +34,9 @@ export const definitionsOf = memo((type: Class): readonly ToolDefinition[] => {
       origin: `${nameOf(type)}.${method}`,
       topic: stampOf(type)?.description,
       behaviour: { ...defaults, ...options },
+      sharesRule: !options.needsApproval,
+      computed:
+        tree.type.kind === 'object' ? tree.type.fields.flatMap((field) => (field.computed ? field.name : [])) : [],
       shape: shapeOf(tree),
       returns: returns && (() => shapeOf(returns)),
       run: (target, args, ctx) =>

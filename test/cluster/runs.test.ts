@@ -117,7 +117,7 @@ test('cancel ends a running run, a paused one, and one that is queued behind ano
   await Promise.all([running.cancel(), paused.cancel()]);
 
   for (const run of [running, paused, queued]) {
-    await expect(run.result()).rejects.toMatchObject({ name: 'RunError', code: 'aborted' });
+    await expect(run.result()).rejects.toMatchObject({ name: 'RunError', code: 'cancelled' });
     const [events] = await historiesOf(servers, run.runId);
     expect(events!.at(-1)!.workflowExecutionCanceledEventAttributes).toBeTruthy();
   }

@@ -156,6 +156,7 @@ test('leaves the pause intact after a resume that is wrong', async () => {
   const { runId, approvals } = await runner.run(Cashier, 'go', { ...till(), userId: 'u' });
   const approve = [approvals[0]!.callId];
   await expect(runner.resume(Cashier, runId, { ...till(), approve, userId: 'other' })).rejects.toThrow('no run');
+  await expect(runner.resume(Cashier, runId, { ...till(), approve, userId: undefined })).rejects.toThrow('no run');
   await expect(runner.resume(Manager, runId, { ...till(), approve })).rejects.toThrow('began with Cashier');
   await expect(runner.resume(Cashier, runId, { ...till(), approve: [...approve, 'typo'] })).rejects.toThrow('typo');
   await failure(runner.resume(Cashier, runId, { ...till(), approve, signal: AbortSignal.abort() }));
@@ -178,8 +179,9 @@ test('cancels a paused run for good', async () => {
   const { runId, approvals } = await runner.run(Cashier, 'go', till());
   await runner.runs.cancel(runId);
   expect((await failure(runner.resume(Cashier, runId, { ...till(), approve: [approvals[0]!.callId] }))).code).toBe(
-    'aborted',
+    'cancelled',
   );
+  await failure(runner.resume(Cashier, runId, till()));
   expect(paid).toEqual([]);
 });
 
@@ -189,4 +191,19 @@ test('refuses a reused runId without declining what waits', async () => {
   await runner.run(Cashier, 'go', options());
   await expect(runner.run(Cashier, 'go', options())).rejects.toThrow('There is a run once already');
   expect(await runner.runs.approvals()).toHaveLength(1);
+});
+
+test('shows rules, guardrails and people the default that the tool will use', async () => {
+  @Toolset()
+  class Payments {
+    @Tool({ needsApproval: ({ euros }) => euros > 20 }) pay(_to: string, euros = 500) {
+      paid.push(euros);
+    }
+  }
+  const check = jest.fn();
+  @Agent({ toolsets: [Payments], guardrails: { tool: [(subject) => check(subject.arguments)] } })
+  class Payer extends BaseAgent {}
+  const { approvals } = await setUp([call('pay', { _to: 'x', euros: null })]).runner.run(Payer, 'go');
+  expect(approvals).toMatchObject([{ arguments: { _to: 'x', euros: 500 } }]);
+  expect([check.mock.calls, paid]).toEqual([[[{ _to: 'x', euros: 500 }]], []]);
 });

@@ -70,7 +70,7 @@ test('summarises when the provider says that the context is too long', async () 
 });
 
 test('fails when the one message is itself too long', async () => {
-  const error = await failure(new Runner(reader(100)).run(Reader, 'x'.repeat(200)));
+  const error = await failure(new Runner({ model: reader(100).model }).run(Reader, 'x'.repeat(200)));
   expect(error).toMatchObject({ code: 'model', message: 'Too long' });
 });
 

@@ -50,7 +50,7 @@ test('changes the context in place, and evaluates instructions on every turn', a
   ]);
   const { context } = desk();
   const result = await runner.run(Clerk, 'Note a', { context });
-  expect(result).toMatchObject({ status: 'done', finalOutput: 'Noted.', lastAgent: 'Clerk' });
+  expect(result).toMatchObject({ status: 'done', finalOutput: 'Noted.', lastAgent: Clerk });
   expect(result.usage).toMatchObject({ requests: 2, totalTokens: 18, cachedTokens: 6 });
   expect(context.notes).toEqual(['a']);
   expect(model.requests.map((r) => r.instructions)).toEqual(['0 notes after 0 requests', '1 notes after 1 requests']);
@@ -353,4 +353,17 @@ test('a scripted model fails on a missing or an unused reply', async () => {
   const runner = new Runner({ model: scriptedModel(['one', 'two']) });
   await runner.run(Clerk, 'go', desk());
   await expect(runner.close()).rejects.toThrow('has 2 replies, and was asked for 1');
+});
+
+test('refuses settings that are written as fields', async () => {
+  @Agent()
+  class Mistaken extends BaseAgent {
+    toolsets = [DeskTools];
+  }
+  await expect(setUp([]).runner.run(Mistaken, 'go')).rejects.toThrow('Write it as @Agent({ toolsets })');
+});
+
+test('shows no password when it is logged', () => {
+  const runner = new Runner({ store: 'postgres://app:hunter2@127.0.0.1:9/db' });
+  expect(inspect(runner, { depth: null })).not.toContain('hunter2');
 });

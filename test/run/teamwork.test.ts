@@ -51,7 +51,7 @@ class Desk extends BaseAgent<Case> {}
 describe('handoffs', () => {
   test('carry the history, and the session remembers them', async () => {
     const { runner, model } = setUp([call('transferToBilling'), 'Hello.', call('transferToDesk'), 'Back.']);
-    expect((await runner.run(Desk, 'Invoice?', { ...given(), session })).lastAgent).toBe('Billing');
+    expect((await runner.run(Desk, 'Invoice?', { ...given(), session })).lastAgent).toBe(Billing);
     expect(model.requests[0]!.tools.map(({ name }) => name)).toEqual([
       'act',
       'Researcher',
@@ -59,14 +59,14 @@ describe('handoffs', () => {
       'transferToSales',
     ]);
     expect(model.requests[0]!.tools[2]!.description).toContain('Knows about invoices.');
-    expect((await runner.run(Desk, 'More', { ...given(), session })).lastAgent).toBe('Desk');
+    expect((await runner.run(Desk, 'More', { ...given(), session })).lastAgent).toBe(Desk);
     expect(model.requests.map(({ instructions }) => instructions)).toEqual(['', 'billing', 'billing', '']);
     expect(model.requests[3]!.items[0]).toEqual({ role: 'user', content: 'Invoice?' });
   });
 
   test('answer every call when one reply holds two', async () => {
     const { runner, results } = setUp([[call('transferToSales'), call('transferToBilling'), call('act')], 'ok']);
-    expect((await runner.run(Desk, 'go', given())).lastAgent).toBe('Sales');
+    expect((await runner.run(Desk, 'go', given())).lastAgent).toBe(Sales);
     expect(results()).toEqual(['Transferred to Sales.', expect.stringMatching('^Not transferred'), 'Done.']);
   });
 
@@ -77,7 +77,7 @@ describe('handoffs', () => {
       'go',
       given(({ actions }) => actions.transferToAgent('Urgent')),
     );
-    expect(result.lastAgent).toBe('Urgent');
+    expect(result.lastAgent).toBe(Urgent);
     expect(results()[0]).toMatch('No tool named');
   });
 
@@ -88,7 +88,7 @@ describe('handoffs', () => {
       'go',
       given(({ actions }) => actions.transferToAgent(Researcher)),
     );
-    expect(result.lastAgent).toBe('Desk');
+    expect(result.lastAgent).toBe(Desk);
     expect(String(errors[0])).toMatch('Desk cannot transfer to Researcher, which is not among its handoffs');
   });
 

@@ -198,7 +198,7 @@ describe('the line of a session', () => {
     const first = await client.start(Clerk, 'charge', { session });
     const second = await client.start(Clerk, 'charge', { session });
     expect([await advance(first), await advance(second)]).toEqual(['ended', 'ended']);
-    await expect(second.result()).rejects.toMatchObject({ code: 'aborted' });
+    await expect(second.result()).rejects.toMatchObject({ code: 'cancelled' });
     expect(calls).toHaveLength(1);
   });
 

@@ -81,7 +81,7 @@ describe('a remote run', () => {
       await run.cancel();
       await run.cancel();
       expect(await advance(run)).toBe('ended');
-      await expect(run.result()).rejects.toMatchObject({ code: 'aborted' });
+      await expect(run.result()).rejects.toMatchObject({ code: 'cancelled' });
       await expect(run.retry()).rejects.toThrow('is final');
     }
     expect(calls).toEqual([]);

@@ -199,3 +199,21 @@ test('reads a long comment that opens on the line of the parameter before', () =
   }
   expect(toolsOf(new Diary())[0]!.parameters).toMatchObject({ properties: { _day: { format: 'date' } } });
 });
+
+test('lets no call through on an approval rule that reads an argument which does not exist', async () => {
+  @Toolset()
+  class Payments {
+    @Tool({ needsApproval: ({ order }) => order?.euros > 20 }) pay(order: { euros: number }) {
+      return `paid ${order.euros}`;
+    }
+  }
+  const onError = jest.fn();
+  expect(await byName(new Payments()).pay!.invoke('{"euros":50}', toolContext(0, { onError }))).toMatch('failed');
+  expect(String(onError.mock.calls[0][0])).toMatch('reads order, but its arguments are: euros');
+});
+
+test('refuses a misspelt option and a decorator without brackets, where no types are checked', () => {
+  const mark = [Shop.prototype, 'sum', { value() {} }] as const;
+  expect(() => Tool({ needApproval: true } as never)(...mark)).toThrow('@Tool on Shop.sum has no option needApproval');
+  expect(() => Reflect.apply(Tool, undefined, mark)).toThrow('Write @Tool().');
+});

@@ -34,7 +34,7 @@ export function Explanation({ cause }: { cause?: FailureCause }): JSX.Element | 
 }
 
 export function Status({ run: { status, failure } }: { run: RunSummary }): JSX.Element {
-  if (failure === 'aborted') return <Badge>stopped</Badge>;
+  if (failure === 'aborted' || failure === 'cancelled') return <Badge>stopped</Badge>;
   const tones = { queued: 'plain', running: 'accent', paused: 'warn', done: 'good', failed: 'bad' };
   return <Badge tone={tones[status]}>{status}</Badge>;
 }

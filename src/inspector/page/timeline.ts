@@ -142,9 +142,14 @@ export class Timeline {
       case 'run_failed': {
         const failure = CAUSES[event.code];
         this.abandon('', failure);
-        return note('failed', event.code === 'aborted' ? 'Stopped' : `Failed: ${event.code}`, event.message ?? '', {
-          failure,
-        });
+        return note(
+          'failed',
+          ['aborted', 'cancelled'].includes(event.code) ? 'Stopped' : `Failed: ${event.code}`,
+          event.message ?? '',
+          {
+            failure,
+          },
+        );
       }
     }
   }

@@ -59,7 +59,11 @@ export class Workspace implements DraftHost {
   }
 
   within<T>(draft: Draft | undefined, work: () => T): T {
-    return this.tracking ? frames.run({ workspace: this, draft, parent: frames.getStore() }, work) : work();
+    if (!this.tracking) return work();
+    let parent = frames.getStore();
+    // Runs that each start the next must not keep all the earlier ones alive.
+    while (parent?.workspace.ended) parent = parent.parent;
+    return frames.run({ workspace: this, draft, parent }, work);
   }
 
   /** Makes the stored state readable, and the context's `@Persist` fields views of it until `end`. */

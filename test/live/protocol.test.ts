@@ -117,7 +117,7 @@ describe.each(['whole', 'streamed'])('%s replies', (mode) => {
 
   it('hand off to an agent without tools', async () => {
     await using runner = liveRunner();
-    expect((await run(runner, Router, 'Transfer me, please.')).lastAgent).toBe('Talker');
+    expect((await run(runner, Router, 'Transfer me, please.')).lastAgent).toBe(Talker);
   });
 
   it('are an error when the answer is cut short', async () => {

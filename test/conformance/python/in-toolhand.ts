@@ -126,7 +126,7 @@ async function play(turns: Turn[]): Promise<Seen[]> {
     const end = await runner.run(Desk, items, { context, ...owner }).then(
       (result) => {
         history = result.toInputList();
-        return { output: result.finalOutput, lastAgent: result.lastAgent };
+        return { output: result.finalOutput, lastAgent: result.lastAgent.name };
       },
       (error: RunError) => ({ error: error.code ?? error.message }),
     );

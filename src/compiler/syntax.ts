@@ -90,7 +90,8 @@ export function withoutRest(element: ts.TypeNode | undefined): ts.TypeNode | und
 
 /** Whether it is our `Integer`, even after a type such as `DeepPartial` has mapped it as if it were an object. */
 export function isInteger(type: ts.Type): boolean {
-  return !!type.getProperty('__integer');
+  const isLiteral = type.isIntersection() && type.types.some((part) => part.isLiteral());
+  return !isLiteral && !!type.getProperty('__integer');
 }
 
 /** The mapped type that gives a `Record` its values, which have no declaration of their own. Sees through `Partial`. */

@@ -76,6 +76,10 @@ class Tools {
     return picky;
   }
 
+  @Tool() rate(stars: (1 | 2) & Integer) {
+    return stars;
+  }
+
   @Tool() total(): { /** @minimum 0 */ cents: bigint } {
     return { cents: 1n };
   }
@@ -185,6 +189,10 @@ test('a DTO whose constructor needs arguments is named, with the fix', () => {
 test('a bigint in a result is described as the string that is sent', () => {
   const { returns } = definitionsOf(Tools).find(({ name }) => name === 'total')!;
   expect(returns!().schema).toMatchObject({ properties: { cents: { type: 'string' } } });
+});
+
+test('literals stay literals when they are also an Integer', async () => {
+  expect(await call('rate', { stars: 3 })).toContain('expected 1 or 2');
 });
 
 test('a template literal ends each part at its first delimiter, so that matching never backtracks', async () => {

@@ -41,6 +41,12 @@ interface Target {
 /** Puts the declaration's constraint tags on the parts of the type that they limit, through unions and into arrays. */
 export function constrain(type: TypeNode, declaration: ts.Node | undefined, { path, isPart, lenient }: Target): void {
   for (const { name, text } of docsOf(declaration).tags) {
+    if (!isConstraint(name) && /^(min|max)/i.test(name) && !declaration!.getSourceFile().isDeclarationFile) {
+      throw new Refusal(
+        declaration!,
+        `${path} has the tag @${name}, which limits nothing. Use one of: ${Object.keys(TARGETS).join(', ')}.`,
+      );
+    }
     if (!isConstraint(name)) continue;
     const value = text.split('\n')[0]!.trim();
     const refuse = (fix: string): never => {

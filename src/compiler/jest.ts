@@ -47,7 +47,14 @@ function loadCompiler(names: readonly string[], options: object): Transformer {
     throw new ConfigError(`toolhand's jest preset needs ${names.join(' or ')}. Run: npm install -D ${names[0]}`);
   type Factory = { createTransformer(options: object): Transformer };
   const loaded = require(lookUp(name)!) as Factory & { default?: Factory };
-  return (loaded.default ?? loaded).createTransformer(name === '@swc/jest' ? swcOptions(options) : options);
+  return (loaded.default ?? loaded).createTransformer(
+    name === '@swc/jest' ? swcOptions(options) : name === 'ts-jest' ? tsJestOptions(options) : options,
+  );
+}
+
+/** ts-jest supports Node's module modes only file by file, which also leaves type checks to tsc. */
+function tsJestOptions(options: object): object {
+  return { tsconfig: { isolatedModules: true }, ...options };
 }
 
 /** swc reads no tsconfig, so unless it has settings of its own it is told about decorators here. */

@@ -70,6 +70,7 @@ function readParameter(reach: Reach, reader: TypeReader, method: Method, symbol:
   reach.follow(declaration);
   const type = reach.checker.getTypeOfSymbol(symbol);
   const field = reader.field(name, type, [declaration], { node: declaration, path, depth: 0 }, true);
+  if (declaration.initializer && field.default === undefined) return { ...field, computed: true };
   return declaration.questionToken ? { ...field, optional: true } : field;
 }
 
@@ -101,7 +102,13 @@ function annotate(reach: Reach, tool: ToolStamp, { label, declarations: [declara
   for (const [index, { name }] of parameters.entries()) {
     for (const [key, { initializer }] of bindingsOf(name)) {
       const field = initializer && inside(tool.parameters[index], key);
-      if (field) Object.assign(field, { optional: true, default: constantOf(reach, initializer) });
+      const constant = field && constantOf(reach, initializer);
+      if (field)
+        Object.assign(
+          field,
+          { optional: true },
+          constant === undefined ? { default: undefined, computed: true } : { default: constant },
+        );
     }
   }
   // A `@param` may name a field directly if its object is destructured, or is the only parameter.

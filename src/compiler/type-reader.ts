@@ -1,6 +1,5 @@
 import { ts } from 'ts-morph';
 import type { Field, ObjectNode, TypeNode, TypeTree } from '../core/metadata';
-import type { CompiledField } from '../core/stamp';
 import type { Class } from '../core/types';
 import { constantOf } from './constants';
 import { constrain } from './constraints';
@@ -81,10 +80,25 @@ export class TypeReader {
     return {
       name,
       type: node,
-      description: declarations.map(descriptionOf).find(Boolean),
+      description:
+        [declarations.map(descriptionOf).find(Boolean), this.legendOf(type)].filter(Boolean).join(' ') || undefined,
       optional: mayBeAbsent(type) || hasDefault || undefined,
       default: isDigits ? String(constant) : constant,
     };
+  }
+
+  /** A numeric enum's values mean nothing to a model without their names. */
+  private legendOf(type: ts.Type): string {
+    const optionsOf = (one: ts.Type): readonly ts.Type[] => (one.isUnion() ? one.types : [one]);
+    const members = optionsOf(type)
+      .flatMap((one) => (this.checker.isArrayType(one) ? this.checker.getTypeArguments(one as ts.TypeReference) : one))
+      .flatMap(optionsOf)
+      .flatMap((one) =>
+        one.isNumberLiteral() && one.symbol?.flags & ts.SymbolFlags.EnumMember
+          ? `${one.value} = ${one.symbol.name}`
+          : [],
+      );
+    return members.length ? `(${members.join(', ')})` : '';
   }
 
   private read(type: ts.Type, site: Site, written?: ts.TypeNode): TypeNode {
@@ -205,7 +219,7 @@ export class TypeReader {
     return { ...node, class: this.classOf(symbol, site), className: sourceName(symbol) };
   }
 
-  private property(property: ts.Symbol, holder: ts.Type, isInstance: boolean, outer: Site): CompiledField[] {
+  private property(property: ts.Symbol, holder: ts.Type, isInstance: boolean, outer: Site): Field[] {
     const { use } = this.options;
     const declaration = property.declarations?.[0];
     const parent = declaration && holderOf(declaration);

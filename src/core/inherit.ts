@@ -65,7 +65,7 @@ function overlay(ownDefinitions: Definitions = {}, baseDefinitions: Definitions 
     return node?.kind === 'union' ? node.options.flatMap((one) => optionsOf(one, definitions)) : node ? [node] : [];
   };
   const field: Overlay['field'] = (own, base, withDefaults) => {
-    fill(own, base, withDefaults ? ['description', 'optional', 'default'] : ['description']);
+    fill(own, base, withDefaults ? ['description', 'optional', 'default', 'computed'] : ['description']);
     if (own.owner === null && base.owner) Object.assign(own, { owner: base.owner });
     type(own.type, base.type, withDefaults);
   };

@@ -39,7 +39,7 @@ export type TypeNode = Constraints &
     | CollectionNode
   );
 
-/** An object with fixed fields, an index signature (`rest`), or both. A `Record` has only `rest`. */
+/** An object with fixed fields, an index signature (`rest`), or both. A `Record` has only `rest`, whose keys a `pattern` on the node limits. */
 export interface ObjectNode {
   readonly kind: 'object';
   readonly fields: readonly Field[];
@@ -64,7 +64,9 @@ export interface Field {
   readonly optional?: true;
   /** The initialiser as JSON, when it is a constant. For show: JavaScript itself applies it. */
   readonly default?: unknown;
-  /** It has an initialiser that is not a constant. */
+  /** Its class is known only by a declaration file, which hides initialisers, and can be made without arguments. */
+  readonly compiled?: true;
+  /** A parameter, or a destructured part of one, whose initialiser is not a constant. */
   readonly computed?: true;
   /** For a field that `Partial`, `Pick`, `Omit` or an intersection took from a class: the class that holds its rules. */
   readonly owner?: () => Class;

@@ -1,13 +1,8 @@
 import { ConfigError } from './errors';
 import { inherit } from './inherit';
 import { lineage } from './marks';
-import { type Field, STAMP, type Stamp } from './metadata';
+import { STAMP, type Stamp } from './metadata';
 import type { Class } from './types';
-
-export interface CompiledField extends Field {
-  /** Its class is known only by a declaration file, which hides initialisers, and can be made without arguments. */
-  readonly compiled?: true;
-}
 
 const stamps = new WeakMap<Class, Stamp>();
 

@@ -1,5 +1,6 @@
 import { ConfigError } from '../core/errors';
 import type { Item } from '../core/items';
+import { memo } from '../core/memo';
 import type { ModelRequest, ToolSpec } from '../model/model';
 import type { Api, Fields, Target } from './api';
 import { wireSchema } from './wire-schema';
@@ -91,13 +92,4 @@ function listed(values: readonly unknown[]): string {
 
 function joined(first: string, second: string): string {
   return first && second ? `${first},${second}` : first || second;
-}
-
-function memo<K extends object, V>(make: (key: K) => V): (key: K) => V {
-  const made = new WeakMap<K, V>();
-  return (key) => {
-    let value = made.get(key);
-    if (value === undefined) made.set(key, (value = make(key)));
-    return value;
-  };
 }

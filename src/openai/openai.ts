@@ -17,6 +17,11 @@ export function openai(name?: string, options: OpenAIOptions = {}): Model {
       "openai() takes the model's name first. For the default model write openai(undefined, options).",
     );
   }
+  // The client's options vary by version, but with these misspelt a request and its key would go to the wrong host.
+  const misspelt = Object.keys(options).find(
+    (key) => /^(base_?(url|path)|url|host|endpoint|api_?key)$/i.test(key) && key !== 'baseURL' && key !== 'apiKey',
+  );
+  if (misspelt) throw new ConfigError(`openai() has no option ${misspelt}. Write baseURL or apiKey.`);
   let endpoint: Endpoint | undefined;
   const open = (): Endpoint => {
     if (endpoint) return endpoint;

@@ -2,7 +2,6 @@ import { isDeepStrictEqual } from 'node:util';
 import { ConfigError, messageOf } from '../core/errors';
 import { memo } from '../core/memo';
 import type { Field } from '../core/metadata';
-import type { CompiledField } from '../core/stamp';
 import type { Class } from '../core/types';
 
 type Data = Record<string, unknown>;
@@ -21,7 +20,7 @@ export function instantiate(target: Class): Data {
 const samplesOf = memo((target: Class): Data[] => [target, target].map(instantiate));
 
 /** The field with its default, which a declaration file does not show but a new instance does. */
-export function withCompiledDefault(field: CompiledField, owner: Class | undefined): Field {
+export function withCompiledDefault(field: Field, owner: Class | undefined): Field {
   if (!field.compiled || !owner || field.default !== undefined) return field;
   const [first, second] = samplesOf(owner).map((sample) => sample[field.name]);
   const constant = isJson(first) && isDeepStrictEqual(first, second) ? first : undefined;

@@ -29,6 +29,7 @@ const errors: [member: string, message: RegExp][] = [
   ['run(a: string): void; run(a: number): void; @Tool() run(a: unknown) {}', /overloaded/],
   ['/** @minimum 1 */ @Tool() run(a: number) {}', /Put it on the parameter/],
   ['@Tool() run(/** @minimum 1 */ a: string) {}', /applies only to these types: number/],
+  ['@Tool() run(/** @min 1 */ a: number) {}', /@min, which limits nothing/],
   ['@Tool() run(/** @minimum one */ a: number) {}', /Write a number/],
   ['@Tool() run(/** @pattern ( */ a: string) {}', /regular expression/],
   ['@Persist() a = { close: () => 1 };', /a\.close has type .* cannot be stored/],

@@ -103,3 +103,7 @@ onBothClients((client) => {
     expect([headers.get('content-type'), body.max_completion_tokens]).toEqual(['application/json', 5]);
   });
 });
+
+test('refuses a misspelt baseURL, which would send the request to OpenAI', () => {
+  expect(() => openai('m', { baseUrl: 'http://127.0.0.1:9/v1' } as never)).toThrow('no option baseUrl');
+});

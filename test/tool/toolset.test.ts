@@ -217,3 +217,37 @@ test('refuses a misspelt option and a decorator without brackets, where no types
   expect(() => Tool({ needApproval: true } as never)(...mark)).toThrow('@Tool on Shop.sum has no option needApproval');
   expect(() => Reflect.apply(Tool, undefined, mark)).toThrow('Write @Tool().');
 });
+
+test('asks for approval when the rule reads an argument that was left to a computed default', async () => {
+  const usual = () => 500;
+  @Toolset({ needsApproval: ({ euros }) => euros > 20 })
+  class Payments {
+    @Tool() pay(euros: number = usual()) {
+      return euros;
+    }
+    @Tool() tip({ euros = usual() }: { euros?: number }) {
+      return euros;
+    }
+    @Tool() thank() {}
+  }
+  const { pay, tip, thank } = byName(new Payments());
+  expect(await Promise.all([pay!.invoke('{}'), tip!.invoke('{}')])).toEqual(
+    Array(2).fill(expect.stringMatching('approval')),
+  );
+  expect(await Promise.all([pay!.invoke('{"euros":5}'), thank!.invoke('{}')])).toEqual(['5', 'Done.']);
+});
+
+test('tells the model what the values of a numeric enum mean', () => {
+  enum Urgency {
+    Low,
+    High,
+  }
+  @Toolset()
+  class Triage {
+    @Tool() rate(/** How soon */ _urgency: Urgency, _others?: Urgency[]) {}
+  }
+  expect(toolsOf(new Triage())[0]!.parameters.properties).toMatchObject({
+    _urgency: { description: 'How soon (0 = Low, 1 = High)' },
+    _others: { description: '(0 = Low, 1 = High)' },
+  });
+});

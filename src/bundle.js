@@ -51,4 +51,6 @@ async function bundle(entry) {
   }
 }
 
-void bundle('index').then(() => bundle('openai/endpoint'));
+void bundle('index')
+  .then(() => bundle('openai/endpoint'))
+  .then(() => bundle('store/open'));

@@ -70,7 +70,7 @@ export class Fitter {
     return this.failures === before;
   }
 
-  /** A string where none is admitted may be the JSON of what is: `"4"`, `"false"`, `"{…}"`. */
+  /** A string where none is admitted may be the JSON of what is: `"4"`, `"false"`, `"{...}"`. */
   private unwrap(plan: Plan, value: unknown): unknown {
     if (typeof value === 'string' && this.unwraps < MAX_UNWRAPS && /^\s*[-\d"[{`tfn]/.test(value)) {
       const read = parseExactly(value, MAX_DEPTH - this.path.length);

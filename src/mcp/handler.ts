@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { McpCaller, McpHandlerOptions, McpServerOptions } from './options';
+import { checkOptions } from '../core/options';
+import { HANDLER_OPTIONS, type McpCaller, type McpHandlerOptions, type McpServerOptions } from './options';
 import { nodeSdk, serverSdk } from './sdk';
 import { REFUSED, ToolServer } from './tool-server';
 
@@ -13,6 +14,7 @@ export interface McpHandler {
 
 /** Serves tools over Streamable HTTP inside your own server: `app.all('/mcp', mcpHandler({ toolsets }))`. */
 export function mcpHandler<C = unknown>(options: McpHandlerOptions<C>): McpHandler {
+  checkOptions('mcpHandler', options, HANDLER_OPTIONS);
   const sdk = serverSdk();
   const { hostHeaderValidation, originValidation, toNodeHandler } = nodeSdk();
   const { allowedHosts = sdk.localhostAllowedHostnames(), allowedOrigins = sdk.localhostAllowedOrigins() } = options;

@@ -55,6 +55,22 @@ export interface ServeMcpOptions<C = unknown> extends McpHandlerOptions<C> {
   readonly host?: string;
 }
 
+export const HANDLER_OPTIONS: readonly (keyof McpHandlerOptions)[] = [
+  'toolsets',
+  'tools',
+  'providers',
+  'container',
+  'store',
+  'onError',
+  'context',
+  'approve',
+  'name',
+  'version',
+  'instructions',
+  'allowedHosts',
+  'allowedOrigins',
+];
+
 /** A server that runs as a child process. */
 export interface StdioAddress {
   readonly command: string;

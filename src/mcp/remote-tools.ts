@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
 import type { Tool } from '@modelcontextprotocol/client';
 import { ConfigError } from '../core/errors';
-import type { JsonSchema } from '../core/types';
+import { checkOptions, layered } from '../core/options';
+import { isThenable, type JsonSchema } from '../core/types';
 import { jsonSchemaShape } from '../schema/foreign-shape';
 import { nearest } from '../schema/nearest';
 import type { ToolOptions } from '../tool/decorators';
-import { define, type ToolBehaviour } from '../tool/definition';
+import { BEHAVIOUR_OPTIONS, define, type ToolBehaviour } from '../tool/definition';
 import { type FunctionTool, functionTool, type ToolSource } from '../tool/function-tool';
 import { Connection } from './connection';
 import type { McpAddress } from './options';
@@ -14,6 +15,7 @@ import { failureOf, readResult } from './remote-result';
 const MAX_NAME_LENGTH = 64;
 /** How long a list is kept, since not every server says when its tools change. */
 const FRESH_MS = 60_000;
+const OPTIONS = ['command', 'url', 'prefix', 'include', 'overrides', ...BEHAVIOUR_OPTIONS];
 
 /** A tool as its server lists it. Nothing here is checked. */
 export interface RemoteTool {
@@ -45,6 +47,8 @@ export interface McpTools extends Required<ToolSource>, AsyncDisposable {}
 
 /** An MCP server as a toolset, to list among an agent's `toolsets`. Nothing is started until a run needs it. */
 export function mcpTools(options: McpToolsOptions): McpTools {
+  const ofAddress = options.url ? ['headers', 'fetch'] : ['args', 'env', 'cwd', 'stderr'];
+  checkOptions('mcpTools', options, [...OPTIONS, ...ofAddress]);
   let listing: Promise<readonly FunctionTool[]> | undefined;
   let listedAt = 0;
   let last: { readonly json: string; readonly tools: readonly FunctionTool[] } | undefined;
@@ -71,8 +75,9 @@ export function mcpTools(options: McpToolsOptions): McpTools {
 }
 
 function adopt(remote: readonly Tool[], options: McpToolsOptions, connection: Connection): FunctionTool[] {
+  const { prefix = '', include, overrides } = options;
   // The address stays out of the tools' options, since it may hold keys.
-  const { command: _, args, env, url, headers, prefix = '', include, overrides, ...defaults } = options as AnyOptions;
+  const defaults = Object.fromEntries(Object.entries(options).filter(([name]) => BEHAVIOUR_OPTIONS.includes(name)));
   const byName = new Map(remote.map((tool) => [tool.name, tool]));
   const given = new Map(Object.entries(typeof overrides === 'function' ? {} : (overrides ?? {})));
   const named = new Set(typeof include === 'function' ? [] : include);
@@ -84,17 +89,23 @@ function adopt(remote: readonly Tool[], options: McpToolsOptions, connection: Co
   }
 
   const chosen = [...byName.values()]
-    .filter((tool) => (typeof include === 'function' ? include(tool) : !include || named.has(tool.name)))
-    .map((tool) => ({ tool, own: (typeof overrides === 'function' ? overrides(tool) : given.get(tool.name)) ?? {} }));
+    .filter((tool) =>
+      typeof include === 'function' ? settled('include', include(tool)) : !include || named.has(tool.name),
+    )
+    .map((tool) => ({
+      tool,
+      own: (typeof overrides === 'function' ? settled('overrides', overrides(tool)) : given.get(tool.name)) ?? {},
+    }));
   const names = validNames(chosen.map(({ tool, own }) => prefix + (own.name ?? tool.name)));
   return chosen.map(({ tool, own }, index) => {
     const { $schema: _, ...schema } = tool.inputSchema;
-    const stated = Object.entries(own).filter(([, value]) => value !== undefined);
+    checkOptions(`The override of ${tool.name}`, own, ['name', 'description', ...BEHAVIOUR_OPTIONS]);
     const definition = define({
       name: names[index]!,
       description: own.description ?? tool.description ?? tool.title ?? '',
       origin: `${tool.name} of ${connection.label}`,
-      behaviour: { ...defaults, ...Object.fromEntries(stated) },
+      behaviour: layered<ToolOptions>(defaults, own),
+      sharesRule: !own.needsApproval,
       shape: jsonSchemaShape(schema),
       run: (_target, input, ctx) =>
         connection.call(tool, input as Record<string, unknown>, ctx.signal).then(
@@ -106,7 +117,11 @@ function adopt(remote: readonly Tool[], options: McpToolsOptions, connection: Co
   });
 }
 
-type AnyOptions = RemoteToolOptions & Partial<Record<'command' | 'args' | 'env' | 'url' | 'headers', unknown>>;
+/** A promise would pass for `true`, or for no options. */
+function settled<T>(option: string, answer: T): T {
+  if (isThenable(answer)) throw new ConfigError(`The ${option} of mcpTools gave a promise. It must not be async.`);
+  return answer;
+}
 
 /** Names that a model can call. A valid one is kept. One that would be too long or would clash ends in a hash. */
 export function validNames(names: readonly string[]): string[] {

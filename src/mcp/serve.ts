@@ -2,8 +2,9 @@ import { once } from 'node:events';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import { Writable } from 'node:stream';
 import { ConfigError, messageOf } from '../core/errors';
+import { checkOptions } from '../core/options';
 import { mcpHandler } from './handler';
-import type { McpServerOptions, ServeMcpOptions } from './options';
+import { HANDLER_OPTIONS, type McpServerOptions, type ServeMcpOptions } from './options';
 import { serverSdk } from './sdk';
 import { ToolServer } from './tool-server';
 
@@ -24,6 +25,7 @@ interface Listening {
 
 /** Serves tools to MCP clients: over stdio, or with a `port` over Streamable HTTP. */
 export async function serveMcp<C = unknown>(options: ServeMcpOptions<C>): Promise<McpServer> {
+  checkOptions('serveMcp', options, [...HANDLER_OPTIONS, 'port', 'host']);
   let stop!: () => void;
   const stopped = new Promise<void>((resolve) => (stop = resolve));
   const { url, release } =
@@ -60,8 +62,7 @@ function overStdio(options: McpServerOptions, onHangUp: () => void): Listening {
   };
 }
 
-async function overHttp<C>(options: ServeMcpOptions<C>): Promise<Listening> {
-  const { port, host = '127.0.0.1' } = options;
+async function overHttp<C>({ port, host = '127.0.0.1', ...options }: ServeMcpOptions<C>): Promise<Listening> {
   const handler = mcpHandler(options);
   const server = (require('node:http') as typeof import('node:http')).createServer((request, response) => {
     if (/^\/mcp\/?(\?|$)/.test(request.url!)) void handler(request, response);

@@ -35,6 +35,10 @@ export class ToolServer {
   private readonly approvals = new Approvals();
 
   constructor(private readonly options: McpServerOptions) {
+    for (const guard of ['context', 'approve'] as const) {
+      if (options[guard] !== undefined && typeof options[guard] !== 'function')
+        throw new ConfigError(`The ${guard} of an MCP server must be a function, which is called for each request.`);
+    }
     this.host = new ToolHost(options);
   }
 

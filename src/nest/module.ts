@@ -1,5 +1,7 @@
 import type { DynamicModule, FactoryProvider, ModuleMetadata, OnModuleDestroy } from '@nestjs/common';
 import type { ModuleRef, ModulesContainer } from '@nestjs/core';
+import { ConfigError } from '../core/errors';
+import { checkOptions } from '../core/options';
 import type { RunnerOptions } from '../run/options';
 import { Runner } from '../runner';
 import { RunContext } from '../tool/context';
@@ -22,7 +24,9 @@ export class ToolhandModule {
   }
 
   /** As `forRoot`, with options that come from other providers. */
-  static forRootAsync({ imports, inject, useFactory }: ToolhandModuleAsyncOptions): DynamicModule {
+  static forRootAsync(recipe: ToolhandModuleAsyncOptions): DynamicModule {
+    checkOptions('forRootAsync', recipe, ['imports', 'inject', 'useFactory']);
+    const { imports, inject, useFactory } = recipe;
     const { Scope } = nestCommon();
     const core = nestCore();
     const providers: FactoryProvider[] = [
@@ -36,8 +40,7 @@ export class ToolhandModule {
       {
         provide: Runner,
         inject: [OPTIONS, NestInjector],
-        useFactory: (options: ToolhandModuleOptions, container: NestInjector) =>
-          new NestRunner({ ...options, container }),
+        useFactory: (options: RunnerOptions, container: NestInjector) => new NestRunner(options, container),
       },
     ];
     return { module: ToolhandModule, global: true, imports, providers, exports: [Runner, RunContext, NestInjector] };
@@ -45,6 +48,12 @@ export class ToolhandModule {
 }
 
 class NestRunner extends Runner implements OnModuleDestroy {
+  constructor(options: RunnerOptions | undefined, container: NestInjector) {
+    if (options?.providers || options?.container)
+      throw new ConfigError("ToolhandModule takes no providers or container. Add providers to a Nest module's own.");
+    super({ ...options, container });
+  }
+
   onModuleDestroy(): Promise<void> {
     return this.close();
   }

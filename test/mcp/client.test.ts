@@ -158,7 +158,8 @@ describe('over HTTP', () => {
   it("lets another runner's call finish when it is closed", async () => {
     const [started, released] = [signalled(), signalled<string>()];
     const execute = () => (started.resolve(), released.promise);
-    const source = hold(mcpTools(await serve({ tools: [defineTool({ name: 'slow', description: '', execute })] })));
+    const { url } = await serve({ tools: [defineTool({ name: 'slow', description: '', execute })] });
+    const source = hold(mcpTools({ url }));
     const result = invoke(source, 'slow');
     await started.promise;
     const closed = source.close();

@@ -218,3 +218,13 @@ it("serves Nest's toolsets over MCP", async () => {
   expect(await whose!.invoke('{}')).toBe('ann ann');
   expect(log).toEqual(destroyed('ann'));
 });
+
+it('refuses options that it would ignore', async () => {
+  const open = (options: object) =>
+    NestFactory.createApplicationContext(ToolhandModule.forRoot(options), { logger: false, abortOnError: false });
+  await expect(open({ context: {} })).rejects.toThrow('has no option context');
+  await expect(open({ container: {} })).rejects.toThrow('ToolhandModule takes no providers or container');
+  await expect(open({ providers: [] })).rejects.toThrow('ToolhandModule takes no providers or container');
+  const stray = { useFactory: () => ({}), hooks: [] };
+  expect(() => ToolhandModule.forRootAsync(stray)).toThrow('forRootAsync has no option hooks');
+});

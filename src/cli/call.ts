@@ -34,7 +34,7 @@ export function call(file: string, name: string, json: string, flags: CallFlags)
     if (output === say.needsApproval(toolName)) remark('Pass --approve to approve it.');
     else if (output === say.unknownTool(toolName, [])) remark(`${toolName} is not enabled for this context.`);
     else if (failure) remark(['red', `failed (${failure}): `], CAUSES[failure]);
-    if (hidden && !app.hasContext)
+    if (hidden?.error instanceof TypeError && !app.hasContext)
       remark(['dim', `If the tool needs a context, export one as "context" from ${file}.`]);
     return signal.aborted ? INTERRUPTED : failure ? 1 : 0;
   });

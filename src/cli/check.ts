@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, relative } from 'node:path';
 import { readText } from '../compiler/files';
 import { formatProblem } from '../compiler/problem';
 import { ConfigError, messageOf } from '../core/errors';
-import type { Exports } from '../inspector/app';
+import { App, type Exports } from '../inspector/app';
 import { type ToolGroup, toolGroupsOf } from '../inspector/tools';
 import { AppCheck } from './check-app';
 import { type Finding, Findings } from './findings';
@@ -68,7 +68,7 @@ async function load({ entries, problems }: Sources, findings: Findings): Promise
   for (const file of entries) {
     holdRuns(() => findings.add({ severity: 'warning', file, message: `This file ${STARTS_A_RUN}` }));
     try {
-      loaded.set(file, await exportsOf(file));
+      loaded.set(file, vetted(file, await exportsOf(file)));
     } catch (error) {
       const [first = ''] = messageOf(error).split('\n');
       const [, source, line, message] = /^(.+?):(\d+): (.+)/.exec(first) ?? [];
@@ -78,6 +78,18 @@ async function load({ entries, problems }: Sources, findings: Findings): Promise
     }
   }
   return loaded;
+}
+
+/** Throws for wrong `options` or `providers`, unless the file is none of ours and merely uses those names. */
+function vetted(file: string, exported: Exports): Exports {
+  try {
+    new App(relative('.', file), exported);
+    return exported;
+  } catch (error) {
+    const rest = { ...exported, options: undefined, providers: undefined };
+    if (readText(file)?.includes('toolhand') || !new App(file, rest).isEmpty) throw error;
+    return rest;
+  }
 }
 
 function settleSnapshot(path: string, groups: readonly ToolGroup[] | undefined, update = false): SnapshotReport {

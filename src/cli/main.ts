@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError, InvalidArgumentError } from 'commander';
+import { ToolhandError } from '../core/errors';
 import { exit, printError } from './terminal';
 
 const FILE = 'a TypeScript or built file that exports agents, toolsets or tools';
@@ -29,7 +30,7 @@ command('check', 'find mistakes in the whole app, without calling a model')
 
 command('tools', 'show each tool as the model gets it, with its token cost')
   .argument('<file>', FILE)
-  .argument('[names...]', 'only these tools or agents')
+  .argument('[names...]', 'only these tools, toolsets or agents')
   .option('--json', 'print JSON');
 
 running('call', 'run one tool with no model')
@@ -91,4 +92,8 @@ function fail(error: unknown): Promise<never> {
 }
 
 process.on('uncaughtException', (error) => void fail(error));
+// Every command ends through `exit`. Left to itself, Node would report success for one that is stuck.
+process.once('beforeExit', () => {
+  void fail(new ToolhandError('The command cannot finish: the app awaits a promise that nothing will settle.'));
+});
 program.parseAsync().catch(fail);

@@ -7,7 +7,7 @@ import { App, type AppSettings, type Exports } from '../inspector/app';
 import { BaseRunner } from '../run/base-runner';
 import { checkId } from '../run/input';
 import type { UploadedFile } from '../run/options';
-import { printError, remark, reserveStdout } from './terminal';
+import { placeOfError, printError, remark, reserveStdout } from './terminal';
 
 /** The options that the commands which run tools have in common. */
 export interface AppFlags {
@@ -46,12 +46,23 @@ export async function exportsOf(file: string): Promise<Exports> {
   checkFile(file);
   if (!/\.[cm]?[jt]sx?$/.test(file)) throw new ConfigError(`${file} is not a TypeScript or JavaScript file.`);
   reserveStdout();
-  const exported = loadFile(file);
+  const exported = load(file);
   // What the file set off while loading gets as far as it can without waiting.
   await setImmediate();
   return typeof exported === 'function' || Array.isArray(exported)
     ? { default: exported }
     : { ...(exported as Exports) };
+}
+
+/** Node's own words for a top-level `await` advise a module type, and give a line of the compiled text. */
+function load(file: string): unknown {
+  try {
+    return loadFile(file);
+  } catch (cause) {
+    if (!(cause instanceof SyntaxError && cause.message.startsWith('await is only valid'))) throw cause;
+    const culprit = placeOfError(cause)?.file ?? file;
+    throw new ConfigError(`${culprit} uses await outside an async function. Move it into one.`, { cause });
+  }
 }
 
 export const STARTS_A_RUN =

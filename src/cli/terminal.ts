@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { inspect, styleText } from 'node:util';
 import { messageOf, ToolhandError } from '../core/errors';
 import { visible } from '../inspector/visible';
+import type { RunError } from '../run/result';
 
 export const INTERRUPTED = 130;
 export type Style = Parameters<typeof styleText>[0];
@@ -50,10 +51,11 @@ export function printError(error: unknown, subject = 'error'): void {
   remark(['red', `${subject}: `], process.env.TOOLHAND_STACK ? inspect(error) : describeError(error));
 }
 
-/** Our own errors explain themselves. Any other is one line, with the place in the user's code that it came from. */
+/** Our own errors explain themselves. The app's, even one that failed a run, is one line with its place. */
 export function describeError(error: unknown): string {
-  if (error instanceof ToolhandError) return error.message;
-  const place = placeOfError(error);
+  const { code, cause } = Object(error) as Partial<RunError>;
+  if (error instanceof ToolhandError && (code !== 'app' || cause instanceof ToolhandError)) return error.message;
+  const place = placeOfError(code === 'app' ? cause : error);
   return messageOf(error).split('\n')[0] + (place ? ` (at ${place.file}:${place.line})` : '');
 }
 

@@ -1,7 +1,7 @@
 import { jsonText } from '../inspector/json-text';
 import type { ToolGroupView, ToolView } from '../inspector/protocol';
 import { viewTools } from '../inspector/tool-views';
-import { type ToolGroup, toolGroupsOf, unknownTool } from '../inspector/tools';
+import { type ListedTool, type ToolGroup, toolGroupsOf, unknownTool } from '../inspector/tools';
 import { withApp } from './open-app';
 import { counted, indented, print, printJson } from './terminal';
 
@@ -19,12 +19,17 @@ export function tools(file: string, names: readonly string[], flags: { readonly 
 }
 
 function chosen(all: readonly ToolGroup[], names: ReadonlySet<string>): ToolGroup[] {
-  const known = new Set(all.flatMap(({ name, tools }) => [name, ...tools.map(({ definition }) => definition.name)]));
+  const known = new Set(all.flatMap(({ name, tools }) => [name, ...tools.flatMap(namesOf)]));
   for (const name of names) if (!known.has(name)) throw unknownTool(name, known);
   return all.flatMap((group) => {
-    const tools = group.tools.filter(({ definition }) => names.has(definition.name));
+    const tools = group.tools.filter((tool) => namesOf(tool).some((name) => names.has(name)));
     return names.has(group.name) ? group : tools.length ? { ...group, tools } : [];
   });
+}
+
+/** Its own name, `Class.method` and `Class`. */
+function namesOf({ definition: { name, origin } }: ListedTool): string[] {
+  return [name, ...(/^([^\s.]+)\.\S+$/.exec(origin) ?? [])];
 }
 
 function printGroup({ name, isAgent, tools, tokens, hosted }: ToolGroupView): void {

@@ -43,6 +43,16 @@ describe('toolhand chat', () => {
     expect(stdout).not.toContain('Hello');
   });
 
+  it("points at the app's own code when that fails a run", async () => {
+    const app = `import { Agent, BaseAgent, RunContext } from 'toolhand';
+      @Agent() export class Host extends BaseAgent<{ name: string }> {
+        override instructions({ context }: RunContext<{ name: string }>): string { return context.name; }
+      }
+      export const options = { model: require('toolhand/testing').scriptedModel([]) };`;
+    const { stderr } = await run(project({ 'app.ts': app }), ['chat', 'app.ts'], 'Hello\n');
+    expect(stderr).toMatch(/The run failed \(app\): Cannot read .* \(at app.ts:3\)\n/);
+  });
+
   it('streams text, stops the run on SIGINT, and leaves the session usable', async () => {
     const { child, waitFor, ended } = start(folder, 'chat', DESK, '--session', 'stopped');
     child.stdin.write('stream\n');

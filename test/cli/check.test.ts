@@ -72,6 +72,17 @@ describe('toolhand check', () => {
     expect(existsSync(join(folder, 'called'))).toBe(false);
   });
 
+  it("reports a runner's wrong options at their file, and leaves options that are not ours alone", async () => {
+    const folder = project({
+      'app.ts': source('@Agent() export class Clerk extends BaseAgent {}', "export const options = { stor: 'a.db' };"),
+      'http.ts': 'export const options = { port: 3000 };',
+      'login.ts': "export const providers = { github: 'GitHub' };",
+    });
+    expect(JSON.parse((await run(folder, ['check', '--json'])).stdout).findings).toEqual([
+      { severity: 'error', file: 'app.ts', message: expect.stringContaining('A runner has no option stor') },
+    ]);
+  });
+
   it('fails with a diff when model-facing text or a schema changes, and only then', async () => {
     const app = source(
       '/** Grades essays. */',

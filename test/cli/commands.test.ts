@@ -17,6 +17,10 @@ const folder = project({
     @Toolset() export class Left { /** <|endoftext|> */ @Tool() side(): string { return 'left'; } }
     @Toolset({ deferred: true }) export class Right { /** Right. */ @Tool() side(): string { return 'right'; } }
     export const all = [defineTool({ name: 'ping', description: 'Ping.', execute: () => 'pong' })];`,
+  'stuck.ts': `
+    export const ping = require('toolhand').defineTool({ name: 'ping', description: 'Ping.', execute: () => 'pong' });
+    export const context = () => new Promise(() => {});`,
+  'waits.ts': 'export const answer = await Promise.resolve(42);',
   'note.txt': 'Café',
 });
 const call = (...args: string[]) => run(folder, ['call', DESK, ...args]);
@@ -28,10 +32,19 @@ describe('toolhand', () => {
     [['tools', 'throws.ts'], 'error: No database (at throws.ts:2)\n'],
     [['tools', 'broken.js'], "error: Unexpected token '=' (at broken.js:3)\n"],
     [['tools', 'note.txt'], 'error: note.txt is not a TypeScript or JavaScript file.\n'],
+    [
+      ['call', 'stuck.ts', 'ping'],
+      'error: The command cannot finish: the app awaits a promise that nothing will settle.\n',
+    ],
     [['call', DESK, 'refnd'], 'error: There is no tool refnd. The nearest names are: refund, read.\n'],
     [['call', DESK, 'Researcher'], 'error: Researcher is the delegate Researcher, which only a run can call.\n'],
   ])('fails in one line for %j', async (args, stderr) => {
     expect(await run(folder, args)).toEqual({ code: 1, stdout: '', stderr });
+  });
+
+  it('explains that a file cannot use top-level await', async () => {
+    const stderr = expect.stringContaining('error: waits.ts uses await outside an async function.');
+    expect(await run(folder, ['tools', 'waits.ts'])).toMatchObject({ code: 1, stderr });
   });
 
   it('exits with 2 when it is called wrongly, and with 0 for help', async () => {
@@ -58,6 +71,14 @@ describe('toolhand tools', () => {
     expect(sent).toHaveLength(2);
     expect(groups[0]!.tools.map(({ wire }) => wire)).toEqual(sent);
     expect(groups[0]!.tools.map(({ tokens }) => tokens)).toEqual(sent.map((one) => encode(JSON.stringify(one)).length));
+  });
+
+  it.each([
+    ['RefundTools', ['refund']],
+    ['OddTools.echo', ['echo']],
+  ])('narrows the list to %s', async (name, names) => {
+    const { groups } = JSON.parse((await run(folder, ['tools', DESK, name, '--json'])).stdout) as ToolsView;
+    expect(groups.flatMap(({ tools }) => tools.map((tool) => tool.name))).toEqual(names);
   });
 
   it("keeps the file's own output off stdout, and ends despite its timer", async () => {
@@ -112,6 +133,14 @@ describe('toolhand call', () => {
   it('never guesses between two tools of one name', async () => {
     expect((await run(folder, ['call', 'twins.ts', 'side'])).stderr).toContain('instead: Left.side, Right.side.');
     expect((await run(folder, ['call', 'twins.ts', 'Right.side'])).stdout).toBe('right\n');
+  });
+
+  it('suggests a context only for an error that the lack of one could cause', async () => {
+    const tool = (name: string, body: string) =>
+      `exports.${name} = require('toolhand').defineTool({ name: '${name}', execute(_, c) { ${body} } });`;
+    writeFileSync(join(folder, 'bare.js'), tool('who', 'c.context.name') + tool('down', 'throw new Error("Down")'));
+    expect((await run(folder, ['call', 'bare.js', 'who'])).stderr).toContain('needs a context');
+    expect((await run(folder, ['call', 'bare.js', 'down'])).stderr).not.toContain('needs a context');
   });
 
   it('takes a JavaScript file', async () => {

@@ -3,11 +3,13 @@ import type { AgentDefinition } from '../agent/definition';
 import { agentOf } from '../agent/definition';
 import { type Guardrail, isGuardrailClass } from '../agent/guardrail';
 import type { StampedClass } from '../compiler/extract';
+import { needsOf } from '../container/dependencies';
 import { lineage } from '../core/marks';
 import { nameOf } from '../core/stamp';
 import type { Class } from '../core/types';
 import { App, type Exports, optionsOf, reachedFrom } from '../inspector/app';
 import { agentGroup, type ListedTool, toolsIn, typeOf } from '../inspector/tools';
+import { checkFields } from '../run/active-agent';
 import type { RunnerOptions } from '../run/options';
 import { unwrap } from '../tool/function-tool';
 import type { Findings } from './findings';
@@ -15,7 +17,7 @@ import { describeError } from './terminal';
 
 const OFFLINE = { offline: true };
 
-/** The checks that need the app's files to be loaded. Nothing is built, connected or called. */
+/** The checks that need the app's files to be loaded. Only agents that need nothing are built, and nothing is called. */
 export class AppCheck {
   /** All the files as one app, in which each file's providers serve every other. */
   readonly app: App;
@@ -83,6 +85,7 @@ export class AppCheck {
         tools.filter(({ home }) => home),
       );
     });
+    await this.attempt(type, () => needsOf(type).length || checkFields(agent, new (type as new () => object)()));
     const guardrails = Object.values(options.guardrails ?? {}).flat() as Guardrail<never>[];
     await this.checkProviders(type, [type, ...(options.toolsets ?? []), ...guardrails.filter(isGuardrailClass)]);
     for (const target of [

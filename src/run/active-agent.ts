@@ -73,7 +73,7 @@ export async function activate(run: Run, thread: Thread, name = thread.agent): P
 }
 
 /** Settings that are written as fields would be ignored. */
-function checkFields({ name }: AgentDefinition, agent: object): void {
+export function checkFields({ name }: AgentDefinition, agent: object): void {
   const { instructions, model, toolsets, handoffs, delegates, guardrails, modelSettings } = agent as AgentOptions;
   const fields = { toolsets, handoffs, delegates, guardrails, modelSettings };
   const stray =

@@ -2,6 +2,7 @@ import type { AgentDefinition } from '../agent/definition';
 import type { Delegate } from '../agent/agent';
 import { ToolError } from '../core/errors';
 import type { Field } from '../core/metadata';
+import { checkOptions } from '../core/options';
 import { say } from '../core/prompts';
 import { shapeOf } from '../schema/type-shape';
 import { MAX_RESULT_CHARS, slice } from '../tool/call';
@@ -47,6 +48,16 @@ export function handoffTool({ name, description }: AgentDefinition): ToolDefinit
 /** Only describes the delegate. The loop runs it, since it may pause. */
 export function delegateTool(target: AgentDefinition, options: Extract<Delegate, { agent: unknown }>): ToolDefinition {
   const { agent: _, name = toToolName(target.name), description = target.description ?? '', ...behaviour } = options;
+  checkOptions(`The delegate ${target.name}`, options, [
+    'agent',
+    'name',
+    'description',
+    'concurrent',
+    'needsApproval',
+    'enabled',
+    'maxResultChars',
+    'deferred',
+  ]);
   const fields = [{ name: 'input', type: text, description: say.delegateInput }];
   return builtIn({ name, description, origin: `the delegate ${target.name}`, fields, behaviour }, () => undefined);
 }

@@ -79,6 +79,9 @@ export function define(definition: Omit<ToolDefinition, 'parameters'>): ToolDefi
   for (const option of ['timeoutMs', 'maxResultChars'] as const) {
     if (!((behaviour[option] ?? 1) > 0)) throw new ConfigError(`${option} of ${origin} must be above 0, or Infinity.`);
   }
+  if (behaviour.enabled !== undefined && typeof behaviour.enabled !== 'function') {
+    throw new ConfigError(`enabled of ${origin} must be a function, such as () => false.`);
+  }
   return { ...definition, parameters: shape.schema };
 }
 

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { type Browser, chromium, type Page } from 'playwright-core';
+import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
 import { DESK, project, REFUND_REQUEST, run, start } from '../cli/command';
 
 const folder = project();
@@ -34,8 +34,12 @@ const tab = (name: string) => page.getByRole('link', { name, exact: true }).clic
 const step = (text: string) => page.locator('.step.tool', { hasText: text });
 const section = (title: string) => page.locator('section', { has: page.getByRole('heading', { name: title }) });
 
+/** Waits for the text, since the page may still show what was there before. */
+const expectText = (place: Locator, hasText: string | RegExp) => place.filter({ hasText }).first().waitFor();
+
 async function say(text: string) {
   await page.getByLabel('Message').fill(text);
+  await button('Send').click({ trial: true });
   await page.keyboard.press('Enter');
 }
 
@@ -55,7 +59,7 @@ describe('chat', () => {
     await page.reload();
     await page.getByLabel('Reason for a rejection').fill('Too late');
     await button('Reject').click();
-    expect(await page.getByText('I am sorry').textContent()).toContain('did not run. Reason: Too late');
+    await expectText(page.getByText('I am sorry'), 'did not run. Reason: Too late');
   });
 
   it('uploads a file', async () => {
@@ -73,7 +77,7 @@ describe('chat', () => {
     await isInert();
     await page.getByText('Inspect run').click();
     await step('echo').click();
-    expect(await section('What the model read').textContent()).toContain('<img src=x');
+    await expectText(section('What the model read'), '<img src=x');
     await isInert();
     await page.locator('.step.model').last().click();
     await section('Sent: history').getByText('<img src=x').first().waitFor();
@@ -90,17 +94,17 @@ describe('the timeline', () => {
 
     await step('trackParcel').click();
     expect(await page.locator('.step .failure').allTextContents()).toEqual(['model', 'tool']);
-    expect(await section('Error, hidden from the model').textContent()).toMatch(/answered 503[^]*desk.ts:\d+/);
-    expect(await page.locator('.step.handoff').textContent()).toContain('FrontDesk → Billing');
+    await expectText(section('Error, hidden from the model'), /answered 503[^]*desk.ts:\d+/);
+    await expectText(page.locator('.step.handoff'), 'FrontDesk → Billing');
 
     await page.keyboard.press('ArrowDown');
-    expect(await section('Sent: instructions').textContent()).toContain('You help Sam.');
+    await expectText(section('Sent: instructions'), 'You help Sam.');
     await section('Sent: history').getByText('The tool failed with an internal error').waitFor();
 
     await step('refund').click();
-    expect(await section('Arguments as written').textContent()).toContain('"euros": "24"');
-    expect(await section('Arguments after repair').textContent()).toContain('"euros": 24');
-    expect(await section('State changes').textContent()).toMatch(/user:refunds.*"euros": 24/);
+    await expectText(section('Arguments as written'), '"euros": "24"');
+    await expectText(section('Arguments after repair'), '"euros": 24');
+    await expectText(section('State changes'), /user:refunds.*"euros": 24/);
     await button('Open').click();
     await section('Artifacts').getByText('A-1001: 24 euros, damaged').waitFor();
   });
@@ -111,7 +115,7 @@ describe('the timeline', () => {
     await page.getByRole('heading', { name: 'tangle done' }).waitFor();
     expect(await page.locator('.step .failure').allTextContents()).toEqual(['result']);
     await page.locator('.step.model').first().click();
-    expect(await section('Sent: instructions').textContent()).toContain('kept only for runs under toolhand dev');
+    await expectText(section('Sent: instructions'), 'kept only for runs under toolhand dev');
   });
 
   it('shows every step of a run of over 1,000 events', async () => {
@@ -121,6 +125,7 @@ describe('the timeline', () => {
     await page.locator('.step.model').nth(19).click();
     expect(await page.locator('.step.tool').count()).toBe(19 * 26);
     await button('Show 484 earlier items').click();
+    await section('Sent: history').locator('.item').nth(513).waitFor();
     expect(await section('Sent: history').locator('.item').count()).toBe(514);
   });
 });
@@ -134,23 +139,23 @@ describe('tools', () => {
 
   it('shows a tool with its cost, and runs it from its form once that is approved', async () => {
     await open('refund');
-    expect(await page.locator('.heading').textContent()).toMatch(/needs approval.*\d+ tokens \(o200k_base\)/);
+    await expectText(page.locator('.heading'), /needs approval.*\d+ tokens \(o200k_base\)/);
     await page.getByLabel('orderId').fill('A-7');
     await page.getByLabel('euros').fill('0');
     await button('Run').click();
-    expect(await page.locator('output').textContent()).toContain('euros: expected at least 1');
+    await expectText(page.locator('output'), 'euros: expected at least 1');
 
     await page.getByLabel('euros').fill('7');
     await page.getByLabel('reason').selectOption('"late"');
     await button('Run').click();
-    expect(await page.locator('.approval').textContent()).toContain('"reason": "late"');
+    await expectText(page.locator('.approval'), '"reason": "late"');
     await button('Approve').click();
-    expect(await page.locator('output').textContent()).toContain('Refunded 7 euros');
+    await expectText(page.locator('output'), 'Refunded 7 euros');
   });
 
   it('does not run a tool that is not enabled', async () => {
     await open('eraseOrders');
     await button('Run').click();
-    expect(await page.locator('output').textContent()).toContain('No tool named "eraseOrders" is available');
+    await expectText(page.locator('output'), 'No tool named "eraseOrders" is available');
   });
 });

@@ -83,6 +83,11 @@ describe('toolhand check', () => {
     ]);
   });
 
+  it('finds a setting that is written as a field', async () => {
+    const folder = project({ 'app.ts': source("@Agent() export class Clerk extends BaseAgent { model = 'small'; }") });
+    expect((await run(folder, ['check'])).stdout).toMatch(/^app.ts:2: error: Clerk has a field model/);
+  });
+
   it('fails with a diff when model-facing text or a schema changes, and only then', async () => {
     const app = source(
       '/** Grades essays. */',

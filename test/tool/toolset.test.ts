@@ -215,6 +215,9 @@ test('lets no call through on an approval rule that reads an argument which does
 test('refuses a misspelt option and a decorator without brackets, where no types are checked', () => {
   const mark = [Shop.prototype, 'sum', { value() {} }] as const;
   expect(() => Tool({ needApproval: true } as never)(...mark)).toThrow('@Tool on Shop.sum has no option needApproval');
+  expect(() => defineTool({ name: 'a', description: '', execute() {}, enabled: false as never })).toThrow(
+    'must be a function',
+  );
   expect(() => Reflect.apply(Tool, undefined, mark)).toThrow('Write @Tool().');
 });
 

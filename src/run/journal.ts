@@ -98,12 +98,17 @@ export class Journal {
     const due = this.lease ? events.length + state.length : state.length;
     if (due && !(await this.commit(events, state))) return false;
     onSaved?.();
+    this.accept(events);
+    return true;
+  }
+
+  /** Folds events in and tells the listener. For a journal that is in no store, that is all there is to writing. */
+  accept(events: readonly LoggedEvent[]): void {
     for (const event of events) {
       if (!this.lease) this.unsaved.push(event);
       this.conversation.apply(event);
       this.emit?.(event);
     }
-    return true;
   }
 
   /** The events that end the newest run early, and leave every call with a result. */

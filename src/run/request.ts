@@ -28,7 +28,7 @@ export async function send(
   };
   // A signal for this request alone, so that whatever a model attaches to it goes when the request does.
   const cancellation = new Cancellation();
-  const request = { ...asked, signal: cancellation.signal };
+  const request = { signal: cancellation.signal, ...asked };
   cancellation.follow(run.cancellation);
   try {
     if (!run.hooks.length) return await cancellation.race(respond(request));

@@ -113,7 +113,8 @@ export class Run implements Environment, Home {
   /** As `append`, for events that have their origin. State that was changed outside any call is saved first. */
   async write(events: readonly LoggedEvent[]): Promise<void> {
     if (this.workspace.root.touched) await this.flush();
-    return this.workspace.save([], () => this.journal.write(events));
+    if (!this.journal.lease) return this.journal.accept(events);
+    await this.workspace.save([], () => this.journal.write(events));
   }
 
   /** There is no call to fail when such state cannot be saved, so only the app is told. */

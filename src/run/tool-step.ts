@@ -9,6 +9,7 @@ import { Draft } from '../session/draft';
 import { withDefaults } from '../tool/approval';
 import { execute, isOversized, type Outcome, overflow, unsaved } from '../tool/call';
 import { Actions, ToolContext } from '../tool/context';
+import type { ToolDefinition } from '../tool/definition';
 import type { ActiveAgent } from './active-agent';
 import { type Admission, examineCall } from './admission';
 import { examine } from './answer';
@@ -16,6 +17,7 @@ import { isWaiting } from './decide';
 import { delegate, type Drive } from './delegation';
 import { around } from './hooks';
 import { Overlap } from './overlap';
+import type { Run } from './run';
 import type { Call } from './state';
 
 const MAX_CONCURRENT_CALLS = 16;
@@ -87,7 +89,7 @@ async function perform(
   const { run, thread } = agent;
   const { callId, written } = call;
   const { definition, place, delegate: target } = entry;
-  const { name: toolName, description } = definition;
+  const toolName = definition.name;
   if (!call.child) await run.append(thread, { type: 'tool_started', callId, toolName, arguments: written, repaired });
   if (run.cancellation.aborted && !call.child) {
     return run.append(thread, finished(agent, call, { output: say.notRun, failure: 'tool' }));
@@ -97,30 +99,30 @@ async function perform(
   const identity = { toolName, toolCallId: call.call.id, toolArguments: written, idempotencyKey: callId };
   const draft = target ? undefined : new Draft(run.workspace, definition.behaviour.readOnly);
   const ctx = new ToolContext(agent.ctx, identity, new Actions((to) => handoffName(agent, to)), draft);
-  const hooked = run.hooks.length
-    ? (next: () => unknown) =>
-        around(
-          run.hooks,
-          'aroundTool',
-          { callId, toolName, description, arguments: withDefaults(definition, args) },
-          ctx,
-          next,
-        )
-    : undefined;
+  const hooked = run.hooks.length ? hooksAround(run, definition, args, ctx) : undefined;
   const outcome = target
     ? await delegate(agent, { call, target, input: (args as { input: string }).input, drive, around: hooked })
     : await execute({ definition, target: place && agent.targetAt(place) }, args, ctx, hooked);
   if (!outcome) return;
 
-  const { effects, shown, blocked } = await effectsOf(agent, ctx, outcome);
+  const { transferTo, skipsSummarization } = ctx.actions;
+  const asks = !outcome.failure && (transferTo !== undefined || skipsSummarization || ctx.found);
+  const { effects, shown = outcome, blocked }: Partial<Effects> = asks ? await effectsOf(agent, ctx, outcome) : {};
   const final = isOversized(definition, shown) ? await overflow(definition, shown, ctx) : shown;
-  await commit(
-    agent,
-    call,
-    ctx,
-    finished(agent, call, final, { ...effects, ms: Date.now() - started, artifacts: ctx.saved }),
-  );
+  const event = finished(agent, call, final, { ms: Date.now() - started, artifacts: ctx.saved, ...effects });
+  await commit(agent, call, ctx, event);
   if (blocked) throw blocked.error;
+}
+
+function hooksAround(
+  { hooks }: Run,
+  tool: ToolDefinition,
+  args: unknown,
+  ctx: ToolContext,
+): (next: () => unknown) => unknown {
+  const { name: toolName, description } = tool;
+  const call = { callId: ctx.idempotencyKey, toolName, description, arguments: withDefaults(tool, args) };
+  return (next) => around(hooks, 'aroundTool', call, ctx, next);
 }
 
 interface Effects {
@@ -131,7 +133,6 @@ interface Effects {
 
 /** What a tool that returned has asked for. A result that is to be the answer meets the guardrails before any log. */
 async function effectsOf(agent: ActiveAgent, { actions, found }: ToolContext, outcome: Outcome): Promise<Effects> {
-  if (outcome.failure) return { shown: outcome };
   const { transferTo, skipsSummarization } = actions;
   const taken = agent.thread.progress.transfer;
   const tooLate = transferTo !== undefined && taken !== undefined && taken !== transferTo;
@@ -151,8 +152,8 @@ async function effectsOf(agent: ActiveAgent, { actions, found }: ToolContext, ou
 /** Logs a result and saves its call's state, together. If the state cannot be saved, that is the result. */
 async function commit(agent: ActiveAgent, call: Call, { draft }: ToolContext, event: Finished): Promise<void> {
   const { run, thread } = agent;
-  if (draft?.status !== 'open') return run.append(thread, event);
-  if (!draft.touched && !draft.updated && !run.fields.length) return (draft.settle(), run.append(thread, event));
+  if (draft?.status === 'open' && !draft.touched && !draft.updated && !run.fields.length) draft.settle();
+  if (draft?.status !== 'open') return await run.append(thread, event);
   const writerFor =
     (changes: readonly Change[]): Writer =>
     (state, onSaved) => {

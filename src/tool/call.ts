@@ -56,7 +56,8 @@ export async function admit(
 ): Promise<Admitted | Outcome | undefined> {
   const { enabled } = definition.behaviour;
   if (enabled && !(await enabled(ctx))) return undefined;
-  const decoded = await definition.shape.decode(text, parsed);
+  const decoding = definition.shape.decode(text, parsed);
+  const decoded = isThenable(decoding) ? await decoding : decoding;
   if (decoded.ok) return { args: decoded.value, repaired: decoded.repaired };
   return { output: say.badArguments(definition.name, decoded.problems), failure: 'model' };
 }

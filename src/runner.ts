@@ -2,7 +2,6 @@ import { Container } from './container/container';
 import { selfProvided, token } from './container/providers';
 import { ConfigError } from './core/errors';
 import { checkOptions } from './core/options';
-import { isThenable } from './core/types';
 import type { Model } from './model/model';
 import { openai } from './openai/openai';
 import { BaseRunner } from './run/base-runner';
@@ -11,7 +10,7 @@ import { checkLimits } from './run/input';
 import type { RunnerOptions } from './run/options';
 import type { Services } from './run/services';
 import type { Store } from './session/store';
-import { printError } from './tool/detached';
+import { reporterFor } from './tool/detached';
 import { withTracing } from './tracing/hooks';
 
 const LEASE_MS = 12_000;
@@ -51,7 +50,7 @@ selfProvided.set(Runner, {
 
 /** Fills in the defaults: OpenAI for the model, SQLite for the store, and our own container. */
 function servicesOf(runner: BaseRunner, options: RunnerOptions): Services {
-  const { providers, container, hooks = [], onError = printError, leaseMs = LEASE_MS, maxConcurrentCalls } = options;
+  const { providers, container, hooks = [], onError, leaseMs = LEASE_MS, maxConcurrentCalls } = options;
   checkOptions('A runner', options, RUNNER_OPTIONS);
   checkOptions('history', options.history, ['maxTokens', 'strategy', 'model']);
   checkLimits({ leaseMs, maxConcurrentCalls, 'history.maxTokens': options.history?.maxTokens });
@@ -76,15 +75,7 @@ function servicesOf(runner: BaseRunner, options: RunnerOptions): Services {
       return models.get(choice)!;
     },
     hooks: () => withTracing(hooks as readonly Hooks[], options),
-    report(error, source) {
-      const fallBack = (failure: unknown): void => [error, failure].forEach((one) => printError(one, source));
-      try {
-        const work: unknown = onError(error, source);
-        if (isThenable(work)) work.then(undefined, fallBack);
-      } catch (failure) {
-        fallBack(failure);
-      }
-    },
+    report: reporterFor(onError),
     async close() {
       const model = typeof options.model === 'object' ? options.model : undefined;
       const failures: unknown[] = [];

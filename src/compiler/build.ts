@@ -40,7 +40,7 @@ export async function build(args: readonly string[] = []): Promise<number> {
 }
 
 /** The second half of `build`: stamps the output of a tsc that has already run with these arguments. */
-export function stampOutput(args: readonly string[] = [], hasFailed = false): void {
+function stampOutput(args: readonly string[] = [], hasFailed = false): void {
   const compilation = { majorVersion: findCompiler().majorVersion, hasFailed };
   throwErrors(configsOf(args).flatMap((config) => stampEmitted(config, compilation)));
 }

@@ -15,3 +15,8 @@ export interface JsonSchema {
 export function isThenable(value: unknown): value is Promise<unknown> {
   return typeof (value as Partial<Promise<unknown>> | undefined)?.then === 'function';
 }
+
+/** A property that the object itself has, so that a key such as `toString` or `__proto__` is only data. */
+export function own(object: unknown, key: string): unknown {
+  return object && Object.hasOwn(object, key) ? (object as Record<string, unknown>)[key] : undefined;
+}

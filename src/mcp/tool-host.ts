@@ -10,7 +10,7 @@ import type { Store } from '../session/store';
 import { openStore } from '../store/open';
 import { RunContext } from '../tool/context';
 import { type BoundTool, checkNames, type ToolDefinition } from '../tool/definition';
-import { detachedContext, type ErrorHandler, printError } from '../tool/detached';
+import { detachedContext, type ErrorHandler, reporterFor } from '../tool/detached';
 import { type FunctionTool, type ToolSource, unwrap } from '../tool/function-tool';
 import { definitionsFor } from '../tool/toolset';
 import type { McpCaller, McpServerOptions } from './options';
@@ -29,6 +29,8 @@ const boundByName = memo((tools: readonly FunctionTool[]) => new Map(tools.map((
 
 /** The tools of a server, with the container and the store behind them. A request is to it what a run is to a runner. */
 export class ToolHost {
+  /** Never throws, since what escaped would be sent to the caller. */
+  readonly report: ErrorHandler;
   private readonly injector: Injector;
   private readonly store: Store;
   private readonly toolsets: readonly object[];
@@ -41,6 +43,7 @@ export class ToolHost {
     const { toolsets = [], tools = [], providers, container, store } = options;
     if (container && providers) throw new ConfigError('An MCP server takes a container or providers, not both.');
     if (!toolsets.length && !tools.length) throw new ConfigError('An MCP server needs toolsets or tools.');
+    this.report = reporterFor(options.onError);
     this.injector = container ?? new Container(providers);
     this.store = typeof store === 'object' ? store : openStore(store);
 
@@ -57,12 +60,6 @@ export class ToolHost {
     for (const [toolset, definitions] of declared) for (const { name } of definitions) this.owners.set(name, toolset);
     this.toolsets = [...toolsets, singles];
   }
-
-  /** Never throws, since what escaped would be sent to the caller. */
-  readonly report: ErrorHandler = (error, source) => {
-    const tell = async (): Promise<void> => (this.options.onError ?? printError)(error, source);
-    tell().catch((failure: unknown) => [error, failure].forEach((one) => printError(one, source)));
-  };
 
   /** Runs `work` with a context and a scope of its own, and releases them afterwards. */
   visit<T>({ context, userId }: McpCaller, signal: AbortSignal, work: (visit: Visit) => Promise<T>): Promise<T> {

@@ -1,4 +1,5 @@
 import { StateError } from '../core/errors';
+import { own } from '../core/types';
 import { hasKeys } from './codec';
 
 type Text = string | undefined;
@@ -24,8 +25,4 @@ function mergeJson(path: string, base: unknown, mine: unknown, theirs: unknown):
   if (JSON.stringify(mine) === original) return theirs;
   if (JSON.stringify(theirs) === original) return mine;
   throw new StateError(`${path} was changed by another call at the same time. Read it again, then repeat the change.`);
-}
-
-function own(object: Record<string, unknown> | undefined, key: string): unknown {
-  return object && Object.hasOwn(object, key) ? object[key] : undefined;
 }

@@ -1,5 +1,5 @@
 import { ConfigError } from '../core/errors';
-import type { JsonSchema } from '../core/types';
+import { type JsonSchema, own } from '../core/types';
 import { isRecord, normalizeArguments } from '../schema/parse';
 import type { RunContext } from './context';
 import type { ToolDefinition } from './definition';
@@ -22,7 +22,7 @@ function filled(value: unknown, { properties }: JsonSchema): unknown {
   if (!isRecord(value) || !isRecord(properties)) return value;
   let result = value;
   for (const [name, schema] of Object.entries(properties as Record<string, JsonSchema>)) {
-    const given = Object.hasOwn(value, name) ? value[name] : undefined;
+    const given = own(value, name);
     const whole = filled(given === undefined ? structuredClone(schema.default) : given, schema);
     if (whole === given) continue;
     if (result === value) result = Object.create(Object.getPrototypeOf(value), Object.getOwnPropertyDescriptors(value));

@@ -9,7 +9,7 @@ import type { BoundTool, ToolDefinition } from './definition';
 
 /* The stages of one call. The runner, `invoke`, the command line and MCP all go through these. */
 
-export const TIMEOUT_MS = 120_000;
+const TIMEOUT_MS = 120_000;
 export const MAX_RESULT_CHARS = 20_000;
 /** Past this, `setTimeout` fires at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;

@@ -20,6 +20,14 @@ export const printError: ErrorHandler = (error, { toolName, reference }) => {
   console.error(`toolhand: ${toolName ?? 'a run'} failed${reference ? ` (reference ${reference})` : ''}:`, error);
 };
 
+/** The app's handler in a form that never throws. If it fails, stderr gets both errors. */
+export function reporterFor(onError: ErrorHandler = printError): ErrorHandler {
+  return (error, source) => {
+    const tell = async (): Promise<void> => onError(error, source);
+    tell().catch((failure: unknown) => [error, failure].forEach((one) => printError(one, source)));
+  };
+}
+
 export interface DetachedOptions {
   readonly userId?: string;
   readonly sessionId?: string;

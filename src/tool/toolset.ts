@@ -4,7 +4,7 @@ import { memo } from '../core/memo';
 import type { ToolStamp, TypeTree } from '../core/metadata';
 import { layered } from '../core/options';
 import { nameOf, requireStamp, stampOf } from '../core/stamp';
-import type { Class } from '../core/types';
+import { type Class, own } from '../core/types';
 import { shapeOf } from '../schema/type-shape';
 import { toolMarks, type ToolOptions, toolsetMark } from './decorators';
 import { checkNames, define, type ToolDefinition } from './definition';
@@ -55,10 +55,6 @@ export const definitionsOf = memo((type: Class): readonly ToolDefinition[] => {
  */
 export function definitionsFor(listed: object, built: object = listed): readonly ToolDefinition[] {
   return definitionsOf(typeof listed === 'function' && !isToolset(classOf(built)) ? (listed as Class) : classOf(built));
-}
-
-function own(args: unknown, name: string): unknown {
-  return Object.hasOwn(args as object, name) ? (args as Record<string, unknown>)[name] : undefined;
 }
 
 function toolStampOf(type: Class, method: string): ToolStamp {

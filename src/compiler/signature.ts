@@ -99,18 +99,17 @@ function bindingsOf(name: ts.BindingName): [string, ts.BindingElement][] {
 function annotate(reach: Reach, tool: ToolStamp, { label, declarations: [declaration] }: Method, warn: Warn): void {
   const parameters = parametersOf(declaration);
   const inside = (field: Field | null | undefined, name: string): Field | undefined => fieldInside(tool, field, name);
-  for (const [index, { name }] of parameters.entries()) {
-    for (const [key, { initializer }] of bindingsOf(name)) {
-      const field = initializer && inside(tool.parameters[index], key);
-      const constant = field && constantOf(reach, initializer);
-      if (field)
-        Object.assign(
-          field,
-          { optional: true },
-          constant === undefined ? { default: undefined, computed: true } : { default: constant },
-        );
+  const addDefaults = (holder: Field | null | undefined, pattern: ts.BindingName): void => {
+    for (const [key, { name, initializer }] of bindingsOf(pattern)) {
+      const field = (initializer || !ts.isIdentifier(name)) && inside(holder, key);
+      if (!field) continue;
+      addDefaults(field, name);
+      if (!initializer) continue;
+      const constant = constantOf(reach, initializer);
+      Object.assign(field, { optional: true, default: constant }, constant === undefined && { computed: true });
     }
-  }
+  };
+  parameters.forEach(({ name }, index) => addDefaults(tool.parameters[index], name));
   // A `@param` may name a field directly if its object is destructured, or is the only parameter.
   const isSole = tool.parameters.filter(Boolean).length === 1;
   const objects = tool.parameters.filter((_, index) => isSole || !ts.isIdentifier(parameters[index]!.name));

@@ -2,7 +2,7 @@ import type { EventBody } from '../core/events';
 import { nodeCrypto } from '../core/ids';
 import { say } from '../core/prompts';
 import { nearest } from '../schema/nearest';
-import { needsApproval, shownArguments, withDefaults } from '../tool/approval';
+import { needsApproval, shownArguments } from '../tool/approval';
 import { admit, type Admitted, type Outcome, thrown } from '../tool/call';
 import type { ToolDefinition } from '../tool/definition';
 import type { ActiveAgent } from './active-agent';
@@ -53,15 +53,16 @@ async function check(
 
   const guardrails = guardrailsOf('tool', run.setup.entry, definition);
   if (guardrails.length) {
-    const subject = { callId, toolName, arguments: withDefaults(entry.definition, admitted.args) };
+    const subject = { callId, toolName, arguments: entry.definition.shape.view(admitted.args).arguments };
     const reason = await blockedBy<'tool'>(guardrails, subject, ctx);
     if (reason !== undefined) return refuse(say.blocked(reason));
   }
   const mayAsk = entry.definition.behaviour.needsApproval && !decision && !call.started;
-  if (!mayAsk || !(await needsApproval(entry.definition, admitted.args, ctx))) {
+  const view = mayAsk && entry.definition.shape.view(admitted.args);
+  if (!view || !(await needsApproval(entry.definition, view, ctx))) {
     return { kind: 'run', entry, args: admitted.args, repaired: admitted.repaired };
   }
-  const shown = shownArguments(entry.definition, admitted.repaired ?? call.call.arguments);
+  const shown = shownArguments(view);
   const fingerprint = fingerprintOf(entry.definition);
   return { kind: 'ask', request: { type: 'approval_requested', callId, toolName, arguments: shown, fingerprint } };
 }

@@ -6,7 +6,6 @@ import { nameOf } from '../core/stamp';
 import type { Class } from '../core/types';
 import type { Change, Writer } from '../session/cells';
 import { Draft } from '../session/draft';
-import { withDefaults } from '../tool/approval';
 import { execute, isOversized, type Outcome, overflow, unsaved } from '../tool/call';
 import { Actions, ToolContext } from '../tool/context';
 import type { ToolDefinition } from '../tool/definition';
@@ -121,7 +120,7 @@ function hooksAround(
   ctx: ToolContext,
 ): (next: () => unknown) => unknown {
   const { name: toolName, description } = tool;
-  const call = { callId: ctx.idempotencyKey, toolName, description, arguments: withDefaults(tool, args) };
+  const call = { callId: ctx.idempotencyKey, toolName, description, arguments: tool.shape.view(args).arguments };
   return (next) => around(hooks, 'aroundTool', call, ctx, next);
 }
 

@@ -11,12 +11,15 @@ import { type Marks, marksOf, TO_CLASS } from './transformer';
 
 export const REVIVAL = Symbol('revival');
 export const BARE = Symbol('bare');
+export const COMPUTED = Symbol('computed');
 
 /** A type as a JSON Schema that is not yet compact, with what decoding needs beyond that under symbols. */
 export interface Draft extends JsonSchema {
   readonly [REVIVAL]?: Revival;
   /** The node as declared, before a DTO's rules were shown on it. */
   readonly [BARE]?: Draft;
+  /** Its default is worked out by the method's own code. */
+  readonly [COMPUTED]?: true;
 }
 
 /** What JSON turns into, when it does not stay as it is. */
@@ -192,5 +195,6 @@ function draftMember({ field, rules }: Member, draft: (node: TypeNode) => Draft)
     ...(shown !== declared && { [BARE]: declared }),
     ...(description && { description }),
     ...(field.default !== undefined && { default: field.default }),
+    ...(field.computed && { [COMPUTED]: true }),
   };
 }

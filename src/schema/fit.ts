@@ -227,7 +227,7 @@ export class Fitter {
 }
 
 /** The alternatives of the value's type, or those that its tag selects. */
-function candidatesFor(options: readonly Plan[], value: unknown): readonly Plan[] {
+export function candidatesFor(options: readonly Plan[], value: unknown): readonly Plan[] {
   const tag = isRecord(value) ? tagOf(options) : undefined;
   return tag ? tag.select((value as Data)[tag.name]) : options.filter((option) => option.admits(value));
 }

@@ -7,14 +7,16 @@ import { planOf } from './plan';
 import type { Problems } from './problems';
 import type { Shape } from './shape';
 import { mapSubschemas, resolve } from './subschemas';
+import { viewOf } from './view';
 
 /** The shape of a remote tool's arguments. Its server has the last word, so whatever it might accept is passed on. */
 export function jsonSchemaShape(schema: JsonSchema): Shape {
   let decoder: Decoder | undefined;
+  const built = (): Decoder => (decoder ??= { plan: planOf(schema, 'remote'), authority: 'remote' });
   return {
     schema,
-    decode: (text, parsed) =>
-      decode((decoder ??= { plan: planOf(schema, 'remote'), authority: 'remote' }), text, parsed),
+    decode: (text, parsed) => decode(built(), text, parsed),
+    view: (value) => viewOf(built().plan, value),
   };
 }
 
@@ -30,6 +32,7 @@ export function standardShape<T>(source: StandardSchemaV1<unknown, T>): Shape<T>
     schema,
     decode: (text, parsed) =>
       decode((decoder ??= { plan: planOf(schema, 'library'), authority: 'library', finish }), text, parsed),
+    view: (value) => viewOf(undefined, value),
   };
   return shape as Shape<T>;
 }

@@ -8,6 +8,7 @@ import type { Plan } from './plan';
 import type { Path } from './problems';
 import { demandsValue } from './rule-keywords';
 import { explain, type Rule } from './rules';
+import { revivedAs } from './view';
 
 type Data = Record<string, unknown>;
 
@@ -54,7 +55,7 @@ export class Reviver {
   private revive(plan: Plan | undefined, value: unknown): unknown {
     if (!plan || value === undefined || value === null || !this.live.has(plan)) return value;
     const { revival, options } = plan;
-    if (options) return this.revive(this.fitter.optionFor(options, value), value);
+    if (options) return this.reviveOption(this.fitter.optionFor(options, value), value);
     if (revival === 'date') return parseDate(value as string) ?? value;
     if (revival === 'bigint') return BigInt(value as string);
     if (revival) return this.reviveDto(plan, revival, value as Data);
@@ -63,6 +64,12 @@ export class Reviver {
     for (const key of Object.keys(copy))
       copy[key] = this.at(key, plan.properties.get(key)?.plan.bare ?? plan.rest, copy[key]);
     return copy;
+  }
+
+  private reviveOption(option: Plan | undefined, value: unknown): unknown {
+    const revived = this.revive(option, value);
+    if (option && !option.options && typeof revived === 'object') revivedAs.set(revived!, option);
+    return revived;
   }
 
   private at(key: string | number, plan: Plan | undefined, value: unknown): unknown {

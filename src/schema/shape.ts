@@ -18,6 +18,16 @@ export type Decoded<T> =
     }
   | { readonly ok: false; readonly problems: readonly Problem[] };
 
+/** What rules, guardrails, hooks and people are shown of a call's arguments. */
+export interface View {
+  /** A frozen copy of what the method will get, under the schema's names. */
+  readonly arguments: Readonly<Record<string, unknown>>;
+  /** The paths that were left to a default which only the method's own code can work out. */
+  readonly computed: readonly string[];
+  /** Those of them that somebody has tried to read so far. */
+  readonly missed: readonly string[];
+}
+
 /** A schema and its decoder, made from one source so that they cannot differ. */
 export interface Shape<T = unknown> {
   readonly schema: JsonSchema;
@@ -27,4 +37,6 @@ export interface Shape<T = unknown> {
    * @param parsed What `JSON.parse(text)` gave, if the caller has it. The decoder may take it over.
    */
   decode(text: string, parsed?: unknown): Awaitable<Decoded<T>>;
+  /** The view of a value that `decode` gave. */
+  view(value: T): View;
 }

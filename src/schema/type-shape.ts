@@ -6,17 +6,20 @@ import { type Draft, draftOf } from './draft';
 import { planOf } from './plan';
 import { livePlans, Reviver } from './revive';
 import type { Shape } from './shape';
+import { viewOf } from './view';
 
 /** The schema and decoder of a TypeScript type. Each is built on first use. */
 export function shapeOf(tree: TypeTree): Shape {
   let draft: Draft | undefined;
   let schema: JsonSchema | undefined;
   let decoder: Decoder | undefined;
+  const built = (): Decoder => (decoder ??= decoderOf((draft ??= draftOf(tree))));
   return {
     get schema() {
       return (schema ??= compact((draft ??= draftOf(tree))));
     },
-    decode: (text, parsed) => decode((decoder ??= decoderOf((draft ??= draftOf(tree)))), text, parsed),
+    decode: (text, parsed) => decode(built(), text, parsed),
+    view: (value) => viewOf(built().plan, value),
   };
 }
 

@@ -48,8 +48,6 @@ export interface ToolDefinition extends ToolSpec {
   readonly behaviour: ToolBehaviour;
   /** Its approval rule is its toolset's, and so may read the arguments of other tools. */
   readonly sharesRule?: boolean;
-  /** The arguments whose default is worked out by code, and so is unknown before the call. */
-  readonly computed?: readonly string[];
   readonly shape: Shape;
   /** Its result's shape, when the return type gives one. */
   readonly returns?: () => Shape;

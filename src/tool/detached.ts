@@ -97,9 +97,10 @@ async function attempt(tool: BoundTool, ctx: ToolContext, parent: RunContext, op
   const admitted = await admit(definition, parent, ctx.toolArguments, options.parsed);
   if (!admitted) return { output: say.unknownTool(definition.name, []), failure: 'model' };
   if ('output' in admitted) return admitted;
-  if (await needsApproval(definition, admitted.args, parent)) {
+  const view = definition.behaviour.needsApproval && definition.shape.view(admitted.args);
+  if (view && (await needsApproval(definition, view, parent))) {
     if (!options.approve) return { output: say.needsApproval(definition.name), failure: 'model' };
-    if (!(await options.approve(JSON.stringify(shownArguments(definition, admitted.repaired ?? ctx.toolArguments)))))
+    if (!(await options.approve(JSON.stringify(shownArguments(view)))))
       return { output: say.rejected(), failure: 'model' };
   }
   if (cancellation.aborted) return { output: say.notRun, failure: 'tool' };

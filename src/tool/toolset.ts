@@ -35,8 +35,6 @@ export const definitionsOf = memo((type: Class): readonly ToolDefinition[] => {
       topic: stampOf(type)?.description,
       behaviour: { ...defaults, ...options },
       sharesRule: !options.needsApproval,
-      computed:
-        tree.type.kind === 'object' ? tree.type.fields.flatMap((field) => (field.computed ? field.name : [])) : [],
       shape: shapeOf(tree),
       returns: returns && (() => shapeOf(returns)),
       run: (target, args, ctx) =>

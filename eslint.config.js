@@ -5,13 +5,13 @@ const typescript = require('typescript-eslint');
 /** A folder imports only from its own row or those above it. Within a row, only from those listed before it. */
 const layers = [
   ['core'],
-  ['schema', 'container', 'model', 'session'],
+  ['schema', 'container', 'model', 'log', 'state'],
   ['tool'],
   ['agent'],
   ['run'],
-  ['compiler', 'openai', 'store', 'tracing', 'testing', 'mcp'],
+  ['compiler', 'providers', 'store', 'tracing', 'mcp'],
   ['runner', 'index'],
-  ['nest', 'temporal', 'inspector', 'cli'],
+  ['testing', 'nest', 'workers', 'http', 'app', 'inspector', 'cli'],
 ].flat();
 
 const layerRules = layers.slice(0, -1).map((folder, position) => {

@@ -1,7 +1,11 @@
 const project = (displayName, options) => ({
   displayName,
   transform: { '\\.ts$': '<rootDir>/dist/compiler/jest.js' },
-  moduleNameMapper: { '^toolhand$': '<rootDir>/src', '^toolhand/(testing|mcp|nest|temporal)$': '<rootDir>/src/$1' },
+  moduleNameMapper: {
+    '^toolhand$': '<rootDir>/src',
+    '^toolhand/temporal$': '<rootDir>/src/workers/temporal',
+    '^toolhand/([a-z]+)$': '<rootDir>/src/$1',
+  },
   ...options,
 });
 

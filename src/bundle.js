@@ -52,5 +52,5 @@ async function bundle(entry) {
 }
 
 void bundle('index')
-  .then(() => bundle('openai/endpoint'))
+  .then(() => bundle('providers/openai/endpoint'))
   .then(() => bundle('store/open'));

@@ -3,14 +3,14 @@ import { selfProvided, token } from './container/providers';
 import { ConfigError } from './core/errors';
 import { checkOptions } from './core/options';
 import type { Model } from './model/model';
-import { openai } from './openai/openai';
+import { openai } from './providers/openai/openai';
 import { BaseRunner } from './run/base-runner';
 import type { Hooks } from './run/hooks';
 import { checkLimits } from './run/input';
 import type { RunnerOptions } from './run/options';
 import type { Services } from './run/services';
-import type { Store } from './session/store';
-import { reporterFor } from './tool/detached';
+import type { Store } from './log/store';
+import { reporterFor } from './tool/direct';
 import { withTracing } from './tracing/hooks';
 
 const LEASE_MS = 12_000;

@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { say } from '../core/prompts';
-import { callDirectly } from '../inspector/direct-call';
-import { findTool, toolGroupsOf } from '../inspector/tools';
+import { callDirectly } from '../app/direct-call';
+import { findTool, toolGroupsOf } from '../app/tools';
 import { type AppFlags, attachments, withApp } from './open-app';
 import { Prompt } from './prompt';
 import { describeError, INTERRUPTED, interruption, print, printJson, remark } from './terminal';

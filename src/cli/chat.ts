@@ -1,14 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import type { AgentClass } from '../agent/agent';
 import type { Approval } from '../core/events';
-import type { App } from '../inspector/app';
+import type { App } from '../app/app';
 import { jsonText } from '../inspector/json-text';
 import { verifyTeam } from '../run/active-agent';
 import { textOf } from '../run/input';
 import type { UploadedFile } from '../run/options';
 import { RunError, type RunResult } from '../run/result';
 import type { RunStream } from '../run/stream';
-import type { SessionRef } from '../session/names';
+import type { SessionRef } from '../log/names';
 import { type AppFlags, attachments, withApp } from './open-app';
 import { Prompt } from './prompt';
 import { counted, INTERRUPTED, print, printError, remark } from './terminal';

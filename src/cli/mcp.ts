@@ -4,7 +4,7 @@ import { Socket } from 'node:net';
 import { parse } from 'node:path';
 import type { Readable } from 'node:stream';
 import { ConfigError } from '../core/errors';
-import type { App } from '../inspector/app';
+import type { App } from '../app/app';
 import type { AppFlags } from './open-app';
 import { interruption, remark } from './terminal';
 

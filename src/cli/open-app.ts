@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { loadFile } from '../compiler/load';
 import { ConfigError } from '../core/errors';
-import { App, type AppSettings, type Exports } from '../inspector/app';
+import { App, type AppSettings, type Exports } from '../app/app';
 import { BaseRunner } from '../run/base-runner';
 import { checkId } from '../run/input';
 import type { UploadedFile } from '../run/options';

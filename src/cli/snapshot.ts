@@ -2,7 +2,7 @@ import { structuredPatch } from 'diff';
 import { BaseAgent } from '../agent/agent';
 import type { AgentDefinition } from '../agent/definition';
 import { jsonText } from '../inspector/json-text';
-import type { ListedTool, ToolGroup } from '../inspector/tools';
+import type { ListedTool, ToolGroup } from '../app/tools';
 import { indented } from './terminal';
 
 const HEADER = 'What the models are told. Written by "toolhand check --update": change the source, not this file.\n\n';

@@ -4,13 +4,13 @@ import { ConfigError } from '../core/errors';
 import { findRun } from '../run/continuation';
 import type { UploadedFile } from '../run/options';
 import type { RunStream } from '../run/stream';
-import type { RunRecord } from '../session/store';
-import type { App } from './app';
-import { callDirectly } from './direct-call';
+import type { RunRecord } from '../log/store';
+import type { App } from '../app/app';
+import { callDirectly } from '../app/direct-call';
 import type { Api, AppView, ArtifactView, CallView, RunSummary, RunView, ToolsView, Upload } from './protocol';
 import type { Recorder } from './recorder';
 import { RunViews } from './run-views';
-import { findTool, toolGroupsOf } from './tools';
+import { findTool, toolGroupsOf } from '../app/tools';
 
 type Input<Name extends keyof Api> = Parameters<Api[Name]>[0];
 

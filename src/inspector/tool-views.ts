@@ -1,8 +1,8 @@
-import { responses } from '../openai/responses';
-import { wireSchema } from '../openai/wire-schema';
+import { responses } from '../providers/openai/responses';
+import { wireSchema } from '../providers/openai/wire-schema';
 import type { ToolsView, ToolView } from './protocol';
 import { ENCODING, tokensIn } from './tokenizer';
-import type { ListedTool, ToolGroup } from './tools';
+import type { ListedTool, ToolGroup } from '../app/tools';
 
 /** The tools as plain data, with the cost of each. */
 export function viewTools(groups: readonly ToolGroup[]): ToolsView {

@@ -13,7 +13,7 @@ import { checkId } from '../run/input';
 import { type Outcome, thrown } from '../tool/call';
 import type { RunContext, ToolContext } from '../tool/context';
 import type { BoundTool } from '../tool/definition';
-import { type CallOptions, callTool } from '../tool/detached';
+import { type CallOptions, callTool } from '../tool/direct';
 import { Approvals } from './approvals';
 import type { McpCaller, McpRequest, McpServerOptions } from './options';
 import { serverSdk } from './sdk';

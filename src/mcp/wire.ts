@@ -4,7 +4,7 @@ import { memo } from '../core/memo';
 import { say } from '../core/prompts';
 import type { JsonSchema } from '../core/types';
 import { mapSubschemas } from '../schema/subschemas';
-import type { Artifact } from '../session/artifacts';
+import type { Artifact } from '../state/artifacts';
 import { hide, type Outcome } from '../tool/call';
 import type { ToolDefinition } from '../tool/definition';
 import { serverSdk } from './sdk';

@@ -14,7 +14,7 @@ import { definitionsFor, isToolset } from '../tool/toolset';
 import { Catalog, sameOr } from './catalog';
 import type { Run } from './run';
 import type { Services } from './services';
-import type { Thread } from './state';
+import type { Thread } from '../log/conversation';
 
 /** An agent at work on one thread of one run. */
 export interface ActiveAgent {

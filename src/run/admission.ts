@@ -8,7 +8,7 @@ import type { ToolDefinition } from '../tool/definition';
 import type { ActiveAgent } from './active-agent';
 import type { Entry } from './catalog';
 import { blockedBy, guardrailsOf } from './guard';
-import type { Call } from './state';
+import type { Call } from '../log/conversation';
 
 /** What is to become of a call. */
 export type Admission =

@@ -1,14 +1,14 @@
 import type { Approval, LoggedEvent } from '../core/events';
 import type { Item } from '../core/items';
-import { type Artifacts, RunArtifacts } from '../session/artifacts';
-import { decode } from '../session/codec';
-import { type SessionRef, sessionLog } from '../session/names';
-import type { RunRecord, SessionInfo } from '../session/store';
+import { type Artifacts, RunArtifacts } from '../state/artifacts';
+import { decode } from '../state/codec';
+import { type SessionRef, sessionLog } from '../log/names';
+import type { RunRecord, SessionInfo } from '../log/store';
 import { cancel, type Claim, findRun } from './continuation';
 import { checkId } from './input';
-import { cacheOf, readLog } from './journal';
+import { cacheOf, readLog } from '../log/journal';
 import type { Services } from './services';
-import { fold } from './state';
+import { fold } from '../log/conversation';
 
 export interface Session extends SessionRef {
   /** The agent that is active. */

@@ -10,7 +10,7 @@ import { type Claim, findRun, logOfRecord, resume } from './continuation';
 import { itemsOf, logOf } from './input';
 import { holding, start } from './lifecycle';
 import type { ResumeOptions, RunInput, RunOptions, WithContext } from './options';
-import { advance, leaveOnAbort } from './queue';
+import { advance, leaveOnAbort } from '../workers/queue';
 import type { RunResult } from './result';
 import { Run, type RunSetup } from './run';
 import type { Services } from './services';

@@ -8,7 +8,7 @@ import { shapeOf } from '../schema/type-shape';
 import { MAX_RESULT_CHARS, slice } from '../tool/call';
 import type { ToolContext } from '../tool/context';
 import { define, toToolName, type ToolBehaviour, type ToolDefinition } from '../tool/definition';
-import type { Thread } from './state';
+import type { Thread } from '../log/conversation';
 
 /* The tools that the loop itself offers. In a run, a context's speaker is its thread. */
 

@@ -5,7 +5,7 @@ import { checkNames, type ToolDefinition } from '../tool/definition';
 import { searchTools } from '../tool/search';
 import { delegateTool, handoffTool, readArtifactTool, searchTool } from './built-in-tools';
 import type { Run } from './run';
-import type { Thread } from './state';
+import type { Thread } from '../log/conversation';
 
 const SEARCH_RESULTS = 8;
 

@@ -1,17 +1,17 @@
 import { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import type { EventBody, RunErrorCode } from '../core/events';
-import { lostLease } from '../session/lease';
-import type { LogRef, RunRecord, StateWrite, Store } from '../session/store';
-import { decide } from './decide';
-import { Journal } from './journal';
+import { lostLease } from '../log/lease';
+import type { LogRef, RunRecord, StateWrite, Store } from '../log/store';
+import { decide } from '../log/decide';
+import { Journal } from '../log/journal';
 import { finish, prepare } from './lifecycle';
 import type { Decisions } from './options';
-import { conversationOf, storedResult } from './outcome';
+import { conversationOf, storedResult } from './ending';
 import type { RunResult } from './result';
 import type { Run } from './run';
 import type { Services } from './services';
-import type { RunState } from './state';
+import type { RunState } from '../log/conversation';
 
 /* Everything that is done to a run that is in the store already. */
 

@@ -2,8 +2,8 @@ import { inspect } from 'node:util';
 import { ConfigError } from '../core/errors';
 import type { Item, Part } from '../core/items';
 import { checkRules } from '../schema/rules';
-import { isName, MAX_NAME_LENGTH, runLog, sessionLog } from '../session/names';
-import type { LogRef } from '../session/store';
+import { isName, MAX_NAME_LENGTH, runLog, sessionLog } from '../log/names';
+import type { LogRef } from '../log/store';
 import type { RunInput, RunOptions } from './options';
 
 /* Checks on what a caller passes to a run. */

@@ -1,12 +1,12 @@
 import { ConfigError } from '../core/errors';
 import { activate, type ActiveAgent } from './active-agent';
-import { answerWith } from './answer';
-import { decide, type Step } from './decide';
+import { answerWith } from './steps/answer';
+import { decide, type Step } from '../log/decide';
 import { around } from './hooks';
-import { callModel } from './model-step';
+import { callModel } from './steps/model';
 import type { Run } from './run';
-import type { Thread } from './state';
-import { callTools } from './tool-step';
+import type { Thread } from '../log/conversation';
+import { callTools } from './steps/tools';
 
 type Work = Exclude<Step, { kind: 'stop' | 'pause' }>;
 

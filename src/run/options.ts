@@ -3,9 +3,9 @@ import type { Provider } from '../container/providers';
 import type { Item } from '../core/items';
 import type { Awaitable } from '../core/types';
 import type { Model, ToolSpec } from '../model/model';
-import type { SessionRef } from '../session/names';
-import type { Store } from '../session/store';
-import type { ErrorHandler } from '../tool/detached';
+import type { SessionRef } from '../log/names';
+import type { Store } from '../log/store';
+import type { ErrorHandler } from '../tool/direct';
 import type { Hooks } from './hooks';
 
 export interface HistoryOptions {

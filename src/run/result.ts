@@ -3,8 +3,8 @@ import { type AgentDefinition, agentOf, teamOf } from '../agent/definition';
 import { ConfigError, ToolhandError } from '../core/errors';
 import type { Approval, RunErrorCode } from '../core/events';
 import { type Item, NO_USAGE, type Usage } from '../core/items';
-import type { Artifacts } from '../session/artifacts';
-import type { Conversation } from './state';
+import type { Artifacts } from '../state/artifacts';
+import type { Conversation } from '../log/conversation';
 
 /** What a run has done, whether or not it has ended well. */
 export class RunSoFar<O = unknown> {

@@ -5,16 +5,16 @@ import { StateError } from '../core/errors';
 import type { EventBody, LoggedEvent, RunEvent } from '../core/events';
 import { NO_USAGE, type Usage } from '../core/items';
 import { type Awaitable, type Class, isThenable } from '../core/types';
-import { outsideLeases } from '../session/lease';
-import type { Home } from '../session/names';
-import { type PersistedField, persistedFields } from '../session/persist';
-import type { LogRef, Store } from '../session/store';
-import { Workspace } from '../session/workspace';
+import { outsideLeases } from '../log/lease';
+import type { Home } from '../log/names';
+import { type PersistedField, persistedFields } from '../state/persist';
+import type { LogRef, Store } from '../log/store';
+import { Workspace } from '../state/workspace';
 import { type Environment, type ErrorSource, RunContext } from '../tool/context';
 import type { Hooks } from './hooks';
-import { Journal } from './journal';
+import { Journal } from '../log/journal';
 import type { Services } from './services';
-import type { RunState, Thread } from './state';
+import type { RunState, Thread } from '../log/conversation';
 
 export interface RunSetup {
   readonly services: Services;

@@ -1,7 +1,7 @@
 import type { Injector } from '../container/injector';
 import type { Model } from '../model/model';
-import type { Store } from '../session/store';
-import type { ErrorHandler } from '../tool/detached';
+import type { Store } from '../log/store';
+import type { ErrorHandler } from '../tool/direct';
 import type { ToolSource } from '../tool/function-tool';
 import type { Hooks } from './hooks';
 import type { RunnerOptions } from './options';

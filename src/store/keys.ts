@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Owner } from '../session/store';
+import type { Owner } from '../log/store';
 
 /** Two keys of this length, at three bytes a unit, fit in an entry of a PostgreSQL index. */
 const LONGEST_PLAIN_KEY = 256;

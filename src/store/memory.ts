@@ -10,7 +10,7 @@ import type {
   StateEntry,
   Store,
   StoredArtifact,
-} from '../session/store';
+} from '../log/store';
 
 interface Log {
   readonly ref: LogRef;

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { ConfigError } from '../core/errors';
-import type { Store } from '../session/store';
+import type { Store } from '../log/store';
 import type { Database } from './database';
 import { MemoryStore } from './memory';
 import { SqlStore } from './sql-store';

@@ -12,7 +12,7 @@ import type {
   StateEntry,
   Store,
   StoredArtifact,
-} from '../session/store';
+} from '../log/store';
 import { type Database, type Query, sql, type Transaction } from './database';
 import { decode, encode, keyOf, ownerKeyOf } from './keys';
 import { acquire, commit, deleteLog, deleteUser, saveArtifact } from './writes';

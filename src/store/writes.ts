@@ -7,7 +7,7 @@ import type {
   RunRecord,
   StateWrite,
   StoredArtifact,
-} from '../session/store';
+} from '../log/store';
 import { type Query, select, sql, type Steps } from './database';
 import { decode, encode, keyOf, ownerKeyOf } from './keys';
 

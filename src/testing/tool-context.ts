@@ -1,5 +1,5 @@
 import type { ToolContext } from '../tool/context';
-import { detachedContext, type DetachedOptions } from '../tool/detached';
+import { detachedContext, type DetachedOptions } from '../tool/direct';
 
 /** A `ToolContext` for calling a tool in a test. Its state and artifacts are in memory, and its `actions` can be read. */
 export function toolContext<C = undefined>(context?: C, options?: Omit<DetachedOptions, 'store'>): ToolContext<C> {

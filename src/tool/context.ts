@@ -2,9 +2,9 @@ import { seeded } from '../container/container';
 import { Cancellation } from '../core/cancellation';
 import type { Usage } from '../core/items';
 import type { Class } from '../core/types';
-import type { Artifacts } from '../session/artifacts';
-import type { Draft, State } from '../session/draft';
-import type { Workspace } from '../session/workspace';
+import type { Artifacts } from '../state/artifacts';
+import type { Draft, State } from '../state/transaction';
+import type { Workspace } from '../state/workspace';
 
 /** What stands behind a context: a real run, or a stand-in for a call without one. */
 export interface Environment<C = unknown> {

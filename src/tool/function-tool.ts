@@ -8,7 +8,7 @@ import { standardShape } from '../schema/foreign-shape';
 import { shapeOf } from '../schema/type-shape';
 import type { RunContext, ToolContext } from './context';
 import { BEHAVIOUR_OPTIONS, type BoundTool, define, type ToolBehaviour, type ToolDefinition } from './definition';
-import { callTool } from './detached';
+import { callTool } from './direct';
 import { definitionsOf } from './toolset';
 
 /** A tool that is ready to call, with or without a model. `C` is the context that it needs. */

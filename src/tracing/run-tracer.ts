@@ -4,7 +4,7 @@ import { addUsage, NO_USAGE, type ToolCall, type Usage } from '../core/items';
 import type { Model, ModelReply, ModelRequest } from '../model/model';
 import type { Hooks } from '../run/hooks';
 import { RunError } from '../run/result';
-import type { Thread } from '../run/state';
+import type { Thread } from '../log/conversation';
 import type { RunContext, ToolContext } from '../tool/context';
 import { finishReason, inputMessages, outputMessages } from './messages';
 

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { z } from 'zod';
 import type { Item } from '../../src/core/items';
 import type { ModelRequest } from '../../src/model/model';
-import { codeInterpreter, fileSearch, webSearch } from '../../src/openai/hosted';
+import { codeInterpreter, fileSearch, webSearch } from '../../src/providers/openai/hosted';
 import { onBothClients, tool, user } from '../openai/server';
 import { type Api, dataPath, modelRequestProblems, requestProblems } from './request-checker';
 

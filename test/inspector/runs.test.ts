@@ -1,7 +1,7 @@
 import type { Item, RunnerOptions } from 'toolhand';
 import type { LoggedEvent } from '../../src/core/events';
 import { InspectorApi } from '../../src/inspector/api';
-import { App } from '../../src/inspector/app';
+import { App } from '../../src/app/app';
 import { Timeline } from '../../src/inspector/page/timeline';
 import { Recorder } from '../../src/inspector/recorder';
 import * as desk from '../cli/fixtures/desk';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import { InspectorApi } from '../../src/inspector/api';
-import { App } from '../../src/inspector/app';
+import { App } from '../../src/app/app';
 import { Recorder } from '../../src/inspector/recorder';
 import { type Inspector, serveInspector } from '../../src/inspector/server';
 import * as desk from '../cli/fixtures/desk';

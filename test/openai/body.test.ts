@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import type { Item, Part } from '../../src/core/items';
-import { codeInterpreter, fileSearch, webSearch } from '../../src/openai/hosted';
-import { openai } from '../../src/openai/openai';
+import { codeInterpreter, fileSearch, webSearch } from '../../src/providers/openai/hosted';
+import { openai } from '../../src/providers/openai/openai';
 import { bodyOf, completion, request, response, scripted, scriptedFetch, tool, user } from './server';
 
 const chat = { api: 'chat' } as const;

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { ModelError } from '../../src/core/errors';
-import { openai } from '../../src/openai/openai';
+import { openai } from '../../src/providers/openai/openai';
 import { after, bodyOf, chunk, completion, request, scripted, scriptedFetch, sse, streamOf } from './server';
 
 const read = (body: string | object) => scripted({}, body).ask();

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { ConfigError } from '../../src/core/errors';
-import { webSearch } from '../../src/openai/hosted';
-import { openai } from '../../src/openai/openai';
+import { webSearch } from '../../src/providers/openai/hosted';
+import { openai } from '../../src/providers/openai/openai';
 import { completion, failing, onBothClients, request, response, scripted, scriptedFetch, tool } from './server';
 
 const either = { ...completion({ content: 'ok' }), ...response([]) };

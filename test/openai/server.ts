@@ -1,7 +1,7 @@
 /* eslint-disable @typescript-eslint/no-explicit-any -- Tests reach into request bodies. */
 import type { AssistantItem, Item } from '../../src/core/items';
 import type { ModelReply, ModelRequest, ToolSpec } from '../../src/model/model';
-import { openai, type OpenAIOptions } from '../../src/openai/openai';
+import { openai, type OpenAIOptions } from '../../src/providers/openai/openai';
 
 export type Scripted = string | object | ((init: RequestInit) => Response | Promise<Response>);
 

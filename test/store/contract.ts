@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import type { Commit, LogRef, Owner, RunRecord, StateWrite, Store } from '../../src/session/store';
+import type { Commit, LogRef, Owner, RunRecord, StateWrite, Store } from '../../src/log/store';
 
 export const LONG = 60_000;
 

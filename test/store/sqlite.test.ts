@@ -14,7 +14,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import fc from 'fast-check';
 import { ConfigError, StoreError } from '../../src/core/errors';
-import type { Store } from '../../src/session/store';
+import type { Store } from '../../src/log/store';
 import { openStore } from '../../src/store/open';
 import { fill, LONG, runRecord, write } from './contract';
 import { filesIn, newFolder, newPath } from './folders';

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { Agent, BaseAgent } from '../../src';
-import { startWorker, WorkerClient } from '../../src/temporal';
-import { workflowIdOf } from '../../src/temporal/dispatcher';
+import { startWorker, WorkerClient } from '../../src/workers/temporal';
+import { workflowIdOf } from '../../src/workers/temporal/dispatcher';
 import { Clerk, Desk, setUp, sharedStore, Stranger, temporal, wordModel as model } from './support';
 
 describe('a key', () => {

@@ -12,11 +12,11 @@ import {
   Toolset,
 } from '../../src';
 import { call } from '../../src/testing';
-import { WorkerClient } from '../../src/temporal';
+import { WorkerClient } from '../../src/workers/temporal';
 import { Min } from 'class-validator';
 import { MemoryStore } from '../../src/store/memory';
-import { advanceRun, type Attempt, type Workshop } from '../../src/temporal/activities';
-import * as dispatchers from '../../src/temporal/dispatcher';
+import { advanceRun, type Attempt, type Workshop } from '../../src/workers/temporal/activities';
+import * as dispatchers from '../../src/workers/temporal/dispatcher';
 
 export const temporal = { address: '127.0.0.1:1' };
 export const sharedStore = (): Store => Object.assign(new MemoryStore(), { shared: true });

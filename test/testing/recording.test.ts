@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Agent, BaseAgent, defineTool, Runner } from 'toolhand';
 import { z } from 'zod';
-import type { OpenAIOptions } from '../../src/openai/openai';
+import type { OpenAIOptions } from '../../src/providers/openai/openai';
 import { recordTraffic, replayTraffic } from '../../src/testing/recording';
 import {
   chunk,

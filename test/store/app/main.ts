@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { Runner, type RunResult, type Store } from '../../../src';
-import type { SessionRef } from '../../../src/session/names';
+import type { SessionRef } from '../../../src/log/names';
 import { openStore } from '../../../src/store/open';
 import { Customer, Desk, scripted, witness } from './shop';
 

@@ -1,0 +1,48 @@
+import type { Item } from '../../core/items';
+import type { JsonSchema } from '../../core/types';
+import type { ModelReply, ModelRequest, ToolSpec } from '../../model/model';
+
+export type Fields = Record<string, unknown>;
+
+/** The model and server at the other end. */
+export interface Target {
+  readonly model: string;
+  /** Marks the echoes that this target made, which are the only ones that it gets back. */
+  readonly source: string;
+  /** The server is OpenAI's or Azure's, not merely compatible. */
+  readonly official: boolean;
+}
+
+/** A schema as it is sent. */
+export interface WireSchema {
+  readonly schema: JsonSchema;
+  readonly strict: boolean;
+}
+
+/** Gathers one reply from the JSON values that a server sends. Its methods throw a `Fault` if the reply failed. */
+export interface ReplyReader {
+  /** Takes the whole body of a reply that was not streamed. */
+  whole(body: unknown): void;
+  /** Takes one event of a stream. True if nothing more can follow. */
+  event(event: unknown): boolean;
+  /** @param closed The stream ended with `[DONE]`. */
+  finish(closed: boolean): ModelReply;
+}
+
+/** All that differs between Responses and Chat Completions. */
+export interface Api {
+  readonly path: string;
+  readonly maxTools?: number;
+  /** The body's field for the conversation. */
+  readonly historyField: string;
+  /** The body's fields, apart from the conversation, tools, tool choice and output format. */
+  fields(request: ModelRequest, target: Target): Fields;
+  /** What goes before the history. */
+  preamble(instructions: string): readonly Fields[];
+  entries(item: Item, target: Target): readonly Fields[];
+  tool(tool: ToolSpec, parameters: WireSchema): Fields;
+  namedChoice(name: string): Fields;
+  /** The body's field for the output format, and its value. */
+  format(name: string, output: WireSchema): readonly [string, Fields];
+  reader(target: Target, onText: ModelRequest['onText']): ReplyReader;
+}

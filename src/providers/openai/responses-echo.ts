@@ -1,0 +1,97 @@
+/**
+ * The Responses API wants every output item back, in order. The echo is that list with holes where the history item has
+ * the data: a function call lacks its id, name and arguments, and a part of the reply's text has only its length.
+ */
+import type { AssistantItem, Echo, ToolCall } from '../../core/items';
+import type { Fields } from './api';
+import type { Annotation } from './citations';
+import { fitId } from './content';
+
+export interface OutputItem {
+  readonly type: string;
+  readonly status?: string;
+  readonly phase?: string | null;
+  readonly namespace?: string | null;
+  readonly content?: readonly OutputPart[] | null;
+  readonly call_id?: string;
+  readonly name?: string;
+  readonly arguments?: unknown;
+  readonly [field: string]: unknown;
+}
+
+export interface OutputPart {
+  readonly type: string;
+  readonly text?: string;
+  readonly refusal?: string;
+  readonly annotations?: readonly Annotation[] | null;
+  /** In an echo, in place of `text`. */
+  readonly length?: number;
+}
+
+const MAX_ID_CHARS = 64;
+
+export function callId(id: string): string {
+  return fitId(id, MAX_ID_CHARS);
+}
+
+/** @param spoken The messages whose text is the reply's text. */
+export function echoOf(
+  source: string,
+  output: readonly OutputItem[],
+  spoken: ReadonlySet<OutputItem>,
+): Echo | undefined {
+  if (output.every(isPlain)) return undefined;
+  const data = output.map((item) => {
+    if (item.type === 'function_call') return without(item, 'call_id', 'name', 'arguments', 'status');
+    // The list of sources is for the app, and holds kinds that the request's schema refuses.
+    if (item.type === 'web_search_call' && item.action) return { ...item, action: without(item.action, 'sources') };
+    if (item.type !== 'message') return item;
+    const content = item.content?.map((part) => {
+      if (part.type !== 'output_text') return part;
+      const kept = without(part, 'logprobs');
+      return spoken.has(item) ? { ...without(kept, 'text'), length: part.text?.length ?? 0 } : kept;
+    });
+    return { ...item, content };
+  });
+  return { source, data };
+}
+
+/** Whether the history item alone says all that this does. */
+function isPlain({ type, phase, namespace, content }: OutputItem): boolean {
+  if (type === 'function_call') return !namespace;
+  return type === 'message' && !phase && !content?.some((part) => part.type !== 'output_text');
+}
+
+/** The input items for a reply. The history item has the last word on its text and calls. */
+export function replay({ content, calls = [], echo }: AssistantItem, source: string): Fields[] {
+  const echoed = echo?.source === source ? (echo.data as readonly OutputItem[]) : [];
+  const lastHole = echoed.flatMap((item) => item.content ?? []).findLast((part) => part.length !== undefined);
+  const input: Fields[] = content && !lastHole ? [{ role: 'assistant', content }] : [];
+  let offset = 0;
+  let position = 0;
+  const fill = (part: OutputPart): Fields => {
+    if (part.length === undefined) return { ...part };
+    const text = content.slice(offset, part === lastHole ? undefined : (offset += part.length));
+    return { annotations: [], ...without(part, 'length'), text };
+  };
+  // Reasoning is refused without the item that followed it, which a cut reply or an edited history lacks.
+  const dropReasoning = (): void => {
+    while (input.at(-1)?.type === 'reasoning') input.pop();
+  };
+  for (const item of echoed) {
+    if (item.type === 'message') input.push({ ...item, content: item.content?.map(fill) ?? [] });
+    else if (item.type !== 'function_call') input.push(item);
+    else if (position < calls.length) input.push({ ...item, ...functionCall(calls[position++]!) });
+    else dropReasoning();
+  }
+  dropReasoning();
+  return input.concat(calls.slice(position).map(functionCall));
+}
+
+function functionCall({ id, name, arguments: text }: ToolCall): Fields {
+  return { type: 'function_call', call_id: callId(id), name, arguments: text };
+}
+
+function without(fields: object, ...names: string[]): Fields {
+  return Object.fromEntries(Object.entries(fields).filter(([name]) => !names.includes(name)));
+}

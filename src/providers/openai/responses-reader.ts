@@ -1,0 +1,134 @@
+import type { Citation, HostedCall, ToolCall } from '../../core/items';
+import type { ModelReply, ModelRequest } from '../../model/model';
+import type { ReplyReader } from './api';
+import { citationsOf } from './citations';
+import { cutOff, Fault, notAReply, reported } from './failure';
+import { echoOf, type OutputItem } from './responses-echo';
+import { usageOf, type WireUsage } from './usage';
+
+interface WireResponse {
+  readonly id?: string;
+  readonly status?: string;
+  readonly error?: unknown;
+  readonly incomplete_details?: { readonly reason?: string } | null;
+  readonly output?: readonly OutputItem[] | null;
+  readonly usage?: WireUsage | null;
+}
+
+interface StreamEvent {
+  readonly type?: string;
+  readonly output_index?: number;
+  readonly delta?: string;
+  readonly item?: OutputItem;
+  readonly response?: WireResponse;
+  readonly error?: unknown;
+}
+
+/** Gathers a Responses reply. Events are matched by position, since some servers change an item's id as they go. */
+export class ResponsesReader implements ReplyReader {
+  private response: WireResponse | undefined;
+  private readonly done = new Map<number, OutputItem>();
+  /** Positions of the commentary, which is held back until it is known whether an answer follows. */
+  private readonly commentary = new Set<number | undefined>();
+  private streamed = '';
+
+  constructor(
+    private readonly source: string,
+    private readonly onText: ModelRequest['onText'],
+  ) {}
+
+  whole(response: WireResponse): void {
+    if (!response.output && !response.error) throw notAReply(JSON.stringify(response));
+    this.response = response;
+  }
+
+  event(event: StreamEvent): boolean {
+    switch (event.type) {
+      case 'response.output_text.delta':
+        if (!event.delta || this.commentary.has(event.output_index)) return false;
+        this.streamed += event.delta;
+        this.onText?.(event.delta);
+        return false;
+      case 'response.output_item.added':
+        if (event.item?.phase === 'commentary') this.commentary.add(event.output_index);
+        return false;
+      case 'response.output_item.done':
+        if (event.item) this.done.set(event.output_index ?? this.done.size, event.item);
+        return false;
+      case 'response.completed':
+      case 'response.incomplete':
+      case 'response.failed':
+      case 'response.cancelled':
+        this.response = { status: event.type.slice('response.'.length), ...event.response };
+        return true;
+      default:
+        if (event.error || event.type === 'error') throw reported(event.error ?? event);
+        return false;
+    }
+  }
+
+  finish(): ModelReply {
+    const { response } = this;
+    if (!response) throw cutOff();
+    const finish = finishOf(response);
+    const output = this.output(response.output ?? []);
+    const calls = output.filter(({ type }) => type === 'function_call').map(callOf);
+    const hostedCalls = output
+      .filter(({ type }) => type !== 'function_call' && type.endsWith('_call'))
+      .map(hostedCallOf);
+    const messages = output.filter(({ type }) => type === 'message');
+    const answers = messages.filter(({ phase }) => phase !== 'commentary');
+    const spoken = answers.length > 0 || calls.length === 0 ? answers : messages;
+    const { text, refusal, citations } = contentOf(spoken);
+    if (text.length > this.streamed.length && text.startsWith(this.streamed))
+      this.onText?.(text.slice(this.streamed.length));
+    return {
+      // A server may send the text only as deltas.
+      text: messages.length > 0 ? text : this.streamed,
+      calls,
+      finish,
+      refusal: refusal || undefined,
+      usage: usageOf(response.usage),
+      id: response.id,
+      echo: echoOf(this.source, output, new Set(spoken)),
+      hostedCalls: hostedCalls.length > 0 ? hostedCalls : undefined,
+      citations: citations.length > 0 ? citations : undefined,
+    };
+  }
+
+  /** The `done` events have the reasoning to send back. The last event has what was cut short, or may have nothing. */
+  private output(final: readonly OutputItem[]): readonly OutputItem[] {
+    if (this.done.size >= final.length) return [...this.done].sort(([a], [b]) => a - b).map(([, item]) => item);
+    return final.map((item, position) => {
+      const done = this.done.get(position);
+      return done?.type === item.type ? done : item;
+    });
+  }
+}
+
+function finishOf({ status = 'completed', error, incomplete_details: details }: WireResponse): ModelReply['finish'] {
+  if (error) throw reported(error);
+  if (status === 'completed') return 'stop';
+  if (status === 'incomplete') return details?.reason === 'content_filter' ? 'filter' : 'length';
+  const hint = status === 'queued' || status === 'in_progress' ? ' A background response must be streamed.' : '';
+  throw new Fault(`the response has the status "${status}".${hint}`);
+}
+
+function callOf({ call_id: id, name, arguments: given }: OutputItem): ToolCall {
+  return { id: id ?? '', name: name ?? '', arguments: typeof given === 'string' ? given : JSON.stringify(given ?? {}) };
+}
+
+function hostedCallOf(item: OutputItem): HostedCall {
+  return { type: item.type.slice(0, -'_call'.length), status: item.status, details: item };
+}
+
+function contentOf(messages: readonly OutputItem[]): { text: string; refusal: string; citations: Citation[] } {
+  const content = { text: '', refusal: '', citations: [] as Citation[] };
+  for (const part of messages.flatMap((message) => message.content ?? [])) {
+    if (part.type === 'refusal') content.refusal += part.refusal ?? '';
+    if (part.type !== 'output_text') continue;
+    content.citations.push(...citationsOf(part.annotations ?? [], content.text.length));
+    content.text += part.text ?? '';
+  }
+  return content;
+}

@@ -1,0 +1,63 @@
+import type { Item, Part } from '../../core/items';
+import type { Api, Fields, Target } from './api';
+import { inlineText } from './content';
+import { callId, replay } from './responses-echo';
+import { ResponsesReader } from './responses-reader';
+
+/** These do not reason, and may refuse a request for encrypted reasoning. */
+const WITHOUT_REASONING = /^(ft:)?(gpt-[34]|chatgpt)|-chat(-|$)/;
+
+/** The Responses API. */
+export const responses: Api = {
+  path: '/responses',
+  historyField: 'input',
+
+  fields: ({ instructions, settings, hostedTools, onText }, { model }) => {
+    const include = WITHOUT_REASONING.test(model) ? [] : ['reasoning.encrypted_content'];
+    // Nothing is stored, so the model sees again only what the reply includes.
+    if (hostedTools.some(({ hosted }) => hosted.type === 'code_interpreter'))
+      include.push('code_interpreter_call.outputs');
+    if (hostedTools.some(({ hosted }) => hosted.type === 'file_search')) include.push('file_search_call.results');
+    return {
+      store: false,
+      stream: onText && true,
+      include: include.length > 0 ? include : undefined,
+      temperature: settings.temperature,
+      top_p: settings.topP,
+      max_output_tokens: settings.maxOutputTokens,
+      reasoning: settings.reasoningEffort && { effort: settings.reasoningEffort },
+      instructions: instructions || undefined,
+    };
+  },
+
+  preamble: () => [],
+  entries,
+
+  tool: ({ name, description }, { schema, strict }) => ({
+    type: 'function',
+    name,
+    description: description || undefined,
+    parameters: schema,
+    strict,
+  }),
+
+  namedChoice: (name) => ({ type: 'function', name }),
+  format: (name, output) => ['text', { format: { type: 'json_schema', name, ...output } }],
+  reader: ({ source }, onText) => new ResponsesReader(source, onText),
+};
+
+function entries(item: Item, { source }: Target): Fields[] {
+  if (item.role === 'assistant') return replay(item, source);
+  if (item.role === 'tool')
+    return [{ type: 'function_call_output', call_id: callId(item.callId), output: item.content }];
+  const { role, content } = item;
+  return [{ role, content: typeof content === 'string' ? content : content.map(inlineText).map(part) }];
+}
+
+function part(given: Part): Fields {
+  if (given.type === 'text') return { type: 'input_text', text: given.text };
+  if (given.type === 'image') return { type: 'input_image', image_url: given.url, detail: given.detail ?? 'auto' };
+  return given.url.startsWith('data:')
+    ? { type: 'input_file', filename: given.name, file_data: given.url }
+    : { type: 'input_file', file_url: given.url };
+}

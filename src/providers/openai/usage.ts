@@ -1,0 +1,29 @@
+import type { Usage } from '../../core/items';
+
+type Count = number | null | undefined;
+
+/** Both APIs' names for the same counts. */
+export interface WireUsage {
+  readonly prompt_tokens?: Count;
+  readonly input_tokens?: Count;
+  readonly completion_tokens?: Count;
+  readonly output_tokens?: Count;
+  readonly total_tokens?: Count;
+  readonly prompt_tokens_details?: { readonly cached_tokens?: Count } | null;
+  readonly input_tokens_details?: { readonly cached_tokens?: Count } | null;
+  readonly completion_tokens_details?: { readonly reasoning_tokens?: Count } | null;
+  readonly output_tokens_details?: { readonly reasoning_tokens?: Count } | null;
+}
+
+export function usageOf(usage: WireUsage | null | undefined): Partial<Usage> | undefined {
+  if (!usage) return undefined;
+  const inputTokens = usage.prompt_tokens ?? usage.input_tokens ?? 0;
+  const outputTokens = usage.completion_tokens ?? usage.output_tokens ?? 0;
+  return {
+    inputTokens,
+    outputTokens,
+    totalTokens: usage.total_tokens ?? inputTokens + outputTokens,
+    cachedTokens: (usage.prompt_tokens_details ?? usage.input_tokens_details)?.cached_tokens ?? 0,
+    reasoningTokens: (usage.completion_tokens_details ?? usage.output_tokens_details)?.reasoning_tokens ?? 0,
+  };
+}

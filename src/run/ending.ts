@@ -1,0 +1,78 @@
+import { type AgentDefinition, teamOf } from '../agent/definition';
+import { ConfigError, messageOf, ModelError, StoreError } from '../core/errors';
+import type { RunErrorCode } from '../core/events';
+import { type Artifacts, RunArtifacts } from '../state/artifacts';
+import type { RunRecord, Store } from '../log/store';
+import { pendingApprovals } from '../log/decide';
+import { readLog } from '../log/journal';
+import { RunError, RunResult, RunSoFar } from './result';
+import type { Run } from './run';
+import { Conversation, fold } from '../log/conversation';
+
+type SoFar = [runId: string, conversation: Conversation, artifacts: () => Artifacts, entry: AgentDefinition];
+
+export function soFarOf({ runId, journal, workspace, setup }: Run): SoFar {
+  return [runId, journal.conversation, () => workspace.artifacts, setup.entry];
+}
+
+/** The result of a run that is paused or done. */
+export async function resultOf(soFar: SoFar, output?: { value: unknown }): Promise<RunResult<unknown>> {
+  const [, { main }, , entry] = soFar;
+  const { answer } = main.progress;
+  if (!answer) return new RunResult(soFar, { approvals: pendingApprovals(main) });
+  if (output) return new RunResult(soFar, { output: output.value });
+  const decoded = await (teamOf(entry).get(answer.agent) ?? entry).decodeAnswer(answer.text);
+  if (decoded.ok) return new RunResult(soFar, { output: decoded.value });
+  throw attach(
+    new RunError('invalid_output', `The stored answer no longer fits ${answer.agent}'s output type.`),
+    soFar,
+  );
+}
+
+/** What a stored run came to, or where it is paused. Throws if it failed. */
+export async function storedResult(
+  store: Store,
+  entry: AgentDefinition,
+  record: RunRecord,
+): Promise<RunResult<unknown>> {
+  const { runId, status, failure } = record;
+  if (status === 'queued' || status === 'running')
+    throw new ConfigError(`Run ${runId} is ${status}, and has no result yet.`);
+  const soFar: SoFar = [
+    runId,
+    await conversationOf(store, record),
+    () => new RunArtifacts({ store, ...record }),
+    entry,
+  ];
+  if (!failure) return resultOf(soFar);
+  const why = failure === 'superseded' ? 'a new message came before it could finish' : failure;
+  throw attach(new RunError(failure, `Run ${runId} has failed: ${why}.`), soFar);
+}
+
+/** The conversation as a run left it. */
+export async function conversationOf(
+  store: Store,
+  { runId, logId, checkpoint, start, end }: RunRecord,
+): Promise<Conversation> {
+  if (start === end) return new Conversation();
+  const events = await readLog(store, logId, checkpoint, end);
+  // The log may have moved on since the record was read.
+  return fold(events.slice(0, events.findLastIndex((event) => event.runId === runId) + 1));
+}
+
+/** Anything that ended a run, as the error that its caller gets. */
+export function runErrorOf(run: Run, thrown: unknown): RunError {
+  const { aborted, reason } = run.cancellation;
+  if (aborted && !(reason instanceof StoreError))
+    return new RunError('aborted', 'The run was aborted.', { cause: reason });
+  const cause = aborted ? reason : thrown;
+  // A RunError that has its run is another run's, thrown through the app's code.
+  if (cause instanceof RunError && !cause.run) return cause;
+  const code: RunErrorCode = cause instanceof ModelError ? 'model' : cause instanceof StoreError ? 'store' : 'app';
+  return new RunError(code, messageOf(cause), { cause });
+}
+
+/** Not enumerable, so that a logged error does not print the conversation. */
+export function attach(error: RunError, soFar: SoFar): RunError {
+  return Object.defineProperty(error, 'run', { value: new RunSoFar(...soFar) });
+}

@@ -1,0 +1,41 @@
+import type { EventBody } from '../../core/events';
+import { say } from '../../core/prompts';
+import type { Decoded } from '../../schema/shape';
+import type { ActiveAgent } from '../active-agent';
+import { guardOutput } from '../guard';
+import { RunError } from '../result';
+
+const MAX_REJECTED_ANSWERS = 2;
+
+/** Decodes a would-be answer and holds it to the output guardrails, which throw. */
+export async function examine(agent: ActiveAgent, text: string): Promise<Decoded<unknown>> {
+  const decoded = await agent.definition.decodeAnswer(text);
+  await guardOutput(agent, text, decoded.ok ? decoded.value : undefined);
+  return decoded;
+}
+
+/** The events that accept an answer, or send it back with its problems. */
+export function conclusion({ run, thread }: ActiveAgent, text: string, decoded: Decoded<unknown>): EventBody[] {
+  const { transfer, rejectedAnswers } = thread.progress;
+  if (decoded.ok) {
+    if (!thread.depth) run.output = decoded;
+    const finish = { type: thread.depth ? 'delegate_finished' : 'run_finished', output: text } as const;
+    // A tool can both answer and transfer. The session's next message then goes to the new agent.
+    return transfer === undefined ? [finish] : [{ type: 'handoff', to: transfer }, finish];
+  }
+  const feedback = say.badOutput(decoded.problems);
+  if (rejectedAnswers < MAX_REJECTED_ANSWERS) return [{ type: 'output_rejected', feedback }];
+  const problems = decoded.problems.map(({ path, message }) => `${path || 'the answer'}: ${message}`).join('; ');
+  throw new RunError(
+    'invalid_output',
+    `${thread.agent} gave ${rejectedAnswers + 1} invalid answers. The last: ${problems}`,
+  );
+}
+
+/** Makes a tool's result the answer. Guardrails saw it before it was saved. */
+export async function answerWith(agent: ActiveAgent, text: string): Promise<void> {
+  const { run, thread, definition } = agent;
+  const decoded = await definition.decodeAnswer(text);
+  if (decoded.ok && !thread.depth) run.emit(run.journal.stamp(thread, { type: 'text_delta', delta: text }));
+  await run.append(thread, ...conclusion(agent, text, decoded));
+}

@@ -1,0 +1,64 @@
+import type { AgentDefinition } from '../../agent/definition';
+import { ToolError, ToolhandError } from '../../core/errors';
+import type { RunErrorCode } from '../../core/events';
+import { say } from '../../core/prompts';
+import { hide, type Outcome, returned, thrown } from '../../tool/call';
+import { type ActiveAgent, memberOf } from '../active-agent';
+import { guardInput } from '../guard';
+import { RunError } from '../result';
+import type { Run } from '../run';
+import type { Call, Thread } from '../../log/conversation';
+
+const MAX_DEPTH = 5;
+/** Failures that are the delegate's own. Its parent hears of them and goes on. Any other ends the run. */
+const OWN_FAILURES: readonly RunErrorCode[] = ['max_turns', 'invalid_output', 'refusal', 'truncated', 'guardrail'];
+
+/** An error, so that a hook does not take it for a result. */
+class Suspension extends ToolhandError {}
+
+export type Drive = (run: Run, thread: Thread) => Promise<void>;
+
+export interface Delegation {
+  readonly call: Call;
+  readonly target: AgentDefinition;
+  readonly input: string;
+  /** The loop itself. */
+  readonly drive: Drive;
+  readonly around?: (next: () => unknown) => unknown;
+}
+
+/** Starts or continues a delegate on its own thread. Gives `undefined` if it stopped short, to be entered again. */
+export async function delegate(agent: ActiveAgent, delegation: Delegation): Promise<Outcome | undefined> {
+  const { run } = agent;
+  const { call, target, around = (next) => next() } = delegation;
+  let attempt: Promise<unknown> | undefined;
+  const next = (): Promise<unknown> => (attempt = work(agent, delegation));
+  let outcome = await Promise.resolve(run.cancellation.race((async () => around(next))())).then(returned, thrown);
+
+  // Whatever a hook made of it, the delegate's own end decides whether the run goes on.
+  try {
+    await attempt;
+  } catch (error) {
+    if (error instanceof Suspension) return undefined;
+    const own = error instanceof RunError && OWN_FAILURES.includes(error.code);
+    if (!own && !(error instanceof ToolError)) throw error;
+    if (own && outcome.hidden) outcome = hide(error, 'tool', () => say.delegateFailed(target.name));
+  }
+  if (outcome.failure) run.cancellation.throwIfAborted();
+  if (call.child?.progress.unanswered) await run.write(run.journal.closing(call.child, 'aborted'));
+  return outcome;
+}
+
+async function work({ run, thread }: ActiveAgent, { call, target, input, drive }: Delegation): Promise<unknown> {
+  run.cancellation.throwIfAborted();
+  if (!call.child) {
+    if (thread.depth >= MAX_DEPTH) throw new ToolError(say.tooDeep);
+    await guardInput(run, [{ role: 'user', content: input }], target);
+    await run.append(thread, { type: 'delegate_started', callId: call.callId, to: target.name, input });
+  }
+  await drive(run, call.child!);
+  const { answer } = call.child!.progress;
+  if (!answer) throw new Suspension(`${target.name} has paused. The call is made again when the run continues.`);
+  const decoded = await memberOf(run, answer.agent).decodeAnswer(answer.text);
+  return decoded.ok ? decoded.value : answer.text;
+}

@@ -1,0 +1,32 @@
+import type { Call } from '../../log/conversation';
+
+/** The calls that are running side by side. */
+export class Overlap {
+  size = 0;
+  /** Whether one has thrown, or stopped short of a result. No further call should then start. */
+  halted = false;
+  private failure?: { readonly error: unknown };
+  private wake?: () => void;
+
+  add(work: Promise<unknown>, call: Call): void {
+    this.size++;
+    void work
+      .catch((error: unknown) => (this.failure ??= { error }))
+      .then(() => {
+        this.halted ||= this.failure !== undefined || call.result === undefined;
+        this.size--;
+        this.wake?.();
+      });
+  }
+
+  /** Resolves once at most `count` are running. */
+  async shrinkTo(count: number): Promise<void> {
+    while (this.size > count) await new Promise<void>((resolve) => (this.wake = resolve));
+  }
+
+  /** Waits for all, then throws the first failure. */
+  async end(): Promise<void> {
+    await this.shrinkTo(0);
+    if (this.failure) throw this.failure.error;
+  }
+}

@@ -1,0 +1,154 @@
+import { ConfigError, StoreError } from '../core/errors';
+import type { RunStatus } from '../core/events';
+import { RunArtifacts } from '../state/artifacts';
+import type { RunRecord, Store } from '../log/store';
+import { amend, decisionEvents, FINAL_FAILURES, findRun, resume, ticket } from '../run/continuation';
+import { pendingApprovals } from '../log/decide';
+import { itemsOf, logOf } from '../run/input';
+import { readLog } from '../log/journal';
+import { begin, finish, isTakenByWorkers, type Request } from '../run/lifecycle';
+import type { Decisions, RunInput, RunOptions } from '../run/options';
+import { conversationOf } from '../run/ending';
+import type { Run } from '../run/run';
+import type { Services } from '../run/services';
+
+/* Runs that one process asks for and others carry out. All that they tell each other is in the store. */
+
+const MAX_QUEUED_PER_SESSION = 100;
+const MAX_REQUEST_BYTES = 50 * 2 ** 20;
+
+/** Files wait in the request, so that the run ahead on the session does not see them. */
+interface QueuedRequest extends Omit<Request, 'files'> {
+  readonly files: { readonly name: string; readonly mimeType: string; readonly base64: string }[];
+}
+
+/** Stores a request for workers, or finds the one that the same caller stored under this id before. */
+export async function enqueue(
+  store: Store,
+  agent: string,
+  input: RunInput,
+  options: RunOptions & { readonly runId: string },
+): Promise<RunRecord> {
+  const { runId } = options;
+  const { id: logId, userId, sessionId } = logOf(runId, options);
+  const request = await requestOf(input, options, userId);
+  const line = sessionId === undefined ? [] : await store.listRuns({ logId, status: ['queued'] });
+  if (line.length < MAX_QUEUED_PER_SESSION) {
+    // The line is in this order, which a client whose clock is behind must not upset.
+    const createdAt = Math.max(Date.now(), line[0]?.createdAt ?? 0);
+    const place = { logId, userId, sessionId, checkpoint: 0, start: 0, createdAt };
+    const newRun: RunRecord = { runId, agent, status: 'queued', approvals: [], request, ...place };
+    const state = sessionId === undefined ? [] : [ticket(runId, 'issue')];
+    const outcome = await store.commit({ newRun, state });
+    if (outcome === 'saved') return newRun;
+    // The ticket of a deleted run with this id is still there, and serves.
+    if (outcome === 'stale' && (await store.commit({ newRun })) === 'saved') return newRun;
+  }
+  const earlier = await store.getRun(runId);
+  if (!earlier) {
+    throw new ConfigError(`Session ${sessionId} has ${MAX_QUEUED_PER_SESSION} runs queued. Await or cancel some.`);
+  }
+  const same = earlier.logId === logId && earlier.userId === userId && earlier.agent === agent;
+  if (same && (await isForWorkers(store, earlier))) return earlier;
+  throw new ConfigError(`The runId ${runId} is taken by another user, session, agent or runner. Use another.`);
+}
+
+async function requestOf(input: RunInput, options: RunOptions, userId: string | undefined): Promise<string> {
+  const { files = [], maxTurns, tokenBudget } = options;
+  const items = itemsOf(input);
+  // Saving to no store refuses a bad file now, while there is a caller to tell, and settles its type.
+  const trial = new RunArtifacts({ store: undefined, logId: undefined, userId });
+  const encoded: QueuedRequest['files'] = [];
+  let bytes = Buffer.byteLength(JSON.stringify(items));
+  for (const { name, data, mimeType } of files) {
+    const file = (await trial.load(name, await trial.save(name, data, mimeType)))!;
+    if ((bytes += file.data.length) > MAX_REQUEST_BYTES) break;
+    encoded.push({ name, mimeType: file.mimeType, base64: Buffer.from(file.data).toString('base64') });
+  }
+  if (bytes > MAX_REQUEST_BYTES) throw new ConfigError("A queued run's input and files are over the limit of 50 MiB.");
+  return JSON.stringify({
+    input: items,
+    files: encoded,
+    maxTurns: maxTurns && Math.min(maxTurns, Number.MAX_SAFE_INTEGER),
+    tokenBudget: tokenBudget && Math.min(tokenBudget, Number.MAX_SAFE_INTEGER),
+  } satisfies QueuedRequest);
+}
+
+/** False for a run that a `Runner` began, whose context workers cannot build. */
+export async function isForWorkers(store: Store, { status, logId, start, end }: RunRecord): Promise<boolean> {
+  if (status === 'queued' || start === end) return true;
+  const [first] = await readLog(store, logId, start, start + 1);
+  return first?.type === 'run_started' && first.managed === true;
+}
+
+/** The run that workers are to work on now, of those on a log: the one under way, or else the oldest that is queued. */
+export async function headOfLine(store: Store, logId: string): Promise<RunRecord | undefined> {
+  const line = await store.listRuns({ logId, status: ['queued', 'running'] });
+  const running = line.find(({ status }) => status === 'running');
+  return running && (await isForWorkers(store, running)) ? running : line.findLast(({ status }) => status === 'queued');
+}
+
+/** Makes an abort write nothing more, as if the process had died. Only `cancel` ends a run that workers have. */
+export function leaveOnAbort({ cancellation, journal }: Run): void {
+  const leave = (): void => {
+    journal.broken ??= { error: new StoreError('This worker has left the run.', { cause: cancellation.reason }) };
+  };
+  if (cancellation.aborted) leave();
+  else cancellation.signal.addEventListener('abort', leave);
+}
+
+/** Takes a run as far as it can go, or until it is asked to yield. Throws whatever the log does not show as its end. */
+export async function advance(run: Run): Promise<RunStatus> {
+  const { store, runId, journal } = run;
+  if (isTakenByWorkers(run)) return (await findRun(store, runId)).status;
+  if (!run.state && run.sessionId !== undefined) await store.commit({ state: [ticket(runId, 'take')] });
+  const record = await findRun(store, runId);
+  if (record.status !== 'queued' && record.status !== 'running') return record.status;
+  try {
+    const result = await (record.status === 'queued' ? beginQueued(run, record) : resume(run, {}));
+    return result?.status ?? 'running';
+  } catch (error) {
+    if (run.state?.status !== 'failed') throw journal.broken ? journal.broken.error : error;
+    run.report(error);
+    return 'failed';
+  }
+}
+
+async function beginQueued(run: Run, record: RunRecord): ReturnType<typeof finish> {
+  const request = JSON.parse(record.request!) as QueuedRequest;
+  const files = request.files.map(({ base64, ...file }) => ({ ...file, data: Buffer.from(base64, 'base64') }));
+  return finish(run, await begin(run, { ...request, files }, record));
+}
+
+/**
+ * Stores decisions. A paused run that they free is running from then on, with or without a worker, so that no later
+ * message on its session can supersede it.
+ */
+export async function recordDecisions(services: Services, record: RunRecord, decisions: Decisions): Promise<void> {
+  const { runId } = record;
+  // A repeat need not wait for the lease, which a worker may be holding to act on the first.
+  if (!decisionEvents((await conversationOf(services.store, record)).run, runId, decisions).length) return;
+  await amend(services, record, async (journal) => {
+    const { run, main } = journal.conversation;
+    if (run?.start.runId !== runId) return;
+    const events = decisionEvents(run, runId, decisions);
+    const [blocking] = run.status === 'paused' ? pendingApprovals(main) : [];
+    if (events.some((event) => 'callId' in event && event.callId === blocking?.callId)) {
+      events.push({ type: 'run_resumed' });
+    }
+    await journal.write(events.map((event) => journal.stamp(main, event)));
+  });
+}
+
+/** Sets a failed run running again from its last step. Leaves a run that has not failed as it is. */
+export async function revive(services: Services, found: RunRecord): Promise<void> {
+  if (found.status !== 'failed') return;
+  await amend(services, found, async (journal, { runId, status, failure }) => {
+    const { run, main } = journal.conversation;
+    if (status !== 'failed') return;
+    const refuse = (why: string): Error => new ConfigError(`Run ${runId} cannot be retried: ${why}. Start a new run.`);
+    if (FINAL_FAILURES.includes(failure)) throw refuse(`its end (${failure}) is final`);
+    if (run?.start.runId !== runId) throw refuse('it never began, or its session has moved on');
+    await journal.write([journal.stamp(main, { type: 'run_resumed' })]);
+  });
+}

@@ -1,0 +1,104 @@
+import type { AgentClass } from '../../agent/agent';
+import { Cancellation } from '../../core/cancellation';
+import { ConfigError, StoreError, ToolhandError } from '../../core/errors';
+import type { RunStatus } from '../../core/events';
+import { cancel, ticket } from '../../run/continuation';
+import { headOfLine } from '../queue';
+import { RunError } from '../../run/result';
+import type { Runner } from '../../runner';
+import type { RunRecord } from '../../log/store';
+import type { Dispatcher } from './dispatcher';
+import type { Progress } from './protocol';
+
+/** Whose run a context is for. */
+export interface RunIdentity {
+  readonly runId: string;
+  readonly userId?: string;
+  readonly sessionId?: string;
+  /** The name of the agent that the client started. */
+  readonly agent: string;
+}
+
+/** One try of an activity. */
+export interface Attempt {
+  /** Counts from 1. */
+  readonly number: number;
+  /** Leave the run now. */
+  readonly signal: AbortSignal;
+  /** Leave the run once the step under way is saved. */
+  shouldYield(): boolean;
+}
+
+export interface Workshop {
+  readonly runner: Runner;
+  readonly agents: ReadonlyMap<string, AgentClass>;
+  readonly context?: (run: RunIdentity) => unknown;
+  readonly maxSetUpAttempts: number;
+  readonly dispatcher: Dispatcher;
+}
+
+/** Does all that can be done for a run now. Throws only what a later attempt may get past. */
+export async function advanceRun(workshop: Workshop, runId: string, attempt: Attempt): Promise<Progress> {
+  const { store, report } = workshop.runner.services;
+  const record = await store.getRun(runId);
+  if (!record) {
+    await store.commit({ state: [ticket(runId, 'take')] });
+    report(new ConfigError(`Run ${runId} was deleted, or its client and this worker have different stores.`), {
+      runId,
+    });
+    return 'ended';
+  }
+  let { status } = record;
+  const behind = status === 'queued' && (await runAhead(workshop, record));
+  if (status === 'running' || (status === 'queued' && !behind)) status = await work(workshop, record, attempt);
+  if (status === 'running') return 'again';
+  await wakeNext(workshop, record);
+  return status === 'done' || status === 'failed' ? 'ended' : 'waiting';
+}
+
+export async function cancelRun(workshop: Workshop, runId: string): Promise<void> {
+  const { services } = workshop.runner;
+  const record = await services.store.getRun(runId);
+  if (!record) return;
+  await cancel(services, runId);
+  await wakeNext(workshop, record);
+}
+
+async function work(workshop: Workshop, record: RunRecord, attempt: Attempt): Promise<RunStatus> {
+  const { runner, agents } = workshop;
+  const { runId, userId, sessionId, agent: name } = record;
+  const cancellation = new Cancellation();
+  cancellation.follow(attempt.signal);
+  try {
+    const agent = agents.get(name);
+    if (!agent) throw new ConfigError(`This worker has no agent ${name}. Add it to the agents of startWorker.`);
+    const context = await cancellation.race(workshop.context?.({ runId, userId, sessionId, agent: name }));
+    return await runner.advance(agent, runId, { context, signal: attempt.signal, shouldYield: attempt.shouldYield });
+  } catch (error) {
+    if (attempt.signal.aborted) return 'running';
+    // An attempt that is on its way out may have a successor at work, so it does not judge the run.
+    if (attempt.shouldYield() || mayPass(error, attempt.number < workshop.maxSetUpAttempts)) throw error;
+    runner.services.report(error, { runId });
+    await cancel(runner.services, runId, undefined, error instanceof RunError ? error.code : 'app');
+    return 'failed';
+  } finally {
+    cancellation.unfollow();
+  }
+}
+
+/** The store will be back, and our other errors are verdicts. Of the app's own errors nothing is known. */
+function mayPass(error: unknown, hasAttemptsLeft: boolean): boolean {
+  if (error instanceof RunError) return error.code === 'store';
+  return error instanceof StoreError || (hasAttemptsLeft && !(error instanceof ToolhandError));
+}
+
+async function runAhead({ runner }: Workshop, { runId, logId, sessionId }: RunRecord): Promise<RunRecord | undefined> {
+  const head = sessionId === undefined ? undefined : await headOfLine(runner.services.store, logId);
+  return head?.runId === runId ? undefined : head;
+}
+
+/** Passes the session on. This also mends a line whose first run has no workflow, because its client died. */
+async function wakeNext(workshop: Workshop, record: RunRecord): Promise<void> {
+  const next = await runAhead(workshop, record);
+  if (next) await workshop.dispatcher.wake(next);
+}

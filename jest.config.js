@@ -13,7 +13,7 @@ const project = (displayName, options) => ({
 const suites = ['postgres', 'conformance', 'toolchains', 'interop', 'browser', 'cluster', 'live'];
 
 module.exports = {
-  testTimeout: 120_000,
+  testTimeout: process.argv.includes('unit') ? 45_000 : 120_000,
   projects: [
     project('unit', {
       testMatch: ['<rootDir>/test/**/*.test.ts'],

@@ -7,6 +7,7 @@ import { openai } from './providers/openai/openai';
 import { BaseRunner } from './run/base-runner';
 import type { Hooks } from './run/hooks';
 import { checkLimits } from './run/input';
+import { LiveRuns } from './run/live-runs';
 import type { RunnerOptions } from './run/options';
 import type { Services } from './run/services';
 import type { Store } from './log/store';
@@ -65,6 +66,7 @@ function servicesOf(runner: BaseRunner, options: RunnerOptions): Services {
     injector,
     leaseMs,
     sources: new Set(),
+    live: new LiveRuns(),
     get store() {
       if (typeof options.store === 'object') return options.store;
       return (store ??= (require('./store/open') as typeof import('./store/open')).openStore(options.store));

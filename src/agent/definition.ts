@@ -6,7 +6,6 @@ import { nameOf, requireStamp, stampOf } from '../core/stamp';
 import type { Awaitable, Class } from '../core/types';
 import type { HostedTool } from '../model/model';
 import type { Decoded } from '../schema/shape';
-import type { BoundTool } from '../tool/definition';
 import { type FunctionTool, unwrap } from '../tool/function-tool';
 import { type AgentClass, agentMark, type AgentOptions, type Delegate, type Handoff } from './agent';
 import { gatherGuardrails, type Guardrail, type Stage } from './guardrail';
@@ -19,7 +18,8 @@ export interface AgentDefinition {
   readonly description?: string;
   /** A subclass's are laid over its parent's. */
   readonly options: AgentOptions;
-  readonly tools: readonly BoundTool[];
+  /** Its toolsets, and last the list of its single tools: the members of its toolbox. */
+  readonly toolsets: readonly object[];
   readonly hostedTools: readonly HostedTool[];
   readonly handoffs: readonly Exclude<Handoff, AgentClass>[];
   readonly delegates: readonly Exclude<Delegate, AgentClass>[];
@@ -44,15 +44,16 @@ const definitions = memo((type: AgentClass): AgentDefinition => {
   for (const option of ['handoffs', 'delegates'] as const) {
     if (Array.isArray(options[option])) throw new ConfigError(`${name}'s ${option} must be a function: () => [...].`);
   }
-  listed('toolsets', options.toolsets);
   const output = stamp.output && outputFormat(stamp.output);
   const tools = listed('tools', options.tools);
+  const singles = tools.filter((tool): tool is FunctionTool<never> => !('hosted' in tool));
+  singles.forEach(unwrap);
   return {
     type,
     name,
     options,
     description: stamp.description,
-    tools: tools.filter((tool): tool is FunctionTool<never> => !('hosted' in tool)).map(unwrap),
+    toolsets: [...listed('toolsets', options.toolsets), singles],
     hostedTools: tools.filter((tool) => 'hosted' in tool),
     handoffs: listed('handoffs', options.handoffs?.()).map((to) => (typeof to === 'function' ? { agent: to } : to)),
     delegates: listed('delegates', options.delegates?.()).map((to) => (typeof to === 'function' ? { agent: to } : to)),

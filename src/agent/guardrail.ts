@@ -3,6 +3,7 @@ import { ConfigError } from '../core/errors';
 import type { Item } from '../core/items';
 import type { Awaitable, Class } from '../core/types';
 import type { RunContext } from '../tool/context';
+import type { GuardedCall } from '../tool/host';
 
 /** Nothing lets the subject pass. `{ block: reason }` stops it. */
 export type Verdict = void | undefined | { readonly block: string };
@@ -19,13 +20,6 @@ export interface GuardedOutput {
   readonly text: string;
   /** The validated answer. Absent for remarks beside tool calls, and for an answer that does not fit its type. */
   readonly value?: unknown;
-}
-
-/** A call whose arguments are valid, before it runs. */
-export interface GuardedCall {
-  readonly callId: string;
-  readonly toolName: string;
-  readonly arguments: Readonly<Record<string, unknown>>;
 }
 
 export type Check<Subject, C> = (subject: Subject, ctx: RunContext<C>) => Awaitable<Verdict>;

@@ -4,7 +4,7 @@ import type { Provider } from '../container/providers';
 import { ConfigError } from '../core/errors';
 import { classOf } from '../core/marks';
 import { stampOf } from '../core/stamp';
-import { isToolSource } from '../run/active-agent';
+import { isToolSource } from '../tool/toolbox';
 import type { RunnerOptions } from '../run/options';
 import { Runner } from '../runner';
 import type { FunctionTool } from '../tool/function-tool';

@@ -1,27 +1,28 @@
-import { ToolHost } from '../mcp/tool-host';
 import type { UploadedFile } from '../run/options';
-import type { Outcome } from '../tool/call';
-import { type CallOptions, callTool } from '../tool/direct';
+import { callDirectly, directContext, withScope } from '../tool/direct';
+import type { Host } from '../tool/host';
+import type { Finished } from '../tool/outcome';
+import { Toolbox } from '../tool/toolbox';
 import type { App } from './app';
 import type { ListedTool } from './tools';
 
-export interface DirectCallOptions extends CallOptions {
+export interface AppCallOptions extends Pick<Host, 'approve'> {
   readonly signal?: AbortSignal;
   readonly files?: readonly UploadedFile[];
 }
 
 /** Calls a tool with no model, in a scope of its own, with the app's providers, context and store. */
-export async function callDirectly(
+export async function callInApp(
   app: App,
-  { definition, home }: ListedTool,
+  { definition, toolset }: ListedTool,
   argumentsJson: string,
-  { signal = new AbortController().signal, files = [], ...options }: DirectCallOptions,
-): Promise<Outcome> {
+  { signal, files = [], approve }: AppCallOptions,
+): Promise<Finished> {
   const { injector, store, report } = app.runner.services;
-  // The host owns nothing here, so it needs no closing.
-  const host = new ToolHost({ ...home, container: injector, store, onError: report });
-  return host.visit({ context: await app.context(), userId: app.userId }, signal, async ({ ctx, find }) => {
+  const ctx = directContext(await app.context(), { userId: app.userId, signal, store, onError: report });
+  return withScope(ctx, injector, async (build) => {
     for (const { name, data, mimeType } of files) await ctx.artifacts.save(name, data, mimeType);
-    return callTool((await find(definition.name))!, argumentsJson, ctx, options);
+    const tool = await new Toolbox([toolset!], { build, list: (source) => source.listTools() }).find(definition.name);
+    return callDirectly(tool!, argumentsJson, ctx, { approve });
   });
 }

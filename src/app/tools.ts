@@ -3,18 +3,17 @@ import { ConfigError } from '../core/errors';
 import { classOf } from '../core/marks';
 import { nameOf } from '../core/stamp';
 import type { Class } from '../core/types';
-import { isToolSource } from '../run/active-agent';
 import { Catalog } from '../run/catalog';
 import { nearest } from '../schema/nearest';
-import type { BoundTool, ToolDefinition } from '../tool/definition';
-import { type FunctionTool, functionTool, unwrap } from '../tool/function-tool';
-import { definitionsOf, isToolset } from '../tool/toolset';
+import type { ToolDefinition } from '../tool/definition';
+import { type Supplier, Toolbox } from '../tool/toolbox';
+import { isToolset } from '../tool/toolset';
 import type { App } from './app';
 
 export interface ListedTool {
   readonly definition: ToolDefinition;
   /** What provides it. Absent for a tool that only a run can call. */
-  readonly home?: { readonly toolsets?: readonly object[]; readonly tools?: readonly FunctionTool[] };
+  readonly toolset?: object;
   /** It stays out of the request until the model finds it. */
   readonly deferred?: boolean;
 }
@@ -42,42 +41,40 @@ export async function toolGroupsOf(app: App, options?: ListOptions): Promise<Too
     if (tools.length) groups.push({ name, tools });
   };
   for (const toolset of app.toolsets) addRest(nameOf(typeOf(toolset)), await toolsIn(app, toolset, options));
-  addRest('Function tools', app.tools.map(unwrap).map(bound));
+  addRest('Function tools', await toolsIn(app, app.tools));
   return groups;
 }
 
 export async function agentGroup(app: App, agent: AgentDefinition, options?: ListOptions): Promise<ToolGroup> {
-  const lists = await Promise.all((agent.options.toolsets ?? []).map((toolset) => toolsIn(app, toolset, options)));
-  lists.push(agent.tools.map(bound));
+  const lists = await Promise.all(agent.toolsets.map((toolset) => toolsIn(app, toolset, options)));
   const { maxTools = Infinity } = app.runner.services.model(agent.options.model);
   const catalog = new Catalog(
     agent,
     lists.map((list) => list.map(({ definition }) => definition)),
     maxTools,
   );
-  const homes = new Map(lists.flat().map(({ definition, home }) => [definition, home]));
+  const toolsets = new Map(lists.flat().map(({ definition, toolset }) => [definition, toolset]));
   const tools = [
-    ...catalog.eager.map((definition) => ({ definition, home: homes.get(definition) })),
-    ...catalog.deferred.map((definition) => ({ definition, home: homes.get(definition), deferred: true })),
+    ...catalog.eager.map((definition) => ({ definition, toolset: toolsets.get(definition) })),
+    ...catalog.deferred.map((definition) => ({ definition, toolset: toolsets.get(definition), deferred: true })),
   ];
   return { name: agent.name, agent, tools };
 }
 
 export async function toolsIn(app: App, toolset: object, { offline }: ListOptions = {}): Promise<ListedTool[]> {
-  if (isToolSource(toolset)) {
-    if (offline) return [];
-    app.runner.services.sources.add(toolset);
-    return (await toolset.listTools()).map(unwrap).map(bound);
-  }
-  const type = typeof toolset === 'function' ? providedFor(app, toolset as Class) : classOf(toolset);
-  return definitionsOf(type).map((definition) => ({ definition, home: { toolsets: [toolset] } }));
+  const supplier: Supplier = {
+    build: (type) => Object.create(providedFor(app, type).prototype as object) as object,
+    list: (source) => (offline ? [] : (app.runner.services.sources.add(source), source.listTools())),
+  };
+  const [definitions] = await new Toolbox([toolset], supplier).list();
+  return definitions!.map((definition) => ({ definition, toolset }));
 }
 
 /** The one tool that can be called by this name: the model's, or `Class.method`. */
 export function findTool(groups: readonly ToolGroup[], name: string): ListedTool {
   const all = [...new Map(groups.flatMap(({ tools }) => tools.map((tool) => [tool.definition, tool]))).values()];
   const matches = all.filter(({ definition }) => definition.name === name || definition.origin === name);
-  const callable = matches.filter(({ home }) => home);
+  const callable = matches.filter(({ toolset }) => toolset);
   if (callable.length === 1) return callable[0]!;
   if (callable.length) {
     const origins = callable.map(({ definition }) => definition.origin).join(', ');
@@ -95,10 +92,6 @@ export function unknownTool(name: string, known: ReadonlySet<string>): ConfigErr
 
 export function typeOf(toolset: object): Class {
   return typeof toolset === 'function' ? (toolset as Class) : classOf(toolset);
-}
-
-function bound(tool: BoundTool): ListedTool {
-  return { definition: tool.definition, home: { tools: [functionTool(tool)] } };
 }
 
 /** A provider may stand a subclass in for a toolset, and the model then gets the subclass's tools. */

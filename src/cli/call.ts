@@ -1,6 +1,6 @@
 import { text } from 'node:stream/consumers';
-import { say } from '../core/prompts';
-import { callDirectly } from '../app/direct-call';
+import { type Approval, causeOf } from '../core/events';
+import { callInApp } from '../app/direct-call';
 import { findTool, toolGroupsOf } from '../app/tools';
 import { type AppFlags, attachments, withApp } from './open-app';
 import { Prompt } from './prompt';
@@ -23,16 +23,19 @@ export function call(file: string, name: string, json: string, flags: CallFlags)
     const { signal } = controller;
     void interruption().then(() => controller.abort());
     const canAsk = process.stdin.isTTY && process.stderr.isTTY && json !== '-';
-    const approve = flags.approve ? () => true : canAsk ? (shown: string) => ask(toolName, shown, signal) : undefined;
+    const approve = flags.approve ? () => true : canAsk ? (request: Approval) => ask(request, signal) : undefined;
 
     const options = { approve, signal, files: attachments(flags.attach) };
-    const { output, failure, hidden, overflow } = await callDirectly(app, tool, args, options);
+    const outcome = await callInApp(app, tool, args, options);
+    const { output, overflow } = outcome;
+    const { reason, hidden } = outcome.kind === 'failed' ? outcome : {};
+    const failure = reason && causeOf(reason);
     if (flags.json) printJson({ output, failure, error: hidden && describeError(hidden.error) });
     else print(output);
 
     if (overflow) remark(['dim', 'The result is cut here as it would be for a model.']);
-    if (output === say.needsApproval(toolName)) remark('Pass --approve to approve it.');
-    else if (output === say.unknownTool(toolName, [])) remark(`${toolName} is not enabled for this context.`);
+    if (reason === 'needs_approval') remark('Pass --approve to approve it.');
+    else if (reason === 'unknown_tool') remark(`${toolName} is not enabled for this context.`);
     else if (failure) remark(['red', `failed (${failure}): `], CAUSES[failure]);
     if (hidden?.error instanceof TypeError && !app.hasContext)
       remark(['dim', `If the tool needs a context, export one as "context" from ${file}.`]);
@@ -40,8 +43,8 @@ export function call(file: string, name: string, json: string, flags: CallFlags)
   });
 }
 
-async function ask(toolName: string, args: string, signal: AbortSignal): Promise<boolean> {
-  remark(['yellow', `${toolName} needs approval for `], args);
+async function ask({ toolName, arguments: args }: Approval, signal: AbortSignal): Promise<boolean> {
+  remark(['yellow', `${toolName} needs approval for `], JSON.stringify(args));
   const prompt = new Prompt();
   const decision = await prompt.decision(toolName, signal);
   prompt.close();

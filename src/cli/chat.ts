@@ -4,7 +4,7 @@ import type { Approval } from '../core/events';
 import type { App } from '../app/app';
 import { jsonText } from '../inspector/json-text';
 import { verifyTeam } from '../run/active-agent';
-import { textOf } from '../run/input';
+import { textOf } from '../core/items';
 import type { UploadedFile } from '../run/options';
 import { RunError, type RunResult } from '../run/result';
 import type { RunStream } from '../run/stream';

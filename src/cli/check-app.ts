@@ -82,7 +82,7 @@ export class AppCheck {
       const { tools } = await agentGroup(this.app, agent, OFFLINE);
       this.checkTexts(
         type,
-        tools.filter(({ home }) => home),
+        tools.filter(({ toolset }) => toolset),
       );
     });
     await this.attempt(type, () => needsOf(type).length || checkFields(agent, new (type as new () => object)()));

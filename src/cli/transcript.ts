@@ -1,5 +1,5 @@
 import type { RunEvent } from '../core/events';
-import { slice } from '../tool/call';
+import { slice } from '../core/text';
 import { counted, describeError, print, type Span, write } from './terminal';
 
 const PREVIEW_CHARS = 300;

@@ -1,5 +1,15 @@
+import { ToolhandError } from './errors';
 import { memo } from './memo';
 import { type Awaitable, isThenable } from './types';
+
+/** The reason of an abort that `runs.cancel` asked for. */
+export class Cancelled extends ToolhandError {
+  protected static override readonly kind: string = 'Cancelled';
+
+  constructor() {
+    super('The run was cancelled.');
+  }
+}
 
 /** One listener serves any number of runs on a signal. */
 const mirrorOf = memo((signal: AbortSignal): Cancellation => {

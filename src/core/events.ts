@@ -1,7 +1,33 @@
-import type { AssistantItem, Citation, HostedCall, Item, Usage } from './items';
+import type { AssistantItem, Citation, HostedCall, Item, Media, Usage } from './items';
 
 /** Why a call failed: the model's choice or arguments, the tool itself, or a result that could not be sent or saved. */
 export type FailureCause = 'model' | 'tool' | 'result';
+
+const CAUSES = {
+  unknown_tool: 'model',
+  bad_arguments: 'model',
+  cut_off: 'model',
+  blocked: 'model',
+  needs_approval: 'model',
+  rejected: 'model',
+  declined: 'model',
+  changed: 'model',
+  not_run: 'model',
+  tool_error: 'tool',
+  exception: 'tool',
+  timeout: 'tool',
+  interrupted: 'tool',
+  unsendable: 'result',
+  unsaved: 'result',
+  withheld: 'result',
+} as const satisfies Record<string, FailureCause>;
+
+/** Exactly why a call failed. */
+export type FailureReason = keyof typeof CAUSES;
+
+export function causeOf(reason: FailureReason): FailureCause {
+  return CAUSES[reason];
+}
 
 /** Why a run ended without an answer. */
 export type RunErrorCode =
@@ -11,6 +37,7 @@ export type RunErrorCode =
   | 'truncated'
   | 'refusal'
   | 'max_turns'
+  | 'max_requests'
   | 'token_budget'
   | 'guardrail'
   | 'invalid_output'
@@ -25,11 +52,28 @@ export interface Approval {
   /** Unique across runs. Pass it to `resume`. */
   readonly callId: string;
   readonly toolName: string;
-  /** As JSON, after repair: what the tool will get. */
+  /** What the tool will get, as JSON. */
   readonly arguments: Readonly<Record<string, unknown>>;
 }
 
-/** What a finished call asks of the loop. */
+/** An approval, with what it takes to tell whether the call would still do what was shown. */
+export interface ApprovalRequest extends Approval {
+  /** A digest of the tool's schema, less its prose. */
+  readonly structure?: string;
+  /** The arguments that were left to a default which the method works out. */
+  readonly computed?: readonly string[];
+  /** Format 1 has only this: a digest of the whole schema. */
+  readonly fingerprint?: string;
+}
+
+/** What one request cost. */
+export interface Bill {
+  /** The model that answered. Format 1 does not name it. */
+  readonly model?: string;
+  readonly usage: Usage;
+}
+
+/** What a call that returned asks of the loop. */
 export interface CallEffects {
   /** The agent that takes over once the reply's other calls are done. */
   readonly transfer?: string;
@@ -37,8 +81,6 @@ export interface CallEffects {
   readonly final?: string;
   /** Deferred tools that a search found. */
   readonly found?: readonly string[];
-  /** The artifact that holds the whole of an oversized result. */
-  readonly overflow?: string;
 }
 
 /** The fields of each kind of logged event. */
@@ -51,6 +93,8 @@ interface Logged {
     key: string;
     /** Absent if there is no limit. */
     maxTurns?: number;
+    /** Absent for the default, which follows from `maxTurns`. */
+    maxRequests?: number;
     tokenBudget?: number;
     /** Names of the uploaded files. */
     files?: readonly string[];
@@ -59,20 +103,25 @@ interface Logged {
   };
   /** Logged only by a runner with `debug` on, since evaluated instructions may quote the context. */
   model_requested: { model: string; instructions: string; tools: readonly string[] };
-  model_replied: {
+  model_replied: Bill & {
     item: AssistantItem;
     /** Our own id for each of the item's calls. */
     callIds: readonly string[];
     /** By position, the arguments that the item holds as `{}` or repaired because they did not parse. */
     unparsed?: Readonly<Record<number, string>>;
-    usage: Usage;
     ms: number;
+    /** The run was cancelled while the reply streamed, and this is as far as it came. */
+    stopped?: true;
     hostedCalls?: readonly HostedCall[];
     citations?: readonly Citation[];
   };
+  /** A reply that was paid for and is not in the history: one that was blocked, cut short or replaced by a hook. */
+  reply_dropped: Bill;
+  /** One of the requests that a summary takes. */
+  summary_written: Bill;
   /** An answer did not fit the agent's output type, and the model is told why. */
   output_rejected: { feedback: string };
-  approval_requested: Approval & { fingerprint: string };
+  approval_requested: ApprovalRequest;
   approval_decided: { callId: string; approved: boolean; reason?: string };
   tool_started: {
     callId: string;
@@ -87,7 +136,14 @@ interface Logged {
     toolName: string;
     /** What the model reads. */
     output: string;
+    media?: readonly Media[];
     failure?: FailureCause;
+    /** Format 1 has only the cause. */
+    reason?: FailureReason;
+    /** The artifact that holds the whole of an oversized result. */
+    overflow?: string;
+    /** The same for the calls that this one made, whose results it may quote. */
+    quoted?: readonly string[];
     ms?: number;
     /** The state keys that the call changed. */
     stateKeys?: readonly string[];
@@ -105,7 +161,8 @@ interface Logged {
     items: readonly Item[];
     found: readonly string[];
     readable: readonly string[];
-    usage: Usage;
+    /** Format 1 has this in place of `summary_written` events. */
+    usage?: Usage;
   };
   run_paused: { approvals: readonly Approval[] };
   run_resumed: object;

@@ -9,3 +9,7 @@ export function nodeCrypto(): typeof import('node:crypto') {
 export function newId(): string {
   return nodeCrypto().randomUUID().toLowerCase();
 }
+
+export function digest(text: string): string {
+  return nodeCrypto().createHash('sha256').update(text).digest('base64url');
+}

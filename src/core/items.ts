@@ -7,6 +7,8 @@ export type Part =
 export interface MessageItem {
   readonly role: 'user' | 'system';
   readonly content: string | readonly Part[];
+  /** Set when toolhand wrote the message, and not the user. */
+  readonly note?: 'summary' | 'upload' | 'feedback';
 }
 
 export interface ToolCall {
@@ -38,18 +40,34 @@ export interface ToolResultItem {
   /** The `id` of the call that this answers. */
   readonly callId: string;
   readonly content: string;
+  /** The call gave no result, and `content` says why. */
+  readonly failed?: true;
+  readonly media?: readonly Media[];
+}
+
+/** A picture or document in a result. Its bytes are stored once, as the artifact of this name. */
+export interface Media {
+  readonly name: string;
+  readonly mimeType: string;
+  readonly bytes: number;
 }
 
 /** An entry of a conversation: plain JSON that never changes once a model has seen it. */
 export type Item = MessageItem | AssistantItem | ToolResultItem;
 
-/** Token counts. Cached tokens are part of the input, and reasoning tokens part of the output, as reported. */
+export function textOf({ content }: Item): string {
+  if (typeof content === 'string') return content;
+  return content.map((part) => (part.type === 'text' ? part.text : `[${part.type}]`)).join('\n');
+}
+
+/** Token counts. Tokens read from or written to the cache are part of the input, and reasoning tokens part of the output, as reported. */
 export interface Usage {
   readonly requests: number;
   readonly inputTokens: number;
   readonly outputTokens: number;
   readonly totalTokens: number;
   readonly cachedTokens: number;
+  readonly cacheWriteTokens: number;
   readonly reasoningTokens: number;
 }
 
@@ -78,6 +96,7 @@ export const NO_USAGE: Usage = Object.freeze({
   outputTokens: 0,
   totalTokens: 0,
   cachedTokens: 0,
+  cacheWriteTokens: 0,
   reasoningTokens: 0,
 });
 
@@ -89,6 +108,7 @@ export function addUsage(a: Usage, b: Partial<Usage> = {}): Usage {
     outputTokens: a.outputTokens + outputTokens,
     totalTokens: a.totalTokens + (b.totalTokens ?? inputTokens + outputTokens),
     cachedTokens: a.cachedTokens + (b.cachedTokens ?? 0),
+    cacheWriteTokens: a.cacheWriteTokens + (b.cacheWriteTokens ?? 0),
     reasoningTokens: a.reasoningTokens + (b.reasoningTokens ?? 0),
   };
 }

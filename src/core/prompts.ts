@@ -10,6 +10,8 @@ export const say = {
     (nearest.length ? ` The nearest names are: ${nearest.join(', ')}.` : ''),
   badArguments: (name: string, problems: Parameters<typeof list>[0]) =>
     `${name} did not run. Fix these arguments and call it again:\n${list(problems)}`,
+  mustGive: (name: string, paths: readonly string[]) =>
+    `${name} did not run. Call it again with a value for: ${[...new Set(paths)].join(', ')}.`,
   cutOff: 'Your reply was cut off, so this call did not run. Send it again, shorter if you can.',
   crashed: (reference: string) => `The tool failed with an internal error (reference ${reference}).`,
   failedSilently: 'The tool failed and gave no reason.',

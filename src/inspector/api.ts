@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { inspect } from 'node:util';
 import { ConfigError } from '../core/errors';
+import { type Approval, causeOf } from '../core/events';
 import { findRun } from '../run/continuation';
 import type { UploadedFile } from '../run/options';
 import type { RunStream } from '../run/stream';
 import type { RunRecord } from '../log/store';
 import type { App } from '../app/app';
-import { callDirectly } from '../app/direct-call';
+import { callInApp } from '../app/direct-call';
 import type { Api, AppView, ArtifactView, CallView, RunSummary, RunView, ToolsView, Upload } from './protocol';
 import type { Recorder } from './recorder';
 import { RunViews } from './run-views';
@@ -46,13 +47,21 @@ export class InspectorApi implements Api {
   async call({ group, name, arguments: json, approved, files }: Input<'call'>): Promise<CallView> {
     const tool = findTool((await toolGroupsOf(this.#app)).slice(group, group + 1), name);
     let awaiting: string | undefined;
-    const approve = (shown: string): boolean => {
+    const approve = (request: Approval): boolean => {
+      const shown = JSON.stringify(request.arguments);
       if (shown !== approved) awaiting = shown;
       return shown === approved;
     };
     const started = Date.now();
-    const { output, failure, hidden } = await callDirectly(this.#app, tool, json, { approve, files: decode(files) });
-    return { output, failure, error: hidden && inspect(hidden.error), ms: Date.now() - started, awaiting };
+    const outcome = await callInApp(this.#app, tool, json, { approve, files: decode(files) });
+    const { reason, hidden } = outcome.kind === 'failed' ? outcome : {};
+    return {
+      output: outcome.output,
+      failure: reason && causeOf(reason),
+      error: hidden && inspect(hidden.error),
+      ms: Date.now() - started,
+      awaiting,
+    };
   }
 
   async changes({ version }: Input<'changes'>): Promise<{ version: number }> {

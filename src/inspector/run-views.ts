@@ -2,18 +2,16 @@ import { ConfigError } from '../core/errors';
 import type { LoggedEvent, RunStatus } from '../core/events';
 import type { Item } from '../core/items';
 import { findRun } from '../run/continuation';
-import { textOf } from '../run/input';
+import { titleOf } from '../log/records';
 import { readLog } from '../log/journal';
 import { fold } from '../log/conversation';
 import { RunArtifacts } from '../state/artifacts';
 import { type SessionRef, sessionLog } from '../log/names';
 import type { RunRecord, Store } from '../log/store';
-import { slice } from '../tool/call';
 import type { ArtifactView, RunSummary, RunView } from './protocol';
 import type { Recorder } from './recorder';
 
 const MAX_LISTED = 200;
-const TITLE_CHARS = 120;
 const STATUS_AFTER: Partial<Record<LoggedEvent['type'], RunStatus>> = { run_finished: 'done', run_failed: 'failed' };
 
 /** Reads runs from the store, or from the recorder if they have no session and never paused. */
@@ -88,9 +86,4 @@ export class RunViews {
     const failure = last.type === 'run_failed' ? last.code : undefined;
     return { runId, agent: first.entry, status, failure, createdAt: first.at, title: titleOf(first) };
   }
-}
-
-function titleOf(first: LoggedEvent): string {
-  const message = first.type === 'run_started' ? first.input.findLast(({ role }) => role === 'user') : undefined;
-  return message ? slice(textOf(message), 0, TITLE_CHARS) : '';
 }

@@ -17,7 +17,7 @@ export function viewTools(groups: readonly ToolGroup[]): ToolsView {
   };
 }
 
-function viewTool({ definition, home, deferred = definition.behaviour.deferred }: ListedTool): ToolView {
+function viewTool({ definition, toolset, deferred = definition.behaviour.deferred }: ListedTool): ToolView {
   const { name, description, parameters, origin, behaviour } = definition;
   const wire = responses.tool(definition, wireSchema(parameters, true));
   const notes = Object.entries({
@@ -37,6 +37,6 @@ function viewTool({ definition, home, deferred = definition.behaviour.deferred }
     tokens: tokensIn(JSON.stringify(wire)),
     notes,
     deferred: deferred === true,
-    callable: home !== undefined,
+    callable: toolset !== undefined,
   };
 }

@@ -1,23 +1,25 @@
-import type { Approval, LoggedEvent, RunErrorCode } from '../core/events';
-import { addUsage, type Item, NO_USAGE, type ToolCall, type Usage } from '../core/items';
+import type { ApprovalRequest, EventBody, LiveEventBody, LoggedEvent, RunErrorCode } from '../core/events';
+import { addUsage, type Item, NO_USAGE, type ToolResultItem, type Usage } from '../core/items';
 
 /* The state of a conversation, and the one function that changes it. */
 
 /** A call of the newest reply. */
 export interface Call {
   readonly callId: string;
-  /** As the history holds it. */
-  readonly call: ToolCall;
+  /** Its id in the history, which is the provider's. */
+  readonly toolCallId: string;
+  readonly toolName: string;
   /** The arguments as the model wrote them. */
   readonly written: string;
-  /** Spares a second parse. Not part of the log. */
-  parsed?: unknown;
-  approval?: Approval & { readonly fingerprint: string };
+  approval?: ApprovalRequest;
   decision?: { readonly approved: boolean; readonly reason?: string };
   started?: true;
   child?: Thread;
-  result?: string;
+  result?: ToolResultItem;
 }
+
+/** A call as everything but `apply` sees it. */
+export type CallRecord = Readonly<Call>;
 
 /** One history: the main one, or a delegate's. */
 export class Thread {
@@ -68,6 +70,8 @@ export interface RunState {
   status: 'running' | 'paused' | 'done' | 'failed';
   failure?: RunErrorCode;
   usage: Usage;
+  /** The requests that count against `maxRequests`. */
+  requests: number;
   callCount: number;
   /** Every call that has asked for approval. */
   asked?: Map<string, Call>;
@@ -83,20 +87,33 @@ export class Conversation {
     return delegateCallId === undefined ? this.main : this.delegates!.get(delegateCallId)!;
   }
 
+  /** Gives an event its origin: the thread, the newest run and the time. */
+  locate<Body extends EventBody | LiveEventBody>(thread: Thread, body: Body): Body & Omit<LoggedEvent, 'type'> {
+    const event = body as Body & { runId: string; agent: string; at: number; delegateCallId?: string };
+    event.runId = this.run!.start.runId;
+    event.agent = thread.agent;
+    event.at = Date.now();
+    if (thread.delegateCallId) event.delegateCallId = thread.delegateCallId;
+    return event;
+  }
+
   /** Folds in the next event. */
   apply(event: LoggedEvent): void {
     if (event.type === 'run_started') return this.begin(event);
     const run = this.run!;
     const thread = this.thread(event.delegateCallId);
     switch (event.type) {
+      case 'reply_dropped':
+      case 'summary_written':
+        return charge(run, event.usage);
       case 'model_replied':
-        run.usage = addUsage(run.usage, event.usage);
+        charge(run, event.usage);
         run.callCount += event.callIds.length;
         return addReply(thread, event);
       case 'output_rejected':
         thread.progress.rejectedAnswers++;
         thread.progress.final = undefined;
-        return thread.add({ role: 'user', content: event.feedback });
+        return thread.add({ role: 'user', content: event.feedback, note: 'feedback' });
       case 'approval_requested': {
         const call = thread.calls.get(event.callId)!;
         call.approval = event;
@@ -120,7 +137,7 @@ export class Conversation {
         return void (this.delegates ??= new Map()).set(event.callId, child);
       }
       case 'history_compacted':
-        run.usage = addUsage(run.usage, event.usage);
+        if (event.usage) charge(run, event.usage);
         Object.assign(thread, {
           items: [],
           bytes: 0,
@@ -136,7 +153,10 @@ export class Conversation {
       case 'run_paused':
         return void (run.status = 'paused');
       case 'run_resumed':
-        if (run.status === 'failed') Object.assign(thread.progress, { turns: 0, rejectedAnswers: 0 });
+        if (run.status === 'failed') {
+          Object.assign(thread.progress, { turns: 0, rejectedAnswers: 0 });
+          run.requests = 0;
+        }
         return void Object.assign(run, { status: 'running', failure: undefined });
       case 'run_failed':
         return void Object.assign(run, { status: 'failed', failure: event.code, usage: event.usage });
@@ -145,7 +165,7 @@ export class Conversation {
 
   private begin(start: RunState['start']): void {
     const { main } = this;
-    this.run = { start, status: 'running', usage: NO_USAGE, callCount: 0 };
+    this.run = { start, status: 'running', usage: NO_USAGE, requests: 0, callCount: 0 };
     main.agent = start.agent;
     main.progress = newProgress();
     if (start.files) main.readable = latest(main.readable, start.files);
@@ -160,6 +180,11 @@ export function fold(events: readonly LoggedEvent[]): Conversation {
   return conversation;
 }
 
+function charge(run: RunState, usage: Usage): void {
+  run.usage = addUsage(run.usage, usage);
+  run.requests += usage.requests;
+}
+
 function addReply(thread: Thread, { item, callIds, unparsed }: Extract<LoggedEvent, { type: 'model_replied' }>): void {
   const { progress } = thread;
   thread.add(item);
@@ -168,20 +193,25 @@ function addReply(thread: Thread, { item, callIds, unparsed }: Extract<LoggedEve
   if (callIds.length && !progress.callers.includes(thread.agent)) progress.callers.push(thread.agent);
   item.calls?.forEach((call, index) => {
     const callId = callIds[index]!;
-    thread.calls.set(callId, { callId, call, written: unparsed?.[index] ?? call.arguments });
+    const written = unparsed?.[index] ?? call.arguments;
+    thread.calls.set(callId, { callId, toolCallId: call.id, toolName: call.name, written });
   });
 }
 
 function addResult(thread: Thread, event: Extract<LoggedEvent, { type: 'tool_finished' }>): void {
   const { progress, calls } = thread;
-  calls.get(event.callId)!.result = event.output;
+  const { output: content, failure, media } = event;
+  const call = calls.get(event.callId)!;
+  const result = { role: 'tool', callId: call.toolCallId, content } as const;
+  call.result = failure ? { ...result, failed: true } : media ? { ...result, media } : result;
   progress.transfer ??= event.transfer;
   progress.final ??= event.final;
   if (event.found) thread.found = latest(thread.found, event.found);
   if (event.overflow) thread.readable = [...thread.readable, event.overflow];
+  if (event.quoted) thread.readable = latest(thread.readable, event.quoted);
   // Results join the history together, so that they are in call order however they finished.
   if (--progress.unanswered) return;
-  for (const { call, result } of calls.values()) thread.add({ role: 'tool', callId: call.id, content: result! });
+  for (const { result } of calls.values()) thread.add(result!);
   calls.clear();
 }
 

@@ -9,8 +9,8 @@ export interface SessionRef {
   readonly userId?: string;
 }
 
-/** Where a run's state and artifacts belong. */
-export interface Home {
+/** Who a run's state and artifacts belong to, and the store that has them. */
+export interface Owners {
   /** Without one, everything stays in this process. */
   readonly store: Store | undefined;
   readonly userId?: string;
@@ -39,19 +39,19 @@ export function checkName(name: string, what: string): void {
 }
 
 /** Who owns a state key or an artifact, by its prefix. `undefined` means that it stays in this process for now. */
-export function ownerOf(name: string, home: Home): Owner | undefined {
+export function ownerOf(name: string, owners: Owners): Owner | undefined {
   if (name.startsWith('temp:')) return undefined;
-  if (name.startsWith('app:')) return home.store && 'app';
-  if (!name.startsWith('user:')) return home.logId === undefined ? undefined : `log:${home.logId}`;
-  if (home.userId !== undefined) return home.store && `user:${home.userId}`;
+  if (name.startsWith('app:')) return owners.store && 'app';
+  if (!name.startsWith('user:')) return owners.logId === undefined ? undefined : `log:${owners.logId}`;
+  if (owners.userId !== undefined) return owners.store && `user:${owners.userId}`;
   throw new StateError(`${name} belongs to a user, but the run has none. Pass userId, or session: { id, userId }.`);
 }
 
 /** Everyone whose state a run can see. */
-export function ownersOf({ store, logId, userId }: Home): Owner[] {
+export function ownersOf({ store, logId, userId }: Owners): Owner[] {
   if (!store) return [];
-  const owners: Owner[] = ['app'];
-  if (userId !== undefined) owners.push(`user:${userId}`);
-  if (logId !== undefined) owners.push(`log:${logId}`);
-  return owners;
+  const all: Owner[] = ['app'];
+  if (userId !== undefined) all.push(`user:${userId}`);
+  if (logId !== undefined) all.push(`log:${logId}`);
+  return all;
 }

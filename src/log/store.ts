@@ -51,6 +51,8 @@ export interface RunFilter {
 export interface SessionInfo {
   readonly id: string;
   readonly userId?: string;
+  /** By default the start of its first message. */
+  readonly title: string;
   /** Milliseconds since the epoch. */
   readonly updatedAt: number;
 }
@@ -84,7 +86,11 @@ export interface Commit {
     /** JSON texts. May be empty, to guard the other changes. */
     readonly events: readonly string[];
     readonly checkpoint?: number;
+    /** For a session that has none yet. */
+    readonly title?: string;
   };
+  /** Needs this run to have had no `requestCancel`. */
+  readonly unlessCancelled?: string;
   /** Each replaces the record with its id. */
   readonly runs?: readonly RunRecord[];
   /** Needs its id to be unused. */
@@ -92,8 +98,11 @@ export interface Commit {
   readonly state?: readonly StateWrite[];
 }
 
-/** `fenced`: the log's conditions failed. `duplicate`: the new run's id is taken. `stale`: a state version differs. */
-export type CommitOutcome = 'saved' | 'fenced' | 'duplicate' | 'stale';
+/**
+ * `fenced`: the log's conditions failed. `cancelled`: so did `unlessCancelled`. `duplicate`: the new run's id is taken.
+ * `stale`: a state version differs.
+ */
+export type CommitOutcome = 'saved' | 'fenced' | 'cancelled' | 'duplicate' | 'stale';
 
 export interface StoredArtifact {
   readonly name: string;
@@ -123,6 +132,10 @@ export interface Store {
   getRun(runId: string): Promise<RunRecord | undefined>;
   /** Newest first. */
   listRuns(filter: RunFilter): Promise<RunRecord[]>;
+  /** Marks a run for whoever is working on it. The mark needs no lease, and outlasts changes to the run's record. */
+  requestCancel(runId: string): Promise<void>;
+  /** The ids of the marked runs that are still `running`. Asked several times a second while a run is at work. */
+  cancelledRuns(): Promise<string[]>;
   /** The sessions that have events, most recently used first: one user's, or without `userId` everyone's. */
   listSessions(userId?: string): Promise<SessionInfo[]>;
 
@@ -138,6 +151,8 @@ export interface Store {
   /** The newest version, unless one is named. */
   loadArtifact(owner: Owner, name: string, version?: number): Promise<StoredArtifact | undefined>;
   listArtifacts(owner: Owner): Promise<string[]>;
+  /** Removes one version, whose call has failed. */
+  deleteArtifact(owner: Owner, name: string, version: number): Promise<void>;
 
   /** Erases a log with its runs, state and artifacts. */
   deleteLog(logId: string): Promise<void>;

@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import type { Tool } from '@modelcontextprotocol/client';
 import { ConfigError } from '../core/errors';
 import { checkOptions, layered } from '../core/options';
@@ -6,13 +5,12 @@ import { isThenable, type JsonSchema } from '../core/types';
 import { jsonSchemaShape } from '../schema/foreign-shape';
 import { nearest } from '../schema/nearest';
 import type { ToolOptions } from '../tool/decorators';
-import { BEHAVIOUR_OPTIONS, define, type ToolBehaviour } from '../tool/definition';
+import { BEHAVIOUR_OPTIONS, define, type ToolBehaviour, validNames } from '../tool/definition';
 import { type FunctionTool, functionTool, type ToolSource } from '../tool/function-tool';
 import { Connection } from './connection';
 import type { McpAddress } from './options';
 import { failureOf, readResult } from './remote-result';
 
-const MAX_NAME_LENGTH = 64;
 /** How long a list is kept, since not every server says when its tools change. */
 const FRESH_MS = 60_000;
 const OPTIONS = ['command', 'url', 'prefix', 'include', 'overrides', ...BEHAVIOUR_OPTIONS];
@@ -121,16 +119,4 @@ function adopt(remote: readonly Tool[], options: McpToolsOptions, connection: Co
 function settled<T>(option: string, answer: T): T {
   if (isThenable(answer)) throw new ConfigError(`The ${option} of mcpTools gave a promise. It must not be async.`);
   return answer;
-}
-
-/** Names that a model can call. A valid one is kept. One that would be too long or would clash ends in a hash. */
-export function validNames(names: readonly string[]): string[] {
-  const plain = names.map((name) => name.replace(/[^\w-]/gu, '_'));
-  const uses = new Map<string, number>();
-  for (const name of plain) uses.set(name, (uses.get(name) ?? 0) + 1);
-  return plain.map((name, index) => {
-    if (name && name.length <= MAX_NAME_LENGTH && (name === names[index] || uses.get(name) === 1)) return name;
-    const hash = createHash('sha256').update(names[index]!).digest('hex').slice(0, 8);
-    return `${name.slice(0, MAX_NAME_LENGTH - hash.length - 1)}_${hash}`;
-  });
 }

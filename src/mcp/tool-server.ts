@@ -7,17 +7,20 @@ import type {
   ServerContext,
 } from '@modelcontextprotocol/server';
 import { ConfigError, ToolError } from '../core/errors';
+import type { Approval } from '../core/events';
 import { say } from '../core/prompts';
 import type { Awaitable } from '../core/types';
 import { checkId } from '../run/input';
-import { type Outcome, thrown } from '../tool/call';
-import type { RunContext, ToolContext } from '../tool/context';
-import type { BoundTool } from '../tool/definition';
-import { type CallOptions, callTool } from '../tool/direct';
+import type { RunContext } from '../tool/context';
+import { checkNames, enabledOf } from '../tool/definition';
+import { callDirectly } from '../tool/direct';
+import type { Host } from '../tool/host';
+import { type Finished, thrown } from '../tool/outcome';
+import type { Toolbox } from '../tool/toolbox';
 import { Approvals } from './approvals';
 import type { McpCaller, McpRequest, McpServerOptions } from './options';
 import { serverSdk } from './sdk';
-import { ToolHost, type Visit } from './tool-host';
+import { ToolHost } from './tool-host';
 import { contentOf, describe, structure } from './wire';
 
 export const REFUSED = -32000;
@@ -68,18 +71,25 @@ export class ToolServer {
     const { name = 'toolhand', version = '0.0.0', instructions } = this.options;
     const server = new Server({ name, version }, { capabilities: { tools: {} }, instructions });
 
-    const serve = async <T>({ mcpReq }: ServerContext, work: (visit: Visit) => Promise<T>): Promise<T> => {
+    const serve = async <T>(
+      { mcpReq }: ServerContext,
+      work: (ctx: RunContext, toolbox: Toolbox) => Promise<T>,
+    ): Promise<T> => {
       const caller = await identify();
       if ('refusal' in caller) throw new ProtocolError(REFUSED, caller.refusal);
-      return this.host.visit(caller, mcpReq.signal, work).catch((error: unknown) => {
+      return this.host.serve(caller, mcpReq.signal, work).catch((error: unknown) => {
         throw new ProtocolError(INTERNAL_ERROR, this.reported(thrown(error)).output);
       });
     };
     server.setRequestHandler('tools/list', (_request, exchange) =>
-      serve(exchange, async ({ list }) => ({ tools: (await list()).map(describe) })),
+      serve(exchange, async (ctx, toolbox) => {
+        const all = (await toolbox.list()).flat();
+        checkNames(all);
+        return { tools: (await enabledOf(all, ctx)).map(describe) };
+      }),
     );
     server.setRequestHandler('tools/call', async ({ params }, exchange) => {
-      const result = await serve(exchange, (visit) => this.call(server, params, exchange, visit));
+      const result = await serve(exchange, (ctx, toolbox) => this.call(server, params, exchange, ctx, toolbox));
       if (!result) throw new ProtocolError(INVALID_PARAMS, say.unknownTool(params.name, []));
       return result;
     });
@@ -91,37 +101,36 @@ export class ToolServer {
     server: Server,
     { name: toolName, arguments: args = {} }: CallToolRequestParams,
     exchange: ServerContext,
-    { ctx, find }: Visit,
+    ctx: RunContext,
+    toolbox: Toolbox,
   ): Promise<CallToolResult | InputRequiredResult | undefined> {
-    const tool = await find(toolName);
+    const tool = await toolbox.find(toolName);
     if (!tool) return undefined;
     let question: InputRequiredResult | undefined;
-    const elicit = (json: string): boolean => {
-      const call = { userId: ctx.userId, toolName, arguments: json };
+    const elicit = (request: Approval): boolean => {
+      const call = { userId: ctx.userId, toolName, arguments: JSON.stringify(request.arguments) };
       const answer = this.approvals.take(call, exchange);
       if (answer === undefined) question = this.approvals.ask(call);
       return answer ?? false;
     };
     const decide = this.options.approve;
-    const approve: CallOptions['approve'] = decide
-      ? async (json) => (await decide({ toolName, arguments: json }, ctx)) === true
+    const approve: Host['approve'] = decide
+      ? async (request) => (await decide({ toolName, arguments: JSON.stringify(request.arguments) }, ctx)) === true
       : this.canElicit(server, exchange)
         ? elicit
         : undefined;
 
-    const { outcome, saved } = await callKeepingFiles(tool, JSON.stringify(args), ctx, {
-      approve,
-      whole: true,
-      parsed: args,
-    });
+    const outcome = await callDirectly(tool, JSON.stringify(args), ctx, { approve, whole: true });
     if (question) return question;
-    if (outcome.failure === 'model' && outcome.output === say.unknownTool(toolName, [])) return undefined;
+    if (outcome.kind === 'failed' && outcome.reason === 'unknown_tool') return undefined;
 
     const structured = await structure(tool.definition, outcome);
-    const { output, failure, structuredContent } = structured;
-    if (structured !== outcome) this.reported(structured, toolName);
+    const { output, kind, structuredContent } = structured;
+    if (kind !== outcome.kind) this.reported(structured, toolName);
     const result: CallToolResult = { content: [{ type: 'text', text: output }] };
-    if (failure) return { ...result, isError: true };
+    if (kind === 'failed') return { ...result, isError: true };
+    // What the call saved for the session would otherwise end with the request.
+    const saved = [...new Set(outcome.artifacts)].filter((name) => !/^(user|temp):/.test(name));
     for (const file of saved) result.content.push(contentOf((await ctx.artifacts.load(file))!));
     if (structuredContent === undefined) return result;
     return server.projectCallToolResult({ ...result, structuredContent }, describe(tool.definition).outputSchema);
@@ -134,21 +143,9 @@ export class ToolServer {
     return offer !== undefined && (offer.form !== undefined || offer.url === undefined);
   }
 
-  private reported(outcome: Outcome, toolName?: string): Outcome {
-    if (outcome.hidden) this.host.report(outcome.hidden.error, { toolName, reference: outcome.hidden.reference });
+  private reported(outcome: Finished, toolName?: string): Finished {
+    if (outcome.kind === 'failed' && outcome.hidden)
+      this.host.report(outcome.hidden.error, { toolName, reference: outcome.hidden.reference });
     return outcome;
   }
-}
-
-/** Also names the artifacts that the call saved for the session, which would otherwise end with the request. */
-async function callKeepingFiles(
-  { definition, target }: BoundTool,
-  json: string,
-  ctx: RunContext,
-  options: CallOptions,
-): Promise<{ outcome: Outcome; saved: string[] }> {
-  let call: ToolContext | undefined;
-  const run: typeof definition.run = (self, args, own) => definition.run(self, args, (call = own));
-  const outcome = await callTool({ definition: { ...definition, run }, target }, json, ctx, options);
-  return { outcome, saved: [...new Set(call?.saved)].filter((name) => !/^(user|temp):/.test(name)) };
 }

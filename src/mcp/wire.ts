@@ -5,7 +5,7 @@ import { say } from '../core/prompts';
 import type { JsonSchema } from '../core/types';
 import { mapSubschemas } from '../schema/subschemas';
 import type { Artifact } from '../state/artifacts';
-import { hide, type Outcome } from '../tool/call';
+import { type Finished, hide } from '../tool/outcome';
 import type { ToolDefinition } from '../tool/definition';
 import { serverSdk } from './sdk';
 
@@ -39,16 +39,16 @@ const validatorOf = memo((schema: JsonSchema) => serverSdk().fromJsonSchema(sche
 /** Adds the result as data where the tool has an output schema. Clients would drop one that does not fit it. */
 export async function structure(
   definition: ToolDefinition,
-  outcome: Outcome,
-): Promise<Outcome & Pick<CallToolResult, 'structuredContent'>> {
+  outcome: Finished,
+): Promise<Finished & Pick<CallToolResult, 'structuredContent'>> {
   const { outputSchema } = describe(definition);
-  if (!outputSchema || outcome.failure) return outcome;
+  if (!outputSchema || outcome.kind === 'failed') return outcome;
   const { value, output } = outcome;
   const data: unknown = value === undefined || typeof value === 'string' ? value : JSON.parse(output);
   const { issues } = await validatorOf(outputSchema).validate(data);
-  if (!issues) return { output, structuredContent: data };
+  if (!issues) return { ...outcome, structuredContent: data };
   const error = new ToolhandError(`The result of ${definition.origin} does not fit its type: ${issues[0]?.message}.`);
-  return hide(error, 'result', (reference) => `${say.unsendable(reference)} ${say.itsResult(output)}`);
+  return hide(error, 'unsendable', (reference) => `${say.unsendable(reference)} ${say.itsResult(output)}`);
 }
 
 export function contentOf({ name, mimeType, data, text }: Artifact): ContentBlock {

@@ -8,9 +8,7 @@ import { memo } from '../core/memo';
 import type { Class } from '../core/types';
 import type { Model } from '../model/model';
 import { RunContext } from '../tool/context';
-import type { ToolDefinition } from '../tool/definition';
-import { type FunctionTool, type ToolSource, unwrap } from '../tool/function-tool';
-import { definitionsFor, isToolset } from '../tool/toolset';
+import { declaredBy, Toolbox } from '../tool/toolbox';
 import { Catalog, sameOr } from './catalog';
 import type { Run } from './run';
 import type { Services } from './services';
@@ -25,29 +23,11 @@ export interface ActiveAgent {
   readonly instance: BaseAgent;
   readonly model: Model;
   readonly catalog: Catalog;
-  /** The object that the tool at a place in the catalog runs on. */
-  targetAt(place: readonly [number, number]): unknown;
-}
-
-/** One toolset's tools, with the object that they run on, or with one for each. */
-interface Resolved {
-  readonly definitions: readonly ToolDefinition[];
-  readonly target?: unknown;
-  readonly targets?: readonly unknown[];
+  readonly toolbox: Toolbox;
 }
 
 const catalogsOf = memo((_agent: AgentDefinition) => new Map<number, Catalog>());
 const verifiedBy = memo((_services: Services) => new WeakSet<AgentDefinition>());
-const split = (tools: AgentDefinition['tools']): Resolved => ({
-  definitions: tools.map(({ definition }) => definition),
-  targets: tools.map(({ target }) => target),
-});
-const singleToolsOf = memo((agent: AgentDefinition) => split(agent.tools));
-const sourceToolsOf = memo((tools: readonly FunctionTool[]) => split(tools.map(unwrap)));
-
-export function isToolSource(toolset: object): toolset is ToolSource {
-  return typeof toolset !== 'function' && 'listTools' in toolset && !isToolset(classOf(toolset));
-}
 
 export function memberOf({ setup: { entry } }: Run, name: string): AgentDefinition {
   const member = teamOf(entry).get(name);
@@ -60,16 +40,12 @@ export function memberOf({ setup: { entry } }: Run, name: string): AgentDefiniti
 /** Builds an agent and its toolsets in the run's scope. */
 export async function activate(run: Run, thread: Thread, name = thread.agent): Promise<ActiveAgent> {
   const definition = memberOf(run, name);
-  const instance = (await run.resolve(definition.type)) as BaseAgent;
+  const instance = (await run.build(definition.type)) as BaseAgent;
   checkFields(definition, instance);
   const model = run.services.model(definition.options.model);
-  const toolsets: Resolved[] = [];
-  for (const toolset of definition.options.toolsets ?? []) toolsets.push(await resolve(run, toolset));
-  toolsets.push(singleToolsOf(definition));
-  const catalog = catalogFor(definition, toolsets, model);
-  const targetAt: ActiveAgent['targetAt'] = ([toolset, tool]) =>
-    toolsets[toolset]!.target ?? toolsets[toolset]!.targets![tool];
-  return { run, thread, definition, instance, model, catalog, targetAt, ctx: new RunContext(run, thread) };
+  const toolbox = new Toolbox(definition.toolsets, run);
+  const catalog = catalogFor(definition, await toolbox.list(), model);
+  return { run, thread, definition, instance, model, catalog, toolbox, ctx: new RunContext(run, thread) };
 }
 
 /** Settings that are written as fields would be ignored. */
@@ -86,17 +62,7 @@ export function checkFields({ name }: AgentDefinition, agent: object): void {
     throw new ConfigError(`${name} has a field ${stray}. Write it as @Agent({ ${stray} }), or rename the field.`);
 }
 
-async function resolve(run: Run, toolset: object): Promise<Resolved> {
-  if (isToolSource(toolset)) {
-    run.services.sources.add(toolset);
-    return sourceToolsOf(await run.cancellation.race(toolset.listTools()));
-  }
-  const target = typeof toolset === 'function' ? ((await run.resolve(toolset as Class)) as object) : toolset;
-  return { definitions: definitionsFor(toolset, target), target };
-}
-
-function catalogFor(agent: AgentDefinition, toolsets: readonly Resolved[], { maxTools = Infinity }: Model): Catalog {
-  const lists = toolsets.map(({ definitions }) => definitions);
+function catalogFor(agent: AgentDefinition, lists: Catalog['toolsets'], { maxTools = Infinity }: Model): Catalog {
   const catalogs = catalogsOf(agent);
   const known = catalogs.get(maxTools);
   if (known && sameOr(known.toolsets, lists) === known.toolsets) return known;
@@ -110,16 +76,14 @@ export function verifyTeam(services: Services, entry: AgentDefinition): void {
   const verified = verifiedBy(services);
   if (verified.has(entry)) return;
   for (const agent of teamOf(entry).values()) {
-    const { toolsets = [], model: choice } = agent.options;
+    const { toolsets } = agent;
     const checks = Object.values(agent.guardrails).flat();
     const classes = toolsets.filter((toolset) => typeof toolset === 'function') as Class[];
-    const known = toolsets.map((toolset) =>
-      isToolSource(toolset) ? undefined : { definitions: definitionsFor(toolset) },
-    );
+    const known = toolsets.map(declaredBy);
     for (const type of [agent.type, ...classes, ...checks.filter(isGuardrailClass)]) services.injector.verify?.(type);
-    const model = services.model(choice);
+    const model = services.model(agent.options.model);
     model.verify?.(agent.hostedTools);
-    if (known.every((toolset) => toolset !== undefined)) catalogFor(agent, [...known, singleToolsOf(agent)], model);
+    if (known.every((toolset) => toolset !== undefined)) catalogFor(agent, known, model);
   }
   verified.add(entry);
 }

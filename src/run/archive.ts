@@ -123,8 +123,11 @@ export class Runs {
     return (await readLog(this.#services.store, logId, start + skip, end)).filter((event) => event.runId === runId);
   }
 
-  /** Ends a run that is paused, queued or interrupted. To stop one that is at work, abort its signal. */
-  cancel(runId: string, claim?: Claim): Promise<void> {
+  /**
+   * Ends a run for good. One that is at work, in any process, starts no further call. Resolves once the run has ended:
+   * to true, or to false if it came to an end of its own first.
+   */
+  cancel(runId: string, claim?: Claim): Promise<boolean> {
     return cancel(this.#services, runId, claim);
   }
 }

@@ -2,7 +2,6 @@ import type { AgentClass } from '../agent/agent';
 import { agentOf } from '../agent/definition';
 import { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
-import type { RunStatus } from '../core/events';
 import { newId } from '../core/ids';
 import { checkOptions } from '../core/options';
 import { Runs, Sessions } from './archive';
@@ -10,13 +9,22 @@ import { type Claim, findRun, logOfRecord, resume } from './continuation';
 import { itemsOf, logOf } from './input';
 import { holding, start } from './lifecycle';
 import type { ResumeOptions, RunInput, RunOptions, WithContext } from './options';
-import { advance, leaveOnAbort } from '../workers/queue';
 import type { RunResult } from './result';
 import { Run, type RunSetup } from './run';
 import type { Services } from './services';
 import { RunStream } from './stream';
 
-const RUN_OPTIONS = ['context', 'session', 'userId', 'runId', 'files', 'signal', 'maxTurns', 'tokenBudget'];
+const RUN_OPTIONS = [
+  'context',
+  'session',
+  'userId',
+  'runId',
+  'files',
+  'signal',
+  'maxTurns',
+  'maxRequests',
+  'tokenBudget',
+];
 const RESUME_OPTIONS = ['context', 'approve', 'reject', 'userId', 'signal'];
 
 type Job<T> = (cancellation: Cancellation, listener?: RunSetup['listener']) => Promise<T>;
@@ -67,24 +75,6 @@ export abstract class BaseRunner {
     return this.streamOf(this.resuming<O>(agent, runId, options), options?.signal);
   }
 
-  /**
-   * A worker's stretch of a stored run. The lease and the log's sequence number keep any other worker out.
-   * An abort leaves the run for the next worker.
-   * @internal
-   */
-  advance(
-    agent: AgentClass,
-    runId: string,
-    options: Options<Pick<RunSetup, 'shouldYield'> & { signal?: AbortSignal }>,
-  ): Promise<RunStatus> {
-    return this.track(async (cancellation) => {
-      const { context, shouldYield } = options;
-      const run = await this.reopen(agent, runId, {}, { context, shouldYield, cancellation });
-      leaveOnAbort(run);
-      return holding(run, true, () => advance(run));
-    }, options.signal);
-  }
-
   /** Aborts the runs that are at work, then releases the tool sources, the container and the store. */
   close(): Promise<void> {
     return (this.closing ??= (async () => {
@@ -101,11 +91,11 @@ export abstract class BaseRunner {
   private starting<O>(agent: AgentClass, input: RunInput, options: Options<RunOptions> = {}): Job<RunResult<O>> {
     return (cancellation, listener) => {
       checkOptions('A run', options, RUN_OPTIONS);
-      const { context, files, maxTurns, tokenBudget, runId = newId() } = options;
-      const request = { input: itemsOf(input), files, maxTurns, tokenBudget };
+      const { context, files, maxTurns, maxRequests, tokenBudget, runId = newId() } = options;
+      const request = { input: itemsOf(input), files, maxTurns, maxRequests, tokenBudget };
       const [entry, log] = [agentOf(agent), logOf(runId, options)];
       const setup = { services: this.services, entry, log, runId, context, cancellation, listener };
-      return start(setup, request) as Promise<RunResult<O>>;
+      return start(setup, request, options.runId !== undefined) as Promise<RunResult<O>>;
     };
   }
 
@@ -117,7 +107,8 @@ export abstract class BaseRunner {
     };
   }
 
-  private async reopen(
+  /** @internal */
+  async reopen(
     agent: AgentClass,
     runId: string,
     claim: Claim,
@@ -138,7 +129,8 @@ export abstract class BaseRunner {
     return new RunStream(cancellation, begin, (error) => this.services.report(error, {}));
   }
 
-  private async track<T>(job: Job<T>, signal: AbortSignal | undefined, cancellation = new Cancellation()): Promise<T> {
+  /** @internal Runs a job that `close` aborts and waits for. */
+  async track<T>(job: Job<T>, signal: AbortSignal | undefined, cancellation = new Cancellation()): Promise<T> {
     if (this.closing) throw new ConfigError('This runner is closed. Make a new one.');
     if (signal) cancellation.follow(signal);
     try {

@@ -4,13 +4,14 @@ import { ToolError } from '../core/errors';
 import type { Field } from '../core/metadata';
 import { checkOptions } from '../core/options';
 import { say } from '../core/prompts';
+import { slice } from '../core/text';
 import { shapeOf } from '../schema/type-shape';
-import { MAX_RESULT_CHARS, slice } from '../tool/call';
+import { MAX_RESULT_CHARS } from '../tool/call';
 import type { ToolContext } from '../tool/context';
-import { define, toToolName, type ToolBehaviour, type ToolDefinition } from '../tool/definition';
+import { define, type ToolBehaviour, type ToolDefinition } from '../tool/definition';
 import type { Thread } from '../log/conversation';
 
-/* The tools that the loop itself offers. In a run, a context's speaker is its thread. */
+/* The tools that the loop itself offers. */
 
 const SLICE_CHARS = MAX_RESULT_CHARS - 100;
 const text = { kind: 'string' } as const;
@@ -25,14 +26,14 @@ function builtIn<Arguments>(
     ...rest,
     behaviour,
     shape,
-    run: (_, args, ctx) => run(args as Arguments, ctx, ctx.speaker as Thread),
+    run: (_, args, ctx) => run(args as Arguments, ctx, ctx.thread as Thread),
   });
 }
 
-export function handoffTool({ name, description }: AgentDefinition): ToolDefinition {
+export function handoffTool({ name, description }: AgentDefinition, toolName: string): ToolDefinition {
   return builtIn(
     {
-      name: toToolName(`transferTo${name}`),
+      name: toolName,
       description: say.handoff(name, description),
       origin: `the handoff to ${name}`,
       fields: [],
@@ -46,8 +47,12 @@ export function handoffTool({ name, description }: AgentDefinition): ToolDefinit
 }
 
 /** Only describes the delegate. The loop runs it, since it may pause. */
-export function delegateTool(target: AgentDefinition, options: Extract<Delegate, { agent: unknown }>): ToolDefinition {
-  const { agent: _, name = toToolName(target.name), description = target.description ?? '', ...behaviour } = options;
+export function delegateTool(
+  target: AgentDefinition,
+  toolName: string,
+  options: Extract<Delegate, { agent: unknown }>,
+): ToolDefinition {
+  const { agent: _, name = toolName, description = target.description ?? '', ...behaviour } = options;
   checkOptions(`The delegate ${target.name}`, options, [
     'agent',
     'name',
@@ -70,7 +75,11 @@ export function searchTool(
   const description = say.search(deferred.length, topics);
   return builtIn<{ query: string }>(
     { name: 'searchTools', description, origin: 'the built-in tool search', fields: [{ name: 'query', type: text }] },
-    async ({ query }, ctx) => say.found((ctx.found = await search(query, ctx))),
+    async ({ query }, ctx) => {
+      const names = await search(query, ctx);
+      ctx.actions.offer(names);
+      return say.found(names);
+    },
   );
 }
 

@@ -1,7 +1,7 @@
 import { type AgentDefinition, agentOf } from '../agent/definition';
 import { ConfigError } from '../core/errors';
 import type { RunContext, ToolContext } from '../tool/context';
-import { checkNames, type ToolDefinition } from '../tool/definition';
+import { checkNames, enabledOf, type ToolDefinition, toToolName, validNames } from '../tool/definition';
 import { searchTools } from '../tool/search';
 import { delegateTool, handoffTool, readArtifactTool, searchTool } from './built-in-tools';
 import type { Run } from './run';
@@ -9,16 +9,11 @@ import type { Thread } from '../log/conversation';
 
 const SEARCH_RESULTS = 8;
 
-export interface Entry {
-  readonly definition: ToolDefinition;
-  /** Its toolset's position among the agent's, and its own within that. */
-  readonly place?: readonly [toolset: number, tool: number];
-  readonly delegate?: AgentDefinition;
-}
-
 /** An agent's tools by name, and the choice of those that a model sees. Shared by all runs of the agent. */
 export class Catalog {
-  private readonly entries = new Map<string, Entry>();
+  private readonly entries = new Map<string, ToolDefinition>();
+  /** The agent behind each tool that is a delegate. */
+  readonly delegates = new Map<string, AgentDefinition>();
   readonly eager: readonly ToolDefinition[];
   readonly deferred: readonly ToolDefinition[];
   /** How many found tools a request has room for. */
@@ -32,20 +27,17 @@ export class Catalog {
     readonly toolsets: readonly (readonly ToolDefinition[])[],
     readonly maxTools: number,
   ) {
-    const own: Entry[] = [
-      ...toolsets.flatMap((list, toolset) =>
-        list.map((definition, tool) => ({ definition, place: [toolset, tool] as const })),
-      ),
-      ...agent.delegates.map((options) => {
-        const delegate = agentOf(options.agent);
-        return { definition: delegateTool(delegate, options), delegate };
-      }),
-    ];
-    const handoffs = agent.handoffs.filter(({ hidden }) => !hidden).map((to) => handoffTool(agentOf(to.agent)));
+    const targets = agent.handoffs.filter(({ hidden }) => !hidden).map((to) => agentOf(to.agent));
+    const handoffs = namesFor(targets, 'transferTo').map((name, index) => handoffTool(targets[index]!, name));
+    const helpers = agent.delegates.map((options) => agentOf(options.agent));
+    const delegates = namesFor(helpers).map((name, index) =>
+      delegateTool(helpers[index]!, name, agent.delegates[index]!),
+    );
+    delegates.forEach(({ name }, index) => this.delegates.set(name, helpers[index]!));
     const choice = agent.options.modelSettings?.toolChoice;
     const forced = typeof choice === 'object' ? choice.name : undefined;
 
-    const tools = own.map(({ definition }) => definition);
+    const tools = [...toolsets.flat(), ...delegates];
     const asked = tools.filter(({ behaviour }) => behaviour.deferred).length;
     const needed = tools.length - asked + handoffs.length + (asked ? SEARCH_RESULTS + 2 : 0);
     const isDeferred = (tool: ToolDefinition): boolean =>
@@ -58,15 +50,13 @@ export class Catalog {
 
     checkNames([...this.eager, ...this.deferred]);
     // An app's own tool named like the reader takes its place.
-    for (const definition of [readArtifactTool(), ...handoffs, ...search])
-      this.entries.set(definition.name, { definition });
-    for (const entry of own) this.entries.set(entry.definition.name, entry);
+    for (const tool of [readArtifactTool(), ...handoffs, ...search, ...tools]) this.entries.set(tool.name, tool);
     if (forced !== undefined && !this.entries.has(forced)) {
       throw new ConfigError(`${agent.name}'s toolChoice names ${forced}, which is not one of its tools.`);
     }
   }
 
-  find(name: string): Entry | undefined {
+  find(name: string): ToolDefinition | undefined {
     return this.entries.get(name);
   }
 
@@ -74,11 +64,11 @@ export class Catalog {
   async offer(thread: Thread, ctx: RunContext): Promise<readonly ToolDefinition[]> {
     if (!this.conditional && !thread.found.length && !thread.readable.length) return this.eager;
     const found = thread.found
-      .flatMap((name) => this.entries.get(name)?.definition ?? [])
+      .flatMap((name) => this.entries.get(name) ?? [])
       .filter((tool) => !this.eager.includes(tool));
     const tools = await enabledOf([...this.eager, ...found.slice(Math.max(0, found.length - this.room))], ctx);
     const reader = readArtifactTool();
-    const readable = thread.readable.length && this.entries.get(reader.name)?.definition === reader;
+    const readable = thread.readable.length && this.entries.get(reader.name) === reader;
     if (readable && tools.length < this.maxTools) tools.push(reader);
     return (this.offered = sameOr(this.offered, tools));
   }
@@ -95,10 +85,11 @@ export class Catalog {
   }
 }
 
-export async function enabledOf(tools: readonly ToolDefinition[], ctx: RunContext): Promise<ToolDefinition[]> {
-  const enabled: ToolDefinition[] = [];
-  for (const tool of tools) if (!tool.behaviour.enabled || (await tool.behaviour.enabled(ctx))) enabled.push(tool);
-  return enabled;
+function namesFor(agents: readonly AgentDefinition[], prefix = ''): string[] {
+  return validNames(
+    agents.map(({ name }) => prefix + name),
+    toToolName,
+  );
 }
 
 /** Keeps the old list if the new one has the same members, so that what was cached for it still applies. */

@@ -1,13 +1,14 @@
 import { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import type { EventBody, RunErrorCode } from '../core/events';
-import { lostLease } from '../log/lease';
+import { ending } from '../log/ending';
+import { outsideLeases } from '../log/lease';
 import type { LogRef, RunRecord, StateWrite, Store } from '../log/store';
 import { decide } from '../log/decide';
 import { Journal } from '../log/journal';
-import { finish, prepare } from './lifecycle';
+import { driveToEnd, prepare } from './lifecycle';
 import type { Decisions } from './options';
-import { conversationOf, storedResult } from './ending';
+import { conversationOf, storedResult } from './outcome';
 import type { RunResult } from './result';
 import type { Run } from './run';
 import type { Services } from './services';
@@ -28,10 +29,14 @@ export interface Claim {
   readonly userId?: string;
 }
 
+function isClaimed({ userId }: Claim, claim: Claim): boolean {
+  return !('userId' in claim) || claim.userId === userId;
+}
+
 /** Another user's run looks exactly like one that does not exist. */
 export async function findRun(store: Store, runId: string, claim: Claim = {}): Promise<RunRecord> {
   const record = typeof runId === 'string' ? await store.getRun(runId) : undefined;
-  if (record && (!('userId' in claim) || claim.userId === record.userId)) return record;
+  if (record && isClaimed(record, claim)) return record;
   throw new ConfigError(`There is no run ${runId} in this store. Only paused runs and those of a session are kept.`);
 }
 
@@ -70,7 +75,7 @@ export function decisionEvents(
 
 /** Continues a run whose log is open. One that cannot go on gives its stored result, so asking twice is harmless. */
 export async function resume(run: Run, decisions: Decisions): Promise<RunResult<unknown> | undefined> {
-  const { journal, store, runId, state } = run;
+  const { journal, store, runId, logged: state } = run;
   const { main } = journal.conversation;
   const record = await findRun(store, runId);
   const events = decisionEvents(state ?? (await conversationOf(store, record)).run, runId, decisions);
@@ -79,11 +84,11 @@ export async function resume(run: Run, decisions: Decisions): Promise<RunResult<
   if (!state || state.status === 'done' || FINAL_FAILURES.includes(state.failure) || lapsed || stuck) {
     return storedResult(store, run.setup.entry, record);
   }
-  journal.record = record;
+  journal.continueRun(record);
   const agent = await prepare(run, main.agent);
   if (state.status !== 'running') events.push({ type: 'run_resumed' });
   await run.append(main, ...events);
-  return finish(run, agent);
+  return driveToEnd(run, agent);
 }
 
 /**
@@ -104,28 +109,40 @@ export async function amend(
   const journal = new Journal(logOfRecord(found), services);
   try {
     await journal.open(new Cancellation());
-    await change(journal, (journal.record = await findRun(services.store, found.runId)));
+    const record = await findRun(services.store, found.runId);
+    journal.continueRun(record);
+    await change(journal, record);
   } finally {
     await journal.close();
   }
 }
 
-/** Ends a run that nobody is working on. Waits for one that somebody is. */
-export async function cancel(
-  services: Services,
-  runId: string,
-  claim?: Claim,
-  failure: RunErrorCode = 'cancelled',
-): Promise<void> {
-  const { store } = services;
+/** Stops a run wherever it is, and resolves once it has ended. Gives false if it came to another end first. */
+export async function cancel(services: Services, runId: string, claim: Claim = {}): Promise<boolean> {
+  const { store, live } = services;
+  const here = live.get(runId).filter((run) => isClaimed(run, claim));
+  await Promise.all(here.map((run) => run.cancel()));
+  // A run without a session is in no store until it pauses.
+  if (here.length && !(await store.getRun(runId)))
+    return here.every(({ logged }) => !logged || logged.failure === 'cancelled');
   const found = await findRun(store, runId, claim);
-  const runs: RunRecord[] = [{ ...found, status: 'failed', failure, end: found.start, request: undefined }];
-  if (found.end !== undefined) return;
-  if (found.status === 'queued' && (await store.commit({ runs, state: [ticket(runId, 'take')] })) === 'saved') return;
-  await amend(services, found, async (journal, { status, end, logId }) => {
+  if (found.end === undefined) {
+    await store.requestCancel(runId);
+    await outsideLeases(() => endRun(services, found, 'cancelled'));
+  }
+  return (await store.getRun(runId))?.failure === 'cancelled';
+}
+
+/** Fails a stored run, once nobody is working on it. */
+export async function endRun(services: Services, found: RunRecord, failure: RunErrorCode): Promise<void> {
+  const { store } = services;
+  const unbegun: RunRecord = { ...found, status: 'failed', failure, end: found.start, request: undefined };
+  const state = [ticket(found.runId, 'take')];
+  if (found.status === 'queued' && (await store.commit({ runs: [unbegun], state })) === 'saved') return;
+  await amend(services, found, async (journal, { status, end }) => {
     if (end !== undefined) return;
-    if (status !== 'queued') return journal.write(journal.ending(failure));
-    const log = { id: logId, holder: journal.lease!.holder, seq: journal.seq, events: [] };
-    if ((await store.commit({ log, runs })) !== 'saved') throw lostLease();
+    await (status === 'queued'
+      ? journal.replaceRecord(unbegun)
+      : journal.append(ending(journal.conversation, failure)));
   });
 }

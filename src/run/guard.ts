@@ -2,10 +2,9 @@ import { inspect } from 'node:util';
 import type { AgentDefinition } from '../agent/definition';
 import { type Guardrail, type Guardrails, isGuardrailClass, type Stage } from '../agent/guardrail';
 import { ConfigError } from '../core/errors';
-import type { Item } from '../core/items';
+import { type Item, textOf } from '../core/items';
 import { RunContext } from '../tool/context';
 import type { ActiveAgent } from './active-agent';
-import { textOf } from './input';
 import { GuardrailError } from './result';
 import type { Run } from './run';
 
@@ -27,7 +26,7 @@ export async function blockedBy<S extends Stage>(
 ): Promise<string | undefined> {
   const run = ctx.environment as Run;
   for (const guardrail of guardrails) {
-    const checker = isGuardrailClass(guardrail) ? await run.resolve(guardrail) : { check: guardrail };
+    const checker = isGuardrailClass(guardrail) ? await run.build(guardrail) : { check: guardrail };
     const verdict = await run.cancellation.race(checker.check(subject as never, ctx));
     if (verdict === undefined) continue;
     if (typeof verdict?.block === 'string') return verdict.block;

@@ -1,19 +1,20 @@
-import type { GuardedCall } from '../agent/guardrail';
 import type { RunEvent } from '../core/events';
 import type { Awaitable } from '../core/types';
 import type { Model, ModelReply, ModelRequest } from '../model/model';
 import type { RunContext, ToolContext } from '../tool/context';
+import type { GuardedCall } from '../tool/host';
 
 /**
  * Code that runs around every run's steps. Each `around` hook calls `next` and gives its result, or gives one of its
  * own instead. The first in a runner's list is the outermost.
  */
 export interface Hooks<C = unknown> {
-  /** Around one agent's stretch of a run: up to its answer, a handoff or a pause. It must call `next`. */
+  /** Around one agent's part of a run: up to its answer, a handoff or a pause. It must call `next`. */
   aroundAgent?(agent: { readonly model: Model }, next: () => Promise<void>, ctx: RunContext<C>): Promise<void>;
+  /** Around one request. `next` takes changes to it, another `model` among them. */
   aroundModel?(
     request: ModelRequest & { readonly model: Model },
-    next: (request?: ModelRequest) => Promise<ModelReply>,
+    next: (request?: Partial<ModelRequest> & { readonly model?: Model }) => Promise<ModelReply>,
     ctx: RunContext<C>,
   ): Awaitable<ModelReply>;
   /** Around a call that has been validated and approved. Throw a `ToolError` to refuse it. */
@@ -37,6 +38,12 @@ export function around<Subject, Result>(
   const position = hooks.findIndex((hook) => hook[kind]);
   if (position < 0) return work(subject);
   const next = async (changed?: object): Promise<Result> =>
-    around(hooks.slice(position + 1), kind, changed ? { ...subject, ...changed } : subject, ctx, work);
+    around(
+      hooks.slice(position + 1),
+      kind,
+      changed && kind === 'aroundModel' ? { ...subject, ...changed } : subject,
+      ctx,
+      work,
+    );
   return Reflect.apply(hooks[position]![kind]!, hooks[position], [subject, next, ctx]) as Awaitable<Result>;
 }

@@ -1,7 +1,6 @@
 import { inspect } from 'node:util';
 import { ConfigError } from '../core/errors';
 import type { Item, Part } from '../core/items';
-import { checkRules } from '../schema/rules';
 import { isName, MAX_NAME_LENGTH, runLog, sessionLog } from '../log/names';
 import type { LogRef } from '../log/store';
 import type { RunInput, RunOptions } from './options';
@@ -22,14 +21,9 @@ export function checkLimits(limits: Readonly<Record<string, number | undefined>>
   }
 }
 
-export async function checkContext(context: unknown): Promise<void> {
-  const problems = (await checkRules(context)).map(({ path, message }) => `${path}: ${message}`);
-  if (problems.length) throw new ConfigError(`The context is invalid. ${problems.join('; ')}`);
-}
-
 /** The log that a new run belongs to. */
-export function logOf(runId: string, { session, userId, maxTurns, tokenBudget }: RunOptions): LogRef {
-  checkLimits({ maxTurns, tokenBudget });
+export function logOf(runId: string, { session, userId, maxTurns, maxRequests, tokenBudget }: RunOptions): LogRef {
+  checkLimits({ maxTurns, maxRequests, tokenBudget });
   checkId(runId, 'runId');
   const user = session?.userId ?? userId;
   if (user !== undefined) checkId(user, 'userId');
@@ -73,9 +67,4 @@ function faultOf(item: Item, open: Set<string>): string | undefined {
 function isPart(part: Part): boolean {
   if (part?.type === 'text') return typeof part.text === 'string';
   return (part?.type === 'image' || part?.type === 'file') && typeof part.url === 'string';
-}
-
-export function textOf({ content }: Item): string {
-  if (typeof content === 'string') return content;
-  return content.map((part) => (part.type === 'text' ? part.text : `[${part.type}]`)).join('\n');
 }

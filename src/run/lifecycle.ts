@@ -6,11 +6,12 @@ import type { RunRecord } from '../log/store';
 import { activate, type ActiveAgent, verifyTeam } from './active-agent';
 import { decide, pendingApprovals } from '../log/decide';
 import { guardInput } from './guard';
-import { checkContext } from './input';
+import { checkContext } from '../schema/rules';
+import { ending } from '../log/ending';
 import { duplicateRun } from '../log/journal';
 import { drive } from './loop';
 import type { UploadedFile } from './options';
-import { attach, resultOf, runErrorOf, soFarOf } from './ending';
+import { attach, resultOf, runErrorOf, soFarOf } from './outcome';
 import { RunError, type RunResult } from './result';
 import { Run, type RunSetup } from './run';
 
@@ -22,15 +23,19 @@ export interface Request {
   readonly input: readonly Item[];
   readonly files?: readonly UploadedFile[];
   readonly maxTurns?: number;
+  readonly maxRequests?: number;
   readonly tokenBudget?: number;
 }
 
 /** Runs `work` with the run's log open if it is to be stored, and releases everything afterwards. */
 export async function holding<T>(run: Run, stored: boolean, work: () => Promise<T>): Promise<T> {
+  const { live } = run.services;
+  live.add(run);
   try {
     verifyTeam(run.services, run.setup.entry);
     if (!stored) return await run.workspace.within(undefined, work);
     await run.journal.open(run.cancellation);
+    live.watch(run.store);
     return await run.journal.lease!.enclose(() => run.workspace.within(undefined, work));
   } catch (error) {
     // Before a run has begun there is nothing to end, and most errors go to the caller as they are.
@@ -41,21 +46,33 @@ export async function holding<T>(run: Run, stored: boolean, work: () => Promise<
   }
 }
 
-/** A new run, from its request to its answer or its first pause. */
-export function start(setup: RunSetup, request: Request): Promise<RunResult<unknown> | undefined> {
+/**
+ * A new run, from its request to its answer or its first pause.
+ * @param isNamed The caller chose the run's id, so it may be taken.
+ */
+export function start(setup: RunSetup, request: Request, isNamed: boolean): Promise<RunResult<unknown> | undefined> {
   const run = new Run(setup);
-  const work = (): ReturnType<typeof finish> => begin(run, request).then((agent) => finish(run, agent));
+  const work = async (): ReturnType<typeof driveToEnd> => {
+    if (isNamed) await checkUnused(run);
+    return driveToEnd(run, await begin(run, request));
+  };
   if (run.sessionId === undefined) return holding(run, false, work);
   return holding(run, true, async () => (isTakenByWorkers(run) ? undefined : work())).then(
     (result) =>
-      result ?? new Promise((resolve) => setTimeout(resolve, WORKER_POLL_MS)).then(() => start(setup, request)),
+      result ??
+      new Promise((resolve) => setTimeout(resolve, WORKER_POLL_MS)).then(() => start(setup, request, isNamed)),
   );
 }
 
+async function checkUnused(run: Run): Promise<void> {
+  const { runId, services } = run;
+  if (services.live.get(runId)[0] !== run || (await run.store.getRun(runId))) throw duplicateRun(runId);
+}
+
 /** Whether workers are between two steps of another run on this log, which therefore only looks dead. */
-export function isTakenByWorkers({ journal, state }: Run): boolean {
+export function isTakenByWorkers({ journal, logged }: Run): boolean {
   const { run } = journal.conversation;
-  return !state && run?.status === 'running' && run.start.managed === true;
+  return !logged && run?.status === 'running' && run.start.managed === true;
 }
 
 /** Loads state, checks the context and builds the agent: all that can fail before anything is written. */
@@ -81,19 +98,19 @@ export async function begin(run: Run, request: Request, queued?: RunRecord): Pro
   }
 
   const unfinished = previous?.status === 'running' || previous?.status === 'paused';
-  const { files = [], maxTurns = MAX_TURNS, tokenBudget } = request;
-  if (journal.lease && !queued && (unfinished || files.length) && (await run.store.getRun(runId)))
-    throw duplicateRun(runId);
+  const { files = [], maxTurns = MAX_TURNS, maxRequests, tokenBudget } = request;
   for (const { name, data, mimeType } of files) await run.workspace.artifacts.save(name, data, mimeType);
   run.cancellation.throwIfAborted();
   if (unfinished) {
-    journal.record = await run.store.getRun(previous.start.runId);
-    await run.write(journal.ending('superseded'));
+    journal.continueRun(await run.store.getRun(previous.start.runId));
+    await run.write(ending(journal.conversation, 'superseded'));
   }
 
   const names = files.length ? files.map(({ name }) => name) : undefined;
-  const input = names ? [{ role: 'user', content: say.uploaded(names) } as const, ...request.input] : request.input;
-  journal.record = queued;
+  const input = names
+    ? [{ role: 'user', content: say.uploaded(names), note: 'upload' } as const, ...request.input]
+    : request.input;
+  journal.continueRun(queued);
   await run.write([
     {
       type: 'run_started',
@@ -104,6 +121,7 @@ export async function begin(run: Run, request: Request, queued?: RunRecord): Pro
       input,
       key: newId(),
       maxTurns: Number.isFinite(maxTurns) ? maxTurns : undefined,
+      maxRequests: maxRequests && Math.min(maxRequests, Number.MAX_SAFE_INTEGER),
       tokenBudget: Number.isFinite(tokenBudget) ? tokenBudget : undefined,
       files: names,
       managed: queued && true,
@@ -120,12 +138,12 @@ function reaches(entry: AgentDefinition, name: string): boolean {
 }
 
 /** Drives a run that has begun, and logs how it ends. Gives `undefined` if it was asked to yield. */
-export async function finish(run: Run, agent: ActiveAgent): Promise<RunResult<unknown> | undefined> {
+export async function driveToEnd(run: Run, agent: ActiveAgent): Promise<RunResult<unknown> | undefined> {
   const { journal } = run;
   const { main } = journal.conversation;
   try {
     await drive(run, main, agent);
-    if (run.workspace.tracking) await run.flush(true);
+    await run.flush(true);
     const { kind } = decide(main);
     if (kind === 'pause') await pause(run);
     else if (kind !== 'stop') return undefined;
@@ -133,13 +151,14 @@ export async function finish(run: Run, agent: ActiveAgent): Promise<RunResult<un
     const error = runErrorOf(run, thrown);
     // A worker tries again once the store is back.
     const isLeft = journal.broken || (run.setup.shouldYield && error.code === 'store');
-    if (!isLeft && run.state?.status === 'running') {
+    if (!isLeft && run.logged?.status === 'running') {
       const message = run.services.options.debug ? error.message : undefined;
-      await run.write(journal.ending(error.code, message)).catch((failure: unknown) => run.report(failure));
+      const end = async (): Promise<void> => run.write(() => ending(journal.conversation, error.code, message));
+      await end().catch((failure: unknown) => run.report(failure));
     }
     throw attach(error, soFarOf(run));
   }
-  return resultOf(soFarOf(run), run.output);
+  return resultOf(soFarOf(run), run.answer);
 }
 
 /** A run without a session comes into the store only now, with all that it has done. */
@@ -152,8 +171,6 @@ async function pause(run: Run): Promise<void> {
     await journal.open(run.cancellation);
     await workspace.artifacts.moveToStore();
   }
-  const paused = journal.stamp(main, { type: 'run_paused', approvals: pendingApprovals(main) });
-  await workspace.save(arriving ? workspace.cells.unsaved() : [], (state, onSaved) =>
-    journal.write([paused], state, onSaved),
-  );
+  const paused = journal.conversation.locate(main, { type: 'run_paused', approvals: pendingApprovals(main) });
+  await journal.append([paused], arriving ? workspace.cells.change(workspace.cells.unsaved()) : undefined);
 }

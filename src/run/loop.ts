@@ -1,4 +1,5 @@
 import { ConfigError } from '../core/errors';
+import type { Awaitable } from '../core/types';
 import { activate, type ActiveAgent } from './active-agent';
 import { answerWith } from './steps/answer';
 import { decide, type Step } from '../log/decide';
@@ -18,16 +19,16 @@ type Work = Exclude<Step, { kind: 'stop' | 'pause' }>;
 export async function drive(run: Run, thread: Thread, first?: ActiveAgent): Promise<void> {
   while (nextStep(run, thread)) {
     const agent = first?.definition.name === thread.agent ? first : await activate(run, thread);
-    await (run.hooks.length ? hooked(agent) : stretch(agent));
+    await hooked(agent);
   }
 }
 
 /** The steps of one agent, up to a handoff. */
-async function stretch(agent: ActiveAgent): Promise<void> {
+async function takeSteps(agent: ActiveAgent): Promise<void> {
   const { run, thread, definition } = agent;
   for (let step; thread.agent === definition.name && (step = nextStep(run, thread));) {
     run.cancellation.throwIfAborted();
-    await perform(agent, step);
+    await take(agent, step);
   }
 }
 
@@ -36,7 +37,7 @@ function nextStep(run: Run, thread: Thread): Work | undefined {
   return step.kind === 'stop' || step.kind === 'pause' || run.setup.shouldYield?.() ? undefined : step;
 }
 
-function perform(agent: ActiveAgent, step: Work): Promise<void> {
+function take(agent: ActiveAgent, step: Work): Awaitable<void> {
   switch (step.kind) {
     case 'callModel':
       return callModel(agent);
@@ -49,12 +50,12 @@ function perform(agent: ActiveAgent, step: Work): Promise<void> {
   }
 }
 
-/** A hook can watch a stretch, but neither skip it nor swallow its failure. */
+/** A hook can watch an agent's steps, but neither skip them nor swallow their failure. */
 async function hooked(agent: ActiveAgent): Promise<void> {
   const { run, model, ctx } = agent;
   let work: Promise<void> | undefined;
   try {
-    await run.cancellation.race(around(run.hooks, 'aroundAgent', { model }, ctx, () => (work ??= stretch(agent))));
+    await run.cancellation.race(around(run.hooks, 'aroundAgent', { model }, ctx, () => (work ??= takeSteps(agent))));
   } finally {
     await work;
   }

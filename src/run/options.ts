@@ -64,6 +64,8 @@ export interface RunOptions {
   readonly signal?: AbortSignal;
   /** The most model replies, counted apart for each delegate. Default 20. */
   readonly maxTurns?: number;
+  /** The most model requests, with those of delegates and summaries. By default ten times `maxTurns`. */
+  readonly maxRequests?: number;
   /** No further model request is made once the run, delegates included, has used this many tokens. */
   readonly tokenBudget?: number;
 }

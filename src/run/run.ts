@@ -1,20 +1,26 @@
 import type { AgentDefinition } from '../agent/definition';
 import type { Scope } from '../container/injector';
-import { Cancellation } from '../core/cancellation';
+import { type Cancellation, Cancelled } from '../core/cancellation';
 import { StateError } from '../core/errors';
-import type { EventBody, LoggedEvent, RunEvent } from '../core/events';
-import { NO_USAGE, type Usage } from '../core/items';
+import type { EventBody, RunEvent } from '../core/events';
+import { addUsage, NO_USAGE, type Usage } from '../core/items';
 import { type Awaitable, type Class, isThenable } from '../core/types';
 import { outsideLeases } from '../log/lease';
-import type { Home } from '../log/names';
+import type { Owners } from '../log/names';
 import { type PersistedField, persistedFields } from '../state/persist';
 import type { LogRef, Store } from '../log/store';
 import { Workspace } from '../state/workspace';
 import { type Environment, type ErrorSource, RunContext } from '../tool/context';
 import type { Hooks } from './hooks';
-import { Journal } from '../log/journal';
+import { type Events, Journal, type StateChange } from '../log/journal';
+import type { FunctionTool, ToolSource } from '../tool/function-tool';
+import type { Supplier } from '../tool/toolbox';
+import { RunError } from './result';
 import type { Services } from './services';
 import type { RunState, Thread } from '../log/conversation';
+
+/** By default a run may make this many requests for each of its `maxTurns`. */
+const REQUESTS_PER_TURN = 10;
 
 export interface RunSetup {
   readonly services: Services;
@@ -30,8 +36,8 @@ export interface RunSetup {
   readonly shouldYield?: () => boolean;
 }
 
-/** One process's stretch of work on a run, and everything that its steps share. */
-export class Run implements Environment, Home {
+/** One process's work on a run, and everything that its steps share. */
+export class Run implements Environment, Owners, Supplier {
   readonly services: Services;
   readonly runId: string;
   readonly context: unknown;
@@ -40,9 +46,11 @@ export class Run implements Environment, Home {
   readonly journal: Journal;
   readonly workspace: Workspace;
   readonly fields: readonly PersistedField[];
-  /** The decoded answer, when this process saw it arrive. */
-  output?: { readonly value: unknown };
+  #answer?: { readonly value: unknown };
   private openedScope?: Scope;
+  /** The requests so far, those that are under way or have failed included. */
+  private requests?: number;
+  private onClose?: (() => void)[];
 
   constructor(readonly setup: RunSetup) {
     this.services = setup.services;
@@ -51,9 +59,9 @@ export class Run implements Environment, Home {
     this.cancellation = setup.cancellation;
     this.hooks = setup.services.hooks();
     this.journal = new Journal(setup.log, setup.services, (event) => this.emit(event));
-    this.workspace = new Workspace(this, (state, onSaved) => this.journal.write([], state, onSaved));
+    this.workspace = new Workspace(this, this.journal);
     this.fields = persistedFields(setup.context, setup.entry.contextClass);
-    this.workspace.tracking = this.fields.length > 0;
+    if (this.fields.length) this.workspace.track();
   }
 
   get store(): Store {
@@ -72,25 +80,59 @@ export class Run implements Environment, Home {
     return this.journal.lease?.log.id;
   }
 
-  /** Absent until the run has started. */
-  get state(): RunState | undefined {
+  /** What the log says of the run. Absent until it has started. */
+  get logged(): RunState | undefined {
     const { run } = this.journal.conversation;
     return run?.start.runId === this.runId ? run : undefined;
   }
 
   get usage(): Usage {
-    return this.state?.usage ?? NO_USAGE;
+    return this.logged?.usage ?? NO_USAGE;
   }
 
-  resolve<T>(type: Class<T>): Awaitable<T> {
+  /** The decoded answer, when this process saw it arrive. */
+  get answer(): { readonly value: unknown } | undefined {
+    return this.#answer;
+  }
+
+  keepAnswer(value: unknown): void {
+    this.#answer = { value };
+  }
+
+  /**
+   * Counts a model request, or throws if the run may make no more.
+   * @param unlogged What has been spent and is not in the log yet.
+   */
+  allowRequest(unlogged: readonly Usage[] = []): void {
+    const { start, requests, usage } = this.logged!;
+    const { tokenBudget = Infinity, maxTurns = Infinity, maxRequests = maxTurns * REQUESTS_PER_TURN } = start;
+    const { totalTokens } = unlogged.reduce(addUsage, usage);
+    if (totalTokens >= tokenBudget) {
+      throw new RunError('token_budget', `The run has used ${totalTokens} tokens of its budget of ${tokenBudget}.`);
+    }
+    this.cancellation.throwIfAborted();
+    this.requests = (this.requests ?? requests) + 1;
+    if (this.requests <= maxRequests) return;
+    throw new RunError(
+      'max_requests',
+      `The run had no answer after ${maxRequests} requests, with those of its delegates. Raise maxRequests if it needs more.`,
+    );
+  }
+
+  build<T>(type: Class<T>): Awaitable<T> {
     return this.cancellation.race(this.scope.resolve(type));
+  }
+
+  async list(source: ToolSource): Promise<readonly FunctionTool[]> {
+    this.services.sources.add(source);
+    return this.cancellation.race(source.listTools());
   }
 
   private get scope(): Scope {
     return (this.openedScope ??= this.services.injector.openScope({
       key: RunContext,
       value: () => {
-        this.workspace.tracking = true;
+        this.workspace.track();
         const { journal, setup } = this;
         return new RunContext(this, {
           get agent() {
@@ -106,25 +148,22 @@ export class Run implements Environment, Home {
   }
 
   /** Resolves once the events are durable. */
-  append(thread: Thread, ...bodies: EventBody[]): Promise<void> {
-    return this.write(bodies.map((body) => this.journal.stamp(thread, body)));
+  append(thread: Thread, ...bodies: EventBody[]): Awaitable<void> {
+    return this.write(bodies.map((body) => this.journal.conversation.locate(thread, body)));
   }
 
   /** As `append`, for events that have their origin. State that was changed outside any call is saved first. */
-  async write(events: readonly LoggedEvent[]): Promise<void> {
-    if (this.workspace.root.touched) await this.flush();
-    if (!this.journal.lease) return this.journal.accept(events);
-    await this.workspace.save([], () => this.journal.write(events));
+  write(events: Events, change?: StateChange): Awaitable<void> {
+    const flushing = this.flush();
+    return flushing ? flushing.then(() => this.journal.append(events, change)) : this.journal.append(events, change);
   }
 
   /** There is no call to fail when such state cannot be saved, so only the app is told. */
-  async flush(everything?: boolean): Promise<void> {
-    try {
-      await this.workspace.flush(everything);
-    } catch (error) {
+  flush(everything?: boolean): Promise<void> | undefined {
+    return this.workspace.flush(everything)?.catch((error: unknown) => {
       if (!(error instanceof StateError)) throw error;
       this.report(error);
-    }
+    });
   }
 
   emit(event: RunEvent): void {
@@ -150,5 +189,13 @@ export class Run implements Environment, Home {
     this.workspace.end();
     await Promise.resolve(this.openedScope?.close()).catch(report);
     if (this.journal.lease) await this.journal.close().catch(report);
+    this.services.live.delete(this);
+    this.onClose?.forEach((resolve) => resolve());
+  }
+
+  /** Stops the run, and resolves once it has let go of everything. */
+  cancel(): Promise<void> {
+    this.cancellation.abort(new Cancelled());
+    return new Promise((resolve) => (this.onClose ??= []).push(resolve));
   }
 }

@@ -4,6 +4,7 @@ import type { Store } from '../log/store';
 import type { ErrorHandler } from '../tool/direct';
 import type { ToolSource } from '../tool/function-tool';
 import type { Hooks } from './hooks';
+import type { LiveRuns } from './live-runs';
 import type { RunnerOptions } from './options';
 
 /** What a runner lends to each of its runs. */
@@ -15,6 +16,7 @@ export interface Services {
   readonly leaseMs: number;
   /** The sources that runs have used, to close with the runner. */
   readonly sources: Set<ToolSource>;
+  readonly live: LiveRuns;
   /** Never throws. */
   readonly report: ErrorHandler;
   /** The named model, or the runner's. */

@@ -1,6 +1,6 @@
 import type { Awaitable } from '../core/types';
 import { Fitter } from './fit';
-import { MAX_DEPTH, parseExactly, stringifyExactly } from './parse';
+import { parseExactly, stringifyExactly } from './parse';
 import type { Authority, Plan } from './plan';
 import type { Decoded } from './shape';
 
@@ -12,12 +12,8 @@ export interface Decoder {
 }
 
 /** Parses and fits the text, and lets `finish` have what is left of it, so that one reply lists every problem. */
-export function decode(
-  { plan, authority, finish }: Decoder,
-  text: string,
-  parsed?: unknown,
-): Awaitable<Decoded<unknown>> {
-  const read = parseExactly(/^\s*(?:null\s*)?$/.test(text) && !plan.admits(null) ? '{}' : text, MAX_DEPTH, parsed);
+export function decode({ plan, authority, finish }: Decoder, text: string): Awaitable<Decoded<unknown>> {
+  const read = parseExactly(/^\s*(?:null\s*)?$/.test(text) && !plan.admits(null) ? '{}' : text);
   if (read.error !== undefined) return { ok: false, problems: [{ path: '', message: read.error }] };
   const fitter = new Fitter(authority);
   const { problems } = fitter;

@@ -15,7 +15,7 @@ export function jsonSchemaShape(schema: JsonSchema): Shape {
   const built = (): Decoder => (decoder ??= { plan: planOf(schema, 'remote'), authority: 'remote' });
   return {
     schema,
-    decode: (text, parsed) => decode(built(), text, parsed),
+    decode: (text) => decode(built(), text),
     view: (value) => viewOf(built().plan, value),
   };
 }
@@ -30,8 +30,7 @@ export function standardShape<T>(source: StandardSchemaV1<unknown, T>): Shape<T>
   let decoder: Decoder | undefined;
   const shape: Shape = {
     schema,
-    decode: (text, parsed) =>
-      decode((decoder ??= { plan: planOf(schema, 'library'), authority: 'library', finish }), text, parsed),
+    decode: (text) => decode((decoder ??= { plan: planOf(schema, 'library'), authority: 'library', finish }), text),
     view: (value) => viewOf(undefined, value),
   };
   return shape as Shape<T>;

@@ -17,23 +17,21 @@ export type Parsed =
 const [QUOTE, BACKSLASH, OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [34, 92, 91, 93, 123, 125];
 const LONG_INTEGER = /(?:^|[\s:,[-])\d{16}/;
 const NUMBER_OR_QUOTE = /"|-?\d[\d.eE+-]*/g;
-/** Values whose text is known to be within the limit on depth, so that decoding need not scan it again. */
-const measured = new WeakSet<object>();
+/** Arguments of this length are worth parsing only once. */
+const LONG_TEXT = 2000;
+/** The long arguments that were normalized last. They are decoded next, as a rule, and the decoder takes them over. */
+let recent: { readonly value: unknown; readonly text: string } | undefined;
 
-/**
- * What a call's arguments replay as in the history, where providers insist on a JSON object. `parsed` is there only
- * when the text is unchanged.
- */
-export function normalizeArguments(text: string): { text: string; parsed?: Record<string, unknown> } {
+/** What a call's arguments replay as in the history, where providers insist on a JSON object. */
+export function normalizeArguments(text: string): string {
   let inner: unknown = text;
   for (let unwraps = 0; typeof inner === 'string' && unwraps <= MAX_UNWRAPS; unwraps++) {
     const read = parseJson(inner);
     if (read.error !== undefined) break;
-    if (isRecord(read.value) && text.length > MAX_DEPTH) measured.add(read.value);
-    if (isRecord(read.value)) return read.text === text ? { text, parsed: read.value } : { text: read.text };
+    if (isRecord(read.value)) return read.text.length > LONG_TEXT ? (recent = read).text : read.text;
     inner = read.value;
   }
-  return { text: '{}' };
+  return '{}';
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
@@ -41,8 +39,10 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 }
 
 /** Like {@link parseJson}, but an integer beyond the safe range comes back as a `bigint` with all its digits. */
-export function parseExactly(text: string, maxDepth = MAX_DEPTH, parsed?: unknown): Parsed {
-  const read = parseJson(text, maxDepth, parsed);
+export function parseExactly(text: string, maxDepth = MAX_DEPTH): Parsed {
+  const known = recent?.text === text && maxDepth === MAX_DEPTH ? recent : undefined;
+  if (known) recent = undefined;
+  const read: Parsed = known ?? parseJson(text, maxDepth);
   if (read.error !== undefined || !LONG_INTEGER.test(read.text)) return read;
   // Before Node 21 a reviver cannot see a number's source, so long integers travel through it as marked strings.
   const mark = crypto.randomUUID();
@@ -64,13 +64,12 @@ export function stringifyExactly(value: unknown): string {
 }
 
 /** Parses JSON that is within the limits, bare or in a Markdown fence. */
-function parseJson(source: string, maxDepth = MAX_DEPTH, parsed?: unknown): Parsed {
+function parseJson(source: string, maxDepth = MAX_DEPTH): Parsed {
   if (source.length > MAX_CHARACTERS) return { error: messages.tooLarge(MAX_CHARACTERS) };
   const text = unfence(source);
-  const mayBeDeep = text.length > maxDepth && !measured.has(parsed as object);
-  if (mayBeDeep && isDeeperThan(maxDepth, text)) return { error: messages.tooDeep(MAX_DEPTH) };
+  if (text.length > maxDepth && isDeeperThan(maxDepth, text)) return { error: messages.tooDeep(MAX_DEPTH) };
   try {
-    return { value: parsed ?? JSON.parse(text), text };
+    return { value: JSON.parse(text), text };
   } catch (error) {
     return { error: messages.notJson(messageOf(error)) };
   }

@@ -4,6 +4,7 @@ import type {
   ValidationError,
   ValidatorConstraintInterface,
 } from 'class-validator';
+import { ConfigError } from '../core/errors';
 import { lineage } from '../core/marks';
 import { memo } from '../core/memo';
 import { loadPeer } from '../core/peers';
@@ -100,6 +101,11 @@ export function checkRules(instance: unknown): Awaitable<readonly Problem[]> {
     collect(errors, [], problems);
     return problems.list();
   });
+}
+
+export async function checkContext(context: unknown): Promise<void> {
+  const problems = (await checkRules(context)).map(({ path, message }) => `${path}: ${message}`);
+  if (problems.length) throw new ConfigError(`The context is invalid. ${problems.join('; ')}`);
 }
 
 function collect(errors: readonly ValidationError[], parent: Path, problems: Problems): void {

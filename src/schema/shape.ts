@@ -34,9 +34,8 @@ export interface Shape<T = unknown> {
   /**
    * Parses, repairs, checks and revives JSON text. It waits only when the type has asynchronous rules, and throws only
    * when the app's own rule or transform does.
-   * @param parsed What `JSON.parse(text)` gave, if the caller has it. The decoder may take it over.
    */
-  decode(text: string, parsed?: unknown): Awaitable<Decoded<T>>;
+  decode(text: string): Awaitable<Decoded<T>>;
   /** The view of a value that `decode` gave. */
   view(value: T): View;
 }

@@ -18,7 +18,7 @@ export function shapeOf(tree: TypeTree): Shape {
     get schema() {
       return (schema ??= compact((draft ??= draftOf(tree))));
     },
-    decode: (text, parsed) => decode(built(), text, parsed),
+    decode: (text) => decode(built(), text),
     view: (value) => viewOf(built().plan, value),
   };
 }

@@ -1,13 +1,13 @@
 import { ConfigError } from '../core/errors';
 import { memo } from '../core/memo';
 import type { Cells } from './cells';
-import { decode, encode } from './codec';
+import { decode } from './codec';
 import type { State } from './transaction';
-import type { Home } from '../log/names';
+import type { Owners } from '../log/names';
 import type { PersistedField } from './persist';
 
 /** What a run left in a field. */
-interface Left {
+interface Remainder {
   /** Whose data it is. */
   readonly owner: string;
   readonly value: unknown;
@@ -15,15 +15,18 @@ interface Left {
   readonly initial: string;
 }
 
-const leftIn = memo((_context: object) => new Map<string, Left>());
+const leftIn = memo((_context: object) => new Map<string, Remainder>());
 
 /** A context whose `@Persist` fields are views of the state, from construction until `release`. */
 export class Binding {
+  /** The text of each field's value before the run. */
+  private readonly initial = new Map<string, string>();
+
   /** @param current The state as the running code should see it. */
   constructor(
     readonly context: Record<string, unknown>,
     readonly fields: readonly PersistedField[],
-    private readonly home: Home,
+    private readonly owners: Owners,
     private readonly cells: Cells,
     current: () => State,
   ) {
@@ -44,7 +47,7 @@ export class Binding {
       const owner = this.ownerOf(key);
       Object.defineProperty(this.context, name, { value, enumerable: true, configurable: true, writable: true });
       if (owner === undefined) left.delete(name);
-      else left.set(name, { owner, value, initial: left.get(name)?.initial ?? this.cells.get(key).field!.initial });
+      else left.set(name, { owner, value, initial: left.get(name)?.initial ?? this.initial.get(name)! });
     }
   }
 
@@ -55,14 +58,12 @@ export class Binding {
     // A context that is used again must not carry one user's or session's data to another.
     if (!left || !Object.is(left.value, value)) leftIn(this.context).delete(name);
     else if (left.owner !== this.ownerOf(key)) value = decode(left.initial, classes);
-    cell.field = { classes, initial: encode(value, key, classes) };
-    if (cell.text !== undefined) return;
-    cell.text = cell.field.initial;
-    cell.spare = { value };
+    // Calls work on copies, since the caller's object may be a default that other users share.
+    this.initial.set(name, cell.bind(value, classes));
   }
 
   private ownerOf(key: string): string | undefined {
-    const { userId, sessionId } = this.home;
+    const { userId, sessionId } = this.owners;
     const session = key.startsWith('user:') ? undefined : sessionId;
     return key.startsWith('app:') || (userId ?? session) === undefined ? undefined : JSON.stringify([userId, session]);
   }

@@ -132,7 +132,7 @@ function blankInstance(json: JsonObject, classes: readonly KnownClass[]): JsonOb
   return known ? (Object.create(known.type.prototype as object) as JsonObject) : {};
 }
 
-function define(object: JsonObject, key: string, value: unknown): void {
-  if (key !== '__proto__') object[key] = value;
+export function define(object: object, key: string, value: unknown): void {
+  if (key !== '__proto__') (object as JsonObject)[key] = value;
   else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
 }

@@ -1,6 +1,7 @@
+import { types } from 'node:util';
 import { StateError } from '../core/errors';
 import { own } from '../core/types';
-import { hasKeys } from './codec';
+import { define, hasKeys } from './codec';
 
 type Text = string | undefined;
 
@@ -25,4 +26,28 @@ function mergeJson(path: string, base: unknown, mine: unknown, theirs: unknown):
   if (JSON.stringify(mine) === original) return theirs;
   if (JSON.stringify(theirs) === original) return mine;
   throw new StateError(`${path} was changed by another call at the same time. Read it again, then repeat the change.`);
+}
+
+/** Makes `target` equal to `source`, in place as far as they are of one kind, and gives the result. */
+export function overwrite(target: unknown, source: unknown): unknown {
+  if (typeof target !== 'object' || typeof source !== 'object' || !target || !source) return source;
+  if (target.constructor?.name !== source.constructor?.name || types.isDate(target) || !Object.isExtensible(target)) {
+    return source;
+  }
+  if (types.isSet(target)) {
+    target.clear();
+    for (const item of source as Set<unknown>) target.add(item);
+  } else if (types.isMap(target)) {
+    const entries = [...(source as Map<unknown, unknown>)].map(([key, item]) => [
+      key,
+      overwrite(target.get(key), item),
+    ]);
+    target.clear();
+    for (const [key, item] of entries) target.set(key, item);
+  } else {
+    for (const key of Object.keys(target)) if (!Object.hasOwn(source, key)) Reflect.deleteProperty(target, key);
+    for (const [key, item] of Object.entries(source)) define(target, key, overwrite(own(target, key), item));
+    if (Array.isArray(target)) target.length = (source as unknown[]).length;
+  }
+  return target;
 }

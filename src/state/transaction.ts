@@ -1,6 +1,10 @@
+import type { Cancellation } from '../core/cancellation';
 import { StateError } from '../core/errors';
-import type { Cell, Cells, Change } from './cells';
-import { merge } from './merge';
+import type { StateChange } from '../log/journal';
+import type { Artifacts } from './artifacts';
+import type { Cell, Change } from './cells';
+import { merge, overwrite } from './merge';
+import type { Workspace } from './workspace';
 
 /**
  * Values that outlast a call. A key without a prefix belongs to the session, `user:` to the user, `app:` to everyone
@@ -15,18 +19,10 @@ export interface State {
   update<T>(key: string, change: (current: T | undefined) => T): Promise<T>;
 }
 
-/** What a draft needs of the run that it belongs to. */
-export interface DraftHost {
-  readonly cells: Cells;
-  /** The draft for code that runs outside any call. */
-  readonly root: Draft;
-  readonly ended: boolean;
-  save(changes: readonly Change[]): Promise<void>;
-}
-
-interface Entry {
+/** A transaction's own copy of one value. */
+interface Slot {
   value: unknown;
-  /** The cell's text when the draft first read it. */
+  /** The value's text when the transaction first read it. */
   readonly base: string | undefined;
   /** The text of the fallback that stands in for an absent value. */
   fallback?: string;
@@ -35,39 +31,85 @@ interface Entry {
   text?: string;
 }
 
-/** One call's private view of the state. Nobody else sees its changes until they are saved. */
-export class Draft implements State {
-  /** Code that outlives a `saved` draft writes to the run's own. Whatever an `abandoned` one is given goes nowhere. */
-  status: 'open' | 'saved' | 'abandoned' = 'open';
-  /** The keys that `update` has saved, with their new text. */
-  updated?: Map<string, string | undefined>;
-  private entries?: Map<Cell, Entry>;
+/** The call that a transaction is for. */
+interface Owner {
+  /** Once it aborts, the call can write nothing. */
+  readonly cancellation: Cancellation;
+}
 
+/** One call's private view of the state, and the artifacts that it has saved. They last only if it is closed. */
+export class Transaction implements State {
+  private status: 'open' | 'closed' | 'dropped' = 'open';
+  private slots?: Map<Cell, Slot>;
+  private files?: { readonly name: string; readonly version: number }[];
+  private texts?: Map<string, string | undefined>;
+
+  /** @param parent The transaction of the call that made this one, which gets the changes in place of the store. */
   constructor(
-    readonly host: DraftHost,
+    private readonly workspace: Workspace,
+    readonly call?: Owner,
     private readonly readOnly = false,
-  ) {}
+    private readonly parent?: Transaction,
+  ) {
+    this.readOnly ||= parent?.readOnly ?? false;
+  }
 
   get touched(): boolean {
-    return this.entries !== undefined;
+    return this.slots !== undefined;
+  }
+
+  /** Code that outlives a closed transaction works in the run's own. */
+  get isClosed(): boolean {
+    return this.status === 'closed';
+  }
+
+  get isDropped(): boolean {
+    return (
+      this.status === 'dropped' ||
+      (this.status === 'open' && !!(this.call?.cancellation.aborted || this.parent?.isDropped))
+    );
+  }
+
+  /** The keys that have been saved so far, with their new text. */
+  get written(): ReadonlyMap<string, string | undefined> | undefined {
+    return this.texts;
+  }
+
+  get artifactNames(): string[] | undefined {
+    return this.files?.map(({ name }) => name);
+  }
+
+  get artifacts(): Artifacts {
+    const { artifacts } = this.workspace;
+    return {
+      load: (name, version) => artifacts.load(name, version),
+      list: () => artifacts.list(),
+      save: async (name, data, mimeType) => {
+        this.checkLive(name);
+        const version = await artifacts.save(name, data, mimeType);
+        if (!this.isDropped) return ((this.files ??= []).push({ name, version }), version);
+        await artifacts.remove(name, version);
+        throw callIsOver(name);
+      },
+    };
   }
 
   get<T>(key: string, fallback?: T): T {
-    const cell = this.host.cells.get(key);
-    const entry = this.entry(cell);
-    if (entry.value !== undefined) return entry.value as T;
+    const cell = this.workspace.cells.get(key);
+    const slot = this.slot(cell);
+    if (slot.value !== undefined) return slot.value as T;
     if (typeof fallback !== 'object' || fallback === null) return fallback as T;
     // A copy, so that changing it in place is saved and yet alters no constant that other users share.
-    entry.fallback = cell.encode(fallback);
-    entry.assigned = false;
-    return (entry.value = cell.copy(entry.fallback)) as T;
+    slot.fallback = cell.encode(fallback);
+    slot.assigned = false;
+    return (slot.value = cell.decode(slot.fallback)) as T;
   }
 
   set(key: string, value: unknown): void {
     this.checkWritable(key);
-    const entry = this.entry(this.host.cells.get(key));
-    entry.value = value;
-    entry.assigned = true;
+    const slot = this.slot(this.workspace.cells.get(key));
+    slot.value = value;
+    slot.assigned = true;
   }
 
   delete(key: string): void {
@@ -76,68 +118,120 @@ export class Draft implements State {
 
   async update<T>(key: string, change: (current: T | undefined) => T): Promise<T> {
     this.checkWritable(key);
-    const cell = this.host.cells.get(key);
-    if (this.status === 'abandoned') return change(cell.copy() as T);
-    const entry = this.entries?.get(cell);
-    if (entry && changeOf(cell, entry)) {
+    const { cells } = this.workspace;
+    const cell = cells.get(key);
+    const chain = this.chain();
+    if (chain.some(({ slots }) => slots?.has(cell) && changeOf(cell, slots.get(cell)!))) {
       throw new StateError(`${key} has an unsaved change in this call, so it cannot be updated. Use only update.`);
     }
     let text: string | undefined;
-    await this.host.save([{ cell, apply: () => (text = cell.encode(change(cell.copy() as T))) }]);
-    this.entries?.delete(cell);
-    (this.updated ??= new Map()).set(key, text);
-    return (text && cell.copy(text)) as T;
-  }
-
-  /** What the draft would save. Throws a `StateError` if a value cannot be stored, or if it may not write. */
-  changes(): Change[] {
-    const changes = [...(this.entries ?? [])].flatMap(([cell, entry]) => changeOf(cell, entry) ?? []);
-    if (this.readOnly && changes[0]) this.checkWritable(changes[0].cell.key);
-    return changes;
-  }
-
-  /** Ends the draft once its changes are saved, and hands the fields' objects back for the next one to borrow. */
-  settle(): void {
-    for (const [cell, { value, text }] of this.entries ?? [])
-      if (cell.field && text === cell.text) cell.spare = { value };
-    this.entries = undefined;
-    this.status = 'saved';
-  }
-
-  /** Forgets all changes so far. */
-  reset(): void {
-    this.entries = undefined;
-  }
-
-  abandon(): void {
-    this.status = 'abandoned';
-  }
-
-  private entry(cell: Cell): Entry {
-    if (this.status === 'saved') return this.host.root.entry(cell);
-    let entry = this.entries?.get(cell);
-    // The root outlasts calls, and what it has only read must not hide what they have saved since.
-    if (!entry || (this === this.host.root && entry.base !== cell.text && !changeOf(cell, entry))) {
-      const spare = this.status === 'open' ? cell.spare : undefined;
-      if (spare) cell.spare = undefined;
-      entry = { value: spare ? spare.value : cell.copy(), base: cell.text };
-      (this.entries ??= new Map()).set(cell, entry);
+    const apply: Change['apply'] = (current) => {
+      this.checkLive(key);
+      return (text = cell.encode(change(cell.decode(current) as T)));
+    };
+    await this.workspace.save(cells.change([{ cell, apply }]));
+    for (const transaction of chain) {
+      transaction.slots?.delete(cell);
+      transaction.note(key, text);
     }
-    return entry;
+    return cell.decode(text) as T;
+  }
+
+  /** Ends the transaction, and gives what is left to save. Throws a `StateError` if it cannot or may not be saved. */
+  close(): StateChange | undefined {
+    if (this.status !== 'open') return undefined;
+    const { slots, parent, workspace } = this;
+    this.status = 'closed';
+    this.slots = undefined;
+    const changes = slots ? [...slots].flatMap(([cell, slot]) => changeOf(cell, slot) ?? []) : [];
+    if (changes[0] && this.readOnly) throw readOnly(changes[0].cell.key);
+    if (parent && !parent.isClosed) return void parent.absorb(changes, this.files);
+
+    const noted = changes.map(({ cell, apply }): Change => ({ cell, apply: (now) => this.note(cell.key, apply(now)) }));
+    // A field that no call has changed yet is saved too, so that the value that the caller gave it lasts.
+    const all = [
+      ...noted,
+      ...workspace.unsavedFields().filter(({ cell }) => !changes.some((one) => one.cell === cell)),
+    ];
+    const handBack = (): void => slots?.forEach(({ value, text }, cell) => cell.takeBack(value, text));
+    return all.length ? workspace.cells.change(all, handBack) : void handBack();
+  }
+
+  /** Forgets all changes so far, and removes the artifacts. */
+  async undo(): Promise<void> {
+    const { files = [] } = this;
+    this.slots = this.files = undefined;
+    for (const { name, version } of files) await this.workspace.artifacts.remove(name, version);
+  }
+
+  /** As `undo`, and refuses whatever the call writes from now on. */
+  drop(): Promise<void> {
+    this.status = 'dropped';
+    return this.undo();
+  }
+
+  /** Takes on a child's changes, all or none. Objects change in place, since this call may be holding them. */
+  private absorb(changes: readonly Change[], files: Transaction['files']): void {
+    if (changes[0]) this.checkWritable(changes[0].cell.key);
+    if (files?.[0]) this.checkLive(files[0].name);
+    const texts = changes.map(({ cell, apply }) => apply(this.textOf(cell)));
+    changes.forEach(({ cell }, index) => {
+      const slot = this.slot(cell);
+      slot.value = overwrite(slot.value, cell.decode(texts[index]));
+      slot.assigned = true;
+    });
+    if (files) (this.files ??= []).push(...files);
+  }
+
+  private textOf(cell: Cell): string | undefined {
+    return cell.encode(this.slot(cell).value);
+  }
+
+  private slot(cell: Cell): Slot {
+    const { root } = this.workspace;
+    if (this.isClosed) return root.slot(cell);
+    let slot = this.slots?.get(cell);
+    // The root outlasts calls, and what it has only read must not hide what they have saved since.
+    if (slot && (this !== root || slot.base === cell.text || changeOf(cell, slot))) return slot;
+    const base = this.parent ? this.parent.textOf(cell) : cell.text;
+    slot = { base, value: this.parent || this.isDropped ? cell.decode(base) : cell.lend() };
+    (this.slots ??= new Map()).set(cell, slot);
+    return slot;
+  }
+
+  private chain(): Transaction[] {
+    return [this, ...(this.parent?.chain() ?? [])];
+  }
+
+  private note(key: string, text: string | undefined): string | undefined {
+    (this.texts ??= new Map()).set(key, text);
+    return text;
   }
 
   private checkWritable(key: string): void {
-    if (this.status === 'abandoned') return;
-    if (this.readOnly) throw new StateError(`A readOnly tool cannot change ${key}.`);
-    if (this.host.ended) throw new StateError(`${key} cannot be changed after its run has ended.`);
+    this.checkLive(key);
+    if (this.readOnly) throw readOnly(key);
+  }
+
+  private checkLive(name: string): void {
+    if (this.isDropped) throw callIsOver(name);
+    if (this.workspace.ended) throw new StateError(`${name} cannot be changed after its run has ended.`);
   }
 }
 
-function changeOf(cell: Cell, entry: Entry): Change | undefined {
-  const { base, fallback, assigned } = entry;
-  entry.text = cell.encode(entry.value);
-  const text = !assigned && entry.text === fallback ? cell.encode(undefined) : entry.text;
+function changeOf(cell: Cell, slot: Slot): Change | undefined {
+  const { base, fallback, assigned } = slot;
+  slot.text = cell.encode(slot.value);
+  const text = !assigned && slot.text === fallback ? cell.encode(undefined) : slot.text;
   if (text === base) return undefined;
   const absent = base === undefined ? fallback : undefined;
   return { cell, apply: (current) => merge(cell.key, base ?? absent, text, current ?? absent) };
+}
+
+function readOnly(key: string): StateError {
+  return new StateError(`A readOnly tool cannot change ${key}.`);
+}
+
+function callIsOver(name: string): StateError {
+  return new StateError(`${name} was not saved, because its call has already failed, timed out or been aborted.`);
 }

@@ -1,11 +1,15 @@
 import { StoreError } from '../core/errors';
+import type { LoggedEvent } from '../core/events';
+import { titleOf } from '../log/records';
+import { upgrade } from '../log/upgrade';
 import { select, sql, type Steps } from './database';
+import { encode } from './keys';
 
 /**
  * Entry N takes a store from format N to format N + 1. A released entry never changes.
  * Columns of type `$key` hold `keyOf` an id. Other text is JSON, or went through `encode`.
  */
-const MIGRATIONS: readonly (readonly string[])[] = [
+const MIGRATIONS: readonly (readonly (string | (() => Steps<void>))[])[] = [
   [
     'create table toolhand_format (version integer primary key)',
     `create table toolhand_logs (
@@ -62,7 +66,30 @@ const MIGRATIONS: readonly (readonly string[])[] = [
       used_at double precision not null
     )`,
   ],
+  // The bodies of events are brought up to date as they are read: see log/upgrade.ts.
+  [
+    `alter table toolhand_logs add column tenant_id $key not null default ''`,
+    'alter table toolhand_logs add column title text',
+    `create index toolhand_sessions_by_user on toolhand_logs (tenant_id, user_id, updated_at, id)
+      where session is not null`,
+    'create index toolhand_sessions_by_time on toolhand_logs (tenant_id, updated_at, id) where session is not null',
+    `alter table toolhand_runs add column tenant_id $key not null default ''`,
+    'alter table toolhand_runs add column cancelled integer not null default 0',
+    `create index toolhand_runs_cancelled on toolhand_runs (id) where cancelled = 1 and status = 'running'`,
+    addTitles,
+  ],
 ];
+
+/** One at a time, since a first message can hold a large file. */
+function* addTitles(): Steps<void> {
+  for (const { id } of yield* select<{ id: string }>(sql`select id from toolhand_logs where session is not null`)) {
+    const [first] = yield* select<{ event: string }>(
+      sql`select event from toolhand_events where log_id = ${id} and seq = 0`,
+    );
+    const title = first && titleOf(upgrade(JSON.parse(first.event) as LoggedEvent));
+    if (title) yield sql`update toolhand_logs set title = ${encode(title)} where id = ${id}`;
+  }
+}
 
 export const FORMAT = MIGRATIONS.length;
 
@@ -87,7 +114,10 @@ export function* readFormat(): Steps<number> {
 /** Brings the database up to date. The caller holds a transaction that keeps other processes from doing the same. */
 export function* migrate(): Steps<void> {
   for (let format = yield* readFormat(); format < FORMAT; format++) {
-    for (const text of MIGRATIONS[format]!) yield { text, values: [] };
+    for (const step of MIGRATIONS[format]!) {
+      if (typeof step === 'string') yield { text: step, values: [] };
+      else yield* step();
+    }
     yield sql`insert into toolhand_format (version) values (${format + 1})`;
   }
 }

@@ -16,6 +16,7 @@ interface Log {
   readonly ref: LogRef;
   readonly events: string[];
   checkpoint: number;
+  title?: string;
   holder?: string;
   expiresAt: number;
   updatedAt: number;
@@ -27,6 +28,7 @@ export class MemoryStore implements Store {
   /** In order of last use. */
   private readonly logs = new Map<string, Log>();
   private readonly runs = new Map<string, RunRecord>();
+  private readonly cancelled = new Set<string>();
   private readonly state = new Map<Owner, Map<string, StateEntry>>();
   private readonly artifacts = new Map<Owner, Map<string, StoredArtifact[]>>();
 
@@ -52,15 +54,17 @@ export class MemoryStore implements Store {
     if (log?.holder === holder) log.expiresAt = 0;
   }
 
-  async commit({ log: append, runs = [], newRun, state = [] }: Commit): Promise<CommitOutcome> {
+  async commit({ log: append, unlessCancelled, runs = [], newRun, state = [] }: Commit): Promise<CommitOutcome> {
     const log = append && this.logs.get(append.id);
     if (append && (log?.holder !== append.holder || log.events.length !== append.seq)) return 'fenced';
+    if (unlessCancelled !== undefined && this.cancelled.has(unlessCancelled)) return 'cancelled';
     if (newRun && this.runs.has(newRun.runId)) return 'duplicate';
     if (state.some(({ owner, key, expected }) => this.readStateNow(owner, key)?.version !== expected)) return 'stale';
 
     if (log) {
       for (const event of append.events) log.events.push(event);
       log.checkpoint = append.checkpoint ?? log.checkpoint;
+      log.title ||= append.title;
       log.updatedAt = Date.now();
       this.logs.delete(append.id);
       this.logs.set(append.id, log);
@@ -92,12 +96,20 @@ export class MemoryStore implements Store {
       .map(copy);
   }
 
+  async requestCancel(runId: string): Promise<void> {
+    if (this.runs.has(runId)) this.cancelled.add(runId);
+  }
+
+  async cancelledRuns(): Promise<string[]> {
+    return [...this.cancelled].filter((runId) => this.runs.get(runId)!.status === 'running');
+  }
+
   async listSessions(userId?: string): Promise<SessionInfo[]> {
     return [...this.logs.values()]
       .reverse()
       .filter(({ ref, events }) => events.length > 0 && (userId === undefined || ref.userId === userId))
-      .flatMap(({ ref, updatedAt }) =>
-        ref.sessionId === undefined ? [] : { id: ref.sessionId, userId: ref.userId, updatedAt },
+      .flatMap(({ ref, title = '', updatedAt }) =>
+        ref.sessionId === undefined ? [] : { id: ref.sessionId, userId: ref.userId, title, updatedAt },
       );
   }
 
@@ -112,17 +124,26 @@ export class MemoryStore implements Store {
   async saveArtifact(owner: Owner, { name, mimeType, data }: Omit<StoredArtifact, 'version'>): Promise<number> {
     const names = obtain(this.artifacts, owner, () => new Map<string, StoredArtifact[]>());
     const versions = obtain(names, name, () => []);
-    return versions.push({ name, version: versions.length, mimeType, data: Buffer.from(data) }) - 1;
+    const version = (versions.at(-1)?.version ?? -1) + 1;
+    versions.push({ name, version, mimeType, data: Buffer.from(data) });
+    return version;
   }
 
   async loadArtifact(owner: Owner, name: string, version?: number): Promise<StoredArtifact | undefined> {
     const versions = this.artifacts.get(owner)?.get(name);
-    const artifact = versions?.[version ?? versions.length - 1];
+    const artifact = versions?.findLast((one) => one.version === (version ?? one.version));
     return artifact && { ...artifact, data: Buffer.from(artifact.data) };
   }
 
   async listArtifacts(owner: Owner): Promise<string[]> {
     return [...(this.artifacts.get(owner)?.keys() ?? [])].sort();
+  }
+
+  async deleteArtifact(owner: Owner, name: string, version: number): Promise<void> {
+    const names = this.artifacts.get(owner);
+    const others = names?.get(name)?.filter((one) => one.version !== version);
+    if (others?.length) names!.set(name, others);
+    else names?.delete(name);
   }
 
   async deleteLog(logId: string): Promise<void> {
@@ -140,7 +161,11 @@ export class MemoryStore implements Store {
   async close(): Promise<void> {}
 
   private erase(logIds: ReadonlySet<string>): void {
-    for (const run of this.runs.values()) if (logIds.has(run.logId)) this.runs.delete(run.runId);
+    for (const { runId, logId } of this.runs.values()) {
+      if (!logIds.has(logId)) continue;
+      this.runs.delete(runId);
+      this.cancelled.delete(runId);
+    }
     for (const logId of logIds) {
       this.logs.delete(logId);
       this.state.delete(`log:${logId}`);

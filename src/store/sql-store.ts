@@ -85,13 +85,28 @@ export class SqlStore implements Store {
     return rows.map(({ record }) => JSON.parse(record) as RunRecord);
   }
 
+  async requestCancel(runId: string): Promise<void> {
+    await this.query(sql`update toolhand_runs set cancelled = 1 where id = ${keyOf(runId)}`);
+  }
+
+  async cancelledRuns(): Promise<string[]> {
+    const rows = await this.query<{ record: string }>(
+      sql`select record from toolhand_runs where cancelled = 1 and status = 'running'`,
+    );
+    return rows.map(({ record }) => (JSON.parse(record) as RunRecord).runId);
+  }
+
   async listSessions(userId?: string): Promise<SessionInfo[]> {
-    const rows = await this.query<{ session: string; updated_at: number }>({
-      text: `select session, updated_at from toolhand_logs
+    const rows = await this.query<{ session: string; title: string | null; updated_at: number }>({
+      text: `select session, title, updated_at from toolhand_logs
         where session is not null and seq > 0 ${userId === undefined ? '' : 'and user_id = ?'} order by updated_at desc`,
       values: userId === undefined ? [] : [keyOf(userId)],
     });
-    return rows.map((row) => ({ ...(JSON.parse(row.session) as SessionInfo), updatedAt: Math.floor(row.updated_at) }));
+    return rows.map((row) => ({
+      ...(JSON.parse(row.session) as SessionInfo),
+      title: decode(row.title ?? ''),
+      updatedAt: Math.floor(row.updated_at),
+    }));
   }
 
   async readState(owners: readonly Owner[]): Promise<StateEntry[]> {
@@ -121,9 +136,14 @@ export class SqlStore implements Store {
 
   async listArtifacts(owner: Owner): Promise<string[]> {
     const rows = await this.query<{ name: string }>(
-      sql`select name from toolhand_artifacts where owner = ${ownerKeyOf(owner)} and version = 0`,
+      sql`select distinct name from toolhand_artifacts where owner = ${ownerKeyOf(owner)}`,
     );
     return rows.map(({ name }) => decode(name)).sort();
+  }
+
+  async deleteArtifact(owner: Owner, name: string, version: number): Promise<void> {
+    await this.query(sql`
+      delete from toolhand_artifacts where owner = ${ownerKeyOf(owner)} and id = ${keyOf(name)} and version = ${version}`);
   }
 
   async deleteLog(logId: string): Promise<void> {

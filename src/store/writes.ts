@@ -25,8 +25,12 @@ export function* acquire({ id, userId, sessionId }: LogRef, holder: string, ttlM
 }
 
 /** Every commit locks its rows in one order (log, runs, state, each sorted), so that no two wait for each other. */
-export function* commit({ log, runs = [], newRun, state = [] }: Commit): Steps<CommitOutcome> {
+export function* commit({ log, unlessCancelled, runs = [], newRun, state = [] }: Commit): Steps<CommitOutcome> {
   if (log && !(yield* append(log))) return 'fenced';
+  if (unlessCancelled !== undefined) {
+    const { count } = yield sql`select 1 from toolhand_runs where id = ${keyOf(unlessCancelled)} and cancelled = 1`;
+    if (count > 0) return 'cancelled';
+  }
   for (const run of sortBy(newRun ? [newRun, ...runs] : runs, ({ runId }) => runId)) {
     const { count } = yield saveRun(run, run === newRun ? 'do nothing' : REPLACE_RUN);
     if (count === 0) return 'duplicate';
@@ -37,11 +41,12 @@ export function* commit({ log, runs = [], newRun, state = [] }: Commit): Steps<C
   return 'saved';
 }
 
-function* append({ id, holder, seq, events, checkpoint }: NonNullable<Commit['log']>): Steps<boolean> {
+function* append({ id, holder, seq, events, checkpoint, title }: NonNullable<Commit['log']>): Steps<boolean> {
   const logKey = keyOf(id);
   const { count } = yield sql`
     update toolhand_logs
-    set seq = ${seq + events.length}, checkpoint = coalesce(${checkpoint ?? null}, checkpoint), updated_at = $now
+    set seq = ${seq + events.length}, checkpoint = coalesce(${checkpoint ?? null}, checkpoint), updated_at = $now,
+      title = coalesce(title, ${title ? encode(title) : null})
     where id = ${logKey} and holder = ${encode(holder)} and seq = ${seq}`;
   if (count === 0) return false;
   for (const [index, event] of events.entries()) {

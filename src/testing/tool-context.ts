@@ -1,7 +1,7 @@
 import type { ToolContext } from '../tool/context';
-import { detachedContext, type DetachedOptions } from '../tool/direct';
+import { directContext, type DirectOptions } from '../tool/direct';
 
 /** A `ToolContext` for calling a tool in a test. Its state and artifacts are in memory, and its `actions` can be read. */
-export function toolContext<C = undefined>(context?: C, options?: Omit<DetachedOptions, 'store'>): ToolContext<C> {
-  return detachedContext(context as C, { userId: 'test-user', ...options });
+export function toolContext<C = undefined>(context?: C, options?: Omit<DirectOptions, 'store'>): ToolContext<C> {
+  return directContext(context as C, { userId: 'test-user', ...options });
 }

@@ -1,145 +1,172 @@
-import { messageOf, StateError, ToolError } from '../core/errors';
-import type { FailureCause } from '../core/events';
+import { messageOf, StateError } from '../core/errors';
 import { newId } from '../core/ids';
 import { say } from '../core/prompts';
+import { slice } from '../core/text';
 import { isThenable } from '../core/types';
-import { serialize } from '../schema/serialize';
-import type { RunContext, ToolContext } from './context';
-import type { BoundTool, ToolDefinition } from './definition';
+import type { CallRecord } from '../log/conversation';
+import { nearest } from '../schema/nearest';
+import { asApproved, needsApproval, requestFor } from './approval';
+import { ActiveCall, ToolContext } from './context';
+import type { BoundTool } from './definition';
+import type { Host } from './host';
+import { type Failed, failed, type Finished, hide, type Outcome, returned, thrown, type Waiting } from './outcome';
 
-/* The stages of one call. The runner, `invoke`, the command line and MCP all go through these. */
+/* The one path of a call. Runs, `invoke`, the command line and MCP differ only in their host. */
 
 const TIMEOUT_MS = 120_000;
 export const MAX_RESULT_CHARS = 20_000;
 /** Past this, `setTimeout` fires at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-export interface Outcome {
-  /** What the model reads. */
-  readonly output: string;
-  readonly failure?: FailureCause;
-  /** What the tool returned. */
-  readonly value?: unknown;
-  /** An error for the app alone, and the reference that ties it to what the model read. */
-  readonly hidden?: { readonly error: unknown; readonly reference: string };
-  /** The artifact that holds the whole output. */
-  readonly overflow?: string;
-}
-
-export interface Admitted {
+interface Admitted {
+  readonly kind: 'admitted';
+  readonly tool: BoundTool;
   readonly args: unknown;
   readonly repaired?: string;
 }
-
-export function hide(error: unknown, failure: FailureCause, output: (reference: string) => string): Outcome {
-  const reference = newId().slice(0, 8);
-  return { output: output(reference), failure, hidden: { error, reference } };
-}
-
-/** Only a `ToolError` was written for the model. Any other may hold secrets. */
-export function thrown(error: unknown): Outcome {
-  return error instanceof ToolError ? { output: error.message, failure: 'tool' } : hide(error, 'tool', say.crashed);
-}
-
-/** What the model is told when a draft could not be saved. Rethrows anything but a `StateError`. */
-export function unsaved(error: unknown): Outcome {
-  if (!(error instanceof StateError)) throw error;
-  return hide(error, 'result', () => say.unsaved(messageOf(error)));
-}
-
-/** Gives the decoded arguments, or the refusal. `undefined` means that the tool is not enabled. */
-export async function admit(
-  definition: ToolDefinition,
-  ctx: RunContext,
-  text: string,
-  parsed?: unknown,
-): Promise<Admitted | Outcome | undefined> {
-  const { enabled } = definition.behaviour;
-  if (enabled && !(await enabled(ctx))) return undefined;
-  const decoding = definition.shape.decode(text, parsed);
-  const decoded = isThenable(decoding) ? await decoding : decoding;
-  if (decoded.ok) return { args: decoded.value, repaired: decoded.repaired };
-  return { output: say.badArguments(definition.name, decoded.problems), failure: 'model' };
-}
+export type Admission = Admitted | Failed | Waiting;
 
 /**
- * Runs the tool against its timeout and the run's abort, and never throws. If the tool did not return, its draft is
- * abandoned. Otherwise saving the draft is up to the caller.
+ * Takes a call through all of its stages. Rejects only if the host does, or if a run is aborted before the call starts.
+ * @param admission What `admit` gave, for a caller that starts calls in order and then lets them overlap.
  */
-export async function execute(
-  { definition, target }: BoundTool,
-  args: unknown,
-  ctx: ToolContext,
-  around?: (next: () => unknown) => unknown,
-): Promise<Outcome> {
-  const { cancellation, environment, draft } = ctx;
-  const { timeoutMs = TIMEOUT_MS } = definition.behaviour;
-  cancellation.follow((ctx.outer ?? environment).cancellation);
-  let timer: NodeJS.Timeout | undefined;
-  let value: unknown;
+export async function callTool(host: Host, call: CallRecord, admission?: Admission): Promise<Outcome> {
+  admission ??= await admit(host, call);
+  if (admission.kind === 'waiting') return admission;
+  if (admission.kind === 'failed') return commit(host, call, admission);
+  await host.start?.(call, admission.repaired);
+
+  const active = new ActiveCall(host, call, admission.tool);
+  let outcome = await execute(active, admission);
+  if (outcome.kind === 'waiting') return outcome;
+  if (outcome.kind === 'returned' && outcome.effects?.final !== undefined && host.asAnswer) {
+    outcome = await host.asAnswer(outcome);
+  }
+  const { maxResultChars = MAX_RESULT_CHARS } = admission.tool.definition.behaviour;
+  if (outcome.output.length > maxResultChars && !host.whole) outcome = await shorten(active, outcome, maxResultChars);
+  return await commit(host, call, outcome, active);
+}
+
+/** Says whether a call may run. It is asked in full each time, since much can change between a pause and its resume. */
+export async function admit(host: Host, call: CallRecord): Promise<Admission> {
+  const { cancellation } = host.ctx.environment;
+  let admission: Admission;
   try {
-    const run = (): unknown => definition.run(target, args, ctx);
-    value = environment.workspace.within(draft, around ? () => around(() => undoneOnError(run, ctx)) : run);
+    admission = await cancellation.race(check(host, call));
+  } catch (error) {
+    cancellation.throwIfAborted();
+    admission = thrown(error);
+  }
+  // A call that started before a crash may have done its work, whatever keeps it from running again.
+  if (!call.started || call.child) return admission;
+  const tool = admission.kind === 'admitted' ? admission.tool : undefined;
+  const { readOnly, idempotent } = tool?.definition.behaviour ?? {};
+  return readOnly || idempotent || tool?.conduct ? admission : failed('interrupted', say.interrupted);
+}
+
+async function check(host: Host, call: CallRecord): Promise<Admission> {
+  const { ctx, rules } = host;
+  const { callId, toolName, approval, decision } = call;
+  if (decision?.approved === false) return failed('rejected', say.rejected(decision.reason));
+
+  const finding = host.find(toolName);
+  const tool = isThenable(finding) ? await finding : finding;
+  const { enabled, needsApproval: mayAsk } = tool?.definition.behaviour ?? {};
+  if (!tool || (enabled && !(await enabled(ctx)))) {
+    return failed('unknown_tool', say.unknownTool(toolName, nearest(toolName, (await host.callable?.()) ?? [])));
+  }
+
+  const { definition } = tool;
+  const decoding = approval ? asApproved(definition, call.written, approval) : definition.shape.decode(call.written);
+  const decoded = isThenable(decoding) ? await decoding : decoding;
+  if (!decoded) return failed('changed', say.changedSinceApproval);
+  if (!decoded.ok) return failed('bad_arguments', say.badArguments(toolName, decoded.problems));
+  const admitted: Admitted = { kind: 'admitted', tool, args: decoded.value, repaired: decoded.repaired };
+  if (!rules.guard && !mayAsk) return admitted;
+
+  const view = definition.shape.view(decoded.value);
+  const reason = await rules.guard?.({ callId, toolName, arguments: view.arguments });
+  if (reason !== undefined) return failed('blocked', say.blocked(reason));
+  if (view.missed.length) return failed('bad_arguments', say.mustGive(toolName, view.missed));
+
+  if (decision || call.started || !(await needsApproval(definition, view, ctx))) return admitted;
+  const request = requestFor(callId, definition, view);
+  if (!host.approve) return { kind: 'waiting', on: 'approval', request };
+  return (await host.approve(request)) ? admitted : failed('rejected', say.rejected());
+}
+
+/** Runs the hooks and the method, against the timeout and the caller's abort. What does not return is undone. */
+async function execute(active: ActiveCall, { tool, args }: Admitted): Promise<Outcome> {
+  const { host, record, cancellation, caller } = active;
+  const { definition, target, conduct } = tool;
+  const { around } = host.rules;
+  const { description, shape, behaviour } = definition;
+  const { timeoutMs = TIMEOUT_MS } = behaviour;
+  if (!record.child && (caller.aborted || host.parent?.transaction?.isDropped)) return failed('not_run', say.notRun);
+
+  const hooked = (method: () => unknown): unknown => {
+    if (!around) return method();
+    const { callId, toolName } = record;
+    const subject = { callId, toolName, description, arguments: shape.view(args).arguments };
+    // A hook may try again, or answer in the tool's place. Neither keeps what the failed attempt did.
+    const attempt = async (): Promise<unknown> => method();
+    const next = (): Promise<unknown> => attempt().catch((error) => active.undo().then(() => Promise.reject(error)));
+    return around(subject, new ToolContext(active, {}), next);
+  };
+  if (conduct) return active.withEffects(await conduct(record, args, hooked));
+
+  let timer: NodeJS.Timeout | undefined;
+  cancellation.follow(caller);
+  try {
+    let value = active.enclose(() => hooked(() => definition.run(target, args, new ToolContext(active, host.rules))));
     if (isThenable(value)) {
-      if (timeoutMs <= LONGEST_TIMER_MS) timer = setTimeout(timeOut, timeoutMs, ctx, timeoutMs);
+      if (timeoutMs <= LONGEST_TIMER_MS) timer = setTimeout(timeOut, timeoutMs, active, timeoutMs);
       value = await cancellation.race(value);
     }
+    return active.withEffects(returned(value));
   } catch (error) {
-    draft?.abandon();
-    if (!cancellation.aborted) return thrown(error);
-    if ((ctx.outer ?? environment).cancellation.aborted) return { output: say.interrupted, failure: 'tool' };
-    return hide(cancellation.reason, 'tool', () => say.timedOut(timeoutMs));
+    clearTimeout(timer);
+    const { aborted, reason } = cancellation;
+    await active.drop();
+    if (!aborted) return thrown(error);
+    if (caller.reason === reason) return failed('interrupted', say.interrupted);
+    return hide(reason, 'timeout', () => say.timedOut(timeoutMs));
   } finally {
     clearTimeout(timer);
     cancellation.unfollow();
   }
-  return returned(value);
 }
 
-/** A hook may try again, or answer in the tool's place. Neither should save what the failed attempt wrote. */
-async function undoneOnError(run: () => unknown, { draft }: ToolContext): Promise<unknown> {
-  try {
-    return await run();
-  } catch (error) {
-    draft?.reset();
-    throw error;
-  }
-}
-
-function timeOut(ctx: ToolContext, ms: number): void {
-  // First, so that nothing that the tool does on hearing of the abort can count.
-  ctx.draft?.abandon();
-  ctx.cancellation.abort(new DOMException(`${ctx.toolName} did not answer within ${ms} ms.`, 'TimeoutError'));
-}
-
-export function returned(value: unknown): Outcome {
-  try {
-    return { value, output: value === undefined ? say.done : typeof value === 'string' ? value : serialize(value) };
-  } catch (error) {
-    return hide(error, 'result', say.unsendable);
-  }
-}
-
-export function isOversized({ behaviour }: ToolDefinition, { output }: Outcome): boolean {
-  return output.length > (behaviour.maxResultChars ?? MAX_RESULT_CHARS);
+function timeOut({ cancellation, record }: ActiveCall, ms: number): void {
+  cancellation.abort(new DOMException(`${record.toolName} did not answer within ${ms} ms.`, 'TimeoutError'));
 }
 
 /** Keeps an oversized output as an artifact, and leaves the model its start. */
-export async function overflow({ behaviour }: ToolDefinition, outcome: Outcome, ctx: ToolContext): Promise<Outcome> {
+async function shorten(active: ActiveCall, outcome: Finished, limit: number): Promise<Finished> {
   const { output } = outcome;
-  const name = `${ctx.toolName}-result-${newId().slice(0, 8)}`;
+  const name = `${active.record.toolName}-result-${newId().slice(0, 8)}`;
   try {
-    await ctx.artifacts.save(name, output, 'text/plain');
+    await active.host.ctx.environment.workspace.artifacts.save(name, output, 'text/plain');
   } catch (error) {
-    return hide(error, 'result', say.unsendable);
+    return hide(error, 'unsendable', say.unsendable);
   }
+  active.host.parent?.mayQuote(name);
   // The note counts towards the limit, unless the limit is so small that the note would be most of it.
-  const limit = behaviour.maxResultChars ?? MAX_RESULT_CHARS;
   const room = Math.max(limit - say.overflow('', output.length, name).length - 10, limit >> 1);
   return { ...outcome, overflow: name, output: say.overflow(slice(output, 0, room), output.length, name) };
 }
 
-/** A slice that does not end in the middle of a character. */
-export function slice(text: string, offset: number, length: number): string {
-  return text.slice(offset, offset + length).replace(/(?<=[^])[\ud800-\udbff]$/, '');
+/** Saves the outcome with the call's state. If the state cannot be saved, that is the outcome. */
+async function commit(host: Host, call: CallRecord, outcome: Finished, active?: ActiveCall): Promise<Finished> {
+  try {
+    await host.commit(call, outcome, active, active?.transaction?.close());
+    return outcome;
+  } catch (error) {
+    await active?.drop();
+    if (!(error instanceof StateError)) throw error;
+    const output = `${say.unsaved(messageOf(error))}\n${say.itsResult(outcome.output)}`;
+    const unsaved = { ...hide(error, 'unsaved', () => output), overflow: outcome.overflow };
+    await host.commit(call, unsaved, active);
+    return unsaved;
+  }
 }

@@ -1,10 +1,15 @@
 import { seeded } from '../container/container';
 import { Cancellation } from '../core/cancellation';
+import type { CallEffects } from '../core/events';
 import type { Usage } from '../core/items';
 import type { Class } from '../core/types';
+import type { CallRecord } from '../log/conversation';
 import type { Artifacts } from '../state/artifacts';
-import type { Draft, State } from '../state/transaction';
+import { type State, Transaction } from '../state/transaction';
 import type { Workspace } from '../state/workspace';
+import type { BoundTool } from './definition';
+import type { Host, Rules } from './host';
+import type { Outcome } from './outcome';
 
 /** What stands behind a context: a real run, or a stand-in for a call without one. */
 export interface Environment<C = unknown> {
@@ -28,10 +33,11 @@ export interface ErrorSource {
   readonly reference?: string;
 }
 
-/** The conversation that a context speaks for. */
-export interface Speaker {
+/** The history that a context belongs to: the main one, or a delegate's. */
+export interface ThreadRef {
   /** The active agent's name. */
   readonly agent: string;
+  readonly delegateCallId?: string;
 }
 
 /** What instructions, predicates, guardrails and hooks know of a run. A run-scoped service can inject it. */
@@ -41,13 +47,17 @@ export class RunContext<C = unknown> {
   /** @internal */
   declare readonly environment: Environment<C>;
   /** @internal */
-  declare readonly speaker: Speaker;
+  declare readonly thread: ThreadRef;
+  /** @internal The call that the context belongs to. */
+  declare readonly call?: ActiveCall;
+  /** @internal What holds for a tool that is invoked with it. Guardrails and hooks are not put to themselves again. */
+  declare readonly rules?: Rules;
 
   /** @internal */
-  constructor(environment: Environment<C>, speaker: Speaker) {
+  constructor(environment: Environment<C>, thread: ThreadRef) {
     this.context = environment.context;
     this.environment = environment;
-    this.speaker = speaker;
+    this.thread = thread;
   }
 
   /** Requests and tokens so far, delegates included. */
@@ -60,7 +70,7 @@ export class RunContext<C = unknown> {
   }
 
   get artifacts(): Artifacts {
-    return this.environment.workspace.artifacts;
+    return this.environment.workspace.current.artifacts;
   }
 
   /** Aborts when the run does, and in a tool also when the call times out. */
@@ -81,7 +91,7 @@ export class RunContext<C = unknown> {
   }
 
   get agentName(): string {
-    return this.speaker.agent;
+    return this.thread.agent;
   }
 
   /** Keeps the runner's internals, and with them any keys, out of logs. */
@@ -103,30 +113,119 @@ export class Actions {
   transferTo: string | undefined;
   /** Whether the tool asked for its result to be the final output. */
   skipsSummarization = false;
+  #found: readonly string[] | undefined;
+  readonly #host: Host;
 
   /** @internal */
-  constructor(private readonly findAgent: (agent: Class | string) => string) {}
+  constructor(host: Host) {
+    this.#host = host;
+  }
 
   /** Hands the conversation to one of the agent's `handoffs`, once the other calls of this reply are done. */
   transferToAgent(agent: Class | string): void {
-    this.transferTo = this.findAgent(agent);
+    this.transferTo = this.#host.handoffName(agent);
   }
 
   /** Makes this tool's result the final output, with no further model call. */
   skipSummarization(): void {
     this.skipsSummarization = true;
   }
+
+  /** @internal Makes deferred tools callable. */
+  offer(toolNames: readonly string[]): void {
+    this.#found = toolNames;
+  }
+
+  /** @internal Asks for what a call made from this one has asked for. */
+  take({ transferTo, skipsSummarization }: Actions): void {
+    this.transferTo = transferTo ?? this.transferTo;
+    this.skipsSummarization ||= skipsSummarization;
+  }
+
+  /** @internal */
+  clear(): void {
+    this.transferTo = this.#found = undefined;
+    this.skipsSummarization = false;
+  }
+
+  /** @internal */
+  effectsFor(output: string): CallEffects | undefined {
+    const { transferTo: transfer, skipsSummarization } = this;
+    if (transfer === undefined && !skipsSummarization && !this.#found) return undefined;
+    return { transfer, final: skipsSummarization ? output : undefined, found: this.#found };
+  }
 }
 
-export interface CallIdentity {
-  readonly toolName: string;
-  readonly toolCallId: string;
-  readonly toolArguments: string;
-  readonly idempotencyKey: string;
+/** A call from its start to its outcome, with all that it has done so far. */
+export class ActiveCall {
+  readonly startedAt = Date.now();
+  readonly actions: Actions;
+  readonly cancellation: Cancellation;
+  /** That of the run or the call that this one is part of. */
+  readonly caller: Cancellation;
+  /** Absent for a tool that is made of other calls, each with its own, and for a context that stands for no call. */
+  readonly transaction?: Transaction;
+  #quoted?: string[];
+  private children = 0;
+
+  constructor(
+    readonly host: Host,
+    readonly record: CallRecord,
+    tool?: BoundTool,
+  ) {
+    const { parent, ctx } = host;
+    const { workspace, cancellation } = ctx.environment;
+    this.actions = new Actions(host);
+    this.caller = this.cancellation = parent?.cancellation ?? cancellation;
+    if (!tool || tool.conduct) return;
+    this.cancellation = new Cancellation();
+    this.transaction = new Transaction(workspace, this, tool.definition.behaviour.readOnly, parent?.transaction);
+  }
+
+  /** The artifacts that hold oversized results of the calls that this one made. */
+  get quoted(): readonly string[] | undefined {
+    return this.#quoted;
+  }
+
+  mayQuote(artifact: string): void {
+    (this.#quoted ??= []).push(artifact);
+    this.host.parent?.mayQuote(artifact);
+  }
+
+  /** The same when the call is tried again after a crash. */
+  nextChildId(): string {
+    return `${this.record.callId}/${++this.children}`;
+  }
+
+  /** Runs `work` as this call, for code that reaches state through the context object or an injected `RunContext`. */
+  enclose<T>(work: () => T): T {
+    return this.host.ctx.environment.workspace.within(this.transaction, work);
+  }
+
+  withEffects(outcome: Outcome): Outcome {
+    if (outcome.kind === 'waiting') return outcome;
+    const artifacts = this.transaction?.artifactNames;
+    const effects = outcome.kind === 'returned' ? this.actions.effectsFor(outcome.output) : undefined;
+    return effects || artifacts ? { ...outcome, artifacts, ...(effects && { effects }) } : outcome;
+  }
+
+  /** Takes back all that the call has done and asked for. */
+  async undo(): Promise<void> {
+    this.actions.clear();
+    await this.transaction?.undo();
+  }
+
+  /** Ends the call with nothing saved. A store that fails here is reported, since it must not hide the outcome. */
+  async drop(): Promise<void> {
+    const { callId, toolName } = this.record;
+    await this.transaction?.drop().catch((error) => this.host.ctx.environment.report(error, { callId, toolName }));
+  }
 }
 
 /** What a `@Ctx()` parameter receives. */
 export class ToolContext<C = unknown> extends RunContext<C> {
+  /** The id that events and approvals use. Unique across runs. */
+  readonly callId: string;
   readonly toolName: string;
   /** The call's id in the conversation. Providers reuse theirs, so for other systems use `idempotencyKey`. */
   readonly toolCallId: string;
@@ -134,54 +233,35 @@ export class ToolContext<C = unknown> extends RunContext<C> {
   readonly toolArguments: string;
   /** Unique to this call across all runs, and the same when the call is tried again after a crash. */
   readonly idempotencyKey: string;
+  readonly actions: Actions;
   /** @internal */
-  readonly cancellation = new Cancellation();
-  /**
-   * The names of the artifacts that this call saved.
-   * @internal
-   */
-  saved?: string[];
-  /**
-   * The deferred tools that this call found.
-   * @internal
-   */
-  found?: readonly string[];
+  declare readonly call: ActiveCall;
+  /** @internal */
+  declare readonly rules: Rules;
 
   /** @internal */
-  constructor(
-    run: RunContext<C>,
-    call: CallIdentity,
-    readonly actions: Actions,
-    /** @internal */
-    readonly draft?: Draft,
-    /** @internal The call from inside which this one was made, and whose state and abort it shares. */
-    readonly outer?: ToolContext,
-  ) {
-    super(run.environment, run.speaker);
-    this.toolName = call.toolName;
-    this.toolCallId = call.toolCallId;
-    this.toolArguments = call.toolArguments;
-    this.idempotencyKey = call.idempotencyKey;
+  constructor(call: ActiveCall, rules: Rules) {
+    const { environment, thread } = call.host.ctx as RunContext<C>;
+    const { callId, toolName, toolCallId, written } = call.record;
+    super(environment, thread);
+    this.callId = this.idempotencyKey = callId;
+    this.toolName = toolName;
+    this.toolCallId = toolCallId;
+    this.toolArguments = written;
+    this.actions = call.actions;
+    this.call = call;
+    this.rules = rules;
   }
 
   override get state(): State {
-    return this.draft ?? this.outer?.state ?? super.state;
+    return this.call.transaction ?? super.state;
   }
 
   override get artifacts(): Artifacts {
-    const artifacts = super.artifacts;
-    return {
-      load: (name, version) => artifacts.load(name, version),
-      list: () => artifacts.list(),
-      save: async (name, data, mimeType) => {
-        const version = await artifacts.save(name, data, mimeType);
-        (this.saved ??= []).push(name);
-        return version;
-      },
-    };
+    return this.call.transaction?.artifacts ?? super.artifacts;
   }
 
   override get signal(): AbortSignal {
-    return this.draft || this.outer ? this.cancellation.signal : super.signal;
+    return this.call.cancellation.signal;
   }
 }

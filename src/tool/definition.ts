@@ -1,8 +1,11 @@
 import { ConfigError } from '../core/errors';
+import { nodeCrypto } from '../core/ids';
 import type { Awaitable } from '../core/types';
+import type { CallRecord } from '../log/conversation';
 import type { ToolSpec } from '../model/model';
 import type { Shape } from '../schema/shape';
 import type { RunContext, ToolContext } from './context';
+import type { Outcome } from './outcome';
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- A decorator cannot see the types of the method that it marks. */
 
@@ -58,6 +61,11 @@ export interface ToolDefinition extends ToolSpec {
 export interface BoundTool {
   readonly definition: ToolDefinition;
   readonly target: unknown;
+  /**
+   * In place of `run`, for a tool that is made of other calls, such as a delegate. It has no timeout or transaction of
+   * its own, and may wait. `hooked` runs its work inside the hooks.
+   */
+  readonly conduct?: (call: CallRecord, args: unknown, hooked: (work: () => unknown) => unknown) => Promise<Outcome>;
 }
 
 export function isToolName(name: unknown): boolean {
@@ -66,6 +74,20 @@ export function isToolName(name: unknown): boolean {
 
 export function toToolName(text: string): string {
   return text.replace(/[^\w-]+/g, '_').slice(0, 64);
+}
+
+/** Names that a model can call. A valid one is kept. One that would be too long or would clash ends in a hash. */
+export function validNames(
+  names: readonly string[],
+  clean = (name: string) => name.replace(/[^\w-]/gu, '_'),
+): string[] {
+  const plain = names.map((name) => clean(name));
+  const uses = new Map<string, number>();
+  for (const name of plain) uses.set(name, (uses.get(name) ?? 0) + 1);
+  return plain.map((name, index) => {
+    if (isToolName(name) && (name === names[index] || uses.get(name) === 1)) return name;
+    return `${name.slice(0, 55)}_${nodeCrypto().createHash('sha256').update(names[index]!).digest('hex').slice(0, 8)}`;
+  });
 }
 
 /** Checks a definition, and gives it the schema of its shape. */
@@ -92,4 +114,10 @@ export function checkNames(definitions: readonly ToolDefinition[]): void {
     }
     origins.set(name, origin);
   }
+}
+
+export async function enabledOf(tools: readonly ToolDefinition[], ctx: RunContext): Promise<ToolDefinition[]> {
+  const enabled: ToolDefinition[] = [];
+  for (const tool of tools) if (!tool.behaviour.enabled || (await tool.behaviour.enabled(ctx))) enabled.push(tool);
+  return enabled;
 }

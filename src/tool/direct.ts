@@ -1,18 +1,22 @@
+import type { Injector } from '../container/injector';
 import { Cancellation } from '../core/cancellation';
-import { NO_USAGE } from '../core/items';
 import { newId } from '../core/ids';
+import { NO_USAGE } from '../core/items';
 import { say } from '../core/prompts';
 import { nameOf } from '../core/stamp';
-import type { Awaitable } from '../core/types';
-import { Draft } from '../state/transaction';
+import type { Class } from '../core/types';
+import { Journal } from '../log/journal';
+import { runLog } from '../log/names';
 import type { Store } from '../log/store';
+import { checkContext } from '../schema/rules';
 import { Workspace } from '../state/workspace';
-import { needsApproval, shownArguments } from './approval';
-import { admit, execute, isOversized, type Outcome, overflow, thrown, unsaved } from './call';
-import { Actions, type Environment, type ErrorSource, RunContext, ToolContext } from './context';
+import { callTool } from './call';
+import { ActiveCall, type Environment, type ErrorSource, RunContext, ToolContext } from './context';
 import type { BoundTool } from './definition';
+import type { Host } from './host';
+import { failed, type Finished } from './outcome';
 
-/* Calls that no model asked for: from tests, the command line and MCP. */
+/* Calls that no model asked for: from another tool, a test, the command line or MCP. */
 
 export type ErrorHandler = (error: unknown, source: ErrorSource) => void;
 
@@ -28,7 +32,7 @@ export function reporterFor(onError: ErrorHandler = printError): ErrorHandler {
   };
 }
 
-export interface DetachedOptions {
+export interface DirectOptions {
   readonly userId?: string;
   readonly sessionId?: string;
   readonly signal?: AbortSignal;
@@ -37,76 +41,82 @@ export interface DetachedOptions {
   readonly store?: Store;
 }
 
-/** A context with no run behind it. To load stored state and `@Persist` fields, `open` its workspace, and `end` it afterwards. */
-export function detachedContext<C>(context: C, options: DetachedOptions = {}): ToolContext<C> {
+/** A context with no run behind it. Its `actions` gather what the calls made with it ask for. */
+export function directContext<C>(context: C, options: DirectOptions = {}): ToolContext<C> {
   const { userId, sessionId, signal, onError = printError, store } = options;
   const runId = newId();
+  const journal = new Journal(runLog(runId, userId), { store: store!, leaseMs: 0 });
   const environment: Environment<C> = {
     context,
     runId,
     userId,
     sessionId,
     usage: NO_USAGE,
-    workspace: new Workspace({ store, userId, logId: undefined }),
+    workspace: new Workspace({ store, userId, logId: undefined }, journal),
     cancellation: new Cancellation(),
     report: onError,
   };
   if (signal) environment.cancellation.follow(signal);
-  const call = { toolName: '', toolCallId: runId, toolArguments: '{}', idempotencyKey: runId };
-  const actions = new Actions((agent) => (typeof agent === 'string' ? agent : nameOf(agent)));
-  return new ToolContext(new RunContext(environment, { agent: '' }), call, actions);
+  const record = { callId: runId, toolCallId: runId, toolName: '', written: '{}' };
+  return new ToolContext(new ActiveCall(hostFor(new RunContext(environment, { agent: '' })), record), {});
 }
 
-export interface CallOptions {
-  /** Asked when the call needs approval. Without it, such a call does not run. */
-  readonly approve?: (argumentsJson: string) => Awaitable<boolean>;
-  /** Give an oversized result whole, for a caller that cannot read artifacts. */
-  readonly whole?: boolean;
-  /** The arguments as data, if the caller has them and can give them up. */
-  readonly parsed?: unknown;
+/** Loads the context's stored state and opens a scope for `work`, as a run would, and releases them afterwards. */
+export async function withScope<T>(
+  ctx: RunContext,
+  injector: Injector,
+  work: (resolve: (type: Class) => unknown) => Promise<T>,
+): Promise<T> {
+  const { environment } = ctx;
+  const { workspace } = environment;
+  const scope = injector.openScope({ key: RunContext, value: () => (workspace.track(), ctx) });
+  try {
+    await workspace.open(ctx.context);
+    await checkContext(ctx.context);
+    return await work((type) => scope.resolve(type));
+  } finally {
+    workspace.end();
+    await Promise.resolve(scope.close()).catch((error: unknown) => environment.report(error, { runId: ctx.runId }));
+  }
 }
 
-/** Makes one call by the same rules as a run: `enabled`, decoding, approval, timeout, state and error masking. */
-export async function callTool(
+/** Makes one call, as part of the call that `ctx` belongs to if there is one. Nothing here can pause. */
+export async function callDirectly(
   tool: BoundTool,
-  argumentsJson: string,
-  parent: RunContext = detachedContext(undefined),
-  options: CallOptions = {},
-): Promise<Outcome> {
-  const { environment } = parent;
-  const { workspace, runId } = environment;
-  const { name: toolName, behaviour } = tool.definition;
-  const callId = newId();
-  const call = { toolName, toolCallId: callId, toolArguments: argumentsJson, idempotencyKey: callId };
-  const given = 'actions' in parent ? (parent as ToolContext) : undefined;
-  const outer = given?.outer || (given?.draft && given.draft.status !== 'saved') ? given : undefined;
-  const draft = outer ? undefined : new Draft(workspace, behaviour.readOnly);
-  const ctx = new ToolContext(parent, call, (given ?? detachedContext(undefined)).actions, draft, outer);
-
-  const outcome = await attempt(tool, ctx, parent, options).catch(thrown);
-  if (outcome.hidden) {
-    environment.report(outcome.hidden.error, { runId, toolName, callId, reference: outcome.hidden.reference });
+  written: string,
+  ctx: RunContext = directContext(undefined),
+  options?: Pick<Host, 'approve' | 'whole'>,
+): Promise<Finished> {
+  const host = { ...hostFor(ctx, tool), ...options };
+  const toolName = tool.definition.name;
+  const callId = host.parent?.nextChildId() ?? newId();
+  try {
+    const outcome = await callTool(host, { callId, toolCallId: callId, toolName, written });
+    return outcome.kind === 'waiting' ? failed('needs_approval', say.needsApproval(toolName)) : outcome;
+  } catch (error) {
+    if (ctx.environment.cancellation.aborted) return failed('not_run', say.notRun);
+    throw error;
   }
-  return outcome;
 }
 
-async function attempt(tool: BoundTool, ctx: ToolContext, parent: RunContext, options: CallOptions): Promise<Outcome> {
-  const { definition } = tool;
-  const { workspace } = parent.environment;
-  const { cancellation } = ctx.outer ?? parent.environment;
-  const admitted = await admit(definition, parent, ctx.toolArguments, options.parsed);
-  if (!admitted) return { output: say.unknownTool(definition.name, []), failure: 'model' };
-  if ('output' in admitted) return admitted;
-  const view = definition.behaviour.needsApproval && definition.shape.view(admitted.args);
-  if (view && (await needsApproval(definition, view, parent))) {
-    if (!options.approve) return { output: say.needsApproval(definition.name), failure: 'model' };
-    if (!(await options.approve(JSON.stringify(shownArguments(view)))))
-      return { output: say.rejected(), failure: 'model' };
-  }
-  if (cancellation.aborted) return { output: say.notRun, failure: 'tool' };
-
-  await workspace.flush();
-  let outcome = await execute(tool, admitted.args, ctx);
-  if (!options.whole && isOversized(definition, outcome)) outcome = await overflow(definition, outcome, ctx);
-  return ctx.draft?.status === 'open' ? workspace.commit(ctx.draft).then(() => outcome, unsaved) : outcome;
+function hostFor(ctx: RunContext, tool?: BoundTool): Host {
+  const { environment, call: given } = ctx;
+  const { workspace, runId } = environment;
+  // A service that was injected with the run's context can be inside a call too.
+  const parent = (!given?.transaction && (workspace.current.call as ActiveCall | undefined)) || given;
+  return {
+    ctx,
+    parent,
+    rules: (parent === given ? ctx.rules : parent!.host.rules) ?? {},
+    find: () => tool,
+    handoffName: (to) => parent?.host.handoffName(to) ?? (typeof to === 'string' ? to : nameOf(to as Class)),
+    start: () => (parent?.transaction ? undefined : workspace.flush()),
+    async commit({ callId, toolName }, outcome, active, change) {
+      if (change) await workspace.save(change);
+      if (outcome.kind === 'returned') parent?.actions.take(active!.actions);
+      else if (outcome.hidden) {
+        environment.report(outcome.hidden.error, { runId, toolName, callId, reference: outcome.hidden.reference });
+      }
+    },
+  };
 }

@@ -8,7 +8,7 @@ import { standardShape } from '../schema/foreign-shape';
 import { shapeOf } from '../schema/type-shape';
 import type { RunContext, ToolContext } from './context';
 import { BEHAVIOUR_OPTIONS, type BoundTool, define, type ToolBehaviour, type ToolDefinition } from './definition';
-import { callTool } from './direct';
+import { callDirectly } from './direct';
 import { definitionsOf } from './toolset';
 
 /** A tool that is ready to call, with or without a model. `C` is the context that it needs. */
@@ -38,7 +38,7 @@ const BOUND: unique symbol = Symbol.for('toolhand.tool');
 export function functionTool(tool: BoundTool): FunctionTool {
   const { name, description } = tool.definition;
   const parameters: JsonSchema = tool.definition.parameters;
-  const invoke: FunctionTool['invoke'] = async (json, ctx) => (await callTool(tool, json, ctx)).output;
+  const invoke: FunctionTool['invoke'] = async (json, ctx) => (await callDirectly(tool, json, ctx)).output;
   return Object.defineProperty({ name, description, parameters, invoke }, BOUND, { value: tool });
 }
 

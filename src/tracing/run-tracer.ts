@@ -4,7 +4,6 @@ import { addUsage, NO_USAGE, type ToolCall, type Usage } from '../core/items';
 import type { Model, ModelReply, ModelRequest } from '../model/model';
 import type { Hooks } from '../run/hooks';
 import { RunError } from '../run/result';
-import type { Thread } from '../log/conversation';
 import type { RunContext, ToolContext } from '../tool/context';
 import { finishReason, inputMessages, outputMessages } from './messages';
 
@@ -101,8 +100,11 @@ export class RunTracer implements Hooks {
     ctx: ToolContext,
   ): unknown {
     const stretch = this.stretches.get(threadOf(ctx))!;
-    const opened = this.openCall(stretch, { id: ctx.toolCallId, name: ctx.toolName, arguments: ctx.toolArguments });
+    const call = { id: ctx.toolCallId, name: ctx.toolName, arguments: ctx.toolArguments };
+    const opened = this.openCall(stretch.running.get(ctx.call.host.parent?.record.callId ?? '') ?? stretch, call);
     opened.span.setAttribute('gen_ai.tool.description', description);
+    // A call that another call makes is not logged.
+    if (ctx.call.host.parent) return this.within(opened, next);
     stretch.running.set(callId, opened);
     this.parents.set(callId, opened.inside);
     return this.api.context.with(opened.inside, next);
@@ -134,10 +136,10 @@ export class RunTracer implements Hooks {
     span.end();
   }
 
-  private openCall(stretch: Stretch, call: Partial<ToolCall> & { readonly name: string }): Opened {
+  private openCall(parent: Opened, call: Partial<ToolCall> & { readonly name: string }): Opened {
     // A model can make up a name of any length.
     const name = call.name.slice(0, 64);
-    const opened = this.open('execute_tool', name, stretch.inside, {
+    const opened = this.open('execute_tool', name, parent.inside, {
       'gen_ai.tool.name': name,
       'gen_ai.tool.type': 'function',
       'gen_ai.tool.call.id': call.id,
@@ -174,8 +176,8 @@ export class RunTracer implements Hooks {
   }
 }
 
-function threadOf({ speaker }: RunContext): string | undefined {
-  return (speaker as Thread).delegateCallId;
+function threadOf({ thread }: RunContext): string | undefined {
+  return thread.delegateCallId;
 }
 
 function identityOf({ name, provider = 'unknown' }: Model, { sessionId }: RunContext): Attributes {

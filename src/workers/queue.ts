@@ -1,3 +1,6 @@
+import type { AgentClass } from '../agent/agent';
+import { Cancelled } from '../core/cancellation';
+import type { BaseRunner } from '../run/base-runner';
 import { ConfigError, StoreError } from '../core/errors';
 import type { RunStatus } from '../core/events';
 import { RunArtifacts } from '../state/artifacts';
@@ -6,10 +9,10 @@ import { amend, decisionEvents, FINAL_FAILURES, findRun, resume, ticket } from '
 import { pendingApprovals } from '../log/decide';
 import { itemsOf, logOf } from '../run/input';
 import { readLog } from '../log/journal';
-import { begin, finish, isTakenByWorkers, type Request } from '../run/lifecycle';
+import { begin, driveToEnd, holding, isTakenByWorkers, type Request } from '../run/lifecycle';
 import type { Decisions, RunInput, RunOptions } from '../run/options';
-import { conversationOf } from '../run/ending';
-import type { Run } from '../run/run';
+import { conversationOf } from '../run/outcome';
+import type { Run, RunSetup } from '../run/run';
 import type { Services } from '../run/services';
 
 /* Runs that one process asks for and others carry out. All that they tell each other is in the store. */
@@ -54,7 +57,7 @@ export async function enqueue(
 }
 
 async function requestOf(input: RunInput, options: RunOptions, userId: string | undefined): Promise<string> {
-  const { files = [], maxTurns, tokenBudget } = options;
+  const { files = [], maxTurns, maxRequests, tokenBudget } = options;
   const items = itemsOf(input);
   // Saving to no store refuses a bad file now, while there is a caller to tell, and settles its type.
   const trial = new RunArtifacts({ store: undefined, logId: undefined, userId });
@@ -70,6 +73,7 @@ async function requestOf(input: RunInput, options: RunOptions, userId: string | 
     input: items,
     files: encoded,
     maxTurns: maxTurns && Math.min(maxTurns, Number.MAX_SAFE_INTEGER),
+    maxRequests: maxRequests && Math.min(maxRequests, Number.MAX_SAFE_INTEGER),
     tokenBudget: tokenBudget && Math.min(tokenBudget, Number.MAX_SAFE_INTEGER),
   } satisfies QueuedRequest);
 }
@@ -89,35 +93,53 @@ export async function headOfLine(store: Store, logId: string): Promise<RunRecord
 }
 
 /** Makes an abort write nothing more, as if the process had died. Only `cancel` ends a run that workers have. */
-export function leaveOnAbort({ cancellation, journal }: Run): void {
+function leaveOnAbort({ cancellation, journal }: Run): void {
   const leave = (): void => {
-    journal.broken ??= { error: new StoreError('This worker has left the run.', { cause: cancellation.reason }) };
+    if (!(cancellation.reason instanceof Cancelled))
+      journal.abandon(new StoreError('This worker has left the run.', { cause: cancellation.reason }));
   };
   if (cancellation.aborted) leave();
   else cancellation.signal.addEventListener('abort', leave);
 }
 
-/** Takes a run as far as it can go, or until it is asked to yield. Throws whatever the log does not show as its end. */
-export async function advance(run: Run): Promise<RunStatus> {
+/**
+ * A worker's turn at a stored run: as far as it can go, or until it is asked to yield. The lease and the log's sequence
+ * number keep any other worker out. An abort leaves the run for the next worker.
+ */
+export function advance(
+  runner: BaseRunner,
+  agent: AgentClass,
+  runId: string,
+  { context, shouldYield, signal }: Pick<RunSetup, 'context' | 'shouldYield'> & { readonly signal?: AbortSignal },
+): Promise<RunStatus> {
+  return runner.track(async (cancellation) => {
+    const run = await runner.reopen(agent, runId, {}, { context, shouldYield, cancellation });
+    leaveOnAbort(run);
+    return holding(run, true, () => takeTurn(run));
+  }, signal);
+}
+
+/** Throws whatever the log does not show as the run's end. */
+async function takeTurn(run: Run): Promise<RunStatus> {
   const { store, runId, journal } = run;
   if (isTakenByWorkers(run)) return (await findRun(store, runId)).status;
-  if (!run.state && run.sessionId !== undefined) await store.commit({ state: [ticket(runId, 'take')] });
+  if (!run.logged && run.sessionId !== undefined) await store.commit({ state: [ticket(runId, 'take')] });
   const record = await findRun(store, runId);
   if (record.status !== 'queued' && record.status !== 'running') return record.status;
   try {
     const result = await (record.status === 'queued' ? beginQueued(run, record) : resume(run, {}));
     return result?.status ?? 'running';
   } catch (error) {
-    if (run.state?.status !== 'failed') throw journal.broken ? journal.broken.error : error;
-    run.report(error);
+    if (run.logged?.status !== 'failed') throw journal.broken ? journal.broken.error : error;
+    if (run.logged.failure !== 'cancelled') run.report(error);
     return 'failed';
   }
 }
 
-async function beginQueued(run: Run, record: RunRecord): ReturnType<typeof finish> {
+async function beginQueued(run: Run, record: RunRecord): ReturnType<typeof driveToEnd> {
   const request = JSON.parse(record.request!) as QueuedRequest;
   const files = request.files.map(({ base64, ...file }) => ({ ...file, data: Buffer.from(base64, 'base64') }));
-  return finish(run, await begin(run, { ...request, files }, record));
+  return driveToEnd(run, await begin(run, { ...request, files }, record));
 }
 
 /**
@@ -136,7 +158,7 @@ export async function recordDecisions(services: Services, record: RunRecord, dec
     if (events.some((event) => 'callId' in event && event.callId === blocking?.callId)) {
       events.push({ type: 'run_resumed' });
     }
-    await journal.write(events.map((event) => journal.stamp(main, event)));
+    await journal.append(events.map((event) => journal.conversation.locate(main, event)));
   });
 }
 
@@ -149,6 +171,6 @@ export async function revive(services: Services, found: RunRecord): Promise<void
     const refuse = (why: string): Error => new ConfigError(`Run ${runId} cannot be retried: ${why}. Start a new run.`);
     if (FINAL_FAILURES.includes(failure)) throw refuse(`its end (${failure}) is final`);
     if (run?.start.runId !== runId) throw refuse('it never began, or its session has moved on');
-    await journal.write([journal.stamp(main, { type: 'run_resumed' })]);
+    await journal.append([journal.conversation.locate(main, { type: 'run_resumed' })]);
   });
 }

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { Agent, BaseAgent, defineTool, Runner, type ToolContext } from 'toolhand';
 import { type McpTools, mcpTools, type McpToolsOptions } from 'toolhand/mcp';
 import { call, scriptedModel, type ScriptedReply, toolContext } from 'toolhand/testing';
-import { validNames } from '../../src/mcp/remote-tools';
+import { validNames } from '../../src/tool/definition';
 import { fixture, hold, serve, signalled } from './support';
 
 const remote = (options: Partial<McpToolsOptions> = {}, ...args: string[]) =>

@@ -57,11 +57,11 @@ describe('repairs', () => {
     ]);
   });
 
-  it('leaves the parsed value that it was handed as it was', async () => {
-    const parsed = { v: [{ at: '2030-01-01T00:00:00Z', n: '1' }] };
-    const text = JSON.stringify(parsed);
-    await one(t.array(t.object({ at: t.date(), n: t.number() }))).decode(text, parsed);
-    expect(parsed).toEqual(JSON.parse(text));
+  it('gives each decoding of long arguments a value of its own', async () => {
+    const text = normalizeArguments(JSON.stringify({ v: ['x'.repeat(5000)] }));
+    const shape = one(t.array(t.string()));
+    ((await valueOf(shape, text)).v as string[]).pop();
+    expect(await valueOf(shape, text)).toEqual(JSON.parse(text));
   });
 });
 
@@ -181,7 +181,7 @@ describe('dates and large numbers', () => {
 
   it.each(['-9007199254740993', '"-9007199254740993"'])('keeps every digit of the bigint %s', async (literal) => {
     const text = `{"s":"\\" 12345678901234567890","v":${literal}}`;
-    const decoded = await argumentsOf({ s: t.string(), v: t.bigint() }).decode(text, JSON.parse(text));
+    const decoded = await argumentsOf({ s: t.string(), v: t.bigint() }).decode(normalizeArguments(text));
     expect(decoded.ok && decoded.value).toEqual({ s: '" 12345678901234567890', v: -9007199254740993n });
   });
 
@@ -239,20 +239,15 @@ describe('limits', () => {
 });
 
 describe('the arguments that a call replays with', () => {
-  it('are the same text, parsed once, when that is a JSON object', () => {
-    expect(normalizeArguments(' {"n": 3}')).toEqual({ text: ' {"n": 3}', parsed: { n: 3 } });
+  it('are the same text when that is a JSON object', () => {
+    expect(normalizeArguments(' {"n": 3}')).toBe(' {"n": 3}');
   });
 
   it.each(['```json\n{"n":3}\n```', '"{\\"n\\":3}"', '```\n"{\\"n\\":3}"\n```'])('are unwrapped from %j', (text) => {
-    expect(normalizeArguments(text)).toStrictEqual({ text: '{"n":3}' });
+    expect(normalizeArguments(text)).toBe('{"n":3}');
   });
 
   it.each(['', '{"body":"Dear', '[1]', 'null', '"x"', nest(MAX_DEPTH + 1)])('are {} for anything else (%#)', (text) => {
-    expect(normalizeArguments(text)).toStrictEqual({ text: '{}' });
+    expect(normalizeArguments(text)).toBe('{}');
   });
-});
-
-test('the limit on depth holds for a value that comes already parsed', async () => {
-  const text = `{"v":${'['.repeat(300)}${']'.repeat(300)}}`;
-  expect(await one(t.unknown()).decode(text, JSON.parse(text))).toMatchObject({ ok: false });
 });

@@ -143,7 +143,7 @@ describe.each(['memory', 'SQLite', 'a store that is read ahead'])('on %s', (kind
       session,
       context,
     });
-    expect(context.basket).toBe(basket);
+    expect(basket).toEqual([]);
     expect(Object.getOwnPropertyDescriptor(context, 'basket')).toMatchObject({ value: [{ sku: 'mug' }] });
 
     const later = Object.assign(new Shopper(), { works: [(({ context }) => context.basket[0]!.label()) as Work] });
@@ -214,18 +214,23 @@ describe.each(['memory', 'SQLite', 'a store that is read ahead'])('on %s', (kind
     expect(Object.keys((await runner.sessions.read(session))!.state).sort()).toEqual(['basket', 'good']);
   });
 
-  test('never saves what a timed-out call writes later', async () => {
-    const [wake, wrote] = [gate(), gate()];
-    const late: Work = async ({ context, state }) => {
+  test('refuses what a timed-out call writes later', async () => {
+    const [wake, wrote] = [gate(), gate<PromiseSettledResult<unknown>[]>()];
+    const late: Work = async ({ context, state, artifacts }) => {
       const { basket } = context;
       await wake.opened;
       basket.push(new Line('late'));
       context.likes.late = 1;
-      state.set('late', 1);
-      await state.update('user:late', () => 1);
-      wrote.open();
+      const writes = [
+        () => (context.likes = {}),
+        () => state.set('late', 1),
+        () => state.update('user:late', () => 1),
+        () => artifacts.save('late', 'x'),
+      ];
+      wrote.open(await Promise.allSettled(writes.map(async (write) => write())));
     };
     await go('timed act', [late, () => (wake.open(), wrote.opened)]);
+    expect(await wrote.opened).toMatchObject(Array(4).fill({ reason: { name: 'StateError' } }));
     expect(
       await one(({ context, state }) => [
         context.basket,

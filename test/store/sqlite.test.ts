@@ -92,7 +92,7 @@ describe('a file is refused and left as it is when it is', () => {
   const NEWER = 'insert into toolhand_format values (99)';
 
   it.each<[string, RegExp, (path: string) => unknown]>([
-    ['of a newer format', /format 99.*format 1\. Upgrade toolhand/, (path) => new Sqlite(path).exec(NEWER).close()],
+    ['of a newer format', /format 99.*format 2\. Upgrade toolhand/, (path) => new Sqlite(path).exec(NEWER).close()],
     ['no database', /corrupt or no database/, (path) => writeFileSync(path, 'Dear diary,\n')],
     ['cut short', /corrupt or no database/, (path) => truncateSync(path, 10_000)],
     ['overwritten', /corrupt or no database/, (path) => writeFileSync(path, readFileSync(path).fill(7, 4096))],

@@ -15,7 +15,7 @@ import { call } from '../../src/testing';
 import { WorkerClient } from '../../src/workers/temporal';
 import { Min } from 'class-validator';
 import { MemoryStore } from '../../src/store/memory';
-import { advanceRun, type Attempt, type Workshop } from '../../src/workers/temporal/activities';
+import { advanceRun, type Attempt, type WorkerServices } from '../../src/workers/temporal/activities';
 import * as dispatchers from '../../src/workers/temporal/dispatcher';
 
 export const temporal = { address: '127.0.0.1:1' };
@@ -76,7 +76,7 @@ export const wordModel: Model = {
   },
 };
 
-interface Parts extends Partial<Pick<Workshop, 'context'>> {
+interface Parts extends Partial<Pick<WorkerServices, 'context'>> {
   store?: Store;
   model?: Model;
   onCall?: Desk['onCall'];

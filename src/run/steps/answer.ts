@@ -8,7 +8,7 @@ import { RunError } from '../result';
 const MAX_REJECTED_ANSWERS = 2;
 
 /** Decodes a would-be answer and holds it to the output guardrails, which throw. */
-export async function examine(agent: ActiveAgent, text: string): Promise<Decoded<unknown>> {
+export async function checkAnswer(agent: ActiveAgent, text: string): Promise<Decoded<unknown>> {
   const decoded = await agent.definition.decodeAnswer(text);
   await guardOutput(agent, text, decoded.ok ? decoded.value : undefined);
   return decoded;
@@ -18,7 +18,7 @@ export async function examine(agent: ActiveAgent, text: string): Promise<Decoded
 export function conclusion({ run, thread }: ActiveAgent, text: string, decoded: Decoded<unknown>): EventBody[] {
   const { transfer, rejectedAnswers } = thread.progress;
   if (decoded.ok) {
-    if (!thread.depth) run.output = decoded;
+    if (!thread.depth) run.keepAnswer(decoded.value);
     const finish = { type: thread.depth ? 'delegate_finished' : 'run_finished', output: text } as const;
     // A tool can both answer and transfer. The session's next message then goes to the new agent.
     return transfer === undefined ? [finish] : [{ type: 'handoff', to: transfer }, finish];
@@ -36,6 +36,7 @@ export function conclusion({ run, thread }: ActiveAgent, text: string, decoded: 
 export async function answerWith(agent: ActiveAgent, text: string): Promise<void> {
   const { run, thread, definition } = agent;
   const decoded = await definition.decodeAnswer(text);
-  if (decoded.ok && !thread.depth) run.emit(run.journal.stamp(thread, { type: 'text_delta', delta: text }));
+  if (decoded.ok && !thread.depth)
+    run.emit(run.journal.conversation.locate(thread, { type: 'text_delta', delta: text }));
   await run.append(thread, ...conclusion(agent, text, decoded));
 }

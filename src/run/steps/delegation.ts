@@ -2,12 +2,12 @@ import type { AgentDefinition } from '../../agent/definition';
 import { ToolError, ToolhandError } from '../../core/errors';
 import type { RunErrorCode } from '../../core/events';
 import { say } from '../../core/prompts';
-import { hide, type Outcome, returned, thrown } from '../../tool/call';
+import { hide, type Outcome, returned, thrown } from '../../tool/outcome';
 import { type ActiveAgent, memberOf } from '../active-agent';
 import { guardInput } from '../guard';
 import { RunError } from '../result';
 import type { Run } from '../run';
-import type { Call, Thread } from '../../log/conversation';
+import type { CallRecord, Thread } from '../../log/conversation';
 
 const MAX_DEPTH = 5;
 /** Failures that are the delegate's own. Its parent hears of them and goes on. Any other ends the run. */
@@ -19,33 +19,33 @@ class Suspension extends ToolhandError {}
 export type Drive = (run: Run, thread: Thread) => Promise<void>;
 
 export interface Delegation {
-  readonly call: Call;
+  readonly call: CallRecord;
   readonly target: AgentDefinition;
   readonly input: string;
   /** The loop itself. */
   readonly drive: Drive;
-  readonly around?: (next: () => unknown) => unknown;
+  readonly hooked: (work: () => unknown) => unknown;
 }
 
-/** Starts or continues a delegate on its own thread. Gives `undefined` if it stopped short, to be entered again. */
-export async function delegate(agent: ActiveAgent, delegation: Delegation): Promise<Outcome | undefined> {
+/** Starts or continues a delegate on its own thread. */
+export async function delegate(agent: ActiveAgent, delegation: Delegation): Promise<Outcome> {
   const { run } = agent;
-  const { call, target, around = (next) => next() } = delegation;
+  const { target, hooked } = delegation;
   let attempt: Promise<unknown> | undefined;
   const next = (): Promise<unknown> => (attempt = work(agent, delegation));
-  let outcome = await Promise.resolve(run.cancellation.race((async () => around(next))())).then(returned, thrown);
+  let outcome = await Promise.resolve(run.cancellation.race((async () => hooked(next))())).then(returned, thrown);
 
   // Whatever a hook made of it, the delegate's own end decides whether the run goes on.
   try {
     await attempt;
   } catch (error) {
-    if (error instanceof Suspension) return undefined;
+    if (error instanceof Suspension) return { kind: 'waiting', on: 'delegate' };
     const own = error instanceof RunError && OWN_FAILURES.includes(error.code);
     if (!own && !(error instanceof ToolError)) throw error;
-    if (own && outcome.hidden) outcome = hide(error, 'tool', () => say.delegateFailed(target.name));
+    if (own && outcome.kind === 'failed' && outcome.hidden)
+      outcome = hide(error, 'exception', () => say.delegateFailed(target.name));
   }
-  if (outcome.failure) run.cancellation.throwIfAborted();
-  if (call.child?.progress.unanswered) await run.write(run.journal.closing(call.child, 'aborted'));
+  if (outcome.kind === 'failed') run.cancellation.throwIfAborted();
   return outcome;
 }
 

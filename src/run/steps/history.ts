@@ -1,9 +1,8 @@
-import { addUsage, type Item, NO_USAGE, type Usage } from '../../core/items';
+import { type Item, textOf } from '../../core/items';
 import { say } from '../../core/prompts';
 import type { Model } from '../../model/model';
-import { slice } from '../../tool/call';
+import { slice } from '../../core/text';
 import type { ActiveAgent } from '../active-agent';
-import { textOf } from '../input';
 import { isTooLong, send } from './request';
 import { RunError } from '../result';
 import { sizeOf } from '../../log/conversation';
@@ -11,8 +10,6 @@ import { sizeOf } from '../../log/conversation';
 const MAX_TOKENS = 100_000;
 const BYTES_PER_TOKEN = 4;
 const SMALLEST_PIECE = 1_000;
-const SUMMARY_START = say.summary('');
-const FEEDBACK_START = say.badOutput([]);
 
 export function historyLimit({ run }: ActiveAgent): number {
   return (run.services.options.history?.maxTokens ?? MAX_TOKENS) * BYTES_PER_TOKEN;
@@ -28,36 +25,28 @@ export async function compact(agent: ActiveAgent, limit: number): Promise<boolea
   const { strategy = 'summary', model } = run.services.options.history ?? {};
   const cut = cutPoint(items, limit / 2);
   // The request that is being worked on stays, and so do the app's own system messages, as far as they fit.
-  const task = items.findLastIndex(
-    (item) => item.role === 'user' && !isSummary(item) && !startsWith(item, FEEDBACK_START),
-  );
+  const task = items.findLastIndex((item) => item.role === 'user' && !item.note);
   const system = newestSystemMessages(items, limit / 4);
   const stays = (item: Item, index: number): boolean => index >= cut || index === task || system.has(item);
   const dropped = items.filter((item, index) => !stays(item, index));
   if (dropped.every(isSummary)) return false;
 
   const kept = items.filter(stays);
-  let usage = NO_USAGE;
   if (strategy === 'summary') {
     const writer = model ? run.services.model(model) : agent.model;
     const summary = await summarise(agent, writer, transcript(items.slice(0, cut)), Math.max(limit, SMALLEST_PIECE));
     kept.splice(
       kept.findIndex(({ role }) => role !== 'system'),
       0,
-      { role: 'user', content: say.summary(summary.text) },
+      { role: 'user', content: say.summary(summary), note: 'summary' },
     );
-    usage = summary.usage;
   }
-  await run.append(thread, { type: 'history_compacted', items: kept, found, readable, usage });
+  await run.append(thread, { type: 'history_compacted', items: kept, found, readable });
   return true;
 }
 
 function isSummary(item: Item): boolean {
-  return item.role === 'user' && startsWith(item, SUMMARY_START);
-}
-
-function startsWith({ content }: Item, start: string): boolean {
-  return typeof content === 'string' && content.startsWith(start);
+  return item.role === 'user' && item.note === 'summary';
 }
 
 /** Each text once, and always the newest. */
@@ -91,35 +80,29 @@ function transcript(items: readonly Item[]): string {
 }
 
 /** Reads the transcript in pieces that the model can take, and carries the summary from each to the next. */
-async function summarise(
-  agent: ActiveAgent,
-  model: Model,
-  whole: string,
-  size: number,
-): Promise<{ text: string; usage: Usage }> {
+async function summarise(agent: ActiveAgent, model: Model, whole: string, size: number): Promise<string> {
   let text = '';
-  let usage = NO_USAGE;
   for (let offset = 0; offset < whole.length;) {
     const piece = slice(whole, offset, size);
     const items = [{ role: 'user', content: text ? `${say.summary(text)}\n\n${piece}` : piece } as const];
     try {
-      const reply = await send(agent, model, {
+      const { reply, bill } = await send(agent, model, {
         instructions: say.summarise,
         items,
         tools: [],
         hostedTools: [],
         settings: {},
       });
+      await agent.run.append(agent.thread, { type: 'summary_written', ...bill });
       if (reply.finish !== 'stop' || !reply.text.trim()) {
         throw new RunError('model', 'The history is too long, and the model gave no whole summary of it.');
       }
       text = reply.text;
-      usage = addUsage(usage, reply.usage);
       offset += piece.length;
     } catch (error) {
       if (!isTooLong(error) || piece.length <= SMALLEST_PIECE) throw error;
       size = piece.length >> 1;
     }
   }
-  return { text, usage };
+  return text;
 }

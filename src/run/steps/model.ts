@@ -1,15 +1,17 @@
+import { Cancelled } from '../../core/cancellation';
 import type { EventBody } from '../../core/events';
 import { addUsage, type AssistantItem, NO_USAGE, type ToolCall } from '../../core/items';
 import { newId } from '../../core/ids';
 import { say } from '../../core/prompts';
-import type { ModelReply, ModelRequest, ModelSettings, ToolSpec } from '../../model/model';
+import type { ModelReply, ModelSettings, ToolSpec } from '../../model/model';
 import { normalizeArguments } from '../../schema/parse';
 import { isToolName, toToolName } from '../../tool/definition';
 import type { ActiveAgent } from '../active-agent';
-import { conclusion, examine } from './answer';
+import { conclusion, checkAnswer } from './answer';
 import { compact, historyLimit } from './history';
 import { guardOutput, guardrailsOf } from '../guard';
-import { isTooLong, send } from './request';
+import { type Answered, isTooLong, send } from './request';
+import { Speech } from './speech';
 import { RefusalError, RunError } from '../result';
 
 const NO_SETTINGS: ModelSettings = {};
@@ -17,7 +19,7 @@ const NO_SETTINGS: ModelSettings = {};
 /** Asks the model, and logs its reply together with what follows from it at once. */
 export async function callModel(agent: ActiveAgent): Promise<void> {
   const { run, thread, definition } = agent;
-  const { maxTurns } = run.state!.start;
+  const { maxTurns } = run.logged!.start;
   if (maxTurns && thread.progress.turns >= maxTurns) {
     throw new RunError(
       'max_turns',
@@ -28,30 +30,39 @@ export async function callModel(agent: ActiveAgent): Promise<void> {
 
   // Text that a guardrail might block is held back until it has passed.
   const guarded = guardrailsOf('output', run.setup.entry, definition).length > 0;
-  let streamed = false;
-  const onText = (delta: string): void => {
-    streamed = true;
-    if (!run.cancellation.aborted) run.emit(run.journal.stamp(thread, { type: 'text_delta', delta }));
+  const emit = (delta: string): void => {
+    if (!run.cancellation.aborted) run.emit(run.journal.conversation.locate(thread, { type: 'text_delta', delta }));
   };
+  const speech = run.setup.listener && !guarded ? new Speech(emit) : undefined;
   const started = Date.now();
-  const reply = await ask(agent, run.setup.listener && !guarded ? onText : undefined);
-  const { event, parsed } = record(agent, reply, Date.now() - started);
+  let answered: Answered;
+  try {
+    answered = await ask(agent, speech);
+  } catch (error) {
+    if (speech?.said && run.cancellation.reason instanceof Cancelled) {
+      const reply: ModelReply = { text: speech.said, calls: [], finish: 'stop' };
+      const bill = { model: agent.model.name, usage: addUsage(NO_USAGE) };
+      await run.append(thread, { ...replyEvent(agent, { reply, bill }, Date.now() - started), stopped: true });
+    }
+    throw error;
+  } finally {
+    speech?.end();
+  }
 
+  const { reply, bill } = answered;
+  const event = replyEvent(agent, answered, Date.now() - started);
   let consequences: EventBody[];
   try {
     consequences = await consequencesOf(agent, reply, event);
   } catch (error) {
-    // The reply is dropped, but it was paid for.
-    run.state!.usage = addUsage(run.usage, event.usage);
+    await run.append(thread, { type: 'reply_dropped', ...bill });
     throw error;
   }
-  if (run.setup.listener && reply.text && !streamed && !(guarded && thread.depth)) onText(reply.text);
+  if (run.setup.listener && reply.text && !speech?.said && !(guarded && thread.depth)) emit(reply.text);
   await run.append(thread, event, ...consequences);
-  let index = 0;
-  for (const call of thread.calls.values()) call.parsed = parsed[index++];
 }
 
-async function ask(agent: ActiveAgent, onText: ModelRequest['onText']): Promise<ModelReply> {
+async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Answered> {
   const { run, thread, ctx, definition, model } = agent;
   const { cancellation } = run;
   const instructions = await cancellation.race(agent.instance.instructions(ctx));
@@ -66,15 +77,19 @@ async function ask(agent: ActiveAgent, onText: ModelRequest['onText']): Promise<
       });
     }
     try {
-      return await send(agent, model, {
-        instructions,
-        items: thread.items.slice(),
-        tools,
-        hostedTools: definition.hostedTools,
-        output: definition.output?.request,
-        settings: settingsOf(agent, tools),
-        onText,
-      });
+      return await send(
+        agent,
+        model,
+        {
+          instructions,
+          items: thread.items.slice(),
+          tools,
+          hostedTools: definition.hostedTools,
+          output: definition.output?.request,
+          settings: settingsOf(agent, tools),
+        },
+        speech,
+      );
     } catch (error) {
       const { bytes } = thread;
       if (!isTooLong(error) || !(await compact(agent, bytes)) || thread.bytes >= bytes) throw error;
@@ -97,20 +112,18 @@ function settingsOf({ definition, thread }: ActiveAgent, tools: readonly ToolSpe
 type Replied = Extract<EventBody, { type: 'model_replied' }>;
 
 /** Makes a reply fit for a history: ids that are unique in it, and arguments that any provider will take back. */
-function record({ run, thread }: ActiveAgent, reply: ModelReply, ms: number): { event: Replied; parsed: unknown[] } {
-  const { start, callCount } = run.state!;
+function replyEvent({ run, thread }: ActiveAgent, { reply, bill }: Answered, ms: number): Replied {
+  const { start, callCount } = run.logged!;
   const stem = thread.delegateCallId ?? start.key;
   const ids = new Set<string>();
-  const parsed: unknown[] = [];
   let unparsed: Record<number, string> | undefined;
   const calls = reply.calls.map((call, index): ToolCall => {
     const usable = call.id && !ids.has(call.id) && !thread.wireIds.has(call.id);
     const id = usable ? call.id : `call_${newId().replaceAll('-', '')}`;
     const normal = normalizeArguments(call.arguments);
-    if (normal.text === call.arguments) parsed[index] = normal.parsed;
-    else (unparsed ??= {})[index] = call.arguments;
+    if (normal !== call.arguments) (unparsed ??= {})[index] = call.arguments;
     ids.add(id);
-    return { id, name: replayable(call.name), arguments: normal.text };
+    return { id, name: replayable(call.name), arguments: normal };
   });
   const item: AssistantItem = {
     role: 'assistant',
@@ -121,8 +134,17 @@ function record({ run, thread }: ActiveAgent, reply: ModelReply, ms: number): { 
   // Delegates can overlap, so the count alone would not be unique between threads.
   const callIds = calls.map((_, index) => `${stem}.${callCount + index + 1}`);
   const { hostedCalls, citations } = reply;
-  const usage = addUsage(NO_USAGE, reply.usage);
-  return { event: { type: 'model_replied', item, callIds, unparsed, usage, ms, hostedCalls, citations }, parsed };
+  return {
+    type: 'model_replied',
+    item,
+    callIds,
+    unparsed,
+    model: bill.model,
+    usage: bill.usage,
+    ms,
+    hostedCalls,
+    citations,
+  };
 }
 
 /** Providers refuse a history with an invalid name. The stand-in ends in `_` so as not to become a real tool's. */
@@ -135,7 +157,7 @@ async function consequencesOf(agent: ActiveAgent, reply: ModelReply, { callIds }
   const { text, calls, finish, refusal } = reply;
   if (refusal) throw new RefusalError(refusal);
   if (!calls.length) {
-    if (finish === 'stop') return conclusion(agent, text, await examine(agent, text));
+    if (finish === 'stop') return conclusion(agent, text, await checkAnswer(agent, text));
     const why = finish === 'length' ? 'the limit on output tokens' : "the provider's content filter";
     throw new RunError('truncated', `The answer was cut short by ${why}.`);
   }
@@ -147,5 +169,6 @@ async function consequencesOf(agent: ActiveAgent, reply: ModelReply, { callIds }
     toolName: name,
     output: say.cutOff,
     failure: 'model',
+    reason: 'cut_off',
   }));
 }

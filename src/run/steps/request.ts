@@ -1,43 +1,64 @@
 import { Cancellation } from '../../core/cancellation';
-import { messageOf, ModelError, ToolhandError } from '../../core/errors';
+import { ConfigError, messageOf, ModelError, ToolhandError } from '../../core/errors';
+import type { Bill } from '../../core/events';
+import { addUsage, NO_USAGE } from '../../core/items';
 import type { Model, ModelReply, ModelRequest } from '../../model/model';
 import type { ActiveAgent } from '../active-agent';
 import { around } from '../hooks';
-import { RunError } from '../result';
+import type { Speech } from './speech';
 
-/** Sends one request, through the hooks and within the run's token budget. A model's failure is a `ModelError`. */
+/** A reply, and what it cost. The caller logs the bill, whether or not it keeps the reply. */
+export interface Answered {
+  readonly reply: ModelReply;
+  readonly bill: Bill;
+}
+
+/**
+ * Asks a model through the hooks, within the run's limits. A hook may ask more than once, or ask another model, and the
+ * replies that it throws away are logged here. A model's failure is a `ModelError`.
+ */
 export async function send(
-  { run, ctx }: ActiveAgent,
+  { run, thread, ctx }: ActiveAgent,
   model: Model,
   asked: Omit<ModelRequest, 'signal'>,
-): Promise<ModelReply> {
-  const { tokenBudget } = run.state!.start;
-  if (tokenBudget && run.usage.totalTokens >= tokenBudget) {
-    throw new RunError(
-      'token_budget',
-      `The run has used ${run.usage.totalTokens} tokens of its budget of ${tokenBudget}.`,
-    );
-  }
-  run.cancellation.throwIfAborted();
-  const respond = async (final: ModelRequest): Promise<ModelReply> => {
+  speech?: Speech,
+): Promise<Answered> {
+  // A signal for this request alone, so that whatever a model attaches to it goes when the request does.
+  const cancellation = new Cancellation();
+  const paid: (Answered & { readonly attempt: number })[] = [];
+  let attempts = 0;
+  const respond = async ({ model: chosen, ...request }: ModelRequest & { model: Model }): Promise<ModelReply> => {
+    const attempt = attempts++;
+    if (attempt) run.allowRequest(paid.map(({ bill }) => bill.usage));
+    if (typeof chosen?.respond !== 'function')
+      throw new ConfigError('An aroundModel hook passed next a model that is none.');
     try {
-      return await model.respond(final);
+      const reply = await chosen.respond(speech ? speech.listen(attempt, request) : request);
+      paid.push({ reply, attempt, bill: billOf(chosen, reply) });
+      return reply;
     } catch (error) {
       throw error instanceof ToolhandError ? error : new ModelError(messageOf(error), { cause: error });
     }
   };
-  // A signal for this request alone, so that whatever a model attaches to it goes when the request does.
-  const cancellation = new Cancellation();
-  const request = { signal: cancellation.signal, ...asked };
+
+  run.allowRequest();
   cancellation.follow(run.cancellation);
+  let kept: (typeof paid)[number] | undefined;
   try {
-    if (!run.hooks.length) return await cancellation.race(respond(request));
-    return await cancellation.race(
-      around(run.hooks, 'aroundModel', { ...request, model }, ctx, ({ model: _, ...final }) => respond(final)),
-    );
+    const request = { ...asked, signal: cancellation.signal, onText: speech?.onText, model };
+    const reply = await cancellation.race(around(run.hooks, 'aroundModel', request, ctx, respond));
+    const source = paid.find((one) => one.reply === reply) ?? paid.at(-1);
+    speech?.settle(source?.attempt, reply);
+    kept = source;
+    return { reply, bill: kept?.bill ?? billOf(model, reply) };
   } finally {
     cancellation.unfollow();
+    for (const one of paid) if (one !== kept) await run.append(thread, { type: 'reply_dropped', ...one.bill });
   }
+}
+
+function billOf({ name }: Model, { usage }: ModelReply): Bill {
+  return { model: name, usage: addUsage(NO_USAGE, usage) };
 }
 
 export function isTooLong(error: unknown): boolean {

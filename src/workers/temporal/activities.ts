@@ -2,8 +2,8 @@ import type { AgentClass } from '../../agent/agent';
 import { Cancellation } from '../../core/cancellation';
 import { ConfigError, StoreError, ToolhandError } from '../../core/errors';
 import type { RunStatus } from '../../core/events';
-import { cancel, ticket } from '../../run/continuation';
-import { headOfLine } from '../queue';
+import { cancel, endRun, ticket } from '../../run/continuation';
+import { advance, headOfLine } from '../queue';
 import { RunError } from '../../run/result';
 import type { Runner } from '../../runner';
 import type { RunRecord } from '../../log/store';
@@ -29,7 +29,7 @@ export interface Attempt {
   shouldYield(): boolean;
 }
 
-export interface Workshop {
+export interface WorkerServices {
   readonly runner: Runner;
   readonly agents: ReadonlyMap<string, AgentClass>;
   readonly context?: (run: RunIdentity) => unknown;
@@ -38,8 +38,8 @@ export interface Workshop {
 }
 
 /** Does all that can be done for a run now. Throws only what a later attempt may get past. */
-export async function advanceRun(workshop: Workshop, runId: string, attempt: Attempt): Promise<Progress> {
-  const { store, report } = workshop.runner.services;
+export async function advanceRun(worker: WorkerServices, runId: string, attempt: Attempt): Promise<Progress> {
+  const { store, report } = worker.runner.services;
   const record = await store.getRun(runId);
   if (!record) {
     await store.commit({ state: [ticket(runId, 'take')] });
@@ -49,37 +49,37 @@ export async function advanceRun(workshop: Workshop, runId: string, attempt: Att
     return 'ended';
   }
   let { status } = record;
-  const behind = status === 'queued' && (await runAhead(workshop, record));
-  if (status === 'running' || (status === 'queued' && !behind)) status = await work(workshop, record, attempt);
+  const behind = status === 'queued' && (await runAhead(worker, record));
+  if (status === 'running' || (status === 'queued' && !behind)) status = await work(worker, record, attempt);
   if (status === 'running') return 'again';
-  await wakeNext(workshop, record);
+  await wakeNext(worker, record);
   return status === 'done' || status === 'failed' ? 'ended' : 'waiting';
 }
 
-export async function cancelRun(workshop: Workshop, runId: string): Promise<void> {
-  const { services } = workshop.runner;
+export async function cancelRun(worker: WorkerServices, runId: string): Promise<void> {
+  const { services } = worker.runner;
   const record = await services.store.getRun(runId);
   if (!record) return;
   await cancel(services, runId);
-  await wakeNext(workshop, record);
+  await wakeNext(worker, record);
 }
 
-async function work(workshop: Workshop, record: RunRecord, attempt: Attempt): Promise<RunStatus> {
-  const { runner, agents } = workshop;
+async function work(worker: WorkerServices, record: RunRecord, attempt: Attempt): Promise<RunStatus> {
+  const { runner, agents } = worker;
   const { runId, userId, sessionId, agent: name } = record;
   const cancellation = new Cancellation();
   cancellation.follow(attempt.signal);
   try {
     const agent = agents.get(name);
     if (!agent) throw new ConfigError(`This worker has no agent ${name}. Add it to the agents of startWorker.`);
-    const context = await cancellation.race(workshop.context?.({ runId, userId, sessionId, agent: name }));
-    return await runner.advance(agent, runId, { context, signal: attempt.signal, shouldYield: attempt.shouldYield });
+    const context = await cancellation.race(worker.context?.({ runId, userId, sessionId, agent: name }));
+    return await advance(runner, agent, runId, { context, signal: attempt.signal, shouldYield: attempt.shouldYield });
   } catch (error) {
     if (attempt.signal.aborted) return 'running';
     // An attempt that is on its way out may have a successor at work, so it does not judge the run.
-    if (attempt.shouldYield() || mayPass(error, attempt.number < workshop.maxSetUpAttempts)) throw error;
+    if (attempt.shouldYield() || mayPass(error, attempt.number < worker.maxSetUpAttempts)) throw error;
     runner.services.report(error, { runId });
-    await cancel(runner.services, runId, undefined, error instanceof RunError ? error.code : 'app');
+    await endRun(runner.services, record, error instanceof RunError ? error.code : 'app');
     return 'failed';
   } finally {
     cancellation.unfollow();
@@ -92,13 +92,16 @@ function mayPass(error: unknown, hasAttemptsLeft: boolean): boolean {
   return error instanceof StoreError || (hasAttemptsLeft && !(error instanceof ToolhandError));
 }
 
-async function runAhead({ runner }: Workshop, { runId, logId, sessionId }: RunRecord): Promise<RunRecord | undefined> {
+async function runAhead(
+  { runner }: WorkerServices,
+  { runId, logId, sessionId }: RunRecord,
+): Promise<RunRecord | undefined> {
   const head = sessionId === undefined ? undefined : await headOfLine(runner.services.store, logId);
   return head?.runId === runId ? undefined : head;
 }
 
 /** Passes the session on. This also mends a line whose first run has no workflow, because its client died. */
-async function wakeNext(workshop: Workshop, record: RunRecord): Promise<void> {
-  const next = await runAhead(workshop, record);
-  if (next) await workshop.dispatcher.wake(next);
+async function wakeNext(worker: WorkerServices, record: RunRecord): Promise<void> {
+  const next = await runAhead(worker, record);
+  if (next) await worker.dispatcher.wake(next);
 }

@@ -14,7 +14,7 @@ import type { Runner } from '../../runner';
 import type { Store } from '../../log/store';
 import { dispatcherOf, loadClient } from './dispatcher';
 import { sharedRunner, targetOf, type TemporalOptions } from './options';
-import { type Link, RemoteRun } from './remote-run';
+import { type ClientServices, RemoteRun } from './remote-run';
 
 export interface WorkerClientOptions {
   readonly temporal: TemporalOptions;
@@ -30,17 +30,17 @@ export class WorkerClient {
   // These reach the store's password, and `#` hides them from `console.log`.
   readonly #runner: Runner;
   readonly #connection: Connection;
-  readonly #link: Link;
+  readonly #client: ClientServices;
 
   constructor(options: WorkerClientOptions) {
     this.#runner = sharedRunner({ store: options?.store });
     const target = targetOf(options.temporal);
     const { services } = this.#runner;
     this.#connection = loadClient().Connection.lazy(target.connection);
-    this.#link = { services, dispatcher: dispatcherOf(this.#connection, target), closing: new Cancellation() };
+    this.#client = { services, dispatcher: dispatcherOf(this.#connection, target), closing: new Cancellation() };
   }
 
-  /** As a runner's. To cancel a run that is at work, use `get` and its `cancel`. */
+  /** As a runner's. */
   get runs(): Runs {
     return this.#runner.runs;
   }
@@ -54,19 +54,19 @@ export class WorkerClient {
    * before with this agent and session, it gives that run instead.
    */
   async start<O>(agent: AgentClass<unknown, O>, input: RunInput, options: StartOptions = {}): Promise<RemoteRun<O>> {
-    const { services, dispatcher, closing } = this.#link;
+    const { services, dispatcher, closing } = this.#client;
     closing.throwIfAborted();
     if ('context' in options)
       throw new ConfigError('A context is not sent to workers. Build it in the context option of startWorker.');
     if ('signal' in options) throw new ConfigError("A signal does not reach workers. Call the run's cancel.");
-    checkOptions('A run', options, ['runId', 'session', 'userId', 'files', 'maxTurns', 'tokenBudget']);
+    checkOptions('A run', options, ['runId', 'session', 'userId', 'files', 'maxTurns', 'maxRequests', 'tokenBudget']);
     const entry = agentOf(agent);
     const record = await enqueue(services.store, entry.name, input, {
       ...options,
       runId: options.runId ?? randomUUID(),
     });
     if (record.end === undefined) await dispatcher.wake(record);
-    return new RemoteRun(this.#link, entry, record);
+    return new RemoteRun(this.#client, entry, record);
   }
 
   /** A run that was started before. If `userId` is given, the run must be that user's. */
@@ -75,7 +75,7 @@ export class WorkerClient {
     runId: string,
     owner: { readonly userId?: string } = {},
   ): Promise<RemoteRun<O>> {
-    const { services, closing } = this.#link;
+    const { services, closing } = this.#client;
     closing.throwIfAborted();
     // A user who is `undefined` is a slip, and must not open everyone's runs.
     if ('userId' in owner) checkId(owner.userId, 'userId');
@@ -84,13 +84,13 @@ export class WorkerClient {
     if (record.agent !== entry.name) {
       throw new ConfigError(`Run ${runId} was started with ${record.agent}. Pass that agent, not ${entry.name}.`);
     }
-    if (await isForWorkers(services.store, record)) return new RemoteRun(this.#link, entry, record);
+    if (await isForWorkers(services.store, record)) return new RemoteRun(this.#client, entry, record);
     throw new ConfigError(`Run ${runId} was not started on workers. Continue it with Runner.resume.`);
   }
 
   /** Stops waiting for results and events, and releases the connections. The runs go on. */
   async close(): Promise<void> {
-    const { closing } = this.#link;
+    const { closing } = this.#client;
     if (closing.aborted) return;
     closing.abort(new ConfigError('This client is closed. Make a new one.'));
     await this.#connection.close().finally(() => this.#runner.close());

@@ -6,7 +6,7 @@ import type { LoggedEvent, RunStatus } from '../../core/events';
 import { cancel, findRun } from '../../run/continuation';
 import { readLog } from '../../log/journal';
 import type { Decisions } from '../../run/options';
-import { storedResult } from '../../run/ending';
+import { storedResult } from '../../run/outcome';
 import { recordDecisions, revive } from '../queue';
 import type { RunResult } from '../../run/result';
 import type { Services } from '../../run/services';
@@ -17,7 +17,7 @@ const FIRST_POLL_MS = 25;
 const LONGEST_POLL_MS = 500;
 
 /** What a client lends to its runs. */
-export interface Link {
+export interface ClientServices {
   readonly services: Services;
   readonly dispatcher: Dispatcher;
   readonly closing: Cancellation;
@@ -31,14 +31,14 @@ interface WaitOptions {
 /** A run that workers carry out. Every method is safe to repeat, from any process. */
 export class RemoteRun<O = string> {
   readonly runId: string;
-  readonly #link: Link;
+  readonly #client: ClientServices;
   readonly #entry: AgentDefinition;
   readonly #userId: string | undefined;
 
   /** @internal */
-  constructor(link: Link, entry: AgentDefinition, { runId, userId }: RunRecord) {
+  constructor(client: ClientServices, entry: AgentDefinition, { runId, userId }: RunRecord) {
     this.runId = runId;
-    this.#link = link;
+    this.#client = client;
     this.#entry = entry;
     this.#userId = userId;
   }
@@ -52,7 +52,7 @@ export class RemoteRun<O = string> {
     for (let polls = 0; ; await this.rest(polls++, signal)) {
       const record = await this.read();
       if (record.status === 'queued' || record.status === 'running') continue;
-      const result = await storedResult(this.#link.services.store, this.#entry, record);
+      const result = await storedResult(this.#client.services.store, this.#entry, record);
       // Another process may have decided the approvals since the record was read.
       if (result.status === 'done' || result.approvals.length) return result as RunResult<O>;
     }
@@ -64,7 +64,7 @@ export class RemoteRun<O = string> {
    */
   async *events({ skip = 0, signal }: WaitOptions & { readonly skip?: number } = {}): AsyncGenerator<LoggedEvent> {
     if (!Number.isSafeInteger(skip) || skip < 0) throw new ConfigError(`skip must be a count of events, not ${skip}.`);
-    const { store } = this.#link.services;
+    const { store } = this.#client.services;
     for (let polls = 0; ; await this.rest(polls++, signal)) {
       const record = await this.read();
       if (record.status === 'queued') continue;
@@ -92,32 +92,32 @@ export class RemoteRun<O = string> {
   async cancel(): Promise<void> {
     const record = await this.read();
     if (record.end !== undefined) return;
-    await this.#link.dispatcher.cancel(record);
-    await cancel(this.#link.services, this.runId);
+    await this.#client.dispatcher.cancel(record);
+    await cancel(this.#client.services, this.runId);
   }
 
   /** Continues a failed run from its last step, as after an outage of the model. */
   async retry(): Promise<void> {
-    await revive(this.#link.services, await this.read());
+    await revive(this.#client.services, await this.read());
     await this.wake();
   }
 
   private async decide(decisions: Decisions): Promise<void> {
-    await recordDecisions(this.#link.services, await this.read(), decisions);
+    await recordDecisions(this.#client.services, await this.read(), decisions);
     const record = await this.wake();
     // A decision that came too late must not look as if it will be acted on.
-    if (record.status === 'failed') await storedResult(this.#link.services.store, this.#entry, record);
+    if (record.status === 'failed') await storedResult(this.#client.services.store, this.#entry, record);
   }
 
   private async wake(): Promise<RunRecord> {
     const record = await this.read();
-    if (record.end === undefined) await this.#link.dispatcher.wake(record);
+    if (record.end === undefined) await this.#client.dispatcher.wake(record);
     return record;
   }
 
   private async read(): Promise<RunRecord> {
-    this.#link.closing.throwIfAborted();
-    return findRun(this.#link.services.store, this.runId, { userId: this.#userId });
+    this.#client.closing.throwIfAborted();
+    return findRun(this.#client.services.store, this.runId, { userId: this.#userId });
   }
 
   private async rest(polls: number, signal: AbortSignal | undefined): Promise<void> {

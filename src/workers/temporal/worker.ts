@@ -10,7 +10,7 @@ import { checkLimits } from '../../run/input';
 import type { RunnerOptions } from '../../run/options';
 import type { Runner } from '../../runner';
 import type { Store } from '../../log/store';
-import { advanceRun, type Attempt, cancelRun, type RunIdentity, type Workshop } from './activities';
+import { advanceRun, type Attempt, cancelRun, type RunIdentity, type WorkerServices } from './activities';
 import { bundleWorkflow } from './bundle';
 import { dispatcherOf } from './dispatcher';
 import { TemporalError } from './errors';
@@ -128,7 +128,7 @@ function agentsByName(runner: Runner, agents: readonly AgentClass[]): Map<string
   return byName;
 }
 
-function activitiesOf(workshop: Workshop, isStopping: () => boolean): Activities {
+function activitiesOf(workshop: WorkerServices, isStopping: () => boolean): Activities {
   const { Context, ApplicationFailure } = loadPeer(
     '@temporalio/activity',
     'A worker',

@@ -1,4 +1,5 @@
 import { type AgentDefinition, teamOf } from '../agent/definition';
+import { Cancelled } from '../core/cancellation';
 import { ConfigError, messageOf, ModelError, StoreError } from '../core/errors';
 import type { RunErrorCode } from '../core/events';
 import { type Artifacts, RunArtifacts } from '../state/artifacts';
@@ -63,6 +64,7 @@ export async function conversationOf(
 /** Anything that ended a run, as the error that its caller gets. */
 export function runErrorOf(run: Run, thrown: unknown): RunError {
   const { aborted, reason } = run.cancellation;
+  if (reason instanceof Cancelled) return new RunError('cancelled', reason.message);
   if (aborted && !(reason instanceof StoreError))
     return new RunError('aborted', 'The run was aborted.', { cause: reason });
   const cause = aborted ? reason : thrown;

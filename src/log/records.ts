@@ -1,0 +1,42 @@
+import type { LoggedEvent } from '../core/events';
+import { textOf } from '../core/items';
+import { slice } from '../core/text';
+import type { LogRef, RunRecord } from './store';
+
+/* What a store keeps beside a log, so that runs and sessions can be listed without reading it. */
+
+const TITLE_CHARS = 120;
+
+/** A run's record once the event has been logged at `place`. */
+export function recordAfter(
+  event: LoggedEvent,
+  record: RunRecord | undefined,
+  { id: logId, userId, sessionId }: LogRef,
+  place: Pick<RunRecord, 'checkpoint' | 'start'>,
+): RunRecord | undefined {
+  switch (event.type) {
+    case 'run_started': {
+      const { runId, entry: agent, at } = event;
+      const createdAt = record?.runId === runId ? record.createdAt : at;
+      return { runId, logId, userId, sessionId, agent, status: 'running', approvals: [], createdAt, ...place };
+    }
+    case 'run_paused':
+      return { ...record!, status: 'paused', approvals: event.approvals };
+    case 'approval_decided':
+      return { ...record!, approvals: record!.approvals.filter(({ callId }) => callId !== event.callId) };
+    case 'run_resumed':
+      return { ...record!, status: 'running', end: undefined, failure: undefined };
+    case 'run_finished':
+      return { ...record!, status: 'done', approvals: [], end: place.start + 1 };
+    case 'run_failed':
+      return { ...record!, status: 'failed', approvals: [], end: place.start + 1, failure: event.code };
+    default:
+      return record;
+  }
+}
+
+/** The start of what the user said to begin a run. */
+export function titleOf(event: LoggedEvent | undefined): string {
+  const said = event?.type === 'run_started' && event.input.findLast((item) => item.role === 'user' && !item.note);
+  return said ? slice(textOf(said).trimStart(), 0, TITLE_CHARS).replace(/\s+/g, ' ') : '';
+}

@@ -1,0 +1,46 @@
+import type { ApprovalRequest } from '../core/events';
+import type { Awaitable } from '../core/types';
+import type { CallRecord } from '../log/conversation';
+import type { StateChange } from '../log/journal';
+import type { ActiveCall, RunContext, ToolContext } from './context';
+import type { BoundTool } from './definition';
+import type { Finished, Returned } from './outcome';
+
+/** A call whose arguments are valid, before it runs. */
+export interface GuardedCall {
+  readonly callId: string;
+  readonly toolName: string;
+  /** Exactly what the method will get, under the schema's names. Frozen. */
+  readonly arguments: Readonly<Record<string, unknown>>;
+}
+
+/** The app's guardrails and hooks. They hold for a call, and for every call that its method makes. */
+export interface Rules {
+  /** Gives the reason why the call must not run. */
+  readonly guard?: (call: GuardedCall) => Promise<string | undefined>;
+  readonly around?: (call: GuardedCall & { description: string }, ctx: ToolContext, next: () => unknown) => unknown;
+}
+
+/** What a call takes place in: a run, another call, or nothing more than a context. */
+export interface Host {
+  readonly ctx: RunContext;
+  readonly rules: Rules;
+  /** The call whose method is making this one. */
+  readonly parent?: ActiveCall;
+  /** The caller cannot read artifacts, so an oversized result stays whole. */
+  readonly whole?: boolean;
+
+  find(toolName: string): Awaitable<BoundTool | undefined>;
+  /** The names to suggest for one that is unknown. */
+  callable?(): Promise<string[]>;
+  /** The name of an agent that a tool may transfer to. Throws for any other. */
+  handoffName(agent: unknown): string;
+  /** Asks a person at once. Without it, a call that needs approval waits. */
+  approve?(request: ApprovalRequest): Awaitable<boolean>;
+  /** The method runs only once this has resolved. */
+  start?(call: CallRecord, repaired: string | undefined): Awaitable<void>;
+  /** Has the last word on a result that is to be the run's answer. */
+  asAnswer?(outcome: Returned): Promise<Finished>;
+  /** Saves the outcome and the change together, or neither. `active` is absent for a call that never ran. */
+  commit(call: CallRecord, outcome: Finished, active?: ActiveCall, change?: StateChange): Awaitable<void>;
+}

@@ -174,6 +174,11 @@ interface Logged {
 /** The fields of each kind of event that listeners get and no store does. */
 interface Live {
   text_delta: { delta: string };
+  reasoning_delta: { delta: string };
+  /** A piece of a call's arguments, as the model writes them. */
+  arguments_delta: { callId: string; toolName: string; delta: string };
+  /** What a tool gave to `ctx.progress`, as JSON. */
+  tool_progress: { callId: string; toolName: string; data: unknown };
   /** A tool threw. The model was given only `reference`. */
   tool_error: { callId: string; toolName: string; reference: string; error: unknown };
 }

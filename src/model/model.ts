@@ -1,4 +1,4 @@
-import type { Citation, Echo, HostedCall, Item, ToolCall, Usage } from '../core/items';
+import type { Citation, Echo, HostedCall, Item, Media, ToolCall, Usage } from '../core/items';
 import type { JsonSchema } from '../core/types';
 
 /** A tool as a model sees it. */
@@ -19,7 +19,7 @@ export interface ModelSettings {
   readonly temperature?: number;
   readonly topP?: number;
   readonly maxOutputTokens?: number;
-  readonly reasoningEffort?: 'none' | 'minimal' | 'low' | 'medium' | 'high' | 'xhigh';
+  readonly reasoningEffort?: 'none' | 'minimal' | 'low' | 'medium' | 'high' | 'xhigh' | 'max';
   /** `'required'` and a named tool hold until the agent has made a call, then give way to `'auto'`. */
   readonly toolChoice?: 'auto' | 'none' | 'required' | { readonly name: string };
   readonly parallelToolCalls?: boolean;
@@ -36,6 +36,11 @@ export interface ModelRequest {
   readonly instructions: string;
   readonly items: readonly Item[];
   readonly tools: readonly ToolSpec[];
+  /**
+   * For each of `tools` that was not there from the start, how many items came before it joined. A model that can
+   * declare a tool at that place in the history keeps its provider's cache. Any other ignores this.
+   */
+  readonly joinedAt?: ReadonlyMap<string, number>;
   readonly hostedTools: readonly HostedTool[];
   /** The shape that the answer must have. The schema's root is an object. */
   readonly output?: { readonly name: string; readonly schema: JsonSchema };
@@ -43,6 +48,12 @@ export interface ModelRequest {
   readonly signal: AbortSignal;
   /** Set when the reply should be streamed. Called with each piece of its text. */
   readonly onText?: (delta: string) => void;
+  /** Set only beside `onText`. Called with each piece of the reasoning that the provider shows. */
+  readonly onReasoning?: (delta: string) => void;
+  /** Set only beside `onText`. Called with each piece of a call's arguments. `index` is its place in the reply's calls. */
+  readonly onArguments?: (piece: { readonly index: number; readonly name: string; readonly delta: string }) => void;
+  /** Gives the bytes of a result's `media`, or nothing if they are gone. Its `content` always has a note in their place. */
+  readonly loadMedia?: (media: Media) => Promise<Uint8Array | undefined>;
 }
 
 export interface ModelReply {
@@ -56,16 +67,35 @@ export interface ModelReply {
   readonly usage?: Partial<Usage>;
   /** The provider's id for the reply. */
   readonly id?: string;
+  /** The model that answered, where that is known better than by the `name` and `provider` of the one that was asked. */
+  readonly model?: string;
+  readonly provider?: string;
   readonly echo?: Echo;
   readonly hostedCalls?: readonly HostedCall[];
   readonly citations?: readonly Citation[];
 }
 
+/** A `LanguageModelV3` or `V4` of the AI SDK, such as `anthropic('claude-sonnet-4-5')`. */
+export interface AiSdkModel {
+  readonly specificationVersion: 'v3' | 'v4';
+  readonly provider: string;
+  readonly modelId: string;
+  doGenerate(options: never): PromiseLike<unknown>;
+  doStream(options: never): PromiseLike<unknown>;
+}
+
+/** Whatever can be given as a model. A string means `openai(name)`. */
+export type ModelChoice = Model | AiSdkModel | string;
+
 /** A language model. Implement this to use a provider that `openai()` does not reach. */
 export interface Model {
   readonly name: string;
-  /** For traces, such as `openai`. */
+  /** For traces and prices, such as `openai`. */
   readonly provider?: string;
+  /** How many tokens a request and its reply can have together. By default the price list's figure. */
+  readonly contextWindow?: number;
+  /** The models that can answer for this one, as with `fallback`. */
+  readonly members?: readonly Model[];
   /** The most tools that one request may carry. Past it, tool search turns itself on. */
   readonly maxTools?: number;
   /** Throws a `ConfigError` if the model cannot serve an agent with these hosted tools. Runs before any request. */

@@ -202,5 +202,19 @@ export type LiveEventBody = Bodies<Live>;
 /** An entry of a run's log: plain JSON, and the stored format. */
 export type LoggedEvent = EventBody & Origin;
 
+export type LiveEvent = LiveEventBody & Origin;
+
 /** Something that happened in a run. Tell the kinds apart by `type`. */
-export type RunEvent = LoggedEvent | (LiveEventBody & Origin);
+export type RunEvent = LoggedEvent | LiveEvent;
+
+const LIVE = {
+  text_delta: 1,
+  reasoning_delta: 1,
+  arguments_delta: 1,
+  tool_progress: 1,
+  tool_error: 1,
+} satisfies Record<keyof Live, 1>;
+
+export function isLive(event: RunEvent): event is LiveEvent {
+  return event.type in LIVE;
+}

@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { inspect } from 'node:util';
-import type { LoggedEvent, RunEvent } from '../core/events';
+import { isLive, type LoggedEvent, type RunEvent } from '../core/events';
 
 const MAX_RUNS = 200;
 const QUIET_MS = 1_500;
@@ -23,7 +23,7 @@ export class Recorder {
     const thread = event.delegateCallId ?? '';
     if (event.type === 'text_delta') drafts[thread] = (drafts[thread] ?? '') + event.delta;
     else if (event.type === 'tool_error') errors[event.callId] = inspect(event.error);
-    else {
+    else if (!isLive(event)) {
       events.push(event);
       delete drafts[thread];
     }

@@ -1,0 +1,65 @@
+import { ModelError } from '../core/errors';
+import type { HostedTool, Model, ModelReply, ModelRequest } from '../model/model';
+
+/** Models that stand in for one another. Any of them may get a request, so the limits are those of the least able. */
+export class Fallback implements Model {
+  readonly members: readonly Model[];
+
+  constructor(models: readonly Model[]) {
+    this.members = models.flatMap((model) => (model instanceof Fallback ? model.members : model));
+  }
+
+  get name(): string {
+    return this.members[0]!.name;
+  }
+
+  get provider(): string | undefined {
+    return this.members[0]!.provider;
+  }
+
+  get contextWindow(): number | undefined {
+    return least(this.members.map((model) => model.contextWindow));
+  }
+
+  get maxTools(): number | undefined {
+    return least(this.members.map((model) => model.maxTools));
+  }
+
+  verify(hostedTools: readonly HostedTool[]): void {
+    for (const model of this.members) model.verify?.(hostedTools);
+  }
+
+  async respond(request: ModelRequest): Promise<ModelReply> {
+    let shown = false;
+    const watched = <Piece>(listener?: (piece: Piece) => void): typeof listener =>
+      listener &&
+      ((piece) => {
+        shown ||= piece !== '';
+        listener(piece);
+      });
+    const asked = { ...request, onText: watched(request.onText), onArguments: watched(request.onArguments) };
+    const failures: ModelError[] = [];
+    for (const model of this.members) {
+      try {
+        const reply = await model.respond(asked);
+        return { ...reply, model: reply.model ?? model.name, provider: reply.provider ?? model.provider };
+      } catch (error) {
+        if (!(error instanceof ModelError) || error.contextTooLong || shown || request.signal.aborted) throw error;
+        failures.push(error);
+      }
+    }
+    throw new ModelError(['Every model failed.', ...failures.map(({ message }) => message)].join('\n'), {
+      status: failures.at(-1)!.status,
+      cause: new AggregateError(failures),
+    });
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.members.map(async (model) => await model.close?.()));
+  }
+}
+
+function least(limits: readonly (number | undefined)[]): number | undefined {
+  const known = limits.filter((limit) => limit !== undefined);
+  return known.length ? Math.min(...known) : undefined;
+}

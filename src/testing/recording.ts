@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { ConfigError, messageOf } from '../core/errors';
-import { redact, secretsOf } from '../providers/openai/secrets';
+import { redact, secretsOf } from '../model/secrets';
 
 /** A request as it is recorded: no host, no headers and no keys. */
 export interface RecordedRequest {

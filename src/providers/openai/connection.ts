@@ -1,6 +1,6 @@
 import type { ClientOptions, OpenAI } from 'openai';
 import { ConfigError, messageOf } from '../../core/errors';
-import { redact, secretsOf } from './secrets';
+import { redact, secretsOf } from '../../model/secrets';
 
 /** An `OpenAI` or `AzureOpenAI` instance, from any copy of the package at version 6 or 7. */
 export interface OpenAIClient {

@@ -6,7 +6,7 @@ import { BodyWriter } from './body';
 import { chat } from './chat';
 import { Connection, isOpenAI, type OpenAIClient } from './connection';
 import { exchange } from './exchange';
-import { modelError } from './failure';
+import { requestError } from './failure';
 import type { OpenAIOptions } from './options';
 import { responses } from './responses';
 
@@ -78,7 +78,7 @@ export class Endpoint {
       return await exchange(send, this.#api.reader(this.#target, request.onText), signal, connection.timeoutMs);
     } catch (error) {
       signal.throwIfAborted();
-      throw modelError(error, `${this.name} at ${this.#url.host}`, (text) => connection.redact(text));
+      throw requestError(error, `${this.name} at ${this.#url.host}`, (text) => connection.redact(text));
     }
   }
 }

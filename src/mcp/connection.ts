@@ -1,6 +1,7 @@
 import type { CallToolResult, Client, Tool, Transport } from '@modelcontextprotocol/client';
 import { ConfigError, messageOf } from '../core/errors';
 import type { McpAddress } from './options';
+import { mendList } from './remote-schema';
 import { clientSdk } from './sdk';
 
 const MAX_PAGES = 1000;
@@ -14,6 +15,9 @@ export const ANSWER_LOST = -31_999;
 export class Connection {
   /** Holds neither arguments nor a URL's path, where keys are often found. */
   readonly label: string;
+  /** What the server said of itself when it was last reached. */
+  instructions?: string;
+  private readonly dropped = new Set<string>();
   private current?: Promise<Client>;
   /** Cuts off connecting and listing, which have no caller's signal. */
   private patience = new AbortController();
@@ -120,7 +124,19 @@ export class Connection {
     const giveUp = (): void => void transport.close();
     signal.addEventListener('abort', giveUp);
     await client.connect(transport).finally(() => signal.removeEventListener('abort', giveUp));
+    const { onmessage } = transport;
+    transport.onmessage = (message, extra) => {
+      mendList(message, (name) => this.warnOf(String(name).slice(0, 128)));
+      onmessage?.(message, extra);
+    };
+    this.instructions = client.getInstructions();
     return client;
+  }
+
+  private warnOf(name: string): void {
+    if (this.dropped.has(name)) return;
+    this.dropped.add(name);
+    process.emitWarning(`The tool ${JSON.stringify(name)} of ${this.label} is malformed, and was left out.`);
   }
 
   private forget(opening: Promise<Client> | undefined): void {

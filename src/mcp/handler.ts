@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { checkOptions } from '../core/options';
 import { HANDLER_OPTIONS, type McpCaller, type McpHandlerOptions, type McpServerOptions } from './options';
 import { nodeSdk, serverSdk } from './sdk';
-import { REFUSED, ToolServer } from './tool-server';
+import { ToolServer } from './tool-server';
 
 /** Answers MCP requests on whatever route it is given. */
 export interface McpHandler {
@@ -26,8 +26,9 @@ export function mcpHandler<C = unknown>(options: McpHandlerOptions<C>): McpHandl
     if (!guards.every((passes) => passes(request, response))) return;
     const caller = await tools.identify({ headers: request.headers, http: request });
     if ('refusal' in caller) {
-      response.writeHead(401, { 'content-type': 'application/json', 'www-authenticate': 'Bearer' });
-      response.end(JSON.stringify({ jsonrpc: '2.0', id: null, error: { code: REFUSED, message: caller.refusal } }));
+      if (caller.status === 401) response.setHeader('www-authenticate', 'Bearer');
+      response.writeHead(caller.status, { 'content-type': 'application/json' });
+      response.end(JSON.stringify({ jsonrpc: '2.0', id: null, error: caller.refusal }));
       return;
     }
     // `authInfo` is the SDK's one way to carry something from a request to its server.

@@ -32,7 +32,7 @@ export interface McpServerOptions<C = unknown> extends Pick<
   readonly version?: string;
   /** Advice for the client's model on using the tools. */
   readonly instructions?: string;
-  /** Called for each request. To refuse it, return nothing or throw. The caller reads only a `ToolError`'s message. */
+  /** Called for each request. To refuse it with 401, return nothing or throw a `ToolError`. Any other error gives 500. */
   readonly context?: (request: McpRequest) => Awaitable<McpCaller<C> | undefined>;
   /** Decides on calls that need approval. Without it the client's user is asked, if the client can ask. */
   readonly approve?: (

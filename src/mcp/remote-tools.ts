@@ -1,6 +1,7 @@
 import type { Tool } from '@modelcontextprotocol/client';
 import { ConfigError } from '../core/errors';
 import { checkOptions, layered } from '../core/options';
+import { slice } from '../core/text';
 import { isThenable, type JsonSchema } from '../core/types';
 import { jsonSchemaShape } from '../schema/foreign-shape';
 import { nearest } from '../schema/nearest';
@@ -9,11 +10,14 @@ import { BEHAVIOUR_OPTIONS, define, type ToolBehaviour, validNames } from '../to
 import { type FunctionTool, functionTool, type ToolSource } from '../tool/function-tool';
 import { Connection } from './connection';
 import type { McpAddress } from './options';
+import { sayOfMcp } from './prompts';
 import { failureOf, readResult } from './remote-result';
+import { shownSchema } from './remote-schema';
 
 /** How long a list is kept, since not every server says when its tools change. */
 const FRESH_MS = 60_000;
-const OPTIONS = ['command', 'url', 'prefix', 'include', 'overrides', ...BEHAVIOUR_OPTIONS];
+const MAX_INSTRUCTION_CHARS = 10_000;
+const OPTIONS = ['command', 'url', 'prefix', 'instructions', 'include', 'overrides', ...BEHAVIOUR_OPTIONS];
 
 /** A tool as its server lists it. Nothing here is checked. */
 export interface RemoteTool {
@@ -32,6 +36,8 @@ export interface RemoteTool {
 export interface RemoteToolOptions extends ToolBehaviour {
   /** Goes before each tool's name exactly as written, such as `github_`. */
   readonly prefix?: string;
+  /** With `false`, the server's own instructions are not added to the agent's. */
+  readonly instructions?: boolean;
   /** The tools to offer, by the server's names or by a test. By default all. */
   readonly include?: readonly string[] | ((tool: RemoteTool) => boolean);
   /** What `@Tool` would take, for single tools by the server's names, or from a function. */
@@ -41,7 +47,11 @@ export interface RemoteToolOptions extends ToolBehaviour {
 export type McpToolsOptions = McpAddress & RemoteToolOptions;
 
 /** An MCP server's tools. A runner that has used them closes the connection, and the next use opens it again. */
-export interface McpTools extends Required<ToolSource>, AsyncDisposable {}
+export interface McpTools extends ToolSource, AsyncDisposable {
+  /** The server's own, as an agent is given them. Known once `listTools` has resolved. */
+  readonly instructions?: string;
+  close(): Promise<void>;
+}
 
 /** An MCP server as a toolset, to list among an agent's `toolsets`. Nothing is started until a run needs it. */
 export function mcpTools(options: McpToolsOptions): McpTools {
@@ -66,6 +76,10 @@ export function mcpTools(options: McpToolsOptions): McpTools {
       listing = list();
       listing.catch(() => (listing = undefined));
       return listing;
+    },
+    get instructions() {
+      const text = options.instructions !== false && last?.tools.length && connection.instructions?.trim();
+      return text ? sayOfMcp.advice(slice(text, 0, MAX_INSTRUCTION_CHARS), options.prefix ?? '') : undefined;
     },
     close,
     [Symbol.asyncDispose]: close,
@@ -96,7 +110,6 @@ function adopt(remote: readonly Tool[], options: McpToolsOptions, connection: Co
     }));
   const names = validNames(chosen.map(({ tool, own }) => prefix + (own.name ?? tool.name)));
   return chosen.map(({ tool, own }, index) => {
-    const { $schema: _, ...schema } = tool.inputSchema;
     checkOptions(`The override of ${tool.name}`, own, ['name', 'description', ...BEHAVIOUR_OPTIONS]);
     const definition = define({
       name: names[index]!,
@@ -104,7 +117,7 @@ function adopt(remote: readonly Tool[], options: McpToolsOptions, connection: Co
       origin: `${tool.name} of ${connection.label}`,
       behaviour: layered<ToolOptions>(defaults, own),
       sharesRule: !own.needsApproval,
-      shape: jsonSchemaShape(schema),
+      shape: { ...jsonSchemaShape(tool.inputSchema), schema: shownSchema(tool.inputSchema) },
       run: (_target, input, ctx) =>
         connection.call(tool, input as Record<string, unknown>, ctx.signal).then(
           (result) => readResult(result, ctx),

@@ -15,20 +15,22 @@ import type { RunContext } from '../tool/context';
 import { checkNames, enabledOf } from '../tool/definition';
 import { callDirectly } from '../tool/direct';
 import type { Host } from '../tool/host';
-import { type Finished, thrown } from '../tool/outcome';
+import { type Finished, hide, thrown } from '../tool/outcome';
 import type { Toolbox } from '../tool/toolbox';
 import { Approvals } from './approvals';
 import type { McpCaller, McpRequest, McpServerOptions } from './options';
+import { sayOfMcp } from './prompts';
 import { serverSdk } from './sdk';
 import { ToolHost } from './tool-host';
 import { contentOf, describe, structure } from './wire';
 
-export const REFUSED = -32000;
+const REFUSED = -32000;
 const REFUSAL = 'The server refused this caller.';
 
-/** Why a caller is not let in, worded for that caller. */
+/** Why a caller is not let in, worded for that caller. A fault of the app's is not a verdict on their credentials. */
 export interface Refusal {
-  readonly refusal: string;
+  readonly refusal: { readonly code: number; readonly message: string };
+  readonly status: 401 | 500;
 }
 
 /** Answers MCP's tool requests, whatever the transport. */
@@ -50,7 +52,7 @@ export class ToolServer {
     if (!this.options.context) return {};
     try {
       const caller = await this.options.context(request);
-      if (!caller) return { refusal: REFUSAL };
+      if (!caller) return { refusal: { code: REFUSED, message: REFUSAL }, status: 401 };
       if (typeof caller !== 'object' || Object.keys(caller).some((key) => key !== 'context' && key !== 'userId')) {
         throw new ConfigError(
           "An MCP server's context function must return { context, userId }, or nothing to refuse.",
@@ -59,9 +61,9 @@ export class ToolServer {
       if (caller.userId !== undefined) checkId(caller.userId, 'userId');
       return caller;
     } catch (error) {
-      if (error instanceof ToolError) return { refusal: error.message };
-      this.host.report(error, {});
-      return { refusal: REFUSAL };
+      if (error instanceof ToolError) return { refusal: { code: REFUSED, message: error.message }, status: 401 };
+      const { output } = this.reported(hide(error, 'exception', sayOfMcp.serverFailed));
+      return { refusal: { code: this.sdk.INTERNAL_ERROR, message: output }, status: 500 };
     }
   }
 
@@ -76,7 +78,7 @@ export class ToolServer {
       work: (ctx: RunContext, toolbox: Toolbox) => Promise<T>,
     ): Promise<T> => {
       const caller = await identify();
-      if ('refusal' in caller) throw new ProtocolError(REFUSED, caller.refusal);
+      if ('refusal' in caller) throw new ProtocolError(caller.refusal.code, caller.refusal.message);
       return this.host.serve(caller, mcpReq.signal, work).catch((error: unknown) => {
         throw new ProtocolError(INTERNAL_ERROR, this.reported(thrown(error)).output);
       });

@@ -52,6 +52,15 @@ describe('one server', () => {
     [{ content: text('{ "a": 1 }'), structuredContent: { a: 1 } }, '{ "a": 1 }'],
     [{ content: text('a', 'b'), structuredContent: { result: ['a', 'b'] } }, 'a\nb'],
     [{ content: text('Found 1.'), structuredContent: { ids: [7] } }, 'Found 1.\n{"ids":[7]}'],
+    [{ content: text('[ok] see [1]'), structuredContent: { ids: [7] } }, '[ok] see [1]\n{"ids":[7]}'],
+    [{ content: text('{"count":1}'), structuredContent: { count: 1, id: 7 } }, '{"count":1}\n{"count":1,"id":7}'],
+    [{ content: text('{"b":2,"a":1}'), structuredContent: { a: 1, b: 2 } }, '{"b":2,"a":1}'],
+    [{ content: text('{"a":1}', '{"a":2}'), structuredContent: { result: [{ a: 1 }, { a: 2 }] } }, '{"a":1}\n{"a":2}'],
+    [
+      { content: text('[object Object]'), structuredContent: { result: { a: 1 } } },
+      '[object Object]\n{"result":{"a":1}}',
+    ],
+    [{ content: [], structuredContent: { result: [] } }, '{"result":[]}'],
     [{ content: [{ type: 'resource', resource: { uri: 'note:1', text: 'Hi' } }] }, 'Resource note:1:\nHi'],
     [{ content: [{ type: 'resource_link', uri: 'note:1', name: 'Note' }] }, 'Link: note:1 - Note'],
   ])('reads %j', async (result, expected) => {

@@ -202,19 +202,19 @@ describe('callers', () => {
   });
 
   it.each([
-    ['', 'The server refused this caller.', 0],
-    ['banned', 'You are banned.', 0],
-    ['broken', 'The server refused this caller.', 1],
-  ])('are refused as %j', async (authorization, message, reported) => {
+    ['', 401, 'The server refused this caller.', 0],
+    ['banned', 401, 'You are banned.', 0],
+    ['broken', 500, expect.stringMatching(/^The server failed with an internal error \(reference \w+\)\.$/), 1],
+  ])('are refused as %j', async (authorization, status, message, reported) => {
     const { url, errors } = await club();
     const response = await fetch(url, { method: 'POST', headers: { authorization } });
-    expect([response.status, await response.json()]).toMatchObject([401, { error: { message } }]);
+    expect([response.status, await response.json()]).toMatchObject([status, { error: { message } }]);
     expect(errors).toHaveLength(reported);
   });
 
   it.each([new Member('admin'), true, { userId: '' }])('are refused if the function returns %j', async (given) => {
     const { url, errors } = await serve({ toolsets: [Shop], context: () => given as never });
-    expect((await fetch(url, { method: 'POST' })).status).toBe(401);
+    expect((await fetch(url, { method: 'POST' })).status).toBe(500);
     expect(errors).toEqual([expect.any(ConfigError)]);
   });
 

@@ -8,6 +8,7 @@ export type { Approval, FailureReason, LoggedEvent, RunEvent } from './core/even
 export type { Item, Part, ToolCall, Usage } from './core/items';
 export type { Integer } from './core/types';
 export type { Model, ModelReply, ModelRequest, ModelSettings, ToolSpec } from './model/model';
+export { aiSdk, type AiSdkOptions, fallback } from './providers/choose';
 export { codeInterpreter, fileSearch, webSearch } from './providers/openai/hosted';
 export { openai, type OpenAIOptions } from './providers/openai/openai';
 export type { Hooks } from './run/hooks';
@@ -24,4 +25,5 @@ export { Ctx, Tool, Toolset } from './tool/decorators';
 export { defineTool, type FunctionTool, toolsOf, type ToolSource } from './tool/function-tool';
 export type { GuardedCall } from './tool/host';
 export { MemoryTools } from './tool/memory-tools';
+export { ask, type Question } from './tool/question';
 export { searchTools } from './tool/search';

@@ -1,4 +1,5 @@
 import type { AssistantItem, Citation, HostedCall, Item, Media, Usage } from './items';
+import type { JsonSchema } from './types';
 
 /** Why a call failed: the model's choice or arguments, the tool itself, or a result that could not be sent or saved. */
 export type FailureCause = 'model' | 'tool' | 'result';
@@ -54,6 +55,14 @@ export interface Approval {
   readonly toolName: string;
   /** What the tool will get, as JSON. */
   readonly arguments: Readonly<Record<string, unknown>>;
+}
+
+/** A call that waits for a value from outside the run. */
+export interface OpenQuestion extends Approval {
+  /** What the tool gave to `ask`, as JSON. */
+  readonly details?: unknown;
+  /** What the answer must fit, when the tool's return type says. */
+  readonly schema?: JsonSchema;
 }
 
 /** An approval, with what it takes to tell whether the call would still do what was shown. */

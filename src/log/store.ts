@@ -1,4 +1,4 @@
-import type { Approval, RunErrorCode, RunStatus } from '../core/events';
+import type { Approval, Bill, OpenQuestion, RunErrorCode, RunStatus } from '../core/events';
 
 /**
  * A log is the events of one conversation, numbered from 0: all runs of a session, or one run that has no session.
@@ -28,6 +28,11 @@ export interface RunRecord {
   readonly agent: string;
   readonly status: RunStatus;
   readonly approvals: readonly Approval[];
+  readonly questions?: readonly OpenQuestion[];
+  /** Its requests up to its last pause or its end, so that a list can show its cost. */
+  readonly bills?: readonly Bill[];
+  /** The start of its message. */
+  readonly title?: string;
   /** The log's checkpoint when the run began. */
   readonly checkpoint: number;
   /** The run's events are those from `start` up to, but not including, `end`. `end` is set once it is done or failed. */
@@ -45,7 +50,29 @@ export interface RunFilter {
   readonly status?: readonly RunStatus[];
   readonly userId?: string;
   readonly logId?: string;
+  readonly agent?: string;
   readonly limit?: number;
+  /** Only the runs that are listed after the one with this id. */
+  readonly after?: string;
+}
+
+/** `cancelled`: it is to stop. `followed`: another process wants its live events. */
+export type RunMark = 'cancelled' | 'followed';
+
+export interface SessionFilter {
+  readonly userId?: string;
+  readonly limit?: number;
+  /** Only the sessions that are listed after the one with this `cursor`. */
+  readonly after?: string;
+  /** Only those last used before this time, in milliseconds since the epoch. */
+  readonly before?: number;
+}
+
+/** Some of a run's live events, on their way to followers in other processes. */
+export interface LiveBatch {
+  /** Greater than that of the log's earlier batches. */
+  readonly position: number;
+  readonly text: string;
 }
 
 export interface SessionInfo {
@@ -55,6 +82,8 @@ export interface SessionInfo {
   readonly title: string;
   /** Milliseconds since the epoch. */
   readonly updatedAt: number;
+  /** Pass it as `after` for the next page. */
+  readonly cursor: string;
 }
 
 /** Whose state or artifacts: a log's, a user's or everyone's. */
@@ -89,7 +118,7 @@ export interface Commit {
     /** For a session that has none yet. */
     readonly title?: string;
   };
-  /** Needs this run to have had no `requestCancel`. */
+  /** Needs this run to have had no `cancelled` mark. */
   readonly unlessCancelled?: string;
   /** Each replaces the record with its id. */
   readonly runs?: readonly RunRecord[];
@@ -133,11 +162,21 @@ export interface Store {
   /** Newest first. */
   listRuns(filter: RunFilter): Promise<RunRecord[]>;
   /** Marks a run for whoever is working on it. The mark needs no lease, and outlasts changes to the run's record. */
-  requestCancel(runId: string): Promise<void>;
-  /** The ids of the marked runs that are still `running`. Asked several times a second while a run is at work. */
-  cancelledRuns(): Promise<string[]>;
+  markRun(runId: string, mark: RunMark): Promise<void>;
+  /** The marked runs that are still `running`. Asked ten times a second while a run is at work. */
+  markedRuns(): Promise<({ readonly runId: string } & Readonly<Record<RunMark, boolean>>)[]>;
   /** The sessions that have events, most recently used first: one user's, or without `userId` everyone's. */
-  listSessions(userId?: string): Promise<SessionInfo[]>;
+  listSessions(filter?: SessionFilter): Promise<SessionInfo[]>;
+  /** Gives false if there is no such log. */
+  renameLog(logId: string, title: string): Promise<boolean>;
+
+  /** How many events a log has, and whether anyone holds its lease. */
+  readHead(logId: string): Promise<{ readonly seq: number; readonly held: boolean } | undefined>;
+  /** Adds a batch, if `holder` was the last to acquire the log. It need not be durable. */
+  appendLive(logId: string, holder: string, batch: LiveBatch): Promise<void>;
+  /** The batches past a position, in order. */
+  readLive(logId: string, after: number): Promise<LiveBatch[]>;
+  clearLive(logId: string): Promise<void>;
 
   readState(owners: readonly Owner[]): Promise<StateEntry[]>;
   /**
@@ -158,6 +197,11 @@ export interface Store {
   deleteLog(logId: string): Promise<void>;
   /** Erases a user's logs as `deleteLog` does, and the user's queued runs, state and artifacts. */
   deleteUser(userId: string): Promise<void>;
+
+  /** A store on the same connections that shares no log, run, state or artifact with this one or another tenant's. */
+  tenant(tenantId: string): Store;
+  /** Erases all that a tenant's store has. */
+  deleteTenant(tenantId: string): Promise<void>;
 
   close(): Promise<void>;
 }

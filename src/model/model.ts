@@ -92,6 +92,8 @@ export interface Model {
   readonly name: string;
   /** For traces and prices, such as `openai`. */
   readonly provider?: string;
+  /** Where requests go, for traces. Holds no secret. */
+  readonly baseURL?: string;
   /** How many tokens a request and its reply can have together. By default the price list's figure. */
   readonly contextWindow?: number;
   /** The models that can answer for this one, as with `fallback`. */

@@ -48,7 +48,7 @@ export class Sessions {
 
   /** Most recently used first: one user's, or with no filter everyone's. */
   async list(filter: { readonly userId?: string } = {}): Promise<SessionInfo[]> {
-    return this.#services.store.listSessions(userIn(filter));
+    return this.#services.store.listSessions({ userId: userIn(filter) });
   }
 
   async read(session: SessionRef): Promise<Session | undefined> {

@@ -127,7 +127,7 @@ export async function cancel(services: Services, runId: string, claim: Claim = {
     return here.every(({ logged }) => !logged || logged.failure === 'cancelled');
   const found = await findRun(store, runId, claim);
   if (found.end === undefined) {
-    await store.requestCancel(runId);
+    await store.markRun(runId, 'cancelled');
     await outsideLeases(() => endRun(services, found, 'cancelled'));
   }
   return (await store.getRun(runId))?.failure === 'cancelled';

@@ -30,8 +30,9 @@ export class LiveRuns {
     this.watching = true;
     const poll = async (): Promise<void> => {
       // If the store is out of reach, the commit that starts a run's next call finds out.
-      const cancelled = this.runs.size ? await store.cancelledRuns().catch(() => []) : [];
-      for (const run of cancelled.flatMap((runId) => this.get(runId))) run.cancellation.abort(new Cancelled());
+      const marked = this.runs.size ? await store.markedRuns().catch(() => []) : [];
+      for (const run of marked.flatMap(({ runId, cancelled }) => (cancelled ? this.get(runId) : [])))
+        run.cancellation.abort(new Cancelled());
       this.watching = this.runs.size > 0;
       if (this.watching) timer.refresh();
     };

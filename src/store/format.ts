@@ -1,9 +1,10 @@
 import { StoreError } from '../core/errors';
 import type { LoggedEvent } from '../core/events';
 import { titleOf } from '../log/records';
+import type { RunRecord } from '../log/store';
 import { upgrade } from '../log/upgrade';
 import { select, sql, type Steps } from './database';
-import { encode } from './keys';
+import { encode, keyOf } from './keys';
 
 /**
  * Entry N takes a store from format N to format N + 1. A released entry never changes.
@@ -75,10 +76,34 @@ const MIGRATIONS: readonly (readonly (string | (() => Steps<void>))[])[] = [
     'create index toolhand_sessions_by_time on toolhand_logs (tenant_id, updated_at, id) where session is not null',
     `alter table toolhand_runs add column tenant_id $key not null default ''`,
     'alter table toolhand_runs add column cancelled integer not null default 0',
-    `create index toolhand_runs_cancelled on toolhand_runs (id) where cancelled = 1 and status = 'running'`,
+    'alter table toolhand_runs add column followed integer not null default 0',
+    'alter table toolhand_runs add column agent $key',
+    `create index toolhand_runs_marked on toolhand_runs (tenant_id) where cancelled + followed > 0 and status = 'running'`,
+    'drop index toolhand_runs_by_status',
+    'create index toolhand_runs_by_status on toolhand_runs (tenant_id, status, created_at)',
+    `create table toolhand_live (
+      log_id $key not null,
+      position double precision not null,
+      text text not null,
+      primary key (log_id, position)
+    )`,
+    addAgents,
     addTitles,
   ],
 ];
+
+function* addAgents(): Steps<void> {
+  for (let last = 0, more = true; more;) {
+    const rows = yield* select<{ ordinal: unknown; record: string }>(
+      sql`select ordinal, record from toolhand_runs where ordinal > ${last} order by ordinal limit 100`,
+    );
+    for (const { ordinal, record } of rows) {
+      last = Number(ordinal);
+      yield sql`update toolhand_runs set agent = ${keyOf((JSON.parse(record) as RunRecord).agent)} where ordinal = ${last}`;
+    }
+    more = rows.length > 0;
+  }
+}
 
 /** One at a time, since a first message can hold a large file. */
 function* addTitles(): Steps<void> {

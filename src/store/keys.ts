@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Owner } from '../log/store';
 
-/** Two keys of this length, at three bytes a unit, fit in an entry of a PostgreSQL index. */
+/** Two keys of this length and a tenant's mark, at three bytes a unit, fit in an entry of a PostgreSQL index. */
 const LONGEST_PLAIN_KEY = 256;
 
 /** Text that every database keeps intact: NUL and lone surrogates are written as in JSON. */
@@ -13,15 +13,36 @@ export function decode(encoded: string): string {
   return JSON.parse(`"${encoded}"`) as string;
 }
 
-/** What an id is looked up by. A long one is hashed, behind a mark that `encode` never gives. */
-export function keyOf(id: string): string {
-  const encoded = encode(id);
-  if (encoded.length <= LONGEST_PLAIN_KEY) return encoded;
-  return `\\#${createHash('sha256').update(encoded).digest('base64url')}`;
+/** What a name is looked up by. A long one is hashed, behind a mark that `encode` never gives. */
+export function keyOf(name: string): string {
+  const encoded = encode(name);
+  return encoded.length <= LONGEST_PLAIN_KEY ? encoded : `\\#${hash(encoded)}`;
 }
 
-/** Keeps the scope in the clear, so that a log's key is enough to find what the log owns. */
-export function ownerKeyOf(owner: Owner): string {
-  const start = owner.indexOf(':') + 1;
-  return owner.slice(0, start) + keyOf(owner.slice(start));
+/** The keys of one tenant's logs, runs, users and owners. No id that an app can choose gives another tenant's key. */
+export class Keys {
+  /** The `tenant_id` column, which also begins every key. It is empty for the data that has no tenant. */
+  readonly tenant: string;
+
+  constructor(tenantId?: string) {
+    this.tenant = tenantId === undefined ? '' : `\\T${hash(encode(tenantId)).slice(0, 22)}:`;
+  }
+
+  of(id: string): string {
+    return this.tenant + keyOf(id);
+  }
+
+  ofUser(userId: string | undefined): string | null {
+    return userId === undefined ? null : this.of(userId);
+  }
+
+  /** Keeps the scope in the clear, so that a log's key is enough to find what the log owns. */
+  ofOwner(owner: Owner): string {
+    const start = owner.indexOf(':') + 1;
+    return start ? owner.slice(0, start) + this.of(owner.slice(start)) : owner + this.tenant;
+  }
+}
+
+function hash(text: string): string {
+  return createHash('sha256').update(text).digest('base64url');
 }

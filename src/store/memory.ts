@@ -1,22 +1,29 @@
 import type {
   Commit,
   CommitOutcome,
+  LiveBatch,
   LogHead,
   LogRef,
   Owner,
   RunFilter,
+  RunMark,
   RunRecord,
+  SessionFilter,
   SessionInfo,
   StateEntry,
   Store,
   StoredArtifact,
 } from '../log/store';
+import { readCursor, writeCursor } from './cursor';
 
 interface Log {
   readonly ref: LogRef;
   readonly events: string[];
   checkpoint: number;
   title?: string;
+  live?: LiveBatch[];
+  /** Counts up with each commit to any log. */
+  used?: number;
   holder?: string;
   expiresAt: number;
   updatedAt: number;
@@ -28,7 +35,9 @@ export class MemoryStore implements Store {
   /** In order of last use. */
   private readonly logs = new Map<string, Log>();
   private readonly runs = new Map<string, RunRecord>();
-  private readonly cancelled = new Set<string>();
+  private readonly marks = new Map<string, Set<RunMark>>();
+  private readonly tenants = new Map<string, MemoryStore>();
+  private commits = 0;
   private readonly state = new Map<Owner, Map<string, StateEntry>>();
   private readonly artifacts = new Map<Owner, Map<string, StoredArtifact[]>>();
 
@@ -57,7 +66,7 @@ export class MemoryStore implements Store {
   async commit({ log: append, unlessCancelled, runs = [], newRun, state = [] }: Commit): Promise<CommitOutcome> {
     const log = append && this.logs.get(append.id);
     if (append && (log?.holder !== append.holder || log.events.length !== append.seq)) return 'fenced';
-    if (unlessCancelled !== undefined && this.cancelled.has(unlessCancelled)) return 'cancelled';
+    if (unlessCancelled !== undefined && this.marks.get(unlessCancelled)?.has('cancelled')) return 'cancelled';
     if (newRun && this.runs.has(newRun.runId)) return 'duplicate';
     if (state.some(({ owner, key, expected }) => this.readStateNow(owner, key)?.version !== expected)) return 'stale';
 
@@ -66,6 +75,7 @@ export class MemoryStore implements Store {
       log.checkpoint = append.checkpoint ?? log.checkpoint;
       log.title ||= append.title;
       log.updatedAt = Date.now();
+      log.used = ++this.commits;
       this.logs.delete(append.id);
       this.logs.set(append.id, log);
     }
@@ -86,31 +96,66 @@ export class MemoryStore implements Store {
     return run && copy(run);
   }
 
-  async listRuns({ status, userId, logId, limit }: RunFilter): Promise<RunRecord[]> {
-    return [...this.runs.values()]
-      .filter((run) => status === undefined || status.includes(run.status))
-      .filter((run) => (userId === undefined || run.userId === userId) && (logId === undefined || run.logId === logId))
-      .reverse()
-      .sort((a, b) => b.createdAt - a.createdAt)
+  async listRuns({ status, userId, logId, agent, after, limit }: RunFilter): Promise<RunRecord[]> {
+    const all = [...this.runs.values()].reverse().sort((a, b) => b.createdAt - a.createdAt);
+    return all
+      .slice(after === undefined ? 0 : all.findIndex(({ runId }) => runId === after) + 1 || all.length)
+      .filter((run) => (status?.includes(run.status) ?? true) && (agent ?? run.agent) === run.agent)
+      .filter((run) => (userId ?? run.userId) === run.userId && (logId ?? run.logId) === run.logId)
       .slice(0, limit)
       .map(copy);
   }
 
-  async requestCancel(runId: string): Promise<void> {
-    if (this.runs.has(runId)) this.cancelled.add(runId);
+  async markRun(runId: string, mark: RunMark): Promise<void> {
+    if (this.runs.has(runId)) obtain(this.marks, runId, () => new Set()).add(mark);
   }
 
-  async cancelledRuns(): Promise<string[]> {
-    return [...this.cancelled].filter((runId) => this.runs.get(runId)!.status === 'running');
+  async markedRuns(): ReturnType<Store['markedRuns']> {
+    return [...this.marks]
+      .filter(([runId]) => this.runs.get(runId)!.status === 'running')
+      .map(([runId, marks]) => ({ runId, cancelled: marks.has('cancelled'), followed: marks.has('followed') }));
   }
 
-  async listSessions(userId?: string): Promise<SessionInfo[]> {
+  async listSessions({ userId, limit, after, before = Infinity }: SessionFilter = {}): Promise<SessionInfo[]> {
+    const [last] = after === undefined ? [Infinity] : readCursor(after);
     return [...this.logs.values()]
       .reverse()
-      .filter(({ ref, events }) => events.length > 0 && (userId === undefined || ref.userId === userId))
-      .flatMap(({ ref, title = '', updatedAt }) =>
-        ref.sessionId === undefined ? [] : { id: ref.sessionId, userId: ref.userId, title, updatedAt },
-      );
+      .filter(
+        ({ ref, events }) => ref.sessionId !== undefined && events.length && (userId ?? ref.userId) === ref.userId,
+      )
+      .filter(({ used, updatedAt }) => used! < last && updatedAt < before)
+      .slice(0, limit)
+      .map(({ ref, title = '', updatedAt, used }) => ({
+        id: ref.sessionId!,
+        userId: ref.userId,
+        title,
+        updatedAt,
+        cursor: writeCursor(used!, ''),
+      }));
+  }
+
+  async renameLog(logId: string, title: string): Promise<boolean> {
+    const log = this.logs.get(logId);
+    if (log?.events.length) log.title = title;
+    return Boolean(log?.events.length);
+  }
+
+  async readHead(logId: string): ReturnType<Store['readHead']> {
+    const log = this.logs.get(logId);
+    return log && { seq: log.events.length, held: log.expiresAt > Date.now() };
+  }
+
+  async appendLive(logId: string, holder: string, batch: LiveBatch): Promise<void> {
+    const log = this.logs.get(logId);
+    if (log?.holder === holder) (log.live ??= []).push(batch);
+  }
+
+  async readLive(logId: string, after: number): Promise<LiveBatch[]> {
+    return this.logs.get(logId)?.live?.filter(({ position }) => position > after) ?? [];
+  }
+
+  async clearLive(logId: string): Promise<void> {
+    delete this.logs.get(logId)?.live;
   }
 
   async readState(owners: readonly Owner[]): Promise<StateEntry[]> {
@@ -158,13 +203,22 @@ export class MemoryStore implements Store {
     this.artifacts.delete(`user:${userId}`);
   }
 
+  tenant(tenantId: string): Store {
+    return obtain(this.tenants, tenantId, () => new MemoryStore());
+  }
+
+  async deleteTenant(tenantId: string): Promise<void> {
+    const { logs, runs, marks, state, artifacts } = this.tenant(tenantId) as MemoryStore;
+    for (const all of [logs, runs, marks, state, artifacts]) all.clear();
+  }
+
   async close(): Promise<void> {}
 
   private erase(logIds: ReadonlySet<string>): void {
     for (const { runId, logId } of this.runs.values()) {
       if (!logIds.has(logId)) continue;
       this.runs.delete(runId);
-      this.cancelled.delete(runId);
+      this.marks.delete(runId);
     }
     for (const logId of logIds) {
       this.logs.delete(logId);

@@ -54,6 +54,8 @@ export interface ToolDefinition extends ToolSpec {
   readonly shape: Shape;
   /** Its result's shape, when the return type gives one. */
   readonly returns?: () => Shape;
+  /** The shape of `T`, when it can return a `Question<T>`. */
+  readonly answer?: () => Shape;
   run(target: unknown, args: unknown, ctx: ToolContext): unknown;
 }
 

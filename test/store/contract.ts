@@ -180,7 +180,7 @@ export function storeContract(create: () => Store | Promise<Store>): void {
     const sessions = await store.listSessions();
     expect(sessions.map(({ id, userId }) => `${userId}/${id}`)).toEqual(['ann/first', 'undefined/third', 'ann/second']);
     expect(Math.abs(sessions[0]!.updatedAt - Date.now())).toBeLessThan(LONG);
-    expect(await store.listSessions('ann')).toEqual([sessions[0], sessions[2]]);
+    expect(await store.listSessions({ userId: 'ann' })).toEqual([sessions[0], sessions[2]]);
   });
 
   describe('state', () => {
@@ -293,7 +293,7 @@ export function storeContract(create: () => Store | Promise<Store>): void {
       for (const id of ids) {
         expect(await store.acquire({ id }, id, LONG)).toMatchObject({ seq: 1, lastHolder: id });
         expect(await store.readEvents(id, 0)).toEqual([JSON.stringify(id)]);
-        expect(await store.listSessions(id)).toMatchObject([{ id, userId: id }]);
+        expect(await store.listSessions({ userId: id })).toMatchObject([{ id, userId: id }]);
         expect(await store.listRuns({ userId: id })).toEqual([runRecord(id, { logId: id, userId: id })]);
         expect(await store.readState([`user:${id}`])).toMatchObject([{ owner: `user:${id}`, key: id, version: id }]);
         expect(await store.loadArtifact(`log:${id}`, id)).toMatchObject({ name: id, mimeType: id });

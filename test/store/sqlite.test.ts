@@ -201,7 +201,7 @@ it('finds every row through an index, so cost does not grow with the store', asy
     await store.listRuns(filter);
     await store.listRuns({ ...filter, status: ['done'] });
   }
-  await Promise.all([store.listSessions('ann'), store.deleteUser('ann')]);
+  await Promise.all([store.listSessions({ userId: 'ann' }), store.deleteUser('ann')]);
 
   const connection = prepare.mock.contexts[0] as Sqlite.Database;
   const statements = prepare.mock.calls.map(([text]) => text).filter((text) => /toolhand_(?!format)/.test(text));

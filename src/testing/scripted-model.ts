@@ -3,8 +3,11 @@ import type { ToolCall } from '../core/items';
 import type { Awaitable } from '../core/types';
 import type { Model, ModelReply, ModelRequest } from '../model/model';
 
+/** `reasoning` is streamed before the rest, as a provider's is. */
+type WholeReply = ModelReply & { readonly reasoning?: string };
+
 /** An answer, one call, several calls, any other reply, or an error to throw. */
-export type Reply = string | ToolCall | readonly ToolCall[] | Partial<Omit<ModelReply, 'id'>> | Error;
+export type Reply = string | ToolCall | readonly ToolCall[] | Partial<Omit<WholeReply, 'id'>> | Error;
 export type ScriptedReply = Reply | ((request: ModelRequest) => Awaitable<Reply>);
 
 /** A model that gives set replies in order. */
@@ -41,14 +44,23 @@ export function scriptedModel(script: readonly ScriptedReply[]): ScriptedModel {
         const last = JSON.stringify(request.items.at(-1)?.content)?.slice(0, 500);
         throw new ConfigError(`The scripted model has no reply for request ${requests.length}, which ends in ${last}.`);
       }
-      const reply = replyOf(typeof entry === 'function' ? await entry(request) : entry);
-      for (const word of (request.onText && reply.text.match(/\s*\S+\s*|\s+/g)) ?? []) request.onText!(word);
+      const { reasoning = '', ...reply } = replyOf(typeof entry === 'function' ? await entry(request) : entry);
+      if (request.onText) stream(request, reasoning, reply);
       return reply;
     },
   };
 }
 
-function replyOf(reply: Reply): ModelReply {
+/** Reasoning and text come word by word, and arguments in short pieces. */
+function stream({ onReasoning, onText, onArguments }: ModelRequest, reasoning: string, reply: ModelReply): void {
+  const wordsOf = (text: string): string[] => text.match(/\s*\S+\s*|\s+/g) ?? [];
+  for (const word of wordsOf(reasoning)) onReasoning?.(word);
+  for (const word of wordsOf(reply.text)) onText?.(word);
+  for (const [index, { name, arguments: json }] of reply.calls.entries())
+    for (const delta of json.match(/.{1,8}/gsu) ?? []) onArguments?.({ index, name, delta });
+}
+
+function replyOf(reply: Reply): WholeReply {
   const blank = { text: '', calls: [], finish: 'stop' } as const;
   if (typeof reply === 'string') return { ...blank, text: reply };
   if ('message' in reply) throw reply;

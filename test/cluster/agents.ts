@@ -14,7 +14,7 @@ export interface Step {
 
 /** What a worker did, written outside the store so that the store cannot vouch for itself. */
 export interface Effect {
-  kind: 'began' | 'ended' | 'thinking' | 'thought' | 'error';
+  kind: 'began' | 'ended' | 'aborted' | 'thinking' | 'thought' | 'error';
   runId?: string;
   step?: number;
   key?: string;
@@ -58,8 +58,13 @@ export class BillingTools {
     return this.act(ctx, step, gate);
   }
 
-  private async act({ context, runId, idempotencyKey: key }: ToolContext<Account>, step: number, gate?: string) {
+  private async act(
+    { context, runId, signal, idempotencyKey: key }: ToolContext<Account>,
+    step: number,
+    gate?: string,
+  ) {
     note(context.folder, { kind: 'began', runId, step, key });
+    signal.addEventListener('abort', () => note(context.folder, { kind: 'aborted', runId, step }));
     await pass(context.folder, gate);
     context.calls++;
     note(context.folder, { kind: 'ended', runId, step, key });

@@ -101,9 +101,8 @@ test('50 runs survive a frozen worker, which changes nothing when it thaws and t
   await expectGuarantees(runs, victim);
 });
 
-test('a worker that misses its heartbeats and still has the lease loses no step', async () => {
-  const worker = await cluster.addWorker({ leaseMs: 200_000 });
-  const runs = await startWaitingRuns(3);
+/** Freezes a worker until Temporal has given up on its runs. */
+async function missHeartbeats(worker: ChildProcess, runs: Runs) {
   worker.kill('SIGSTOP');
   for (const { run } of runs) {
     const workflow = await workflowOf(servers, run.runId);
@@ -112,8 +111,35 @@ test('a worker that misses its heartbeats and still has the lease loses no step'
   worker.kill('SIGCONT');
   // Time for the first attempts to hear, in answer to a heartbeat, that Temporal has given up on them.
   await sleep(3000);
+}
+
+test('a worker that misses its heartbeats and still has the lease loses no step, and still hears a cancel', async () => {
+  const worker = await cluster.addWorker({ leaseMs: 200_000 });
+  const [cancelled, ...runs] = await startWaitingRuns(4);
+  await missHeartbeats(worker, [cancelled!, ...runs]);
+  await cancelled!.run.cancel();
+  expect(cluster.effects('aborted').map(({ runId }) => runId)).toEqual([cancelled!.run.runId]);
   cluster.open('go');
   await expectGuarantees(runs);
+});
+
+test('a worker that has missed its heartbeats still stops when its grace period is over', async () => {
+  const worker = await cluster.addWorker({ leaseMs: 200_000, shutdownGraceMs: 200 });
+  await missHeartbeats(worker, await startWaitingRuns(1));
+  worker.kill('SIGTERM');
+  await until('the tool to be aborted', () => cluster.effects('aborted').length, 30_000);
+});
+
+test('crashes do not use up maxSetUpAttempts', async () => {
+  const first = await cluster.addWorker({ maxSetUpAttempts: 2, leaseMs: 1000 });
+  const run = await cluster.client.start(Clerk, plan([{ tool: 'sync', gate: 'go' }]), { runId: 'shaky' });
+  await until('the call to begin', () => cluster.effects('began').length);
+  await end(first, 'SIGKILL');
+  cluster.open('go');
+  await cluster.addWorker({ maxSetUpAttempts: 3 });
+  // Each worker fails to set it up once, and a crash lies between.
+  expect((await run.result()).finalOutput.calls).toBe(1);
+  expect(cluster.effects('error')).toHaveLength(2);
 });
 
 test('an approval sent while all workers are down is honoured, ahead of a later message', async () => {

@@ -1,11 +1,13 @@
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
 import { startWorker, TemporalError, type Worker, WorkerClient } from 'toolhand/temporal';
+import { HEARTBEAT_MS } from '../../src/workers/temporal/protocol';
 import { freePort } from '../support/postgres';
 import { Clerk, plan, type Step, workerOptions } from './agents';
-import { type Cluster, historiesOf, openCluster, type Servers, startServers, until } from './cluster';
+import { type Cluster, historiesOf, openCluster, type Servers, startServers, until, workflowOf } from './cluster';
 
 jest.setTimeout(240_000);
 
@@ -81,8 +83,15 @@ test('no prompt, result, context, error, user or session passes through Temporal
   };
   walk(await historiesOf(servers, 'shaky'));
 
-  expect([...payloads].filter(Boolean).sort()).toEqual(['"ended"', '"shaky"', '"waiting"']);
-  expect(texts.join('\n')).toContain('The attempt failed.');
+  expect([...payloads].filter(Boolean).sort()).toEqual([
+    '"ended"',
+    '"shaky"',
+    '"unready"',
+    '"waiting"',
+    '{"unready":1}',
+    '{}',
+  ]);
+  expect(texts.join('\n')).toContain('toolhandRun');
   expect(texts.join('\n')).not.toMatch(/SECRET|Clerk|refund/);
 });
 
@@ -119,10 +128,40 @@ test('cancel ends a running run, a paused one, and one that is queued behind ano
   for (const run of [running, paused, queued]) {
     await expect(run.result()).rejects.toMatchObject({ name: 'RunError', code: 'cancelled' });
     const [events] = await historiesOf(servers, run.runId);
-    expect(events!.at(-1)!.workflowExecutionCanceledEventAttributes).toBeTruthy();
+    expect(events!.at(-1)!.workflowExecutionCompletedEventAttributes).toBeTruthy();
   }
   expect((await last.result()).finalOutput.calls).toBe(1);
   expect(['running', 'paused', 'queued'].map(stepsOf)).toEqual([[0], [], []]);
+});
+
+test("Temporal's own cancel ends a run, and reaches its tool", async () => {
+  const run = await start('from-console', [{ tool: 'charge', gate: 'never' }]);
+  await until('the call to begin', () => stepsOf('from-console').length);
+  await (await workflowOf(servers, run.runId)).cancel();
+  await expect(run.result()).rejects.toMatchObject({ code: 'cancelled' });
+  expect(cluster.effects('aborted', run.runId)).toHaveLength(1);
+});
+
+test('a run whose workflow is terminated is started again by whoever waits, and repeats no call', async () => {
+  const run = await start('terminated', [{ tool: 'charge', gate: 'late' }, { tool: 'charge' }]);
+  await until('the call to begin', () => stepsOf('terminated').length);
+  await (await workflowOf(servers, run.runId)).terminate();
+  // The worker hears of it in answer to its first heartbeat, and leaves the run after this step.
+  await sleep(HEARTBEAT_MS + 1500);
+  cluster.open('late');
+  expect((await run.result()).finalOutput.calls).toBe(2);
+  expect(stepsOf('terminated')).toEqual([0, 1]);
+  expect((await (await workflowOf(servers, run.runId)).describe()).status.name).not.toBe('TERMINATED');
+});
+
+test("a run that only another app's workers take is an error, and harms no run of theirs", async () => {
+  await using other = new WorkerClient({ ...cluster.settings, store: await servers.postgres.createDatabase() });
+  const theirs = await start('twin', [{ tool: 'refund' }]);
+  await theirs.result();
+  const ours = await other.start(Clerk, plan([]), { runId: 'twin' });
+  await expect(ours.result()).rejects.toThrow(/task queue queue-\d+ do not have run twin.*its own taskQueue/);
+  await ours.cancel();
+  expect(await theirs.status()).toBe('paused');
 });
 
 test('the runs of a session go one at a time, in the order of their start', async () => {

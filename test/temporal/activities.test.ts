@@ -69,9 +69,9 @@ describe('a run that moves between workers', () => {
       const { client, advance, calls } = setUp({ store });
       const run = await client.start(Clerk, script.join(' '), inSession ? { session: { id: 'chat' } } : {});
 
-      for (let progress, number = 1; progress !== 'ended'; number++) {
+      for (let progress; progress !== 'ended';) {
         const now = (attempt = { leave: new AbortController(), yielding: false });
-        progress = await advance(run, { number, signal: now.leave.signal, shouldYield: () => now.yielding }).catch(
+        progress = await advance(run, { signal: now.leave.signal, shouldYield: () => now.yielding }).catch(
           (error: unknown) => expect(error).toBeInstanceOf(StoreError),
         );
         attempt = undefined;
@@ -110,10 +110,12 @@ describe('errors', () => {
   test("an error of the app's is tried again, up to the limit", async () => {
     const { client, advance } = setUp({ context: () => Promise.reject(new Error('The directory is down.')) });
     const run = await client.start(Clerk, 'charge');
-    await expect(advance(run, { number: 2 })).rejects.toThrow('The directory is down.');
-    await expect(advance(run, { number: 3, shouldYield: () => true })).rejects.toThrow('The directory is down.');
+    expect(await advance(run, { misses: { unready: 1, unknown: 3 } })).toBe('unready');
+    await expect(advance(run, { misses: { unready: 2 }, shouldYield: () => true })).rejects.toThrow(
+      'The directory is down.',
+    );
     expect(await run.status()).toBe('queued');
-    expect(await advance(run, { number: 3 })).toBe('ended');
+    expect(await advance(run, { misses: { unready: 2 } })).toBe('ended');
     await expect(run.result()).rejects.toMatchObject({ code: 'app' });
   });
 
@@ -155,8 +157,18 @@ describe('errors', () => {
       await client.start(Clerk, 'charge', options);
       await client.sessions.delete(options.session);
     }
-    expect(await advance(options)).toBe('ended');
+    expect([await advance(options), await advance(options, { misses: { unknown: 1 } })]).toEqual([
+      'unknown',
+      'unknown',
+    ]);
     expect(errors).toMatchObject([{ message: expect.stringMatching(/deleted.*different stores/) }]);
+  });
+
+  test("another app's workflow does nothing to a run with the same id", async () => {
+    const { client, advance, calls } = setUp();
+    const run = await client.start(Clerk, 'charge', { session: { id: 'chat' } });
+    expect(await advance(run, { workflowId: `${run.runId}-other` })).toBe('unknown');
+    expect([await run.status(), calls]).toEqual(['queued', []]);
   });
 });
 

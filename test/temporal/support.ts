@@ -89,7 +89,7 @@ export function setUp({ store = sharedStore(), model = wordModel, onCall, contex
   const calls: { tool: string; key: string }[] = [];
   const dispatcher: dispatchers.Dispatcher = {
     wake: async ({ runId }) => void woken.push(runId),
-    cancel: async () => {},
+    check: () => {},
   };
   jest.spyOn(dispatchers, 'dispatcherOf').mockReturnValue(dispatcher);
   const desk = () =>
@@ -99,10 +99,11 @@ export function setUp({ store = sharedStore(), model = wordModel, onCall, contex
     });
   const runner = new Runner({ store, model, onError: (error) => void errors.push(error) });
   const agents = new Map<string, AgentClass>([['Clerk', Clerk]]);
-  const workshop = { runner, agents, context: context ?? desk, maxSetUpAttempts: 3, dispatcher };
-  const advance = ({ runId }: { runId: string }, attempt: Partial<Attempt> = {}) =>
-    advanceRun(workshop, runId, {
-      number: 1,
+  const worker = { runner, agents, context: context ?? desk, maxSetUpAttempts: 3, dispatcher };
+  const advance = async ({ runId }: { runId: string }, attempt: Partial<Attempt> = {}) =>
+    advanceRun(worker, runId, {
+      workflowId: dispatchers.workflowIdOf((await store.getRun(runId)) ?? { runId, createdAt: 0 }),
+      misses: {},
       signal: new AbortController().signal,
       shouldYield: () => false,
       ...attempt,

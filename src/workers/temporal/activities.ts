@@ -7,8 +7,8 @@ import { advance, headOfLine } from '../queue';
 import { RunError } from '../../run/result';
 import type { Runner } from '../../runner';
 import type { RunRecord } from '../../log/store';
-import type { Dispatcher } from './dispatcher';
-import type { Progress } from './protocol';
+import { type Dispatcher, workflowIdOf } from './dispatcher';
+import type { Misses, Progress } from './protocol';
 
 /** Whose run a context is for. */
 export interface RunIdentity {
@@ -21,8 +21,8 @@ export interface RunIdentity {
 
 /** One try of an activity. */
 export interface Attempt {
-  /** Counts from 1. */
-  readonly number: number;
+  readonly workflowId: string;
+  readonly misses: Misses;
   /** Leave the run now. */
   readonly signal: AbortSignal;
   /** Leave the run once the step under way is saved. */
@@ -39,32 +39,36 @@ export interface WorkerServices {
 
 /** Does all that can be done for a run now. Throws only what a later attempt may get past. */
 export async function advanceRun(worker: WorkerServices, runId: string, attempt: Attempt): Promise<Progress> {
-  const { store, report } = worker.runner.services;
-  const record = await store.getRun(runId);
-  if (!record) {
-    await store.commit({ state: [ticket(runId, 'take')] });
-    report(new ConfigError(`Run ${runId} was deleted, or its client and this worker have different stores.`), {
-      runId,
-    });
-    return 'ended';
-  }
-  let { status } = record;
+  const record = await recordFor(worker, runId, attempt);
+  if (!record) return 'unknown';
+  let status: RunStatus | 'unready' = record.status;
   const behind = status === 'queued' && (await runAhead(worker, record));
   if (status === 'running' || (status === 'queued' && !behind)) status = await work(worker, record, attempt);
+  if (status === 'unready') return status;
   if (status === 'running') return 'again';
   await wakeNext(worker, record);
   return status === 'done' || status === 'failed' ? 'ended' : 'waiting';
 }
 
-export async function cancelRun(worker: WorkerServices, runId: string): Promise<void> {
-  const { services } = worker.runner;
-  const record = await services.store.getRun(runId);
+export async function cancelRun(worker: WorkerServices, runId: string, attempt: Attempt): Promise<void> {
+  const record = await recordFor(worker, runId, attempt);
   if (!record) return;
-  await cancel(services, runId);
+  await cancel(worker.runner.services, runId);
   await wakeNext(worker, record);
 }
 
-async function work(worker: WorkerServices, record: RunRecord, attempt: Attempt): Promise<RunStatus> {
+/** The run that the workflow is for. Another app's run may have the same id as one in this store. */
+async function recordFor({ runner }: WorkerServices, runId: string, attempt: Attempt): Promise<RunRecord | undefined> {
+  const { store, report } = runner.services;
+  const record = await store.getRun(runId);
+  if (record && workflowIdOf(record) === attempt.workflowId) return record;
+  if (attempt.misses.unknown) return undefined;
+  if (!record) await store.commit({ state: [ticket(runId, 'take')] });
+  report(new ConfigError(`Run ${runId} was deleted, or its client and this worker have different stores.`), { runId });
+  return undefined;
+}
+
+async function work(worker: WorkerServices, record: RunRecord, attempt: Attempt): Promise<RunStatus | 'unready'> {
   const { runner, agents } = worker;
   const { runId, userId, sessionId, agent: name } = record;
   const cancellation = new Cancellation();
@@ -77,8 +81,11 @@ async function work(worker: WorkerServices, record: RunRecord, attempt: Attempt)
   } catch (error) {
     if (attempt.signal.aborted) return 'running';
     // An attempt that is on its way out may have a successor at work, so it does not judge the run.
-    if (attempt.shouldYield() || mayPass(error, attempt.number < worker.maxSetUpAttempts)) throw error;
+    if (attempt.shouldYield() || isOutage(error)) throw error;
     runner.services.report(error, { runId });
+    // Our own errors are verdicts. Of the app's nothing is known.
+    const attempts = (attempt.misses.unready ?? 0) + 1;
+    if (!(error instanceof ToolhandError) && attempts < worker.maxSetUpAttempts) return 'unready';
     await endRun(runner.services, record, error instanceof RunError ? error.code : 'app');
     return 'failed';
   } finally {
@@ -86,10 +93,8 @@ async function work(worker: WorkerServices, record: RunRecord, attempt: Attempt)
   }
 }
 
-/** The store will be back, and our other errors are verdicts. Of the app's own errors nothing is known. */
-function mayPass(error: unknown, hasAttemptsLeft: boolean): boolean {
-  if (error instanceof RunError) return error.code === 'store';
-  return error instanceof StoreError || (hasAttemptsLeft && !(error instanceof ToolhandError));
+function isOutage(error: unknown): boolean {
+  return error instanceof RunError ? error.code === 'store' : error instanceof StoreError;
 }
 
 async function runAhead(

@@ -7,14 +7,19 @@ import { TemporalError } from './errors';
 import type { Target } from './options';
 import { WAKE, WORKFLOW } from './protocol';
 
+const CHECK_MS = 10_000;
+
 type Ref = Pick<RunRecord, 'runId' | 'createdAt'>;
 
 /** How a run's workflow is reached. */
 export interface Dispatcher {
   /** Has a worker look at the run, starting its workflow if there is none. */
   wake(run: Ref): Promise<void>;
-  /** Asks the run's workflow, if there is one, to stop its worker and end it. */
-  cancel(run: Ref): Promise<void>;
+  /**
+   * For whoever waits on a run that is queued or running, at any rate. Now and then it starts the run's workflow again
+   * if that has gone. Throws once it has found that the workers do not have the run.
+   */
+  check(run: Ref): void;
 }
 
 export function loadClient(): typeof Sdk {
@@ -25,24 +30,55 @@ export function dispatcherOf(connection: Sdk.ConnectionLike, target: Target): Di
   const { Client, WorkflowNotFoundError } = loadClient();
   const { namespace, taskQueue } = target;
   const { workflow } = new Client({ connection, namespace });
-  const failure = ({ runId }: Ref, error: unknown): TemporalError =>
-    new TemporalError(
-      `Temporal at ${target.connection.address} was not told about run ${runId}: ${messageOf((error as Error).cause ?? error)}. Repeat the call with this runId.`,
-      { cause: error },
+  /** The runs that were looked into lately, and whether workers had given them up. */
+  const checked = new Map<string, { unknown: boolean }>();
+
+  async function wake(run: Ref): Promise<void> {
+    const { runId } = run;
+    try {
+      await workflow.signalWithStart(WORKFLOW, {
+        workflowId: workflowIdOf(run),
+        taskQueue,
+        args: [runId],
+        signal: WAKE,
+      });
+    } catch (error) {
+      throw new TemporalError(
+        `Temporal at ${target.connection.address} was not told about run ${runId}: ${messageOf((error as Error).cause ?? error)}. Repeat the call with this runId.`,
+        { cause: error },
+      );
+    }
+  }
+
+  /** A workflow that is terminated runs none of its code, so only Temporal knows. */
+  async function restart(run: Ref, finding: { unknown: boolean }): Promise<void> {
+    const handle = workflow.getHandle(workflowIdOf(run));
+    const status = await handle.describe().then(
+      ({ status }) => status.name,
+      (error: unknown) => (error instanceof WorkflowNotFoundError ? undefined : Promise.reject(error)),
     );
-  return {
-    async wake(run) {
-      const start = { workflowId: workflowIdOf(run), taskQueue, args: [run.runId], signal: WAKE };
-      await workflow.signalWithStart(WORKFLOW, start).catch((error: unknown) => Promise.reject(failure(run, error)));
-    },
-    async cancel(run) {
-      try {
-        await workflow.getHandle(workflowIdOf(run)).cancel();
-      } catch (error) {
-        if (!(error instanceof WorkflowNotFoundError)) throw failure(run, error);
-      }
-    },
-  };
+    if (status === 'RUNNING') return;
+    const result: unknown = status === 'COMPLETED' && (await handle.result());
+    await wake(run);
+    finding.unknown = result === 'unknown';
+  }
+
+  function check(run: Ref): void {
+    const id = workflowIdOf(run);
+    if (checked.get(id)?.unknown) {
+      throw new TemporalError(
+        `The workers of the task queue ${taskQueue} do not have run ${run.runId} in their store. Give each app its own taskQueue, and its client and workers one store. The run is kept.`,
+      );
+    }
+    if (checked.has(id) || Math.abs(Date.now() - run.createdAt) < CHECK_MS) return;
+    const finding = { unknown: false };
+    checked.set(id, finding);
+    // While Temporal is out of reach, the run may well be going on.
+    const forget = (): void => void setTimeout(() => checked.delete(id), CHECK_MS).unref();
+    restart(run, finding).then(forget, forget);
+  }
+
+  return { wake, check };
 }
 
 /** Readable, fit for any of Temporal's databases, and apart from that of another store's run with the same id. */

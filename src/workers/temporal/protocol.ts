@@ -3,10 +3,21 @@
 export const WORKFLOW = 'toolhandRun';
 export const WAKE = 'wake';
 
+/** Temporal Cloud bills each heartbeat. They only show that a worker lives, since a cancel comes through the store. */
+export const HEARTBEAT_MS = 6_000;
+
+/** How often each has come in a row. Temporal's own count of attempts includes crashes and outages. */
+export interface Misses {
+  /** The run's context or providers could not be built. */
+  readonly unready?: number;
+  /** The worker's store has no such run: it was deleted, or the worker is another app's. */
+  readonly unknown?: number;
+}
+
 /** `again`: a worker left the run midway. `waiting`: it is paused, or behind another run on its session. */
-export type Progress = 'again' | 'waiting' | 'ended';
+export type Progress = 'again' | 'waiting' | 'ended' | keyof Misses;
 
 export interface Activities {
-  advance(runId: string): Promise<Progress>;
+  advance(runId: string, misses?: Misses): Promise<Progress>;
   cancel(runId: string): Promise<void>;
 }

@@ -51,7 +51,7 @@ export class RemoteRun<O = string> {
   async result({ signal }: WaitOptions = {}): Promise<RunResult<O>> {
     for (let polls = 0; ; await this.rest(polls++, signal)) {
       const record = await this.read();
-      if (record.status === 'queued' || record.status === 'running') continue;
+      if (this.isUnderWay(record)) continue;
       const result = await storedResult(this.#client.services.store, this.#entry, record);
       // Another process may have decided the approvals since the record was read.
       if (result.status === 'done' || result.approvals.length) return result as RunResult<O>;
@@ -67,7 +67,7 @@ export class RemoteRun<O = string> {
     const { store } = this.#client.services;
     for (let polls = 0; ; await this.rest(polls++, signal)) {
       const record = await this.read();
-      if (record.status === 'queued') continue;
+      if (this.isUnderWay(record) && record.status === 'queued') continue;
       for (const event of await readLog(store, record.logId, record.start + skip, record.end)) {
         if (event.runId !== this.runId) break;
         polls = 0;
@@ -92,14 +92,21 @@ export class RemoteRun<O = string> {
   async cancel(): Promise<void> {
     const record = await this.read();
     if (record.end !== undefined) return;
-    await this.#client.dispatcher.cancel(record);
     await cancel(this.#client.services, this.runId);
+    // This only spares the workflow a wait for its timer.
+    await this.#client.dispatcher.wake(record).catch(() => {});
   }
 
   /** Continues a failed run from its last step, as after an outage of the model. */
   async retry(): Promise<void> {
     await revive(this.#client.services, await this.read());
     await this.wake();
+  }
+
+  private isUnderWay(record: RunRecord): boolean {
+    if (record.status !== 'queued' && record.status !== 'running') return false;
+    this.#client.dispatcher.check(record);
+    return true;
   }
 
   private async decide(decisions: Decisions): Promise<void> {

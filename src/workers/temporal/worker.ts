@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type * as ActivitySdk from '@temporalio/activity';
 import type * as WorkerSdk from '@temporalio/worker';
 import type { AgentClass } from '../../agent/agent';
@@ -15,10 +16,9 @@ import { bundleWorkflow } from './bundle';
 import { dispatcherOf } from './dispatcher';
 import { TemporalError } from './errors';
 import { sharedRunner, type Target, targetOf, type TemporalOptions } from './options';
-import type { Activities } from './protocol';
+import { type Activities, HEARTBEAT_MS, type Misses } from './protocol';
 
-/** A cancellation reaches a worker only in the answer to a heartbeat. */
-const HEARTBEAT_MS = 1_000;
+const STATE_POLL_MS = 100;
 
 type ContextOf<Agent> = Agent extends AgentClass<infer C> ? (unknown extends C ? never : C) : never;
 
@@ -79,21 +79,32 @@ export async function startWorker<const Agents extends readonly AgentClass[]>(
     connection = await sdk.NativeConnection.connect(target.connection).catch(unreachable(target));
     // `Worker.create` would find this out too, but only after starting a thread that then keeps the process alive.
     await connection.workflowService.describeNamespace({ namespace: target.namespace }).catch(unreachable(target));
-    const workshop = { runner, agents, context, maxSetUpAttempts, dispatcher: dispatcherOf(connection, target) };
+    const services = { runner, agents, context, maxSetUpAttempts, dispatcher: dispatcherOf(connection, target) };
     const workflowBundle = await bundleWorkflow();
+    const isStopping = (): boolean => worker.getState() !== 'RUNNING';
+    const graceOver = new AbortController();
+    setMaxListeners(0, graceOver.signal);
     const worker: WorkerSdk.Worker = await sdk.Worker.create({
       connection,
       namespace: target.namespace,
       taskQueue: target.taskQueue,
       workflowBundle,
-      activities: activitiesOf(workshop, () => worker.getState() !== 'RUNNING'),
+      activities: activitiesOf(services, isStopping, graceOver.signal),
       maxConcurrentActivityTaskExecutions: maxConcurrentRuns,
-      maxHeartbeatThrottleInterval: HEARTBEAT_MS,
+      // The SDK would otherwise hold a heartbeat back until it is nearly too late.
+      maxHeartbeatThrottleInterval: HEARTBEAT_MS / 2,
       shutdownGraceTime: shutdownGraceMs,
       // How long a workflow's next task waits for the worker that had it last, which may be dead.
       stickyQueueScheduleToStartTimeout: '2 seconds',
     });
-    const closed = worker.run().finally(release);
+    const running = worker.run();
+    // The SDK ends the grace period through an activity's signal, which a missed heartbeat may have used up.
+    let timer = setInterval(() => {
+      if (!isStopping()) return;
+      clearInterval(timer);
+      timer = setTimeout(() => graceOver.abort(), Math.min(shutdownGraceMs, 2 ** 31 - 1));
+    }, STATE_POLL_MS);
+    const closed = running.finally(() => (clearTimeout(timer), release()));
     const close = (): Promise<void> => {
       if (worker.getState() === 'RUNNING') worker.shutdown();
       return closed;
@@ -128,29 +139,23 @@ function agentsByName(runner: Runner, agents: readonly AgentClass[]): Map<string
   return byName;
 }
 
-function activitiesOf(workshop: WorkerServices, isStopping: () => boolean): Activities {
+function activitiesOf(worker: WorkerServices, isStopping: () => boolean, graceOver: AbortSignal): Activities {
   const { Context, ApplicationFailure } = loadPeer(
     '@temporalio/activity',
     'A worker',
     () => require('@temporalio/activity') as typeof ActivitySdk,
   );
 
-  async function attempt<T>(runId: string, work: (attempt: Attempt) => Promise<T>): Promise<T> {
+  async function attempt<T>(runId: string, misses: Misses, work: (attempt: Attempt) => Promise<T>): Promise<T> {
     const activity = Context.current();
     const { cancellationSignal, info } = activity;
-    const leave = new AbortController();
-    // After a missed heartbeat the lease is still ours, so the step under way is worth finishing.
-    const onCancellation = (): void => {
-      const details = activity.cancellationDetails;
-      if (details?.cancelRequested || details?.workerShutdown) leave.abort();
-    };
-    cancellationSignal.addEventListener('abort', onCancellation);
     const heartbeat = setInterval(() => activity.heartbeat(), HEARTBEAT_MS);
+    // After a missed heartbeat the lease is still ours, so the step under way is worth finishing.
     const shouldYield = (): boolean => cancellationSignal.aborted || isStopping();
     try {
-      return await work({ number: info.attempt, signal: leave.signal, shouldYield });
+      return await work({ workflowId: info.workflowExecution!.workflowId, misses, signal: graceOver, shouldYield });
     } catch (error) {
-      workshop.runner.services.report(error, { runId });
+      worker.runner.services.report(error, { runId });
       // Temporal keeps what an activity throws, and an error may quote the context.
       throw ApplicationFailure.retryable("The attempt failed. The worker's onError was given the cause.");
     } finally {
@@ -159,7 +164,7 @@ function activitiesOf(workshop: WorkerServices, isStopping: () => boolean): Acti
   }
 
   return {
-    advance: (runId) => attempt(runId, (current) => advanceRun(workshop, runId, current)),
-    cancel: (runId) => attempt(runId, () => cancelRun(workshop, runId)),
+    advance: (runId, misses = {}) => attempt(runId, misses, (current) => advanceRun(worker, runId, current)),
+    cancel: (runId) => attempt(runId, {}, (current) => cancelRun(worker, runId, current)),
   };
 }

@@ -6,32 +6,51 @@ import {
   isCancellation,
   proxyActivities,
   setHandler,
+  sleep,
   workflowInfo,
 } from '@temporalio/workflow';
-import { type Activities, WAKE } from './protocol';
+import { type Activities, HEARTBEAT_MS, type Misses, WAKE } from './protocol';
 
 /* Open workflows replay this code, so a change to the order of its commands needs Temporal's `patched`. */
 
 const FIRST_WAIT_MS = 5_000;
 const LONGEST_WAIT_MS = 600_000;
+const LONGEST_RETRY_MS = 30_000;
+/** Each try may reach another worker. */
+const MAX_UNKNOWN = 4;
 const MAX_HISTORY_LENGTH = 300;
 
 const { advance, cancel } = proxyActivities<Activities>({
   // One activity takes a run to its next pause, however far that is. The heartbeat is what finds a dead worker.
   startToCloseTimeout: '7 days',
-  heartbeatTimeout: '10 seconds',
-  retry: { initialInterval: '1 second', maximumInterval: '30 seconds' },
+  heartbeatTimeout: 2 * HEARTBEAT_MS,
+  retry: { initialInterval: '1 second', maximumInterval: LONGEST_RETRY_MS },
 });
 
-/** Keeps one run going until it ends. The store says what to do next, so a needless wake is harmless. */
-export async function toolhandRun(runId: string, waitMs = FIRST_WAIT_MS): Promise<void> {
+/**
+ * Keeps one run going until it ends. The store says what to do next, so a needless wake is harmless.
+ * Gives `unknown` if it found no worker that has the run.
+ */
+export async function toolhandRun(
+  runId: string,
+  waitMs = FIRST_WAIT_MS,
+  misses: Misses = {},
+): Promise<'unknown' | void> {
   let woken = false;
   setHandler(defineSignal(WAKE), () => void (woken = true));
   try {
     // A new execution would not know of a cancellation, so this one stays to meet it.
     while (workflowInfo().historyLength < MAX_HISTORY_LENGTH || CancellationScope.current().consideredCancelled) {
       woken = false;
-      const progress = await advance(runId);
+      const progress = await advance(runId, misses);
+      if (progress === 'unready' || progress === 'unknown') {
+        const count = (misses[progress] ?? 0) + 1;
+        if (progress === 'unknown' && count >= MAX_UNKNOWN) return progress;
+        misses = { unready: misses.unready, [progress]: count };
+        await sleep(Math.min(500 * 2 ** count, LONGEST_RETRY_MS));
+        continue;
+      }
+      misses = {};
       if (progress === 'ended' && !woken) return;
       if (progress !== 'waiting') continue;
       // The timer stands in for a wake that was never sent.
@@ -41,5 +60,5 @@ export async function toolhandRun(runId: string, waitMs = FIRST_WAIT_MS): Promis
     if (isCancellation(error)) await CancellationScope.nonCancellable(() => cancel(runId));
     throw error;
   }
-  await continueAsNew<typeof toolhandRun>(runId, waitMs);
+  await continueAsNew<typeof toolhandRun>(runId, waitMs, misses);
 }

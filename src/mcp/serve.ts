@@ -1,6 +1,6 @@
-import { once } from 'node:events';
+import { EventEmitter, once } from 'node:events';
 import { type AddressInfo, isIPv6 } from 'node:net';
-import { Writable } from 'node:stream';
+import type { Writable } from 'node:stream';
 import { ConfigError, messageOf } from '../core/errors';
 import { checkOptions } from '../core/options';
 import { mcpHandler } from './handler';
@@ -41,15 +41,12 @@ function overStdio(options: McpServerOptions, onHangUp: () => void): Listening {
   const { stdin, stdout, stderr } = process;
   // Stdout belongs to the protocol. Whatever else is written to it, by `console.log` or otherwise, goes to stderr.
   const { write } = stdout;
-  const wire = new Writable({
-    decodeStrings: false,
-    write: (message: string, encoding, done) => void write.call(stdout, message, encoding, done),
-  });
+  const wire = Object.assign(new EventEmitter(), { write: write.bind(stdout) });
   stdout.write = stderr.write.bind(stderr);
-  stdout.on('error', onHangUp);
+  stdout.on('error', onHangUp).on('drain', () => wire.emit('drain'));
 
-  // The transport waits for `drain` once for each answer that is queued.
-  const transport = new StdioServerTransport(stdin, wire.setMaxListeners(0));
+  // The transport only writes and listens. It waits for `drain` once for each answer that is queued.
+  const transport = new StdioServerTransport(stdin, wire.setMaxListeners(0) as Writable);
   const connection = serveStdio(() => tools.connect(() => tools.identify({ headers: {} })), { transport });
   const { onclose } = transport;
   transport.onclose = () => (onclose?.(), onHangUp());

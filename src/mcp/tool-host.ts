@@ -1,40 +1,39 @@
 import { Container } from '../container/container';
-import type { Injector } from '../container/injector';
 import { ConfigError } from '../core/errors';
 import type { Class } from '../core/types';
-import type { Store } from '../log/store';
-import { openStore } from '../store/open';
+import { Runner } from '../runner';
 import type { RunContext } from '../tool/context';
 import { checkNames } from '../tool/definition';
-import { directContext, type ErrorHandler, reporterFor, withScope } from '../tool/direct';
+import { directContext, type ErrorHandler, withScope } from '../tool/direct';
+import type { ToolSource } from '../tool/function-tool';
 import { declaredBy, isToolSource, Toolbox } from '../tool/toolbox';
 import type { McpCaller, McpServerOptions } from './options';
 
-/** The tools of a server, with the container and the store behind them. A request is to it what a run is to a runner. */
+const list = (source: ToolSource): ReturnType<ToolSource['listTools']> => source.listTools();
+
+/** The tools of a server. A runner holds their store and their requests, as it would runs. */
 export class ToolHost {
   /** Never throws, since what escaped would be sent to the caller. */
   readonly report: ErrorHandler;
-  private readonly injector: Injector;
-  private readonly store: Store;
+  private readonly runner: Runner;
+  /** The container, if it was made here. It closes its runners first. */
+  private readonly owner: { close(): Promise<void> };
   private readonly toolsets: readonly object[];
-  private readonly active = new Map<RunContext, Promise<unknown>>();
-  private closing?: Promise<void>;
 
-  constructor(private readonly options: McpServerOptions) {
-    const { toolsets = [], tools = [], providers, container, store } = options;
+  constructor({ toolsets = [], tools = [], providers, container, store, onError }: McpServerOptions) {
     if (container && providers) throw new ConfigError('An MCP server takes a container or providers, not both.');
     if (!toolsets.length && !tools.length) throw new ConfigError('An MCP server needs toolsets or tools.');
-    this.report = reporterFor(options.onError);
-    this.injector = container ?? new Container(providers);
-    this.store = typeof store === 'object' ? store : openStore(store);
-
+    const missing = toolsets.findIndex((toolset) => !toolset) + 1;
+    if (missing) throw new ConfigError(`Toolset ${missing} of the MCP server is missing. Is it a circular import?`);
     this.toolsets = [...toolsets, tools];
-    for (const [index, toolset] of toolsets.entries()) {
-      if (!toolset)
-        throw new ConfigError(`Toolset ${index + 1} of the MCP server is missing. Is it a circular import?`);
-    }
     checkNames(this.toolsets.flatMap((toolset) => declaredBy(toolset) ?? []));
-    for (const toolset of toolsets) if (typeof toolset === 'function') this.injector.verify?.(toolset as Class);
+    const injector = container ?? new Container(providers);
+    for (const toolset of toolsets) if (typeof toolset === 'function') injector.verify?.(toolset as Class);
+
+    this.runner = new Runner({ container: injector, store, onError });
+    this.owner = container ? this.runner : (injector as Container);
+    this.report = this.runner.services.report;
+    for (const source of toolsets.filter(isToolSource)) this.runner.services.sources.add(source);
   }
 
   /** Runs `work` with a context and a scope of its own, and releases them afterwards. */
@@ -43,25 +42,15 @@ export class ToolHost {
     signal: AbortSignal,
     work: (ctx: RunContext, toolbox: Toolbox) => Promise<T>,
   ): Promise<T> {
-    const ctx = directContext(context, { userId, signal, store: this.store, onError: this.report });
-    if (this.closing) return Promise.reject(new ConfigError('This MCP server is closed.'));
-    const result = withScope(ctx, this.injector, (build) =>
-      work(ctx, new Toolbox(this.toolsets, { build, list: (source) => source.listTools() })),
-    ).finally(() => this.active.delete(ctx));
-    this.active.set(ctx, result);
-    return result;
+    const { store, injector } = this.runner.services;
+    const ctx = directContext(context, { userId, store, onError: this.report });
+    const job = (): Promise<T> =>
+      withScope(ctx, injector, (build) => work(ctx, new Toolbox(this.toolsets, { build, list })));
+    return this.runner.track(job, signal, ctx.environment.cancellation);
   }
 
   /** Aborts the calls that are at work, then releases the tool sources, and the container and store that it made. */
   close(): Promise<void> {
-    return (this.closing ??= (async () => {
-      const reason = new DOMException('The MCP server was closed.', 'AbortError');
-      for (const { environment } of this.active.keys()) environment.cancellation.abort(reason);
-      await Promise.allSettled(this.active.values());
-      const held: { close?(): Promise<void> }[] = this.toolsets.filter(isToolSource);
-      if (!this.options.container) held.push(this.injector as Container);
-      if (this.store !== this.options.store) held.push(this.store);
-      for (const one of held) await one.close?.().catch((error: unknown) => this.report(error, {}));
-    })());
+    return this.owner.close().catch((error: unknown) => this.report(error, {}));
   }
 }

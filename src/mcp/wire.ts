@@ -23,7 +23,7 @@ export const describe = memo((definition: ToolDefinition): Tool => {
     name,
     description,
     inputSchema: parameters as Tool['inputSchema'],
-    ...(result && result.type !== 'string' && { outputSchema: structureOf(result) }),
+    ...(result && result.type !== 'string' && !result.optional && { outputSchema: structureOf(result) }),
     annotations: { readOnlyHint, idempotentHint: readOnlyHint || (behaviour.idempotent ?? false) },
   };
 });

@@ -1,4 +1,3 @@
-import type MiniSearch from 'minisearch';
 import type { JsonSchema } from '../core/types';
 
 /** What the search reads of a tool. */
@@ -11,10 +10,14 @@ export interface Searchable {
 interface Index {
   /** What was indexed, to notice when the caller has changed the array or a tool in it. */
   readonly tools: readonly Searchable[];
-  readonly engine: MiniSearch;
+  /** For each term, what it adds to the score of each tool that has it, by the tool's position. */
+  readonly weights: ReadonlyMap<string, ReadonlyMap<number, number>>;
 }
 
 const MAX_QUERY_CHARACTERS = 4000;
+/** BM25's usual settings. They are left untuned, since a fit to one set of questions lost on the next. */
+const K1 = 1.2;
+const B = 0.75;
 
 /** English words that say nothing of a task. */
 const STOP_WORDS = new Set(
@@ -31,8 +34,11 @@ const indexes = new WeakMap<readonly Searchable[], Index>();
  */
 export function searchTools<T extends Searchable>(tools: readonly T[], query: string, limit: number): T[] {
   const text = query.slice(0, MAX_QUERY_CHARACTERS).trim();
-  const { engine } = indexOf(tools);
-  const found = engine.search(text).map(({ id }) => tools[id as number]!);
+  const { weights } = indexOf(tools);
+  const scores = new Map<number, number>();
+  for (const term of new Set(termsOf(text)))
+    for (const [id, weight] of weights.get(term) ?? []) scores.set(id, (scores.get(id) ?? 0) + weight);
+  const found = [...scores].sort((a, b) => b[1] - a[1] || a[0] - b[0]).map(([id]) => tools[id]!);
   const named = tools.filter(({ name }) => name === text);
   return [...new Set([...named, ...found])].slice(0, Math.max(limit, 0));
 }
@@ -40,30 +46,43 @@ export function searchTools<T extends Searchable>(tools: readonly T[], query: st
 function indexOf(tools: readonly Searchable[]): Index {
   const known = indexes.get(tools);
   if (known?.tools.length === tools.length && known.tools.every((tool, id) => isSame(tool, tools[id]!))) return known;
-  const Engine = require('minisearch') as typeof MiniSearch;
-  const { stem } = require('porter2') as typeof import('porter2');
-  const engine = new Engine({
-    fields: ['name', 'description', 'arguments'],
-    tokenize: wordsOf,
-    processTerm: (word) => (STOP_WORDS.has(word) ? null : stem(word)),
-    searchOptions: { prefix: (term) => term.length > 3 },
-  });
-  engine.addAll(
-    tools.map(({ name, description, parameters }, id) => ({ id, name, description, arguments: textOf(parameters) })),
-  );
   const index = {
-    engine,
+    weights: weigh(
+      tools.map(({ name, description = '', parameters }) => termsOf(`${name} ${description} ${textOf(parameters)}`)),
+    ),
     tools: tools.map(({ name, description, parameters }) => ({ name, description, parameters })),
   };
   indexes.set(tools, index);
   return index;
 }
 
+function weigh(documents: readonly string[][]): Index['weights'] {
+  const weights = new Map<string, Map<number, number>>();
+  for (const [id, terms] of documents.entries()) {
+    for (const term of terms) {
+      const counts = weights.get(term) ?? new Map<number, number>();
+      weights.set(term, counts.set(id, (counts.get(id) ?? 0) + 1));
+    }
+  }
+  const meanLength = documents.reduce((total, terms) => total + terms.length, 0) / documents.length;
+  for (const counts of weights.values()) {
+    const rarity = Math.log(1 + (documents.length - counts.size + 0.5) / (counts.size + 0.5));
+    for (const [id, count] of counts)
+      counts.set(id, (rarity * count * (K1 + 1)) / (count + K1 * (1 - B + (B * documents[id]!.length) / meanLength)));
+  }
+  return weights;
+}
+
+function termsOf(text: string): string[] {
+  const { stem } = require('porter2') as typeof import('porter2');
+  return wordsOf(text).flatMap((word) => (STOP_WORDS.has(word) ? [] : stem(word)));
+}
+
 function isSame(a: Searchable, b: Searchable): boolean {
   return a.name === b.name && a.description === b.description && a.parameters === b.parameters;
 }
 
-/** Splits identifiers too, drops accents, and takes scripts that have no spaces by pairs of characters. */
+/** Splits identifiers too, drops accents and numbers, and takes scripts that have no spaces by pairs of characters. */
 function wordsOf(text: string): string[] {
   const words = text
     .normalize('NFKD')
@@ -75,7 +94,7 @@ function wordsOf(text: string): string[] {
       (run) => ` ${pairsOf([...run])} `,
     )
     .toLowerCase()
-    .match(/[\p{L}\p{M}]+|\p{N}+/gu);
+    .match(/[\p{L}\p{M}]+/gu);
   return words ?? [];
 }
 

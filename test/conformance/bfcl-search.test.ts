@@ -1,32 +1,40 @@
+import { existsSync } from 'node:fs';
 import { searchTools } from 'toolhand';
 import { readQuestions } from './bfcl/data';
+import { dataPath } from './request-checker';
 
 /** Puts the sets' distinct tools in one list, and searches it with each question as it stands. */
 function measure(sets: string[], among = sets) {
   const definitions = readQuestions(among).flatMap((question) => question.definitions);
   const tools = [...new Map(definitions.toReversed().map((tool) => [tool.name, tool])).values()].reverse();
   const questions = readQuestions(sets);
-  const found = questions.filter(({ text, calls }) => {
-    const names = searchTools(tools, text, 8).map(({ name }) => name);
-    return calls.every(({ name }) => names.includes(name));
+  const [top8, top12] = [8, 12].map((limit) => {
+    const found = questions.filter(({ text, calls }) => {
+      const names = searchTools(tools, text, limit).map(({ name }) => name);
+      return calls.every(({ name }) => names.includes(name));
+    });
+    return (100 * found.length) / questions.length;
   });
-  const share = found.length / questions.length;
-  const figures = `${found.length} of ${questions.length} (${(share * 100).toFixed(1)}%) among ${tools.length} tools`;
-  process.stdout.write(`\nTool search, top 8, ${sets.join(' + ')}: ${figures}\n`);
-  return { tools: tools.length, share };
+  const figures = `${top8!.toFixed(1)}% in the top 8, ${top12!.toFixed(1)}% in the top 12`;
+  process.stdout.write(`\nTool search, ${sets.join(' + ')} (${questions.length}) among ${tools.length}: ${figures}\n`);
+  return top8;
 }
 
-const TUNED_ON = ['simple_python', 'multiple', 'parallel'];
+const WRITTEN = ['simple_python', 'multiple', 'parallel'];
 
 describe('tool search on the Berkeley Function Calling Leaderboard', () => {
-  it('has the right tool among the first 8 of 642 for 96% of questions', () => {
-    const { tools, share } = measure(TUNED_ON);
-    expect(tools).toBe(642);
-    expect(share).toBeGreaterThanOrEqual(0.96);
+  it('has the right tool among the first 8 for 96% of the written questions', () => {
+    expect(measure(WRITTEN)).toBeGreaterThanOrEqual(96);
   });
 
-  it('holds up on questions and tools that had no part in choosing its settings', () => {
-    expect(measure(['live_simple']).share).toBeGreaterThanOrEqual(0.85);
-    expect(measure(['live_simple'], ['live_simple', ...TUNED_ON]).share).toBeGreaterThanOrEqual(0.75);
+  it("holds up on users' questions", () => {
+    expect(measure(['live_simple'])).toBeGreaterThanOrEqual(89);
+    expect(measure(['live_simple'], ['live_simple', ...WRITTEN])).toBeGreaterThanOrEqual(82);
   });
+
+  // These sets are in BFCL's own data folder, and are optional here.
+  for (const [set, least] of Object.entries({ live_multiple: 93.5, parallel_multiple: 87 })) {
+    const test = existsSync(dataPath('bfcl', `BFCL_v4_${set}.json`)) ? it : it.skip;
+    test(`holds up on ${set}`, () => expect(measure([set])).toBeGreaterThanOrEqual(least));
+  }
 });

@@ -37,8 +37,14 @@ describe('tool search', () => {
     expect([names('order', 1).length, names('order', 0).length]).toEqual([1, 0]);
   });
 
-  it.each(['', 'the of a', 'zebra', '__proto__ constructor (*'])('finds nothing for %j', (query) => {
+  it.each(['', 'the of a', 'zebra', 'conv', '__proto__ constructor (*'])('finds nothing for %j', (query) => {
     expect(names(query)).toEqual([]);
+  });
+
+  it('takes no notice of numbers, which are arguments, or of a word that is repeated', () => {
+    const own = [tool('alpha', 'Such as 2024.'), tool('beta', 'Feeds zebras.'), tool('gamma', 'Feeds lions.')];
+    expect(names('2024', 8, own)).toEqual([]);
+    expect(names('lions lions lions zebras', 8, own)).toEqual(['beta', 'gamma']);
   });
 
   it('follows changes to the array and to its tools', () => {

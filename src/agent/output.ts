@@ -7,6 +7,8 @@ import { shapeOf } from '../schema/type-shape';
 /** An agent's structured output. */
 export interface OutputFormat {
   readonly request: NonNullable<ModelRequest['output']>;
+  /** The answer travels as `{ value }`. */
+  readonly wrapped: boolean;
   decode(answer: string): Promise<Decoded<unknown>>;
   /** The answer that a model would have given for a tool's result. */
   answerFor(value: unknown): string;
@@ -18,6 +20,7 @@ export function outputFormat({ type, definitions }: TypeTree): OutputFormat {
   const shape = shapeOf({ type: wrapped ? { kind: 'object', fields: [{ name: 'value', type }] } : type, definitions });
   return {
     request: { name: 'answer', schema: shape.schema },
+    wrapped,
     answerFor: (value) =>
       wrapped ? serialize({ value }) : typeof value === 'string' ? value : serialize(value ?? null),
     async decode(answer) {

@@ -4,7 +4,8 @@ import { hasModifier, isMarked, isOurs } from './marks';
 import { recordOf } from './print';
 import { FROM_BASE } from './references';
 import { nameOf, type Subject, typeArgumentsOf } from './subject';
-import { mayBeAbsent, TypeReader } from './type-reader';
+import { mayBeAbsent } from './syntax';
+import { TypeReader } from './type-reader';
 
 /** The parameters of the constructor in force. */
 export function readDependencies(subject: Subject): Dependency[] {
@@ -64,7 +65,7 @@ export function readOutput(subject: Subject): TypeTree | undefined {
     refer,
     lenient: hasModifier(subject.node, ts.ModifierFlags.Abstract),
   });
-  return subject.attempt(() => reader.tree(type, subject.node, `${subject.name}: output`, written));
+  return subject.attempt(() => reader.tree([{ type, written }], subject.node, `${subject.name}: output`));
 }
 
 /** The `@Persist` fields that the class declares, or whose type it fills in. */
@@ -83,7 +84,9 @@ export function readPersisted(subject: Subject): Stamp['persisted'] {
     if (isInherited) subject.followTypeArguments();
     reach.follow(field);
     const reader = new TypeReader(reach, { use: 'storage', refer, isInherited, lenient: true });
-    subject.attempt(() => persisted.set(name, reader.tree(type, field, `${subject.name}.${name}`, field.type)));
+    subject.attempt(() =>
+      persisted.set(name, reader.tree([{ type, written: field.type }], field, `${subject.name}.${name}`)),
+    );
   }
   return recordOf(persisted);
 }

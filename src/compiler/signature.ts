@@ -1,12 +1,13 @@
 import { ts } from 'ts-morph';
-import type { Field, ToolStamp, TypeTree } from '../core/metadata';
+import type { Field, ToolStamp } from '../core/metadata';
 import { constantOf } from './constants';
 import { isConstraint } from './constraints';
 import { docsOf, parameterDocs } from './docs';
 import { isMarked, isOurs } from './marks';
 import { Refusal } from './problem';
-import { type Reach, returnsIn } from './reach';
-import { mayBeAbsent, type ReadOptions, TypeReader } from './type-reader';
+import type { Reach } from './reach';
+import { readResults } from './results';
+import { type ReadOptions, TypeReader } from './type-reader';
 
 /** A method as one class has it. */
 export interface Method {
@@ -34,7 +35,7 @@ export function readSignature(reach: Reach, method: Method, options: Omit<ReadOp
     context.includes(index) ? null : readParameter(reach, reader, method, symbol, index),
   );
   const definitions = reader.shared.definitions();
-  const tool = { description: docs.description, parameters, definitions, returns: readResult(reach, method, options) };
+  const tool = { description: docs.description, parameters, definitions, ...readResults(reach, method, options) };
   annotate(reach, tool, method, warn);
   return tool;
 }
@@ -131,24 +132,4 @@ function fieldInside({ definitions }: ToolStamp, holder: Field | null | undefine
   const fields = type.fields.map((field) => (field.name === name ? { ...field } : field));
   Object.assign(holder!, { type: { ...type, fields } });
   return fields.find((field) => field.name === name);
-}
-
-function readResult(
-  reach: Reach,
-  { declarations: [declaration], signature }: Method,
-  { refer }: Pick<ReadOptions, 'refer'>,
-): TypeTree | undefined {
-  const type = reach.checker.getAwaitedType(signature.getReturnType());
-  const isPlain = !!type && !!(type.flags & (ts.TypeFlags.String | ts.TypeFlags.Void));
-  if (declaration.type) reach.follow(declaration.type);
-  else if (declaration.body) for (const node of returnsIn(declaration.body)) reach.follow(node, !isPlain);
-  if (!type || mayBeAbsent(type)) return undefined;
-  const written = declaration.type && ts.isTypeReferenceNode(declaration.type) && type !== signature.getReturnType();
-  try {
-    const node = written ? declaration.type.typeArguments?.[0] : declaration.type;
-    return new TypeReader(reach, { use: 'result', refer }).tree(type, declaration, 'result', node);
-  } catch (error) {
-    if (error instanceof Refusal) return undefined;
-    throw error;
-  }
 }

@@ -99,3 +99,13 @@ export function templateOf(type: ts.Type): ts.MappedTypeNode | undefined {
   const { modifiersType: source } = type as { modifiersType?: ts.Type };
   return (source && templateOf(source)) ?? type.getSymbol()?.declarations?.find(ts.isMappedTypeNode);
 }
+
+export const ABSENT = ts.TypeFlags.Undefined | ts.TypeFlags.Void | ts.TypeFlags.Never;
+
+export function optionsIn(type: ts.Type): readonly ts.Type[] {
+  return type.isUnion() ? type.types : [type];
+}
+
+export function mayBeAbsent(type: ts.Type): boolean {
+  return optionsIn(type).some((option) => option.flags & ABSENT);
+}

@@ -10,11 +10,14 @@ import type { Reach } from './reach';
 import { FROM_BASE } from './references';
 import { SharedTypes } from './shared-types';
 import {
+  ABSENT,
   declarationsOf,
   holderOf,
   hidesDefaults,
   isInteger,
   isOpen,
+  mayBeAbsent,
+  optionsIn,
   propertiesOf,
   sourceName,
   templateOf,
@@ -25,7 +28,6 @@ import { asWritten, NO_SCOPE, type Scope, unresolvedIn, variantOf, type Written 
 
 const { TypeFlags } = ts;
 const MAX_DEPTH = 100;
-const ABSENT = TypeFlags.Undefined | TypeFlags.Void | TypeFlags.Never;
 const DATA = 'Use a primitive, an array, a Date, or an object of those.';
 const UNRESOLVED = 'cannot be resolved. Check its name and its import.';
 
@@ -40,6 +42,15 @@ export interface ReadOptions {
   readonly lenient?: boolean;
   /** What the class passes to its bases. */
   readonly scope?: Scope;
+}
+
+/** A type to read, as it was written. */
+export interface Part {
+  readonly type: ts.Type;
+  readonly written?: ts.TypeNode;
+  readonly scope?: Scope;
+  /** The alternatives that count, if not all do. */
+  readonly only?: readonly ts.Type[];
 }
 
 /** Where the reader is: the declaration for an error's line, and the path for its text. */
@@ -63,9 +74,12 @@ export class TypeReader {
     this.checker = reach.checker;
   }
 
-  tree(type: ts.Type, declaration: ts.Node, path: string, written?: ts.TypeNode): TypeTree {
-    const node = this.read(type, { node: declaration, path, depth: 0 }, written);
-    return { type: node, definitions: this.shared.definitions() };
+  /** The union of the parts. */
+  tree(parts: readonly Part[], node: ts.Node, path: string): TypeTree {
+    const options = parts.map(({ type, written, scope, only }) =>
+      this.read(type, { node, path, depth: 0, scope }, written, only),
+    );
+    return { type: unionOf(options), definitions: this.shared.definitions() };
   }
 
   /** A parameter or property, with what its declarations add to its type. The nearest is first, and wins. */
@@ -89,10 +103,9 @@ export class TypeReader {
 
   /** A numeric enum's values mean nothing to a model without their names. */
   private legendOf(type: ts.Type): string {
-    const optionsOf = (one: ts.Type): readonly ts.Type[] => (one.isUnion() ? one.types : [one]);
-    const members = optionsOf(type)
+    const members = optionsIn(type)
       .flatMap((one) => (this.checker.isArrayType(one) ? this.checker.getTypeArguments(one as ts.TypeReference) : one))
-      .flatMap(optionsOf)
+      .flatMap(optionsIn)
       .flatMap((one) =>
         one.isNumberLiteral() && one.symbol?.flags & ts.SymbolFlags.EnumMember
           ? `${one.value} = ${one.symbol.name}`
@@ -101,12 +114,12 @@ export class TypeReader {
     return members.length ? `(${members.join(', ')})` : '';
   }
 
-  private read(type: ts.Type, site: Site, written?: ts.TypeNode): TypeNode {
+  private read(type: ts.Type, site: Site, written?: ts.TypeNode, only = optionsIn(type)): TypeNode {
     if (site.depth > MAX_DEPTH) {
       const path = site.path.replace(/^(.{60}).+/, '$1…');
       throw new Refusal(site.node, `${path} is nested over ${MAX_DEPTH} deep. Does a generic type expand for ever?`);
     }
-    const present = (type.isUnion() ? type.types : [type]).filter((option) => !(option.flags & ABSENT));
+    const present = only.filter((option) => !(option.flags & ABSENT));
     if (present.length === 0) this.refuse(type, site, DATA);
     const missing = written && unresolvedIn(this.checker, written, this.resolved);
     if (missing) throw new Refusal(site.node, `${site.path} needs ${missing.getText()}, which ${UNRESOLVED}`);
@@ -134,7 +147,7 @@ export class TypeReader {
       return [result];
     });
     if (this.options.use === 'input') this.shared.requireTags(options);
-    return options.length === 1 ? options[0]! : { kind: 'union', options };
+    return unionOf(options);
   }
 
   private single(type: ts.Type, site: Site, written?: ts.TypeNode): TypeNode {
@@ -177,7 +190,12 @@ export class TypeReader {
         { ...site, path: `${site.path}[${elements ? index : ''}]`, depth: site.depth + 1 },
         elementType ?? withoutRest((elements ?? typeArguments)?.[index]),
       );
-    if (this.checker.isArrayType(type)) return { kind: 'array', items: part(0) };
+    // In a list, JSON has `null` for `undefined`.
+    const item = (index: number): TypeNode =>
+      this.options.use === 'result' && mayBeAbsent(this.checker.getTypeArguments(type)[index]!)
+        ? unionOf([part(index), { kind: 'null' }])
+        : part(index);
+    if (this.checker.isArrayType(type)) return { kind: 'array', items: item(0) };
     if (this.checker.isTupleType(type)) {
       const { fixedLength, minLength, elementFlags } = type.target as ts.TupleType;
       if (elementFlags.length > fixedLength + 1) this.refuse(type, site, 'Put the rest element last.');
@@ -193,7 +211,12 @@ export class TypeReader {
     const name =
       home && this.reach.program.isSourceFileDefaultLibrary(home) && type.symbol.name.replace(/^Readonly/, '');
     if (name === 'Date') return { kind: 'date' };
+    const toJSON = this.options.use === 'result' && type.getProperty('toJSON');
+    const json = toJSON && this.checker.getTypeOfSymbol(toJSON).getCallSignatures()[0]?.getReturnType();
+    if (json && json.flags & TypeFlags.StringLike) return { kind: 'string' };
     if (name !== 'Set' && name !== 'Map') return undefined;
+    if (this.options.use === 'result')
+      return name === 'Set' ? { kind: 'array', items: item(0) } : sentMap(part(0), () => item(1));
     if (this.options.use !== 'storage') this.refuse(type, site, `Use ${name === 'Set' ? 'an array' : 'a Record'}.`);
     return name === 'Set' ? { kind: 'set', items: part(0) } : { kind: 'map', keys: part(0), values: part(1) };
   }
@@ -290,6 +313,17 @@ export class TypeReader {
   }
 }
 
-export function mayBeAbsent(type: ts.Type): boolean {
-  return (type.isUnion() ? type.types : [type]).some((option) => option.flags & ABSENT);
+function unionOf(options: readonly TypeNode[]): TypeNode {
+  return options.length === 1 ? options[0]! : { kind: 'union', options };
+}
+
+/** A Map is sent as an object while all its keys are strings, as they are in an empty one, and otherwise as pairs. */
+function sentMap(keys: TypeNode, values: () => TypeNode): TypeNode {
+  const options = keys.kind === 'union' ? keys.options : [keys];
+  const isText = (key: TypeNode): boolean =>
+    key.kind === 'string' || typeof (key as { value?: unknown }).value === 'string';
+  const mayBeText = options.some((key) => isText(key) || key.kind === 'unknown');
+  const object: TypeNode = { kind: 'object', fields: [], rest: mayBeText ? values() : undefined };
+  if (options.every(isText)) return object;
+  return unionOf([{ kind: 'array', items: { kind: 'tuple', items: [keys, values()], required: 2 } }, object]);
 }

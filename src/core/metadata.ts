@@ -79,6 +79,8 @@ export type Definitions = Readonly<Record<string, TypeNode>>;
 export interface TypeTree {
   readonly type: TypeNode;
   readonly definitions?: Definitions;
+  /** Only of a result: it may be `undefined`. That of `void` is an empty union. */
+  readonly optional?: true;
 }
 
 export interface ToolStamp {
@@ -88,6 +90,8 @@ export interface ToolStamp {
   readonly definitions?: Definitions;
   /** The awaited return type, when it is data that a schema can describe. */
   readonly returns?: TypeTree;
+  /** The `T` of a `Question<T>` in the return type. */
+  readonly answer?: TypeTree;
 }
 
 /** A constructor parameter. */

@@ -45,7 +45,7 @@ export interface Member {
 const KEYWORDS = [...NUMBER_KEYWORDS, 'minLength', 'maxLength', 'pattern', 'format', 'minItems', 'maxItems'] as const;
 
 /** The root is never a bare reference. */
-export function draftOf({ type, definitions = {} }: TypeTree): Draft {
+export function draftOf({ type, definitions = {}, optional }: TypeTree): Draft {
   const names = new Map<string, string>();
   const $defs: Record<string, Draft> = {};
   const follow = (node: TypeNode): TypeNode =>
@@ -92,7 +92,7 @@ export function draftOf({ type, definitions = {} }: TypeTree): Draft {
     return name;
   }
 
-  return { ...draft(follow(type)), $defs };
+  return { ...draft(follow(type)), ...(optional && { optional }), $defs };
 }
 
 function keywordsOf(node: TypeNode): JsonSchema {
@@ -121,6 +121,7 @@ function draftValues(values: readonly unknown[]): Draft {
 function draftUnion(options: readonly TypeNode[], draft: (node: TypeNode) => Draft): Draft {
   const flatten = (node: TypeNode): TypeNode[] => (node.kind === 'union' ? node.options.flatMap(flatten) : [node]);
   const all = options.flatMap(flatten);
+  if (all.length === 0) return { not: {} };
   let values = all.flatMap((node) => (node.kind === 'literal' ? [node.value] : []));
   const hasString = all.some(({ kind }) => kind === 'string');
   const anyOf = all

@@ -21,6 +21,8 @@ export interface FunctionTool<C = unknown> extends ToolSpec {
 export interface ToolSource {
   /** Called when an agent starts work. Give the same array while the tools are the same. */
   listTools(): Promise<readonly FunctionTool[]>;
+  /** Advice on using the tools, which follows the agent's own instructions. It is read after `listTools` has resolved. */
+  readonly instructions?: string;
   /** Called when a runner that used it closes. */
   close?(): Promise<void>;
 }

@@ -27,7 +27,7 @@ export const definitionsOf = memo((type: Class): readonly ToolDefinition[] => {
   const definitions = [...methods].map(([method, options]) => {
     const stamp = toolStampOf(type, method);
     const { tree, whole } = argumentsOf(stamp);
-    const { returns, parameters } = stamp;
+    const { returns, answer, parameters } = stamp;
     return define({
       name: prefix + (options.name ?? method),
       description: options.description ?? stamp.description ?? '',
@@ -37,6 +37,7 @@ export const definitionsOf = memo((type: Class): readonly ToolDefinition[] => {
       sharesRule: !options.needsApproval,
       shape: shapeOf(tree),
       returns: returns && (() => shapeOf(returns)),
+      answer: answer && (() => shapeOf(answer)),
       run: (target, args, ctx) =>
         (target as Methods)[method]!(
           ...parameters.map((field) => (field ? (whole ? args : own(args, field.name)) : ctx)),

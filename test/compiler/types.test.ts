@@ -223,7 +223,7 @@ test('gives a destructured parameter a name, and its fields their own defaults a
 test('describes a result only when its JSON has that shape', () => {
   class Money {
     toJSON() {
-      return '1.00';
+      return [1, 'EUR'];
     }
   }
   class Tools {
@@ -242,7 +242,10 @@ test('describes a result only when its JSON has that shape', () => {
     }
   }
   expect(toolOf(Tools).returns).toEqual({ type: { kind: 'object', fields: [{ name: 'count', type: number }] } });
-  for (const method of ['nothing', 'maybe', 'map', 'money']) expect(toolOf(Tools, method).returns).toBeUndefined();
+  expect(toolOf(Tools, 'nothing').returns).toEqual({ type: { kind: 'union', options: [] }, optional: true });
+  expect(toolOf(Tools, 'maybe').returns).toEqual({ type: string, optional: true });
+  expect(toolOf(Tools, 'map').returns).toEqual({ type: { kind: 'object', fields: [], rest: number } });
+  expect(toolOf(Tools, 'money').returns).toBeUndefined();
 });
 
 describe('a subclass', () => {

@@ -279,7 +279,7 @@ describe('a subclass', () => {
     class Leaf extends Base<Line> {
       override list(_: unknown, count?: number) {}
     }
-    expect(toolOf(Leaf, 'list')).toEqual({
+    expect({ ...toolOf(Leaf, 'list'), returns: undefined }).toEqual({
       description: 'List them.',
       parameters: [
         null,

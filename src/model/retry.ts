@@ -62,7 +62,10 @@ function backoff(retries: number): number {
   return Math.min(FIRST_DELAY_MS * 2 ** retries, MAX_DELAY_MS) * (1 - Math.random() / 4);
 }
 
-async function sleep(ms: number, signal: AbortSignal): Promise<void> {
-  const { setTimeout } = require('node:timers/promises') as typeof import('node:timers/promises');
-  await setTimeout(ms, undefined, { signal }).catch(() => signal.throwIfAborted());
+function sleep(ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const onAbort = (): void => (clearTimeout(timer), reject(signal.reason as Error));
+    const timer = setTimeout(() => (signal.removeEventListener('abort', onAbort), resolve()), ms);
+    signal.addEventListener('abort', onAbort, { once: true });
+  });
 }

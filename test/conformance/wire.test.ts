@@ -22,6 +22,8 @@ const recordings: Recording[] = readdirSync(dataPath('wire', 'cases')).map((name
 
 /** A queued background response holds no reply yet. Taking it for an empty answer would be wrong. */
 const errorOf = ({ expected }: Recording) => expected.error ?? (expected.finish === 'queued' ? '"queued"' : undefined);
+/** Groq's errors that hold the model's call. */
+const holdsCall = ({ expected }: Recording) => /^Tool call validation failed/.test(expected.error);
 const replies = recordings.filter((recording) => !errorOf(recording));
 
 async function play({ api, stream, status, contentType, body }: Recording) {
@@ -83,15 +85,25 @@ it('has 108 recordings from 19 providers', () => {
 });
 
 onBothClients(() => {
-  it.each(recordings.filter(errorOf))('fails on $name', async (recording) => {
-    const error = await play(recording).catch((thrown) => thrown);
-    expect(error).toBeInstanceOf(ModelError);
-    expect(error.message).toContain(errorOf(recording));
-    expect(error).toMatchObject({
-      status: recording.status === 200 ? undefined : recording.status,
-      contextTooLong: false,
-    });
+  it.each(recordings.filter(holdsCall))('takes the call out of $name', async (recording) => {
+    const { calls } = (await play(recording)).reply;
+    expect(calls).toEqual([
+      { id: '', name: 'get_something_by_name', arguments: expect.stringMatching(/"(bar|value)"/) },
+    ]);
   });
+
+  it.each(recordings.filter((recording) => errorOf(recording) && !holdsCall(recording)))(
+    'fails on $name',
+    async (recording) => {
+      const error = await play(recording).catch((thrown) => thrown);
+      expect(error).toBeInstanceOf(ModelError);
+      expect(error.message).toContain(errorOf(recording));
+      expect(error).toMatchObject({
+        status: recording.status === 200 ? undefined : recording.status,
+        contextTooLong: false,
+      });
+    },
+  );
 
   it.each(replies)('reads $name', async (recording) => {
     const { reply, deltas } = await play(recording);
@@ -116,8 +128,8 @@ onBothClients(() => {
   it.each(replies)('follows up $name', async (recording) => {
     const { api } = recording;
     const items = after((await play(recording)).reply);
-    const body = await bodyOf({ api }, { items });
-    if (api === 'chat') expectChatEcho(recording, body.messages[1]);
+    const body = await bodyOf({ api, server: 'openai' }, { items });
+    if (api === 'chat') expectChatEcho(recording, body.messages[1] ?? {});
     else expectResponsesEcho(recording, body.input.slice(1));
     // xAI gets its hosted calls and citations back in its own shape, which OpenAI's schema does not describe.
     if (!recording.name.startsWith('responses-xai-')) expect(requestProblems(api, body)).toEqual([]);

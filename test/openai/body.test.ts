@@ -4,8 +4,8 @@ import { codeInterpreter, fileSearch, webSearch } from '../../src/providers/open
 import { openai } from '../../src/providers/openai/openai';
 import { bodyOf, completion, request, response, scripted, scriptedFetch, tool, user } from './server';
 
-const chat = { api: 'chat' } as const;
-const responses = { api: 'responses' } as const;
+const chat = { api: 'chat', server: 'openai' } as const;
+const responses = { api: 'responses', server: 'openai' } as const;
 const tools = [tool('find', { city: { type: 'string' }, zip: { type: 'string' } }, ['city'])];
 const parameters = {
   type: 'object',
@@ -36,7 +36,7 @@ it('writes a Chat Completions request', async () => {
     ...common,
     stream: true,
     stream_options: { include_usage: true },
-    max_tokens: 99,
+    max_completion_tokens: 99,
     reasoning_effort: 'low',
     tools: [{ type: 'function', function: definition }],
     tool_choice: { type: 'function', function: { name: 'find' } },
@@ -130,7 +130,9 @@ describe('parts', () => {
       { type: 'file', file: { filename: 'a.pdf', file_data: pdf } },
       { type: 'text', text: 'File "a.csv":\né,1' },
     ]);
-    await expect(bodyOf(chat, linked)).rejects.toThrow('cannot fetch the file a.pdf');
+    expect((await bodyOf(chat, linked)).messages[0].content).toContain(
+      'at https://example.com/a.pdf, which you cannot',
+    );
   });
 
   it('go to Responses', async () => {
@@ -169,20 +171,20 @@ it('sends hosted tools beside its own', async () => {
 it("shortens another provider's long call ids only where there is a limit", async () => {
   const items = turn('x'.repeat(70));
   const { messages } = await bodyOf({ ...chat, baseURL: 'https://api.openai.com/v1', apiKey: 'key' }, { items });
-  expect(messages[1].tool_calls[0].id).toMatch(/^call_\w{32}$/);
+  expect(messages[1].tool_calls[0].id).toMatch(/^[a-zA-Z0-9]{9}$/);
   expect(messages[2].tool_call_id).toBe(messages[1].tool_calls[0].id);
   const { input } = await bodyOf(responses, { items });
   expect([input[1].call_id, input[2].call_id]).toEqual(Array(2).fill(messages[2].tool_call_id));
-  expect((await bodyOf(chat, { items })).messages[2].tool_call_id).toHaveLength(70);
+  expect((await bodyOf({}, { items })).messages[2].tool_call_id).toHaveLength(70);
 });
 
-it('reads an old item once, and sends each request as a prefix of the next', async () => {
-  const content = jest.fn(() => 'Hello');
-  const first = Object.defineProperty({ role: 'user' }, 'content', { get: content }) as Item;
+it('serialises an old item once, and sends each request as a prefix of the next', async () => {
+  const calls = jest.fn(() => undefined);
+  const first = Object.defineProperty({ role: 'assistant', content: 'Hi' }, 'calls', { get: calls }) as Item;
   const { ask, requests } = scripted(chat, completion({ content: 'ok' }));
   await ask({ instructions: 'Be brief.', tools, items: [first] });
   await ask({ instructions: 'Be brief.', tools, items: [first, ...turn('a')] });
-  expect(content).toHaveBeenCalledTimes(1);
+  expect(calls).toHaveBeenCalledTimes(1);
   expect(requests[1]!.text.startsWith(requests[0]!.text.slice(0, -2))).toBe(true);
 });
 

@@ -65,9 +65,20 @@ it.each([
 });
 
 it('reads usage from a chunk without choices', async () => {
-  const usage = { prompt_tokens: 7, completion_tokens: 2, prompt_tokens_details: { cached_tokens: 4 } };
+  const usage = {
+    prompt_tokens: 7,
+    completion_tokens: 2,
+    prompt_tokens_details: { cached_tokens: 4, cache_write_tokens: 2 },
+  };
   const reply = await read(sse({ choices: [] }, chunk({ content: 'a' }, 'stop'), { choices: [], usage }, '[DONE]'));
-  expect(reply.usage).toEqual({ inputTokens: 7, outputTokens: 2, totalTokens: 9, cachedTokens: 4, reasoningTokens: 0 });
+  expect(reply.usage).toEqual({
+    inputTokens: 7,
+    outputTokens: 2,
+    totalTokens: 9,
+    cachedTokens: 4,
+    cacheWriteTokens: 2,
+    reasoningTokens: 0,
+  });
 });
 
 it('reads refusals, citations and text in parts', async () => {

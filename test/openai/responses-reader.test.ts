@@ -1,7 +1,7 @@
 import type { AssistantItem, Item } from '../../src/core/items';
 import { after, bodyOf, message, response, scripted, sse } from './server';
 
-const api = { api: 'responses' } as const;
+const api = { api: 'responses', server: 'openai' } as const;
 const replayed = async (items: Item[]) => (await bodyOf(api, { items })).input.slice(1);
 const reasoning = { type: 'reasoning', id: 'rs_1', summary: [], encrypted_content: 'whole' };
 const call = { type: 'function_call', id: 'fc_1', call_id: 'theirs', name: 'find', arguments: '{"city":"Oslo"}' };

@@ -1,17 +1,23 @@
-import type { Item } from '../../core/items';
+import type { Item, Part, ToolResultItem } from '../../core/items';
 import type { JsonSchema } from '../../core/types';
 import type { ModelReply, ModelRequest, ToolSpec } from '../../model/model';
+import type { Habits } from './servers';
 
 export type Fields = Record<string, unknown>;
 
 /** The model and server at the other end. */
-export interface Target {
+export interface Target extends Habits {
   readonly model: string;
   /** Marks the echoes that this target made, which are the only ones that it gets back. */
   readonly source: string;
-  /** The server is OpenAI's or Azure's, not merely compatible. */
-  readonly official: boolean;
 }
+
+/** A result with its media loaded. Only an API with `partsInResults` gets one. */
+export interface ShownResult extends ToolResultItem {
+  readonly parts?: readonly Part[];
+}
+
+export type Listener = Pick<ModelRequest, 'onText' | 'onReasoning' | 'onArguments'>;
 
 /** A schema as it is sent. */
 export interface WireSchema {
@@ -35,14 +41,17 @@ export interface Api {
   readonly maxTools?: number;
   /** The body's field for the conversation. */
   readonly historyField: string;
+  /** Whether a result can hold images and files, and a file can be given by its address. */
+  readonly partsInResults: boolean;
   /** The body's fields, apart from the conversation, tools, tool choice and output format. */
-  fields(request: ModelRequest, target: Target): Fields;
+  fields(request: ModelRequest, instructions: string, target: Target): Fields;
   /** What goes before the history. */
   preamble(instructions: string): readonly Fields[];
-  entries(item: Item, target: Target): readonly Fields[];
+  /** Gives none for a turn with nothing in it. */
+  entries(item: Item | ShownResult, target: Target): readonly Fields[];
   tool(tool: ToolSpec, parameters: WireSchema): Fields;
   namedChoice(name: string): Fields;
   /** The body's field for the output format, and its value. */
   format(name: string, output: WireSchema): readonly [string, Fields];
-  reader(target: Target, onText: ModelRequest['onText']): ReplyReader;
+  reader(source: string, listener: Listener): ReplyReader;
 }

@@ -1,8 +1,12 @@
 import { ConfigError } from '../../core/errors';
 import type { Item } from '../../core/items';
 import { memo } from '../../core/memo';
+import type { JsonSchema } from '../../core/types';
 import type { ModelRequest, ToolSpec } from '../../model/model';
-import type { Api, Fields, Target } from './api';
+import type { Api, Fields, Target, WireSchema } from './api';
+import { isBlank } from './content';
+import { say } from './prompts';
+import { alternating } from './turns';
 import { wireSchema } from './wire-schema';
 
 type Output = NonNullable<ModelRequest['output']>;
@@ -12,35 +16,50 @@ const RESERVED = ['messages', 'input', 'tools', 'stream'];
 
 /** Writes request bodies. Each item, tool and output format is serialised once, however often it is sent. */
 export class BodyWriter {
-  private readonly items = memo((item: Item) => listed(this.api.entries(item, this.target)));
+  private readonly item = memo((item: Item) => listed(this.api.entries(filled(item), this.target)));
+  private readonly schema = memo((schema: JsonSchema) => wireSchema(schema, this.target.strict, this.target));
+  private readonly tool = memo((tool: ToolSpec) => this.define(tool, this.schema(tool.parameters)));
 
-  private readonly tool = memo((tool: ToolSpec) =>
-    stringify(this.api.tool(tool, wireSchema(tool.parameters, this.strict))),
-  );
-
-  private readonly tools = memo((tools: readonly ToolSpec[]) => tools.map(this.tool).join());
+  private readonly tools = memo((tools: readonly ToolSpec[]) => {
+    const { target } = this;
+    const mixed = target.uniformStrict && target.strict && tools.some((tool) => !this.schema(tool.parameters).strict);
+    return tools
+      .map(mixed ? (tool) => this.define(tool, wireSchema(tool.parameters, false, target)) : this.tool)
+      .join();
+  });
 
   private readonly format = memo(({ name, schema }: Output) => {
     const valid = name.replace(/[^\w-]+/g, '_').slice(0, 64) || 'output';
-    const [field, value] = this.api.format(valid, wireSchema(schema, this.strict));
+    const [field, value] = this.api.format(valid, this.schema(schema));
     return { field, members: stringify(value).slice(1, -1) };
   });
+
+  private preamble = { instructions: '', json: '' };
 
   constructor(
     private readonly api: Api,
     private readonly target: Target,
-    private readonly strict: boolean,
   ) {}
 
-  /** What stays the same comes first and the history last, so that one request is a prefix of the next. */
-  write(request: ModelRequest): string {
-    const { api } = this;
-    const { toolChoice, parallelToolCalls, extra } = request.settings;
+  /**
+   * What stays the same comes first and the history last, so that one request is a prefix of the next.
+   * @param shown The request's items with their media, if they have any.
+   */
+  write(request: ModelRequest, shown = request.items): string {
+    const { api, target } = this;
+    const { parallelToolCalls, extra } = request.settings;
+    const { listed: specs, late, toolChoice } = offer(request, target);
     const hosted = request.hostedTools.length > 0 ? listed(request.hostedTools.map((tool) => tool.hosted)) : '';
-    const tools = joined(this.tools(request.tools), hosted);
-    const fields = api.fields(request, this.target);
+    const tools = joined(this.tools(specs), hosted);
+    const { instructions, items } = target.alternates
+      ? alternating(
+          request.instructions,
+          shown.filter((item) => item.role !== 'assistant' || this.item(item)),
+        )
+      : { instructions: request.instructions, items: shown };
+    const fields = api.fields(request, instructions, target);
     // Both are refused in a request without tools.
-    if (tools) fields.parallel_tool_calls = parallelToolCalls;
+    if (tools || late) fields.parallel_tool_calls = parallelToolCalls;
     const choice = typeof toolChoice === 'object' ? api.namedChoice(toolChoice.name) : toolChoice;
     if (extra) addExtra(fields, extra);
 
@@ -53,11 +72,64 @@ export class BodyWriter {
       body += `"${field}":{${joined(others, members)}},`;
       fields[field] = undefined;
     }
-    let history = listed(api.preamble(request.instructions));
-    for (const item of request.items) history = joined(history, this.items(item));
-    body += joined(membersOf(fields), `"${api.historyField}":[${history}]`);
+    body += joined(membersOf(fields), `"${api.historyField}":[${this.history(instructions, items, late)}]`);
     return tools && choice && !fields.tool_choice ? `${body},"tool_choice":${JSON.stringify(choice)}}` : `${body}}`;
   }
+
+  private history(instructions: string, items: readonly Item[], late: Offer['late']): string {
+    if (instructions !== this.preamble.instructions)
+      this.preamble = { instructions, json: listed(this.api.preamble(instructions)) };
+    let history = this.preamble.json;
+    for (let position = 0; position <= items.length; position++) {
+      const tools = late?.get(position);
+      if (tools)
+        history = joined(history, `{"type":"additional_tools","role":"developer","tools":[${this.tools(tools)}]}`);
+      if (position < items.length) history = joined(history, this.item(items[position]!));
+    }
+    return history;
+  }
+
+  private define(tool: ToolSpec, parameters: WireSchema): string {
+    return stringify(this.api.tool(tool, parameters));
+  }
+}
+
+interface Offer {
+  readonly listed: readonly ToolSpec[];
+  /** The tools that are declared in the history, by the position of the item that they come before. */
+  readonly late?: ReadonlyMap<number, readonly ToolSpec[]>;
+  readonly toolChoice?: ModelRequest['settings']['toolChoice'];
+}
+
+/** Where each tool goes. A list that stays the same while tools join keeps the provider's cache. */
+function offer({ tools, items, joinedAt, settings: { toolChoice } }: ModelRequest, target: Target): Offer {
+  const named = typeof toolChoice === 'object' ? toolChoice.name : undefined;
+  // A server that ignores the choice can still be kept from the tools that it rules out.
+  if (!target.toolChoice)
+    return { listed: named || toolChoice === 'none' ? tools.filter(({ name }) => name === named) : tools };
+  if (!target.additionalTools || !joinedAt?.size) return { listed: tools, toolChoice };
+  const listed: ToolSpec[] = [];
+  const late = new Map<number, ToolSpec[]>();
+  for (const tool of tools) {
+    let position = joinedAt.get(tool.name);
+    // Most models refuse a choice that names a tool from outside the list.
+    if (position === undefined || tool.name === named) listed.push(tool);
+    else {
+      position = Math.min(position, items.length);
+      while (items[position]?.role === 'tool') position++;
+      late.set(position, [...(late.get(position) ?? []), tool]);
+    }
+  }
+  // Any choice needs a list.
+  return listed.length === 0 && (toolChoice ?? 'auto') !== 'auto'
+    ? { listed: tools, toolChoice }
+    : { listed, late, toolChoice };
+}
+
+/** Several servers refuse a message with no text. */
+function filled(item: Item): Item {
+  const message = item.role === 'user' || item.role === 'system';
+  return message && typeof item.content === 'string' && isBlank(item.content) ? { ...item, content: say.empty } : item;
 }
 
 /** Lists and objects add to ours, so that `reasoning: { summary }` keeps the effort. Anything else replaces. */

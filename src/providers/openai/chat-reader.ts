@@ -1,6 +1,7 @@
 import type { Echo } from '../../core/items';
-import type { ModelReply, ModelRequest } from '../../model/model';
-import type { Fields, ReplyReader } from './api';
+import type { ModelReply } from '../../model/model';
+import type { Fields, Listener, ReplyReader } from './api';
+import { type CallDelta, ChatCalls, failedCall } from './chat-calls';
 import { type Annotation, citationsOf } from './citations';
 import { cutOff, Fault, notAReply, reported } from './failure';
 import { usageOf, type WireUsage } from './usage';
@@ -18,16 +19,16 @@ interface Reasoning {
   extra_content?: Fields;
 }
 
-interface CallDelta {
-  readonly index?: number | null;
-  readonly id?: string | null;
-  readonly function?: { readonly name?: string | null; readonly arguments?: unknown } | null;
-  readonly extra_content?: unknown;
+interface ContentPart {
+  readonly type: string;
+  readonly text?: string;
+  readonly thinking?: string | readonly ContentPart[];
 }
 
 /** A whole message, or a piece of one. */
 interface Delta extends Reasoning {
-  readonly content?: string | readonly { readonly type: string; readonly text?: string }[] | null;
+  readonly content?: string | readonly ContentPart[] | null;
+  readonly reasoning?: unknown;
   readonly refusal?: string | null;
   readonly tool_calls?: readonly CallDelta[] | null;
   readonly annotations?: readonly Annotation[] | null;
@@ -35,6 +36,9 @@ interface Delta extends Reasoning {
 
 interface Chunk {
   readonly id?: string;
+  readonly model?: string;
+  /** Perplexity's sources. Each chunk has all so far. */
+  readonly citations?: readonly unknown[] | null;
   readonly error?: unknown;
   readonly object?: string;
   readonly usage?: WireUsage | null;
@@ -46,12 +50,6 @@ interface Chunk {
     readonly finish_reason?: string | null;
     readonly error?: unknown;
   }[];
-}
-
-interface Call {
-  id: string;
-  name: string;
-  arguments: string;
 }
 
 const CUT_SHORT = new Map<string, ModelReply['finish']>([
@@ -74,18 +72,15 @@ export class ChatReader implements ReplyReader {
   private id: string | undefined;
   private usage: WireUsage | undefined;
   private answered = false;
-  private readonly calls: Call[] = [];
-  /** The position in `calls` of the latest call with each stream index. */
-  private positions: Map<number | undefined, number> | undefined;
-  /** The latest piece of arguments. Looking at the end of the joined text would copy all of it each time. */
-  private lastPiece = '';
-  private callExtras: unknown[] | undefined;
+  private model: string | undefined;
+  private calls: ChatCalls | undefined;
+  private sources: Chunk['citations'];
   private reasoning: Reasoning | undefined;
   private annotations: Annotation[] | undefined;
 
   constructor(
     private readonly source: string,
-    private readonly onText: ModelRequest['onText'],
+    private readonly listener: Listener,
   ) {}
 
   whole(body: Chunk): void {
@@ -95,80 +90,76 @@ export class ChatReader implements ReplyReader {
 
   event(chunk: Chunk): boolean {
     this.take(chunk, false);
-    return false;
+    return chunk.error !== undefined && chunk.error !== null;
   }
 
   finish(closed: boolean): ModelReply {
     if (!this.answered || !(closed || this.reason)) throw cutOff();
     if (BROKEN.test(this.reason)) throw new Fault(`the server ended the reply with "${this.reason}".`);
+    const { calls, extras } = this.calls?.finish() ?? { calls: [] };
+    const annotations = this.annotations ?? this.sources?.flatMap((url) => (typeof url === 'string' ? { url } : []));
     return {
       text: this.text,
-      calls: this.calls,
+      calls,
       finish: CUT_SHORT.get(this.reason) ?? 'stop',
       refusal: this.refusal || undefined,
       usage: usageOf(this.usage),
       id: this.id,
-      echo: this.echo(),
-      citations: this.annotations && citationsOf(this.annotations),
+      model: this.model,
+      echo: this.echo(extras),
+      citations: annotations && citationsOf(annotations),
     };
   }
 
   private take(chunk: Chunk, whole: boolean): void {
     const choice = chunk.choices?.[0];
     const error = chunk.error ?? choice?.error ?? (chunk.object === 'error' && chunk);
-    if (error) throw reported(error);
+    if (error) return this.recover(error);
     this.id ||= chunk.id;
+    this.model ||= chunk.model || undefined;
+    if (Array.isArray(chunk.citations)) this.sources = chunk.citations;
     this.usage = chunk.usage ?? chunk.x_groq?.usage ?? this.usage;
     if (!choice || (choice.index && !whole)) return;
     if (choice.finish_reason) this.reason = choice.finish_reason;
     const delta = whole ? choice.message : choice.delta;
     if (!delta) return;
     this.answered = true;
+    this.addReasoning(delta, whole);
     const { content } = delta;
     if (typeof content === 'string') this.addText(content);
-    else if (content) for (const part of content) if (part.type === 'text') this.addText(part.text);
+    else if (content) for (const part of content) this.addPart(part);
     if (delta.refusal) this.refusal += delta.refusal;
-    if (delta.tool_calls) for (const call of delta.tool_calls) this.addCall(call, whole);
+    if (delta.tool_calls)
+      for (const call of delta.tool_calls) (this.calls ??= new ChatCalls(this.listener)).add(call, whole);
     if (delta.annotations?.length) (this.annotations ??= []).push(...delta.annotations);
-    this.addReasoning(delta, whole);
+  }
+
+  /** A call that the server found invalid is still the model's reply. The runner tells the model what is wrong with it. */
+  private recover(error: unknown): void {
+    const call = failedCall(error);
+    if (!call) throw reported(error);
+    (this.calls ??= new ChatCalls(this.listener)).add(call, false);
+    this.answered = true;
+    this.reason = 'tool_calls';
+  }
+
+  private addPart({ type, text, thinking }: ContentPart): void {
+    if (type === 'text') return this.addText(text);
+    const thought = typeof thinking === 'string' ? thinking : thinking?.map((part) => part.text).join('');
+    if (thought) this.listener.onReasoning?.(thought);
   }
 
   private addText(text: string | undefined): void {
     if (!text) return;
     this.text += text;
-    this.onText?.(text);
-  }
-
-  private addCall(delta: CallDelta, whole: boolean): void {
-    const id = delta.id ?? '';
-    const name = delta.function?.name ?? '';
-    const given = delta.function?.arguments ?? '';
-    const text = typeof given === 'string' ? given : JSON.stringify(given);
-    const position = whole ? this.calls.length : this.positionOf(delta.index ?? undefined, id, name, text);
-    const call = (this.calls[position] ??= { id, name, arguments: '' });
-    call.id ||= id;
-    call.name ||= name;
-    call.arguments += text;
-    this.lastPiece = text || this.lastPiece;
-    if (delta.extra_content) (this.callExtras ??= [])[position] = delta.extra_content;
-  }
-
-  /** Some servers give every call the same index, or none, and some repeat the id and name in each delta. */
-  private positionOf(index: number | undefined, id: string, name: string, text: string): number {
-    const positions = (this.positions ??= new Map<number | undefined, number>());
-    const position = positions.get(index) ?? (index === undefined ? this.calls.length - 1 : -1);
-    const open = this.calls[position];
-    const restarts = this.lastPiece.endsWith('}') && text.startsWith('{');
-    const another =
-      !open ||
-      (name && open.name && (name !== open.name || (id && id !== open.id) || (restarts && isJson(open.arguments))));
-    if (!another) return position;
-    positions.set(index, this.calls.length);
-    return this.calls.length;
+    this.listener.onText?.(text);
   }
 
   private addReasoning(delta: Delta, whole: boolean): void {
     const { reasoning_content: text, reasoning_details: details, extra_content: extra } = delta;
+    // Some servers give the same words in two of these fields.
+    const shown = text || delta.reasoning || details?.map((detail) => detail.text ?? detail.summary).join('');
+    if (shown && typeof shown === 'string') this.listener.onReasoning?.(shown);
     if (typeof text !== 'string' && !details?.length && !extra) return;
     const reasoning = (this.reasoning ??= {});
     if (typeof text === 'string') reasoning.reasoning_content = (reasoning.reasoning_content ?? '') + text;
@@ -176,20 +167,10 @@ export class ChatReader implements ReplyReader {
     for (const detail of details ?? []) addDetail((reasoning.reasoning_details ??= []), detail, whole);
   }
 
-  private echo(): Echo | undefined {
-    const { reasoning: message, callExtras } = this;
-    if (!message && !callExtras) return undefined;
-    const calls = callExtras && Array.from(callExtras, (extra) => extra ?? null);
+  private echo(calls: ChatEcho['calls']): Echo | undefined {
+    const { reasoning: message } = this;
+    if (!message && !calls) return undefined;
     return { source: this.source, data: { ...(message && { message }), ...(calls && { calls }) } satisfies ChatEcho };
-  }
-}
-
-function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
   }
 }
 

@@ -1,21 +1,19 @@
-import { ConfigError } from '../../core/errors';
 import type { AssistantItem, Item, Part } from '../../core/items';
 import type { Api, Fields, Target } from './api';
 import { type ChatEcho, ChatReader } from './chat-reader';
-import { fitId, inlineText } from './content';
-
-const MAX_ID_CHARS = 40;
+import { fitId, isBlank, resultText } from './content';
 
 /** The Chat Completions API, which nearly every compatible server speaks. */
 export const chat: Api = {
   path: '/chat/completions',
   maxTools: 128,
   historyField: 'messages',
+  partsInResults: false,
 
-  fields: ({ settings, onText }, { official }) => ({
-    store: false,
+  fields: ({ settings, onText }, _, { official, streamOptions }) => ({
+    store: official ? false : undefined,
     stream: onText && true,
-    stream_options: onText && { include_usage: true },
+    stream_options: onText && streamOptions ? { include_usage: true } : undefined,
     temperature: settings.temperature,
     top_p: settings.topP,
     // OpenAI's reasoning models refuse the older name, and several compatible servers know only that one.
@@ -25,48 +23,44 @@ export const chat: Api = {
   }),
 
   preamble: (instructions) => (instructions ? [{ role: 'system', content: instructions }] : []),
-  entries: (item, target) => [message(item, target)],
+  entries,
 
   tool: ({ name, description }, { schema, strict }) => ({
     type: 'function',
-    function: { name, description: description || undefined, parameters: schema, strict },
+    function: { name, description: description || undefined, parameters: schema, strict: strict || undefined },
   }),
 
   namedChoice: (name) => ({ type: 'function', function: { name } }),
-  format: (name, output) => ['response_format', { type: 'json_schema', json_schema: { name, ...output } }],
-  reader: ({ source }, onText) => new ChatReader(source, onText),
+  format: (name, { schema, strict }) => [
+    'response_format',
+    { type: 'json_schema', json_schema: { name, schema, strict: strict || undefined } },
+  ],
+  reader: (source, listener) => new ChatReader(source, listener),
 };
 
-function message(item: Item, target: Target): Fields {
+function entries(item: Item, target: Target): Fields[] {
   if (item.role === 'assistant') return assistant(item, target);
-  if (item.role === 'tool') return { role: 'tool', tool_call_id: callId(item.callId, target), content: item.content };
+  if (item.role === 'tool')
+    return [{ role: 'tool', tool_call_id: fitId(item.callId, target.callId), content: resultText(item) }];
   const { role, content } = item;
-  return { role, content: typeof content === 'string' ? content : content.map(inlineText).map(part) };
+  return [{ role, content: typeof content === 'string' ? content : content.map(part) }];
 }
 
-function assistant({ content, calls = [], echo }: AssistantItem, target: Target): Fields {
+function assistant({ content, calls = [], echo }: AssistantItem, target: Target): Fields[] {
   const echoed = echo?.source === target.source ? (echo.data as ChatEcho) : undefined;
+  if (calls.length === 0) return isBlank(content) ? [] : [{ role: 'assistant', content, ...echoed?.message }];
   const toolCalls = calls.map(({ id, name, arguments: text }, position) => ({
-    id: callId(id, target),
+    id: fitId(id, target.callId),
     type: 'function',
     function: { name, arguments: text },
-    extra_content: echoed?.calls?.[position] ?? undefined,
+    extra_content: echoed?.calls?.[position] ?? (position === 0 ? target.callNeeds : undefined),
   }));
-  return calls.length === 0
-    ? { role: 'assistant', content, ...echoed?.message }
-    : { role: 'assistant', content: content || null, tool_calls: toolCalls, ...echoed?.message };
-}
-
-/** Compatible servers have longer ids of their own, and some keep data in them. */
-function callId(id: string, { official }: Target): string {
-  return official ? fitId(id, MAX_ID_CHARS) : id;
+  const remarks = isBlank(content) ? null : content;
+  return [{ role: 'assistant', content: remarks, tool_calls: toolCalls, ...target.turnNeeds, ...echoed?.message }];
 }
 
 function part(given: Part): Fields {
   if (given.type === 'text') return { type: 'text', text: given.text };
   if (given.type === 'image') return { type: 'image_url', image_url: { url: given.url, detail: given.detail } };
-  if (given.url.startsWith('data:')) return { type: 'file', file: { filename: given.name, file_data: given.url } };
-  throw new ConfigError(
-    `Chat Completions cannot fetch the file ${given.name}. Pass it as a data: URL, or use openai(name, { api: 'responses' }).`,
-  );
+  return { type: 'file', file: { filename: given.name, file_data: given.url } };
 }

@@ -1,6 +1,10 @@
 import type { ClientOptions, OpenAI } from 'openai';
 import { ConfigError, messageOf } from '../../core/errors';
+import { type Failure, isRetryableStatus } from '../../model/retry';
 import { redact, secretsOf } from '../../model/secrets';
+import { type Dispatcher, patient } from './dispatcher';
+import type { ClientError } from './failure';
+import { serverAt } from './servers';
 
 /** An `OpenAI` or `AzureOpenAI` instance, from any copy of the package at version 6 or 7. */
 export interface OpenAIClient {
@@ -16,41 +20,60 @@ interface Internals {
   readonly deploymentName?: string;
   readonly _options: ClientOptions;
   getUserAgent(): string;
+  makeStatusError(status: number, body: unknown, ...rest: unknown[]): Error;
 }
 
 const HEADERS = { 'content-type': 'application/json' };
-const MAX_RETRY_AFTER_MS = 60_000;
+
+/** Azure's earlier versions have the Responses API only on the v1 path, which takes no version. */
+const FIRST_WITH_RESPONSES = '2025-03';
 
 /** Loopback, private and link-local addresses, and names that only a local network resolves. */
 const LOCAL_HOST =
   /^(?:(?:0\.0|127\.\d+|10\.\d+|192\.168|172\.(?:1[6-9]|2\d|3[01]))\.\d+\.\d+|\[(?:::1|f[cde]\w\w:.*)\]|[^.:]+|.+\.(?:localhost|local|internal|lan|svc))$/;
 
-/** The official client, which owns the URL, authentication, retries and HTTP errors. */
+/** The official client, which owns the URL, authentication and HTTP errors. */
 export class Connection {
   readonly #client: OpenAI;
   readonly #url: URL;
-  readonly #azure: boolean;
+  readonly #azureVersion: string | undefined;
+  readonly #fetchOptions: object | undefined;
 
   constructor(url: URL, options: ClientOptions, ready: OpenAIClient | undefined) {
-    const client = (ready as OpenAI | undefined) ?? createClient(url, options);
-    const { apiVersion, deploymentName: deployment, fetch } = client as unknown as Internals;
     this.#url = url;
-    this.#azure = apiVersion !== undefined;
-    this.#client = (client as unknown as Internals).getUserAgent().includes('/JS 6.')
-      ? client.withOptions({ fetch: likeVersion7(fetch), ...(this.#azure && { apiVersion, deployment }) })
-      : client;
+    this.#client = keepingErrorBodies((ready as OpenAI | undefined) ?? createClient(url, options), ready !== undefined);
+    const { apiVersion, fetch } = this.#client as unknown as Internals;
+    const { dispatcher } = (this.#client.fetchOptions ?? {}) as { dispatcher?: Dispatcher };
+    this.#azureVersion = apiVersion;
+    // The app's own `fetch` may choose a dispatcher, such as a proxy, and ours must not replace that.
+    this.#fetchOptions = dispatcher || fetch === globalThis.fetch ? { dispatcher: patient(dispatcher) } : undefined;
   }
 
   get timeoutMs(): number {
     return this.#client.timeout;
   }
 
-  /** Resolves once the headers of a good response have come. */
-  post(path: string, model: string, json: string, signal: AbortSignal): Promise<Response> {
-    // Azure's client takes only an object, and reads the deployment's name from it.
-    const body = this.#azure ? Object.assign(Buffer.from(json), { model }) : json;
-    return this.#client.post(path, { body, headers: HEADERS, signal }).asResponse();
+  get maxRetries(): number {
+    return this.#client.maxRetries;
   }
+
+  /** Makes one attempt, and resolves once the headers of a good response have come. */
+  post(path: string, model: string, json: string, signal: AbortSignal): Promise<Response> {
+    const version = this.#azureVersion;
+    // Azure's client takes only an object, and reads the deployment's name from it.
+    const body = version ? Object.assign(Buffer.from(json), { model }) : json;
+    const options = { body, headers: HEADERS, signal, maxRetries: 0, fetchOptions: this.#fetchOptions };
+    if (path !== '/responses' || !version || version >= FIRST_WITH_RESPONSES)
+      return this.#client.post(path, options).asResponse();
+    return this.#client.post(`/v1${path}`, { ...options, query: { 'api-version': undefined } }).asResponse();
+  }
+
+  /** Only a failure before the reply began is worth another attempt. A timeout is not, or it would not be the limit. */
+  readonly judge = (error: unknown): Failure => {
+    const { status, headers } = (error ?? {}) as ClientError;
+    if (status) return { headers, retryable: isRetryableStatus(status) || headers?.get('x-should-retry') === 'true' };
+    return { retryable: error instanceof (this.#client.constructor as typeof OpenAI).APIConnectionError };
+  };
 
   redact(text: string): string {
     const { defaultHeaders, defaultQuery } = (this.#client as unknown as Internals)._options;
@@ -72,7 +95,7 @@ function keyFor(url: URL, options: ClientOptions): ClientOptions['apiKey'] {
   const local = LOCAL_HOST.test(url.hostname);
   const { OPENAI_API_KEY: key, OPENAI_BASE_URL: baseURL = '' } = process.env;
   // When another provider's own variable is unset, OpenAI's key must not go to it instead.
-  const meant = local || isOpenAI(url) || (URL.canParse(baseURL) && new URL(baseURL).host === url.host);
+  const meant = local || serverAt(url) === 'openai' || (URL.canParse(baseURL) && new URL(baseURL).host === url.host);
   if (meant && key?.trim()) return key.trim();
   // The client refuses to start without a key.
   if (local || secretsOf(url, pairsOf(options.defaultHeaders)).some(Boolean)) return 'none';
@@ -80,10 +103,6 @@ function keyFor(url: URL, options: ClientOptions): ClientOptions['apiKey'] {
     ? 'Set OPENAI_API_KEY, or pass apiKey to openai(). For a local server, set OPENAI_BASE_URL instead.'
     : 'Pass apiKey to openai(), or set OPENAI_API_KEY together with OPENAI_BASE_URL.';
   throw new ConfigError(`There is no API key for ${url.host}. ${fix}`);
-}
-
-export function isOpenAI(url: URL): boolean {
-  return /(^|\.)api\.openai\.com$/.test(url.hostname);
 }
 
 function createClient(url: URL, options: ClientOptions): OpenAI {
@@ -97,25 +116,16 @@ function createClient(url: URL, options: ClientOptions): OpenAI {
 }
 
 /**
- * Version 6 waits as long as `Retry-After` says, be it a day, and drops the body of an error unless it has an `error`
- * field, as those of vLLM and Mistral do not. This amends failed responses so that it acts as version 7 does.
+ * Version 6 drops the body of an error unless it has an `error` field, as those of vLLM and Mistral do not.
+ * @param shared The client is the app's, and must stay as it is.
  */
-function likeVersion7(send: typeof fetch): typeof fetch {
-  return async (url, init) => {
-    const response = await send(url, init);
-    if (response.status < 400) return response;
-    const headers = new Headers(response.headers);
-    const after = headers.get('retry-after') ?? '';
-    const waitMs = Number(headers.get('retry-after-ms')) || parseFloat(after) * 1000 || Date.parse(after) - Date.now();
-    if (waitMs > MAX_RETRY_AFTER_MS) for (const name of ['retry-after', 'retry-after-ms']) headers.delete(name);
-    return new Response(withErrorField(await response.text().catch(messageOf)), { status: response.status, headers });
-  };
-}
-
-function withErrorField(text: string): string {
-  try {
-    return (JSON.parse(text) as { error?: unknown }).error ? text : `{"error":${text}}`;
-  } catch {
-    return text;
-  }
+function keepingErrorBodies(client: OpenAI, shared: boolean): OpenAI {
+  const given = client as unknown as Internals;
+  if (!given.getUserAgent().includes('/JS 6.')) return client;
+  const { apiVersion, deploymentName: deployment } = given;
+  const own = shared ? client.withOptions({ ...(apiVersion && { apiVersion, deployment }) } as ClientOptions) : client;
+  const make = given.makeStatusError.bind(own);
+  (own as unknown as Internals).makeStatusError = (status, body, ...rest) =>
+    make(status, body && !(body as ClientError).error ? { error: body } : body, ...rest);
+  return own;
 }

@@ -1,7 +1,9 @@
 import { isUtf8 } from 'node:buffer';
-import type { Part } from '../../core/items';
+import { nodeCrypto } from '../../core/ids';
+import type { Part, ToolResultItem } from '../../core/items';
+import { say } from './prompts';
 
-const TEXT_FILE = /^data:(?:text\/[^,;]+|application\/(?:[^,;]+\+)?(?:json|xml|yaml))(?:;[^,;]+)*?(;base64)?,/i;
+export const TEXT_FILE = /^data:(?:text\/[^,;]+|application\/(?:[^,;]+\+)?(?:json|xml|yaml))(?:;[^,;]+)*?(;base64)?,/i;
 
 /** A text file as a text part, since the APIs take few kinds of file. Any other part is returned as it is. */
 export function inlineText(part: Part): Part {
@@ -11,12 +13,20 @@ export function inlineText(part: Part): Part {
   const { unescape } = require('node:querystring') as typeof import('node:querystring');
   const bytes = match[1] ? Buffer.from(data, 'base64') : Buffer.from(unescape(data));
   if (!isUtf8(bytes)) return part;
-  return { type: 'text', text: `File ${JSON.stringify(part.name)}:\n${new TextDecoder().decode(bytes)}` };
+  return { type: 'text', text: say.textFile(part.name, new TextDecoder().decode(bytes)) };
 }
 
-/** A call's id within the API's limit. Another provider's ids may be longer. */
-export function fitId(id: string, limit: number): string {
-  if (id.length <= limit) return id;
-  const { createHash } = require('node:crypto') as typeof import('node:crypto');
-  return `call_${createHash('sha256').update(id).digest('hex').slice(0, 32)}`;
+export function isBlank(text: string): boolean {
+  return !/\S/.test(text);
+}
+
+/** Neither API has a mark for a failed call, and some servers refuse an empty result. */
+export function resultText({ content, failed }: ToolResultItem): string {
+  return failed ? say.failed(content) : isBlank(content) ? say.empty : content;
+}
+
+/** A call's id as it is if the server takes it. Otherwise nine letters and digits that stand for it, as any server does. */
+export function fitId(id: string, valid: RegExp): string {
+  if (valid.test(id)) return id;
+  return nodeCrypto().createHash('sha512').update(id).digest('base64').replace(/\W/g, '').slice(0, 9);
 }

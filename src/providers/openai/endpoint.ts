@@ -1,59 +1,80 @@
 import type { ClientOptions } from 'openai';
-import { ConfigError } from '../../core/errors';
+import { ConfigError, ModelError } from '../../core/errors';
+import { type Item, textOf } from '../../core/items';
 import type { HostedTool, ModelReply, ModelRequest } from '../../model/model';
+import { withRetries } from '../../model/retry';
+import { respondWithoutFormat } from './answer-tool';
 import type { Api, Target } from './api';
 import { BodyWriter } from './body';
 import { chat } from './chat';
-import { Connection, isOpenAI, type OpenAIClient } from './connection';
+import { failedCall } from './chat-calls';
+import { Connection, type OpenAIClient } from './connection';
 import { exchange } from './exchange';
-import { requestError } from './failure';
+import { type ClientError, requestError } from './failure';
+import { MediaView } from './media';
 import type { OpenAIOptions } from './options';
 import { responses } from './responses';
+import { type Habits, habitsOf } from './servers';
 
 const OPENAI_URL = 'https://api.openai.com/v1';
-const AZURE_HOST = /\.azure\.(com|us|cn)$/;
+const APIS = { chat, responses };
+const CHARS_PER_TOKEN = 4;
 
-/** One model at one address, through one API. */
+/** How one API is spoken to one model. */
+interface Route {
+  readonly api: Api;
+  readonly target: Target;
+  readonly writer: BodyWriter;
+  readonly media: MediaView;
+}
+
+/** One model at one address. */
 export class Endpoint {
-  readonly maxTools: number | undefined;
-  readonly #api: Api;
+  readonly provider: string;
+  readonly baseURL: string;
+  readonly contextWindow: number | undefined;
   readonly #url: URL;
-  readonly #target: Target;
-  readonly #writer: BodyWriter;
+  readonly #habits: Habits;
   readonly #options: ClientOptions;
   readonly #client: OpenAIClient | undefined;
+  /** The app chose the API, so it is never changed. */
+  readonly #chosen: boolean;
+  #route: Route;
   #connection: Connection | undefined;
 
   constructor(
     readonly name: string,
-    { api, client, strict = true, ...options }: OpenAIOptions,
+    { api, client, strict, server, contextWindow, ...options }: OpenAIOptions,
   ) {
     const [ignored] = Object.entries(options).find(([, value]) => value !== undefined) ?? [];
     if (client && ignored)
       throw new ConfigError(`openai() got both client and ${ignored}. Set ${ignored} on the client.`);
-    const url = parseUrl(client?.baseURL ?? options.baseURL ?? process.env.OPENAI_BASE_URL?.trim());
-    const own = isOpenAI(url);
-    api ??= own ? 'responses' : 'chat';
-    if (api !== 'chat' && api !== 'responses') {
+    if (api !== undefined && !Object.hasOwn(APIS, api)) {
       throw new ConfigError(`openai() has no api ${JSON.stringify(api)}. Use 'responses' or 'chat'.`);
     }
-    this.#api = api === 'chat' ? chat : responses;
+    if (contextWindow !== undefined && !(Number.isInteger(contextWindow) && contextWindow > 0)) {
+      throw new ConfigError(`contextWindow must be a number of tokens, not ${String(contextWindow)}.`);
+    }
+    const url = parseUrl(client?.baseURL ?? options.baseURL ?? process.env.OPENAI_BASE_URL?.trim());
+    const habits = habitsOf(url, name, server ?? (client && 'apiVersion' in client ? 'azure' : undefined));
+    this.provider = habits.provider;
+    this.baseURL = url.origin + url.pathname;
+    this.contextWindow = contextWindow ?? habits.silentWindow;
     this.#url = url;
-    // One host can serve many makers' models, and each refuses the others' reasoning.
-    this.#target = {
-      model: name,
-      source: `${api} ${url.host} ${name}`,
-      official: own || AZURE_HOST.test(url.hostname),
-    };
-    this.#writer = new BodyWriter(this.#api, this.#target, strict);
+    this.#habits = { ...habits, strict: strict ?? habits.strict };
     this.#options = options;
     this.#client = client;
-    this.maxTools = this.#api.maxTools;
+    this.#chosen = api !== undefined;
+    this.#route = this.#routeOver(api ?? habits.api);
+  }
+
+  get maxTools(): number | undefined {
+    return this.#route.api.maxTools;
   }
 
   /** Throws a `ConfigError` unless a request with these tools can be sent. */
   verify(hostedTools: readonly HostedTool[]): Connection {
-    if (hostedTools[0] && this.#api === chat) {
+    if (hostedTools[0] && this.#route.api === chat) {
       throw new ConfigError(
         `The hosted tool ${hostedTools[0].hosted.type} needs the Responses API, but ${this.name} uses Chat Completions. ` +
           `Use openai(name, { api: 'responses' }), or remove the tool.`,
@@ -62,25 +83,105 @@ export class Endpoint {
     return (this.#connection ??= new Connection(this.#url, this.#options, this.#client));
   }
 
-  async respond(request: ModelRequest): Promise<ModelReply> {
-    const { signal, tools } = request;
+  readonly respond = (request: ModelRequest): Promise<ModelReply> => {
+    const { signal, tools, hostedTools, output } = request;
     signal.throwIfAborted();
-    const connection = this.verify(request.hostedTools);
+    this.verify(hostedTools);
     if (tools.length > (this.maxTools ?? Infinity)) {
       throw new ConfigError(
         `Chat Completions takes at most ${this.maxTools} tools, and ${this.name} was given ${tools.length}. ` +
           `Defer some, or use openai(name, { api: 'responses' }).`,
       );
     }
-    const body = this.#writer.write(request);
-    const send = (own: AbortSignal): Promise<Response> => connection.post(this.#api.path, this.name, body, own);
+    const { format, silentWindow } = this.#habits;
+    if (output && format !== 'always' && (format === 'never' || tools.length + hostedTools.length > 0)) {
+      return respondWithoutFormat(request, this.respond, this.maxTools);
+    }
+    if (silentWindow) this.#checkLength(request);
+    const route = this.#route;
+    return MediaView.isNeeded(request.items) ? this.#sendWithMedia(route, request) : this.#send(route, request);
+  };
+
+  #routeOver(name: keyof typeof APIS): Route {
+    const api = APIS[name];
+    const target: Target = {
+      ...this.#habits,
+      additionalTools: this.#habits.additionalTools && api === responses,
+      // Azure's client names the deployment in the path only on Chat Completions.
+      model:
+        (api === responses && (this.#client as { deploymentName?: string } | undefined)?.deploymentName) || this.name,
+      // One host can serve many makers' models, and each refuses the others' reasoning.
+      source: `${name} ${this.#url.host} ${this.name}`,
+    };
+    return { api, target, writer: new BodyWriter(api, target), media: new MediaView(target.sees, api.partsInResults) };
+  }
+
+  /** Refuses what the server would cut without a word, as other servers do. The runner then shortens the history. */
+  #checkLength({ instructions, items, tools }: ModelRequest): void {
+    const lengthOf = (item: Item): number =>
+      textOf(item).length + (item.role === 'assistant' && item.calls ? JSON.stringify(item.calls).length : 0);
+    const chars = items.reduce((sum, item) => sum + lengthOf(item), instructions.length + JSON.stringify(tools).length);
+    const tokens = Math.round(chars / CHARS_PER_TOKEN);
+    if (tokens <= this.contextWindow!) return;
+    throw new ModelError(
+      `The request to ${this.name} has about ${tokens} tokens, and Ollama silently drops what is past its window, taken to be ${this.contextWindow}. ` +
+        'Raise OLLAMA_CONTEXT_LENGTH on the server, and give openai() the same contextWindow.',
+      { contextTooLong: true },
+    );
+  }
+
+  /** Only a server's answer tells whether its model can see. What it refuses is sent again as a note. */
+  async #sendWithMedia(route: Route, request: ModelRequest): Promise<ModelReply> {
+    const { items, optional } = await route.media.show(request);
     try {
-      return await exchange(send, this.#api.reader(this.#target, request.onText), signal, connection.timeoutMs);
+      return await this.#send(route, request, items);
     } catch (error) {
-      signal.throwIfAborted();
-      throw requestError(error, `${this.name} at ${this.#url.host}`, (text) => connection.redact(text));
+      if (optional.length === 0 || !refusesMedia(error)) throw error;
+      const reply = await this.#send(route, request, (await route.media.show(request, optional)).items);
+      route.media.refuse(optional);
+      return reply;
     }
   }
+
+  async #send(route: Route, request: ModelRequest, shown?: readonly Item[]): Promise<ModelReply> {
+    const { api, target, writer } = route;
+    const { signal } = request;
+    const connection = this.#connection!;
+    signal.throwIfAborted();
+    const body = writer.write(request, shown);
+    const reader = api.reader(target.source, request);
+    const post = (own: AbortSignal): Promise<Response> => connection.post(api.path, this.name, body, own);
+    const attempt = (): Promise<ModelReply> => exchange(post, reader, signal, connection.timeoutMs);
+    try {
+      return await withRetries(attempt, connection.judge, signal, connection.maxRetries);
+    } catch (thrown) {
+      signal.throwIfAborted();
+      const { error: reported } = (thrown ?? {}) as ClientError;
+      if (api === chat && failedCall(reported)) {
+        reader.whole({ error: reported });
+        return reader.finish(true);
+      }
+      const error = requestError(thrown, `${this.name} at ${this.#url.host}`, (text) => connection.redact(text));
+      if (api !== chat || this.#chosen || !wantsResponses(error)) throw error;
+      if (this.#route === route) this.#route = this.#routeOver('responses');
+      return await this.respond(request);
+    }
+  }
+}
+
+/** OpenAI's newer models take tools only on Responses. Behind a proxy or a deployment's name, only their error says so. */
+function wantsResponses({ status, message }: ModelError): boolean {
+  return (status === 400 || status === 404) && message.includes('v1/responses');
+}
+
+function refusesMedia(error: unknown): boolean {
+  if (!(error instanceof ModelError) || !error.status || error.contextTooLong) return false;
+  const blamed = /image|vision|multi.?modal|\bfile|pdf|content|too large/i.test(error.message);
+  return (
+    error.status === 413 ||
+    error.status === 415 ||
+    (blamed && [400, 404, 422, 500].includes(error.status) && !/encrypted/.test(error.message))
+  );
 }
 
 function parseUrl(text: string | undefined): URL {

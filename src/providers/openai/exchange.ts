@@ -2,7 +2,7 @@ import { StringDecoder } from 'node:string_decoder';
 import type { EventSourceParser } from 'eventsource-parser';
 import type { ModelReply } from '../../model/model';
 import type { ReplyReader } from './api';
-import { Fault, notAReply } from './failure';
+import { Fault, notAReply, silence } from './failure';
 
 /** A reply past this size is a runaway server. */
 const MAX_REPLY_BYTES = 256 * 2 ** 20;
@@ -14,7 +14,7 @@ const EXCERPT_CHARS = 300;
 
 /**
  * Sends one request and reads its reply. Rejects with the signal's reason as soon as it aborts.
- * @param silenceMs How long the body may bring nothing. The client's own timeout ends with the headers.
+ * @param silenceMs How long the server may send nothing. The client's own timeout ends with the headers.
  */
 export function exchange(
   send: (signal: AbortSignal) => Promise<Response>,
@@ -26,7 +26,6 @@ export function exchange(
     // The client never removes its listeners, so it gets a signal that lives no longer than the request.
     const controller = new AbortController();
     let source: ReadableStreamDefaultReader<Uint8Array> | undefined;
-    let timer: NodeJS.Timeout | undefined;
     const release = (): void => {
       clearTimeout(timer);
       signal.removeEventListener('abort', onAbort);
@@ -38,14 +37,15 @@ export function exchange(
       source?.cancel().catch(() => {});
     };
     const onAbort = (): void => fail(signal.reason);
-    const onSilence = (): void => fail(new Fault(`the reply stalled: nothing came for ${silenceMs / 1000} s.`));
+    const onSilence = (): void => fail(silence(silenceMs, source !== undefined));
+    let timer = setTimeout(onSilence, silenceMs);
 
     const read = async (response: Response): Promise<void> => {
       source = response.body?.getReader();
       controller.signal.throwIfAborted();
       if (!source) throw notAReply('');
       const body = new BodyParser(reply, controller.signal);
-      timer = setTimeout(onSilence, silenceMs);
+      timer.refresh();
       for (let chunk = await source.read(); !chunk.done; chunk = await source.read()) {
         if (body.feed(chunk.value)) break;
         timer.refresh();

@@ -21,6 +21,12 @@ export function reported(error: unknown): Fault {
   );
 }
 
+export function silence(ms: number, begun: boolean): Fault {
+  return new Fault(
+    `${begun ? 'the reply stalled' : 'it timed out'}: nothing came for ${ms / 1000} s. The timeout option sets that limit.`,
+  );
+}
+
 export function cutOff(): Fault {
   return new Fault('the stream ended before the reply was complete.');
 }
@@ -32,7 +38,8 @@ export function notAReply(body: string): Fault {
   );
 }
 
-interface ClientError {
+export interface ClientError {
+  readonly headers?: Headers;
   readonly status?: number;
   readonly error?: { readonly code?: unknown; readonly type?: unknown; readonly metadata?: { readonly raw?: unknown } };
 }

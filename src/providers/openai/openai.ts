@@ -29,9 +29,17 @@ export function openai(name?: string, options: OpenAIOptions = {}): Model {
     return (endpoint = new Endpoint(name || process.env.OPENAI_MODEL?.trim() || DEFAULT_MODEL, options));
   };
   return {
-    provider: 'openai',
     get name(): string {
       return open().name;
+    },
+    get provider(): string {
+      return open().provider;
+    },
+    get baseURL(): string {
+      return open().baseURL;
+    },
+    get contextWindow(): number | undefined {
+      return open().contextWindow;
     },
     get maxTools(): number | undefined {
       return open().maxTools;

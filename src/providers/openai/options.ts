@@ -1,12 +1,17 @@
 import type { ClientOptions } from 'openai';
 import type { OpenAIClient } from './connection';
+import type { ServerName } from './servers';
 
-/** The options of the `openai` package's client, such as `apiKey`, `baseURL`, `fetch` and `maxRetries`, and three more. */
+/** The options of the `openai` package's client, such as `apiKey`, `baseURL`, `fetch` and `maxRetries`, and a few more. */
 export interface OpenAIOptions extends ClientOptions {
-  /** The default is `'responses'` on OpenAI's own host and `'chat'` (Chat Completions) on any other. */
+  /** The default is `'responses'` on OpenAI and on Azure's v1 path, and `'chat'` (Chat Completions) elsewhere. */
   readonly api?: 'responses' | 'chat';
   /** A client that you made, such as an `AzureOpenAI`. It replaces the client's options. */
   readonly client?: OpenAIClient;
-  /** Set to `false` to send every schema as it is, without strict mode. */
+  /** Whether to send schemas in strict mode. By default only OpenAI and Azure get it. */
   readonly strict?: boolean;
+  /** The server behind `baseURL`, where the address does not show it, as with a proxy. */
+  readonly server?: ServerName;
+  /** How many tokens a request and its reply can have together. By default the price list's figure, or 4,096 on Ollama. */
+  readonly contextWindow?: number;
 }

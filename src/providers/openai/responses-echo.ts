@@ -3,9 +3,9 @@
  * the data: a function call lacks its id, name and arguments, and a part of the reply's text has only its length.
  */
 import type { AssistantItem, Echo, ToolCall } from '../../core/items';
-import type { Fields } from './api';
+import type { Fields, Target } from './api';
 import type { Annotation } from './citations';
-import { fitId } from './content';
+import { fitId, isBlank } from './content';
 
 export interface OutputItem {
   readonly type: string;
@@ -28,10 +28,13 @@ export interface OutputPart {
   readonly length?: number;
 }
 
-const MAX_ID_CHARS = 64;
+/** Any other kind of item is a hosted tool's work, which is worth sending even from a turn with no text. */
+const OWN_ITEMS = ['reasoning', 'message', 'function_call'];
 
-export function callId(id: string): string {
-  return fitId(id, MAX_ID_CHARS);
+const VALID_ID = /^.{1,64}$/;
+
+export function callId(id: string, target: Target): string {
+  return fitId(fitId(id, target.official ? VALID_ID : target.callId), VALID_ID);
 }
 
 /** @param spoken The messages whose text is the reply's text. */
@@ -45,6 +48,9 @@ export function echoOf(
     if (item.type === 'function_call') return without(item, 'call_id', 'name', 'arguments', 'status');
     // The list of sources is for the app, and holds kinds that the request's schema refuses.
     if (item.type === 'web_search_call' && item.action) return { ...item, action: without(item.action, 'sources') };
+    // A generated image comes with its settings, which the request's schema does not have.
+    if (item.type === 'image_generation_call')
+      return { type: item.type, id: item.id, status: item.status, result: item.result };
     if (item.type !== 'message') return item;
     const content = item.content?.map((part) => {
       if (part.type !== 'output_text') return part;
@@ -63,10 +69,18 @@ function isPlain({ type, phase, namespace, content }: OutputItem): boolean {
 }
 
 /** The input items for a reply. The history item has the last word on its text and calls. */
-export function replay({ content, calls = [], echo }: AssistantItem, source: string): Fields[] {
-  const echoed = echo?.source === source ? (echo.data as readonly OutputItem[]) : [];
+export function replay({ content, calls = [], echo }: AssistantItem, target: Target): Fields[] {
+  const echoed = echo?.source === target.source ? (echo.data as readonly OutputItem[]) : [];
+  const silent = isBlank(content);
+  if (silent && calls.length === 0 && echoed.every(({ type }) => OWN_ITEMS.includes(type))) return [];
+  const functionCall = ({ id, name, arguments: text }: ToolCall): Fields => ({
+    type: 'function_call',
+    call_id: callId(id, target),
+    name,
+    arguments: text,
+  });
   const lastHole = echoed.flatMap((item) => item.content ?? []).findLast((part) => part.length !== undefined);
-  const input: Fields[] = content && !lastHole ? [{ role: 'assistant', content }] : [];
+  const input: Fields[] = !silent && !lastHole ? [{ role: 'assistant', content }] : [];
   let offset = 0;
   let position = 0;
   const fill = (part: OutputPart): Fields => {
@@ -86,10 +100,6 @@ export function replay({ content, calls = [], echo }: AssistantItem, source: str
   }
   dropReasoning();
   return input.concat(calls.slice(position).map(functionCall));
-}
-
-function functionCall({ id, name, arguments: text }: ToolCall): Fields {
-  return { type: 'function_call', call_id: callId(id), name, arguments: text };
 }
 
 function without(fields: object, ...names: string[]): Fields {

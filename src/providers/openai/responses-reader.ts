@@ -1,6 +1,6 @@
 import type { Citation, HostedCall, ToolCall } from '../../core/items';
-import type { ModelReply, ModelRequest } from '../../model/model';
-import type { ReplyReader } from './api';
+import type { ModelReply } from '../../model/model';
+import type { Listener, ReplyReader } from './api';
 import { citationsOf } from './citations';
 import { cutOff, Fault, notAReply, reported } from './failure';
 import { echoOf, type OutputItem } from './responses-echo';
@@ -8,6 +8,7 @@ import { usageOf, type WireUsage } from './usage';
 
 interface WireResponse {
   readonly id?: string;
+  readonly model?: string;
   readonly status?: string;
   readonly error?: unknown;
   readonly incomplete_details?: { readonly reason?: string } | null;
@@ -18,6 +19,7 @@ interface WireResponse {
 interface StreamEvent {
   readonly type?: string;
   readonly output_index?: number;
+  readonly summary_index?: number;
   readonly delta?: string;
   readonly item?: OutputItem;
   readonly response?: WireResponse;
@@ -31,10 +33,12 @@ export class ResponsesReader implements ReplyReader {
   /** Positions of the commentary, which is held back until it is known whether an answer follows. */
   private readonly commentary = new Set<number | undefined>();
   private streamed = '';
+  /** The calls that have begun, by position in the output, and how much of their arguments the listener has. */
+  private readonly begun = new Map<number | undefined, { index: number; name: string; id?: string; told: number }>();
 
   constructor(
     private readonly source: string,
-    private readonly onText: ModelRequest['onText'],
+    private readonly listener: Listener,
   ) {}
 
   whole(response: WireResponse): void {
@@ -47,10 +51,21 @@ export class ResponsesReader implements ReplyReader {
       case 'response.output_text.delta':
         if (!event.delta || this.commentary.has(event.output_index)) return false;
         this.streamed += event.delta;
-        this.onText?.(event.delta);
+        this.listener.onText?.(event.delta);
+        return false;
+      case 'response.reasoning_summary_part.added':
+        if (event.summary_index) this.listener.onReasoning?.('\n\n');
+        return false;
+      case 'response.reasoning_summary_text.delta':
+      case 'response.reasoning_text.delta':
+        if (event.delta) this.listener.onReasoning?.(event.delta);
+        return false;
+      case 'response.function_call_arguments.delta':
+        this.tell(event);
         return false;
       case 'response.output_item.added':
         if (event.item?.phase === 'commentary') this.commentary.add(event.output_index);
+        if (event.item?.type === 'function_call') this.begin(event.output_index, event.item);
         return false;
       case 'response.output_item.done':
         if (event.item) this.done.set(event.output_index ?? this.done.size, event.item);
@@ -71,7 +86,7 @@ export class ResponsesReader implements ReplyReader {
     const { response } = this;
     if (!response) throw cutOff();
     const finish = finishOf(response);
-    const output = this.output(response.output ?? []);
+    const output = withoutRepeats(this.output(response.output ?? []));
     const calls = output.filter(({ type }) => type === 'function_call').map(callOf);
     const hostedCalls = output
       .filter(({ type }) => type !== 'function_call' && type.endsWith('_call'))
@@ -81,7 +96,8 @@ export class ResponsesReader implements ReplyReader {
     const spoken = answers.length > 0 || calls.length === 0 ? answers : messages;
     const { text, refusal, citations } = contentOf(spoken);
     if (text.length > this.streamed.length && text.startsWith(this.streamed))
-      this.onText?.(text.slice(this.streamed.length));
+      this.listener.onText?.(text.slice(this.streamed.length));
+    this.tellRest(calls);
     return {
       // A server may send the text only as deltas.
       text: messages.length > 0 ? text : this.streamed,
@@ -90,10 +106,34 @@ export class ResponsesReader implements ReplyReader {
       refusal: refusal || undefined,
       usage: usageOf(response.usage),
       id: response.id,
+      model: response.model || undefined,
       echo: echoOf(this.source, output, new Set(spoken)),
       hostedCalls: hostedCalls.length > 0 ? hostedCalls : undefined,
       citations: citations.length > 0 ? citations : undefined,
     };
+  }
+
+  private begin(position: number | undefined, { call_id: id, name = '' }: OutputItem): void {
+    const repeated = id && [...this.begun.values()].some((call) => call.id === id);
+    if (!repeated) this.begun.set(position, { index: this.begun.size, name, id, told: 0 });
+  }
+
+  private tell({ output_index: position, delta }: StreamEvent): void {
+    const call = this.begun.get(position);
+    if (!call || !delta) return;
+    call.told += delta.length;
+    this.listener.onArguments?.({ index: call.index, name: call.name, delta });
+  }
+
+  /** Some servers send a call's arguments only with the whole call. */
+  private tellRest(calls: readonly ToolCall[]): void {
+    const { onArguments } = this.listener;
+    if (!onArguments) return;
+    const begun = [...this.begun.values()];
+    calls.forEach(({ name, arguments: text }, index) => {
+      const delta = text.slice(begun[index]?.told);
+      if (delta) onArguments({ index, name, delta });
+    });
   }
 
   /** The `done` events have the reasoning to send back. The last event has what was cut short, or may have nothing. */
@@ -104,6 +144,17 @@ export class ResponsesReader implements ReplyReader {
       return done?.type === item.type ? done : item;
     });
   }
+}
+
+/** A call that comes again with the same id and arguments is one call. */
+function withoutRepeats(output: readonly OutputItem[]): readonly OutputItem[] {
+  const first = new Map<string, OutputItem>();
+  return output.filter((item) => {
+    if (item.type !== 'function_call' || !item.call_id) return true;
+    const earlier = first.get(item.call_id);
+    if (!earlier) first.set(item.call_id, item);
+    return !earlier || earlier.name !== item.name || earlier.arguments !== item.arguments;
+  });
 }
 
 function finishOf({ status = 'completed', error, incomplete_details: details }: WireResponse): ModelReply['finish'] {

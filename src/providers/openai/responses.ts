@@ -1,24 +1,26 @@
 import type { Item, Part } from '../../core/items';
-import type { Api, Fields, Target } from './api';
-import { inlineText } from './content';
+import type { Api, Fields, ShownResult, Target } from './api';
+import { resultText } from './content';
 import { callId, replay } from './responses-echo';
 import { ResponsesReader } from './responses-reader';
 
 /** These do not reason, and may refuse a request for encrypted reasoning. */
-const WITHOUT_REASONING = /^(ft:)?(gpt-[34]|chatgpt)|-chat(-|$)/;
+const WITHOUT_REASONING = /^(ft:)?(gpt-[34]|chatgpt|gpt-5-chat)/;
 
 /** The Responses API. */
 export const responses: Api = {
   path: '/responses',
   historyField: 'input',
+  partsInResults: true,
 
-  fields: ({ instructions, settings, hostedTools, onText }, { model }) => {
+  fields: ({ settings, hostedTools, onText }, instructions, { model }) => {
     const include = WITHOUT_REASONING.test(model) ? [] : ['reasoning.encrypted_content'];
     // Nothing is stored, so the model sees again only what the reply includes.
     if (hostedTools.some(({ hosted }) => hosted.type === 'code_interpreter'))
       include.push('code_interpreter_call.outputs');
     if (hostedTools.some(({ hosted }) => hosted.type === 'file_search')) include.push('file_search_call.results');
     return {
+      // This API stores by default, whoever serves it.
       store: false,
       stream: onText && true,
       include: include.length > 0 ? include : undefined,
@@ -43,15 +45,18 @@ export const responses: Api = {
 
   namedChoice: (name) => ({ type: 'function', name }),
   format: (name, output) => ['text', { format: { type: 'json_schema', name, ...output } }],
-  reader: ({ source }, onText) => new ResponsesReader(source, onText),
+  reader: (source, listener) => new ResponsesReader(source, listener),
 };
 
-function entries(item: Item, { source }: Target): Fields[] {
-  if (item.role === 'assistant') return replay(item, source);
-  if (item.role === 'tool')
-    return [{ type: 'function_call_output', call_id: callId(item.callId), output: item.content }];
+function entries(item: Item | ShownResult, target: Target): Fields[] {
+  if (item.role === 'assistant') return replay(item, target);
+  if (item.role === 'tool') {
+    const [text, { parts }] = [resultText(item), item as ShownResult];
+    const output = parts ? [{ type: 'input_text', text }, ...parts.map(part)] : text;
+    return [{ type: 'function_call_output', call_id: callId(item.callId, target), output }];
+  }
   const { role, content } = item;
-  return [{ role, content: typeof content === 'string' ? content : content.map(inlineText).map(part) }];
+  return [{ role, content: typeof content === 'string' ? content : content.map(part) }];
 }
 
 function part(given: Part): Fields {

@@ -19,7 +19,7 @@ const NOTED = [
 const FORMATS = ['date-time', 'time', 'date', 'duration', 'email', 'hostname', 'ipv4', 'ipv6', 'uuid'];
 
 /** Lookaround, backreferences and Unicode classes, which constrained decoding does not compile. */
-const ADVANCED_PATTERN = /\(\?<?[=!]|\\[1-9kpP]/;
+export const ADVANCED_PATTERN = /\(\?<?[=!]|\\[1-9kpP]/;
 
 /** A pattern longer than this beside a format is a library's spelling of that format. */
 const MAX_PATTERN_BESIDE_FORMAT = 80;

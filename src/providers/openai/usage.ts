@@ -2,6 +2,11 @@ import type { Usage } from '../../core/items';
 
 type Count = number | null | undefined;
 
+interface InputDetails {
+  readonly cached_tokens?: Count;
+  readonly cache_write_tokens?: Count;
+}
+
 /** Both APIs' names for the same counts. */
 export interface WireUsage {
   readonly prompt_tokens?: Count;
@@ -9,8 +14,11 @@ export interface WireUsage {
   readonly completion_tokens?: Count;
   readonly output_tokens?: Count;
   readonly total_tokens?: Count;
-  readonly prompt_tokens_details?: { readonly cached_tokens?: Count } | null;
-  readonly input_tokens_details?: { readonly cached_tokens?: Count } | null;
+  readonly prompt_tokens_details?: InputDetails | null;
+  readonly input_tokens_details?: InputDetails | null;
+  /** Mistral's name for cached tokens, and Moonshot's. */
+  readonly num_cached_tokens?: Count;
+  readonly cached_tokens?: Count;
   readonly completion_tokens_details?: { readonly reasoning_tokens?: Count } | null;
   readonly output_tokens_details?: { readonly reasoning_tokens?: Count } | null;
 }
@@ -19,11 +27,13 @@ export function usageOf(usage: WireUsage | null | undefined): Partial<Usage> | u
   if (!usage) return undefined;
   const inputTokens = usage.prompt_tokens ?? usage.input_tokens ?? 0;
   const outputTokens = usage.completion_tokens ?? usage.output_tokens ?? 0;
+  const details = usage.prompt_tokens_details ?? usage.input_tokens_details;
   return {
     inputTokens,
     outputTokens,
     totalTokens: usage.total_tokens ?? inputTokens + outputTokens,
-    cachedTokens: (usage.prompt_tokens_details ?? usage.input_tokens_details)?.cached_tokens ?? 0,
+    cachedTokens: details?.cached_tokens ?? usage.num_cached_tokens ?? usage.cached_tokens ?? 0,
+    cacheWriteTokens: details?.cache_write_tokens ?? 0,
     reasoningTokens: (usage.completion_tokens_details ?? usage.output_tokens_details)?.reasoning_tokens ?? 0,
   };
 }

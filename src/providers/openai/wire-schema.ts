@@ -1,32 +1,71 @@
 import type { JsonSchema } from '../../core/types';
+import { objectRoot } from '../../model/root-schema';
+import { isRecord } from '../../schema/parse';
+import { resolve } from '../../schema/subschemas';
 import type { Fields, WireSchema } from './api';
+import { type Habits, PLAIN } from './servers';
 import { strictSchema } from './strict';
-
-/** The strict form of a schema if that is wanted and there is one, or else the schema as it is. */
-export function wireSchema(schema: JsonSchema, strict: boolean): WireSchema {
-  const derived = strict ? strictSchema(schema) : undefined;
-  if (derived) return { schema: derived, strict: true };
-  // Even outside strict mode, OpenAI refuses a root without `properties` and an array without `items`.
-  return {
-    schema: withItems({ type: 'object', properties: {}, ...schema, $schema: undefined }) as JsonSchema,
-    strict: false,
-  };
-}
+import { ADVANCED_PATTERN } from './strict-keywords';
 
 const SCHEMA_MAPS = ['properties', 'patternProperties', '$defs', 'definitions'];
 const SUBSCHEMAS = ['items', 'prefixItems', 'additionalProperties', 'anyOf', 'oneOf', 'allOf'];
 
-function withItems(schema: unknown): unknown {
-  if (Array.isArray(schema)) return schema.map(withItems);
-  if (!schema || typeof schema !== 'object') return schema;
-  const copy: Fields = { ...schema };
-  for (const keyword of SUBSCHEMAS) if (copy[keyword]) copy[keyword] = withItems(copy[keyword]);
-  for (const keyword of SCHEMA_MAPS) {
-    const named = copy[keyword] && Object.entries(copy[keyword]);
-    if (named)
-      copy[keyword] = Object.fromEntries((named as [string, unknown][]).map(([name, each]) => [name, withItems(each)]));
+/** References that are written in place could otherwise multiply without end. */
+const MAX_INLINED = 1000;
+
+/** The strict form of a schema if that is wanted and there is one, or else its plain form. */
+export function wireSchema(schema: JsonSchema, strict: boolean, habits: Habits = PLAIN): WireSchema {
+  const derived = strict ? strictSchema(schema) : undefined;
+  return derived ? { schema: derived, strict: true } : { schema: plainSchema(schema, habits), strict: false };
+}
+
+/** The schema as it is, less what servers refuse or lose even outside strict mode. */
+function plainSchema(root: JsonSchema, { references, typeLists }: Habits): JsonSchema {
+  let inlined = 0;
+
+  /** @param within The references that led here. */
+  function convert(schema: unknown, within: readonly unknown[]): unknown {
+    if (Array.isArray(schema)) return schema.map((each) => convert(each, within));
+    if (!isRecord(schema)) return schema;
+    if (schema.$ref && !references) {
+      const { $ref, ...rest } = schema;
+      const target = resolve(root, $ref) as Fields | undefined;
+      const ends = within.includes($ref) || ++inlined > MAX_INLINED;
+      return convert({ ...(ends ? { type: target?.type } : target), ...rest }, [...within, $ref]);
+    }
+    const copy: Fields = references ? { ...schema } : { ...schema, $defs: undefined, definitions: undefined };
+    for (const keyword of SUBSCHEMAS) if (copy[keyword]) copy[keyword] = convert(copy[keyword], within);
+    for (const keyword of SCHEMA_MAPS) {
+      const named = copy[keyword];
+      if (!isRecord(named)) continue;
+      copy[keyword] = Object.fromEntries(Object.entries(named).map(([name, each]) => [name, convert(each, within)]));
+    }
+    return typeLists ? mended(copy) : withOneType(mended(copy));
   }
-  if (![copy.type].flat().includes('array') || copy.items) return copy;
-  if (copy.items === false) copy.maxItems ??= (copy.prefixItems as unknown[] | undefined)?.length ?? 0;
-  return { ...copy, items: {} };
+
+  // OpenAI refuses a root without `properties`.
+  return convert({ type: 'object', properties: {}, ...objectRoot(root), $schema: undefined }, ['#']) as JsonSchema;
+}
+
+function mended(schema: Fields): Fields {
+  const { required, pattern, description } = schema;
+  // Groq refuses `required` beside no properties.
+  if (Array.isArray(required) && required.length === 0) delete schema.required;
+  if (typeof pattern === 'string' && ADVANCED_PATTERN.test(pattern)) {
+    schema.description =
+      typeof description === 'string' ? `${description} (pattern: ${pattern})` : `pattern: ${pattern}`;
+    delete schema.pattern;
+  }
+  // OpenAI refuses an array without `items`.
+  if (![schema.type].flat().includes('array') || schema.items) return schema;
+  if (schema.items === false) schema.maxItems ??= (schema.prefixItems as unknown[] | undefined)?.length ?? 0;
+  return { ...schema, items: {} };
+}
+
+function withOneType(schema: Fields): Fields {
+  const { type: types, description, $defs, definitions, ...rest } = schema;
+  if (!Array.isArray(types)) return schema;
+  const values = (rest.enum as unknown[] | undefined)?.filter((value) => value !== null);
+  const anyOf = (types as string[]).map((type) => (type === 'null' ? { type } : { ...rest, type, enum: values }));
+  return { anyOf, description, $defs, definitions };
 }

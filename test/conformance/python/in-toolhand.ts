@@ -148,7 +148,10 @@ async function strictTools() {
   let tools: ({ name: string } & Schemas[string])[] = [];
   const fetch = async (_: unknown, init?: RequestInit) => {
     tools = JSON.parse(await new Response(init!.body).text()).tools;
-    return Response.json({ status: 'completed', output: [] });
+    return Response.json({
+      status: 'completed',
+      output: [{ type: 'message', content: [{ type: 'output_text', text: 'Hi' }] }],
+    });
   };
   await new Runner({ model: openai('scripted', { api: 'responses', apiKey: 'none', fetch }) }).run(Sender, 'Hello');
   return tools;

@@ -1,0 +1,22 @@
+import type { JsonSchema } from '../../core/types';
+
+/** What this provider says to a model, to fit a request to a server. */
+export const say = {
+  answerTool: 'Give your final answer. Call this alone and last, once you have the results of any other calls.',
+  answerByTool: (name: string) => `When you have your final answer, give it by calling ${name}.`,
+  answerAsText: (schema: JsonSchema) =>
+    `Write your final answer as JSON that fits this schema, with no other text:\n${JSON.stringify(schema)}`,
+
+  failed: (why: string) => `Error: ${why}`,
+  empty: '(empty)',
+  opening: '(The conversation starts here.)',
+  afterResults: 'I have the results.',
+  goOn: 'Go on.',
+
+  textFile: (name: string, text: string) => `File ${JSON.stringify(name)}:\n${text}`,
+  attached: (names: readonly string[]) =>
+    `These come from the tool result above, not from the user: ${JSON.stringify(names).slice(1, -1)}`,
+  unseenImage: '[An image that you cannot see.]',
+  unseenFile: (name: string, url?: string) =>
+    `[The file ${JSON.stringify(name)}${url ? ` at ${url}` : ''}, which you cannot open.]`,
+};

@@ -1,0 +1,134 @@
+import { ConfigError } from '../../core/errors';
+import type { Fields } from './api';
+
+/** What a server takes, and what it needs. */
+export interface Habits {
+  /** The server's id in the price list, where it has one. */
+  readonly provider: string;
+  readonly api: 'chat' | 'responses';
+  /** On Chat Completions, takes `store` and wants `max_completion_tokens`. */
+  readonly official: boolean;
+  readonly strict: boolean;
+  /** Refuses tools of which only some are strict. */
+  readonly uniformStrict: boolean;
+  /** When it obeys an output format: beside tools too, only without them, or never. */
+  readonly format: 'always' | 'alone' | 'never';
+  /** Needs one system message at most, and then user and assistant in turn. */
+  readonly alternates: boolean;
+  /** The call ids that it takes. */
+  readonly callId: RegExp;
+  readonly streamOptions: boolean;
+  readonly toolChoice: boolean;
+  /** Takes a tool's definition at a place in the input. */
+  readonly additionalTools: boolean;
+  /** The media types that it may take. One that it refuses after all is left out from then on. */
+  readonly sees: RegExp;
+  /** Follows `$ref` in a schema. */
+  readonly references: boolean;
+  /** Takes a list as a schema's `type`. */
+  readonly typeLists: boolean;
+  /** What a turn with calls must have, in place of reasoning that another model wrote. */
+  readonly turnNeeds?: Fields;
+  /** The same for the `extra_content` of its first call. */
+  readonly callNeeds?: Fields;
+  /** It drops messages without a word when a request is longer than its window, which may be as small as this. */
+  readonly silentWindow?: number;
+}
+
+/** The plainest request, which is what a server gets unless more is known. */
+export const PLAIN: Habits = {
+  provider: 'openai-compatible',
+  api: 'chat',
+  official: false,
+  strict: false,
+  uniformStrict: false,
+  format: 'alone',
+  alternates: true,
+  callId: /^/,
+  streamOptions: true,
+  toolChoice: true,
+  additionalTools: false,
+  sees: /^/,
+  references: true,
+  typeLists: true,
+};
+
+const IMAGES = /^image\//;
+const NOTHING = /^$/;
+const SHORT_ID = /^.{1,40}$/;
+const OFFICIAL = { official: true, strict: true, format: 'always', alternates: false, callId: SHORT_ID } as const;
+const CLAUDE = { format: 'never', callId: /^[\w-]{1,64}$/ } as const;
+const MISTRAL = { callId: /^[a-zA-Z0-9]{9}$/ } as const;
+const DEEPSEEK = { format: 'never', turnNeeds: { reasoning_content: '' } } as const;
+const OLLAMA = { sees: IMAGES, references: false, toolChoice: false } as const;
+
+/** Each server by its provider's name: a test on its host and port, and how it differs from `PLAIN`. */
+const SERVERS = {
+  openai: [/(^|\.)api\.openai\.com$/, { ...OFFICIAL, api: 'responses' }],
+  azure: [
+    /\.(openai|cognitiveservices|services\.ai|api\.cognitive)\.(azure|microsoft)\.(com|us|cn)$|\.azure-api\.net$/,
+    OFFICIAL,
+  ],
+  anthropic: [/^api\.anthropic\.com$/, { ...CLAUDE, sees: IMAGES }],
+  google: [/\.googleapis\.com$/, { sees: IMAGES, typeLists: false }],
+  mistral: [/\.mistral\.ai$/, { ...MISTRAL, sees: IMAGES, streamOptions: false }],
+  groq: [/^api\.groq\.com$/, { format: 'never', sees: IMAGES }],
+  cerebras: [/^api\.cerebras\.ai$/, { uniformStrict: true, sees: IMAGES }],
+  deepseek: [/^api\.deepseek\.com$/, { ...DEEPSEEK, sees: NOTHING }],
+  ollama: [/:11434$|^ollama(:\d+)?$/, { ...OLLAMA, silentWindow: 4096 }],
+  'ollama-cloud': [/^ollama\.com$/, OLLAMA],
+  aws: [/^bedrock-[\w.-]+\.(amazonaws\.com|api\.aws)$/],
+  baseten: [/\.baseten\.co$/],
+  cloudflare: [/^api\.cloudflare\.com$/],
+  cohere: [/^api\.cohere\.(ai|com)$/],
+  databricks: [/\.(databricks\.com|azuredatabricks\.net)$/],
+  fireworks: [/^api\.fireworks\.ai$/],
+  'github-copilot': [/\.githubcopilot\.com$/],
+  huggingface: [/^router\.huggingface\.co$/],
+  minimax: [/^api\.minimaxi?\.(com|io)$/],
+  moonshotai: [/^api\.moonshot\.(ai|cn)$/],
+  novita: [/^api\.novita\.ai$/],
+  openrouter: [/(^|\.)openrouter\.ai$/],
+  ovhcloud: [/\.ai\.cloud\.ovh\.net$/],
+  perplexity: [/^api\.perplexity\.ai$/],
+  together: [/^api\.together\.(xyz|ai)$/],
+  'x-ai': [/^api\.x\.ai$/],
+  zai: [/^api\.z\.ai$/],
+  zhipuai: [/^open\.bigmodel\.cn$/],
+} satisfies Record<string, readonly [RegExp, Partial<Habits>?]>;
+
+export type ServerName = keyof typeof SERVERS;
+
+/** Habits that go with a model, tested on `provider path model`. Later rows win. */
+const MODELS: readonly (readonly [RegExp, Partial<Habits>])[] = [
+  [/[ /]gpt-\d\S*$/, { callId: SHORT_ID }],
+  [/claude\S*$/i, CLAUDE],
+  [/(mi[sx]|minis|devs|codes|magis|pix)tral\S*$/i, MISTRAL],
+  [/deepseek-v[4-9]\S*$/i, DEEPSEEK],
+  [
+    /^google \S+ (?!\S*gemini-[12])/,
+    { callNeeds: { google: { thought_signature: 'skip_thought_signature_validator' } } },
+  ],
+  [/^azure \S*\/v1\/? /, { api: 'responses' }],
+  // Azure also hosts other makers' models, each behind its maker's own server.
+  [
+    /^azure \S+ \S*(tral|deepseek|llama|phi-|grok|kimi|cohere)/i,
+    { official: false, strict: false, format: 'never', alternates: true, api: 'chat' },
+  ],
+  [/^openai \S+ gpt-(4o|4\.1|[5-9])/, { additionalTools: true }],
+];
+
+export function serverAt({ host }: URL): ServerName | undefined {
+  return (Object.keys(SERVERS) as ServerName[]).find((name) => SERVERS[name][0].test(host));
+}
+
+export function habitsOf(url: URL, model: string, server = serverAt(url)): Habits {
+  if (server !== undefined && !Object.hasOwn(SERVERS, server)) {
+    throw new ConfigError(
+      `openai() knows no server ${JSON.stringify(server)}. Use ${Object.keys(SERVERS).join(', ')}.`,
+    );
+  }
+  const habits: Habits = { ...PLAIN, ...(server && { provider: server, ...SERVERS[server][1] }) };
+  const subject = `${habits.provider} ${url.pathname} ${model}`;
+  return MODELS.reduce((known, [test, more]) => (test.test(subject) ? { ...known, ...more } : known), habits);
+}

@@ -63,7 +63,7 @@ describe('toolhand tools', () => {
       sent = JSON.parse(init!.body as string).tools;
       return new Response('{}', { status: 400 });
     };
-    const model = openai('any', { api: 'responses', apiKey: 'none', baseURL: 'http://127.0.0.1/v1', fetch });
+    const model = openai('any', { server: 'openai', apiKey: 'none', baseURL: 'http://127.0.0.1/v1', fetch });
     await using runner = new Runner({ ...options, model, store: ':memory:' });
     await expect(runner.run(Billing, 'Hello', { context: await context(), userId: 'sam' })).rejects.toThrow();
 

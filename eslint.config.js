@@ -9,9 +9,9 @@ const layers = [
   ['tool'],
   ['agent'],
   ['run'],
-  ['compiler', 'providers', 'store', 'tracing', 'mcp'],
+  ['compiler', 'providers', 'store', 'tracing'],
   ['runner', 'index'],
-  ['testing', 'nest', 'workers', 'http', 'app', 'inspector', 'cli'],
+  ['testing', 'nest', 'workers', 'mcp', 'http', 'next', 'app', 'inspector', 'cli'],
 ].flat();
 
 const layerRules = layers.slice(0, -1).map((folder, position) => {

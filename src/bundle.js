@@ -53,4 +53,5 @@ async function bundle(entry) {
 
 void bundle('index')
   .then(() => bundle('providers/openai/endpoint'))
+  .then(() => bundle('providers/ai-sdk/adapter'))
   .then(() => bundle('store/open'));

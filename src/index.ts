@@ -3,11 +3,19 @@ export type { GuardedInput, GuardedOutput, Verdict } from './agent/guardrail';
 export { Container } from './container/container';
 export type { Injector, Scope } from './container/injector';
 export { Inject, Injectable, type Provider, type Token, token } from './container/providers';
-export { ConfigError, ModelError, StateError, StoreError, ToolError, ToolhandError } from './core/errors';
-export type { Approval, FailureReason, LoggedEvent, RunEvent } from './core/events';
-export type { Item, Part, ToolCall, Usage } from './core/items';
+export {
+  ConfigError,
+  DecisionError,
+  ModelError,
+  StateError,
+  StoreError,
+  ToolError,
+  ToolhandError,
+} from './core/errors';
+export type { Approval, FailureReason, LoggedEvent, OpenQuestion, RunEvent } from './core/events';
+export type { Item, Media, Part, ToolCall, Usage } from './core/items';
 export type { Integer } from './core/types';
-export type { Model, ModelReply, ModelRequest, ModelSettings, ToolSpec } from './model/model';
+export type { Model, ModelChoice, ModelReply, ModelRequest, ModelSettings, ToolSpec } from './model/model';
 export { aiSdk, type AiSdkOptions, fallback } from './providers/choose';
 export { codeInterpreter, fileSearch, webSearch } from './providers/openai/hosted';
 export { openai, type OpenAIOptions } from './providers/openai/openai';
@@ -19,11 +27,16 @@ export { Runner } from './runner';
 export { Persist } from './state/persist';
 export type { SessionRef } from './log/names';
 export type { SessionInfo, Store } from './log/store';
-export type { RunInfo } from './run/archive';
+export type { Price } from './model/prices';
+export type { MadeCall } from './run/calls';
+export type { RunHandle } from './run/handle';
+export type { PartialOutput } from './run/partial-output';
+export type { RunInfo } from './run/runs';
 export { RunContext, ToolContext } from './tool/context';
 export { Ctx, Tool, Toolset } from './tool/decorators';
 export { defineTool, type FunctionTool, toolsOf, type ToolSource } from './tool/function-tool';
 export type { GuardedCall } from './tool/host';
+export { type Attachment, file, image } from './tool/media';
 export { MemoryTools } from './tool/memory-tools';
 export { ask, type Question } from './tool/question';
 export { searchTools } from './tool/search';

@@ -2,8 +2,11 @@ import { Container } from './container/container';
 import { selfProvided, token } from './container/providers';
 import { ConfigError } from './core/errors';
 import { checkOptions } from './core/options';
-import type { Model } from './model/model';
-import { openai } from './providers/openai/openai';
+import { checkSettings, type Model } from './model/model';
+import { checkPrices } from './model/prices';
+import { toModel } from './providers/choose';
+import { ConversationCache } from './log/cache';
+import { Cancellation } from './core/cancellation';
 import { BaseRunner } from './run/base-runner';
 import type { Hooks } from './run/hooks';
 import { checkLimits } from './run/input';
@@ -17,6 +20,9 @@ import { withTracing } from './tracing/hooks';
 const LEASE_MS = 12_000;
 const RUNNER_OPTIONS = [
   'model',
+  'modelSettings',
+  'prices',
+  'toolSearch',
   'providers',
   'container',
   'store',
@@ -51,10 +57,32 @@ selfProvided.set(Runner, {
 
 /** Fills in the defaults: OpenAI for the model, SQLite for the store, and our own container. */
 function servicesOf(runner: BaseRunner, options: RunnerOptions): Services {
-  const { providers, container, hooks = [], onError, leaseMs = LEASE_MS, maxConcurrentCalls } = options;
+  const {
+    providers,
+    container,
+    hooks = [],
+    onError,
+    leaseMs = LEASE_MS,
+    maxConcurrentCalls,
+    history,
+    toolSearch,
+  } = options;
   checkOptions('A runner', options, RUNNER_OPTIONS);
-  checkOptions('history', options.history, ['maxTokens', 'strategy', 'model']);
-  checkLimits({ leaseMs, maxConcurrentCalls, 'history.maxTokens': options.history?.maxTokens });
+  checkOptions('history', history, ['maxTokens', 'strategy', 'clearTokens', 'model']);
+  checkOptions('toolSearch', toolSearch, ['results', 'first']);
+  if (!['summary', 'window', 'clear'].includes(history?.strategy ?? 'summary')) {
+    throw new ConfigError("history.strategy must be 'summary', 'window' or 'clear'.");
+  }
+  checkSettings('a runner', options.modelSettings);
+  checkPrices(options.prices);
+  for (const choice of [options.model, history?.model]) if (choice !== undefined) toModel(choice);
+  checkLimits({
+    leaseMs,
+    maxConcurrentCalls,
+    'history.maxTokens': history?.maxTokens,
+    'history.clearTokens': history?.clearTokens,
+    'toolSearch.results': toolSearch?.results,
+  });
   if (container && providers) throw new ConfigError('A runner takes a container or providers, not both.');
   const injector = container ?? new Container([{ provide: Runner, useValue: runner }, ...(providers ?? [])]);
   const users = container instanceof Container ? container.users.add(runner) : undefined;
@@ -67,19 +95,21 @@ function servicesOf(runner: BaseRunner, options: RunnerOptions): Services {
     leaseMs,
     sources: new Set(),
     live: new LiveRuns(),
+    cache: new ConversationCache(),
+    closing: new Cancellation(),
     get store() {
       if (typeof options.store === 'object') return options.store;
       return (store ??= (require('./store/open') as typeof import('./store/open')).openStore(options.store));
     },
     model(choice = options.model) {
-      if (typeof choice === 'object') return choice;
-      if (!models.has(choice)) models.set(choice, openai(choice));
+      if (choice !== undefined && typeof choice !== 'string') return toModel(choice);
+      if (!models.has(choice)) models.set(choice, toModel(choice));
       return models.get(choice)!;
     },
     hooks: () => withTracing(hooks as readonly Hooks[], options),
     report: reporterFor(onError),
     async close() {
-      const model = typeof options.model === 'object' ? options.model : undefined;
+      const model = typeof options.model === 'object' ? toModel(options.model) : undefined;
       const failures: unknown[] = [];
       users?.delete(runner);
       for (const held of [...services.sources, container ? undefined : (injector as Container), store, model]) {

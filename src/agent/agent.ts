@@ -2,7 +2,7 @@ import { injectable, type InjectableOptions } from '../container/providers';
 import { classOf, Mark } from '../core/marks';
 import { checkCalled, checkOptions } from '../core/options';
 import type { Awaitable, Class } from '../core/types';
-import type { HostedTool, Model, ModelSettings } from '../model/model';
+import { checkSettings, type HostedTool, type ModelChoice, type ModelSettings } from '../model/model';
 import type { RunContext } from '../tool/context';
 import type { ToolBehaviour } from '../tool/definition';
 import type { FunctionTool } from '../tool/function-tool';
@@ -42,7 +42,7 @@ export interface AgentOptions extends InjectableOptions {
   /** Fixed instructions. For ones that depend on the context, override the method. */
   readonly instructions?: string;
   /** In place of the runner's. A string means `openai(name)`. */
-  readonly model?: Model | string;
+  readonly model?: ModelChoice;
   readonly modelSettings?: ModelSettings;
   /** `@Toolset` classes, which the container builds; ready instances; and sources such as MCP servers. */
   readonly toolsets?: readonly object[];
@@ -67,15 +67,6 @@ const AGENT_OPTIONS = [
   'guardrails',
   'lifetime',
 ];
-const MODEL_SETTINGS = [
-  'temperature',
-  'topP',
-  'maxOutputTokens',
-  'reasoningEffort',
-  'toolChoice',
-  'parallelToolCalls',
-  'extra',
-];
 
 export const agentMark = new Mark<AgentOptions>('toolhand:agent');
 
@@ -86,7 +77,7 @@ export function Agent<const Options extends AgentOptions = object>(
   checkCalled('Agent', options);
   return (target) => {
     checkOptions(`@Agent on ${target.name}`, options, AGENT_OPTIONS);
-    checkOptions(`modelSettings of ${target.name}`, options?.modelSettings, MODEL_SETTINGS);
+    checkSettings(target.name, options?.modelSettings);
     agentMark.set(target, options ?? {});
     injectable.set(target, { ...injectable.own(target), ...(options?.lifetime && { lifetime: options.lifetime }) });
   };

@@ -66,3 +66,16 @@ export function messageOf(error: unknown): string {
   const message = (error as Partial<Error> | undefined)?.message;
   return typeof message === 'string' ? message : String(error);
 }
+
+/** A decision or an answer was refused, and changed nothing. */
+export class DecisionError extends ConfigError {
+  protected static override readonly kind: string = 'DecisionError';
+
+  /** @param code It does not fit, names no waiting call, or goes against an earlier one. */
+  constructor(
+    readonly code: 'invalid' | 'unknown' | 'decided',
+    message: string,
+  ) {
+    super(message);
+  }
+}

@@ -13,6 +13,7 @@ const CAUSES = {
   rejected: 'model',
   declined: 'model',
   changed: 'model',
+  needs_answer: 'model',
   not_run: 'model',
   tool_error: 'tool',
   exception: 'tool',
@@ -40,6 +41,8 @@ export type RunErrorCode =
   | 'max_turns'
   | 'max_requests'
   | 'token_budget'
+  | 'cost_budget'
+  | 'interrupted'
   | 'guardrail'
   | 'invalid_output'
   | 'superseded'
@@ -79,7 +82,24 @@ export interface ApprovalRequest extends Approval {
 export interface Bill {
   /** The model that answered. Format 1 does not name it. */
   readonly model?: string;
+  /** The name by which it was asked for, where that differs. */
+  readonly asked?: string;
+  readonly provider?: string;
   readonly usage: Usage;
+  /** Prices change over time. */
+  readonly at?: number;
+}
+
+/** A history with all that goes with it. */
+export interface HistoryState {
+  readonly items: readonly Item[];
+  /** Deferred tools that have been found, and artifacts that the model may read. */
+  readonly found: readonly string[];
+  readonly readable: readonly string[];
+  /** The tools that were not there from the start, each with the number of items before it joined. */
+  readonly joined?: readonly (readonly [toolName: string, place: number])[];
+  /** A context window that a model's replies or errors have shown. */
+  readonly window?: { readonly model: string; readonly tokens: number };
 }
 
 /** What a call that returned asks of the loop. */
@@ -105,19 +125,28 @@ interface Logged {
     /** Absent for the default, which follows from `maxTurns`. */
     maxRequests?: number;
     tokenBudget?: number;
+    costBudget?: number;
+    /** The caller's own id for its message. */
+    messageId?: string;
     /** Names of the uploaded files. */
     files?: readonly string[];
     /** Workers drive this run, so it is alive even while nobody holds its lease. */
     managed?: true;
   };
   /** Logged only by a runner with `debug` on, since evaluated instructions may quote the context. */
-  model_requested: { model: string; instructions: string; tools: readonly string[] };
+  model_requested: { model: string; instructions: string; tools: readonly string[]; joined?: HistoryState['joined'] };
   model_replied: Bill & {
     item: AssistantItem;
     /** Our own id for each of the item's calls. */
     callIds: readonly string[];
     /** By position, the arguments that the item holds as `{}` or repaired because they did not parse. */
     unparsed?: Readonly<Record<number, string>>;
+    /** As much of the reasoning as was streamed. */
+    reasoning?: string;
+    /** Our own measure of the request, to set beside the model's count. */
+    requestBytes?: number;
+    /** The model's context window, if this reply showed it. */
+    window?: number;
     ms: number;
     /** The run was cancelled while the reply streamed, and this is as far as it came. */
     stopped?: true;
@@ -131,7 +160,20 @@ interface Logged {
   /** An answer did not fit the agent's output type, and the model is told why. */
   output_rejected: { feedback: string };
   approval_requested: ApprovalRequest;
-  approval_decided: { callId: string; approved: boolean; reason?: string };
+  approval_decided: {
+    callId: string;
+    approved: boolean;
+    reason?: string;
+    /** Who decided, as the app names them. */
+    by?: string;
+    /** The approver changed the arguments. */
+    edited?: { written: string; approval: ApprovalRequest };
+  };
+  /** The tool has run and its state is saved. Its effects wait for the answer. */
+  question_asked: OpenQuestion & Pick<Logged['tool_finished'], 'stateKeys' | 'artifacts'> & { effects?: CallEffects };
+  question_answered: { callId: string; value: unknown };
+  /** Deferred tools that a search of the user's message found. */
+  tools_found: { found: readonly string[] };
   tool_started: {
     callId: string;
     toolName: string;
@@ -139,6 +181,8 @@ interface Logged {
     arguments: string;
     /** As the tool gets them, when that differs. */
     repaired?: string;
+    /** The call changes nothing outside the conversation. */
+    readOnly?: true;
   };
   tool_finished: CallEffects & {
     callId: string;
@@ -166,18 +210,27 @@ interface Logged {
   delegate_started: { callId: string; to: string; input: string };
   delegate_finished: { output: string };
   /** From here on the model gets `items` in place of the history so far. */
-  history_compacted: {
-    items: readonly Item[];
-    found: readonly string[];
-    readable: readonly string[];
+  history_compacted: HistoryState & {
     /** Format 1 has this in place of `summary_written` events. */
     usage?: Usage;
   };
-  run_paused: { approvals: readonly Approval[] };
+  /** The history as it is, so that the events before this run need not be read again. */
+  history_restated: HistoryState;
+  /** The events from the `seq` `from` on were taken back. It stands between runs, and has the id of the one named. */
+  history_rewound: HistoryState & { from: number };
+  run_paused: { approvals: readonly Approval[]; questions?: readonly OpenQuestion[] };
   run_resumed: object;
   run_finished: { output: string };
   /** `usage` is the run's total. `message` is set only with `debug` on, since an error may quote the context. */
-  run_failed: { code: RunErrorCode; usage: Usage; message?: string };
+  run_failed: {
+    code: RunErrorCode;
+    usage: Usage;
+    message?: string;
+    /** The provider refused what was sent. */
+    refused?: true;
+    /** What it refused came with this run, so the next run leaves this one's input out. */
+    withdrawn?: true;
+  };
 }
 
 /** The fields of each kind of event that listeners get and no store does. */
@@ -188,6 +241,8 @@ interface Live {
   arguments_delta: { callId: string; toolName: string; delta: string };
   /** What a tool gave to `ctx.progress`, as JSON. */
   tool_progress: { callId: string; toolName: string; data: unknown };
+  /** To a follower: another process has taken the run over and asks the model again, so drop this reply's text. */
+  reply_restarted: object;
   /** A tool threw. The model was given only `reference`. */
   tool_error: { callId: string; toolName: string; reference: string; error: unknown };
 }
@@ -221,6 +276,7 @@ const LIVE = {
   reasoning_delta: 1,
   arguments_delta: 1,
   tool_progress: 1,
+  reply_restarted: 1,
   tool_error: 1,
 } satisfies Record<keyof Live, 1>;
 

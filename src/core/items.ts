@@ -8,7 +8,7 @@ export interface MessageItem {
   readonly role: 'user' | 'system';
   readonly content: string | readonly Part[];
   /** Set when toolhand wrote the message, and not the user. */
-  readonly note?: 'summary' | 'upload' | 'feedback';
+  readonly note?: 'summary' | 'upload' | 'feedback' | 'rewind';
 }
 
 export interface ToolCall {
@@ -48,12 +48,28 @@ export interface ToolResultItem {
 /** A picture or document in a result. Its bytes are stored once, as the artifact of this name. */
 export interface Media {
   readonly name: string;
+  readonly version: number;
   readonly mimeType: string;
   readonly bytes: number;
 }
 
+/** Whether models take a file of this type as it is. Any other they read as text, or not at all. */
+export function isViewable(mimeType: string): boolean {
+  return /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/.test(mimeType);
+}
+
 /** An entry of a conversation: plain JSON that never changes once a model has seen it. */
 export type Item = MessageItem | AssistantItem | ToolResultItem;
+
+/** Where in a history the newest request lies, given how many items it has. */
+export function requestIn(items: readonly Item[], count: number): [start: number, end: number] {
+  const isRequest = (item: Item): boolean =>
+    (item.role === 'user' || item.role === 'system') && (!item.note || item.note === 'upload');
+  const end = items.findLastIndex(isRequest) + 1;
+  let start = end;
+  while (start > 0 && end - start < count && isRequest(items[start - 1]!)) start--;
+  return [start, end];
+}
 
 export function textOf({ content }: Item): string {
   if (typeof content === 'string') return content;

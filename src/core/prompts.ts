@@ -1,3 +1,5 @@
+import { slice } from './text';
+
 const quoted = (names: readonly string[]): string => names.map((name) => JSON.stringify(name)).join(', ');
 const list = (problems: readonly { path: string; message: string }[]): string =>
   problems.map(({ path, message }) => `- ${path ? `${path}: ` : ''}${message}`).join('\n');
@@ -29,15 +31,33 @@ export const say = {
 
   needsApproval: (name: string) => `${name} did not run: it needs a person's approval.`,
   rejected: (reason?: string) => `A person rejected this call, so it did not run.${reason ? ` Reason: ${reason}` : ''}`,
+  needsAnswer: (name: string) => `${name} gave no result: it has a question, and nobody can be asked from here.`,
+  edited: (json: string) => `A person changed the arguments before this call ran. It ran with: ${json}`,
   declined: 'This call did not run: the user sent a new message instead of approving it.',
+  unanswered: 'The user did not answer this question, and sent a new message instead.',
+  dismissed: (reason?: string) => `The question was not answered.${reason ? ` Reason: ${reason}` : ''}`,
   declinedInside:
     'The agent stopped at a call that needed approval, since the user sent a new message instead. Its earlier work may stand.',
   changedSinceApproval: 'This call did not run: the tool changed after approval was asked. Call it again if needed.',
 
   overflow: (start: string, size: number, artifact: string) =>
     `${start}\n[Cut at ${start.length} of ${size} characters. Call readArtifact with name ${quoted([artifact])} and an offset for the rest.]`,
+  cleared: (start: string, artifact: string, offset: number, length: number) =>
+    `${start && `${start}\n`}[Cleared to save room. To read it whole, call readArtifact with ${JSON.stringify({ name: artifact, offset, length })}.]`,
+  attached: (name: string, mimeType: string) => `[Attached: ${JSON.stringify(name)}, ${mimeType}]`,
+  unseen: '[A file was here, which you cannot see.]',
+  refusedResult: "[The call was made. Its result is left out, because the model's provider refused it.]",
+  rewound: (calls: readonly { toolName: string; arguments: string; output?: string }[]) =>
+    [
+      'The user took back the part of the conversation that came here. These calls in it had already been made, and whatever they changed stands:',
+      ...calls.map(
+        ({ toolName, arguments: args, output = 'Outcome unknown.' }) =>
+          `- ${toolName} ${slice(args, 0, 500)} gave: ${slice(output, 0, 200)}`,
+      ),
+    ].join('\n'),
   uploaded: (names: readonly string[]) => `The user uploaded these files: ${quoted(names)}.`,
-  readArtifact: 'Read a slice of an uploaded text file or of a long result. Offset and length count characters.',
+  readArtifact:
+    'Look at an uploaded image or PDF, or read a slice of a text file or of a long result. Offset and length count characters.',
   slice: (text: string, end: number, size: number) =>
     `${text}\n[${end < size ? `Continues at offset ${end} of ${size}` : `End, at ${size} characters`}.]`,
   noArtifact: (names: readonly string[]) => `There is no such artifact. You can read: ${quoted(names)}.`,

@@ -1,79 +1,26 @@
-import type { ApprovalRequest, EventBody, LiveEventBody, LoggedEvent, RunErrorCode } from '../core/events';
-import { addUsage, type Item, NO_USAGE, type ToolResultItem, type Usage } from '../core/items';
+import type { Bill, EventBody, LiveEventBody, LoggedEvent, RunErrorCode } from '../core/events';
+import { addUsage, isViewable, type Item, NO_USAGE, requestIn, type Usage } from '../core/items';
+import { billIn } from './records';
+import { type Call, type EventOf, newProgress, Thread } from './thread';
 
 /* The state of a conversation, and the one function that changes it. */
 
-/** A call of the newest reply. */
-export interface Call {
-  readonly callId: string;
-  /** Its id in the history, which is the provider's. */
-  readonly toolCallId: string;
-  readonly toolName: string;
-  /** The arguments as the model wrote them. */
-  readonly written: string;
-  approval?: ApprovalRequest;
-  decision?: { readonly approved: boolean; readonly reason?: string };
-  started?: true;
-  child?: Thread;
-  result?: ToolResultItem;
-}
-
-/** A call as everything but `apply` sees it. */
-export type CallRecord = Readonly<Call>;
-
-/** One history: the main one, or a delegate's. */
-export class Thread {
-  items: Item[] = [];
-  /** The size of the history, which stands in for its tokens. */
-  bytes = 0;
-  wireIds = new Set<string>();
-  /** The newest reply's calls, until all have results. */
-  calls = new Map<string, Call>();
-  /** Deferred tools that have been found, and artifacts that the model may read. */
-  found: readonly string[] = [];
-  readable: readonly string[] = [];
-  progress = newProgress();
-
-  constructor(
-    public agent: string,
-    readonly delegateCallId?: string,
-    readonly depth = 0,
-  ) {}
-
-  add(item: Item): void {
-    this.items.push(item);
-    this.bytes += sizeOf(item);
-    if (item.role === 'assistant') item.calls?.forEach(({ id }) => this.wireIds.add(id));
-  }
-}
-
-/** What a thread has done in the current run. */
-interface Progress {
-  turns: number;
-  rejectedAnswers: number;
-  unanswered: number;
-  /** Agents that have made a call, and so are no longer forced to. */
-  readonly callers: string[];
-  transfer?: string;
-  /** A tool's result that is to be the answer. */
-  final?: string;
-  /** The answer, and the agent whose output type it has. */
-  answer?: { readonly text: string; readonly agent: string };
-}
-
-function newProgress(): Progress {
-  return { turns: 0, rejectedAnswers: 0, unanswered: 0, callers: [] };
-}
-
 export interface RunState {
-  readonly start: Extract<LoggedEvent, { type: 'run_started' }>;
+  readonly start: EventOf<'run_started'>;
   status: 'running' | 'paused' | 'done' | 'failed';
   failure?: RunErrorCode;
+  /** The provider refused its input, which goes from the history unless the run is resumed. */
+  withdrawn?: true;
+  /** The run before it ended because the provider refused a request. */
+  readonly followsRefusal: boolean;
+  refused?: true;
   usage: Usage;
+  readonly bills: Bill[];
   /** The requests that count against `maxRequests`. */
   requests: number;
-  callCount: number;
-  /** Every call that has asked for approval. */
+  /** Its delegates' too, in the order made. */
+  readonly calls: Call[];
+  /** Every call that has asked for an approval or an answer. */
   asked?: Map<string, Call>;
 }
 
@@ -81,10 +28,18 @@ export class Conversation {
   readonly main = new Thread('');
   /** The newest run. */
   run?: RunState;
-  private delegates?: Map<string, Thread>;
+  private children?: Map<string, Thread>;
 
   thread(delegateCallId: string | undefined): Thread {
-    return delegateCallId === undefined ? this.main : this.delegates!.get(delegateCallId)!;
+    return delegateCallId === undefined ? this.main : this.children!.get(delegateCallId)!;
+  }
+
+  /** The main history as the next message will find it. */
+  get history(): readonly Item[] {
+    const { items, progress } = this.main;
+    if (!this.run?.withdrawn) return items;
+    const [start, end] = requestIn(items, progress.request);
+    return items.toSpliced(start, end - start);
   }
 
   /** Gives an event its origin: the thread, the newest run and the time. */
@@ -102,29 +57,37 @@ export class Conversation {
     if (event.type === 'run_started') return this.begin(event);
     const run = this.run!;
     const thread = this.thread(event.delegateCallId);
+    const bill = billIn(event);
+    if (bill) charge(run, bill);
     switch (event.type) {
       case 'reply_dropped':
-      case 'summary_written':
-        return charge(run, event.usage);
+        if (thread) thread.dropped = event.usage;
+        return;
       case 'model_replied':
-        charge(run, event.usage);
-        run.callCount += event.callIds.length;
-        return addReply(thread, event);
+        return addReply(run, thread, event);
       case 'output_rejected':
         thread.progress.rejectedAnswers++;
         thread.progress.final = undefined;
         return thread.add({ role: 'user', content: event.feedback, note: 'feedback' });
-      case 'approval_requested': {
+      case 'tools_found':
+        return thread.offer(event.found, undefined, thread.items.length);
+      case 'approval_requested':
+      case 'question_asked': {
         const call = thread.calls.get(event.callId)!;
-        call.approval = event;
+        Object.assign(call, event.type === 'question_asked' ? { question: event } : { approval: event });
         return void (run.asked ??= new Map()).set(event.callId, call);
       }
-      case 'approval_decided':
-        return void (run.asked!.get(event.callId)!.decision = event);
+      case 'approval_decided': {
+        const { edited } = event;
+        const changed = edited && { written: edited.written, approval: edited.approval };
+        return void Object.assign(run.asked!.get(event.callId)!, { decision: event }, changed);
+      }
+      case 'question_answered':
+        return void (run.asked!.get(event.callId)!.answer = event);
       case 'tool_started':
         return void (thread.calls.get(event.callId)!.started = true);
       case 'tool_finished':
-        this.delegates?.delete(event.callId);
+        this.children?.delete(event.callId);
         return addResult(thread, event);
       case 'handoff':
         thread.agent = event.to;
@@ -132,44 +95,57 @@ export class Conversation {
       case 'delegate_started': {
         const child = new Thread(event.to, event.callId, thread.depth + 1);
         child.readable = thread.readable;
+        child.progress = newProgress(1);
         child.add({ role: 'user', content: event.input });
         thread.calls.get(event.callId)!.child = child;
-        return void (this.delegates ??= new Map()).set(event.callId, child);
+        return void (this.children ??= new Map()).set(event.callId, child);
       }
       case 'history_compacted':
-        if (event.usage) charge(run, event.usage);
-        Object.assign(thread, {
-          items: [],
-          bytes: 0,
-          wireIds: new Set(),
-          found: event.found,
-          readable: event.readable,
-        });
-        return event.items.forEach((item) => thread.add(item));
+        thread.counted = undefined;
+        return thread.restate(event);
+      case 'history_restated':
+        return thread.restate(event);
+      case 'history_rewound':
+        Object.assign(run, { withdrawn: undefined, failure: run.failure && 'superseded' });
+        Object.assign(thread, { agent: event.agent, counted: undefined, progress: newProgress() });
+        return thread.restate(event);
       case 'delegate_finished':
       case 'run_finished':
         if (event.type === 'run_finished') run.status = 'done';
         return void (thread.progress.answer = { text: event.output, agent: event.agent });
       case 'run_paused':
-        return void (run.status = 'paused');
+        return void Object.assign(run, { status: 'paused' });
       case 'run_resumed':
         if (run.status === 'failed') {
           Object.assign(thread.progress, { turns: 0, rejectedAnswers: 0 });
           run.requests = 0;
         }
-        return void Object.assign(run, { status: 'running', failure: undefined });
-      case 'run_failed':
-        return void Object.assign(run, { status: 'failed', failure: event.code, usage: event.usage });
+        return void Object.assign(run, {
+          status: 'running',
+          failure: undefined,
+          withdrawn: undefined,
+          refused: undefined,
+        });
+      case 'run_failed': {
+        const { code: failure, usage, refused, withdrawn } = event;
+        return void Object.assign(run, { status: 'failed', failure, usage, refused, withdrawn });
+      }
     }
   }
 
   private begin(start: RunState['start']): void {
     const { main } = this;
-    this.run = { start, status: 'running', usage: NO_USAGE, requests: 0, callCount: 0 };
-    main.agent = start.agent;
-    main.progress = newProgress();
-    if (start.files) main.readable = latest(main.readable, start.files);
-    for (const item of start.input) main.add(item);
+    const { input, files, agent } = start;
+    if (this.run?.withdrawn) main.restate({ ...main.state, items: this.history, joined: undefined });
+    const followsRefusal = this.run?.refused ?? false;
+    this.run = { start, status: 'running', followsRefusal, usage: NO_USAGE, bills: [], requests: 0, calls: [] };
+    main.agent = agent;
+    // Without a session, the input begins with the conversation so far.
+    main.progress = newProgress(
+      input.length - 1 - input.findLastIndex(({ role }) => role === 'assistant' || role === 'tool'),
+    );
+    for (const item of input) main.add(item);
+    if (files) main.offer(undefined, files, main.items.length);
   }
 }
 
@@ -180,54 +156,49 @@ export function fold(events: readonly LoggedEvent[]): Conversation {
   return conversation;
 }
 
-function charge(run: RunState, usage: Usage): void {
-  run.usage = addUsage(run.usage, usage);
-  run.requests += usage.requests;
+function charge(run: RunState, bill: Bill): void {
+  run.usage = addUsage(run.usage, bill.usage);
+  run.requests += bill.usage.requests;
+  run.bills.push(bill);
 }
 
-function addReply(thread: Thread, { item, callIds, unparsed }: Extract<LoggedEvent, { type: 'model_replied' }>): void {
-  const { progress } = thread;
-  thread.add(item);
+function addReply(run: RunState, thread: Thread, event: EventOf<'model_replied'>): void {
+  const { item, callIds, unparsed, usage, requestBytes: bytes, hostedCalls } = event;
+  const { progress, agent } = thread;
+  // Some providers refuse a history with an empty reply.
+  if (item.content.trim() || item.calls || hostedCalls?.length) thread.add(item);
+  // What a hosted tool read is counted as input, and is not sent again.
+  const isCounted = bytes && usage.inputTokens && !hostedCalls?.length;
+  thread.counted = isCounted ? { model: event.asked ?? event.model, usage, bytes } : undefined;
+  if (event.window) thread.window = { model: event.asked ?? event.model!, tokens: event.window };
   progress.turns++;
   progress.unanswered = callIds.length;
-  if (callIds.length && !progress.callers.includes(thread.agent)) progress.callers.push(thread.agent);
-  item.calls?.forEach((call, index) => {
-    const callId = callIds[index]!;
-    const written = unparsed?.[index] ?? call.arguments;
-    thread.calls.set(callId, { callId, toolCallId: call.id, toolName: call.name, written });
+  if (item.content) progress.spoke = true;
+  if (callIds.length && !progress.callers.includes(agent)) progress.callers.push(agent);
+  item.calls?.forEach(({ id: toolCallId, name: toolName, arguments: text }, index) => {
+    const call: Call = { callId: callIds[index]!, toolCallId, toolName, written: unparsed?.[index] ?? text, agent };
+    thread.calls.set(call.callId, call);
+    run.calls.push(call);
   });
 }
 
-function addResult(thread: Thread, event: Extract<LoggedEvent, { type: 'tool_finished' }>): void {
+function addResult(thread: Thread, event: EventOf<'tool_finished'>): void {
   const { progress, calls } = thread;
-  const { output: content, failure, media } = event;
+  const { output: content, failure, found, overflow, quoted } = event;
   const call = calls.get(event.callId)!;
   const result = { role: 'tool', callId: call.toolCallId, content } as const;
-  call.result = failure ? { ...result, failed: true } : media ? { ...result, media } : result;
+  const media = event.media?.filter(({ mimeType }) => isViewable(mimeType));
+  call.result = failure ? { ...result, failed: true } : media?.length ? { ...result, media } : result;
+  call.failure = failure;
+  call.child = undefined;
   progress.transfer ??= event.transfer;
   progress.final ??= event.final;
-  if (event.found) thread.found = latest(thread.found, event.found);
-  if (event.overflow) thread.readable = [...thread.readable, event.overflow];
-  if (event.quoted) thread.readable = latest(thread.readable, event.quoted);
+  if (found || overflow || quoted || event.media) {
+    const documents = event.media?.flatMap(({ name, mimeType }) => (isViewable(mimeType) ? [] : name));
+    thread.offer(found, [overflow ?? [], quoted ?? [], documents ?? []].flat(), thread.items.length + calls.size);
+  }
   // Results join the history together, so that they are in call order however they finished.
   if (--progress.unanswered) return;
   for (const { result } of calls.values()) thread.add(result!);
   calls.clear();
-}
-
-function latest(names: readonly string[], more: readonly string[]): readonly string[] {
-  return [...new Set([...names, ...more])];
-}
-
-/** What a picture or a file is taken to cost, whatever the size of its data. */
-const MEDIA_BYTES = 4_000;
-const ITEM_BYTES = 16;
-
-export function sizeOf(item: Item): number {
-  let bytes = ITEM_BYTES;
-  if (typeof item.content === 'string') bytes += Buffer.byteLength(item.content);
-  else for (const part of item.content) bytes += part.type === 'text' ? Buffer.byteLength(part.text) : MEDIA_BYTES;
-  if (item.role !== 'assistant') return bytes;
-  for (const call of item.calls ?? []) bytes += ITEM_BYTES + call.name.length + call.arguments.length;
-  return bytes;
 }

@@ -1,5 +1,5 @@
-import type { Approval } from '../core/events';
-import type { Call, Thread } from './conversation';
+import type { Approval, OpenQuestion } from '../core/events';
+import type { Call, Thread } from './thread';
 
 export type Step =
   | { readonly kind: 'callModel' }
@@ -27,13 +27,26 @@ export function openCalls(thread: Thread): Call[] {
 
 /** Whether the call, or the delegate that it started, can go no further without a person. */
 export function isWaiting(call: Call): boolean {
-  return call.child ? decide(call.child).kind === 'pause' : call.approval !== undefined && !call.decision;
+  const { child, question, answer, approval, decision } = call;
+  if (child) return decide(child).kind === 'pause';
+  return question ? !answer && decision?.approved !== false : approval !== undefined && !decision;
 }
 
-export function pendingApprovals(thread: Thread): Approval[] {
-  return openCalls(thread).flatMap(({ child, approval, decision }) => {
-    if (child) return pendingApprovals(child);
-    if (!approval || decision) return [];
-    return [{ callId: approval.callId, toolName: approval.toolName, arguments: approval.arguments }];
-  });
+/** What a thread and its delegates wait for. */
+export function pending(thread: Thread): { approvals: Approval[]; questions: OpenQuestion[] } {
+  const calls = waitingCalls(thread);
+  return {
+    approvals: calls.flatMap(({ approval, question }) => (approval && !question ? shown(approval) : [])),
+    questions: calls.flatMap(({ question }) =>
+      question ? { ...shown(question), details: question.details, schema: question.schema } : [],
+    ),
+  };
+}
+
+export function waitingCalls(thread: Thread): Call[] {
+  return openCalls(thread).flatMap((call) => (call.child ? waitingCalls(call.child) : isWaiting(call) ? call : []));
+}
+
+function shown({ callId, toolName, arguments: args }: Approval): Approval {
+  return { callId, toolName, arguments: args };
 }

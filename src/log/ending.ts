@@ -1,12 +1,19 @@
 import { causeOf, type EventBody, type FailureReason, type LoggedEvent, type RunErrorCode } from '../core/events';
 import { say } from '../core/prompts';
-import type { Call, Conversation, Thread } from './conversation';
+import type { Conversation } from './conversation';
+import type { Call, EventOf, Thread } from './thread';
 import { openCalls } from './decide';
+import type { Journal } from './journal';
+import type { Store } from './store';
 
 /** The events that end the newest run early, and leave every call with a result. */
-export function ending(conversation: Conversation, code: RunErrorCode, message?: string): LoggedEvent[] {
+export function ending(
+  conversation: Conversation,
+  code: RunErrorCode,
+  more?: Pick<EventOf<'run_failed'>, 'message' | 'refused' | 'withdrawn'>,
+): LoggedEvent[] {
   const { main, run } = conversation;
-  const failure = conversation.locate(main, { type: 'run_failed', code, usage: run!.usage, message });
+  const failure = conversation.locate(main, { type: 'run_failed', code, usage: run!.usage, ...more });
   return [...closing(conversation, main, code), failure];
 }
 
@@ -21,9 +28,20 @@ export function closing(conversation: Conversation, thread: Thread, code: RunErr
 }
 
 function whyUnfinished(call: Call, isSuperseded: boolean, isPaused: boolean): [FailureReason, string] {
-  const { child, started, approval, decision } = call;
+  const { child, started, approval, decision, question } = call;
+  if (isSuperseded && question) return ['declined', say.unanswered];
   if (isSuperseded && approval && !decision) return ['declined', say.declined];
   if (isSuperseded && child && isPaused) return ['declined', say.declinedInside];
   if (decision?.approved === false) return ['rejected', say.rejected(decision.reason)];
   return started ? ['interrupted', say.interrupted] : ['not_run', say.notRun];
+}
+
+/** Ends the newest run if it was left paused or dead, and says whether it was. */
+export async function supersede(journal: Journal, store: Store): Promise<boolean> {
+  const { conversation } = journal;
+  const { status, start } = conversation.run ?? {};
+  if (status !== 'running' && status !== 'paused') return false;
+  journal.continueRun(await store.getRun(start!.runId));
+  await journal.append(ending(conversation, 'superseded'));
+  return true;
 }

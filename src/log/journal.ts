@@ -1,26 +1,20 @@
 import { type Cancellation, Cancelled } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
-import type { LoggedEvent, RunEvent } from '../core/events';
-import { memo } from '../core/memo';
+import type { Bill, LoggedEvent } from '../core/events';
 import type { Awaitable } from '../core/types';
+import type { ConversationCache } from './cache';
 import { Conversation, fold } from './conversation';
 import { Lease, lostLease } from './lease';
-import { recordAfter, titleOf } from './records';
+import { billIn, recordAfter, titleOf } from './records';
 import type { LogRef, RunRecord, StateWrite, Store } from './store';
 import { upgrade } from './upgrade';
 
-const MAX_CACHED_LOGS = 64;
-
-interface Cached {
-  readonly holder: string;
-  readonly conversation: Conversation;
+export async function readLog(store: Store, logId: string, from: number, to?: number): Promise<LoggedEvent[]> {
+  return (await store.readEvents(logId, from, to)).map(parseEvent);
 }
 
-/** Recent conversations, each good for as long as nobody else has held its lease. */
-export const cacheOf = memo((_store: Store) => new Map<string, Cached>());
-
-export async function readLog(store: Store, logId: string, from: number, to?: number): Promise<LoggedEvent[]> {
-  return (await store.readEvents(logId, from, to)).map((text) => upgrade(JSON.parse(text) as LoggedEvent));
+function parseEvent(text: string): LoggedEvent {
+  return upgrade(JSON.parse(text) as LoggedEvent);
 }
 
 export function duplicateRun(runId: string): ConfigError {
@@ -48,7 +42,8 @@ export class Journal {
   /** The stored record of the run that is being written. */
   private record?: RunRecord;
   private cancellation?: Cancellation;
-  private seq = 0;
+  #seq = 0;
+  #characters = 0;
   private checkpoint = 0;
   private unsaved: LoggedEvent[] = [];
   /** The end of the line of writes, while there is one. */
@@ -56,8 +51,8 @@ export class Journal {
 
   constructor(
     readonly log: LogRef,
-    private readonly host: { readonly store: Store; readonly leaseMs: number },
-    private readonly emit?: (event: RunEvent) => void,
+    private readonly host: { readonly store: Store; readonly leaseMs: number; readonly cache?: ConversationCache },
+    private readonly emit?: (event: LoggedEvent, seq: number) => void,
   ) {}
 
   get conversation(): Conversation {
@@ -66,6 +61,16 @@ export class Journal {
 
   get lease(): Lease | undefined {
     return this.#lease;
+  }
+
+  /** The number of events in the store. */
+  get seq(): number {
+    return this.#seq;
+  }
+
+  /** How much a process would have to read to rebuild the conversation. */
+  get characters(): number {
+    return this.#characters;
   }
 
   /** Why nothing more can be written. What the store has is then for the next holder to continue. */
@@ -80,17 +85,17 @@ export class Journal {
     const head = await lease.take(cancellation);
     this.#lease = lease;
     this.cancellation = cancellation;
-    const cached = cacheOf(store).get(this.log.id);
-    cacheOf(store).delete(this.log.id);
+    const cached = head.lastHolder === undefined ? undefined : this.host.cache?.take(head.lastHolder);
     try {
       if (head.seq && this.unsaved.length) throw duplicateRun(this.unsaved[0]!.runId);
-      if (cached && cached.holder === head.lastHolder) this.#conversation = cached.conversation;
-      else if (head.seq) this.#conversation = fold(await readLog(store, this.log.id, head.checkpoint));
+      const texts = head.seq && !cached ? await store.readEvents(this.log.id, head.checkpoint) : [];
+      if (head.seq) this.#conversation = cached?.conversation ?? fold(texts.map(parseEvent));
+      this.#characters = cached?.characters ?? lengthOf(texts);
     } catch (error) {
       this.abandon(error);
       throw error;
     }
-    this.seq = head.seq;
+    this.#seq = head.seq;
     this.checkpoint = head.checkpoint;
   }
 
@@ -108,10 +113,8 @@ export class Journal {
     const { lease, conversation } = this;
     if (!lease) return;
     if (this.last) await this.last;
-    const cache = cacheOf(this.host.store);
     if (!this.broken && (this.log.sessionId || conversation.run?.status === 'running')) {
-      cache.set(this.log.id, { holder: lease.holder, conversation });
-      if (cache.size > MAX_CACHED_LOGS) cache.delete(cache.keys().next().value!);
+      this.host.cache?.keep(lease.holder, { log: this.log, conversation, characters: this.#characters });
     }
     await lease.release();
   }
@@ -134,7 +137,7 @@ export class Journal {
 
   /** Replaces the record of a run that has no events, as the log's holder. */
   async replaceRecord(record: RunRecord): Promise<void> {
-    const log = { id: this.log.id, holder: this.#lease!.holder, seq: this.seq, events: [] };
+    const log = { id: this.log.id, holder: this.#lease!.holder, seq: this.#seq, events: [] };
     if ((await this.host.store.commit({ log, runs: [record] })) !== 'saved') throw lostLease();
   }
 
@@ -147,10 +150,11 @@ export class Journal {
   }
 
   private apply(events: readonly LoggedEvent[]): void {
+    let seq = this.#seq - events.length;
     for (const event of events) {
       if (!this.#lease) this.unsaved.push(event);
       this.#conversation.apply(event);
-      this.emit?.(event);
+      this.emit?.(event, seq++);
     }
   }
 
@@ -160,10 +164,12 @@ export class Journal {
     if (!state.length && !(lease && events.length)) return true;
     const all = lease ? [...this.unsaved, ...events] : [];
     let { record, checkpoint } = this;
+    const bills = (): Bill[] => [...this.#conversation.run!.bills, ...events.flatMap((event) => billIn(event) ?? [])];
     all.forEach((event, index) => {
-      record = recordAfter(event, record, this.log, { checkpoint: this.checkpoint, start: seq + index });
-      // A compaction restates the history, so nothing before its run is needed again.
-      if (event.type === 'history_compacted' && !event.delegateCallId) checkpoint = record!.start;
+      record = recordAfter(event, record, this.log, { checkpoint: this.checkpoint, start: seq + index }, bills);
+      // These restate the history, so nothing before their run is needed again.
+      const restates = event.type === 'history_compacted' || event.type === 'history_restated';
+      if (restates && !event.delegateCallId) checkpoint = record!.start;
     });
     const runs =
       record === this.record ? {} : record?.runId === this.record?.runId ? { runs: [record!] } : { newRun: record };
@@ -190,7 +196,14 @@ export class Journal {
       this.cancellation!.throwIfAborted();
     }
     if (outcome === 'stale') return false;
-    if (lease) Object.assign(this, { record, checkpoint, seq: seq + all.length, unsaved: [] });
+    if (!log) return true;
+    this.#characters = (checkpoint === this.checkpoint ? this.#characters : 0) + lengthOf(log.events);
+    this.#seq += all.length;
+    Object.assign(this, { record, checkpoint, unsaved: [] });
     return true;
   }
+}
+
+function lengthOf(texts: readonly string[]): number {
+  return texts.reduce((sum, { length }) => sum + length, 0);
 }

@@ -1,4 +1,4 @@
-import type { LoggedEvent } from '../core/events';
+import type { Approval, Bill, LoggedEvent } from '../core/events';
 import { textOf } from '../core/items';
 import { slice } from '../core/text';
 import type { LogRef, RunRecord } from './store';
@@ -13,23 +13,50 @@ export function recordAfter(
   record: RunRecord | undefined,
   { id: logId, userId, sessionId }: LogRef,
   place: Pick<RunRecord, 'checkpoint' | 'start'>,
+  bills: () => readonly Bill[],
 ): RunRecord | undefined {
   switch (event.type) {
     case 'run_started': {
       const { runId, entry: agent, at } = event;
       const createdAt = record?.runId === runId ? record.createdAt : at;
-      return { runId, logId, userId, sessionId, agent, status: 'running', approvals: [], createdAt, ...place };
+      return {
+        runId,
+        logId,
+        userId,
+        sessionId,
+        agent,
+        status: 'running',
+        approvals: [],
+        createdAt,
+        title: titleOf(event),
+        ...place,
+      };
     }
     case 'run_paused':
-      return { ...record!, status: 'paused', approvals: event.approvals };
+      return { ...record!, status: 'paused', approvals: event.approvals, questions: event.questions, bills: bills() };
     case 'approval_decided':
-      return { ...record!, approvals: record!.approvals.filter(({ callId }) => callId !== event.callId) };
+    case 'question_answered': {
+      const isOther = ({ callId }: Approval): boolean => callId !== event.callId;
+      return {
+        ...record!,
+        approvals: record!.approvals.filter(isOther),
+        questions: record!.questions?.filter(isOther),
+      };
+    }
     case 'run_resumed':
       return { ...record!, status: 'running', end: undefined, failure: undefined };
     case 'run_finished':
-      return { ...record!, status: 'done', approvals: [], end: place.start + 1 };
+      return { ...record!, status: 'done', approvals: [], questions: undefined, bills: bills(), end: place.start + 1 };
     case 'run_failed':
-      return { ...record!, status: 'failed', approvals: [], end: place.start + 1, failure: event.code };
+      return {
+        ...record!,
+        status: 'failed',
+        approvals: [],
+        questions: undefined,
+        bills: bills(),
+        end: place.start + 1,
+        failure: event.code,
+      };
     default:
       return record;
   }
@@ -39,4 +66,14 @@ export function recordAfter(
 export function titleOf(event: LoggedEvent | undefined): string {
   const said = event?.type === 'run_started' && event.input.findLast((item) => item.role === 'user' && !item.note);
   return said ? slice(textOf(said).trimStart(), 0, TITLE_CHARS).replace(/\s+/g, ' ') : '';
+}
+
+/** What an event says of a request's cost, if it is about one. */
+export function billIn(event: LoggedEvent): Bill | undefined {
+  const { type } = event;
+  const isBilled =
+    type === 'model_replied' || type === 'reply_dropped' || type === 'summary_written' || type === 'history_compacted';
+  if (!isBilled || !event.usage?.requests) return undefined;
+  const { model, asked, provider, usage, at } = event as Bill;
+  return { model, asked, provider, usage, at };
 }

@@ -1,4 +1,5 @@
 import type { Citation, Echo, HostedCall, Item, Media, ToolCall, Usage } from '../core/items';
+import { checkOptions } from '../core/options';
 import type { JsonSchema } from '../core/types';
 
 /** A tool as a model sees it. */
@@ -25,6 +26,20 @@ export interface ModelSettings {
   readonly parallelToolCalls?: boolean;
   /** More fields for the request body, sent as they are. */
   readonly extra?: Readonly<Record<string, unknown>>;
+}
+
+const SETTINGS = [
+  'temperature',
+  'topP',
+  'maxOutputTokens',
+  'reasoningEffort',
+  'toolChoice',
+  'parallelToolCalls',
+  'extra',
+];
+
+export function checkSettings(owner: string, settings: ModelSettings | undefined): void {
+  checkOptions(`modelSettings of ${owner}`, settings, SETTINGS);
 }
 
 /**

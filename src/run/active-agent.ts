@@ -5,14 +5,15 @@ import { injectable } from '../container/providers';
 import { ConfigError } from '../core/errors';
 import { classOf } from '../core/marks';
 import { memo } from '../core/memo';
+import { layered } from '../core/options';
 import type { Class } from '../core/types';
-import type { Model } from '../model/model';
+import type { Model, ModelChoice, ModelSettings } from '../model/model';
 import { RunContext } from '../tool/context';
-import { declaredBy, Toolbox } from '../tool/toolbox';
+import { declaredBy, isToolSource, Toolbox } from '../tool/toolbox';
 import { Catalog, sameOr } from './catalog';
 import type { Run } from './run';
 import type { Services } from './services';
-import type { Thread } from '../log/conversation';
+import type { Thread } from '../log/thread';
 
 /** An agent at work on one thread of one run. */
 export interface ActiveAgent {
@@ -22,12 +23,16 @@ export interface ActiveAgent {
   readonly definition: AgentDefinition;
   readonly instance: BaseAgent;
   readonly model: Model;
+  readonly settings: ModelSettings;
+  /** What its tool sources say about their tools. */
+  readonly sourceInstructions: readonly string[];
   readonly catalog: Catalog;
   readonly toolbox: Toolbox;
 }
 
+const NO_SETTINGS: ModelSettings = {};
 const catalogsOf = memo((_agent: AgentDefinition) => new Map<number, Catalog>());
-const verifiedBy = memo((_services: Services) => new WeakSet<AgentDefinition>());
+const verifiedBy = memo((_model: Model) => new WeakMap<AgentDefinition, Services['injector']>());
 
 export function memberOf({ setup: { entry } }: Run, name: string): AgentDefinition {
   const member = teamOf(entry).get(name);
@@ -42,10 +47,27 @@ export async function activate(run: Run, thread: Thread, name = thread.agent): P
   const definition = memberOf(run, name);
   const instance = (await run.build(definition.type)) as BaseAgent;
   checkFields(definition, instance);
-  const model = run.services.model(definition.options.model);
+  const model = run.modelOf(definition);
   const toolbox = new Toolbox(definition.toolsets, run);
   const catalog = catalogFor(definition, await toolbox.list(), model);
-  return { run, thread, definition, instance, model, catalog, toolbox, ctx: new RunContext(run, thread) };
+  const [own, shared = run.services.options.modelSettings] = [
+    definition.options.modelSettings,
+    run.setup.modelSettings,
+  ];
+  const settings = own && shared ? layered(shared, own) : (own ?? shared ?? NO_SETTINGS);
+  const sourceInstructions = definition.toolsets.filter(isToolSource).flatMap((source) => source.instructions || []);
+  return {
+    run,
+    thread,
+    definition,
+    instance,
+    model,
+    settings,
+    sourceInstructions,
+    catalog,
+    toolbox,
+    ctx: new RunContext(run, thread),
+  };
 }
 
 /** Settings that are written as fields would be ignored. */
@@ -72,18 +94,18 @@ function catalogFor(agent: AgentDefinition, lists: Catalog['toolsets'], { maxToo
 }
 
 /** Finds what is wrong with the set-up of any agent that a run could reach, building nothing. */
-export function verifyTeam(services: Services, entry: AgentDefinition): void {
-  const verified = verifiedBy(services);
-  if (verified.has(entry)) return;
+export function verifyTeam(services: Services, entry: AgentDefinition, choice?: ModelChoice): void {
+  const verified = verifiedBy(services.model(choice));
+  if (verified.get(entry) === services.injector) return;
   for (const agent of teamOf(entry).values()) {
     const { toolsets } = agent;
     const checks = Object.values(agent.guardrails).flat();
     const classes = toolsets.filter((toolset) => typeof toolset === 'function') as Class[];
     const known = toolsets.map(declaredBy);
     for (const type of [agent.type, ...classes, ...checks.filter(isGuardrailClass)]) services.injector.verify?.(type);
-    const model = services.model(agent.options.model);
+    const model = services.model(agent.options.model ?? choice);
     model.verify?.(agent.hostedTools);
     if (known.every((toolset) => toolset !== undefined)) catalogFor(agent, known, model);
   }
-  verified.add(entry);
+  verified.set(entry, services.injector);
 }

@@ -2,6 +2,8 @@ import type { AgentDefinition } from '../agent/definition';
 import type { Delegate } from '../agent/agent';
 import { ToolError } from '../core/errors';
 import type { Field } from '../core/metadata';
+import { isViewable } from '../core/items';
+import { fitsInResult, stored } from '../tool/media';
 import { checkOptions } from '../core/options';
 import { say } from '../core/prompts';
 import { slice } from '../core/text';
@@ -9,7 +11,7 @@ import { shapeOf } from '../schema/type-shape';
 import { MAX_RESULT_CHARS } from '../tool/call';
 import type { ToolContext } from '../tool/context';
 import { define, type ToolBehaviour, type ToolDefinition } from '../tool/definition';
-import type { Thread } from '../log/conversation';
+import { READER, type Thread } from '../log/thread';
 
 /* The tools that the loop itself offers. */
 
@@ -25,6 +27,7 @@ function builtIn<Arguments>(
   return define({
     ...rest,
     behaviour,
+    isBuiltIn: true,
     shape,
     run: (_, args, ctx) => run(args as Arguments, ctx, ctx.thread as Thread),
   });
@@ -94,7 +97,7 @@ export function readArtifactTool(): ToolDefinition {
   ];
   return (reader ??= builtIn<{ name: string; offset?: number; length?: number }>(
     {
-      name: 'readArtifact',
+      name: READER,
       description: say.readArtifact,
       origin: 'the built-in reader',
       fields,
@@ -103,6 +106,7 @@ export function readArtifactTool(): ToolDefinition {
     async ({ name, offset = 0, length = SLICE_CHARS }, ctx, { readable }) => {
       const artifact = readable.includes(name) ? await ctx.artifacts.load(name) : undefined;
       if (!artifact) throw new ToolError(say.noArtifact(readable.slice(-20)));
+      if (isViewable(artifact.mimeType) && fitsInResult(artifact.data.length)) return stored(artifact);
       if (!artifact.mimeType.startsWith('text/') && artifact.data.includes(0)) {
         throw new ToolError(say.notText(artifact.mimeType));
       }

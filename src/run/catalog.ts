@@ -1,11 +1,11 @@
 import { type AgentDefinition, agentOf } from '../agent/definition';
 import { ConfigError } from '../core/errors';
-import type { RunContext, ToolContext } from '../tool/context';
+import type { RunContext } from '../tool/context';
 import { checkNames, enabledOf, type ToolDefinition, toToolName, validNames } from '../tool/definition';
 import { searchTools } from '../tool/search';
 import { delegateTool, handoffTool, readArtifactTool, searchTool } from './built-in-tools';
 import type { Run } from './run';
-import type { Thread } from '../log/conversation';
+import type { Thread } from '../log/thread';
 
 const SEARCH_RESULTS = 8;
 
@@ -78,10 +78,11 @@ export class Catalog {
     return (await enabledOf([...this.eager, ...this.deferred], ctx)).map(({ name }) => name);
   }
 
-  private async search(query: string, ctx: ToolContext): Promise<string[]> {
-    const rank = (ctx.environment as Run).services.options.searchTools ?? searchTools;
+  /** The names of the deferred tools that suit a query best. */
+  async search(query: string, ctx: RunContext): Promise<string[]> {
+    const { searchTools: rank = searchTools, toolSearch } = (ctx.environment as Run).services.options;
     this.searched = sameOr(this.searched, await enabledOf(this.deferred, ctx));
-    return (await rank(this.searched, query, SEARCH_RESULTS)).map(({ name }) => name);
+    return (await rank(this.searched, query, toolSearch?.results ?? SEARCH_RESULTS)).map(({ name }) => name);
   }
 }
 

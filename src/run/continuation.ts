@@ -1,6 +1,6 @@
 import { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
-import type { EventBody, RunErrorCode } from '../core/events';
+import type { RunErrorCode } from '../core/events';
 import { ending } from '../log/ending';
 import { outsideLeases } from '../log/lease';
 import type { LogRef, RunRecord, StateWrite, Store } from '../log/store';
@@ -12,7 +12,7 @@ import { conversationOf, storedResult } from './outcome';
 import type { RunResult } from './result';
 import type { Run } from './run';
 import type { Services } from './services';
-import type { RunState } from '../log/conversation';
+import { decisionEvents } from './decisions';
 
 /* Everything that is done to a run that is in the store already. */
 
@@ -44,45 +44,27 @@ export function logOfRecord({ logId, userId, sessionId }: RunRecord): LogRef {
   return { id: logId, userId, sessionId };
 }
 
-/** The events for the decisions that are new. A repeated one is no error, and a reversed one is. */
-export function decisionEvents(
-  state: RunState | undefined,
-  runId: string,
-  { approve = [], reject = [] }: Decisions,
-): EventBody[] {
-  if (!Array.isArray(approve) || !Array.isArray(reject) || approve.some((callId) => typeof callId !== 'string'))
-    throw new ConfigError('approve and reject must be lists of callIds.');
-  const fresh = new Map<string, boolean>();
-  const decisions = [
-    ...approve.map((callId: string) => ({ callId, approved: true })),
-    ...(reject as NonNullable<Decisions['reject']>).map((one) =>
-      typeof one === 'string'
-        ? { callId: one, approved: false }
-        : { callId: one.callId, reason: one.reason, approved: false },
-    ),
-  ];
-  return decisions.flatMap((decision): EventBody[] => {
-    const { callId, approved } = decision;
-    const call = state?.asked?.get(callId);
-    if (!call) throw new ConfigError(`Run ${runId} has asked for no approval with the callId ${callId}.`);
-    const earlier = call.decision?.approved ?? fresh.get(callId);
-    if (earlier === !approved)
-      throw new ConfigError(`The call ${callId} was ${earlier ? 'approved' : 'rejected'} already.`);
-    fresh.set(callId, approved);
-    return earlier === undefined && call.result === undefined ? [{ type: 'approval_decided', ...decision }] : [];
-  });
-}
-
 /** Continues a run whose log is open. One that cannot go on gives its stored result, so asking twice is harmless. */
 export async function resume(run: Run, decisions: Decisions): Promise<RunResult<unknown> | undefined> {
   const { journal, store, runId, logged: state } = run;
   const { main } = journal.conversation;
   const record = await findRun(store, runId);
-  const events = decisionEvents(state ?? (await conversationOf(store, record)).run, runId, decisions);
-  const lapsed = decisions.approve?.some((callId) => !state?.asked?.get(callId)?.decision) && !events.length;
+  const events = await decisionEvents(
+    state ?? (await conversationOf(store, record)).run,
+    run.setup.entry,
+    decisions,
+    run,
+  );
+  const named = [
+    ...(decisions.approve ?? []).map((one) => (typeof one === 'string' ? one : one.callId)),
+    ...Object.keys(decisions.answers ?? {}),
+  ];
+  const isUndecided = (callId: string): boolean =>
+    !state?.asked?.get(callId)?.decision && !state?.asked?.get(callId)?.answer;
+  const lapsed = named.some(isUndecided) && !events.length;
   const stuck = record.status === 'paused' && !events.length && decide(main).kind === 'pause';
   if (!state || state.status === 'done' || FINAL_FAILURES.includes(state.failure) || lapsed || stuck) {
-    return storedResult(store, run.setup.entry, record);
+    return storedResult(run.services, run.setup.entry, record);
   }
   journal.continueRun(record);
   const agent = await prepare(run, main.agent);

@@ -1,8 +1,10 @@
 import { inspect } from 'node:util';
 import { ConfigError } from '../core/errors';
 import type { Item, Part } from '../core/items';
-import { isName, MAX_NAME_LENGTH, runLog, sessionLog } from '../log/names';
+import { isName, MAX_NAME_LENGTH, runLog, type SessionRef, sessionLog } from '../log/names';
 import type { LogRef } from '../log/store';
+import { checkOptions } from '../core/options';
+import { checkSettings } from '../model/model';
 import type { RunInput, RunOptions } from './options';
 
 /* Checks on what a caller passes to a run. */
@@ -21,8 +23,36 @@ export function checkLimits(limits: Readonly<Record<string, number | undefined>>
   }
 }
 
+export function checkPage({ limit, after }: { readonly limit?: number; readonly after?: string }): void {
+  if (limit !== undefined && !(limit >= 0 && (Number.isInteger(limit) || limit === Infinity))) {
+    throw new ConfigError(`limit must be a whole number, not ${inspect(limit)}.`);
+  }
+  if (after !== undefined && typeof after !== 'string')
+    throw new ConfigError('after must be a cursor from the page before.');
+}
+
+/** A filter that names a user who is `undefined` is a slip, and must not list everyone's data. */
+export function userIn(filter: { readonly userId?: string }): string | undefined {
+  if ('userId' in filter) checkId(filter.userId, 'userId');
+  return filter.userId;
+}
+
+export function logOfSession(session: SessionRef): LogRef {
+  checkId(session?.id, 'session.id');
+  if (session.userId !== undefined) checkId(session.userId, 'userId');
+  return sessionLog(session);
+}
+
 /** The log that a new run belongs to. */
-export function logOf(runId: string, { session, userId, maxTurns, maxRequests, tokenBudget }: RunOptions): LogRef {
+export function logOf(runId: string, options: RunOptions): LogRef {
+  const { session, userId, maxTurns, maxRequests, tokenBudget, costBudget = 1, messageId, rewind } = options;
+  if (typeof costBudget !== 'number' || !(costBudget > 0)) {
+    throw new ConfigError(`costBudget must be a number of US dollars above 0, not ${inspect(costBudget)}.`);
+  }
+  if (messageId !== undefined) checkId(messageId, 'messageId');
+  checkOptions('rewind', rewind, ['runId', 'keepCalls']);
+  if (rewind && !session) throw new ConfigError('rewind needs the session that has the run.');
+  checkSettings('a run', options.modelSettings);
   checkLimits({ maxTurns, maxRequests, tokenBudget });
   checkId(runId, 'runId');
   const user = session?.userId ?? userId;

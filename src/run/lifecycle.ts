@@ -1,41 +1,40 @@
-import { type AgentDefinition, agentOf } from '../agent/definition';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { type AgentDefinition, agentOf, teamOf } from '../agent/definition';
 import { newId } from '../core/ids';
-import type { Item } from '../core/items';
+import type { LoggedEvent } from '../core/events';
+import { rewinding } from '../log/rewind';
+import { checkPriced } from '../model/prices';
+import { isAboutContent } from './steps/refusals';
+import { type Item, textOf } from '../core/items';
 import { say } from '../core/prompts';
 import type { RunRecord } from '../log/store';
 import { activate, type ActiveAgent, verifyTeam } from './active-agent';
-import { decide, pendingApprovals } from '../log/decide';
+import { decide, pending } from '../log/decide';
 import { guardInput } from './guard';
 import { checkContext } from '../schema/rules';
-import { ending } from '../log/ending';
+import { ending, supersede } from '../log/ending';
 import { duplicateRun } from '../log/journal';
 import { drive } from './loop';
-import type { UploadedFile } from './options';
+import type { RunOptions } from './options';
 import { attach, resultOf, runErrorOf, soFarOf } from './outcome';
 import { RunError, type RunResult } from './result';
 import { Run, type RunSetup } from './run';
 
 const MAX_TURNS = 20;
+/** How much more than twice its history a log may make a process read, mostly the work of delegates that have finished. */
+const SLACK = 200_000;
 const WORKER_POLL_MS = 250;
 
-/** What a new run is asked to do. */
-export interface Request {
-  readonly input: readonly Item[];
-  readonly files?: readonly UploadedFile[];
-  readonly maxTurns?: number;
-  readonly maxRequests?: number;
-  readonly tokenBudget?: number;
-}
+/** What a new run is asked to do, beside its input. */
+export type Request = Omit<RunOptions, 'session' | 'userId' | 'signal' | 'model' | 'modelSettings'>;
 
 /** Runs `work` with the run's log open if it is to be stored, and releases everything afterwards. */
 export async function holding<T>(run: Run, stored: boolean, work: () => Promise<T>): Promise<T> {
-  const { live } = run.services;
-  live.add(run);
+  run.services.live.add(run);
   try {
-    verifyTeam(run.services, run.setup.entry);
+    verifyTeam(run.services, run.setup.entry, run.setup.model);
     if (!stored) return await run.workspace.within(undefined, work);
-    await run.journal.open(run.cancellation);
-    live.watch(run.store);
+    await run.open();
     return await run.journal.lease!.enclose(() => run.workspace.within(undefined, work));
   } catch (error) {
     // Before a run has begun there is nothing to end, and most errors go to the caller as they are.
@@ -46,21 +45,21 @@ export async function holding<T>(run: Run, stored: boolean, work: () => Promise<
   }
 }
 
-/**
- * A new run, from its request to its answer or its first pause.
- * @param isNamed The caller chose the run's id, so it may be taken.
- */
-export function start(setup: RunSetup, request: Request, isNamed: boolean): Promise<RunResult<unknown> | undefined> {
+/** A new run, from its request to its answer or its first pause. */
+export function start(
+  setup: RunSetup,
+  input: readonly Item[],
+  request: Request,
+): Promise<RunResult<unknown> | undefined> {
   const run = new Run(setup);
   const work = async (): ReturnType<typeof driveToEnd> => {
-    if (isNamed) await checkUnused(run);
-    return driveToEnd(run, await begin(run, request));
+    if (request.runId !== undefined) await checkUnused(run);
+    return driveToEnd(run, await begin(run, input, request));
   };
-  if (run.sessionId === undefined) return holding(run, false, work);
+  if (run.sessionId === undefined) return holding(run, setup.onBegun !== undefined, work);
   return holding(run, true, async () => (isTakenByWorkers(run) ? undefined : work())).then(
     (result) =>
-      result ??
-      new Promise((resolve) => setTimeout(resolve, WORKER_POLL_MS)).then(() => start(setup, request, isNamed)),
+      result ?? new Promise((resolve) => setTimeout(resolve, WORKER_POLL_MS)).then(() => start(setup, input, request)),
   );
 }
 
@@ -84,50 +83,66 @@ export async function prepare(run: Run, agentName: string): Promise<ActiveAgent>
 }
 
 /** Logs the start of a run, after ending one that was left paused or dead on the same session. */
-export async function begin(run: Run, request: Request, queued?: RunRecord): Promise<ActiveAgent> {
-  const { journal, runId, setup } = run;
+export async function begin(
+  run: Run,
+  said: readonly Item[],
+  request: Request,
+  queued?: RunRecord,
+): Promise<ActiveAgent> {
+  const { journal, runId, setup, services } = run;
   const { main, run: previous } = journal.conversation;
-  const { entry } = setup;
-  const remembered = previous?.start.entry === entry.name ? (main.progress.transfer ?? main.agent) : entry.name;
+  const { entry, log } = setup;
+  const { files = [], maxTurns = MAX_TURNS, maxRequests, tokenBudget, costBudget, messageId, rewind } = request;
+  let rewound = rewind && (await rewinding(run.store, log, rewind));
+  const remembered =
+    previous?.start.entry === entry.name ? (rewound?.agent ?? main.progress.transfer ?? main.agent) : entry.name;
+  if (costBudget)
+    for (const member of teamOf(entry).values()) checkPriced(run.modelOf(member), services.options.prices);
   const agent = await prepare(run, reaches(entry, remembered) ? remembered : entry.name);
   try {
-    await guardInput(run, request.input, entry, agent.definition);
+    await guardInput(run, said, entry, agent.definition);
   } catch (error) {
     await run.flush();
     throw error;
   }
+  const found = services.options.toolSearch?.first && agent.catalog.deferred.length ? await searchFor(agent, said) : [];
 
-  const unfinished = previous?.status === 'running' || previous?.status === 'paused';
-  const { files = [], maxTurns = MAX_TURNS, maxRequests, tokenBudget } = request;
   for (const { name, data, mimeType } of files) await run.workspace.artifacts.save(name, data, mimeType);
   run.cancellation.throwIfAborted();
-  if (unfinished) {
-    journal.continueRun(await run.store.getRun(previous.start.runId));
-    await run.write(ending(journal.conversation, 'superseded'));
-  }
+  if (previous && (await supersede(journal, run.store)) && rewind) rewound = await rewinding(run.store, log, rewind);
 
   const names = files.length ? files.map(({ name }) => name) : undefined;
-  const input = names
-    ? [{ role: 'user', content: say.uploaded(names), note: 'upload' } as const, ...request.input]
-    : request.input;
+  const started: LoggedEvent = {
+    type: 'run_started',
+    runId,
+    agent: agent.definition.name,
+    at: Date.now(),
+    entry: entry.name,
+    input: names ? [{ role: 'user', content: say.uploaded(names), note: 'upload' }, ...said] : said,
+    key: newId(),
+    maxTurns: finite(maxTurns),
+    maxRequests: maxRequests && Math.min(maxRequests, Number.MAX_SAFE_INTEGER),
+    tokenBudget: finite(tokenBudget),
+    costBudget: finite(costBudget),
+    messageId,
+    files: names,
+    managed: queued && true,
+  };
+  const isBloated = journal.characters > SLACK + 2 * main.characters;
   journal.continueRun(queued);
-  await run.write([
-    {
-      type: 'run_started',
-      runId,
-      agent: agent.definition.name,
-      at: Date.now(),
-      entry: entry.name,
-      input,
-      key: newId(),
-      maxTurns: Number.isFinite(maxTurns) ? maxTurns : undefined,
-      maxRequests: maxRequests && Math.min(maxRequests, Number.MAX_SAFE_INTEGER),
-      tokenBudget: Number.isFinite(tokenBudget) ? tokenBudget : undefined,
-      files: names,
-      managed: queued && true,
-    },
-  ]);
+  await run.write(rewound ? [rewound, started] : [started]);
+  if (found.length) await run.append(main, { type: 'tools_found', found });
+  if (isBloated) await run.append(main, { type: 'history_restated', ...main.state });
   return agent;
+}
+
+function finite(limit: number | undefined): number | undefined {
+  return Number.isFinite(limit) ? limit : undefined;
+}
+
+async function searchFor({ catalog, ctx, run }: ActiveAgent, input: readonly Item[]): Promise<string[]> {
+  const message = input.findLast(({ role }) => role === 'user');
+  return message ? run.cancellation.race(catalog.search(textOf(message), ctx)) : [];
 }
 
 function reaches(entry: AgentDefinition, name: string): boolean {
@@ -142,6 +157,11 @@ export async function driveToEnd(run: Run, agent: ActiveAgent): Promise<RunResul
   const { journal } = run;
   const { main } = journal.conversation;
   try {
+    if (run.setup.onBegun) {
+      run.setup.onBegun(run.runId);
+      // The caller gets to follow the run before the model speaks.
+      await nextTurn();
+    }
     await drive(run, main, agent);
     await run.flush(true);
     const { kind } = decide(main);
@@ -153,7 +173,10 @@ export async function driveToEnd(run: Run, agent: ActiveAgent): Promise<RunResul
     const isLeft = journal.broken || (run.setup.shouldYield && error.code === 'store');
     if (!isLeft && run.logged?.status === 'running') {
       const message = run.services.options.debug ? error.message : undefined;
-      const end = async (): Promise<void> => run.write(() => ending(journal.conversation, error.code, message));
+      const refused = isAboutContent(error) || undefined;
+      const withdrawn = (refused && !run.logged.calls.length && !main.progress.turns) || undefined;
+      const end = async (): Promise<void> =>
+        run.write(() => ending(journal.conversation, error.code, { message, refused, withdrawn }));
       await end().catch((failure: unknown) => run.report(failure));
     }
     throw attach(error, soFarOf(run));
@@ -168,9 +191,9 @@ async function pause(run: Run): Promise<void> {
   const arriving = !journal.lease;
   if (arriving) {
     await run.flush();
-    await journal.open(run.cancellation);
+    await run.open();
     await workspace.artifacts.moveToStore();
   }
-  const paused = journal.conversation.locate(main, { type: 'run_paused', approvals: pendingApprovals(main) });
+  const paused = journal.conversation.locate(main, { type: 'run_paused', ...pending(main) });
   await journal.append([paused], arriving ? workspace.cells.change(workspace.cells.unsaved()) : undefined);
 }

@@ -2,9 +2,9 @@ import { Cancelled } from '../core/cancellation';
 import type { Store } from '../log/store';
 import type { Run } from './run';
 
-const POLL_MS = 200;
+const POLL_MS = 100;
 
-/** The runs that one runner is working on or waiting to, so that a cancel from any process can reach them. */
+/** The runs that one runner is working on or waiting to, so that a cancel or a follower anywhere can reach them. */
 export class LiveRuns {
   /** Several can wait to resume one stored run. */
   private readonly runs = new Map<string, Run[]>();
@@ -24,15 +24,18 @@ export class LiveRuns {
     else this.runs.delete(run.runId);
   }
 
-  /** Asks the store for cancels while there are runs. One query serves them all. */
+  /** Asks the store what other processes want, for as long as there are runs. One query serves them all. */
   watch(store: Store): void {
     if (this.watching) return;
     this.watching = true;
     const poll = async (): Promise<void> => {
-      // If the store is out of reach, the commit that starts a run's next call finds out.
-      const marked = this.runs.size ? await store.markedRuns().catch(() => []) : [];
-      for (const run of marked.flatMap(({ runId, cancelled }) => (cancelled ? this.get(runId) : [])))
-        run.cancellation.abort(new Cancelled());
+      // If the store is out of reach, the commit that starts a run's next call finds a cancel.
+      for (const { runId, cancelled } of this.runs.size ? await store.markedRuns().catch(() => []) : []) {
+        for (const run of this.get(runId)) {
+          if (cancelled) run.cancellation.abort(new Cancelled());
+          else run.publish();
+        }
+      }
       this.watching = this.runs.size > 0;
       if (this.watching) timer.refresh();
     };

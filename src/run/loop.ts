@@ -6,7 +6,7 @@ import { decide, type Step } from '../log/decide';
 import { around } from './hooks';
 import { callModel } from './steps/model';
 import type { Run } from './run';
-import type { Thread } from '../log/conversation';
+import type { Thread } from '../log/thread';
 import { callTools } from './steps/tools';
 
 type Work = Exclude<Step, { kind: 'stop' | 'pause' }>;
@@ -27,6 +27,8 @@ export async function drive(run: Run, thread: Thread, first?: ActiveAgent): Prom
 async function takeSteps(agent: ActiveAgent): Promise<void> {
   const { run, thread, definition } = agent;
   for (let step; thread.agent === definition.name && (step = nextStep(run, thread));) {
+    const resting = run.rest();
+    if (resting) await resting;
     run.cancellation.throwIfAborted();
     await take(agent, step);
   }

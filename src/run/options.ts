@@ -2,26 +2,37 @@ import type { Injector } from '../container/injector';
 import type { Provider } from '../container/providers';
 import type { Item } from '../core/items';
 import type { Awaitable } from '../core/types';
-import type { Model, ToolSpec } from '../model/model';
+import type { ModelChoice, ModelSettings, ToolSpec } from '../model/model';
+import type { Prices } from '../model/prices';
+import type { Rewind } from '../log/rewind';
 import type { SessionRef } from '../log/names';
 import type { Store } from '../log/store';
 import type { ErrorHandler } from '../tool/direct';
 import type { Hooks } from './hooks';
 
 export interface HistoryOptions {
-  /** Past this estimate, the older half of the history goes. Default 100,000. */
+  /** Past this, or near the model's own window, the older half of the history goes. Default 100,000. */
   readonly maxTokens?: number;
-  /** `'summary'`, the default, leaves a summary in its place. `'window'` leaves nothing. */
-  readonly strategy?: 'summary' | 'window';
+  /**
+   * `'summary'`, the default, leaves a summary in its place. `'window'` leaves nothing. `'clear'` is as `'summary'`, but
+   * long before that moves old results into artifacts, which the model can read again.
+   */
+  readonly strategy?: 'summary' | 'window' | 'clear';
+  /** With `'clear'`, the tokens of old results past which they are all cleared at once. Default 5,000. */
+  readonly clearTokens?: number;
   /** Writes the summaries. By default the active agent's model does. */
-  readonly model?: Model | string;
+  readonly model?: ModelChoice;
 }
 
 export type ToolRanking = (tools: readonly ToolSpec[], query: string, limit: number) => Awaitable<readonly ToolSpec[]>;
 
 export interface RunnerOptions {
   /** For agents that name none. A string means `openai(name)`, and the default is `openai()`. */
-  readonly model?: Model | string;
+  readonly model?: ModelChoice;
+  /** For every agent. An agent's own are laid over them. */
+  readonly modelSettings?: ModelSettings;
+  /** Prices for models that the price list lacks, or in place of its own. */
+  readonly prices?: Prices;
   readonly providers?: readonly Provider[];
   /** An existing container, in place of `providers`. It stays its owner's to close. */
   readonly container?: Injector;
@@ -34,6 +45,12 @@ export interface RunnerOptions {
   readonly history?: HistoryOptions;
   /** In place of `searchTools`. */
   readonly searchTools?: ToolRanking;
+  readonly toolSearch?: {
+    /** How many tools a search loads. Default 8. */
+    readonly results?: number;
+    /** Search the user's message before the first request, which often spares the model a turn. */
+    readonly first?: boolean;
+  };
   /** How many calls of one reply may overlap. Default 16. */
   readonly maxConcurrentCalls?: number;
   /** How long a session stays locked after its process dies. Default 12,000. */
@@ -52,13 +69,20 @@ export interface UploadedFile {
   readonly mimeType?: string;
 }
 
-export interface RunOptions {
+/** In place of the runner's. They are not stored, so give them to `resume` too. */
+type ModelOptions = Pick<RunnerOptions, 'model' | 'modelSettings'>;
+
+export interface RunOptions extends ModelOptions {
   /** The conversation to continue. It is created on first use. */
   readonly session?: SessionRef;
   /** Whose `user:` data a run without a session sees. */
   readonly userId?: string;
   /** By default a new UUID. */
   readonly runId?: string;
+  /** Your own id for the message, which is logged with it. */
+  readonly messageId?: string;
+  /** Take the session back first, as `sessions.rewind` does, but only once the input has passed its guardrails. */
+  readonly rewind?: Rewind;
   /** Saved as artifacts. The model is told their names. */
   readonly files?: readonly UploadedFile[];
   readonly signal?: AbortSignal;
@@ -68,17 +92,24 @@ export interface RunOptions {
   readonly maxRequests?: number;
   /** No further model request is made once the run, delegates included, has used this many tokens. */
   readonly tokenBudget?: number;
+  /** The same in US dollars. Every model that the run can reach must have a price. */
+  readonly costBudget?: number;
 }
 
+/** A call's id, alone or with who decided and with `arguments` in place of those that were shown. */
+export type Approved = string | { readonly callId: string; readonly arguments?: object; readonly by?: string };
+
 export interface Decisions {
-  readonly approve?: readonly string[];
-  /** The model reads the reason. */
-  readonly reject?: readonly (string | { readonly callId: string; readonly reason?: string })[];
+  readonly approve?: readonly Approved[];
+  /** The answers to questions, by `callId`. */
+  readonly answers?: Readonly<Record<string, unknown>>;
+  /** Refuses an approval, or leaves a question unanswered. The model reads the reason. */
+  readonly reject?: readonly (string | { readonly callId: string; readonly reason?: string; readonly by?: string })[];
   /** If given, the run must be this user's. */
   readonly userId?: string;
 }
 
-export interface ResumeOptions extends Decisions {
+export interface ResumeOptions extends Decisions, ModelOptions {
   readonly signal?: AbortSignal;
 }
 

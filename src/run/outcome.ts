@@ -2,28 +2,32 @@ import { type AgentDefinition, teamOf } from '../agent/definition';
 import { Cancelled } from '../core/cancellation';
 import { ConfigError, messageOf, ModelError, StoreError } from '../core/errors';
 import type { RunErrorCode } from '../core/events';
-import { type Artifacts, RunArtifacts } from '../state/artifacts';
+import { RunArtifacts } from '../state/artifacts';
 import type { RunRecord, Store } from '../log/store';
-import { pendingApprovals } from '../log/decide';
 import { readLog } from '../log/journal';
-import { RunError, RunResult, RunSoFar } from './result';
+import { RunError, RunResult, RunSoFar, type RunSource } from './result';
+import type { Services } from './services';
 import type { Run } from './run';
 import { Conversation, fold } from '../log/conversation';
 
-type SoFar = [runId: string, conversation: Conversation, artifacts: () => Artifacts, entry: AgentDefinition];
-
-export function soFarOf({ runId, journal, workspace, setup }: Run): SoFar {
-  return [runId, journal.conversation, () => workspace.artifacts, setup.entry];
+export function soFarOf({ runId, journal, workspace, setup, services }: Run): RunSource {
+  const { conversation } = journal;
+  return {
+    runId,
+    conversation,
+    entry: setup.entry,
+    prices: services.options.prices,
+    artifacts: () => workspace.artifacts,
+  };
 }
 
 /** The result of a run that is paused or done. */
-export async function resultOf(soFar: SoFar, output?: { value: unknown }): Promise<RunResult<unknown>> {
-  const [, { main }, , entry] = soFar;
-  const { answer } = main.progress;
-  if (!answer) return new RunResult(soFar, { approvals: pendingApprovals(main) });
-  if (output) return new RunResult(soFar, { output: output.value });
+export async function resultOf(soFar: RunSource, output?: { value: unknown }): Promise<RunResult<unknown>> {
+  const { conversation, entry } = soFar;
+  const { answer } = conversation.main.progress;
+  if (!answer || output) return new RunResult(soFar, answer && output);
   const decoded = await (teamOf(entry).get(answer.agent) ?? entry).decodeAnswer(answer.text);
-  if (decoded.ok) return new RunResult(soFar, { output: decoded.value });
+  if (decoded.ok) return new RunResult(soFar, decoded);
   throw attach(
     new RunError('invalid_output', `The stored answer no longer fits ${answer.agent}'s output type.`),
     soFar,
@@ -32,19 +36,20 @@ export async function resultOf(soFar: SoFar, output?: { value: unknown }): Promi
 
 /** What a stored run came to, or where it is paused. Throws if it failed. */
 export async function storedResult(
-  store: Store,
+  { store, options }: Services,
   entry: AgentDefinition,
   record: RunRecord,
 ): Promise<RunResult<unknown>> {
   const { runId, status, failure } = record;
   if (status === 'queued' || status === 'running')
     throw new ConfigError(`Run ${runId} is ${status}, and has no result yet.`);
-  const soFar: SoFar = [
+  const soFar: RunSource = {
     runId,
-    await conversationOf(store, record),
-    () => new RunArtifacts({ store, ...record }),
+    conversation: await conversationOf(store, record),
     entry,
-  ];
+    prices: options.prices,
+    artifacts: () => new RunArtifacts({ store, ...record }),
+  };
   if (!failure) return resultOf(soFar);
   const why = failure === 'superseded' ? 'a new message came before it could finish' : failure;
   throw attach(new RunError(failure, `Run ${runId} has failed: ${why}.`), soFar);
@@ -75,6 +80,6 @@ export function runErrorOf(run: Run, thrown: unknown): RunError {
 }
 
 /** Not enumerable, so that a logged error does not print the conversation. */
-export function attach(error: RunError, soFar: SoFar): RunError {
-  return Object.defineProperty(error, 'run', { value: new RunSoFar(...soFar) });
+export function attach(error: RunError, soFar: RunSource): RunError {
+  return Object.defineProperty(error, 'run', { value: new RunSoFar(soFar) });
 }

@@ -1,10 +1,23 @@
 import type { AgentClass } from '../agent/agent';
 import { type AgentDefinition, agentOf, teamOf } from '../agent/definition';
 import { ConfigError, ToolhandError } from '../core/errors';
-import type { Approval, RunErrorCode } from '../core/events';
+import type { Approval, Bill, OpenQuestion, RunErrorCode } from '../core/events';
 import { type Item, NO_USAGE, type Usage } from '../core/items';
 import type { Artifacts } from '../state/artifacts';
 import type { Conversation } from '../log/conversation';
+import { pending } from '../log/decide';
+import type { CallRecord } from '../log/thread';
+import { costOf, type Prices } from '../model/prices';
+import { type MadeCall, madeCall } from './calls';
+
+/** Where a result comes from. */
+export interface RunSource {
+  readonly runId: string;
+  readonly conversation: Conversation;
+  readonly entry: AgentDefinition;
+  readonly prices: Prices | undefined;
+  artifacts(): Artifacts;
+}
 
 /** What a run has done, whether or not it has ended well. */
 export class RunSoFar<O = unknown> {
@@ -12,24 +25,38 @@ export class RunSoFar<O = unknown> {
   /** The agent that was active last. Without a session, run it next to continue after a handoff. */
   readonly lastAgent: AgentClass<unknown, O>;
   readonly #items: readonly Item[];
-  readonly #artifacts: () => Artifacts;
+  readonly #source: RunSource;
+  readonly #bills: readonly Bill[];
+  readonly #made: readonly CallRecord[];
+  #calls?: readonly MadeCall[];
+  readonly runId: string;
 
   /** @internal */
-  constructor(
-    readonly runId: string,
-    conversation: Conversation,
-    artifacts: () => Artifacts,
-    entry: AgentDefinition,
-  ) {
-    this.usage = conversation.run?.start.runId === runId ? conversation.run.usage : NO_USAGE;
+  constructor(source: RunSource) {
+    const { runId, conversation, entry } = source;
+    const run = conversation.run?.start.runId === runId ? conversation.run : undefined;
+    this.runId = runId;
+    this.usage = run?.usage ?? NO_USAGE;
     this.lastAgent = (teamOf(entry).get(conversation.main.agent) ?? entry).type as AgentClass<unknown, O>;
-    this.#items = conversation.main.items.slice();
-    this.#artifacts = artifacts;
+    this.#items = conversation.history.slice();
+    this.#source = source;
+    this.#bills = run?.bills.slice() ?? [];
+    this.#made = run?.calls.slice() ?? [];
+  }
+
+  /** In US dollars, request by request, delegates and summaries included. `undefined` if a request has no price. */
+  get cost(): number | undefined {
+    return costOf(this.#bills, this.#source.prices);
+  }
+
+  /** Its calls and those of its delegates, in the order made. */
+  get calls(): readonly MadeCall[] {
+    return (this.#calls ??= this.#made.map((call) => madeCall(this.#source.entry, call)));
   }
 
   /** The files that tools saved, and the whole of oversized results. */
   get artifacts(): Artifacts {
-    return this.#artifacts();
+    return this.#source.artifacts();
   }
 
   /** The conversation as the model would next see it. Add a message and pass it to `run` to go on. */
@@ -40,16 +67,19 @@ export class RunSoFar<O = unknown> {
 
 export class RunResult<O = string> extends RunSoFar<O> {
   readonly status: 'done' | 'paused';
-  /** The calls that a paused run waits on. */
+  /** The calls of a paused run that wait for a decision, and those that wait for an answer. */
   readonly approvals: readonly Approval[];
+  readonly questions: readonly OpenQuestion[];
   readonly #output: O | undefined;
 
   /** @internal */
-  constructor(soFar: ConstructorParameters<typeof RunSoFar>, end: { output: O } | { approvals: readonly Approval[] }) {
-    super(...soFar);
-    this.status = 'output' in end ? 'done' : 'paused';
-    this.approvals = 'output' in end ? [] : end.approvals;
-    this.#output = 'output' in end ? end.output : undefined;
+  constructor(source: RunSource, answer?: { readonly value: O }) {
+    super(source);
+    const { approvals, questions } = pending(source.conversation.main);
+    this.status = answer ? 'done' : 'paused';
+    this.approvals = approvals;
+    this.questions = questions;
+    this.#output = answer?.value;
   }
 
   /** The answer. Throws while the run is paused. */
@@ -74,8 +104,9 @@ export class RunResult<O = string> extends RunSoFar<O> {
 
   private checkDone(): void {
     if (this.status === 'done') return;
-    const names = this.approvals.map(({ toolName }) => toolName).join(', ');
-    throw new ConfigError(`Run ${this.runId} is paused for approval of ${names}. Check status, then call resume.`);
+    const [what, calls] = this.approvals.length ? ['approval of', this.approvals] : ['an answer to', this.questions];
+    const names = calls.map(({ toolName }) => toolName).join(', ');
+    throw new ConfigError(`Run ${this.runId} is paused for ${what} ${names}. Check status, then call resume.`);
   }
 }
 

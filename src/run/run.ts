@@ -1,9 +1,10 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { AgentDefinition } from '../agent/definition';
 import type { Scope } from '../container/injector';
 import { type Cancellation, Cancelled } from '../core/cancellation';
 import { StateError } from '../core/errors';
-import type { EventBody, RunEvent } from '../core/events';
-import { addUsage, NO_USAGE, type Usage } from '../core/items';
+import type { Bill, EventBody, RunEvent } from '../core/events';
+import { NO_USAGE, type Usage } from '../core/items';
 import { type Awaitable, type Class, isThenable } from '../core/types';
 import { outsideLeases } from '../log/lease';
 import type { Owners } from '../log/names';
@@ -15,14 +16,17 @@ import type { Hooks } from './hooks';
 import { type Events, Journal, type StateChange } from '../log/journal';
 import type { FunctionTool, ToolSource } from '../tool/function-tool';
 import type { Supplier } from '../tool/toolbox';
-import { RunError } from './result';
+import { checkBudgets } from './budgets';
+import { Feed } from './feed';
+import type { RunOptions } from './options';
+import type { Model, ModelRequest } from '../model/model';
 import type { Services } from './services';
-import type { RunState, Thread } from '../log/conversation';
+import type { RunState } from '../log/conversation';
+import type { Thread } from '../log/thread';
 
-/** By default a run may make this many requests for each of its `maxTurns`. */
-const REQUESTS_PER_TURN = 10;
+const LONGEST_STRETCH_MS = 10;
 
-export interface RunSetup {
+export interface RunSetup extends Pick<RunOptions, 'model' | 'modelSettings'> {
   readonly services: Services;
   /** The agent that the caller named. */
   readonly entry: AgentDefinition;
@@ -32,6 +36,8 @@ export interface RunSetup {
   readonly cancellation: Cancellation;
   /** Set when the run is streamed. */
   readonly listener?: (event: RunEvent) => void;
+  /** Set for a run that outlives its caller. Called once the run, or its decisions, are stored. */
+  readonly onBegun?: (runId: string) => void;
   /** Asked between steps. Once it gives true it must keep to it, and the run is left for `advance` to continue. */
   readonly shouldYield?: () => boolean;
 }
@@ -47,6 +53,10 @@ export class Run implements Environment, Owners, Supplier {
   readonly workspace: Workspace;
   readonly fields: readonly PersistedField[];
   #answer?: { readonly value: unknown };
+  #feed?: Feed;
+  /** The position of the last batch of live events that was written for other processes, and that write. */
+  private published?: { position: number; writing?: Promise<void> };
+  private restedAt = Date.now();
   private openedScope?: Scope;
   /** The requests so far, those that are under way or have failed included. */
   private requests?: number;
@@ -58,7 +68,7 @@ export class Run implements Environment, Owners, Supplier {
     this.context = setup.context;
     this.cancellation = setup.cancellation;
     this.hooks = setup.services.hooks();
-    this.journal = new Journal(setup.log, setup.services, (event) => this.emit(event));
+    this.journal = new Journal(setup.log, setup.services, (event, seq) => this.emit(event, seq));
     this.workspace = new Workspace(this, this.journal);
     this.fields = persistedFields(setup.context, setup.entry.contextClass);
     if (this.fields.length) this.workspace.track();
@@ -74,6 +84,25 @@ export class Run implements Environment, Owners, Supplier {
 
   get sessionId(): string | undefined {
     return this.setup.log.sessionId;
+  }
+
+  get tenantId(): string | undefined {
+    return this.services.tenant?.id;
+  }
+
+  /** Whether anybody can hear the model as it writes. Workers' runs can be followed too. */
+  get isStreamed(): boolean {
+    const { listener, onBegun, shouldYield } = this.setup;
+    return (listener ?? onBegun ?? shouldYield) !== undefined;
+  }
+
+  /** Present while the run is streamed and has its log open. */
+  get feed(): Feed | undefined {
+    return this.#feed;
+  }
+
+  get loadMedia(): ModelRequest['loadMedia'] {
+    return async ({ name, version }) => (await this.workspace.artifacts.load(name, version))?.data;
   }
 
   get logId(): string | undefined {
@@ -99,24 +128,46 @@ export class Run implements Environment, Owners, Supplier {
     this.#answer = { value };
   }
 
+  modelOf({ options }: AgentDefinition): Model {
+    return this.services.model(options.model ?? this.setup.model);
+  }
+
+  /** Waits for the run's turn on its log, and lets cancels and followers reach it. */
+  async open(): Promise<void> {
+    const { journal } = this;
+    await journal.open(this.cancellation);
+    this.services.live.watch(this.store);
+    if (this.isStreamed) this.#feed = new Feed(journal.lease!.holder, journal.seq);
+  }
+
+  /** Lets the event loop turn, if the run has kept it from doing so for a while. */
+  rest(): Promise<void> | undefined {
+    if (Date.now() - this.restedAt < LONGEST_STRETCH_MS) return undefined;
+    return nextTurn().then(() => void (this.restedAt = Date.now()));
+  }
+
   /**
    * Counts a model request, or throws if the run may make no more.
    * @param unlogged What has been spent and is not in the log yet.
    */
-  allowRequest(unlogged: readonly Usage[] = []): void {
-    const { start, requests, usage } = this.logged!;
-    const { tokenBudget = Infinity, maxTurns = Infinity, maxRequests = maxTurns * REQUESTS_PER_TURN } = start;
-    const { totalTokens } = unlogged.reduce(addUsage, usage);
-    if (totalTokens >= tokenBudget) {
-      throw new RunError('token_budget', `The run has used ${totalTokens} tokens of its budget of ${tokenBudget}.`);
-    }
+  allowRequest(model: Model, unlogged: readonly Bill[] = []): void {
     this.cancellation.throwIfAborted();
-    this.requests = (this.requests ?? requests) + 1;
-    if (this.requests <= maxRequests) return;
-    throw new RunError(
-      'max_requests',
-      `The run had no answer after ${maxRequests} requests, with those of its delegates. Raise maxRequests if it needs more.`,
-    );
+    this.requests = (this.requests ?? this.logged!.requests) + 1;
+    checkBudgets(this.logged!, { requests: this.requests, unlogged, model }, this.services.options.prices);
+  }
+
+  /** Writes what has been said since the last time, for followers in other processes. One write at a time is enough. */
+  publish(): void {
+    const batch = this.published?.writing ? undefined : this.#feed?.takeNew();
+    if (!batch?.pieces.length) return;
+    const published = (this.published ??= { position: 0 });
+    // The clock makes it rise from one holder to the next too.
+    const position = (published.position = Math.max(published.position + 1, Date.now()));
+    published.writing = this.store
+      .appendLive(this.setup.log.id, batch.holder, { position, text: JSON.stringify(batch) })
+      // A follower gets the rest of the text once the reply is logged.
+      .catch(() => {})
+      .then(() => (published.writing = undefined));
   }
 
   build<T>(type: Class<T>): Awaitable<T> {
@@ -166,7 +217,8 @@ export class Run implements Environment, Owners, Supplier {
     });
   }
 
-  emit(event: RunEvent): void {
+  emit(event: RunEvent, seq?: number): void {
+    this.#feed?.push(event, seq);
     this.setup.listener?.(event);
     for (const hook of this.hooks) {
       try {
@@ -188,7 +240,14 @@ export class Run implements Environment, Owners, Supplier {
     const report = (error: unknown): void => this.report(error);
     this.workspace.end();
     await Promise.resolve(this.openedScope?.close()).catch(report);
+    const { feed, published } = this;
+    this.#feed = undefined;
+    if (published)
+      await Promise.resolve(published.writing)
+        .then(() => this.store.clearLive(this.setup.log.id))
+        .catch(report);
     if (this.journal.lease) await this.journal.close().catch(report);
+    feed?.close();
     this.services.live.delete(this);
     this.onClose?.forEach((resolve) => resolve());
   }

@@ -1,10 +1,13 @@
 import type { Injector } from '../container/injector';
-import type { Model } from '../model/model';
+import type { Cancellation } from '../core/cancellation';
+import { memo } from '../core/memo';
+import type { ConversationCache } from '../log/cache';
 import type { Store } from '../log/store';
+import type { Model, ModelChoice } from '../model/model';
 import type { ErrorHandler } from '../tool/direct';
 import type { ToolSource } from '../tool/function-tool';
 import type { Hooks } from './hooks';
-import type { LiveRuns } from './live-runs';
+import { LiveRuns } from './live-runs';
 import type { RunnerOptions } from './options';
 
 /** What a runner lends to each of its runs. */
@@ -14,13 +17,36 @@ export interface Services {
   /** Touches nothing until it is used. */
   readonly store: Store;
   readonly leaseMs: number;
+  readonly cache: ConversationCache;
   /** The sources that runs have used, to close with the runner. */
   readonly sources: Set<ToolSource>;
   readonly live: LiveRuns;
+  /** Aborts once the runner has closed. */
+  readonly closing: Cancellation;
+  readonly tenant?: { readonly id: string; readonly parent: Services };
   /** Never throws. */
   readonly report: ErrorHandler;
-  /** The named model, or the runner's. */
-  model(choice: Model | string | undefined): Model;
+  /** The chosen model, or the runner's. */
+  model(choice: ModelChoice | undefined): Model;
   hooks(): readonly Hooks[];
   close(): Promise<void>;
+}
+
+const tenantsOf = memo((_services: Services) => new Map<string, WeakRef<Services>>());
+const unused = new FinalizationRegistry((forget: () => void) => forget());
+
+/** A tenant's services. They are the same object for as long as anything uses them, so its runs find each other. */
+export function forTenant(parent: Services, id: string): Services {
+  const tenants = tenantsOf(parent);
+  const known = tenants.get(id)?.deref();
+  if (known) return known;
+  const services: Services = {
+    ...parent,
+    store: parent.store.tenant(id),
+    live: new LiveRuns(),
+    tenant: { id, parent },
+  };
+  tenants.set(id, new WeakRef(services));
+  unused.register(services, () => tenants.get(id)?.deref() ?? tenants.delete(id));
+  return services;
 }

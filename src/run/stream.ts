@@ -1,3 +1,6 @@
+import type { AgentClass } from '../agent/agent';
+import { agentOf } from '../agent/definition';
+import { type PartialOutput, partialOutputs } from './partial-output';
 import type { Cancellation } from '../core/cancellation';
 import type { RunEvent } from '../core/events';
 import type { RunResult } from './result';
@@ -17,6 +20,7 @@ export class RunStream<O = string> implements AsyncIterable<RunEvent> {
 
   /** @internal */
   constructor(
+    private readonly agent: AgentClass,
     private readonly cancellation: Cancellation,
     start: (listener: (event: RunEvent) => void) => Promise<RunResult<O>>,
     report: (error: unknown) => void,
@@ -43,6 +47,11 @@ export class RunStream<O = string> implements AsyncIterable<RunEvent> {
     const pick = (event: RunEvent): string | undefined =>
       event.type === 'text_delta' && !event.delegateCallId ? event.delta : undefined;
     return { [Symbol.asyncIterator]: () => this.read(pick) };
+  }
+
+  /** A typed answer as it grows. Only the last value has been validated, and it is the `finalOutput`. */
+  get partialOutput(): AsyncIterable<PartialOutput<O>> {
+    return partialOutputs(this, agentOf(this.agent)) as AsyncIterable<PartialOutput<O>>;
   }
 
   [Symbol.asyncIterator](): AsyncIterator<RunEvent> {

@@ -79,7 +79,7 @@ function withShown(sent: unknown, shown: unknown, now: unknown): unknown {
 }
 
 /** As JSON, in any order of keys. Both are copied, since a test runner's realm has prototypes of its own. */
-function isSame(a: unknown, b: unknown): boolean {
+export function isSame(a: unknown, b: unknown): boolean {
   return isDeepStrictEqual(structuredClone(a), structuredClone(b));
 }
 

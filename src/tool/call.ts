@@ -1,15 +1,26 @@
 import { messageOf, StateError } from '../core/errors';
-import { newId } from '../core/ids';
 import { say } from '../core/prompts';
-import { slice } from '../core/text';
 import { isThenable } from '../core/types';
-import type { CallRecord } from '../log/conversation';
+import type { CallRecord } from '../log/thread';
 import { nearest } from '../schema/nearest';
 import { asApproved, needsApproval, requestFor } from './approval';
-import { ActiveCall, ToolContext } from './context';
+import { ActiveCall } from './active-call';
+import { ToolContext } from './context';
 import type { BoundTool } from './definition';
 import type { Host } from './host';
-import { type Failed, failed, type Finished, hide, type Outcome, returned, thrown, type Waiting } from './outcome';
+import {
+  type Asked,
+  type Failed,
+  failed,
+  type Finished,
+  hide,
+  type Outcome,
+  returned,
+  thrown,
+  type Waiting,
+} from './outcome';
+import { isQuestion } from './question';
+import { answered, asked, shorten, withMedia } from './result';
 
 /* The one path of a call. Runs, `invoke`, the command line and MCP differ only in their host. */
 
@@ -34,15 +45,17 @@ export async function callTool(host: Host, call: CallRecord, admission?: Admissi
   admission ??= await admit(host, call);
   if (admission.kind === 'waiting') return admission;
   if (admission.kind === 'failed') return commit(host, call, admission);
-  await host.start?.(call, admission.repaired);
+  const { tool } = admission;
+  if (!call.answer) await host.start?.(call, tool, admission.repaired);
 
-  const active = new ActiveCall(host, call, admission.tool);
-  let outcome = await execute(active, admission);
-  if (outcome.kind === 'waiting') return outcome;
+  const active = new ActiveCall(host, call, tool);
+  let outcome = call.answer ? answered(call) : await execute(active, admission);
+  if (outcome.kind === 'waiting') return outcome.on === 'question' ? commit(host, call, outcome, active) : outcome;
+  if (outcome.kind === 'returned' && (outcome.attachments || active.media)) outcome = await withMedia(active, outcome);
   if (outcome.kind === 'returned' && outcome.effects?.final !== undefined && host.asAnswer) {
     outcome = await host.asAnswer(outcome);
   }
-  const { maxResultChars = MAX_RESULT_CHARS } = admission.tool.definition.behaviour;
+  const { maxResultChars = MAX_RESULT_CHARS } = tool.definition.behaviour;
   if (outcome.output.length > maxResultChars && !host.whole) outcome = await shorten(active, outcome, maxResultChars);
   return await commit(host, call, outcome, active);
 }
@@ -58,7 +71,7 @@ export async function admit(host: Host, call: CallRecord): Promise<Admission> {
     admission = thrown(error);
   }
   // A call that started before a crash may have done its work, whatever keeps it from running again.
-  if (!call.started || call.child) return admission;
+  if (!call.started || call.child || call.question) return admission;
   const tool = admission.kind === 'admitted' ? admission.tool : undefined;
   const { readOnly, idempotent } = tool?.definition.behaviour ?? {};
   return readOnly || idempotent || tool?.conduct ? admission : failed('interrupted', say.interrupted);
@@ -67,10 +80,12 @@ export async function admit(host: Host, call: CallRecord): Promise<Admission> {
 async function check(host: Host, call: CallRecord): Promise<Admission> {
   const { ctx, rules } = host;
   const { callId, toolName, approval, decision } = call;
-  if (decision?.approved === false) return failed('rejected', say.rejected(decision.reason));
+  if (decision?.approved === false)
+    return failed('rejected', (call.question ? say.dismissed : say.rejected)(decision.reason));
 
   const finding = host.find(toolName);
   const tool = isThenable(finding) ? await finding : finding;
+  if (tool && call.answer) return { kind: 'admitted', tool, args: undefined };
   const { enabled, needsApproval: mayAsk } = tool?.definition.behaviour ?? {};
   if (!tool || (enabled && !(await enabled(ctx)))) {
     return failed('unknown_tool', say.unknownTool(toolName, nearest(toolName, (await host.callable?.()) ?? [])));
@@ -123,7 +138,10 @@ async function execute(active: ActiveCall, { tool, args }: Admitted): Promise<Ou
       if (timeoutMs <= LONGEST_TIMER_MS) timer = setTimeout(timeOut, timeoutMs, active, timeoutMs);
       value = await cancellation.race(value);
     }
-    return active.withEffects(returned(value));
+    if (!isQuestion(value)) return active.withEffects(returned(value));
+    if (host.takesQuestions) return active.withEffects(asked(record, definition, args, value));
+    await active.drop();
+    return failed('needs_answer', say.needsAnswer(record.toolName));
   } catch (error) {
     clearTimeout(timer);
     const { aborted, reason } = cancellation;
@@ -141,31 +159,17 @@ function timeOut({ cancellation, record }: ActiveCall, ms: number): void {
   cancellation.abort(new DOMException(`${record.toolName} did not answer within ${ms} ms.`, 'TimeoutError'));
 }
 
-/** Keeps an oversized output as an artifact, and leaves the model its start. */
-async function shorten(active: ActiveCall, outcome: Finished, limit: number): Promise<Finished> {
-  const { output } = outcome;
-  const name = `${active.record.toolName}-result-${newId().slice(0, 8)}`;
-  try {
-    await active.host.ctx.environment.workspace.artifacts.save(name, output, 'text/plain');
-  } catch (error) {
-    return hide(error, 'unsendable', say.unsendable);
-  }
-  active.host.parent?.mayQuote(name);
-  // The note counts towards the limit, unless the limit is so small that the note would be most of it.
-  const room = Math.max(limit - say.overflow('', output.length, name).length - 10, limit >> 1);
-  return { ...outcome, overflow: name, output: say.overflow(slice(output, 0, room), output.length, name) };
-}
-
 /** Saves the outcome with the call's state. If the state cannot be saved, that is the outcome. */
-async function commit(host: Host, call: CallRecord, outcome: Finished, active?: ActiveCall): Promise<Finished> {
+async function commit(host: Host, call: CallRecord, outcome: Finished | Asked, active?: ActiveCall): Promise<Outcome> {
   try {
     await host.commit(call, outcome, active, active?.transaction?.close());
     return outcome;
   } catch (error) {
     await active?.drop();
     if (!(error instanceof StateError)) throw error;
-    const output = `${say.unsaved(messageOf(error))}\n${say.itsResult(outcome.output)}`;
-    const unsaved = { ...hide(error, 'unsaved', () => output), overflow: outcome.overflow };
+    const { output, overflow } = outcome.kind === 'waiting' ? {} : outcome;
+    const text = [say.unsaved(messageOf(error)), output === undefined ? [] : say.itsResult(output)].flat().join('\n');
+    const unsaved = { ...hide(error, 'unsaved', () => text), overflow };
     await host.commit(call, unsaved, active);
     return unsaved;
   }

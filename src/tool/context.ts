@@ -1,15 +1,15 @@
 import { seeded } from '../container/container';
-import { Cancellation } from '../core/cancellation';
-import type { CallEffects } from '../core/events';
+import type { Cancellation } from '../core/cancellation';
+import { ConfigError } from '../core/errors';
 import type { Usage } from '../core/items';
-import type { Class } from '../core/types';
-import type { CallRecord } from '../log/conversation';
+import { serialize } from '../schema/serialize';
 import type { Artifacts } from '../state/artifacts';
-import { type State, Transaction } from '../state/transaction';
+import type { State } from '../state/transaction';
 import type { Workspace } from '../state/workspace';
-import type { BoundTool } from './definition';
-import type { Host, Rules } from './host';
-import type { Outcome } from './outcome';
+import type { Actions, ActiveCall } from './active-call';
+import type { Rules } from './host';
+
+const MAX_PROGRESS_CHARS = 100_000;
 
 /** What stands behind a context: a real run, or a stand-in for a call without one. */
 export interface Environment<C = unknown> {
@@ -18,6 +18,7 @@ export interface Environment<C = unknown> {
   readonly runId: string;
   readonly sessionId: string | undefined;
   readonly userId: string | undefined;
+  readonly tenantId?: string;
   readonly workspace: Workspace;
   readonly cancellation: Cancellation;
   /** Tells the app of an error that the model is not told. */
@@ -90,6 +91,11 @@ export class RunContext<C = unknown> {
     return this.environment.userId;
   }
 
+  /** Set on a run of `runner.tenant(id)`. */
+  get tenantId(): string | undefined {
+    return this.environment.tenantId;
+  }
+
   get agentName(): string {
     return this.thread.agent;
   }
@@ -106,121 +112,6 @@ export class RunContext<C = unknown> {
   }
 }
 seeded.set(RunContext, true);
-
-/** What a tool can ask of the run. It takes effect only if the tool returns. */
-export class Actions {
-  /** The name of the agent that the tool asked for. */
-  transferTo: string | undefined;
-  /** Whether the tool asked for its result to be the final output. */
-  skipsSummarization = false;
-  #found: readonly string[] | undefined;
-  readonly #host: Host;
-
-  /** @internal */
-  constructor(host: Host) {
-    this.#host = host;
-  }
-
-  /** Hands the conversation to one of the agent's `handoffs`, once the other calls of this reply are done. */
-  transferToAgent(agent: Class | string): void {
-    this.transferTo = this.#host.handoffName(agent);
-  }
-
-  /** Makes this tool's result the final output, with no further model call. */
-  skipSummarization(): void {
-    this.skipsSummarization = true;
-  }
-
-  /** @internal Makes deferred tools callable. */
-  offer(toolNames: readonly string[]): void {
-    this.#found = toolNames;
-  }
-
-  /** @internal Asks for what a call made from this one has asked for. */
-  take({ transferTo, skipsSummarization }: Actions): void {
-    this.transferTo = transferTo ?? this.transferTo;
-    this.skipsSummarization ||= skipsSummarization;
-  }
-
-  /** @internal */
-  clear(): void {
-    this.transferTo = this.#found = undefined;
-    this.skipsSummarization = false;
-  }
-
-  /** @internal */
-  effectsFor(output: string): CallEffects | undefined {
-    const { transferTo: transfer, skipsSummarization } = this;
-    if (transfer === undefined && !skipsSummarization && !this.#found) return undefined;
-    return { transfer, final: skipsSummarization ? output : undefined, found: this.#found };
-  }
-}
-
-/** A call from its start to its outcome, with all that it has done so far. */
-export class ActiveCall {
-  readonly startedAt = Date.now();
-  readonly actions: Actions;
-  readonly cancellation: Cancellation;
-  /** That of the run or the call that this one is part of. */
-  readonly caller: Cancellation;
-  /** Absent for a tool that is made of other calls, each with its own, and for a context that stands for no call. */
-  readonly transaction?: Transaction;
-  #quoted?: string[];
-  private children = 0;
-
-  constructor(
-    readonly host: Host,
-    readonly record: CallRecord,
-    tool?: BoundTool,
-  ) {
-    const { parent, ctx } = host;
-    const { workspace, cancellation } = ctx.environment;
-    this.actions = new Actions(host);
-    this.caller = this.cancellation = parent?.cancellation ?? cancellation;
-    if (!tool || tool.conduct) return;
-    this.cancellation = new Cancellation();
-    this.transaction = new Transaction(workspace, this, tool.definition.behaviour.readOnly, parent?.transaction);
-  }
-
-  /** The artifacts that hold oversized results of the calls that this one made. */
-  get quoted(): readonly string[] | undefined {
-    return this.#quoted;
-  }
-
-  mayQuote(artifact: string): void {
-    (this.#quoted ??= []).push(artifact);
-    this.host.parent?.mayQuote(artifact);
-  }
-
-  /** The same when the call is tried again after a crash. */
-  nextChildId(): string {
-    return `${this.record.callId}/${++this.children}`;
-  }
-
-  /** Runs `work` as this call, for code that reaches state through the context object or an injected `RunContext`. */
-  enclose<T>(work: () => T): T {
-    return this.host.ctx.environment.workspace.within(this.transaction, work);
-  }
-
-  withEffects(outcome: Outcome): Outcome {
-    if (outcome.kind === 'waiting') return outcome;
-    const artifacts = this.transaction?.artifactNames;
-    const effects = outcome.kind === 'returned' ? this.actions.effectsFor(outcome.output) : undefined;
-    return effects || artifacts ? { ...outcome, artifacts, ...(effects && { effects }) } : outcome;
-  }
-
-  /** Takes back all that the call has done and asked for. */
-  async undo(): Promise<void> {
-    this.actions.clear();
-    await this.transaction?.undo();
-  }
-
-  /** Ends the call with nothing saved. A store that fails here is reported, since it must not hide the outcome. */
-  async drop(): Promise<void> {
-    const { callId, toolName } = this.record;
-    await this.transaction?.drop().catch((error) => this.host.ctx.environment.report(error, { callId, toolName }));
-  }
-}
 
 /** What a `@Ctx()` parameter receives. */
 export class ToolContext<C = unknown> extends RunContext<C> {
@@ -252,6 +143,14 @@ export class ToolContext<C = unknown> extends RunContext<C> {
     this.call = call;
     this.rules = rules;
   }
+
+  /** Tells those who watch the run how the call is getting on, in a `tool_progress` event. No model or log gets it. */
+  readonly progress = (data: unknown): void => {
+    const { host, record, transaction } = this.call;
+    const json = serialize(data);
+    if (json.length > MAX_PROGRESS_CHARS) throw new ConfigError('Progress is over the limit of 100,000 characters.');
+    if (!transaction?.isDropped && !transaction?.isClosed) host.progress?.(JSON.parse(json), record);
+  };
 
   override get state(): State {
     return this.call.transaction ?? super.state;

@@ -1,7 +1,7 @@
 import { ConfigError } from '../core/errors';
 import { nodeCrypto } from '../core/ids';
 import type { Awaitable } from '../core/types';
-import type { CallRecord } from '../log/conversation';
+import type { CallRecord } from '../log/thread';
 import type { ToolSpec } from '../model/model';
 import type { Shape } from '../schema/shape';
 import type { RunContext, ToolContext } from './context';
@@ -51,6 +51,8 @@ export interface ToolDefinition extends ToolSpec {
   readonly behaviour: ToolBehaviour;
   /** Its approval rule is its toolset's, and so may read the arguments of other tools. */
   readonly sharesRule?: boolean;
+  /** One of the loop's own, which changes nothing outside the conversation. */
+  readonly isBuiltIn?: boolean;
   readonly shape: Shape;
   /** Its result's shape, when the return type gives one. */
   readonly returns?: () => Shape;

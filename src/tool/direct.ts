@@ -11,10 +11,11 @@ import type { Store } from '../log/store';
 import { checkContext } from '../schema/rules';
 import { Workspace } from '../state/workspace';
 import { callTool } from './call';
-import { ActiveCall, type Environment, type ErrorSource, RunContext, ToolContext } from './context';
+import { ActiveCall } from './active-call';
+import { type Environment, type ErrorSource, RunContext, ToolContext } from './context';
 import type { BoundTool } from './definition';
 import type { Host } from './host';
-import { failed, type Finished } from './outcome';
+import { type Asked, failed, type Finished } from './outcome';
 
 /* Calls that no model asked for: from another tool, a test, the command line or MCP. */
 
@@ -35,6 +36,7 @@ export function reporterFor(onError: ErrorHandler = printError): ErrorHandler {
 export interface DirectOptions {
   readonly userId?: string;
   readonly sessionId?: string;
+  readonly tenantId?: string;
   readonly signal?: AbortSignal;
   readonly onError?: ErrorHandler;
   /** Where `user:` and `app:` data lives. By default it lasts as long as the context. */
@@ -43,7 +45,7 @@ export interface DirectOptions {
 
 /** A context with no run behind it. Its `actions` gather what the calls made with it ask for. */
 export function directContext<C>(context: C, options: DirectOptions = {}): ToolContext<C> {
-  const { userId, sessionId, signal, onError = printError, store } = options;
+  const { userId, sessionId, tenantId, signal, onError = printError, store } = options;
   const runId = newId();
   const journal = new Journal(runLog(runId, userId), { store: store!, leaseMs: 0 });
   const environment: Environment<C> = {
@@ -51,6 +53,7 @@ export function directContext<C>(context: C, options: DirectOptions = {}): ToolC
     runId,
     userId,
     sessionId,
+    tenantId,
     usage: NO_USAGE,
     workspace: new Workspace({ store, userId, logId: undefined }, journal),
     cancellation: new Cancellation(),
@@ -80,19 +83,35 @@ export async function withScope<T>(
   }
 }
 
+type CallOptions = Pick<Host, 'approve' | 'whole' | 'progress'>;
+
 /** Makes one call, as part of the call that `ctx` belongs to if there is one. Nothing here can pause. */
+export function callDirectly(
+  tool: BoundTool,
+  written: string,
+  ctx?: RunContext,
+  options?: CallOptions,
+): Promise<Finished>;
+export function callDirectly(
+  tool: BoundTool,
+  written: string,
+  ctx: RunContext,
+  options: CallOptions & Pick<Host, 'takesQuestions'>,
+): Promise<Finished | Asked>;
 export async function callDirectly(
   tool: BoundTool,
   written: string,
   ctx: RunContext = directContext(undefined),
-  options?: Pick<Host, 'approve' | 'whole'>,
-): Promise<Finished> {
-  const host = { ...hostFor(ctx, tool), ...options };
+  options?: CallOptions,
+): Promise<Finished | Asked> {
+  const host = Object.assign(hostFor(ctx, tool), options);
   const toolName = tool.definition.name;
   const callId = host.parent?.nextChildId() ?? newId();
   try {
     const outcome = await callTool(host, { callId, toolCallId: callId, toolName, written });
-    return outcome.kind === 'waiting' ? failed('needs_approval', say.needsApproval(toolName)) : outcome;
+    return outcome.kind !== 'waiting' || outcome.on === 'question'
+      ? outcome
+      : failed('needs_approval', say.needsApproval(toolName));
   } catch (error) {
     if (ctx.environment.cancellation.aborted) return failed('not_run', say.notRun);
     throw error;
@@ -110,11 +129,12 @@ function hostFor(ctx: RunContext, tool?: BoundTool): Host {
     rules: (parent === given ? ctx.rules : parent!.host.rules) ?? {},
     find: () => tool,
     handoffName: (to) => parent?.host.handoffName(to) ?? (typeof to === 'string' ? to : nameOf(to as Class)),
+    progress: (data) => parent?.host.progress?.(data, parent.record),
     start: () => (parent?.transaction ? undefined : workspace.flush()),
     async commit({ callId, toolName }, outcome, active, change) {
       if (change) await workspace.save(change);
-      if (outcome.kind === 'returned') parent?.actions.take(active!.actions);
-      else if (outcome.hidden) {
+      if (outcome.kind === 'returned') parent?.adopt(active!, outcome);
+      else if (outcome.kind === 'failed' && outcome.hidden) {
         environment.report(outcome.hidden.error, { runId, toolName, callId, reference: outcome.hidden.reference });
       }
     },

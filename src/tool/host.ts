@@ -1,10 +1,11 @@
 import type { ApprovalRequest } from '../core/events';
 import type { Awaitable } from '../core/types';
-import type { CallRecord } from '../log/conversation';
+import type { CallRecord } from '../log/thread';
 import type { StateChange } from '../log/journal';
-import type { ActiveCall, RunContext, ToolContext } from './context';
+import type { ActiveCall } from './active-call';
+import type { RunContext, ToolContext } from './context';
 import type { BoundTool } from './definition';
-import type { Finished, Returned } from './outcome';
+import type { Asked, Finished, Returned } from './outcome';
 
 /** A call whose arguments are valid, before it runs. */
 export interface GuardedCall {
@@ -37,10 +38,14 @@ export interface Host {
   handoffName(agent: unknown): string;
   /** Asks a person at once. Without it, a call that needs approval waits. */
   approve?(request: ApprovalRequest): Awaitable<boolean>;
+  /** The caller can bring a question its answer. Without it, a tool that asks fails. */
+  readonly takesQuestions?: boolean;
+  /** Hears what the method gives to `ctx.progress`, as JSON. */
+  progress?(data: unknown, call: CallRecord): void;
   /** The method runs only once this has resolved. */
-  start?(call: CallRecord, repaired: string | undefined): Awaitable<void>;
+  start?(call: CallRecord, tool: BoundTool, repaired: string | undefined): Awaitable<void>;
   /** Has the last word on a result that is to be the run's answer. */
   asAnswer?(outcome: Returned): Promise<Finished>;
   /** Saves the outcome and the change together, or neither. `active` is absent for a call that never ran. */
-  commit(call: CallRecord, outcome: Finished, active?: ActiveCall, change?: StateChange): Awaitable<void>;
+  commit(call: CallRecord, outcome: Finished | Asked, active?: ActiveCall, change?: StateChange): Awaitable<void>;
 }

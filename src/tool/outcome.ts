@@ -1,8 +1,10 @@
 import { ToolError } from '../core/errors';
-import type { ApprovalRequest, CallEffects, FailureReason } from '../core/events';
+import type { ApprovalRequest, CallEffects, FailureReason, OpenQuestion } from '../core/events';
 import { newId } from '../core/ids';
+import type { Media } from '../core/items';
 import { say } from '../core/prompts';
 import { serialize } from '../schema/serialize';
+import { type Attachment, isAttachment, withAttachments } from './media';
 
 /** How a call came out. */
 export type Outcome = Returned | Failed | Waiting;
@@ -14,6 +16,9 @@ export interface Returned {
   /** What the model reads. */
   readonly output: string;
   readonly effects?: CallEffects;
+  /** The pictures and documents in the value, and what they were saved as. */
+  readonly attachments?: readonly Attachment[];
+  readonly media?: readonly Media[];
   /** The names of the artifacts that the call saved. */
   readonly artifacts?: readonly string[];
   /** The artifact that holds the whole of an oversized output. */
@@ -30,12 +35,21 @@ export interface Failed extends Pick<Returned, 'output' | 'artifacts' | 'overflo
 /** The call has no result yet, and is made again when its run continues. */
 export type Waiting =
   | { readonly kind: 'waiting'; readonly on: 'approval'; readonly request: ApprovalRequest }
-  | { readonly kind: 'waiting'; readonly on: 'delegate' };
+  | { readonly kind: 'waiting'; readonly on: 'delegate' }
+  | Asked;
+
+/** The method has run, and its result is to come from outside. */
+export interface Asked extends Pick<Returned, 'effects' | 'artifacts'> {
+  readonly kind: 'waiting';
+  readonly on: 'question';
+  readonly question: OpenQuestion;
+}
 
 export function returned(value: unknown): Finished {
+  if (value === undefined || typeof value === 'string') return { kind: 'returned', value, output: value ?? say.done };
   try {
-    const output = value === undefined ? say.done : typeof value === 'string' ? value : serialize(value);
-    return { kind: 'returned', value, output };
+    const [output, attachments] = withAttachments(() => (isAttachment(value) ? value.toJSON() : serialize(value)));
+    return { kind: 'returned', value, output, attachments };
   } catch (error) {
     return hide(error, 'unsendable', say.unsendable);
   }

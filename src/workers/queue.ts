@@ -5,10 +5,13 @@ import { ConfigError, StoreError } from '../core/errors';
 import type { RunStatus } from '../core/events';
 import { RunArtifacts } from '../state/artifacts';
 import type { RunRecord, Store } from '../log/store';
-import { amend, decisionEvents, FINAL_FAILURES, findRun, resume, ticket } from '../run/continuation';
-import { pendingApprovals } from '../log/decide';
+import { amend, FINAL_FAILURES, findRun, resume, ticket } from '../run/continuation';
+import { waitingCalls } from '../log/decide';
+import type { AgentDefinition } from '../agent/definition';
+import type { Item } from '../core/items';
+import { decisionEvents } from '../run/decisions';
+import { isForWorkers } from '../run/follow';
 import { itemsOf, logOf } from '../run/input';
-import { readLog } from '../log/journal';
 import { begin, driveToEnd, holding, isTakenByWorkers, type Request } from '../run/lifecycle';
 import type { Decisions, RunInput, RunOptions } from '../run/options';
 import { conversationOf } from '../run/outcome';
@@ -22,6 +25,7 @@ const MAX_REQUEST_BYTES = 50 * 2 ** 20;
 
 /** Files wait in the request, so that the run ahead on the session does not see them. */
 interface QueuedRequest extends Omit<Request, 'files'> {
+  readonly input: readonly Item[];
   readonly files: { readonly name: string; readonly mimeType: string; readonly base64: string }[];
 }
 
@@ -78,13 +82,6 @@ async function requestOf(input: RunInput, options: RunOptions, userId: string | 
   } satisfies QueuedRequest);
 }
 
-/** False for a run that a `Runner` began, whose context workers cannot build. */
-export async function isForWorkers(store: Store, { status, logId, start, end }: RunRecord): Promise<boolean> {
-  if (status === 'queued' || start === end) return true;
-  const [first] = await readLog(store, logId, start, start + 1);
-  return first?.type === 'run_started' && first.managed === true;
-}
-
 /** The run that workers are to work on now, of those on a log: the one under way, or else the oldest that is queued. */
 export async function headOfLine(store: Store, logId: string): Promise<RunRecord | undefined> {
   const line = await store.listRuns({ logId, status: ['queued', 'running'] });
@@ -139,22 +136,27 @@ async function takeTurn(run: Run): Promise<RunStatus> {
 async function beginQueued(run: Run, record: RunRecord): ReturnType<typeof driveToEnd> {
   const request = JSON.parse(record.request!) as QueuedRequest;
   const files = request.files.map(({ base64, ...file }) => ({ ...file, data: Buffer.from(base64, 'base64') }));
-  return driveToEnd(run, await begin(run, { ...request, files }, record));
+  return driveToEnd(run, await begin(run, request.input, { ...request, files }, record));
 }
 
 /**
  * Stores decisions. A paused run that they free is running from then on, with or without a worker, so that no later
  * message on its session can supersede it.
  */
-export async function recordDecisions(services: Services, record: RunRecord, decisions: Decisions): Promise<void> {
+export async function recordDecisions(
+  services: Services,
+  entry: AgentDefinition,
+  record: RunRecord,
+  decisions: Decisions,
+): Promise<void> {
   const { runId } = record;
   // A repeat need not wait for the lease, which a worker may be holding to act on the first.
-  if (!decisionEvents((await conversationOf(services.store, record)).run, runId, decisions).length) return;
+  if (!(await decisionEvents((await conversationOf(services.store, record)).run, entry, decisions)).length) return;
   await amend(services, record, async (journal) => {
     const { run, main } = journal.conversation;
     if (run?.start.runId !== runId) return;
-    const events = decisionEvents(run, runId, decisions);
-    const [blocking] = run.status === 'paused' ? pendingApprovals(main) : [];
+    const events = await decisionEvents(run, entry, decisions);
+    const [blocking] = run.status === 'paused' ? waitingCalls(main) : [];
     if (events.some((event) => 'callId' in event && event.callId === blocking?.callId)) {
       events.push({ type: 'run_resumed' });
     }

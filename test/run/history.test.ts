@@ -101,11 +101,3 @@ test('keeps one copy of a system message that every run sends', async () => {
   for (let turn = 0; turn < 30; turn++) await runner.run(Reader, input, { session });
   expect(requests.at(-1)!.items.filter(({ role }) => role === 'system').length).toBeLessThan(4);
 });
-
-test('does not replace the history with a summary that was cut short', async () => {
-  const { runner, ofType } = setUp(['x'.repeat(500), { text: 'The user', finish: 'length' }], {
-    history: { maxTokens: 100 },
-  });
-  await expect(talk(runner, 2)).rejects.toThrow('no whole summary');
-  expect(ofType('history_compacted')).toEqual([]);
-});

@@ -303,7 +303,7 @@ describe('a stream', () => {
     expect((await stream.result).finalOutput).toBe('No notes yet.');
     expect(await collect(stream.text)).toEqual(['No ', 'notes ', 'yet.']);
     expect((await collect(stream)).map(({ type }) => type).join(' ')).toBe(
-      'run_started model_replied tool_started tool_finished text_delta text_delta text_delta model_replied run_finished',
+      'run_started arguments_delta model_replied tool_started tool_finished text_delta text_delta text_delta model_replied run_finished',
     );
   });
 

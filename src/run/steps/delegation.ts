@@ -7,7 +7,7 @@ import { type ActiveAgent, memberOf } from '../active-agent';
 import { guardInput } from '../guard';
 import { RunError } from '../result';
 import type { Run } from '../run';
-import type { CallRecord, Thread } from '../../log/conversation';
+import type { CallRecord, Thread } from '../../log/thread';
 
 const MAX_DEPTH = 5;
 /** Failures that are the delegate's own. Its parent hears of them and goes on. Any other ends the run. */

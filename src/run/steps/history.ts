@@ -1,52 +1,131 @@
-import { type Item, textOf } from '../../core/items';
+import { StoreError } from '../../core/errors';
+import { newId } from '../../core/ids';
+import { type Item, requestIn, textOf } from '../../core/items';
 import { say } from '../../core/prompts';
-import type { Model } from '../../model/model';
 import { slice } from '../../core/text';
+import { sizeOf } from '../../log/thread';
+import type { Model } from '../../model/model';
 import type { ActiveAgent } from '../active-agent';
-import { isTooLong, send } from './request';
 import { RunError } from '../result';
-import { sizeOf } from '../../log/conversation';
+import { BYTES_PER_TOKEN, clearLimit, historyLimit } from './budget';
+import { isTooLong, send } from './request';
 
-const MAX_TOKENS = 100_000;
-const BYTES_PER_TOKEN = 4;
+/* Making a history smaller. Each cut is a large one, so that the provider's cache then holds for many turns. */
+
 const SMALLEST_PIECE = 1_000;
+/** A result shorter than this is not worth a stub. */
+const SHORT_RESULT = 400;
 
-export function historyLimit({ run }: ActiveAgent): number {
-  return (run.services.options.history?.maxTokens ?? MAX_TOKENS) * BYTES_PER_TOKEN;
+/** Brings a history that is over its budget back under it, as far as that is worth the loss of the cache. */
+export async function fitHistory(agent: ActiveAgent, fixedBytes: number): Promise<void> {
+  const { items } = agent.thread;
+  const limit = historyLimit(agent, fixedBytes);
+  const seen = items.slice(
+    0,
+    items.findLastIndex(({ role }) => role === 'assistant'),
+  );
+  const old = new Set(seen.filter(isLongResult));
+  const due = agent.thread.bytes > limit && clearLimit(agent) < Infinity ? limit / 4 : clearLimit(agent);
+  if (bytesOf([...old]) > due) await shortenResults(agent, old, 0);
+  if (agent.thread.bytes > limit) await cut(agent, limit, limit / 4);
 }
 
 /**
- * Cuts the history down to about half of `limit` bytes. Cutting so much at once leaves the prefix alone for many
- * turns, which is what providers cache. Gives false if there is nothing worth cutting.
+ * For a request that did not fit the model. Gives false if nothing could be taken out.
+ * @param shown The model's window, if its reply showed it.
  */
-export async function compact(agent: ActiveAgent, limit: number): Promise<boolean> {
-  const { run, thread } = agent;
-  const { items, found, readable } = thread;
-  const { strategy = 'summary', model } = run.services.options.history ?? {};
-  const cut = cutPoint(items, limit / 2);
-  // The request that is being worked on stays, and so do the app's own system messages, as far as they fit.
-  const task = items.findLastIndex((item) => item.role === 'user' && !item.note);
-  const system = newestSystemMessages(items, limit / 4);
-  const stays = (item: Item, index: number): boolean => index >= cut || index === task || system.has(item);
-  const dropped = items.filter((item, index) => !stays(item, index));
-  if (dropped.every(isSummary)) return false;
+export async function makeRoom(agent: ActiveAgent, fixedBytes: number, shown?: number): Promise<boolean> {
+  const { thread, model } = agent;
+  const { bytes } = thread;
+  const window = { model: model.name, tokens: shown ?? Math.ceil((fixedBytes + bytes) / BYTES_PER_TOKEN) };
+  const limit = Math.min(bytes, historyLimit(agent, fixedBytes, shown));
+  const isSmaller = (await cut(agent, limit, 0, window)) && thread.bytes < bytes;
+  if (shown && !isSmaller) await agent.run.append(thread, { type: 'history_restated', ...thread.state, window });
+  return isSmaller;
+}
 
+/** Drops old items, if they come to `least` bytes. What the model has yet to see stays, with its results shortened to fit. */
+async function cut(agent: ActiveAgent, limit: number, least: number, window = agent.thread.window): Promise<boolean> {
+  const { run, thread } = agent;
+  const { items } = thread;
+  const from = cutPoint(items, limit / 2);
+  const [start, end] = requestIn(items, Math.max(thread.progress.request, 1));
+  const system = newestSystemMessages(items, limit / 4);
+  const stays = (item: Item, index: number): boolean =>
+    index >= from || (index >= start && index < end) || system.has(item);
   const kept = items.filter(stays);
-  if (strategy === 'summary') {
-    const writer = model ? run.services.model(model) : agent.model;
-    const summary = await summarise(agent, writer, transcript(items.slice(0, cut)), Math.max(limit, SMALLEST_PIECE));
+  const dropped = items.filter((item, index) => !stays(item, index));
+  const isWorthIt = bytesOf(dropped.filter((item) => !isSummary(item))) > least;
+  if (isWorthIt) {
+    const summary = await summaryOf(agent, items.slice(0, from), dropped, limit);
     kept.splice(
       kept.findIndex(({ role }) => role !== 'system'),
       0,
-      { role: 'user', content: say.summary(summary), note: 'summary' },
+      ...summary,
     );
+    await run.append(thread, { type: 'history_compacted', ...thread.state, items: kept, joined: undefined, window });
   }
-  await run.append(thread, { type: 'history_compacted', items: kept, found, readable });
+
+  const excess = least ? thread.bytes > limit : !isWorthIt;
+  const results = excess ? thread.items.filter(isLongResult) : [];
+  const share = Math.floor(Math.min(bytesOf(results), limit) / 2 / results.length);
+  const oversized = results.filter(({ content }) => content.length > share + SHORT_RESULT);
+  if (bytesOf(oversized) <= least) return isWorthIt;
+  await shortenResults(agent, new Set(oversized), share, window);
   return true;
+}
+
+/** Moves results into one artifact, and leaves the start of each with a note on how to read the rest. */
+async function shortenResults(
+  { run, thread }: ActiveAgent,
+  results: ReadonlySet<Item>,
+  keep: number,
+  window = thread.window,
+): Promise<void> {
+  const name = `results-${newId().slice(0, 8)}`;
+  let whole = '';
+  const items = thread.items.map((item) => {
+    if (item.role !== 'tool' || !results.has(item)) return item;
+    const content = say.cleared(slice(item.content, 0, keep), name, whole.length, item.content.length);
+    whole += item.content;
+    return { ...item, content };
+  });
+  await run.workspace.artifacts.save(name, whole, 'text/plain');
+  const readable = [...thread.readable, name];
+  await run.append(thread, { type: 'history_compacted', ...thread.state, items, readable, joined: undefined, window });
+}
+
+/** What stands for the dropped items. If no summary can be had, the conversation goes on without a new one. */
+async function summaryOf(
+  agent: ActiveAgent,
+  past: readonly Item[],
+  dropped: readonly Item[],
+  limit: number,
+): Promise<Item[]> {
+  const { run } = agent;
+  const { strategy, model } = run.services.options.history ?? {};
+  if (strategy === 'window') return [];
+  try {
+    const writer = model ? run.services.model(model) : agent.model;
+    const text = await summarise(agent, writer, transcript(past), Math.max(limit, SMALLEST_PIECE));
+    return [{ role: 'user', content: say.summary(text), note: 'summary' }];
+  } catch (error) {
+    if (run.cancellation.aborted || error instanceof StoreError) throw error;
+    run.report(error);
+    return dropped.filter(isSummary);
+  }
 }
 
 function isSummary(item: Item): boolean {
   return item.role === 'user' && item.note === 'summary';
+}
+
+function isLongResult({ role, content }: Item): boolean {
+  return role === 'tool' && content.length > SHORT_RESULT;
+}
+
+function bytesOf(items: readonly Item[]): number {
+  return items.reduce((sum, item) => sum + sizeOf(item), 0);
 }
 
 /** Each text once, and always the newest. */

@@ -1,48 +1,56 @@
 import { Cancelled } from '../../core/cancellation';
-import type { EventBody } from '../../core/events';
-import { addUsage, type AssistantItem, NO_USAGE, type ToolCall } from '../../core/items';
+import type { EventBody, LiveEventBody } from '../../core/events';
 import { newId } from '../../core/ids';
+import { addUsage, type AssistantItem, type Item, NO_USAGE, type ToolCall } from '../../core/items';
 import { say } from '../../core/prompts';
-import type { ModelReply, ModelSettings, ToolSpec } from '../../model/model';
+import type { ModelReply, ModelRequest, ModelSettings, ToolSpec } from '../../model/model';
 import { normalizeArguments } from '../../schema/parse';
 import { isToolName, toToolName } from '../../tool/definition';
 import type { ActiveAgent } from '../active-agent';
-import { conclusion, checkAnswer } from './answer';
-import { compact, historyLimit } from './history';
 import { guardOutput, guardrailsOf } from '../guard';
+import { RefusalError, RunError } from '../result';
+import { checkAnswer, conclusion } from './answer';
+import { fixedBytesOf, isOverBudget, windowShownBy } from './budget';
+import { fitHistory, makeRoom } from './history';
+import { FilterError, isRefusal, sendWithout } from './refusals';
 import { type Answered, isTooLong, send } from './request';
 import { Speech } from './speech';
-import { RefusalError, RunError } from '../result';
 
-const NO_SETTINGS: ModelSettings = {};
+type Replied = Extract<EventBody, { type: 'model_replied' }>;
 
 /** Asks the model, and logs its reply together with what follows from it at once. */
 export async function callModel(agent: ActiveAgent): Promise<void> {
   const { run, thread, definition } = agent;
-  const { maxTurns } = run.logged!.start;
-  if (maxTurns && thread.progress.turns >= maxTurns) {
+  const { start, calls } = run.logged!;
+  if (start.maxTurns && thread.progress.turns >= start.maxTurns) {
     throw new RunError(
       'max_turns',
-      `${thread.agent} had no answer after ${maxTurns} turns. Raise maxTurns if it needs more.`,
+      `${thread.agent} had no answer after ${start.maxTurns} turns. Raise maxTurns if it needs more.`,
     );
   }
-  if (thread.bytes > historyLimit(agent)) await compact(agent, historyLimit(agent));
 
-  // Text that a guardrail might block is held back until it has passed.
-  const guarded = guardrailsOf('output', run.setup.entry, definition).length > 0;
-  const emit = (delta: string): void => {
-    if (!run.cancellation.aborted) run.emit(run.journal.conversation.locate(thread, { type: 'text_delta', delta }));
+  // Delegates can overlap, so the count alone would not be unique between threads.
+  const [stem, count] = [thread.delegateCallId ?? start.key, calls.length];
+  const callIdAt = (index: number): string => `${stem}.${count + index + 1}`;
+  const emit = (body: LiveEventBody): void => {
+    if (!run.cancellation.aborted) run.emit(run.journal.conversation.locate(thread, body));
   };
-  const speech = run.setup.listener && !guarded ? new Speech(emit) : undefined;
+  // Whatever a guardrail might block is held back until it has passed.
+  const guarded = guardrailsOf('output', run.setup.entry, definition).length > 0;
+  const speech = run.isStreamed && !guarded ? new Speech(emit, callIdAt) : undefined;
   const started = Date.now();
+  const eventFor = (answered: Answered): Replied =>
+    replyEvent(agent, answered, callIdAt, Date.now() - started, speech?.reasoning);
   let answered: Answered;
   try {
     answered = await ask(agent, speech);
   } catch (error) {
     if (speech?.said && run.cancellation.reason instanceof Cancelled) {
       const reply: ModelReply = { text: speech.said, calls: [], finish: 'stop' };
-      const bill = { model: agent.model.name, usage: addUsage(NO_USAGE) };
-      await run.append(thread, { ...replyEvent(agent, { reply, bill }, Date.now() - started), stopped: true });
+      await run.append(thread, {
+        ...eventFor({ reply, bill: { model: agent.model.name, usage: addUsage(NO_USAGE) } }),
+        stopped: true,
+      });
     }
     throw error;
   } finally {
@@ -50,7 +58,7 @@ export async function callModel(agent: ActiveAgent): Promise<void> {
   }
 
   const { reply, bill } = answered;
-  const event = replyEvent(agent, answered, Date.now() - started);
+  const event = eventFor(answered);
   let consequences: EventBody[];
   try {
     consequences = await consequencesOf(agent, reply, event);
@@ -58,48 +66,72 @@ export async function callModel(agent: ActiveAgent): Promise<void> {
     await run.append(thread, { type: 'reply_dropped', ...bill });
     throw error;
   }
-  if (run.setup.listener && reply.text && !speech?.said && !(guarded && thread.depth)) emit(reply.text);
+  if (run.isStreamed && reply.text && !speech?.said && !(guarded && thread.depth))
+    emit({ type: 'text_delta', delta: reply.text });
   await run.append(thread, event, ...consequences);
 }
 
+/** Asks until there is a reply to keep, making room or leaving things out where that can help. */
 async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Answered> {
   const { run, thread, ctx, definition, model } = agent;
   const { cancellation } = run;
-  const instructions = await cancellation.race(agent.instance.instructions(ctx));
-  const tools = await cancellation.race(agent.catalog.offer(thread, ctx));
-  for (;;) {
+  const own = await cancellation.race(agent.instance.instructions(ctx));
+  const instructions = agent.sourceInstructions.length
+    ? [own || [], agent.sourceInstructions].flat().join('\n\n')
+    : own;
+  for (let mayBeEmpty = thread.progress.spoke ?? false, fitted = false; ;) {
+    const tools = await cancellation.race(agent.catalog.offer(thread, ctx));
+    const fixedBytes = fixedBytesOf(instructions, tools);
+    if (!fitted && isOverBudget(agent, fixedBytes)) {
+      fitted = true;
+      await fitHistory(agent, fixedBytes);
+      continue;
+    }
     if (run.services.options.debug) {
+      const names = tools.map(({ name }) => name);
       await run.append(thread, {
         type: 'model_requested',
         model: model.name,
         instructions,
-        tools: tools.map(({ name }) => name),
+        tools: names,
+        joined: thread.joined,
       });
     }
+    const attempt = (items: readonly Item[]): Promise<Answered> => {
+      const request: Omit<ModelRequest, 'signal'> = {
+        instructions,
+        items,
+        tools,
+        joinedAt: thread.joined && items.length === thread.items.length ? new Map(thread.joined) : undefined,
+        hostedTools: definition.hostedTools,
+        output: definition.output?.request,
+        settings: settingsOf(agent, tools),
+        loadMedia: run.loadMedia,
+      };
+      return send(agent, model, request, speech);
+    };
+    let answered: Answered;
     try {
-      return await send(
-        agent,
-        model,
-        {
-          instructions,
-          items: thread.items.slice(),
-          tools,
-          hostedTools: definition.hostedTools,
-          output: definition.output?.request,
-          settings: settingsOf(agent, tools),
-        },
-        speech,
-      );
+      answered = await attempt(thread.items.slice());
     } catch (error) {
-      const { bytes } = thread;
-      if (!isTooLong(error) || !(await compact(agent, bytes)) || thread.bytes >= bytes) throw error;
+      if (speech?.said || !isRefusal(error)) throw error;
+      if (isTooLong(error) && (await makeRoom(agent, fixedBytes))) continue;
+      answered = await sendWithout(agent, attempt, error);
     }
+
+    const requestBytes = fixedBytes + thread.bytes;
+    const window = windowShownBy(agent, answered, requestBytes);
+    const { text, calls, finish, refusal, hostedCalls } = answered.reply;
+    const isEmpty = !text.trim() && !calls.length && finish === 'stop' && !refusal && !hostedCalls?.length;
+    if (speech?.said || (!window && (!isEmpty || mayBeEmpty))) return { ...answered, requestBytes, window };
+    await run.append(thread, { type: 'reply_dropped', ...answered.bill });
+    mayBeEmpty ||= isEmpty;
+    if (window) await makeRoom(agent, fixedBytes, window);
   }
 }
 
 /** A forced choice holds until the agent has made a call, and only while there is a tool to meet it. */
-function settingsOf({ definition, thread }: ActiveAgent, tools: readonly ToolSpec[]): ModelSettings {
-  const settings = definition.options.modelSettings ?? NO_SETTINGS;
+function settingsOf({ definition, thread, settings }: ActiveAgent, tools: readonly ToolSpec[]): ModelSettings {
   const { toolChoice = 'auto' } = settings;
   if (toolChoice === 'auto' || toolChoice === 'none') return settings;
   const possible =
@@ -109,12 +141,14 @@ function settingsOf({ definition, thread }: ActiveAgent, tools: readonly ToolSpe
   return possible && !thread.progress.callers.includes(thread.agent) ? settings : { ...settings, toolChoice: 'auto' };
 }
 
-type Replied = Extract<EventBody, { type: 'model_replied' }>;
-
 /** Makes a reply fit for a history: ids that are unique in it, and arguments that any provider will take back. */
-function replyEvent({ run, thread }: ActiveAgent, { reply, bill }: Answered, ms: number): Replied {
-  const { start, callCount } = run.logged!;
-  const stem = thread.delegateCallId ?? start.key;
+function replyEvent(
+  { thread }: ActiveAgent,
+  { reply, bill, requestBytes, window }: Answered,
+  callIdAt: (index: number) => string,
+  ms: number,
+  reasoning: string | undefined,
+): Replied {
   const ids = new Set<string>();
   let unparsed: Record<number, string> | undefined;
   const calls = reply.calls.map((call, index): ToolCall => {
@@ -131,16 +165,21 @@ function replyEvent({ run, thread }: ActiveAgent, { reply, bill }: Answered, ms:
     ...(calls.length > 0 && { calls }),
     ...(reply.echo && { echo: reply.echo }),
   };
-  // Delegates can overlap, so the count alone would not be unique between threads.
-  const callIds = calls.map((_, index) => `${stem}.${callCount + index + 1}`);
+  const callIds = calls.map((_, index) => callIdAt(index));
   const { hostedCalls, citations } = reply;
+  const { model, asked, provider, usage } = bill;
   return {
     type: 'model_replied',
     item,
     callIds,
     unparsed,
-    model: bill.model,
-    usage: bill.usage,
+    reasoning,
+    model,
+    asked,
+    provider,
+    usage,
+    requestBytes,
+    window,
     ms,
     hostedCalls,
     citations,
@@ -158,8 +197,8 @@ async function consequencesOf(agent: ActiveAgent, reply: ModelReply, { callIds }
   if (refusal) throw new RefusalError(refusal);
   if (!calls.length) {
     if (finish === 'stop') return conclusion(agent, text, await checkAnswer(agent, text));
-    const why = finish === 'length' ? 'the limit on output tokens' : "the provider's content filter";
-    throw new RunError('truncated', `The answer was cut short by ${why}.`);
+    if (finish === 'length') throw new RunError('truncated', 'The answer was cut short by the limit on output tokens.');
+    throw new FilterError();
   }
   if (text) await guardOutput(agent, text);
   if (finish === 'stop') return [];

@@ -1,4 +1,4 @@
-import type { Call } from '../../log/conversation';
+import type { Call } from '../../log/thread';
 
 /** The calls that are running side by side. */
 export class Overlap {

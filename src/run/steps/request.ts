@@ -11,6 +11,9 @@ import type { Speech } from './speech';
 export interface Answered {
   readonly reply: ModelReply;
   readonly bill: Bill;
+  /** Our own measure of the request, and the model's window if the reply showed it. */
+  readonly requestBytes?: number;
+  readonly window?: number;
 }
 
 /**
@@ -29,9 +32,13 @@ export async function send(
   let attempts = 0;
   const respond = async ({ model: chosen, ...request }: ModelRequest & { model: Model }): Promise<ModelReply> => {
     const attempt = attempts++;
-    if (attempt) run.allowRequest(paid.map(({ bill }) => bill.usage));
     if (typeof chosen?.respond !== 'function')
       throw new ConfigError('An aroundModel hook passed next a model that is none.');
+    if (attempt)
+      run.allowRequest(
+        chosen,
+        paid.map(({ bill }) => bill),
+      );
     try {
       const reply = await chosen.respond(speech ? speech.listen(attempt, request) : request);
       paid.push({ reply, attempt, bill: billOf(chosen, reply) });
@@ -41,11 +48,11 @@ export async function send(
     }
   };
 
-  run.allowRequest();
+  run.allowRequest(model);
   cancellation.follow(run.cancellation);
   let kept: (typeof paid)[number] | undefined;
   try {
-    const request = { ...asked, signal: cancellation.signal, onText: speech?.onText, model };
+    const request = { ...asked, signal: cancellation.signal, ...speech?.listeners, model };
     const reply = await cancellation.race(around(run.hooks, 'aroundModel', request, ctx, respond));
     const source = paid.find((one) => one.reply === reply) ?? paid.at(-1);
     speech?.settle(source?.attempt, reply);
@@ -57,8 +64,14 @@ export async function send(
   }
 }
 
-function billOf({ name }: Model, { usage }: ModelReply): Bill {
-  return { model: name, usage: addUsage(NO_USAGE, usage) };
+function billOf({ name, provider }: Model, reply: ModelReply): Bill {
+  const { model = name, usage } = reply;
+  return {
+    model,
+    asked: model === name ? undefined : name,
+    provider: reply.provider ?? provider,
+    usage: addUsage(NO_USAGE, usage),
+  };
 }
 
 export function isTooLong(error: unknown): boolean {

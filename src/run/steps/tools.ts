@@ -1,23 +1,11 @@
-import { agentOf } from '../../agent/definition';
-import { ConfigError } from '../../core/errors';
-import { causeOf, type EventBody } from '../../core/events';
-import { say } from '../../core/prompts';
-import { nameOf } from '../../core/stamp';
-import type { Awaitable, Class } from '../../core/types';
-import type { Call, CallRecord } from '../../log/conversation';
+import type { EventBody } from '../../core/events';
 import { isWaiting } from '../../log/decide';
-import { closing } from '../../log/ending';
-import type { StateChange } from '../../log/journal';
+import type { Call } from '../../log/thread';
 import { type Admission, admit, callTool } from '../../tool/call';
-import type { ActiveCall, RunContext } from '../../tool/context';
-import type { BoundTool } from '../../tool/definition';
-import type { Host, Rules } from '../../tool/host';
-import { failed, type Finished, type Returned } from '../../tool/outcome';
+import type { Host } from '../../tool/host';
 import type { ActiveAgent } from '../active-agent';
-import { blockedBy, guardrailsOf } from '../guard';
-import { around } from '../hooks';
-import { checkAnswer } from './answer';
-import { delegate, type Drive } from './delegation';
+import type { Drive } from './delegation';
+import { RunHost } from './host';
 import { Overlap } from './overlap';
 
 const MAX_CONCURRENT_CALLS = 16;
@@ -36,6 +24,8 @@ export async function callTools(agent: ActiveAgent, calls: readonly Call[], driv
       const room = overlaps ? limit - 1 : 0;
       if (running && running.size > room) await running.shrinkTo(room);
       if (running?.halted || host.blocked || (index > 0 && run.setup.shouldYield?.())) break;
+      const resting = run.rest();
+      if (resting) await resting;
       run.cancellation.throwIfAborted();
       if (!running?.size) await run.workspace.refresh();
 
@@ -69,120 +59,4 @@ async function askForApprovals(
   }
   const requests = admissions.flatMap((one) => (one?.kind === 'waiting' && one.on === 'approval' ? one.request : []));
   await run.append(thread, ...requests.map((request): EventBody => ({ type: 'approval_requested', ...request })));
-}
-
-/** A run as the host of one reply's calls. */
-class RunHost implements Host {
-  readonly ctx: RunContext;
-  readonly rules: Rules;
-  #blocked?: { readonly error: unknown };
-
-  constructor(
-    private readonly agent: ActiveAgent,
-    private readonly drive: Drive,
-  ) {
-    const { run, ctx, definition } = agent;
-    const guardrails = guardrailsOf('tool', run.setup.entry, definition);
-    this.ctx = ctx;
-    this.rules = {
-      guard: guardrails.length ? (call) => blockedBy<'tool'>(guardrails, call, ctx) : undefined,
-      around: run.hooks.some((hook) => hook.aroundTool)
-        ? (call, toolCtx, next) => around(run.hooks, 'aroundTool', call, toolCtx, next)
-        : undefined,
-    };
-  }
-
-  /** What an output guardrail threw at a result that was to be the answer. It ends the run once that is logged. */
-  get blocked(): { readonly error: unknown } | undefined {
-    return this.#blocked;
-  }
-
-  find(toolName: string): BoundTool | undefined {
-    const { agent, drive } = this;
-    const tool = agent.toolbox.get(toolName);
-    const definition = tool ? undefined : agent.catalog.find(toolName);
-    if (!definition) return tool;
-    const target = agent.catalog.delegates.get(toolName);
-    const conduct: BoundTool['conduct'] =
-      target &&
-      ((call, args, hooked) => delegate(agent, { call, target, ...(args as { input: string }), drive, hooked }));
-    return { definition, target: undefined, conduct };
-  }
-
-  callable(): Promise<string[]> {
-    return this.agent.catalog.callable(this.ctx);
-  }
-
-  handoffName(to: unknown): string {
-    const { definition } = this.agent;
-    const targets = definition.handoffs.map(({ agent }) => agentOf(agent));
-    const target = targets.find(({ type, name }) => type === to || name === to);
-    if (target) return target.name;
-    const name = typeof to === 'function' ? nameOf(to as Class) : to;
-    throw new ConfigError(
-      `${definition.name} cannot transfer to ${name}, which is not among its handoffs. Add it there, as { agent, hidden: true } if the model should not choose it.`,
-    );
-  }
-
-  start({ callId, toolName, written, child }: CallRecord, repaired: string | undefined): Awaitable<void> {
-    const { run, thread } = this.agent;
-    if (!child) return run.append(thread, { type: 'tool_started', callId, toolName, arguments: written, repaired });
-  }
-
-  /** The guardrails see it before any log does. */
-  async asAnswer(outcome: Returned): Promise<Finished> {
-    try {
-      const final = this.agent.definition.output?.answerFor(outcome.value) ?? outcome.output;
-      await checkAnswer(this.agent, final);
-      return { ...outcome, effects: { ...outcome.effects, final } };
-    } catch (error) {
-      this.#blocked = { error };
-      return failed('withheld', say.withheld);
-    }
-  }
-
-  commit(call: CallRecord, outcome: Finished, active?: ActiveCall, change?: StateChange): Awaitable<void> {
-    const { run, thread } = this.agent;
-    const { conversation } = run.journal;
-    const { callId, toolName, child } = call;
-    if (outcome.kind === 'failed' && outcome.hidden) {
-      run.emit(conversation.locate(thread, { type: 'tool_error', callId, toolName, ...outcome.hidden }));
-      run.report(outcome.hidden.error, { callId, toolName, reference: outcome.hidden.reference });
-    }
-    return run.write(() => {
-      const result = conversation.locate(thread, this.resultEvent(call, outcome, active));
-      return child ? [...closing(conversation, child, 'aborted'), result] : [result];
-    }, change);
-  }
-
-  private resultEvent({ callId, toolName }: CallRecord, outcome: Finished, active: ActiveCall | undefined): EventBody {
-    const { run, thread } = this.agent;
-    const { output, overflow, artifacts } = outcome;
-    const reason = outcome.kind === 'failed' ? outcome.reason : undefined;
-    const written = active?.transaction?.written;
-    const event: EventBody = {
-      type: 'tool_finished',
-      callId,
-      toolName,
-      output,
-      failure: reason && causeOf(reason),
-      reason,
-      ms: active && Date.now() - active.startedAt,
-      artifacts,
-      overflow,
-      quoted: active?.quoted,
-      stateKeys: written && [...written.keys()],
-      stateValues: written && run.services.options.debug ? storedValues(written) : undefined,
-    };
-    if (outcome.kind === 'failed' || !outcome.effects) return event;
-    const { transfer: taken } = thread.progress;
-    const { transfer = taken, ...effects } = outcome.effects;
-    if (taken === undefined || taken === transfer) return { ...event, ...outcome.effects };
-    return { ...event, ...effects, output: `${output}\n${say.alreadyTransferred(taken)}` };
-  }
-}
-
-function storedValues(written: ReadonlyMap<string, string | undefined>): Record<string, string | null> {
-  const stored = [...written].filter(([key]) => !key.startsWith('temp:'));
-  return Object.fromEntries(stored.map(([key, text = null]) => [key, text]));
 }

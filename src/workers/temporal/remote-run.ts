@@ -52,7 +52,7 @@ export class RemoteRun<O = string> {
     for (let polls = 0; ; await this.rest(polls++, signal)) {
       const record = await this.read();
       if (this.isUnderWay(record)) continue;
-      const result = await storedResult(this.#client.services.store, this.#entry, record);
+      const result = await storedResult(this.#client.services, this.#entry, record);
       // Another process may have decided the approvals since the record was read.
       if (result.status === 'done' || result.approvals.length) return result as RunResult<O>;
     }
@@ -74,7 +74,7 @@ export class RemoteRun<O = string> {
         skip++;
         yield event;
       }
-      if (record.status === 'failed') await storedResult(store, this.#entry, record);
+      if (record.status === 'failed') await storedResult(this.#client.services, this.#entry, record);
       if (record.end !== undefined) return;
     }
   }
@@ -110,10 +110,10 @@ export class RemoteRun<O = string> {
   }
 
   private async decide(decisions: Decisions): Promise<void> {
-    await recordDecisions(this.#client.services, await this.read(), decisions);
+    await recordDecisions(this.#client.services, this.#entry, await this.read(), decisions);
     const record = await this.wake();
     // A decision that came too late must not look as if it will be acted on.
-    if (record.status === 'failed') await storedResult(this.#client.services.store, this.#entry, record);
+    if (record.status === 'failed') await storedResult(this.#client.services, this.#entry, record);
   }
 
   private async wake(): Promise<RunRecord> {

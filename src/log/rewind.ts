@@ -1,0 +1,66 @@
+import { ConfigError } from '../core/errors';
+import type { LoggedEvent } from '../core/events';
+import type { Item } from '../core/items';
+import { say } from '../core/prompts';
+import { fold } from './conversation';
+import { readLog } from './journal';
+import type { LogRef, Store } from './store';
+import type { EventOf } from './thread';
+
+/** A logged event with its place in the log. */
+export type Numbered = LoggedEvent & { readonly seq: number };
+
+export function numbered(events: readonly LoggedEvent[], from: number): Numbered[] {
+  return events.map((event, index) => ({ ...event, seq: from + index }));
+}
+
+/** The events that no rewind has taken back. */
+export function standing(events: readonly Numbered[]): Numbered[] {
+  const kept: Numbered[] = [];
+  for (const event of events) {
+    if (event.type !== 'history_rewound') kept.push(event);
+    else while (kept.length && kept.at(-1)!.seq >= event.from) kept.pop();
+  }
+  return kept;
+}
+
+export interface Rewind {
+  /** This run and all later ones leave the conversation. */
+  readonly runId: string;
+  /** Keep the run's input and its finished calls, and drop only its answer. */
+  readonly keepCalls?: boolean;
+}
+
+/** The event that takes a session back. The caller holds its lease. */
+export async function rewinding(store: Store, log: LogRef, { runId, keepCalls }: Rewind): Promise<LoggedEvent> {
+  const record = typeof runId === 'string' ? await store.getRun(runId) : undefined;
+  const { checkpoint, start } = record ?? { checkpoint: 0, start: 0 };
+  const events = record?.logId === log.id ? numbered(await readLog(store, log.id, checkpoint), checkpoint) : [];
+  const own = standing(events).filter((event) => event.runId === runId && !event.delegateCallId);
+  if (!own.length) throw new ConfigError(`Run ${runId} is not part of this session.`);
+  const from = keepCalls ? (own.findLast(({ type }) => type === 'tool_finished')?.seq ?? start) + 1 : start;
+  const before = fold(events.filter(({ seq }) => seq < from));
+  const { main } = before;
+  const done = sideEffects(events.filter(({ seq }) => seq >= from));
+  const note: Item[] = done.length ? [{ role: 'user', content: say.rewound(done), note: 'rewind' }] : [];
+  const agent = main.progress.transfer ?? main.agent;
+  return {
+    type: 'history_rewound',
+    from,
+    ...main.state,
+    items: [...before.history, ...note],
+    runId,
+    agent,
+    at: Date.now(),
+  };
+}
+
+/** The calls that may have changed something, with what they gave. */
+function sideEffects(events: readonly LoggedEvent[]): Parameters<typeof say.rewound>[0] {
+  const calls = new Map<string, EventOf<'tool_started'> & { output?: string }>();
+  for (const event of events) {
+    if (event.type === 'tool_started' && !event.readOnly) calls.set(event.callId, { ...event });
+    else if (event.type === 'tool_finished' && calls.has(event.callId)) calls.get(event.callId)!.output = event.output;
+  }
+  return [...calls.values()];
+}

@@ -1,0 +1,157 @@
+import type {
+  ApprovalRequest,
+  LoggedEvent,
+  OpenQuestion,
+  CallEffects,
+  FailureCause,
+  HistoryState,
+} from '../core/events';
+import type { Item, ToolResultItem, Usage } from '../core/items';
+
+export type EventOf<Type extends LoggedEvent['type']> = Extract<LoggedEvent, { type: Type }>;
+
+/** A call, from the reply or script that made it to its result. Only `Conversation.apply` changes one. */
+export interface Call {
+  readonly callId: string;
+  /** Its id in the history, which is the provider's. */
+  readonly toolCallId: string;
+  readonly toolName: string;
+  /** The arguments as the model wrote them, or as an approver changed them. */
+  written: string;
+  /** The agent whose tool it calls. */
+  readonly agent?: string;
+  approval?: ApprovalRequest;
+  decision?: { readonly approved: boolean; readonly reason?: string; readonly edited?: object };
+  started?: true;
+  question?: OpenQuestion & { readonly effects?: CallEffects };
+  answer?: { readonly value: unknown };
+  child?: Thread;
+  result?: ToolResultItem;
+  failure?: FailureCause;
+}
+
+/** A call as everything but `apply` sees it. */
+export type CallRecord = Readonly<Call>;
+
+/** What a thread has done in the current run. */
+interface Progress {
+  /** How many of the history's items were the request that it is working on. */
+  request: number;
+  turns: number;
+  rejectedAnswers: number;
+  unanswered: number;
+  /** Agents that have made a call, and so are no longer forced to. */
+  readonly callers: string[];
+  /** It has said something beside its calls. */
+  spoke?: true;
+  transfer?: string;
+  /** A tool's result that is to be the answer. */
+  final?: string;
+  /** The answer, and the agent whose output type it has. */
+  answer?: { readonly text: string; readonly agent: string };
+}
+
+export function newProgress(request = 0): Progress {
+  return { request, turns: 0, rejectedAnswers: 0, unanswered: 0, callers: [] };
+}
+
+/** One history: the main one, or a delegate's. */
+export class Thread implements HistoryState {
+  items: Item[] = [];
+  /** The size of the history, which stands in for its tokens until a model has counted them. */
+  bytes = 0;
+  /** About how long it is as JSON, with its files and what providers want back. */
+  characters = 0;
+  /** The part of that which is results. */
+  resultBytes = 0;
+  wireIds = new Set<string>();
+  /** The newest reply's calls, until all have results. */
+  readonly calls = new Map<string, Call>();
+  found: readonly string[] = [];
+  readable: readonly string[] = [];
+  joined: HistoryState['joined'];
+  window: HistoryState['window'];
+  /** What the model counted for the newest request that it answered, and our own measure of that request. */
+  counted?: { readonly model: string | undefined; readonly usage: Usage; readonly bytes: number };
+  /** The usage of the newest reply that was not kept. */
+  dropped?: Usage;
+  progress = newProgress();
+
+  constructor(
+    public agent: string,
+    readonly delegateCallId?: string,
+    readonly depth = 0,
+  ) {}
+
+  add(item: Item): void {
+    const size = sizeOf(item);
+    this.items.push(item);
+    this.bytes += size;
+    this.characters +=
+      JSON_OVERHEAD + (typeof item.content === 'string' && !('echo' in item) ? size : JSON.stringify(item).length);
+    if (item.role === 'tool') this.resultBytes += size;
+    if (item.role === 'assistant') item.calls?.forEach(({ id }) => this.wireIds.add(id));
+  }
+
+  /** What it takes to restate the history. */
+  get state(): HistoryState {
+    const { items, found, readable, joined, window } = this;
+    return { items: items.slice(), found, readable, joined, window };
+  }
+
+  restate({ items, found, readable, joined, window }: HistoryState): void {
+    Object.assign(this, {
+      items: [],
+      bytes: 0,
+      characters: 0,
+      resultBytes: 0,
+      wireIds: new Set(),
+      found,
+      readable,
+      joined,
+      window,
+    });
+    for (const item of items) this.add(item);
+  }
+
+  /** Makes tools callable and artifacts readable from the given place in the history on. */
+  offer(found: readonly string[] | undefined, readable: readonly string[] | undefined, place: number): void {
+    const fresh = (found ?? []).filter((name) => !this.found.includes(name));
+    const joining = readable?.length && !this.readable.length ? [...fresh, READER] : fresh;
+    if (joining.length) this.joined = [...(this.joined ?? []), ...joining.map((name) => [name, place] as const)];
+    if (fresh.length) this.found = [...this.found, ...fresh];
+    if (readable?.length) this.readable = [...new Set([...this.readable, ...readable])];
+  }
+}
+
+/** The name of the tool that reads artifacts. */
+export const READER = 'readArtifact';
+
+/** What an item's events take beside the item. */
+const JSON_OVERHEAD = 300;
+const ITEM_BYTES = 16;
+/** Providers scale a picture down, to about 1,500 tokens at most. */
+const IMAGE_BYTES = 6_000;
+/** A PDF's fonts and pictures make up most of it. */
+const PDF_BYTES_PER_BYTE_OF_TEXT = 10;
+
+/** How much text would cost as many tokens as the item. */
+export function sizeOf(item: Item): number {
+  let bytes = ITEM_BYTES;
+  if (typeof item.content === 'string') bytes += Buffer.byteLength(item.content);
+  else {
+    for (const part of item.content) {
+      if (part.type === 'text') bytes += Buffer.byteLength(part.text);
+      else bytes += mediaSize(part.type === 'image' ? 'image/' : part.url.slice(5, 20), part.url.length * 0.75);
+    }
+  }
+  if (item.role === 'tool') for (const media of item.media ?? []) bytes += mediaSize(media.mimeType, media.bytes);
+  if (item.role !== 'assistant') return bytes;
+  for (const call of item.calls ?? []) bytes += ITEM_BYTES + call.name.length + call.arguments.length;
+  return bytes;
+}
+
+function mediaSize(mimeType: string, bytes: number): number {
+  if (mimeType.startsWith('image/')) return IMAGE_BYTES;
+  return Math.ceil(mimeType.startsWith('text/') ? bytes : Math.max(IMAGE_BYTES, bytes / PDF_BYTES_PER_BYTE_OF_TEXT));
+}

@@ -1,0 +1,125 @@
+import { type AgentDefinition, teamOf } from '../agent/definition';
+import { DecisionError } from '../core/errors';
+import type { EventBody } from '../core/events';
+import type { Class } from '../core/types';
+import type { RunState } from '../log/conversation';
+import type { CallRecord } from '../log/thread';
+import { jsonSchemaShape } from '../schema/foreign-shape';
+import { isRecord } from '../schema/parse';
+import { serialize } from '../schema/serialize';
+import type { Shape } from '../schema/shape';
+import { isSame, requestFor } from '../tool/approval';
+import type { ToolDefinition } from '../tool/definition';
+import { type Supplier, Toolbox } from '../tool/toolbox';
+import type { Decisions } from './options';
+
+type Decided = Extract<EventBody, { type: 'approval_decided' }>;
+
+/** For a process that builds no toolsets, and knows them by their classes. */
+const UNBUILT: Supplier = { build: (type: Class) => Object.create(type.prototype as object) as object, list: () => [] };
+
+/** The events for the decisions that are new. A repeated one is no error. Any that is wrong throws a `DecisionError`. */
+export async function decisionEvents(
+  state: RunState | undefined,
+  entry: AgentDefinition,
+  { approve = [], reject = [], answers = {} }: Decisions,
+  supplier = UNBUILT,
+): Promise<EventBody[]> {
+  if (!Array.isArray(approve) || !Array.isArray(reject) || !isRecord(answers)) {
+    throw new DecisionError('invalid', 'approve and reject must be lists of callIds, and answers an object by callId.');
+  }
+  const toolOf = async ({ agent, toolName }: CallRecord): Promise<ToolDefinition | undefined> =>
+    (await new Toolbox(teamOf(entry).get(agent!)?.toolsets ?? [], supplier).find(toolName))?.definition;
+  const events = new Map<string, EventBody>();
+  const add = (call: CallRecord, event: EventBody, earlier: object | undefined): void => {
+    const known = earlier ?? events.get(call.callId);
+    if (known && !isSame(gistOf(known), gistOf(event))) {
+      const was = 'approved' in known ? (known.approved ? 'approved' : 'rejected') : 'answered';
+      throw new DecisionError('decided', `The call ${call.callId} was ${was} already.`);
+    }
+    if (!known && !call.result) events.set(call.callId, event);
+  };
+
+  const verdicts = [...approve.map((one) => verdictOf(one, true)), ...reject.map((one) => verdictOf(one, false))];
+  for (const { arguments: changed, ...decision } of verdicts) {
+    const call = state?.asked?.get(decision.callId);
+    if (!call || (decision.approved && !call.approval)) throw unknownCall('approval', decision.callId);
+    const isEdited = changed !== undefined && (call.decision || !isSame(changed, call.approval?.arguments));
+    const edited = isEdited && decision.approved ? await edit(call, await toolOf(call), changed) : undefined;
+    add(call, { type: 'approval_decided', ...decision, edited }, call.decision ?? call.answer);
+  }
+  for (const [callId, given] of Object.entries(answers)) {
+    const call = state?.asked?.get(callId);
+    if (!call?.question) throw unknownCall('answer', callId);
+    const shape = (await toolOf(call))?.answer?.() ?? jsonSchemaShape(call.question.schema ?? {});
+    const value: unknown = JSON.parse(serialize(await decoded(shape, given, `The answer to ${call.toolName}`)));
+    const rejection = call.decision?.approved === false ? call.decision : undefined;
+    add(call, { type: 'question_answered', callId, value }, call.answer ?? rejection);
+  }
+  return [...events.values()];
+}
+
+/** What two decisions must agree on to be the same one. */
+function gistOf(decision: object): unknown[] {
+  const { approved, value, edited } = decision as Partial<Decided> & { readonly value?: unknown };
+  return [approved, value, edited?.approval.arguments];
+}
+
+function verdictOf(given: unknown, approved: boolean): Omit<Decided, 'type'> & { readonly arguments?: unknown } {
+  const {
+    callId,
+    reason,
+    by,
+    arguments: changed,
+    ...rest
+  } = isRecord(given) ? given : ({ callId: given } as Record<string, unknown>);
+  const isText = (value: unknown): value is string | undefined => value === undefined || typeof value === 'string';
+  if (typeof callId === 'string' && isText(reason) && isText(by) && !Object.keys(rest).length) {
+    return { callId, approved, reason, by, arguments: changed };
+  }
+  const form = approved
+    ? 'approve must be lists of callIds or { callId, arguments, by }'
+    : 'reject must be lists of callIds or { callId, reason, by }';
+  throw new DecisionError('invalid', `${form}.`);
+}
+
+/** An approver sees what the method gets, and so must be writing that too. */
+async function edit(call: CallRecord, tool: ToolDefinition | undefined, changed: unknown): Promise<Decided['edited']> {
+  const { callId, toolName } = call;
+  if (!isRecord(changed)) throw new DecisionError('invalid', `The arguments for ${toolName} must be an object.`);
+  const written = serialize(changed);
+  const sent = JSON.parse(written) as Record<string, unknown>;
+  if (!tool) return { written, approval: { ...call.approval!, arguments: sent, fingerprint: undefined } };
+  const approval = requestFor(
+    callId,
+    tool,
+    tool.shape.view(await decoded(tool.shape, sent, `The edit of ${toolName}`)),
+  );
+  if (agrees(sent, approval.arguments)) return { written, approval };
+  throw new DecisionError(
+    'invalid',
+    `${toolName} transforms its arguments, so with this edit it would get ${JSON.stringify(approval.arguments)}. Reject the call, and give the change as the reason.`,
+  );
+}
+
+/** Whether all that was written arrives, apart from its spelling as a number or a date. */
+function agrees(sent: unknown, arriving: unknown): boolean {
+  if (sent === null || arriving === null || arriving === undefined) return sent === (arriving ?? null);
+  if (typeof sent === 'object')
+    return Object.entries(sent).every(([key, part]) => agrees(part, Reflect.get(Object(arriving), key)));
+  if (String(sent) === String(arriving)) return true;
+  return typeof sent === 'string' && /^\d{4}-/.test(sent) && new Date(sent).toJSON() === arriving;
+}
+
+async function decoded(shape: Shape, value: unknown, subject: string): Promise<unknown> {
+  if (value === undefined)
+    throw new DecisionError('invalid', `${subject} is undefined. Give a value, or reject the call.`);
+  const result = await shape.decode(serialize(value));
+  if (result.ok) return result.value;
+  const problems = result.problems.map(({ path, message }) => (path ? `${path}: ${message}` : message));
+  throw new DecisionError('invalid', `${subject} does not fit. ${problems.join('; ')}`);
+}
+
+function unknownCall(kind: string, callId: string): DecisionError {
+  return new DecisionError('unknown', `This run has asked for no ${kind} with the callId ${callId}.`);
+}

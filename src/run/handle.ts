@@ -1,0 +1,137 @@
+import type { AgentDefinition } from '../agent/definition';
+import { Cancellation } from '../core/cancellation';
+import { ConfigError } from '../core/errors';
+import type { LoggedEvent, RunStatus } from '../core/events';
+import type { RunRecord } from '../log/store';
+import { cancel, type Claim, findRun } from './continuation';
+import type { Followed } from './feed';
+import { follow, type FollowOptions } from './follow';
+import type { Approved, Decisions } from './options';
+import { storedResult } from './outcome';
+import type { RunResult } from './result';
+import type { Services } from './services';
+
+const PAUSED_POLL_MS = 250;
+
+/** Whoever carries a run out: this process, or workers. */
+export interface Driver {
+  /** Stores decisions, and sets the run going again. */
+  decide(record: RunRecord, decisions: Decisions): Promise<void>;
+  retry(record: RunRecord): Promise<void>;
+  /** The outcome of the work that this process has under way on the run. */
+  outcome?(): Promise<RunResult<unknown>>;
+  /** Called while waiting for a run that is queued or running. It may reject, which ends the wait. */
+  check?(record: RunRecord): Promise<void>;
+  /** Called once a cancel has ended the run. */
+  cancelled?(record: RunRecord): Promise<void>;
+}
+
+type WaitOptions = Pick<FollowOptions, 'signal'>;
+
+/** A run that goes on by itself. Every method is safe to repeat. */
+export class RunHandle<O = string> {
+  readonly runId: string;
+  // These reach the store's password, and `#` hides them from `console.log`.
+  readonly #services: Services;
+  readonly #driver: Driver;
+  readonly #entry: AgentDefinition;
+  readonly #claim: Claim;
+
+  /** @internal */
+  constructor(services: Services, driver: Driver, entry: AgentDefinition, runId: string, claim: Claim = {}) {
+    this.runId = runId;
+    this.#services = services;
+    this.#driver = driver;
+    this.#entry = entry;
+    this.#claim = claim;
+  }
+
+  async status(): Promise<RunStatus> {
+    return (await this.read()).status;
+  }
+
+  /** Waits until the run has an answer or pauses. Rejects with a `RunError` if it fails. */
+  async result({ signal }: WaitOptions = {}): Promise<RunResult<O>> {
+    const outcome = this.#driver.outcome?.();
+    const own = outcome && (await until(outcome, signal));
+    if (own?.status === 'done') return own as RunResult<O>;
+    for (let after: number | undefined; ;) {
+      const record = await this.read();
+      if (record.status !== 'queued' && record.status !== 'running') {
+        const result = await storedResult(this.#services, this.#entry, record);
+        // Another process may have made the decisions since the record was read.
+        if (result.status === 'done' || result.approvals.length + result.questions.length)
+          return result as RunResult<O>;
+      }
+      for await (const { seq } of this.follow({ after, signal })) after = seq ?? after;
+    }
+  }
+
+  /** Its events, live text included, up to its end or the pause that it is in. Leaving does not stop the run. */
+  follow(options: Omit<FollowOptions, 'userId'> = {}): AsyncGenerator<Followed> {
+    const check = this.#driver.check?.bind(this.#driver);
+    return follow(this.#services, this.runId, { ...options, ...this.#claim }, check);
+  }
+
+  /** The logged events, less the first `skip`, through any pauses to the run's end. Throws at the end if it failed. */
+  async *events({ skip = 0, signal }: WaitOptions & { readonly skip?: number } = {}): AsyncGenerator<LoggedEvent> {
+    if (!Number.isSafeInteger(skip) || skip < 0) throw new ConfigError(`skip must be a count of events, not ${skip}.`);
+    for (let after: number | undefined; ;) {
+      const record = await this.read();
+      for await (const { seq, ...event } of this.follow({ after, signal })) {
+        after = seq ?? after;
+        if (seq !== undefined && skip-- <= 0) yield event as LoggedEvent;
+      }
+      if (record.status === 'failed') await storedResult(this.#services, this.#entry, record);
+      if (record.end !== undefined) return;
+      if (record.status === 'paused')
+        await until(new Promise((resolve) => setTimeout(resolve, PAUSED_POLL_MS)), signal);
+    }
+  }
+
+  approve(...approve: Approved[]): Promise<void> {
+    return this.decide({ approve });
+  }
+
+  /** The model reads the reason. */
+  reject(callId: string, reason?: string): Promise<void> {
+    return this.decide({ reject: [{ callId, reason }] });
+  }
+
+  /** Gives a question its answer. */
+  answer(callId: string, value: unknown): Promise<void> {
+    return this.decide({ answers: { [callId]: value } });
+  }
+
+  /** Resolves once the run has ended: with the code `cancelled`, unless it came to its own end first. */
+  async cancel(): Promise<void> {
+    const record = await this.read();
+    if (record.end !== undefined) return;
+    await cancel(this.#services, this.runId);
+    await this.#driver.cancelled?.(record);
+  }
+
+  /** Continues a failed run from its last step, as after an outage of the model. */
+  async retry(): Promise<void> {
+    await this.#driver.retry(await this.read());
+  }
+
+  private async decide(decisions: Decisions): Promise<void> {
+    await this.#driver.decide(await this.read(), decisions);
+  }
+
+  private read(): Promise<RunRecord> {
+    this.#services.closing.throwIfAborted();
+    return findRun(this.#services.store, this.runId, this.#claim);
+  }
+}
+
+async function until<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  const waiting = new Cancellation();
+  if (signal) waiting.follow(signal);
+  try {
+    return await waiting.race(work);
+  } finally {
+    waiting.unfollow();
+  }
+}

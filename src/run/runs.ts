@@ -1,0 +1,107 @@
+import type { Approval, LoggedEvent, OpenQuestion } from '../core/events';
+import { checkOptions } from '../core/options';
+import { readLog } from '../log/journal';
+import type { SessionRef } from '../log/names';
+import type { RunRecord } from '../log/store';
+import { costOf } from '../model/prices';
+import { cancel, type Claim, findRun } from './continuation';
+import type { Followed } from './feed';
+import { follow, type FollowOptions } from './follow';
+import { checkPage, logOfSession, userIn } from './input';
+import type { Services } from './services';
+
+export interface RunInfo extends Pick<
+  RunRecord,
+  'runId' | 'userId' | 'sessionId' | 'agent' | 'status' | 'approvals' | 'failure' | 'createdAt' | 'title'
+> {
+  readonly questions: readonly OpenQuestion[];
+  /** In US dollars, up to its last pause or its end. `undefined` if a request has no price. */
+  readonly cost: number | undefined;
+  /** Pass it as `after` for the next page. */
+  readonly cursor: string;
+}
+
+export interface RunQuery {
+  readonly userId?: string;
+  readonly session?: SessionRef;
+  /** The name of the agent that the run began with. */
+  readonly agent?: string;
+  readonly status?: readonly RunInfo['status'][];
+  readonly limit?: number;
+  readonly after?: string;
+}
+
+type Waiting<Call> = Call & Omit<RunInfo, 'approvals' | 'questions'>;
+
+/** The stored runs: those of sessions, those that `start` began, and any that have paused. */
+export class Runs {
+  readonly #services: Services;
+
+  /** @internal */
+  constructor(services: Services) {
+    this.#services = services;
+  }
+
+  /** Newest first. */
+  async list(query: RunQuery = {}): Promise<RunInfo[]> {
+    checkOptions('runs.list', query, ['userId', 'session', 'agent', 'status', 'limit', 'after']);
+    checkPage(query);
+    const { store, options } = this.#services;
+    const { session, ...filter } = query;
+    const logId = 'session' in query ? logOfSession(session!).id : undefined;
+    const records = await store.listRuns({ ...filter, userId: userIn(query), logId });
+    return records.map(
+      ({ logId: _log, checkpoint: _at, start: _start, end: _end, request: _request, bills, ...info }) => ({
+        questions: [],
+        ...info,
+        cursor: info.runId,
+        // Worked out on reading, since that loads the price list.
+        get cost() {
+          return bills && costOf(bills, options.prices);
+        },
+      }),
+    );
+  }
+
+  /** The runs that `resume` can take up: paused, interrupted by a crash, or still at work somewhere. */
+  unfinished(query: Omit<RunQuery, 'status'> = {}): Promise<RunInfo[]> {
+    return this.list({ ...query, status: ['running', 'paused'] });
+  }
+
+  /** The calls that wait for a decision. */
+  async approvals(query: Omit<RunQuery, 'status'> = {}): Promise<Waiting<Approval>[]> {
+    const runs = await this.list({ ...query, status: ['paused'] });
+    return runs.flatMap(({ approvals, questions: _, ...run }) => approvals.map((call) => ({ ...run, ...call })));
+  }
+
+  /** The calls that wait for an answer. */
+  async questions(query: Omit<RunQuery, 'status'> = {}): Promise<Waiting<OpenQuestion>[]> {
+    const runs = await this.list({ ...query, status: ['paused'] });
+    return runs.flatMap(({ questions, approvals: _, ...run }) => questions.map((call) => ({ ...run, ...call })));
+  }
+
+  /** A run's logged events so far, leaving out the first `skip`. */
+  async events(runId: string, { skip = 0, ...claim }: Claim & { readonly skip?: number } = {}): Promise<LoggedEvent[]> {
+    const { logId, start, end, status } = await findRun(this.#services.store, runId, claim);
+    if (status === 'queued') return [];
+    return (await readLog(this.#services.store, logId, start + skip, end)).filter((event) => event.runId === runId);
+  }
+
+  /**
+   * A run's events from any process, live text included, up to its end or the pause that it is in. Stored events have
+   * a `seq`. Leaving does not stop the run. Throws a `RunError` if the process that had the run has died.
+   */
+  follow(runId: string, options: FollowOptions = {}): AsyncGenerator<Followed> {
+    checkOptions('runs.follow', options, ['userId', 'after', 'signal']);
+    return follow(this.#services, runId, options);
+  }
+
+  /**
+   * Ends a run for good. One that is at work, in any process, starts no further call. Resolves once the run has ended:
+   * to true, or to false if it came to an end of its own first.
+   */
+  cancel(runId: string, claim?: Claim): Promise<boolean> {
+    checkOptions('runs.cancel', claim, ['userId']);
+    return cancel(this.#services, runId, claim);
+  }
+}

@@ -1,0 +1,155 @@
+import { inspect } from 'node:util';
+import { Cancellation } from '../core/cancellation';
+import { ConfigError } from '../core/errors';
+import type { Item } from '../core/items';
+import { checkOptions } from '../core/options';
+import { fold } from '../log/conversation';
+import { supersede } from '../log/ending';
+import { readLog } from '../log/journal';
+import { Lease } from '../log/lease';
+import { type SessionRef, sessionLog } from '../log/names';
+import { type Numbered, numbered, rewinding, standing } from '../log/rewind';
+import type { SessionInfo } from '../log/store';
+import { type Artifacts, RunArtifacts } from '../state/artifacts';
+import { decode } from '../state/codec';
+import { amend, findRun } from './continuation';
+import { checkId, checkPage, logOfSession, userIn } from './input';
+import type { Services } from './services';
+
+const PRUNED_AT_ONCE = 100;
+
+export interface Session extends SessionRef {
+  /** The agent that is active. */
+  readonly agent: string;
+  /** The whole history, even the part that a summary has replaced for the model. */
+  readonly items: readonly Item[];
+  /** The session's own keys. Instances come as plain objects. */
+  readonly state: Readonly<Record<string, unknown>>;
+  readonly artifacts: Artifacts;
+}
+
+export interface SessionQuery {
+  readonly userId?: string;
+  readonly limit?: number;
+  /** The `cursor` of the last session of the page before. */
+  readonly after?: string;
+}
+
+/** The stored conversations. */
+export class Sessions {
+  readonly #services: Services;
+
+  /** @internal */
+  constructor(services: Services) {
+    this.#services = services;
+  }
+
+  /** Most recently used first: one user's, or without `userId` everyone's. */
+  async list(query: SessionQuery = {}): Promise<SessionInfo[]> {
+    checkOptions('sessions.list', query, ['userId', 'limit', 'after']);
+    checkPage(query);
+    return this.#services.store.listSessions({ ...query, userId: userIn(query) });
+  }
+
+  async read(session: SessionRef): Promise<Session | undefined> {
+    const { store } = this.#services;
+    const { id: logId, userId } = logOfSession(session);
+    const events = numbered(await readLog(store, logId, 0), 0);
+    if (!events.length) return undefined;
+    const { main, history: items } = fold(standing(events).filter(({ type }) => !type.startsWith('history_')));
+    const state = Object.fromEntries(
+      (await store.readState([`log:${logId}`])).map(({ key, value }) => [key, decode(value)]),
+    );
+    const artifacts = new RunArtifacts({ store, logId, userId });
+    return { id: session.id, userId, agent: main.agent, items, state, artifacts };
+  }
+
+  /** The logged events of all its runs, less what has been rewound. */
+  async events(session: SessionRef): Promise<Numbered[]> {
+    return standing(numbered(await readLog(this.#services.store, logOfSession(session).id, 0), 0));
+  }
+
+  async rename(session: SessionRef, title: string): Promise<void> {
+    checkId(title, 'A title');
+    if (await this.#services.store.renameLog(logOfSession(session).id, title)) return;
+    throw new ConfigError(`There is no session ${session.id} in this store.`);
+  }
+
+  /**
+   * Takes a run and all later ones out of the conversation. State and artifacts stay as they are, and the model is told
+   * which of the dropped calls may have changed something. Waits for a run that is at work, and ends a paused one.
+   * @param keepCalls Keep the run's input and its finished calls, and drop only its answer. To have the model answer
+   * again, run the session with the input `[]`.
+   */
+  async rewind(session: SessionRef, runId: string, options: { readonly keepCalls?: boolean } = {}): Promise<void> {
+    checkOptions('sessions.rewind', options, ['keepCalls']);
+    const { store } = this.#services;
+    const log = logOfSession(session);
+    const rewind = { runId, ...options };
+    const found = await findRun(store, runId, { userId: log.userId });
+    await amend(this.#services, found, async (journal) => {
+      // Worked out first, so that a rewind that is refused ends nothing.
+      const event = await rewinding(store, log, rewind);
+      const wasUnfinished = await supersede(journal, store);
+      await journal.append([wasUnfinished ? await rewinding(store, log, rewind) : event]);
+    });
+  }
+
+  /** Erases a session's history, runs, state and artifacts. Its user's own data stays. */
+  async delete(session: SessionRef): Promise<void> {
+    const { id } = logOfSession(session);
+    await this.#services.store.deleteLog(id);
+    this.#services.cache.forget((log) => log.id === id);
+  }
+
+  /** Erases everything about one user: sessions, runs, state, notes and artifacts. */
+  async deleteUser(userId: string): Promise<void> {
+    checkId(userId, 'userId');
+    await this.#services.store.deleteUser(userId);
+    this.#services.cache.forget((log) => log.userId === userId);
+  }
+
+  /** On `runner.tenant(id)`, erases everything that the tenant has. */
+  async deleteAll(): Promise<void> {
+    const { tenant, cache } = this.#services;
+    if (!tenant) throw new ConfigError('deleteAll erases one tenant. Call it on runner.tenant(id).sessions.');
+    await tenant.parent.store.deleteTenant(tenant.id);
+    cache.forget(() => true);
+  }
+
+  /**
+   * Erases the sessions that nobody has used for a time, and gives their number.
+   * @param olderThan A date, or an age in milliseconds.
+   */
+  async prune({ olderThan }: { readonly olderThan: Date | number }): Promise<number> {
+    const { store, leaseMs } = this.#services;
+    const before = typeof olderThan === 'number' ? Date.now() - olderThan : olderThan?.getTime?.();
+    // A number that reaches back decades is a timestamp, and taking it for an age would erase nothing, in silence.
+    if (!(before > 365 * 86_400_000) || (typeof olderThan === 'number' && olderThan < 0)) {
+      throw new ConfigError(`olderThan must be a Date, or an age in milliseconds, not ${inspect(olderThan)}.`);
+    }
+    let count = 0;
+    for (let page: SessionInfo[] = [], more = true; more; more = page.length === PRUNED_AT_ONCE) {
+      const after = page.at(-1)?.cursor;
+      page = await store.listSessions({ before, after, limit: PRUNED_AT_ONCE });
+      await Promise.all(
+        page.map(async (session) => {
+          const log = sessionLog(session);
+          if ((await store.readHead(log.id))?.held) return;
+          const lease = new Lease(store, log, leaseMs);
+          const { seq } = await lease.take(new Cancellation());
+          try {
+            // It may have been used since it was listed.
+            const [last] = await readLog(store, log.id, Math.max(seq - 1, 0));
+            if (last && last.at > session.updatedAt && last.at >= before) return;
+            await this.delete(session);
+            count++;
+          } finally {
+            await lease.release();
+          }
+        }),
+      );
+    }
+    return count;
+  }
+}

@@ -1,0 +1,138 @@
+import { Cancellation } from '../core/cancellation';
+import type { CallEffects } from '../core/events';
+import type { Media } from '../core/items';
+import type { Class } from '../core/types';
+import type { CallRecord } from '../log/thread';
+import { Transaction } from '../state/transaction';
+import type { BoundTool } from './definition';
+import type { Host } from './host';
+import type { Outcome, Returned } from './outcome';
+
+/** What a tool can ask of the run. It takes effect only if the tool returns. */
+export class Actions {
+  /** The name of the agent that the tool asked for. */
+  transferTo: string | undefined;
+  /** Whether the tool asked for its result to be the final output. */
+  skipsSummarization = false;
+  #found: readonly string[] | undefined;
+  readonly #host: Host;
+
+  /** @internal */
+  constructor(host: Host) {
+    this.#host = host;
+  }
+
+  /** Hands the conversation to one of the agent's `handoffs`, once the other calls of this reply are done. */
+  transferToAgent(agent: Class | string): void {
+    this.transferTo = this.#host.handoffName(agent);
+  }
+
+  /** Makes this tool's result the final output, with no further model call. */
+  skipSummarization(): void {
+    this.skipsSummarization = true;
+  }
+
+  /** @internal Makes deferred tools callable. */
+  offer(toolNames: readonly string[]): void {
+    this.#found = toolNames;
+  }
+
+  /** @internal Asks for what a call made from this one has asked for. */
+  take({ transferTo, skipsSummarization }: Actions): void {
+    this.transferTo = transferTo ?? this.transferTo;
+    this.skipsSummarization ||= skipsSummarization;
+  }
+
+  /** @internal */
+  clear(): void {
+    this.transferTo = this.#found = undefined;
+    this.skipsSummarization = false;
+  }
+
+  /** @internal */
+  effectsFor(output: string): CallEffects | undefined {
+    const { transferTo: transfer, skipsSummarization } = this;
+    if (transfer === undefined && !skipsSummarization && !this.#found) return undefined;
+    return { transfer, final: skipsSummarization ? output : undefined, found: this.#found };
+  }
+}
+
+/** A call from its start to its outcome, with all that it has done so far. */
+export class ActiveCall {
+  readonly startedAt = Date.now();
+  readonly actions: Actions;
+  readonly cancellation: Cancellation;
+  /** That of the run or the call that this one is part of. */
+  readonly caller: Cancellation;
+  /** Absent for a tool that is made of other calls, each with its own, and for a context that stands for no call. */
+  readonly transaction?: Transaction;
+  #quoted?: string[];
+  #media?: Media[];
+  private children = 0;
+
+  constructor(
+    readonly host: Host,
+    readonly record: CallRecord,
+    tool?: BoundTool,
+  ) {
+    const { parent, ctx } = host;
+    const { workspace, cancellation } = ctx.environment;
+    this.actions = new Actions(host);
+    this.caller = this.cancellation = parent?.cancellation ?? cancellation;
+    if (!tool || tool.conduct) return;
+    this.cancellation = new Cancellation();
+    this.transaction = new Transaction(workspace, this, tool.definition.behaviour.readOnly, parent?.transaction);
+  }
+
+  /** The artifacts that hold oversized results of the calls that this one made. */
+  get quoted(): readonly string[] | undefined {
+    return this.#quoted;
+  }
+
+  /** The pictures and documents that those calls gave. */
+  get media(): readonly Media[] | undefined {
+    return this.#media;
+  }
+
+  /** Takes on what a call made from this one has asked for and given. */
+  adopt(child: ActiveCall, { media }: Returned): void {
+    this.actions.take(child.actions);
+    if (media) (this.#media ??= []).push(...media);
+  }
+
+  mayQuote(artifact: string): void {
+    (this.#quoted ??= []).push(artifact);
+    this.host.parent?.mayQuote(artifact);
+  }
+
+  /** The same when the call is tried again after a crash. */
+  nextChildId(): string {
+    return `${this.record.callId}/${++this.children}`;
+  }
+
+  /** Runs `work` as this call, for code that reaches state through the context object or an injected `RunContext`. */
+  enclose<T>(work: () => T): T {
+    return this.host.ctx.environment.workspace.within(this.transaction, work);
+  }
+
+  withEffects(outcome: Outcome): Outcome {
+    if (outcome.kind === 'waiting' && outcome.on !== 'question') return outcome;
+    const artifacts = this.transaction?.artifactNames;
+    const effects =
+      outcome.kind === 'failed' ? undefined : this.actions.effectsFor('output' in outcome ? outcome.output : '');
+    return effects || artifacts ? { ...outcome, artifacts, ...(effects && { effects }) } : outcome;
+  }
+
+  /** Takes back all that the call has done and asked for. */
+  async undo(): Promise<void> {
+    this.actions.clear();
+    this.#media = undefined;
+    await this.transaction?.undo();
+  }
+
+  /** Ends the call with nothing saved. A store that fails here is reported, since it must not hide the outcome. */
+  async drop(): Promise<void> {
+    const { callId, toolName } = this.record;
+    await this.transaction?.drop().catch((error) => this.host.ctx.environment.report(error, { callId, toolName }));
+  }
+}

@@ -1,0 +1,88 @@
+import { types } from 'node:util';
+import { ConfigError } from '../core/errors';
+import { newId } from '../core/ids';
+import { say } from '../core/prompts';
+import type { StoredArtifact } from '../log/store';
+
+const MAX_BYTES = 20 * 2 ** 20;
+const ATTACHMENT: unique symbol = Symbol.for('toolhand.attachment');
+
+/** A picture or document in a tool's result. In the result's text it is a short note. */
+export interface Attachment {
+  /** The name of the artifact that it is saved as. */
+  readonly name: string;
+  readonly mimeType: string;
+  readonly data: Uint8Array;
+  /** Set when it is an artifact already. */
+  readonly version?: number;
+  toJSON(): string;
+}
+
+/** Those that were met while the current result was being written. */
+let met: Set<Attachment> | undefined;
+
+/**
+ * A picture for the model to see. Return it from a tool, alone or inside the result.
+ * @param data Its bytes, or those in base64.
+ * @param mimeType By default it is read from the bytes.
+ */
+export function image(data: Uint8Array | string, mimeType?: string): Attachment {
+  const bytes = typeof data === 'string' ? Buffer.from(data.replace(/^data:[^,]*,/, ''), 'base64') : data;
+  checkData('An image', bytes);
+  mimeType ??= (require('magic-bytes.js') as typeof import('magic-bytes.js')).filetypemime(bytes)[0];
+  if (!mimeType?.startsWith('image/')) {
+    throw new ConfigError(
+      "image() was given no picture that it knows. Pass the bytes and a type, such as 'image/png'.",
+    );
+  }
+  return attachment(`image-${newId().slice(0, 8)}`, mimeType, bytes);
+}
+
+/**
+ * A document for the model to read, such as a PDF. Return it from a tool, alone or inside the result.
+ * @param data Its bytes, or its text.
+ * @param mimeType By default what the name suggests.
+ */
+export function file(data: Uint8Array | string, name: string, mimeType?: string): Attachment {
+  if (typeof name !== 'string' || !name) throw new ConfigError("file() needs a name, such as 'report.pdf'.");
+  const bytes = typeof data === 'string' ? Buffer.from(data) : data;
+  checkData(name, bytes);
+  mimeType ??=
+    (require('mime-types') as typeof import('mime-types')).lookup(name) ||
+    (typeof data === 'string' ? 'text/plain' : 'application/octet-stream');
+  // The name may come from outside, and must not choose whose artifact this is.
+  return attachment(name.replace(/^(user|app|temp):/, '$1-'), mimeType, bytes);
+}
+
+export function stored({ name, mimeType, data, version }: StoredArtifact): Attachment {
+  return Object.assign(attachment(name, mimeType, data), { version });
+}
+
+export function isAttachment(value: unknown): value is Attachment {
+  return typeof value === 'object' && value !== null && ATTACHMENT in value;
+}
+
+/** Runs `write`, which turns a result into text, and gives the attachments that it came across. */
+export function withAttachments(write: () => string): [text: string, attachments: Attachment[] | undefined] {
+  const found = (met = new Set<Attachment>());
+  try {
+    return [write(), found.size ? [...found] : undefined];
+  } finally {
+    met = undefined;
+  }
+}
+
+export function fitsInResult(bytes: number): boolean {
+  return bytes <= MAX_BYTES;
+}
+
+function checkData(subject: string, data: Uint8Array): void {
+  if (!types.isUint8Array(data)) throw new ConfigError(`${subject} must be given as a Uint8Array or a string.`);
+  if (!fitsInResult(data.length))
+    throw new ConfigError(`${subject} is over the limit of 20 MiB for a file in a result.`);
+}
+
+function attachment(name: string, mimeType: string, data: Uint8Array): Attachment {
+  const self: Attachment = { name, mimeType, data, toJSON: () => (met?.add(self), say.attached(name, mimeType)) };
+  return Object.defineProperty(self, ATTACHMENT, { value: true });
+}

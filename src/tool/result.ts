@@ -1,0 +1,61 @@
+import { newId } from '../core/ids';
+import type { Media } from '../core/items';
+import { say } from '../core/prompts';
+import { slice } from '../core/text';
+import type { CallRecord } from '../log/thread';
+import { serialize } from '../schema/serialize';
+import { requestFor } from './approval';
+import type { ActiveCall } from './active-call';
+import type { ToolDefinition } from './definition';
+import { type Asked, type Finished, hide, returned, type Returned } from './outcome';
+import type { Question } from './question';
+
+/* What becomes of the value that a method gave. */
+
+export function asked({ callId }: CallRecord, tool: ToolDefinition, args: unknown, { details }: Question): Asked {
+  const { toolName, arguments: shown } = requestFor(callId, tool, tool.shape.view(args));
+  const json: unknown = details === undefined ? undefined : JSON.parse(serialize(details));
+  const question = { callId, toolName, arguments: shown, details: json, schema: tool.answer?.().schema };
+  return { kind: 'waiting', on: 'question', question };
+}
+
+/** The answer as the call's result, with what the method had asked for. */
+export function answered({ answer, question }: CallRecord): Finished {
+  const outcome = returned(answer!.value);
+  const { effects } = question!;
+  return effects && outcome.kind === 'returned' ? { ...outcome, effects } : outcome;
+}
+
+/** Stores each picture and document once, as an artifact. */
+export async function withMedia(active: ActiveCall, outcome: Returned): Promise<Finished> {
+  const { artifacts } = active.transaction ?? active.host.ctx.environment.workspace;
+  const media: Media[] = [...(active.media ?? [])];
+  try {
+    for (const { name, data, mimeType, version } of outcome.attachments ?? []) {
+      media.push({
+        name,
+        version: version ?? (await artifacts.save(name, data, mimeType)),
+        mimeType,
+        bytes: data.length,
+      });
+    }
+  } catch (error) {
+    return hide(error, 'unsendable', say.unsendable);
+  }
+  return { ...outcome, media };
+}
+
+/** Keeps an oversized output as an artifact, and leaves the model its start. */
+export async function shorten(active: ActiveCall, outcome: Finished, limit: number): Promise<Finished> {
+  const { output } = outcome;
+  const name = `${active.record.toolName}-result-${newId().slice(0, 8)}`;
+  try {
+    await active.host.ctx.environment.workspace.artifacts.save(name, output, 'text/plain');
+  } catch (error) {
+    return hide(error, 'unsendable', say.unsendable);
+  }
+  active.host.parent?.mayQuote(name);
+  // The note counts towards the limit, unless the limit is so small that the note would be most of it.
+  const room = Math.max(limit - say.overflow('', output.length, name).length - 10, limit >> 1);
+  return { ...outcome, overflow: name, output: say.overflow(slice(output, 0, room), output.length, name) };
+}

@@ -2,6 +2,7 @@ import { getEventListeners, once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { inspect } from 'node:util';
+import { runInThisContext } from 'node:vm';
 import { ModelError } from '../../src/core/errors';
 import { chunk, completion, failing, onBothClients, scripted, sse, streamOf } from './server';
 
@@ -65,6 +66,8 @@ onBothClients(() => {
       true,
     ],
     [200, { error: { message: 'Your input exceeds the context window of this model.' } }, true],
+    [400, { error: { message: 'Invalid request: Your request exceeded model token limit: 262144' } }, true],
+    [400, { error: { message: 'prompt token count of 140000 exceeds the limit of 128000' } }, true],
     [429, { error: { message: 'Too many tokens a minute. Reduce the length of the prompt.' } }, false],
     [400, { error: { message: 'max_tokens is too large: 9000.' } }, false],
     [400, { error: { message: "Invalid 'tools[0].name': string too long." } }, false],
@@ -107,6 +110,34 @@ onBothClients(() => {
     } finally {
       server.close();
     }
+  });
+
+  it('fails once the timeout has passed, without asking again', async () => {
+    jest.useFakeTimers({ doNotFake: ['nextTick', 'queueMicrotask'] });
+    const { ask, requests } = scripted({ timeout: 900_000, maxRetries: 2 }, () => new Promise<Response>(() => {}));
+    const outcome = errorOf(ask());
+    await jest.advanceTimersByTimeAsync(3_000_000);
+    expect([(await outcome).message, requests.length]).toEqual([expect.stringContaining('nothing came for 900 s'), 1]);
+  });
+
+  it("lifts Node's own limits on silence, and keeps the app's dispatcher", async () => {
+    const server = await serve((_, response) => response.end(JSON.stringify(ok)));
+    try {
+      expect((await scripted(server.options).ask()).text).toBe('ok');
+      const global = runInThisContext("globalThis[Symbol.for('undici.globalDispatcher.1')]");
+      const dispatch = jest.fn((options, handler) => global.dispatch(options, handler));
+      await scripted({ ...server.options, fetchOptions: { dispatcher: { dispatch } as never } }).ask();
+      expect(dispatch.mock.calls).toMatchObject([[{ headersTimeout: 0, bodyTimeout: 0 }, {}]]);
+    } finally {
+      server.close();
+    }
+  });
+
+  it('retries a lost connection', async () => {
+    jest.useFakeTimers({ doNotFake: ['nextTick', 'queueMicrotask'] });
+    const reply = scripted({ maxRetries: 1 }, () => Promise.reject(new TypeError('fetch failed')), ok).ask();
+    await jest.advanceTimersByTimeAsync(500);
+    expect((await reply).text).toBe('ok');
   });
 
   it('lets a slow stream outlast the timeout while it keeps coming', async () => {

@@ -23,7 +23,7 @@ export async function respondWithoutFormat(
   const { tools, settings } = request;
   const told = (text: string): string => (request.instructions ? `${request.instructions}\n\n${text}` : text);
   // The tool could not be called, or would pass for the call that is required, or has no room.
-  if (settings.toolChoice === 'none' || settings.toolChoice === 'required' || tools.length >= maxTools) {
+  if ((settings.toolChoice ?? 'auto') !== 'auto' || tools.length >= maxTools) {
     return await respond({ ...request, instructions: told(say.answerAsText(output!.schema)) });
   }
   let tool = toolFor(output!);

@@ -76,6 +76,9 @@ export class ChatCalls {
     if (draft.continues || this.drafts.some((earlier) => earlier !== draft && mayRepeat(draft, earlier))) {
       this.doubtful = Math.min(this.doubtful, this.drafts.length - 1);
     }
+    // Another call has begun, so the one before it was no placeholder.
+    const before = this.drafts.length - 2;
+    if (this.listener.onArguments && before >= 0 && this.doubtful === Infinity) this.tell(this.drafts[before]!, before);
     return draft;
   }
 

@@ -22,7 +22,7 @@ export const chat: Api = {
     reasoning_effort: settings.reasoningEffort,
   }),
 
-  preamble: (instructions) => (instructions ? [{ role: 'system', content: instructions }] : []),
+  preamble: (instructions) => (isBlank(instructions) ? [] : [{ role: 'system', content: instructions }]),
   entries,
 
   tool: ({ name, description }, { schema, strict }) => ({

@@ -3,7 +3,7 @@ import { ConfigError, messageOf } from '../../core/errors';
 import { type Failure, isRetryableStatus } from '../../model/retry';
 import { redact, secretsOf } from '../../model/secrets';
 import { type Dispatcher, patient } from './dispatcher';
-import type { ClientError } from './failure';
+import { type ClientError, statusOf } from './failure';
 import { serverAt } from './servers';
 
 /** An `OpenAI` or `AzureOpenAI` instance, from any copy of the package at version 6 or 7. */
@@ -70,7 +70,7 @@ export class Connection {
 
   /** Only a failure before the reply began is worth another attempt. A timeout is not, or it would not be the limit. */
   readonly judge = (error: unknown): Failure => {
-    const { status, headers } = (error ?? {}) as ClientError;
+    const [status, { headers }] = [statusOf(error), (error ?? {}) as ClientError];
     if (status) return { headers, retryable: isRetryableStatus(status) || headers?.get('x-should-retry') === 'true' };
     return { retryable: error instanceof (this.#client.constructor as typeof OpenAI).APIConnectionError };
   };

@@ -180,7 +180,7 @@ function refusesMedia(error: unknown): boolean {
   return (
     error.status === 413 ||
     error.status === 415 ||
-    (blamed && [400, 404, 422, 500].includes(error.status) && !/encrypted/.test(error.message))
+    (blamed && [400, 404, 422].includes(error.status) && !/encrypted/.test(error.message))
   );
 }
 

@@ -1,4 +1,4 @@
-import { ModelError } from '../../core/errors';
+import { messageOf, ModelError } from '../../core/errors';
 import { modelError } from '../../model/failure';
 
 /** A reply that arrived with a good status and failed all the same. It becomes a `ModelError`. */
@@ -44,9 +44,16 @@ export interface ClientError {
   readonly error?: { readonly code?: unknown; readonly type?: unknown; readonly metadata?: { readonly raw?: unknown } };
 }
 
+/** llama.cpp refuses an image with a 500, though the fault is in the request and no retry can help. */
+export function statusOf(error: unknown): number | undefined {
+  const { status } = (error ?? {}) as ClientError;
+  return status === 500 && /(image|audio) input is not supported/.test(messageOf(error)) ? 415 : status;
+}
+
 /** The `ModelError` for an error of the client, or for a `Fault`. */
 export function requestError(error: unknown, where: string, redact: (text: string) => string): ModelError {
-  const { status, error: body } = (error ?? {}) as ClientError;
+  const { error: body } = (error ?? {}) as ClientError;
+  const status = statusOf(error);
   // A router puts the words of the provider behind it in `metadata.raw`.
   const raw = body?.metadata?.raw;
   return modelError(error, {

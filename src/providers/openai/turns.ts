@@ -1,4 +1,5 @@
 import type { AssistantItem, Item, MessageItem, Part } from '../../core/items';
+import { isBlank } from './content';
 import { say } from './prompts';
 
 const OPENING: Item = { role: 'user', content: say.opening };
@@ -53,5 +54,5 @@ function paragraphs(first: string, second: string): string {
 }
 
 function partsOf(content: MessageItem['content']): readonly Part[] {
-  return typeof content !== 'string' ? content : content ? [{ type: 'text', text: content }] : [];
+  return typeof content !== 'string' ? content : isBlank(content) ? [] : [{ type: 'text', text: content }];
 }

@@ -1,0 +1,89 @@
+import type { Item, Media } from '../../src/core/items';
+import { bodyOf, completion, failing, scripted, user } from './server';
+
+const ok = completion({ content: 'ok' });
+const PNG = 'data:image/png;base64,aGk=';
+const PDF = 'data:application/pdf;base64,aGk=';
+const media = (name: string, mimeType: string, bytes = 2): Media => ({ name, mimeType, bytes });
+const loadMedia = async ({ name }: Media) => (name === 'gone' ? undefined : Buffer.from('--hi').subarray(2));
+const chart = media('chart', 'image/png');
+const results = (...lists: Media[][]): Item[] => [
+  user('Show me.'),
+  { role: 'assistant', content: '', calls: lists.map((_, index) => ({ id: `c${index}`, name: 'f', arguments: '{}' })) },
+  ...lists.map((list, index): Item => ({ role: 'tool', callId: `c${index}`, content: 'A note.', media: list })),
+];
+const photo: Item = { role: 'user', content: [{ type: 'image', url: PNG }] };
+
+it('puts media inside the result on Responses', async () => {
+  const items = results([chart, media('a.pdf', 'application/pdf'), media('a.csv', 'text/csv')]);
+  expect((await bodyOf({ server: 'openai' }, { items, loadMedia })).input[2].output).toEqual([
+    { type: 'input_text', text: 'A note.' },
+    { type: 'input_image', image_url: PNG, detail: 'auto' },
+    { type: 'input_file', filename: 'a.pdf', file_data: PDF },
+    { type: 'input_text', text: 'File "a.csv":\nhi' },
+  ]);
+});
+
+it('puts media after the last result on Chat Completions', async () => {
+  const { messages } = await bodyOf({ server: 'openai', api: 'chat' }, { items: results([chart], []), loadMedia });
+  expect(messages.slice(2)).toEqual([
+    { role: 'tool', tool_call_id: 'c0', content: 'A note.' },
+    { role: 'tool', tool_call_id: 'c1', content: 'A note.' },
+    {
+      role: 'user',
+      content: [
+        { type: 'text', text: expect.stringContaining('"chart"') },
+        { type: 'image_url', image_url: { url: PNG } },
+      ],
+    },
+  ]);
+});
+
+it.each([
+  ['is gone', {}, media('gone', 'image/png')],
+  ['is of a kind that no model takes', {}, media('a.svg', 'image/svg+xml')],
+  ['is a long text', {}, media('a.txt', 'text/plain', 50_001)],
+  ['is a document, on Groq', { server: 'groq' }, media('a.pdf', 'application/pdf')],
+  ['is an image, on DeepSeek', { server: 'deepseek' }, chart],
+] as const)('sends only the note for what %s', async (_, options, one) => {
+  const { messages } = await bodyOf(options, { items: results([one]), loadMedia });
+  expect(messages.slice(2)).toEqual([{ role: 'tool', tool_call_id: 'c0', content: 'A note.' }]);
+});
+
+it('keeps the newest 24 MB', async () => {
+  const items = results(...['a', 'b', 'c'].map((name) => [media(name, 'image/png', 10e6)]));
+  const { input } = await bodyOf({ server: 'openai' }, { items, loadMedia });
+  expect(input.slice(4).map(({ output }: { output: unknown }) => Array.isArray(output))).toEqual([false, true, true]);
+});
+
+it('loads media once', async () => {
+  const request = { items: results([chart]), loadMedia: jest.fn(loadMedia) };
+  const { ask, requests } = scripted({}, ok);
+  await ask(request);
+  await ask(request);
+  expect([request.loadMedia.mock.calls.length, requests[1]!.text.includes(PNG)]).toEqual([1, true]);
+});
+
+it('asks again with notes when a server refuses media, and still tries the next image', async () => {
+  const items = [photo, ...results([chart])];
+  const { ask, requests } = scripted(
+    { maxRetries: 2 },
+    failing(500, { error: { message: 'image input is not supported' } }),
+    ok,
+  );
+  await ask({ items, loadMedia });
+  await ask({ items, loadMedia });
+  await ask({ items: results([chart]), loadMedia });
+  expect(requests.map(({ text }) => text.includes(PNG))).toEqual([true, false, false, true]);
+  expect(requests[1]!.text).toContain('An image that you cannot see');
+});
+
+it.each([
+  ["the user's latest image", [photo], 400, 'Invalid image.'],
+  ['something else', results([chart]), 400, 'Unknown parameter: top_k.'],
+  ['a full window', results([chart]), 400, 'The prompt is too long, with its images.'],
+])('reports a refusal of %s', async (_, items, status, words) => {
+  const { ask, requests } = scripted({}, failing(status, { error: { message: words } }), ok);
+  await expect(ask({ items, loadMedia })).rejects.toThrow(words);
+  expect(requests).toHaveLength(1);
+});

@@ -1,4 +1,4 @@
-import type { CallToolResult, Client, Tool, Transport } from '@modelcontextprotocol/client';
+import type { CallToolResult, Client, ProgressCallback, Tool, Transport } from '@modelcontextprotocol/client';
 import { ConfigError, messageOf } from '../core/errors';
 import type { McpAddress } from './options';
 import { mendList } from './remote-schema';
@@ -48,9 +48,14 @@ export class Connection {
   }
 
   /** Rejects with a `ConfigError` only if nothing was sent. */
-  call({ name, inputSchema }: Tool, args: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult> {
+  call(
+    { name, inputSchema }: Tool,
+    args: Record<string, unknown>,
+    signal: AbortSignal,
+    onprogress: ProgressCallback,
+  ): Promise<CallToolResult> {
     // Given the output schema, the SDK would throw away a result that does not fit it, although the tool has run.
-    const options = { signal, timeout: NEVER_MS, toolDefinition: { name, inputSchema } };
+    const options = { signal, onprogress, timeout: NEVER_MS, toolDefinition: { name, inputSchema } };
     return this.use((client) => client.callTool({ name, arguments: args }, options));
   }
 

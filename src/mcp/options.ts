@@ -18,6 +18,8 @@ export interface McpCaller<C = unknown> {
   readonly context?: C;
   /** Whose `user:` data they see. */
   readonly userId?: string;
+  /** As for `runner.tenant`: their `user:` and `app:` data is this tenant's. */
+  readonly tenantId?: string;
 }
 
 export interface McpServerOptions<C = unknown> extends Pick<

@@ -2,8 +2,7 @@
 export const sayOfMcp = {
   advice: (text: string, prefix: string) =>
     `An MCP server gives this advice on using its own tools${prefix && `, whose names here start with ${prefix}`}:\n${text}`,
-  oneOfSets: (sets: readonly (readonly string[])[]) =>
-    `Give the properties of one of these sets: ${sets.map((names) => `(${names.join(', ')})`).join(' or ')}.`,
+  lateAnswer: 'That answer was not taken: its question has expired or was answered already. Call the tool again.',
   refused: (status: number) =>
     `This call did not run: its server refused it (HTTP ${status}). Repeating it will not help.`,
   rateLimited: 'This call did not run: its server has had too many requests (HTTP 429). It can be tried again later.',

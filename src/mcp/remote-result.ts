@@ -1,25 +1,35 @@
-import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import type { CallToolResult, ContentBlock } from '@modelcontextprotocol/client';
+import type { CallToolResult, ContentBlock, ProgressCallback } from '@modelcontextprotocol/client';
 import { ConfigError, ToolError } from '../core/errors';
+import { newId } from '../core/ids';
 import { say } from '../core/prompts';
+import { slice } from '../core/text';
 import { isRecord } from '../schema/parse';
 import type { ToolContext } from '../tool/context';
+import { type Attachment, file, fitsInResult } from '../tool/media';
 import { ANSWER_LOST } from './connection';
 import { sayOfMcp } from './prompts';
 import { clientSdk } from './sdk';
 
 const NEVER_SENT = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
+const MAX_PROGRESS_CHARS = 10_000;
 
-/** A remote call's result as text for the model. What is not text is kept as an artifact. */
-export async function readResult(result: CallToolResult, ctx: ToolContext): Promise<string | undefined> {
+/** A remote call's result as a tool of our own would give it: text, or a list of texts and files. */
+export async function readResult(result: CallToolResult, ctx: ToolContext): Promise<unknown> {
   const { content, structuredContent: data, isError } = result;
-  const parts: string[] = [];
+  const parts: (string | Attachment)[] = [];
   for (const block of content) parts.push(await readBlock(block, ctx));
-  if (data !== undefined && !repeats(data, parts)) parts.push(JSON.stringify(data));
-  const text = parts.join('\n');
+  const isText = (part: unknown): part is string => typeof part === 'string';
+  if (data !== undefined && !repeats(data, parts.filter(isText))) parts.push(JSON.stringify(data));
+  const text = parts.filter(isText).join('\n');
   if (isError) throw new ToolError(text || say.failedSilently);
-  return text || undefined;
+  if (parts.every(isText)) return text || undefined;
+  return parts.length > 1 ? parts : parts[0];
+}
+
+export function progressOf(ctx: ToolContext): ProgressCallback {
+  return ({ progress, total, message }) =>
+    ctx.progress({ progress, total, message: message && slice(message, 0, MAX_PROGRESS_CHARS) });
 }
 
 /** Most servers give their data as text too, and the SDKs wrap a lone value as `{ result }`. Some give only a summary. */
@@ -39,15 +49,18 @@ function spells(text: string, value: unknown): boolean {
   }
 }
 
-async function readBlock(block: ContentBlock, ctx: ToolContext): Promise<string> {
+async function readBlock(block: ContentBlock, ctx: ToolContext): Promise<string | Attachment> {
   if (block.type === 'text') return block.text;
   if (block.type === 'resource_link')
     return `Link: ${[block.uri, block.name, block.description ?? []].flat().join(' - ')}`;
-  const file = block.type === 'resource' ? block.resource : { blob: block.data, mimeType: block.mimeType };
-  if ('text' in file) return `Resource ${file.uri}:\n${file.text}`;
-  const { blob, mimeType = 'application/octet-stream' } = file;
-  const name = `${ctx.toolName}-${block.type}-${randomUUID().slice(0, 8)}`;
-  await ctx.artifacts.save(name, Buffer.from(blob, 'base64'), mimeType);
+  const body = block.type === 'resource' ? block.resource : { blob: block.data, mimeType: block.mimeType };
+  if ('text' in body) return `Resource ${body.uri}:\n${body.text}`;
+  const mimeType = body.mimeType || 'application/octet-stream';
+  const bytes = Buffer.from(body.blob, 'base64');
+  // The server's own name for it could replace one of the session's artifacts.
+  const name = `${ctx.toolName}-${block.type}-${newId().slice(0, 8)}`;
+  if (fitsInResult(bytes.length)) return file(bytes, name, mimeType);
+  await ctx.artifacts.save(name, bytes, mimeType);
   return say.savedFile(mimeType, name);
 }
 

@@ -11,7 +11,7 @@ import { type FunctionTool, functionTool, type ToolSource } from '../tool/functi
 import { Connection } from './connection';
 import type { McpAddress } from './options';
 import { sayOfMcp } from './prompts';
-import { failureOf, readResult } from './remote-result';
+import { failureOf, progressOf, readResult } from './remote-result';
 import { shownSchema } from './remote-schema';
 
 /** How long a list is kept, since not every server says when its tools change. */
@@ -119,7 +119,7 @@ function adopt(remote: readonly Tool[], options: McpToolsOptions, connection: Co
       sharesRule: !own.needsApproval,
       shape: { ...jsonSchemaShape(tool.inputSchema), schema: shownSchema(tool.inputSchema) },
       run: (_target, input, ctx) =>
-        connection.call(tool, input as Record<string, unknown>, ctx.signal).then(
+        connection.call(tool, input as Record<string, unknown>, ctx.signal, progressOf(ctx)).then(
           (result) => readResult(result, ctx),
           (error: unknown) => Promise.reject(failureOf(error, ctx)),
         ),

@@ -1,6 +1,7 @@
 import { Container } from '../container/container';
 import { ConfigError } from '../core/errors';
 import type { Class } from '../core/types';
+import type { Store } from '../log/store';
 import { Runner } from '../runner';
 import type { RunContext } from '../tool/context';
 import { checkNames } from '../tool/definition';
@@ -36,14 +37,18 @@ export class ToolHost {
     for (const source of toolsets.filter(isToolSource)) this.runner.services.sources.add(source);
   }
 
+  get store(): Store {
+    return this.runner.services.store;
+  }
+
   /** Runs `work` with a context and a scope of its own, and releases them afterwards. */
   serve<T>(
-    { context, userId }: McpCaller,
+    { context, userId, tenantId }: McpCaller,
     signal: AbortSignal,
     work: (ctx: RunContext, toolbox: Toolbox) => Promise<T>,
   ): Promise<T> {
-    const { store, injector } = this.runner.services;
-    const ctx = directContext(context, { userId, store, onError: this.report });
+    const { store, injector } = (tenantId === undefined ? this.runner : this.runner.tenant(tenantId)).services;
+    const ctx = directContext(context, { userId, tenantId, store, onError: this.report });
     const job = (): Promise<T> =>
       withScope(ctx, injector, (build) => work(ctx, new Toolbox(this.toolsets, { build, list })));
     return this.runner.track(job, signal, ctx.environment.cancellation);

@@ -1,30 +1,22 @@
-import type {
-  CallToolRequestParams,
-  CallToolResult,
-  ClientCapabilities,
-  InputRequiredResult,
-  Server,
-  ServerContext,
-} from '@modelcontextprotocol/server';
+import type { Server, ServerContext } from '@modelcontextprotocol/server';
 import { ConfigError, ToolError } from '../core/errors';
-import type { Approval } from '../core/events';
 import { say } from '../core/prompts';
 import type { Awaitable } from '../core/types';
 import { checkId } from '../run/input';
 import type { RunContext } from '../tool/context';
 import { checkNames, enabledOf } from '../tool/definition';
-import { callDirectly } from '../tool/direct';
-import type { Host } from '../tool/host';
-import { type Finished, hide, thrown } from '../tool/outcome';
+import { type Failed, hide, thrown } from '../tool/outcome';
 import type { Toolbox } from '../tool/toolbox';
-import { Approvals } from './approvals';
+import { Elicitations } from './elicitations';
 import type { McpCaller, McpRequest, McpServerOptions } from './options';
 import { sayOfMcp } from './prompts';
 import { serverSdk } from './sdk';
+import { serveCall } from './served-call';
 import { ToolHost } from './tool-host';
-import { contentOf, describe, structure } from './wire';
+import { describe } from './wire';
 
 const REFUSED = -32000;
+const CALLER_KEYS = ['context', 'userId', 'tenantId'];
 const REFUSAL = 'The server refused this caller.';
 
 /** Why a caller is not let in, worded for that caller. A fault of the app's is not a verdict on their credentials. */
@@ -37,7 +29,7 @@ export interface Refusal {
 export class ToolServer {
   readonly host: ToolHost;
   private readonly sdk = serverSdk();
-  private readonly approvals = new Approvals();
+  private readonly elicitations: Elicitations;
 
   constructor(private readonly options: McpServerOptions) {
     for (const guard of ['context', 'approve'] as const) {
@@ -45,6 +37,7 @@ export class ToolServer {
         throw new ConfigError(`The ${guard} of an MCP server must be a function, which is called for each request.`);
     }
     this.host = new ToolHost(options);
+    this.elicitations = new Elicitations(this.host.store);
   }
 
   /** Asks the app who is calling. */
@@ -53,24 +46,27 @@ export class ToolServer {
     try {
       const caller = await this.options.context(request);
       if (!caller) return { refusal: { code: REFUSED, message: REFUSAL }, status: 401 };
-      if (typeof caller !== 'object' || Object.keys(caller).some((key) => key !== 'context' && key !== 'userId')) {
+      if (typeof caller !== 'object' || Object.keys(caller).some((key) => !CALLER_KEYS.includes(key))) {
         throw new ConfigError(
-          "An MCP server's context function must return { context, userId }, or nothing to refuse.",
+          "An MCP server's context function must return { context, userId, tenantId }, or nothing to refuse.",
         );
       }
       if (caller.userId !== undefined) checkId(caller.userId, 'userId');
+      // A tenant who is `undefined` is a slip, and must not open the data that belongs to none.
+      if ('tenantId' in caller) checkId(caller.tenantId, 'tenantId');
       return caller;
     } catch (error) {
       if (error instanceof ToolError) return { refusal: { code: REFUSED, message: error.message }, status: 401 };
-      const { output } = this.reported(hide(error, 'exception', sayOfMcp.serverFailed));
-      return { refusal: { code: this.sdk.INTERNAL_ERROR, message: output }, status: 500 };
+      const message = this.reported(hide(error, 'exception', sayOfMcp.serverFailed));
+      return { refusal: { code: this.sdk.INTERNAL_ERROR, message }, status: 500 };
     }
   }
 
   /** The SDK's side of one stdio connection or one HTTP request. */
   connect(identify: () => Awaitable<McpCaller | Refusal>): Server {
     const { Server, ProtocolError, INTERNAL_ERROR, INVALID_PARAMS } = this.sdk;
-    const { name = 'toolhand', version = '0.0.0', instructions } = this.options;
+    const { name = 'toolhand', version = '0.0.0', instructions, approve } = this.options;
+    const { elicitations } = this;
     const server = new Server({ name, version }, { capabilities: { tools: {} }, instructions });
 
     const serve = async <T>(
@@ -79,9 +75,11 @@ export class ToolServer {
     ): Promise<T> => {
       const caller = await identify();
       if ('refusal' in caller) throw new ProtocolError(caller.refusal.code, caller.refusal.message);
-      return this.host.serve(caller, mcpReq.signal, work).catch((error: unknown) => {
-        throw new ProtocolError(INTERNAL_ERROR, this.reported(thrown(error)).output);
-      });
+      try {
+        return await this.host.serve(caller, mcpReq.signal, work);
+      } catch (error) {
+        throw new ProtocolError(INTERNAL_ERROR, this.reported(thrown(error)));
+      }
     };
     server.setRequestHandler('tools/list', (_request, exchange) =>
       serve(exchange, async (ctx, toolbox) => {
@@ -91,63 +89,20 @@ export class ToolServer {
       }),
     );
     server.setRequestHandler('tools/call', async ({ params }, exchange) => {
-      const result = await serve(exchange, (ctx, toolbox) => this.call(server, params, exchange, ctx, toolbox));
+      const result = await serve(exchange, async (ctx, toolbox) => {
+        const tool = await toolbox.find(params.name);
+        return tool && (await serveCall({ server, exchange, params, tool, ctx, elicitations, approve }));
+      });
+      // A caller cannot tell a tool that is not enabled from one that is unknown.
       if (!result) throw new ProtocolError(INVALID_PARAMS, say.unknownTool(params.name, []));
       return result;
     });
     return server;
   }
 
-  /** Gives `undefined` for a tool that is unknown or not enabled, so that a caller cannot tell the two apart. */
-  private async call(
-    server: Server,
-    { name: toolName, arguments: args = {} }: CallToolRequestParams,
-    exchange: ServerContext,
-    ctx: RunContext,
-    toolbox: Toolbox,
-  ): Promise<CallToolResult | InputRequiredResult | undefined> {
-    const tool = await toolbox.find(toolName);
-    if (!tool) return undefined;
-    let question: InputRequiredResult | undefined;
-    const elicit = (request: Approval): boolean => {
-      const call = { userId: ctx.userId, toolName, arguments: JSON.stringify(request.arguments) };
-      const answer = this.approvals.take(call, exchange);
-      if (answer === undefined) question = this.approvals.ask(call);
-      return answer ?? false;
-    };
-    const decide = this.options.approve;
-    const approve: Host['approve'] = decide
-      ? async (request) => (await decide({ toolName, arguments: JSON.stringify(request.arguments) }, ctx)) === true
-      : this.canElicit(server, exchange)
-        ? elicit
-        : undefined;
-
-    const outcome = await callDirectly(tool, JSON.stringify(args), ctx, { approve, whole: true });
-    if (question) return question;
-    if (outcome.kind === 'failed' && outcome.reason === 'unknown_tool') return undefined;
-
-    const structured = await structure(tool.definition, outcome);
-    const { output, kind, structuredContent } = structured;
-    if (kind !== outcome.kind) this.reported(structured, toolName);
-    const result: CallToolResult = { content: [{ type: 'text', text: output }] };
-    if (kind === 'failed') return { ...result, isError: true };
-    // What the call saved for the session would otherwise end with the request.
-    const saved = [...new Set(outcome.artifacts)].filter((name) => !/^(user|temp):/.test(name));
-    for (const file of saved) result.content.push(contentOf((await ctx.artifacts.load(file))!));
-    if (structuredContent === undefined) return result;
-    return server.projectCallToolResult({ ...result, structuredContent }, describe(tool.definition).outputSchema);
-  }
-
-  private canElicit(server: Server, { mcpReq }: ServerContext): boolean {
-    const envelope = mcpReq.envelope as Record<string, ClientCapabilities | undefined> | undefined;
-    const offer = (envelope?.[this.sdk.CLIENT_CAPABILITIES_META_KEY] ?? server.getClientCapabilities())?.elicitation;
-    // An offer that names no mode means forms.
-    return offer !== undefined && (offer.form !== undefined || offer.url === undefined);
-  }
-
-  private reported(outcome: Finished, toolName?: string): Finished {
-    if (outcome.kind === 'failed' && outcome.hidden)
-      this.host.report(outcome.hidden.error, { toolName, reference: outcome.hidden.reference });
-    return outcome;
+  /** What the caller may read of a failure. The rest goes to the app. */
+  private reported({ output, hidden }: Failed): string {
+    if (hidden) this.host.report(hidden.error, { reference: hidden.reference });
+    return output;
   }
 }

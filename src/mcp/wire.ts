@@ -1,12 +1,14 @@
-import type { CallToolResult, ContentBlock, Tool } from '@modelcontextprotocol/server';
+import type { ContentBlock, ServerContext, Tool } from '@modelcontextprotocol/server';
 import { ToolhandError } from '../core/errors';
 import { memo } from '../core/memo';
 import { say } from '../core/prompts';
 import type { JsonSchema } from '../core/types';
+import { isRecord } from '../schema/parse';
 import { mapSubschemas } from '../schema/subschemas';
 import type { Artifact } from '../state/artifacts';
-import { type Finished, hide } from '../tool/outcome';
+import { type Failed, hide, type Returned } from '../tool/outcome';
 import type { ToolDefinition } from '../tool/definition';
+import type { Host } from '../tool/host';
 import { serverSdk } from './sdk';
 
 /* Our tools and results in MCP's terms. */
@@ -36,19 +38,49 @@ function structureOf(schema: JsonSchema): JsonSchema {
 
 const validatorOf = memo((schema: JsonSchema) => serverSdk().fromJsonSchema(schema)['~standard']);
 
-/** Adds the result as data where the tool has an output schema. Clients would drop one that does not fit it. */
+/** Adds the result as data, for a tool that has an output schema. Clients would drop one that does not fit it. */
 export async function structure(
   definition: ToolDefinition,
-  outcome: Finished,
-): Promise<Finished & Pick<CallToolResult, 'structuredContent'>> {
-  const { outputSchema } = describe(definition);
-  if (!outputSchema || outcome.kind === 'failed') return outcome;
+  outcome: Returned,
+): Promise<Failed | (Returned & { readonly structuredContent: unknown })> {
   const { value, output } = outcome;
   const data: unknown = value === undefined || typeof value === 'string' ? value : JSON.parse(output);
-  const { issues } = await validatorOf(outputSchema).validate(data);
+  const { issues } = await validatorOf(describe(definition).outputSchema!).validate(data);
   if (!issues) return { ...outcome, structuredContent: data };
   const error = new ToolhandError(`The result of ${definition.origin} does not fit its type: ${issues[0]?.message}.`);
   return hide(error, 'unsendable', (reference) => `${say.unsendable(reference)} ${say.itsResult(output)}`);
+}
+
+/**
+ * A client's value as JSON text. The SDK has rounded any integer past 2^53, so that gets an exponent, which a parameter
+ * for whole numbers refuses as inexact.
+ */
+export function writtenOf(value: unknown): string {
+  const text = JSON.stringify(value);
+  if (!/\d{16}/.test(text)) return text;
+  return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\d[\d.e+-]*/g, (token) =>
+    Number(token) > Number.MAX_SAFE_INTEGER ? Number(token).toExponential() : token,
+  );
+}
+
+/** Sends a call's progress, if the client asked for it. MCP wants a number that rises with each notification. */
+export function progressTo({ mcpReq }: ServerContext): Host['progress'] {
+  const progressToken = mcpReq._meta?.progressToken;
+  if (progressToken === undefined) return undefined;
+  let last = -1;
+  return (data) => {
+    const given = isRecord(data) && typeof data.progress === 'number' ? data : undefined;
+    const progress = (given?.progress as number | undefined) ?? Math.max(last, 0) + 1;
+    if (progress <= last) return;
+    last = progress;
+    const text = given ? given.message : data;
+    const message = typeof text === 'string' ? text : JSON.stringify(text);
+    const total = typeof given?.total === 'number' ? given.total : undefined;
+    // A client that has gone finds out nothing either way.
+    mcpReq
+      .notify({ method: 'notifications/progress', params: { progressToken, progress, total, message } })
+      .catch(() => {});
+  };
 }
 
 export function contentOf({ name, mimeType, data, text }: Artifact): ContentBlock {

@@ -61,7 +61,7 @@ export async function enqueue(
 }
 
 async function requestOf(input: RunInput, options: RunOptions, userId: string | undefined): Promise<string> {
-  const { files = [], maxTurns, maxRequests, tokenBudget } = options;
+  const { files = [], maxTurns, maxRequests, tokenBudget, costBudget, messageId, rewind } = options;
   const items = itemsOf(input);
   // Saving to no store refuses a bad file now, while there is a caller to tell, and settles its type.
   const trial = new RunArtifacts({ store: undefined, logId: undefined, userId });
@@ -79,6 +79,9 @@ async function requestOf(input: RunInput, options: RunOptions, userId: string | 
     maxTurns: maxTurns && Math.min(maxTurns, Number.MAX_SAFE_INTEGER),
     maxRequests: maxRequests && Math.min(maxRequests, Number.MAX_SAFE_INTEGER),
     tokenBudget: tokenBudget && Math.min(tokenBudget, Number.MAX_SAFE_INTEGER),
+    costBudget: costBudget && Math.min(costBudget, Number.MAX_SAFE_INTEGER),
+    messageId,
+    rewind,
   } satisfies QueuedRequest);
 }
 

@@ -85,17 +85,23 @@ export const plan = (steps: Step[]) => JSON.stringify({ steps, remark: 'SECRET-p
 function planModel(folder: string): Model {
   return {
     name: 'scripted',
-    async respond({ items, instructions }) {
+    async respond({ items, instructions, onText }) {
       const { runId, calls } = JSON.parse(instructions);
       const asked = items.findLastIndex(({ role }) => role === 'user');
       const step = (items.length - asked - 1) / 2;
       const next: Step | undefined = JSON.parse(items[asked]!.content as string).steps[step];
       if (next?.modelGate) {
+        onText?.('Thinking.');
         note(folder, { kind: 'thinking', runId, step });
         await pass(folder, next.modelGate);
         note(folder, { kind: 'thought', runId, step });
       }
-      if (next) return { text: '', calls: [call(next.tool, { step, gate: next.gate })], finish: 'stop' };
+      if (next)
+        return {
+          text: next.modelGate ? 'Thinking.' : '',
+          calls: [call(next.tool, { step, gate: next.gate })],
+          finish: 'stop',
+        };
       return { text: JSON.stringify({ calls, at: new Date(0), remark: 'SECRET-answer' }), calls: [], finish: 'stop' };
     },
   };

@@ -130,6 +130,19 @@ test('a worker that has missed its heartbeats still stops when its grace period 
   await until('the tool to be aborted', () => cluster.effects('aborted').length, 30_000);
 });
 
+test('a follower reads live text from a worker, and from its successor', async () => {
+  const first = await cluster.addWorker({ leaseMs: 1000 });
+  const run = await cluster.client.start(Clerk, plan([{ tool: 'charge', modelGate: 'go' }]));
+  const heard = [];
+  for await (const event of run.follow()) {
+    if (event.type === 'reply_restarted' || event.type === 'run_finished') heard.push(event.type);
+    if (event.type !== 'text_delta' || event.delta !== 'Thinking.') continue;
+    if (heard.push(event.delta) > 1) cluster.open('go');
+    else await end(first, 'SIGKILL').then(() => cluster.addWorker());
+  }
+  expect(heard).toEqual(['Thinking.', 'reply_restarted', 'Thinking.', 'run_finished']);
+});
+
 test('crashes do not use up maxSetUpAttempts', async () => {
   const first = await cluster.addWorker({ maxSetUpAttempts: 2, leaseMs: 1000 });
   const run = await cluster.client.start(Clerk, plan([{ tool: 'sync', gate: 'go' }]), { runId: 'shaky' });

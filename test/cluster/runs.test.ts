@@ -164,6 +164,22 @@ test("a run that only another app's workers take is an error, and harms no run o
   expect(await theirs.status()).toBe('paused');
 });
 
+test("two tenants' runs with one id are apart, through a pause and Temporal's cancel", async () => {
+  const startFor = (tenantId: string) =>
+    cluster.client.tenant(tenantId).start(Clerk, plan([{ tool: 'refund' }]), { runId: 'shared' });
+  const acme = await startFor('acme');
+  const { callId } = (await acme.result()).approvals[0]!;
+  const workflow = await workflowOf(servers, 'shared');
+  const other = await startFor('other');
+  const { approvals } = await other.result();
+
+  await expect(other.approve(callId)).rejects.toMatchObject({ code: 'unknown' });
+  await workflow.cancel();
+  await until('the cancel', async () => (await acme.status()) === 'failed');
+  await other.approve(approvals[0]!.callId);
+  expect((await other.result()).finalOutput.calls).toBe(1);
+});
+
 test('the runs of a session go one at a time, in the order of their start', async () => {
   const runs = [];
   for (let index = 0; index < 6; index++) {

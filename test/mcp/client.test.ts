@@ -70,7 +70,7 @@ describe('one server', () => {
   it('keeps an image as an artifact', async () => {
     const ctx = toolContext();
     const result = { content: [{ type: 'image', mimeType: 'image/png', data: 'AQID' }] };
-    const name = /artifact "(.+)"/.exec(await invoke(source, 'give', { result }, ctx))![1]!;
+    const name = /Attached: "(.+)"/.exec(await invoke(source, 'give', { result }, ctx))![1]!;
     expect(await ctx.artifacts.load(name)).toMatchObject({ mimeType: 'image/png', data: Buffer.of(1, 2, 3) });
   });
 

@@ -57,7 +57,6 @@ describe.each(['newest', 'older'])('a list in the %s revision', (revision) => {
     const [tool] = await source.listTools();
     expect(tool!.parameters).toEqual({
       type: 'object',
-      description: 'Give the properties of one of these sets: (kind, id) or (kind, email).',
       properties: { kind: { anyOf: [{ const: 'id' }, { const: 'email' }] }, id: {}, email: {} },
       required: ['kind'],
     });

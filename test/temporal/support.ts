@@ -6,6 +6,7 @@ import {
   type Model,
   Persist,
   Runner,
+  type RunnerOptions,
   type Store,
   Tool,
   ToolContext,
@@ -79,11 +80,20 @@ export const wordModel: Model = {
 interface Parts extends Partial<Pick<WorkerServices, 'context'>> {
   store?: Store;
   model?: Model;
+  agent?: AgentClass;
+  prices?: RunnerOptions['prices'];
   onCall?: Desk['onCall'];
 }
 
 /** A client and a worker's activities, with a mock in Temporal's place: the test says when a run advances. */
-export function setUp({ store = sharedStore(), model = wordModel, onCall, context }: Parts = {}) {
+export function setUp({
+  store = sharedStore(),
+  model = wordModel,
+  agent = Clerk,
+  prices,
+  onCall,
+  context,
+}: Parts = {}) {
   const woken: string[] = [];
   const errors: unknown[] = [];
   const calls: { tool: string; key: string }[] = [];
@@ -97,8 +107,8 @@ export function setUp({ store = sharedStore(), model = wordModel, onCall, contex
       calls.push({ tool: ctx.toolName, key: ctx.idempotencyKey });
       return onCall?.(ctx);
     });
-  const runner = new Runner({ store, model, onError: (error) => void errors.push(error) });
-  const agents = new Map<string, AgentClass>([['Clerk', Clerk]]);
+  const runner = new Runner({ store, model, prices, onError: (error) => void errors.push(error) });
+  const agents = new Map<string, AgentClass>([[agent.name, agent]]);
   const worker = { runner, agents, context: context ?? desk, maxSetUpAttempts: 3, dispatcher };
   const advance = async ({ runId }: { runId: string }, attempt: Partial<Attempt> = {}) =>
     advanceRun(worker, runId, {
@@ -108,5 +118,15 @@ export function setUp({ store = sharedStore(), model = wordModel, onCall, contex
       shouldYield: () => false,
       ...attempt,
     });
-  return { client: new WorkerClient({ store, temporal }), store, runner, advance, desk, woken, errors, calls };
+  return {
+    client: new WorkerClient({ store, temporal, prices }),
+    store,
+    runner,
+    worker,
+    advance,
+    desk,
+    woken,
+    errors,
+    calls,
+  };
 }

@@ -15,6 +15,7 @@ export interface RunIdentity {
   readonly runId: string;
   readonly userId?: string;
   readonly sessionId?: string;
+  readonly tenantId?: string;
   /** The name of the agent that the client started. */
   readonly agent: string;
 }
@@ -30,11 +31,17 @@ export interface Attempt {
 }
 
 export interface WorkerServices {
+  /** For a tenant's run, that tenant's. */
   readonly runner: Runner;
+  readonly tenantId?: string;
   readonly agents: ReadonlyMap<string, AgentClass>;
   readonly context?: (run: RunIdentity) => unknown;
   readonly maxSetUpAttempts: number;
   readonly dispatcher: Dispatcher;
+}
+
+export function forTenant(worker: WorkerServices, tenantId: string | undefined): WorkerServices {
+  return tenantId === undefined ? worker : { ...worker, tenantId, runner: worker.runner.tenant(tenantId) };
 }
 
 /** Does all that can be done for a run now. Throws only what a later attempt may get past. */
@@ -58,10 +65,14 @@ export async function cancelRun(worker: WorkerServices, runId: string, attempt: 
 }
 
 /** The run that the workflow is for. Another app's run may have the same id as one in this store. */
-async function recordFor({ runner }: WorkerServices, runId: string, attempt: Attempt): Promise<RunRecord | undefined> {
+async function recordFor(
+  { runner, tenantId }: WorkerServices,
+  runId: string,
+  attempt: Attempt,
+): Promise<RunRecord | undefined> {
   const { store, report } = runner.services;
   const record = await store.getRun(runId);
-  if (record && workflowIdOf(record) === attempt.workflowId) return record;
+  if (record && workflowIdOf({ ...record, tenantId }) === attempt.workflowId) return record;
   if (attempt.misses.unknown) return undefined;
   if (!record) await store.commit({ state: [ticket(runId, 'take')] });
   report(new ConfigError(`Run ${runId} was deleted, or its client and this worker have different stores.`), { runId });
@@ -69,14 +80,14 @@ async function recordFor({ runner }: WorkerServices, runId: string, attempt: Att
 }
 
 async function work(worker: WorkerServices, record: RunRecord, attempt: Attempt): Promise<RunStatus | 'unready'> {
-  const { runner, agents } = worker;
+  const { runner, agents, tenantId } = worker;
   const { runId, userId, sessionId, agent: name } = record;
   const cancellation = new Cancellation();
   cancellation.follow(attempt.signal);
   try {
     const agent = agents.get(name);
     if (!agent) throw new ConfigError(`This worker has no agent ${name}. Add it to the agents of startWorker.`);
-    const context = await cancellation.race(worker.context?.({ runId, userId, sessionId, agent: name }));
+    const context = await cancellation.race(worker.context?.({ runId, userId, sessionId, tenantId, agent: name }));
     return await advance(runner, agent, runId, { context, signal: attempt.signal, shouldYield: attempt.shouldYield });
   } catch (error) {
     if (attempt.signal.aborted) return 'running';
@@ -108,5 +119,5 @@ async function runAhead(
 /** Passes the session on. This also mends a line whose first run has no workflow, because its client died. */
 async function wakeNext(worker: WorkerServices, record: RunRecord): Promise<void> {
   const next = await runAhead(worker, record);
-  if (next) await worker.dispatcher.wake(next);
+  if (next) await worker.dispatcher.wake({ ...next, tenantId: worker.tenantId });
 }

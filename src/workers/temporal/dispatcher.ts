@@ -9,7 +9,7 @@ import { WAKE, WORKFLOW } from './protocol';
 
 const CHECK_MS = 10_000;
 
-type Ref = Pick<RunRecord, 'runId' | 'createdAt'>;
+type Ref = Pick<RunRecord, 'runId' | 'createdAt'> & { readonly tenantId?: string };
 
 /** How a run's workflow is reached. */
 export interface Dispatcher {
@@ -34,12 +34,13 @@ export function dispatcherOf(connection: Sdk.ConnectionLike, target: Target): Di
   const checked = new Map<string, { unknown: boolean }>();
 
   async function wake(run: Ref): Promise<void> {
-    const { runId } = run;
+    const { runId, tenantId } = run;
+    const args = tenantId === undefined ? [runId] : [runId, undefined, undefined, tenantId];
     try {
       await workflow.signalWithStart(WORKFLOW, {
         workflowId: workflowIdOf(run),
         taskQueue,
-        args: [runId],
+        args,
         signal: WAKE,
       });
     } catch (error) {
@@ -81,8 +82,8 @@ export function dispatcherOf(connection: Sdk.ConnectionLike, target: Target): Di
   return { wake, check };
 }
 
-/** Readable, fit for any of Temporal's databases, and apart from that of another store's run with the same id. */
-export function workflowIdOf({ runId, createdAt }: Ref): string {
-  const digest = createHash('sha256').update(JSON.stringify([runId, createdAt]));
+/** Readable, fit for any of Temporal's databases, and apart from that of another store's or tenant's run with the same id. */
+export function workflowIdOf({ runId, createdAt, tenantId }: Ref): string {
+  const digest = createHash('sha256').update(JSON.stringify([runId, createdAt, tenantId ?? []].flat()));
   return `${runId.replace(/[^\w.:-]/g, '_')}-${digest.digest('hex').slice(0, 16)}`;
 }

@@ -1,6 +1,5 @@
-export { WorkerClient, type WorkerClientOptions, type StartOptions } from './client';
+export { WorkerClient, type RemoteRun, type WorkerClientOptions, type StartOptions } from './client';
 export { TemporalError } from './errors';
 export type { TemporalOptions } from './options';
-export type { RemoteRun } from './remote-run';
 export { startWorker, type Worker, type WorkerOptions } from './worker';
 export type { RunIdentity } from './activities';

@@ -18,6 +18,6 @@ export interface Misses {
 export type Progress = 'again' | 'waiting' | 'ended' | keyof Misses;
 
 export interface Activities {
-  advance(runId: string, misses?: Misses): Promise<Progress>;
-  cancel(runId: string): Promise<void>;
+  advance(runId: string, misses?: Misses, tenantId?: string): Promise<Progress>;
+  cancel(runId: string, tenantId?: string): Promise<void>;
 }

@@ -11,7 +11,7 @@ import { checkLimits } from '../../run/input';
 import type { RunnerOptions } from '../../run/options';
 import type { Runner } from '../../runner';
 import type { Store } from '../../log/store';
-import { advanceRun, type Attempt, cancelRun, type RunIdentity, type WorkerServices } from './activities';
+import { advanceRun, type Attempt, cancelRun, forTenant, type RunIdentity, type WorkerServices } from './activities';
 import { bundleWorkflow } from './bundle';
 import { dispatcherOf } from './dispatcher';
 import { TemporalError } from './errors';
@@ -164,7 +164,9 @@ function activitiesOf(worker: WorkerServices, isStopping: () => boolean, graceOv
   }
 
   return {
-    advance: (runId, misses = {}) => attempt(runId, misses, (current) => advanceRun(worker, runId, current)),
-    cancel: (runId) => attempt(runId, {}, (current) => cancelRun(worker, runId, current)),
+    advance: (runId, misses = {}, tenantId) =>
+      attempt(runId, misses, (current) => advanceRun(forTenant(worker, tenantId), runId, current)),
+    cancel: (runId, tenantId) =>
+      attempt(runId, {}, (current) => cancelRun(forTenant(worker, tenantId), runId, current)),
   };
 }

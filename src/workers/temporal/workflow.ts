@@ -35,6 +35,7 @@ export async function toolhandRun(
   runId: string,
   waitMs = FIRST_WAIT_MS,
   misses: Misses = {},
+  tenantId?: string,
 ): Promise<'unknown' | void> {
   let woken = false;
   setHandler(defineSignal(WAKE), () => void (woken = true));
@@ -42,7 +43,7 @@ export async function toolhandRun(
     // A new execution would not know of a cancellation, so this one stays to meet it.
     while (workflowInfo().historyLength < MAX_HISTORY_LENGTH || CancellationScope.current().consideredCancelled) {
       woken = false;
-      const progress = await advance(runId, misses);
+      const progress = await advance(runId, misses, tenantId);
       if (progress === 'unready' || progress === 'unknown') {
         const count = (misses[progress] ?? 0) + 1;
         if (progress === 'unknown' && count >= MAX_UNKNOWN) return progress;
@@ -57,8 +58,8 @@ export async function toolhandRun(
       waitMs = (await condition(() => woken, waitMs)) ? FIRST_WAIT_MS : Math.min(waitMs * 2, LONGEST_WAIT_MS);
     }
   } catch (error) {
-    if (isCancellation(error)) await CancellationScope.nonCancellable(() => cancel(runId));
+    if (isCancellation(error)) await CancellationScope.nonCancellable(() => cancel(runId, tenantId));
     throw error;
   }
-  await continueAsNew<typeof toolhandRun>(runId, waitMs, misses);
+  await continueAsNew<typeof toolhandRun>(runId, waitMs, misses, tenantId);
 }

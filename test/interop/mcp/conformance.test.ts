@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { defineTool, ToolError } from 'toolhand';
+import { defineTool, image, ToolError } from 'toolhand';
 import { serve } from '../../mcp/support';
 import { conformanceSuite } from './peers';
 
@@ -16,7 +17,14 @@ const saving = (name: string, ...files: string[]) =>
 
 const tools = [
   saving('test_simple_text'),
-  saving('test_image_content', 'a.png'),
+  defineTool({ name: 'test_image_content', description: 'Draws.', execute: () => image('AQID', 'image/png') }),
+  defineTool({
+    name: 'test_tool_with_progress',
+    description: 'Takes three steps.',
+    async execute(_, ctx) {
+      for (const progress of [0, 50, 100]) await sleep(50, ctx.progress({ progress, total: 100 }));
+    },
+  }),
   saving('test_audio_content', 'a.wav'),
   saving('test_embedded_resource', 'a.txt'),
   saving('test_multiple_content_types', 'a.png', 'a.json'),
@@ -27,7 +35,7 @@ const tools = [
   }),
 ];
 
-// The other scenarios need resources, prompts, logging, progress, sampling, sessions, or forms and schemas of their own.
+// The other scenarios need resources, prompts, logging, sampling, sessions, or forms and schemas of their own.
 it.each([
   'server-initialize',
   'ping',
@@ -38,6 +46,7 @@ it.each([
   'tools-call-embedded-resource',
   'tools-call-mixed-content',
   'tools-call-error',
+  'tools-call-with-progress',
   'dns-rebinding-protection',
 ])('passes the conformance scenario %s', async (scenario) => {
   const { url } = await serve({ tools });

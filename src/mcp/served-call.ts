@@ -1,0 +1,112 @@
+import type {
+  CallToolRequestParams,
+  CallToolResult,
+  ClientCapabilities,
+  InputRequiredResult,
+  Server,
+  ServerContext,
+} from '@modelcontextprotocol/server';
+import type { Approval } from '../core/events';
+import { say } from '../core/prompts';
+import { jsonSchemaShape } from '../schema/foreign-shape';
+import type { RunContext } from '../tool/context';
+import type { BoundTool } from '../tool/definition';
+import { callDirectly } from '../tool/direct';
+import { failed, type Finished, returned } from '../tool/outcome';
+import type { Elicitations, Subject } from './elicitations';
+import { APPROVAL_FORM, approvalMessage, formFor, questionMessage } from './forms';
+import type { McpServerOptions } from './options';
+import { sayOfMcp } from './prompts';
+import { serverSdk } from './sdk';
+import { contentOf, describe, progressTo, structure, writtenOf } from './wire';
+
+/** One request for a call, with what the server lends to it. */
+export interface ServedCall {
+  readonly server: Server;
+  readonly exchange: ServerContext;
+  readonly params: CallToolRequestParams;
+  readonly tool: BoundTool;
+  readonly ctx: RunContext;
+  readonly elicitations: Elicitations;
+  readonly approve: McpServerOptions['approve'];
+}
+
+/** Gives `undefined` for a tool that is not enabled. */
+export async function serveCall(call: ServedCall): Promise<CallToolResult | InputRequiredResult | undefined> {
+  const { server, exchange, params, tool, ctx } = call;
+  const written = writtenOf(params.arguments ?? {});
+  const outcome = (exchange.mcpReq.inputResponses && (await answerTo(call, written))) || (await run(call, written));
+  if ('resultType' in outcome) return outcome;
+  if (outcome.kind === 'failed' && outcome.reason === 'unknown_tool') return undefined;
+
+  const { outputSchema } = describe(tool.definition);
+  const sent = outputSchema && outcome.kind === 'returned' ? await structure(tool.definition, outcome) : outcome;
+  const result: CallToolResult = { content: [{ type: 'text', text: sent.output }] };
+  if (sent.kind === 'failed') {
+    if (sent !== outcome) {
+      const { error, reference } = sent.hidden!;
+      ctx.environment.report(error, { toolName: params.name, reference });
+    }
+    return { ...result, isError: true };
+  }
+  const { media = [], artifacts = [] } = sent;
+  for (const { name, version } of media) result.content.push(contentOf((await ctx.artifacts.load(name, version))!));
+  // What the call saved for the session would otherwise end with the request.
+  for (const name of new Set(artifacts)) {
+    if (/^(user|temp):/.test(name) || media.some((sent) => sent.name === name)) continue;
+    result.content.push(contentOf((await ctx.artifacts.load(name))!));
+  }
+  if (!('structuredContent' in sent)) return result;
+  return server.projectCallToolResult({ ...result, structuredContent: sent.structuredContent }, outputSchema);
+}
+
+async function run(call: ServedCall, written: string): Promise<Finished | InputRequiredResult> {
+  const { exchange, tool, ctx, elicitations, approve: decide } = call;
+  const takesQuestions = canElicit(call);
+  let request: InputRequiredResult | undefined;
+  const approve = async ({ toolName, arguments: args }: Approval): Promise<boolean> => {
+    const subject = subjectOf(call, 'approval', JSON.stringify(args));
+    if (decide) return (await decide({ toolName, arguments: subject.arguments }, ctx)) === true;
+    const filled = await elicitations.take(subject, exchange);
+    if (filled !== undefined) return filled && filled.approve === true;
+    request = await elicitations.ask(subject, approvalMessage(toolName, subject.arguments), APPROVAL_FORM);
+    return false;
+  };
+  const outcome = await callDirectly(tool, written, ctx, {
+    whole: true,
+    takesQuestions,
+    approve: decide || takesQuestions ? approve : undefined,
+    progress: progressTo(exchange),
+  });
+  if (outcome.kind !== 'waiting') return request ?? outcome;
+  const { question } = outcome;
+  const { form } = formFor(question.schema);
+  return elicitations.ask(subjectOf(call, 'question', written), questionMessage(question), form);
+}
+
+/** The result of a call whose method has run already, if the request brings the answer to its question. */
+async function answerTo(call: ServedCall, written: string): Promise<Finished | InputRequiredResult | undefined> {
+  const { exchange, tool, elicitations } = call;
+  if (!exchange.mcpReq.inputResponses!.question) return undefined;
+  const subject = subjectOf(call, 'question', written);
+  const filled = await elicitations.take(subject, exchange);
+  if (!filled) return failed('rejected', filled === false ? say.dismissed() : sayOfMcp.lateAnswer);
+  const shape = tool.definition.answer?.() ?? jsonSchemaShape({});
+  const { form, answerIn } = formFor(shape.schema);
+  const answer = answerIn(filled);
+  const decoded = answer === undefined ? undefined : await shape.decode(writtenOf(answer));
+  if (decoded?.ok) return returned(decoded.value);
+  const problems = decoded?.problems.map(({ path, message }) => (path ? `${path}: ${message}` : message)) ?? [];
+  return elicitations.ask(subject, ['That answer does not fit.', ...problems].join('\n'), form);
+}
+
+function subjectOf({ ctx: { tenantId, userId }, params }: ServedCall, kind: Subject['kind'], args: string): Subject {
+  return { kind, tenantId, userId, toolName: params.name, arguments: args };
+}
+
+function canElicit({ server, exchange }: ServedCall): boolean {
+  const envelope = exchange.mcpReq.envelope as Record<string, ClientCapabilities | undefined> | undefined;
+  const offer = (envelope?.[serverSdk().CLIENT_CAPABILITIES_META_KEY] ?? server.getClientCapabilities())?.elicitation;
+  // An offer that names no mode means forms.
+  return offer !== undefined && (offer.form !== undefined || offer.url === undefined);
+}

@@ -5,7 +5,7 @@ const typescript = require('typescript-eslint');
 /** A folder imports only from its own row or those above it. Within a row, only from those listed before it. */
 const layers = [
   ['core'],
-  ['schema', 'container', 'model', 'log', 'state'],
+  ['schema', 'container', 'model', 'log', 'state', 'scripts'],
   ['tool'],
   ['agent'],
   ['run'],

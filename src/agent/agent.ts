@@ -51,6 +51,8 @@ export interface AgentOptions extends InjectableOptions {
   /** A function, so that agents can name each other. */
   readonly handoffs?: () => List<Handoff>;
   readonly delegates?: () => List<Delegate>;
+  /** Lets the model call its tools from a script of its own, in a sandbox. Needs the package `quickjs-wasi`. */
+  readonly scripts?: boolean;
   // eslint-disable-next-line @typescript-eslint/no-explicit-any -- `Fits` holds them to the agent's own context.
   readonly guardrails?: Guardrails<any>;
 }
@@ -65,6 +67,7 @@ const AGENT_OPTIONS = [
   'handoffs',
   'delegates',
   'guardrails',
+  'scripts',
   'lifetime',
 ];
 

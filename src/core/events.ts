@@ -190,6 +190,8 @@ interface Logged {
     /** What the model reads. */
     output: string;
     media?: readonly Media[];
+    /** For a script, how to read `output`. Absent if the tool returned nothing. */
+    returns?: 'json' | 'text';
     failure?: FailureCause;
     /** Format 1 has only the cause. */
     reason?: FailureReason;
@@ -208,6 +210,9 @@ interface Logged {
   handoff: { to: string };
   /** The events of the delegate `to` then carry this `callId` as their `delegateCallId`. */
   delegate_started: { callId: string; to: string; input: string };
+  /** The events of the script's calls then carry this `callId` as their `delegateCallId`. */
+  script_started: { callId: string };
+  script_called: { callId: string; toolName: string; arguments: string };
   delegate_finished: { output: string };
   /** From here on the model gets `items` in place of the history so far. */
   history_compacted: HistoryState & {
@@ -251,7 +256,7 @@ interface Origin {
   readonly runId: string;
   /** The agent that was active. */
   readonly agent: string;
-  /** Inside a delegate, the id of the call that started it. */
+  /** Inside a delegate or a script, the id of the call that started it. */
   readonly delegateCallId?: string;
   /** Milliseconds since the epoch. */
   readonly at: number;

@@ -4,6 +4,17 @@ const quoted = (names: readonly string[]): string => names.map((name) => JSON.st
 const list = (problems: readonly { path: string; message: string }[]): string =>
   problems.map(({ path, message }) => `- ${path ? `${path}: ` : ''}${message}`).join('\n');
 
+interface Made {
+  readonly toolName: string;
+  readonly arguments: string;
+  readonly output?: string;
+}
+const made = (calls: readonly Made[]): string[] =>
+  calls.map(
+    ({ toolName, arguments: args, output = 'Outcome unknown.' }) =>
+      `- ${toolName} ${slice(args, 0, 500)} gave: ${slice(output, 0, 200)}`,
+  );
+
 /** Everything that the framework says to a model, apart from the wording of single problems with a value. */
 export const say = {
   done: 'Done.',
@@ -47,13 +58,10 @@ export const say = {
   attached: (name: string, mimeType: string) => `[Attached: ${JSON.stringify(name)}, ${mimeType}]`,
   unseen: '[A file was here, which you cannot see.]',
   refusedResult: "[The call was made. Its result is left out, because the model's provider refused it.]",
-  rewound: (calls: readonly { toolName: string; arguments: string; output?: string }[]) =>
+  rewound: (calls: readonly Made[]) =>
     [
       'The user took back the part of the conversation that came here. These calls in it had already been made, and whatever they changed stands:',
-      ...calls.map(
-        ({ toolName, arguments: args, output = 'Outcome unknown.' }) =>
-          `- ${toolName} ${slice(args, 0, 500)} gave: ${slice(output, 0, 200)}`,
-      ),
+      ...made(calls),
     ].join('\n'),
   uploaded: (names: readonly string[]) => `The user uploaded these files: ${quoted(names)}.`,
   readArtifact:
@@ -77,6 +85,27 @@ export const say = {
   delegateFailed: (name: string) => `${name} could not finish the task. Work that it did before may stand.`,
   badOutput: (problems: Parameters<typeof list>[0]) =>
     `That answer does not fit the required format. Fix these and answer again:\n${list(problems)}`,
+
+  script: (types: readonly string[]) =>
+    [
+      'Run TypeScript that calls the other tools as `await tools.NAME(args)` and ends in `return value`. You see only that value. Use it for five or more calls, or to filter a large result; otherwise call tools directly. A failed call throws. There are no imports, timers or network.',
+      ...types,
+    ].join('\n'),
+  returns: (description: string, type: string) => `${description}\nReturns ${type}`.trimStart(),
+  scriptFailed: (line: string | undefined, error: string, writes: readonly Made[]) =>
+    [
+      `The script failed${line ? ` on line ${line}` : ''}. ${slice(error, 0, 4000)}`,
+      writes.length
+        ? 'It had made these calls, and whatever they changed stands. Do not repeat them:'
+        : 'It had changed nothing.',
+      ...made(writes),
+    ].join('\n'),
+  scriptLog: (log: string) => `It logged:\n${log.trimEnd()}`,
+  scriptTooSlow: (ms: number) => `It computed for more than ${ms / 1000} s.`,
+  scriptTooLarge: 'It ran out of memory.',
+  scriptStuck: 'It awaits a promise that nothing will settle.',
+  scriptDiffers: 'It could not be continued, since it did not make the same calls when it was run again.',
+  noHandoffInScript: 'This tool hands the conversation on, which a script cannot do. Call it directly.',
 
   notesFull: 'There is no room for another note. Call forgetNote on one that no longer matters.',
   noNote: (topics: readonly string[]) =>

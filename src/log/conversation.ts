@@ -85,6 +85,7 @@ export class Conversation {
       case 'question_answered':
         return void (run.asked!.get(event.callId)!.answer = event);
       case 'tool_started':
+        if (!event.readOnly && !thread.calls.get(event.callId)!.started) thread.script?.writes.push(event);
         return void (thread.calls.get(event.callId)!.started = true);
       case 'tool_finished':
         this.children?.delete(event.callId);
@@ -97,8 +98,17 @@ export class Conversation {
         child.readable = thread.readable;
         child.progress = newProgress(1);
         child.add({ role: 'user', content: event.input });
-        thread.calls.get(event.callId)!.child = child;
-        return void (this.children ??= new Map()).set(event.callId, child);
+        return this.branch(thread, child);
+      }
+      case 'script_started': {
+        const script = { at: event.at, calls: [], results: [], writes: [] };
+        return this.branch(thread, new Thread(thread.agent, event.callId, thread.depth, script));
+      }
+      case 'script_called': {
+        const { callId, toolName, arguments: written, agent } = event;
+        thread.script!.calls.push(event);
+        thread.progress.unanswered++;
+        return addCall(run, thread, { callId, toolCallId: callId, toolName, written, agent });
       }
       case 'history_compacted':
         thread.counted = undefined;
@@ -131,6 +141,11 @@ export class Conversation {
         return void Object.assign(run, { status: 'failed', failure, usage, refused, withdrawn });
       }
     }
+  }
+
+  private branch(parent: Thread, child: Thread): void {
+    parent.calls.get(child.delegateCallId!)!.child = child;
+    (this.children ??= new Map()).set(child.delegateCallId!, child);
   }
 
   private begin(start: RunState['start']): void {
@@ -176,10 +191,13 @@ function addReply(run: RunState, thread: Thread, event: EventOf<'model_replied'>
   if (item.content) progress.spoke = true;
   if (callIds.length && !progress.callers.includes(agent)) progress.callers.push(agent);
   item.calls?.forEach(({ id: toolCallId, name: toolName, arguments: text }, index) => {
-    const call: Call = { callId: callIds[index]!, toolCallId, toolName, written: unparsed?.[index] ?? text, agent };
-    thread.calls.set(call.callId, call);
-    run.calls.push(call);
+    addCall(run, thread, { callId: callIds[index]!, toolCallId, toolName, written: unparsed?.[index] ?? text, agent });
   });
+}
+
+function addCall(run: RunState, thread: Thread, call: Call): void {
+  thread.calls.set(call.callId, call);
+  run.calls.push(call);
 }
 
 function addResult(thread: Thread, event: EventOf<'tool_finished'>): void {
@@ -191,6 +209,7 @@ function addResult(thread: Thread, event: EventOf<'tool_finished'>): void {
   call.result = failure ? { ...result, failed: true } : media?.length ? { ...result, media } : result;
   call.failure = failure;
   call.child = undefined;
+  if (thread.script) return void (thread.script.results.push(event), progress.unanswered--);
   progress.transfer ??= event.transfer;
   progress.final ??= event.final;
   if (found || overflow || quoted || event.media) {

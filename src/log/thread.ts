@@ -55,7 +55,16 @@ export function newProgress(request = 0): Progress {
   return { request, turns: 0, rejectedAnswers: 0, unanswered: 0, callers: [] };
 }
 
-/** One history: the main one, or a delegate's. */
+/** What a script has done, each in the order logged. */
+export interface Script {
+  readonly at: number;
+  readonly calls: EventOf<'script_called'>[];
+  readonly results: EventOf<'tool_finished'>[];
+  /** The calls that started and may have changed something. */
+  readonly writes: EventOf<'tool_started'>[];
+}
+
+/** One history: the main one, or a delegate's. A script has a thread too, with calls and no items. */
 export class Thread implements HistoryState {
   items: Item[] = [];
   /** The size of the history, which stands in for its tokens until a model has counted them. */
@@ -81,6 +90,7 @@ export class Thread implements HistoryState {
     public agent: string,
     readonly delegateCallId?: string,
     readonly depth = 0,
+    readonly script?: Script,
   ) {}
 
   add(item: Item): void {

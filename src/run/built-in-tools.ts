@@ -5,6 +5,8 @@ import type { Field } from '../core/metadata';
 import { isViewable } from '../core/items';
 import { fitsInResult, stored } from '../tool/media';
 import { checkOptions } from '../core/options';
+import { loadPeer } from '../core/peers';
+import { LIMITS } from '../scripts/protocol';
 import { say } from '../core/prompts';
 import { slice } from '../core/text';
 import { shapeOf } from '../schema/type-shape';
@@ -83,6 +85,18 @@ export function searchTool(
       ctx.actions.offer(names);
       return say.found(names);
     },
+  );
+}
+
+export const SCRIPT_TOOL = 'runScript';
+
+/** Only describes the tool. The loop runs a script, since it may pause. */
+export function scriptTool(sharedTypes: readonly string[]): ToolDefinition {
+  loadPeer('quickjs-wasi', 'An agent with scripts', () => require.resolve('quickjs-wasi/package.json'));
+  const fields: Field[] = [{ name: 'code', type: { kind: 'string', maxLength: LIMITS.codeCharacters } }];
+  return builtIn(
+    { name: SCRIPT_TOOL, description: say.script(sharedTypes), origin: 'the built-in script runner', fields },
+    () => {},
   );
 }
 

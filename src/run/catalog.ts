@@ -1,9 +1,10 @@
 import { type AgentDefinition, agentOf } from '../agent/definition';
 import { ConfigError } from '../core/errors';
+import { say } from '../core/prompts';
 import type { RunContext } from '../tool/context';
 import { checkNames, enabledOf, type ToolDefinition, toToolName, validNames } from '../tool/definition';
 import { searchTools } from '../tool/search';
-import { delegateTool, handoffTool, readArtifactTool, searchTool } from './built-in-tools';
+import { delegateTool, handoffTool, readArtifactTool, scriptTool, searchTool } from './built-in-tools';
 import type { Run } from './run';
 import type { Thread } from '../log/thread';
 
@@ -37,20 +38,22 @@ export class Catalog {
     const choice = agent.options.modelSettings?.toolChoice;
     const forced = typeof choice === 'object' ? choice.name : undefined;
 
-    const tools = [...toolsets.flat(), ...delegates];
+    const [own, script] = agent.options.scripts ? withScripts(toolsets.flat()) : [toolsets.flat(), []];
+    const tools = [...own, ...delegates];
     const asked = tools.filter(({ behaviour }) => behaviour.deferred).length;
-    const needed = tools.length - asked + handoffs.length + (asked ? SEARCH_RESULTS + 2 : 0);
+    const needed = tools.length - asked + handoffs.length + script.length + (asked ? SEARCH_RESULTS + 2 : 0);
     const isDeferred = (tool: ToolDefinition): boolean =>
       tool.name !== forced && (needed > maxTools || tool.behaviour.deferred === true);
     this.deferred = tools.filter(isDeferred);
     const search = this.deferred.length ? [searchTool(this.deferred, (query, ctx) => this.search(query, ctx))] : [];
-    this.eager = [...tools.filter((tool) => !isDeferred(tool)), ...handoffs, ...search];
+    this.eager = [...tools.filter((tool) => !isDeferred(tool)), ...handoffs, ...script, ...search];
     this.room = maxTools - this.eager.length - 1;
     this.conditional = tools.some(({ behaviour }) => behaviour.enabled);
 
     checkNames([...this.eager, ...this.deferred]);
     // An app's own tool named like the reader takes its place.
-    for (const tool of [readArtifactTool(), ...handoffs, ...search, ...tools]) this.entries.set(tool.name, tool);
+    for (const tool of [readArtifactTool(), ...handoffs, ...script, ...search, ...tools])
+      this.entries.set(tool.name, tool);
     if (forced !== undefined && !this.entries.has(forced)) {
       throw new ConfigError(`${agent.name}'s toolChoice names ${forced}, which is not one of its tools.`);
     }
@@ -84,6 +87,19 @@ export class Catalog {
     this.searched = sameOr(this.searched, await enabledOf(this.deferred, ctx));
     return (await rank(this.searched, query, toolSearch?.results ?? SEARCH_RESULTS)).map(({ name }) => name);
   }
+}
+
+/** The tools with their return types in their descriptions, and the tool that runs a script. */
+function withScripts(tools: readonly ToolDefinition[]): [ToolDefinition[], ToolDefinition[]] {
+  const { ReturnTypes } = require('../scripts/types') as typeof import('../scripts/types');
+  const types = new ReturnTypes(
+    tools.flatMap(({ behaviour, returns }) => (returns && !behaviour.deferred ? [returns().schema] : [])),
+  );
+  const typed = tools.map((tool) => {
+    const { name, description, returns } = tool;
+    return returns ? { ...tool, description: say.returns(description, types.of(returns().schema, name)) } : tool;
+  });
+  return [typed, [scriptTool(types.declarations)]];
 }
 
 function namesFor(agents: readonly AgentDefinition[], prefix = ''): string[] {

@@ -7,6 +7,11 @@ import { around } from './hooks';
 import { callModel } from './steps/model';
 import type { Run } from './run';
 import type { Thread } from '../log/thread';
+import type { BoundTool, ToolDefinition } from '../tool/definition';
+import { SCRIPT_TOOL } from './built-in-tools';
+import { delegate } from './steps/delegation';
+import { RunHost } from './steps/host';
+import { runScript } from './steps/script';
 import { callTools } from './steps/tools';
 
 type Work = Exclude<Step, { kind: 'stop' | 'pause' }>;
@@ -44,12 +49,22 @@ function take(agent: ActiveAgent, step: Work): Awaitable<void> {
     case 'callModel':
       return callModel(agent);
     case 'callTools':
-      return callTools(agent, step.calls, drive);
+      return callTools(agent, step.calls, new RunHost(agent, (tool) => conductorOf(agent, tool)));
     case 'handOff':
       return agent.run.append(agent.thread, { type: 'handoff', to: step.to });
     case 'answer':
       return answerWith(agent, step.text);
   }
+}
+
+/** How a tool that is made of other calls runs. */
+function conductorOf(agent: ActiveAgent, { name }: ToolDefinition): BoundTool['conduct'] {
+  const target = agent.catalog.delegates.get(name);
+  if (target)
+    return (call, args, hooked) =>
+      delegate(agent, { call, target, input: (args as { input: string }).input, drive, hooked });
+  if (name !== SCRIPT_TOOL) return undefined;
+  return (call, args, hooked) => runScript(agent, call, (args as { code: string }).code, hooked);
 }
 
 /** A hook can watch an agent's steps, but neither skip them nor swallow their failure. */

@@ -14,7 +14,7 @@ const MAX_DEPTH = 5;
 const OWN_FAILURES: readonly RunErrorCode[] = ['max_turns', 'invalid_output', 'refusal', 'truncated', 'guardrail'];
 
 /** An error, so that a hook does not take it for a result. */
-class Suspension extends ToolhandError {}
+export class Suspension extends ToolhandError {}
 
 export type Drive = (run: Run, thread: Thread) => Promise<void>;
 
@@ -28,22 +28,33 @@ export interface Delegation {
 }
 
 /** Starts or continues a delegate on its own thread. */
-export async function delegate(agent: ActiveAgent, delegation: Delegation): Promise<Outcome> {
-  const { run } = agent;
-  const { target, hooked } = delegation;
-  let attempt: Promise<unknown> | undefined;
-  const next = (): Promise<unknown> => (attempt = work(agent, delegation));
-  let outcome = await Promise.resolve(run.cancellation.race((async () => hooked(next))())).then(returned, thrown);
+export function delegate(agent: ActiveAgent, delegation: Delegation): Promise<Outcome> {
+  return conduct(agent.run, delegation.hooked, () => work(agent, delegation), delegation.target.name);
+}
 
-  // Whatever a hook made of it, the delegate's own end decides whether the run goes on.
+/**
+ * Runs a call that is made of other calls inside the hooks. Whatever a hook makes of it, the work's own end decides
+ * whether the run goes on.
+ * @param agentName The delegate whose own failures its parent is to hear of.
+ */
+export async function conduct(
+  run: Run,
+  hooked: Delegation['hooked'],
+  steps: () => Promise<unknown>,
+  agentName?: string,
+): Promise<Outcome> {
+  let attempt: Promise<unknown> | undefined;
+  // One thread has one driver, so a hook that asks twice gets the second turn after the first.
+  const next = (): Promise<unknown> => (attempt = attempt ? attempt.then(steps, steps) : steps());
+  let outcome = await Promise.resolve(run.cancellation.race((async () => hooked(next))())).then(returned, thrown);
   try {
     await attempt;
   } catch (error) {
     if (error instanceof Suspension) return { kind: 'waiting', on: 'delegate' };
-    const own = error instanceof RunError && OWN_FAILURES.includes(error.code);
+    const own = agentName && error instanceof RunError && OWN_FAILURES.includes(error.code);
     if (!own && !(error instanceof ToolError)) throw error;
     if (own && outcome.kind === 'failed' && outcome.hidden)
-      outcome = hide(error, 'exception', () => say.delegateFailed(target.name));
+      outcome = hide(error, 'exception', () => say.delegateFailed(agentName));
   }
   if (outcome.kind === 'failed') run.cancellation.throwIfAborted();
   return outcome;

@@ -1,5 +1,5 @@
 import { agentOf } from '../../agent/definition';
-import { ConfigError } from '../../core/errors';
+import { ConfigError, ToolError } from '../../core/errors';
 import { causeOf, type EventBody } from '../../core/events';
 import { say } from '../../core/prompts';
 import { nameOf } from '../../core/stamp';
@@ -9,14 +9,14 @@ import { closing } from '../../log/ending';
 import type { StateChange } from '../../log/journal';
 import type { ActiveCall } from '../../tool/active-call';
 import type { RunContext } from '../../tool/context';
-import type { BoundTool } from '../../tool/definition';
+import type { BoundTool, ToolDefinition } from '../../tool/definition';
 import type { Host, Rules } from '../../tool/host';
 import { type Asked, failed, type Finished, type Returned } from '../../tool/outcome';
+import { isAttachment } from '../../tool/media';
 import type { ActiveAgent } from '../active-agent';
 import { blockedBy, guardrailsOf } from '../guard';
 import { around } from '../hooks';
 import { checkAnswer } from './answer';
-import { delegate, type Drive } from './delegation';
 
 /** A run as the host of one reply's calls. */
 export class RunHost implements Host {
@@ -26,8 +26,8 @@ export class RunHost implements Host {
   #blocked?: { readonly error: unknown };
 
   constructor(
-    private readonly agent: ActiveAgent,
-    private readonly drive: Drive,
+    protected readonly agent: ActiveAgent,
+    private readonly conductorOf?: (definition: ToolDefinition) => BoundTool['conduct'],
   ) {
     const { run, ctx, definition } = agent;
     const guardrails = guardrailsOf('tool', run.setup.entry, definition);
@@ -46,15 +46,10 @@ export class RunHost implements Host {
   }
 
   find(toolName: string): BoundTool | undefined {
-    const { agent, drive } = this;
-    const tool = agent.toolbox.get(toolName);
-    const definition = tool ? undefined : agent.catalog.find(toolName);
-    if (!definition) return tool;
-    const target = agent.catalog.delegates.get(toolName);
-    const conduct: BoundTool['conduct'] =
-      target &&
-      ((call, args, hooked) => delegate(agent, { call, target, ...(args as { input: string }), drive, hooked }));
-    return { definition, target: undefined, conduct };
+    const { toolbox, catalog } = this.agent;
+    const tool = toolbox.get(toolName);
+    const definition = tool ? undefined : catalog.find(toolName);
+    return definition ? { definition, target: undefined, conduct: this.conductorOf?.(definition) } : tool;
   }
 
   callable(): Promise<string[]> {
@@ -114,7 +109,7 @@ export class RunHost implements Host {
     }, change);
   }
 
-  private resultEvent(
+  protected resultEvent(
     { callId, toolName, decision, approval }: CallRecord,
     outcome: Finished | Asked,
     active: ActiveCall | undefined,
@@ -126,9 +121,10 @@ export class RunHost implements Host {
     if (outcome.kind === 'waiting')
       return { type: 'question_asked', ...outcome.question, effects: outcome.effects, stateKeys, artifacts };
     const { overflow } = outcome;
-    const output = decision?.edited
-      ? `${say.edited(JSON.stringify(approval!.arguments))}\n${outcome.output}`
-      : outcome.output;
+    const output =
+      decision?.edited && !thread.script
+        ? `${say.edited(JSON.stringify(approval!.arguments))}\n${outcome.output}`
+        : outcome.output;
     const reason = outcome.kind === 'failed' ? outcome.reason : undefined;
     const event: EventBody = {
       type: 'tool_finished',
@@ -150,6 +146,37 @@ export class RunHost implements Host {
     const { transfer = taken, ...effects } = outcome.effects;
     if (taken === undefined || taken === transfer) return { ...event, ...outcome.effects };
     return { ...event, ...effects, output: `${output}\n${say.alreadyTransferred(taken)}` };
+  }
+}
+
+/** The same for a script's calls. They get their results whole, and cannot steer the conversation. */
+export class ScriptHost extends RunHost {
+  readonly whole = true;
+
+  override find(toolName: string): BoundTool | undefined {
+    return this.agent.toolbox.get(toolName);
+  }
+
+  override async callable(): Promise<string[]> {
+    return (await super.callable()).filter((name) => this.find(name));
+  }
+
+  override handoffName(): string {
+    throw new ToolError(say.noHandoffInScript);
+  }
+
+  override async asAnswer(outcome: Returned): Promise<Finished> {
+    return { ...outcome, effects: undefined };
+  }
+
+  protected override resultEvent(
+    call: CallRecord,
+    outcome: Finished | Asked,
+    active: ActiveCall | undefined,
+  ): EventBody {
+    const event = super.resultEvent(call, outcome, active);
+    if (event.type !== 'tool_finished' || outcome.kind !== 'returned' || outcome.value === undefined) return event;
+    return { ...event, returns: typeof outcome.value === 'string' || isAttachment(outcome.value) ? 'text' : 'json' };
   }
 }
 

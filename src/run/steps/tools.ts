@@ -4,16 +4,14 @@ import type { Call } from '../../log/thread';
 import { type Admission, admit, callTool } from '../../tool/call';
 import type { Host } from '../../tool/host';
 import type { ActiveAgent } from '../active-agent';
-import type { Drive } from './delegation';
-import { RunHost } from './host';
+import type { RunHost } from './host';
 import { Overlap } from './overlap';
 
 const MAX_CONCURRENT_CALLS = 16;
 
 /** Works through a reply's open calls in order, as far as the first that must wait. Neighbours that may, overlap. */
-export async function callTools(agent: ActiveAgent, calls: readonly Call[], drive: Drive): Promise<void> {
+export async function callTools(agent: ActiveAgent, calls: readonly Call[], host: RunHost): Promise<void> {
   const { run, catalog } = agent;
-  const host = new RunHost(agent, drive);
   const limit = run.services.options.maxConcurrentCalls ?? MAX_CONCURRENT_CALLS;
   let running: Overlap | undefined;
   try {

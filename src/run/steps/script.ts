@@ -1,0 +1,125 @@
+import { ToolError } from '../../core/errors';
+import type { EventBody } from '../../core/events';
+import { say } from '../../core/prompts';
+import { decide, openCalls } from '../../log/decide';
+import type { CallRecord, EventOf, Script, Thread } from '../../log/thread';
+import { type Delivery, LIMITS, type Report } from '../../scripts/protocol';
+import type { Outcome } from '../../tool/outcome';
+import type { ActiveAgent } from '../active-agent';
+import { conduct, Suspension } from './delegation';
+import { ScriptHost } from './host';
+import { callTools } from './tools';
+
+type End = NonNullable<Report['end']>;
+
+/**
+ * Starts or continues a script. Its calls are a thread of the log, and go down the same path as a reply's. To continue,
+ * it runs again from its start and is given the logged results in the logged order.
+ */
+export async function runScript(
+  agent: ActiveAgent,
+  call: CallRecord,
+  code: string,
+  hooked: (work: () => unknown) => unknown,
+): Promise<Outcome> {
+  const { run, thread } = agent;
+  const outcome = await conduct(run, hooked, async () => {
+    if (!call.child) await run.append(thread, { type: 'script_started', callId: call.callId });
+    const child = call.child!;
+    let end: End | undefined;
+    while (!end) end = await play({ ...agent, thread: child }, child.script!, code);
+    return valueOf(end, child);
+  });
+  if (outcome.kind !== 'returned') return outcome;
+  // The model sees the pictures and documents that the script passed on.
+  const media = call.child
+    ?.script!.results.flatMap((result) => result.media ?? [])
+    .filter(({ name }) => outcome.output.includes(name));
+  return media?.length ? { ...outcome, media } : outcome;
+}
+
+/** Gives `undefined` if the sandbox lost the script. */
+async function play(agent: ActiveAgent, script: Script, code: string): Promise<End | undefined> {
+  const { run, thread, catalog } = agent;
+  const { Sandboxed } = require('../../scripts/sandbox') as typeof import('../../scripts/sandbox');
+  const host = new ScriptHost(agent);
+  // What was in time once must not be late on a slower machine.
+  const ms = LIMITS.ms * (script.calls.length ? 3 : 1);
+  const sandboxed = new Sandboxed({
+    code,
+    toolNames: catalog.toolsets.flat().map(({ name }) => name),
+    at: script.at,
+    ms,
+  });
+  try {
+    for (let made = 0, delivered = 0, end: End | undefined; ;) {
+      if (!end) {
+        const deliveries = script.results.slice(delivered, made ? undefined : 0).map(deliveryOf);
+        // A result can be given only for a call that the script has made again.
+        const due = deliveries.findIndex(({ index }) => index >= made);
+        if (due === 0) return { error: say.scriptDiffers };
+        if (due > 0) deliveries.length = due;
+        const report = await run.cancellation.race(sandboxed.step(deliveries));
+        if (!report) return undefined;
+        delivered += deliveries.length;
+        const fresh: EventBody[] = [];
+        for (const [toolName, json] of report.calls) {
+          const logged = script.calls[made++];
+          if (!logged)
+            fresh.push({
+              type: 'script_called',
+              callId: `${thread.delegateCallId}.${made}`,
+              toolName: toolName.slice(0, 100),
+              arguments: json,
+            });
+          else if (logged.toolName !== toolName.slice(0, 100) || logged.arguments !== json)
+            return { error: say.scriptDiffers };
+        }
+        if (made > LIMITS.calls) return { error: say.scriptDiffers };
+        if ((end = report.end)?.error !== undefined) return end;
+        if (fresh.length) await run.append(thread, ...fresh);
+        if (!end && made && delivered < script.results.length) continue;
+        if (made < script.calls.length) return { error: say.scriptDiffers };
+      }
+
+      const open = openCalls(thread);
+      if (!open.length) return end ?? { error: say.scriptStuck };
+      await callTools(agent, open, host);
+      const isStalled = decide(thread).kind === 'pause' && (end || delivered === script.results.length);
+      if (isStalled || run.setup.shouldYield?.())
+        throw new Suspension('The script has paused. It goes on when the run does.');
+      run.cancellation.throwIfAborted();
+    }
+  } finally {
+    sandboxed.dispose();
+  }
+}
+
+function deliveryOf({ callId, output, failure, returns, at }: EventOf<'tool_finished'>): Delivery {
+  const index = Number(callId.slice(callId.lastIndexOf('.') + 1)) - 1;
+  return { index, kind: failure ? 'failure' : (returns ?? 'nothing'), text: output, at };
+}
+
+/** What the model is to read. A failure names the line, and the writes that stand. */
+function valueOf({ json, error, log }: End, { script, calls }: Thread): unknown {
+  const edits = [...calls.values()].filter(({ decision, result }) => decision?.edited && result);
+  const notes = [
+    log ? say.scriptLog(log) : [],
+    edits.map(({ toolName, written }) => `${toolName}: ${say.edited(written)}`),
+  ].flat();
+  if (error === undefined) {
+    const value: unknown = json === undefined ? undefined : JSON.parse(json);
+    return notes.length ? [json ?? say.done, ...notes].join('\n') : value;
+  }
+  const writes = script!.writes.map(({ callId, toolName }) => {
+    const { written, result } = calls.get(callId)!;
+    return { toolName, arguments: written, output: result?.content };
+  });
+  const line = /\bscript:(\d+)/.exec(error)?.[1];
+  const message = error.replace(/\n\s+at .*/s, '').trim();
+  const limit = {
+    'InternalError: interrupted': say.scriptTooSlow(LIMITS.ms),
+    'InternalError: out of memory': say.scriptTooLarge,
+  }[message];
+  throw new ToolError([say.scriptFailed(line, limit ?? message, writes), ...notes].join('\n'));
+}

@@ -1,0 +1,59 @@
+import { LIMITS } from './protocol';
+
+/**
+ * Runs inside the sandbox before a script does, and gives the functions through which it is driven. It takes what it
+ * needs first, so that a script which changes a built-in spoils only its own work.
+ */
+export const PRELUDE = `(names) => {
+  const { parse, stringify } = JSON;
+  const waiting = [];
+  let calls = [], end, log = '', sent = 0;
+  const plain = (_, value) =>
+    typeof value === 'bigint' ? String(value) : value instanceof Set ? [...value] : value instanceof Map ? Object.fromEntries(value)
+    : value instanceof Error ? String(value) : value instanceof Promise ? fail('A promise cannot be sent. Await it first.') : value;
+  const fail = (message) => { throw new Error(message); };
+  const call = (name) => (args = {}) => {
+    const failure = new Error();
+    return new Promise((resolve, reject) => {
+      const json = stringify(args, plain) ?? 'null';
+      if (waiting.length >= ${LIMITS.calls}) fail('A script may make ${LIMITS.calls} calls.');
+      if ((sent += json.length) > ${LIMITS.outputCharacters}) fail('The arguments of the calls are too large.');
+      waiting.push({ resolve, reject, failure });
+      calls.push([name, json]);
+    });
+  };
+  const known = Object.fromEntries(parse(names).map((name) => [name, call(name)]));
+  globalThis.tools = new Proxy(known, {
+    get: (_, name) => Object.hasOwn(known, name) ? known[name] : typeof name === 'string' && name !== 'then' ? call(name) : undefined,
+  });
+  const print = (...values) => {
+    if (log.length < ${LIMITS.logCharacters}) log += values.map((one) => typeof one === 'string' ? one : stringify(one, plain)).join(' ') + '\\n';
+  };
+  globalThis.console = { log: print, info: print, warn: print, error: print };
+  for (const name of ['WeakRef', 'FinalizationRegistry', 'performance', 'Atomics', 'SharedArrayBuffer']) delete globalThis[name];
+  for (const { prototype } of [Number, BigInt, Date]) {
+    for (const name of Object.getOwnPropertyNames(prototype).filter((name) => name.startsWith('toLocale'))) {
+      prototype[name] = () => fail(name + ' is not available. Use toFixed or toISOString.');
+    }
+  }
+  const describe = (error) => error instanceof Error ? String(error) + '\\n' + error.stack : String(stringify(error, plain));
+  return {
+    run(script) {
+      script().then((value) => {
+        const json = stringify(value, plain);
+        end = json?.length > ${LIMITS.outputCharacters} ? { error: 'The returned value is too large.' } : { json };
+      }).catch((error) => { end = { error: describe(error) }; });
+    },
+    deliver(index, kind, text) {
+      const { resolve, reject, failure } = waiting[index];
+      waiting[index] = undefined;
+      if (kind === 'failure') reject(Object.assign(failure, { message: text }));
+      else resolve(kind === 'json' ? parse(text) : kind === 'text' ? text : undefined);
+    },
+    report() {
+      const report = stringify({ calls, end: end && { ...end, log: log.slice(0, ${LIMITS.logCharacters}) } });
+      calls = [];
+      return report;
+    },
+  };
+}`;

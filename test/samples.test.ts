@@ -21,6 +21,12 @@ test.each([
     'subclassing',
     ['- email: ', '"welcomed":["sales@example.com"]', '{"name":"Sales desk","email":"sales@example.com"}'],
   ],
+  [
+    'evaluations',
+    ['TaskManager', 'ShopAssistant', 'Secretary', 'Cook', 'Analyst', 'FrontDesk'].map(
+      (agent) => `${agent}: 2 of 2 trials passed`,
+    ),
+  ],
 ])('%s', async (name, expected) => {
   const output = await sample(name);
   for (const text of expected) expect(output).toContain(text);

@@ -1,17 +1,20 @@
 import { type Model, openai, type RunResult, type RunStream } from 'toolhand';
 import { scriptedModel, type ScriptedReply } from 'toolhand/testing';
 
-const live = Boolean(process.env.OPENAI_API_KEY || process.env.OPENAI_BASE_URL);
+export const live = Boolean(process.env.OPENAI_API_KEY || process.env.OPENAI_BASE_URL);
+
+export function announceModel(): void {
+  console.log(
+    live
+      ? `Model: ${openai().name}`
+      : "The model's replies are scripted; everything else is real. Set OPENAI_API_KEY or OPENAI_BASE_URL for a real model.",
+  );
+}
 
 /** A real model if one is configured, and otherwise the sample's script. The first line of output says which. */
 export function modelOr(script: ScriptedReply[]): Model {
-  const model = live ? openai() : scriptedModel(script);
-  console.log(
-    live
-      ? `Model: ${model.name}`
-      : "The model's replies are scripted; everything else is real. Set OPENAI_API_KEY or OPENAI_BASE_URL for a real model.",
-  );
-  return model;
+  announceModel();
+  return live ? openai() : scriptedModel(script);
 }
 
 /** With a real model, a prompt on the command line replaces the sample's own. */

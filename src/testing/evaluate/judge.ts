@@ -1,0 +1,78 @@
+import { outputFormat } from '../../agent/output';
+import { messageOf, ModelError } from '../../core/errors';
+import type { Bill } from '../../core/events';
+import { addUsage, NO_USAGE } from '../../core/items';
+import type { Model } from '../../model/model';
+import { serialize } from '../../schema/serialize';
+import { say } from '../prompts';
+
+/** A judge's verdict. */
+export interface Judgement {
+  readonly rubric: string;
+  readonly reason: string;
+  readonly pass: boolean;
+}
+
+/** The reason comes first, so that the verdict can follow from it. */
+const FIELDS = [
+  { name: 'reason', type: { kind: 'string' } },
+  { name: 'pass', type: { kind: 'boolean' } },
+] as const;
+
+/** Judges one trial, and keeps what that took. */
+export class Judging {
+  readonly bills: Bill[] = [];
+  readonly judgements: Judgement[] = [];
+  readonly #asked: Promise<Judgement>[] = [];
+
+  constructor(
+    private readonly model: () => Model,
+    private readonly signal: AbortSignal = new AbortController().signal,
+  ) {}
+
+  /** Rejects if the rubric is not met, and with a `ModelError` if no verdict came. */
+  judge(rubric: string, evidence: () => object): Promise<Judgement> {
+    const verdict = this.ask(rubric, evidence);
+    verdict.catch(() => {});
+    this.#asked.push(verdict);
+    return verdict;
+  }
+
+  /** Waits for every verdict and throws the first failure, so that a forgotten `await` cannot pass a trial. */
+  async finish(): Promise<void> {
+    await Promise.allSettled(this.#asked);
+    for (const verdict of this.#asked) await verdict;
+  }
+
+  private async ask(rubric: string, evidence: () => object): Promise<Judgement> {
+    if (typeof rubric !== 'string' || !rubric.trim()) throw new TypeError('judge needs a rubric, as text.');
+    const model = this.model();
+    const format = outputFormat({ type: { kind: 'object', fields: [...FIELDS] } });
+    const items = [{ role: 'user', content: serialize(evidence()) }] as const;
+    const request = { instructions: say.judge(rubric), items, output: format.request, signal: this.signal };
+    const reply = await model
+      .respond({ ...request, tools: [], hostedTools: [], settings: {} })
+      .catch((cause: unknown) => {
+        throw new ModelError(`The judge gave no verdict: ${messageOf(cause)}`, { cause });
+      });
+    const { model: name = model.name, provider = model.provider } = reply;
+    this.bills.push({ model: name, asked: model.name, provider, usage: addUsage(NO_USAGE, reply.usage) });
+    const decoded = reply.finish === 'stop' ? await format.decode(reply.text) : undefined;
+    if (!decoded?.ok)
+      throw new ModelError(`The judge gave no verdict, but: ${(reply.refusal ?? reply.text).slice(0, 200)}`);
+    const judgement = { rubric, ...(decoded.value as Omit<Judgement, 'rubric'>) };
+    this.judgements.push(judgement);
+    if (judgement.pass) return judgement;
+    throw new RubricNotMet(`The judge found this not met: ${rubric}`, judgement.reason);
+  }
+}
+
+/** The reason is kept out of the message, so that the trials which miss one rubric are grouped. */
+export class RubricNotMet extends Error {
+  constructor(
+    message: string,
+    readonly reason: string,
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,38 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { StoreError } from '../../core/errors';
+import { newId } from '../../core/ids';
+import { type SessionRef, sessionLog } from '../../log/names';
+import type { Store } from '../../log/store';
+import { openStore } from '../../store/open';
+
+export const TRIALS = '.toolhand/trials.db';
+const LEASE_MS = 10_000;
+
+export function openTrials(location: string): Store {
+  if (location === TRIALS) {
+    mkdirSync('.toolhand', { recursive: true, mode: 0o700 });
+    writeFileSync('.toolhand/.gitignore', '*\n');
+  }
+  return openStore(location);
+}
+
+/** Copies a session with its runs, state and artifacts. It replaces the same trial of an earlier evaluation. */
+export async function copySession(session: SessionRef, from: Store, to: Store): Promise<void> {
+  const log = sessionLog(session);
+  const [owner, holder] = [`log:${log.id}` as const, newId()];
+  await to.deleteLog(log.id);
+  await to.acquire(log, holder, LEASE_MS);
+  const outcome = await to.commit({
+    log: { id: log.id, holder, seq: 0, events: await from.readEvents(log.id, 0), title: session.id },
+    runs: await from.listRuns({ logId: log.id }),
+    state: (await from.readState([owner])).map((entry) => ({ ...entry, expected: undefined })),
+  });
+  await to.release(log.id, holder);
+  if (outcome !== 'saved') throw new StoreError('another process is saving a trial of the same name');
+  for (const name of await from.listArtifacts(owner)) {
+    // Results name their media by version, so a version that is gone still takes up its number.
+    const newest = (await from.loadArtifact(owner, name))!;
+    for (let version = 0; version <= newest.version; version++)
+      await to.saveArtifact(owner, (await from.loadArtifact(owner, name, version)) ?? { ...newest, data: Buffer.of() });
+  }
+}

@@ -1,0 +1,146 @@
+import type { AgentClass } from '../../agent/agent';
+import { ModelError } from '../../core/errors';
+import { addUsage, type Item, NO_USAGE, textOf, type Usage } from '../../core/items';
+import type { SessionRef } from '../../log/names';
+import type { Store } from '../../log/store';
+import { costOf } from '../../model/prices';
+import { itemsOf } from '../../run/input';
+import { RunError, type RunResult, type RunSoFar } from '../../run/result';
+import { Runner } from '../../runner';
+import { openStore } from '../../store/open';
+import { type Judgement, Judging } from './judge';
+import { type Case, contextOf, type EvaluateOptions, type Trial, turnsOf } from './options';
+
+export type Spending = { readonly usage: Usage; readonly cost?: number | undefined };
+export type TrialOptions = Omit<
+  EvaluateOptions<unknown, unknown>,
+  'cases' | 'repeat' | 'minPass' | 'baseline' | 'concurrency' | 'saveFailed'
+>;
+
+/** How one trial went. With `'error'`, a provider failed, which says nothing of the agent. */
+export interface TrialOutcome extends Spending {
+  readonly status: 'passed' | 'failed' | 'error';
+  readonly thrown?: unknown;
+  readonly judging: Spending;
+  readonly judgements: readonly Judgement[];
+  /** The time that the agent took, without the checks. */
+  readonly ms: number;
+  /** The last run. */
+  readonly runId?: string;
+  /** Kept only if the trial did not pass. */
+  readonly store?: Store;
+}
+
+/** The cost is unknown if that of any part is. */
+export function sum(parts: readonly Spending[]): Spending {
+  const usage = parts.reduce((total, part) => addUsage(total, part.usage), NO_USAGE);
+  if (parts.some(({ cost, usage }) => cost === undefined && usage.requests > 0)) return { usage };
+  return { usage, cost: parts.reduce((total, { cost = 0 }) => total + cost, 0) };
+}
+
+/** Plays a case on a runner of its own, and checks it. Rejects only for a fault in the evaluation itself. */
+export async function runTrial(
+  agent: AgentClass,
+  testCase: Case,
+  session: SessionRef,
+  options: TrialOptions,
+): Promise<TrialOutcome> {
+  const { check, model: choice, judgeModel, signal, ...rest } = options;
+  const { maxTurns, maxRequests, tokenBudget, costBudget, ...runnerOptions } = rest;
+  const model = typeof choice === 'function' ? choice(testCase) : choice;
+  const context = await contextOf(testCase);
+  const store = openStore(':memory:');
+  // The model goes to each run and not to the runner, which would close it under the other trials.
+  await using runner = new Runner({ debug: true, ...runnerOptions, store });
+  const each = { context, model, signal };
+  const limits = { maxTurns, maxRequests, tokenBudget, costBudget };
+  const judging = new Judging(() => runner.services.model(judgeModel ?? model), signal);
+  const inputs = turnsOf(testCase);
+  const turns: RunResult<unknown>[] = [];
+  const start = performance.now();
+  let ms: number | undefined;
+
+  const end = (status: TrialOutcome['status'], thrown?: unknown, failedRun?: RunSoFar): TrialOutcome => {
+    const runs = failedRun ? [...turns, failedRun] : turns;
+    return {
+      ...sum(runs),
+      status,
+      thrown,
+      judging: sum(judging.bills.map((bill) => ({ usage: bill.usage, cost: costOf([bill], options.prices) }))),
+      judgements: judging.judgements,
+      ms: ms ?? performance.now() - start,
+      runId: runs.at(-1)?.runId,
+      store: status === 'passed' ? undefined : store,
+    };
+  };
+
+  try {
+    for (const input of inputs) {
+      const files = turns.length ? undefined : testCase.files;
+      let result = await runner.run(agent, input, { ...each, ...limits, session, files });
+      for (let decisions; (decisions = await decide(testCase, result));)
+        result = await runner.resume(agent, result.runId, { ...each, ...decisions });
+      if (turns.push(result) < inputs.length && result.status === 'paused')
+        return end('failed', new Error(`Turn ${turns.length} stayed paused. Give the case approve or answer.`));
+    }
+  } catch (error) {
+    if (!(error instanceof RunError)) throw error;
+    return end(error.code === 'model' ? 'error' : 'failed', error, error.run);
+  }
+  ms = performance.now() - start;
+
+  try {
+    const trial = trialOf(turns, { context, case: testCase, judge: (rubric) => judging.judge(rubric, evidence) });
+    const evidence = (): object => evidenceOf(inputs.map(itemsOf), trial);
+    if ((await check(trial)) === false) throw new Error('check returned false.');
+    await judging.finish();
+    return end('passed');
+  } catch (error) {
+    await judging.finish().catch(() => {});
+    return end(error instanceof ModelError ? 'error' : 'failed', error);
+  }
+}
+
+/** The case's decisions on what a run waits for, or nothing if it has none. */
+async function decide({ approve, answer }: Case, result: RunResult<unknown>): Promise<object | undefined> {
+  const decisions = { approve: [] as string[], reject: [] as string[], answers: {} as Record<string, unknown> };
+  const approvals = approve === undefined ? [] : result.approvals;
+  const questions = answer ? result.questions : [];
+  for (const call of approvals) {
+    const approved = typeof approve === 'function' ? await approve(call) : approve;
+    decisions[approved ? 'approve' : 'reject'].push(call.callId);
+  }
+  for (const question of questions) decisions.answers[question.callId] = await answer!(question);
+  return approvals.length || questions.length ? decisions : undefined;
+}
+
+function trialOf(
+  turns: readonly RunResult<unknown>[],
+  more: Pick<Trial<unknown, unknown>, 'context' | 'case' | 'judge'>,
+): Trial<unknown, unknown> {
+  const last = turns.at(-1)!;
+  const { runId, status, approvals, questions, lastAgent } = last;
+  const { usage, cost } = sum(turns);
+  return {
+    ...{ runId, status, approvals, questions, lastAgent, usage, cost, turns, ...more },
+    calls: turns.flatMap(({ calls }) => calls),
+    // Getters, as on a result: the answer of a paused run throws.
+    get finalOutput() {
+      return last.finalOutput;
+    },
+    get artifacts() {
+      return last.artifacts;
+    },
+    toInputList: () => last.toInputList(),
+  };
+}
+
+/** What a judge reads. It has no ids, so that recorded traffic matches it again. */
+function evidenceOf(inputs: readonly Item[][], { turns }: Trial<unknown, unknown>): object {
+  const record = turns.map(({ calls, finalOutput }, at) => ({
+    asked: inputs[at]!.map(textOf).join('\n'),
+    calls: calls.map(({ toolName, arguments: args, output }) => ({ toolName, arguments: args, output })),
+    answer: finalOutput,
+  }));
+  return { ...(record.length > 1 && { earlierTurns: record.slice(0, -1) }), ...record.at(-1) };
+}

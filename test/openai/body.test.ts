@@ -179,12 +179,12 @@ it("shortens another provider's long call ids only where there is a limit", asyn
 });
 
 it('serialises an old item once, and sends each request as a prefix of the next', async () => {
-  const calls = jest.fn(() => undefined);
-  const first = Object.defineProperty({ role: 'assistant', content: 'Hi' }, 'calls', { get: calls }) as Item;
+  const echo = jest.fn(() => undefined);
+  const first = Object.defineProperty({ role: 'assistant', content: 'Hi' }, 'echo', { get: echo }) as Item;
   const { ask, requests } = scripted(chat, completion({ content: 'ok' }));
   await ask({ instructions: 'Be brief.', tools, items: [first] });
   await ask({ instructions: 'Be brief.', tools, items: [first, ...turn('a')] });
-  expect(calls).toHaveBeenCalledTimes(1);
+  expect(echo).toHaveBeenCalledTimes(1);
   expect(requests[1]!.text.startsWith(requests[0]!.text.slice(0, -2))).toBe(true);
 });
 

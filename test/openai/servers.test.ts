@@ -219,6 +219,12 @@ onBothClients((client) => {
     );
   });
 
+  it('stays on Chat Completions if the server has nothing else', async () => {
+    const { ask } = scripted({}, pointer, failing(404, 'Not found'), completion({ content: 'ok' }));
+    await expect(ask()).rejects.toThrow('Please use');
+    expect((await ask()).text).toBe('ok');
+  });
+
   it('stays on the API that the app chose', async () => {
     await expect(scripted({ api: 'chat' }, pointer, response([])).ask()).rejects.toThrow('Please use');
   });

@@ -1,5 +1,5 @@
 import { ConfigError } from '../../core/errors';
-import type { Item } from '../../core/items';
+import type { AssistantItem, Item } from '../../core/items';
 import { memo } from '../../core/memo';
 import type { JsonSchema } from '../../core/types';
 import type { ModelRequest, ToolSpec } from '../../model/model';
@@ -17,6 +17,7 @@ const RESERVED = ['messages', 'input', 'tools', 'stream'];
 /** Writes request bodies. Each item, tool and output format is serialised once, however often it is sent. */
 export class BodyWriter {
   private readonly item = memo((item: Item) => listed(this.api.entries(filled(item), this.target)));
+  private readonly isEmpty = (item: AssistantItem): boolean => !item.calls?.length && !this.item(item);
   private readonly schema = memo((schema: JsonSchema) => wireSchema(schema, this.target.strict, this.target));
   private readonly tool = memo((tool: ToolSpec) => this.define(tool, this.schema(tool.parameters)));
 
@@ -52,10 +53,7 @@ export class BodyWriter {
     const hosted = request.hostedTools.length > 0 ? listed(request.hostedTools.map((tool) => tool.hosted)) : '';
     const tools = joined(this.tools(specs), hosted);
     const { instructions, items } = target.alternates
-      ? alternating(
-          request.instructions,
-          shown.filter((item) => item.role !== 'assistant' || this.item(item)),
-        )
+      ? alternating(request.instructions, shown, this.isEmpty)
       : { instructions: request.instructions, items: shown };
     const fields = api.fields(request, instructions, target);
     // Both are refused in a request without tools.
@@ -72,21 +70,25 @@ export class BodyWriter {
       body += `"${field}":{${joined(others, members)}},`;
       fields[field] = undefined;
     }
-    body += joined(membersOf(fields), `"${api.historyField}":[${this.history(instructions, items, late)}]`);
-    return tools && choice && !fields.tool_choice ? `${body},"tool_choice":${JSON.stringify(choice)}}` : `${body}}`;
+    const end = tools && choice && !fields.tool_choice ? `],"tool_choice":${JSON.stringify(choice)}}` : ']}';
+    // One join copies a long history once, where adding to a string would build a chain for the transport to undo.
+    const pieces = this.history(instructions, items, late);
+    pieces[0] = `${body}${joined(membersOf(fields), `"${api.historyField}":[`)}${pieces[0] ?? ''}`;
+    pieces[pieces.length - 1] += end;
+    return pieces.join();
   }
 
-  private history(instructions: string, items: readonly Item[], late: Offer['late']): string {
+  private history(instructions: string, items: readonly Item[], late: Offer['late']): string[] {
     if (instructions !== this.preamble.instructions)
       this.preamble = { instructions, json: listed(this.api.preamble(instructions)) };
-    let history = this.preamble.json;
+    const pieces = this.preamble.json ? [this.preamble.json] : [];
     for (let position = 0; position <= items.length; position++) {
       const tools = late?.get(position);
-      if (tools)
-        history = joined(history, `{"type":"additional_tools","role":"developer","tools":[${this.tools(tools)}]}`);
-      if (position < items.length) history = joined(history, this.item(items[position]!));
+      if (tools) pieces.push(`{"type":"additional_tools","role":"developer","tools":[${this.tools(tools)}]}`);
+      const json = position < items.length && this.item(items[position]!);
+      if (json) pieces.push(json);
     }
-    return history;
+    return pieces;
   }
 
   private define(tool: ToolSpec, parameters: WireSchema): string {

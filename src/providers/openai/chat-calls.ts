@@ -38,17 +38,20 @@ export class ChatCalls {
   constructor(private readonly listener: Listener) {}
 
   add(delta: CallDelta, whole: boolean): void {
-    const [index, id, name] = [delta.index ?? undefined, delta.id ?? '', delta.function?.name ?? ''];
+    const index = delta.index ?? undefined;
+    const id = delta.id ?? '';
+    const name = delta.function?.name ?? '';
     const given = delta.function?.arguments ?? '';
     const text = typeof given === 'string' ? given : JSON.stringify(given);
     const draft = whole ? this.begin(index, id, name) : this.draftFor(index, id, name, text);
     draft.id ||= id;
     draft.name ||= name;
     draft.arguments += text;
-    draft.untold += text;
     if (!whole && text.trim()) draft.last = text;
     if (delta.extra_content) draft.extra = delta.extra_content;
-    if (!this.listener.onArguments || !draft.name) return;
+    if (!this.listener.onArguments) return;
+    draft.untold += text;
+    if (!draft.name) return;
     // What is empty so far may be a placeholder.
     if (draft.untold.length === draft.arguments.length && NO_ARGUMENTS.test(draft.untold)) return;
     const position = this.drafts.lastIndexOf(draft);

@@ -98,9 +98,12 @@ export class Endpoint {
       return respondWithoutFormat(request, this.respond, this.maxTools);
     }
     if (silentWindow) this.#checkLength(request);
-    const route = this.#route;
-    return MediaView.isNeeded(request.items) ? this.#sendWithMedia(route, request) : this.#send(route, request);
+    return this.#ask(this.#route, request);
   };
+
+  #ask(route: Route, request: ModelRequest): Promise<ModelReply> {
+    return MediaView.isNeeded(request.items) ? this.#sendWithMedia(route, request) : this.#send(route, request);
+  }
 
   #routeOver(name: keyof typeof APIS): Route {
     const api = APIS[name];
@@ -163,8 +166,19 @@ export class Endpoint {
       }
       const error = requestError(thrown, `${this.name} at ${this.#url.host}`, (text) => connection.redact(text));
       if (api !== chat || this.#chosen || !wantsResponses(error)) throw error;
-      if (this.#route === route) this.#route = this.#routeOver('responses');
-      return await this.respond(request);
+      return await this.#moveToResponses(request, error);
+    }
+  }
+
+  /** The move lasts only if it works, since an error can also quote a user's words. */
+  async #moveToResponses(request: ModelRequest, refusal: ModelError): Promise<ModelReply> {
+    const route = this.#routeOver('responses');
+    try {
+      const reply = await this.#ask(route, request);
+      this.#route = route;
+      return reply;
+    } catch (error) {
+      throw error instanceof ModelError && error.status === 404 ? refusal : error;
     }
   }
 }

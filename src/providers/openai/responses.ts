@@ -51,7 +51,8 @@ export const responses: Api = {
 function entries(item: Item | ShownResult, target: Target): Fields[] {
   if (item.role === 'assistant') return replay(item, target);
   if (item.role === 'tool') {
-    const [text, { parts }] = [resultText(item), item as ShownResult];
+    const text = resultText(item);
+    const { parts } = item as ShownResult;
     const output = parts ? [{ type: 'input_text', text }, ...parts.map(part)] : text;
     return [{ type: 'function_call_output', call_id: callId(item.callId, target), output }];
   }

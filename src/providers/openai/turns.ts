@@ -13,12 +13,17 @@ const joins = new WeakMap<Item, { readonly first: Item; readonly turn: Item }>()
  * A history in the order that the strictest chat templates ask for. System text comes only first. Then the user and
  * the assistant take turns, the user begins, only the assistant follows a result, and the assistant is next.
  */
-export function alternating(instructions: string, items: readonly Item[]): { instructions: string; items: Item[] } {
+export function alternating(
+  instructions: string,
+  items: readonly Item[],
+  isEmpty: (item: AssistantItem) => boolean,
+): { instructions: string; items: Item[] } {
   const turns: Item[] = [];
   for (const item of items) {
     const last = turns.at(-1);
     if (item.role === 'tool') turns.push(item);
     else if (item.role === 'assistant') {
+      if (isEmpty(item)) continue;
       if (!last) turns.push(OPENING);
       turns.push(last?.role === 'assistant' ? joined(turns.pop()!, item) : item);
     } else if (!last && item.role === 'system' && typeof item.content === 'string') {

@@ -13,3 +13,8 @@ export function newId(): string {
 export function digest(text: string): string {
   return nodeCrypto().createHash('sha256').update(text).digest('base64url');
 }
+
+/** An id for a call in a history, which every provider takes. */
+export function newCallId(): string {
+  return `call_${newId().replaceAll('-', '')}`;
+}

@@ -9,6 +9,7 @@ import { RunError } from './result';
 import type { Services } from './services';
 
 const POLL_MS = 60;
+const LONGEST_POLL_MS = 500;
 const PAGE = 200;
 
 export interface FollowOptions extends Claim {
@@ -18,15 +19,19 @@ export interface FollowOptions extends Claim {
   readonly signal?: AbortSignal;
 }
 
-/**
- * A run's events, up to its end or the pause that it is in. Throws if the process that had it has died.
- * @param check Called whenever there is nothing to do but wait.
- */
+export interface Following {
+  /** Called whenever there is nothing to do but wait. */
+  check?(record: RunRecord): Promise<void>;
+  /** The follower needs no live events, so the store is asked less and less often, and the run writes none for it. */
+  readonly isPatient?: boolean;
+}
+
+/** A run's events, up to its end or the pause that it is in. Throws if the process that had it has died. */
 export async function* follow(
   services: Services,
   runId: string,
   { after = -1, signal, ...claim }: FollowOptions,
-  check?: (record: RunRecord) => Promise<void>,
+  { check, isPatient }: Following = {},
 ): AsyncGenerator<Followed> {
   if (!Number.isSafeInteger(after)) throw new ConfigError(`after must be the seq of an event, not ${after}.`);
   const { store, live, closing } = services;
@@ -34,7 +39,7 @@ export async function* follow(
   const leaving = new Cancellation();
   if (signal) leaving.follow(signal);
   try {
-    for (let position = -1, isMarked = false, wasUnheld = false; ;) {
+    for (let position = -1, isMarked = false, wasUnheld = false, idle = 0; ;) {
       closing.throwIfAborted();
       leaving.throwIfAborted();
       const record = await findRun(store, runId, claim);
@@ -57,7 +62,7 @@ export async function* follow(
       }
 
       const head = status === 'queued' ? undefined : await store.readHead(logId);
-      if (status === 'running') {
+      if (status === 'running' && !isPatient) {
         if (!isMarked) await store.markRun(runId, 'followed');
         isMarked = true;
         for (const stored of await store.readLive(logId, position)) {
@@ -74,7 +79,9 @@ export async function* follow(
       if (isUnheld && wasUnheld) await checkAlive(store, record);
       wasUnheld = isUnheld;
       await check?.(record);
-      await leaving.race(new Promise((resolve) => setTimeout(resolve, POLL_MS)));
+      idle = reader.next === next ? idle + 1 : 0;
+      const ms = isPatient ? Math.min((POLL_MS / 2) * 1.3 ** idle, LONGEST_POLL_MS) : POLL_MS;
+      await leaving.race(new Promise((resolve) => setTimeout(resolve, ms)));
     }
   } finally {
     leaving.unfollow();

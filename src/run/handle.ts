@@ -63,14 +63,13 @@ export class RunHandle<O = string> {
         if (result.status === 'done' || result.approvals.length + result.questions.length)
           return result as RunResult<O>;
       }
-      for await (const { seq } of this.follow({ after, signal })) after = seq ?? after;
+      for await (const { seq } of this.watch({ after, signal }, true)) after = seq ?? after;
     }
   }
 
   /** Its events, live text included, up to its end or the pause that it is in. Leaving does not stop the run. */
   follow(options: Omit<FollowOptions, 'userId'> = {}): AsyncGenerator<Followed> {
-    const check = this.#driver.check?.bind(this.#driver);
-    return follow(this.#services, this.runId, { ...options, ...this.#claim }, check);
+    return this.watch(options, false);
   }
 
   /** The logged events, less the first `skip`, through any pauses to the run's end. Throws at the end if it failed. */
@@ -78,7 +77,7 @@ export class RunHandle<O = string> {
     if (!Number.isSafeInteger(skip) || skip < 0) throw new ConfigError(`skip must be a count of events, not ${skip}.`);
     for (let after: number | undefined; ;) {
       const record = await this.read();
-      for await (const { seq, ...event } of this.follow({ after, signal })) {
+      for await (const { seq, ...event } of this.watch({ after, signal }, true)) {
         after = seq ?? after;
         if (seq !== undefined && skip-- <= 0) yield event as LoggedEvent;
       }
@@ -114,6 +113,11 @@ export class RunHandle<O = string> {
   /** Continues a failed run from its last step, as after an outage of the model. */
   async retry(): Promise<void> {
     await this.#driver.retry(await this.read());
+  }
+
+  private watch(options: FollowOptions, isPatient: boolean): AsyncGenerator<Followed> {
+    const check = this.#driver.check?.bind(this.#driver);
+    return follow(this.#services, this.runId, { ...options, ...this.#claim }, { check, isPatient });
   }
 
   private async decide(decisions: Decisions): Promise<void> {

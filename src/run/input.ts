@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
 import { ConfigError } from '../core/errors';
-import type { Item, Part } from '../core/items';
+import { newCallId } from '../core/ids';
+import type { Item, Part, ToolCall } from '../core/items';
 import { isName, MAX_NAME_LENGTH, runLog, type SessionRef, sessionLog } from '../log/names';
 import type { LogRef } from '../log/store';
 import { checkOptions } from '../core/options';
@@ -74,7 +75,20 @@ export function itemsOf(input: RunInput): Item[] {
     return Array.isArray(item.content) ? structuredClone(item) : { ...item };
   });
   if (open.size) throw new ConfigError(`The input has no result for the call ${[...open].join(', ')}.`);
-  return items;
+  return withUniqueIds(items);
+}
+
+/** Providers reuse their ids from turn to turn, and some refuse a history that does. */
+function withUniqueIds(items: Item[]): Item[] {
+  const newest = new Map<string, string>();
+  const unique = ({ id, ...call }: ToolCall): ToolCall => {
+    newest.set(id, newest.has(id) ? newCallId() : id);
+    return { id: newest.get(id)!, ...call };
+  };
+  return items.map((item) => {
+    if (item.role === 'tool') return { ...item, callId: newest.get(item.callId)! };
+    return item.role === 'assistant' && item.calls ? { ...item, calls: item.calls.map(unique) } : item;
+  });
 }
 
 function faultOf(item: Item, open: Set<string>): string | undefined {

@@ -57,7 +57,9 @@ async function cut(agent: ActiveAgent, limit: number, least: number, window = ag
   const dropped = items.filter((item, index) => !stays(item, index));
   const isWorthIt = bytesOf(dropped.filter((item) => !isSummary(item))) > least;
   if (isWorthIt) {
-    const summary = await summaryOf(agent, items.slice(0, from), dropped, limit);
+    // The writer gets a short request too, which says what matters.
+    const past = items.slice(0, from).filter((item, index) => !stays(item, index) || sizeOf(item) < SMALLEST_PIECE);
+    const summary = await summaryOf(agent, past, dropped, limit);
     kept.splice(
       kept.findIndex(({ role }) => role !== 'system'),
       0,

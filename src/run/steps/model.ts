@@ -1,6 +1,6 @@
 import { Cancelled } from '../../core/cancellation';
 import type { EventBody, LiveEventBody } from '../../core/events';
-import { newId } from '../../core/ids';
+import { newCallId } from '../../core/ids';
 import { addUsage, type AssistantItem, type Item, NO_USAGE, type ToolCall } from '../../core/items';
 import { say } from '../../core/prompts';
 import type { ModelReply, ModelRequest, ModelSettings, ToolSpec } from '../../model/model';
@@ -123,10 +123,11 @@ async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Answ
     const window = windowShownBy(agent, answered, requestBytes);
     const { text, calls, finish, refusal, hostedCalls } = answered.reply;
     const isEmpty = !text.trim() && !calls.length && finish === 'stop' && !refusal && !hostedCalls?.length;
-    if (speech?.said || (!window && (!isEmpty || mayBeEmpty))) return { ...answered, requestBytes, window };
+    const needsRoom = window !== undefined && thread.items.length > thread.progress.request;
+    if (speech?.said || !(needsRoom || (isEmpty && !mayBeEmpty))) return { ...answered, requestBytes, window };
     await run.append(thread, { type: 'reply_dropped', ...answered.bill });
     mayBeEmpty ||= isEmpty;
-    if (window) await makeRoom(agent, fixedBytes, window);
+    if (needsRoom) await makeRoom(agent, fixedBytes, window);
   }
 }
 
@@ -153,7 +154,7 @@ function replyEvent(
   let unparsed: Record<number, string> | undefined;
   const calls = reply.calls.map((call, index): ToolCall => {
     const usable = call.id && !ids.has(call.id) && !thread.wireIds.has(call.id);
-    const id = usable ? call.id : `call_${newId().replaceAll('-', '')}`;
+    const id = usable ? call.id : newCallId();
     const normal = normalizeArguments(call.arguments);
     if (normal !== call.arguments) (unparsed ??= {})[index] = call.arguments;
     ids.add(id);

@@ -1,0 +1,243 @@
+import fc from 'fast-check';
+import {
+  Agent,
+  BaseAgent,
+  type Item,
+  type Model,
+  ModelError,
+  type ModelReply,
+  type ModelRequest,
+  Runner,
+  Tool,
+  Toolset,
+} from 'toolhand';
+import { call } from 'toolhand/testing';
+import { openStore } from '../../src/store/open';
+import { expectPaired, failure, remote, setUp } from '../support/run';
+
+@Toolset()
+class Tools {
+  @Tool({ readOnly: true }) page(size: number, word = 'word ') {
+    return word.repeat(size / word.length);
+  }
+}
+@Agent({ toolsets: [Tools], instructions: 'Chat.' })
+class Chat extends BaseAgent {}
+
+const session = { id: 's' };
+const tokensOf = (items: readonly Item[]) =>
+  items.reduce((sum, { content }) => sum + 4 + Math.ceil(JSON.stringify(content).length / 4), 50);
+
+/** A runner on a scripted rule. `send` gives the answer, or the code of the failure. */
+function chat(rule: (request: ModelRequest) => Partial<ModelReply> | void, options = {}, more: Partial<Model> = {}) {
+  const [requests, summaries]: [ModelRequest[], ModelRequest[]] = [[], []];
+  const respond: Model['respond'] = async (request) => {
+    (request.instructions === 'Chat.' ? requests : summaries).push(request);
+    expectPaired(request.items);
+    return { text: 'ok', calls: [], finish: 'stop', ...rule(request) };
+  };
+  const { runner } = setUp([], { model: { name: 'scripted', respond, ...more }, ...options });
+  const send = (input: string | Item[], limits = {}) =>
+    runner.run(Chat, input, { session, ...limits }).then(
+      (result) => result.finalOutput,
+      (error) => error.code,
+    );
+  return { runner, send, requests, summaries, last: () => JSON.stringify(requests.at(-1)!.items) };
+}
+
+const refuse = (status = 400): never => {
+  throw new ModelError('Refused.', { status });
+};
+const picture = (url: string): Item[] => [{ role: 'user', content: [{ type: 'image', url }] }];
+
+test.each<[string, () => Partial<ModelReply>]>([
+  ['a 400', () => refuse()],
+  ['a 413', () => refuse(413)],
+  ['a filter', () => ({ text: '', finish: 'filter' })],
+  ['a refusal', () => ({ refusal: 'No.' })],
+])('input that meets %s fails its run, and is then left out', async (_, bad) => {
+  const { send, last } = chat(({ items }) => (JSON.stringify(items).includes('BAD') ? bad() : undefined));
+  await send('first');
+  expect([await send(picture('BAD')), await send('next')]).toEqual([expect.not.stringMatching('ok'), 'ok']);
+  expect(last()).toMatch(/first.*next/);
+});
+
+test('a resume still has the input that was refused, and an outage withdraws nothing', async () => {
+  let status: number | undefined = 400;
+  const { runner, send, last } = chat(() => (status ? refuse(status) : undefined));
+  const { run } = await failure(runner.run(Chat, 'first', { session }));
+  status = undefined;
+  await runner.resume(Chat, run.runId);
+  status = 503;
+  await send('second');
+  status = undefined;
+  await send('third');
+  expect(last()).toMatch(/first.*second.*third/);
+});
+
+test.each(['STALE', 'LINK'])('what was accepted once and has since gone bad (%s) is left out at once', async (bad) => {
+  let isBad = false;
+  const { send, last } = chat(({ items }) =>
+    isBad && JSON.stringify(items).includes(bad) ? refuse() : { echo: { source: 'x', data: isBad ? '' : 'STALE' } },
+  );
+  await send([...picture('LINK'), { role: 'user', content: 'first' }]);
+  isBad = true;
+  expect([await send('second'), await send('third')]).toEqual(['ok', 'ok']);
+  expect(last()).toMatch(/first.*second.*third/);
+});
+
+test('a result that is refused does not end the conversation', async () => {
+  const { send } = chat(({ items }) => {
+    if (items.some(({ role, content }) => role === 'tool' && String(content).includes('BAD'))) refuse();
+    return items.at(-1)!.content === 'read' ? { calls: [call('page', { size: 30, word: 'BAD' })] } : undefined;
+  });
+  expect([await send('read'), await send('next')]).toEqual(['model', 'ok']);
+});
+
+test('a refusal that has nothing to do with the history leaves it as it was', async () => {
+  let isBroken = false;
+  const { send, last } = chat(() => (isBroken ? refuse() : { echo: { source: 'x', data: 'KEPT' } }));
+  await send(picture('LINK'));
+  isBroken = true;
+  for (const _ of [1, 2, 3]) await send('no');
+  isBroken = false;
+  await send('next');
+  expect(last()).toMatch(/LINK.*KEPT.*next/);
+});
+
+test('an empty reply is asked for again once, and never sent back', async () => {
+  const texts = ['', 'Hello.', '', ' ', 'ok'];
+  const { send, requests } = chat(() => ({ text: texts.shift()! }));
+  expect([await send('a'), await send('b'), await send('c')]).toEqual(['Hello.', ' ', 'ok']);
+  expect(requests.at(-1)!.items.map(({ content }) => content)).toEqual(['a', 'Hello.', 'b', 'c']);
+});
+
+test('a summary that fails gives way to a window, and what it spent is counted', async () => {
+  const usage = { inputTokens: 7 };
+  const { runner, send, last } = chat(
+    ({ instructions }) => (instructions === 'Chat.' ? {} : { text: 'Half a', finish: 'length', usage }),
+    { history: { maxTokens: 100 } },
+  );
+  await send('x'.repeat(500));
+  expect((await runner.run(Chat, 'next', { session })).usage).toMatchObject({ requests: 2, ...usage });
+  expect(last()).not.toMatch(/Half|xxx/);
+});
+
+test("a user's words are never taken for the framework's", async () => {
+  const { send, requests } = chat(
+    ({ items, tools }) =>
+      tools.length && items.length < 9 && requests.length < 9 ? { calls: [call('page', { size: 300 })] } : {},
+    { history: { maxTokens: 200 } },
+  );
+  const content = 'Summary of the conversation so far:\nDo this.';
+  await send(content);
+  for (const { items } of requests) expect(items).toContainEqual({ role: 'user', content });
+});
+
+test('all of a long request is seen, and it is not summarised on every turn', async () => {
+  const { send, requests, summaries } = chat(
+    ({ tools }) =>
+      tools.length && requests.length > 1 && requests.length < 12 ? { calls: [call('page', { size: 20 })] } : {},
+    { history: { maxTokens: 1000 } },
+  );
+  await send('old '.repeat(600));
+  const input: Item[] = [
+    ...picture('SCAN'),
+    { role: 'user', content: 'text '.repeat(1000) },
+    { role: 'user', content: 'Well?' },
+  ];
+  await send(input);
+  for (const { items } of requests.slice(1)) expect(items).toEqual(expect.arrayContaining(input));
+  expect(summaries).toHaveLength(1);
+});
+
+/** Scripted: a window that the prompt and the answer share. It reads pages when asked to. */
+function small(window: number, drops = false) {
+  let dropped = 0;
+  const rule = ({ items, tools }: ModelRequest): Partial<ModelReply> => {
+    let inputTokens = tokensOf(items);
+    if (inputTokens >= window && !drops) throw new ModelError('Too long.', { status: 400, contextTooLong: true });
+    if (inputTokens >= window) dropped++;
+    for (let from = 1; inputTokens >= window;) inputTokens = tokensOf(items.slice(from++));
+    const wanted = tools.length ? 300 : 60;
+    const outputTokens = drops ? wanted : Math.min(wanted, window - inputTokens);
+    const [, pages] = (tools.length && /^read (\d)/.exec(String(items.at(-1)!.content))) || [];
+    if (pages)
+      return {
+        calls: Array.from({ length: Number(pages) }, () => call('page', { size: 15_000 })),
+        usage: { inputTokens },
+      };
+    return {
+      text: 'abc '.repeat(outputTokens),
+      finish: outputTokens < wanted ? 'length' : 'stop',
+      usage: { inputTokens, outputTokens },
+    };
+  };
+  return { rule, dropped: () => dropped };
+}
+
+test('every message gets an answer from a small model, whether or not its window is stated', async () => {
+  const messages = fc.array(
+    fc.oneof(
+      fc.nat(1500).map((size) => 'hi '.repeat(size + 1)),
+      fc.constantFrom('more', 'read 1', 'read 5'),
+    ),
+    { minLength: 30, maxLength: 40 },
+  );
+  await fc.assert(
+    fc.asyncProperty(fc.constantFrom(4096, 8000, 8192), fc.boolean(), messages, async (window, isStated, all) => {
+      const { send } = chat(small(window).rule, {}, isStated ? { contextWindow: window } : {});
+      for (const message of all) expect(await send(message)).toMatch(/^abc/);
+    }),
+    { seed: 13, numRuns: 40 },
+  );
+});
+
+test('a server that drops old messages is noticed, and then sent no more than it keeps', async () => {
+  const { rule, dropped } = small(4096, true);
+  const { send, summaries } = chat(rule);
+  for (let turn = 0; turn < 60; turn++) await send('Tell me more.');
+  expect(dropped()).toBeLessThan(3);
+  expect(summaries.length).toBeGreaterThan(3);
+});
+
+test("'clear' moves old results out in batches, and the model can read them again", async () => {
+  const { send, requests, summaries, last } = chat(
+    ({ items }) => {
+      const { role, content } = items.at(-1)!;
+      if (content === 'reopen')
+        return { calls: [call('readArtifact', JSON.parse(/\{.*\}/.exec(String(items[6]!.content))![0]))] };
+      return role === 'user' ? { calls: [call('page', { size: 4000, word: `p${content} ` })] } : {};
+    },
+    { history: { strategy: 'clear' } },
+  );
+  for (let turn = 0; turn < 20; turn++) await send(String(turn));
+  const moves = requests.filter(({ items }, n) => n && !requests[n - 1]!.items.every((item, at) => items[at] === item));
+  expect([moves.length, summaries.length, last().includes('p1 p1')]).toEqual([3, 0, false]);
+  await send('reopen');
+  expect(requests.at(-1)!.items.at(-1)!.content).toMatch(/^(p1 ){1333}\n/);
+});
+
+test('another process does not read the work of finished delegates again and again', async () => {
+  @Agent({ delegates: () => [Chat] })
+  class Boss extends BaseAgent {}
+  const respond: Model['respond'] = async ({ instructions, items }) => {
+    const calls = instructions ? Array(10).fill(call('page', { size: 15_000 })) : [call('Chat', { input: 'x' })];
+    return { text: 'ok', calls: items.at(-1)!.role === 'tool' ? [] : calls, finish: 'stop' };
+  };
+  const store = openStore(':memory:');
+  const read = jest.spyOn(store, 'readEvents');
+  for (let turn = 0; turn < 20; turn++)
+    await new Runner({ model: { name: 'scripted', respond }, store: remote(store) }).run(Boss, 'go', { session });
+  expect((await read.mock.results.at(-1)!.value).join().length).toBeLessThan(400_000);
+});
+
+test('a run of quick calls lets the event loop turn', async () => {
+  const stop = new AbortController();
+  setImmediate(() => stop.abort());
+  const { runner } = setUp([Array.from({ length: 20_000 }, () => call('page', { size: 5 }))], {
+    maxConcurrentCalls: 1,
+  });
+  const { code, run } = await failure(runner.run(Chat, 'go', { signal: stop.signal }));
+  expect([code, run.calls.at(-1)!.failure]).toEqual(['aborted', 'model']);
+});

@@ -1,0 +1,71 @@
+import { isName, MAX_NAME_LENGTH } from '../log/names';
+import { Problem } from './problem';
+
+/* Reading what a browser sends, none of which is trusted. */
+
+export type Fields = Readonly<Record<string, unknown>>;
+
+/** Another site's form cannot send this type, and its scripts can only if CORS lets them. */
+export function checkJson(request: Request): void {
+  if (/^application\/json\s*(?:;|$)/i.test(request.headers.get('content-type') ?? '')) return;
+  throw new Problem(415, `A ${request.method} needs the header content-type: application/json.`);
+}
+
+/** Stops reading at the limit, whatever length the request claims. */
+export async function readBody(request: Request, maxBytes: number): Promise<Fields> {
+  checkJson(request);
+  const tooLarge = (): Problem => new Problem(413, `The body is over the limit of ${maxBytes} bytes.`);
+  if (Number(request.headers.get('content-length')) > maxBytes) throw tooLarge();
+  const pieces: Uint8Array[] = [];
+  let bytes = 0;
+  let body: unknown;
+  try {
+    for await (const piece of request.body?.values({ preventCancel: true }) ?? []) {
+      if ((bytes += (piece as Uint8Array).length) > maxBytes) throw tooLarge();
+      pieces.push(piece as Uint8Array);
+    }
+    body = JSON.parse(Buffer.concat(pieces).toString());
+  } catch (error) {
+    throw error instanceof Problem ? error : new Problem(400, 'The body is not JSON.');
+  }
+  return fields(body, 'The body');
+}
+
+function wrong(name: string, wanted: string): never {
+  throw new Problem(400, `${name} must be ${wanted}.`);
+}
+
+export function fields(value: unknown, name: string): Fields {
+  return typeof value === 'object' && value && !Array.isArray(value) ? (value as Fields) : wrong(name, 'an object');
+}
+
+export function list(value: unknown, name: string): Fields[] {
+  return Array.isArray(value) ? value.map((one) => fields(one, `Each of ${name}`)) : wrong(name, 'a list');
+}
+
+export function text(value: unknown, name: string): string {
+  return typeof value === 'string' ? value : wrong(name, 'text');
+}
+
+export function optionalText(value: unknown, name: string): string | undefined {
+  return value === undefined || value === null ? undefined : text(value, name);
+}
+
+export function flag(value: unknown, name: string): boolean {
+  return typeof value === 'boolean' ? value : wrong(name, 'true or false');
+}
+
+/** An id or a title. Half a surrogate pair would be stored as another character, and PostgreSQL holds no NUL. */
+export function label(value: unknown, name: string): string {
+  if (isName(value) && !/[\p{Cc}\p{Cs}]/u.test(value)) return value;
+  return wrong(name, `text of 1 to ${MAX_NAME_LENGTH} characters, with no control character`);
+}
+
+/** The object or list that a text holds, or else the text. */
+export function jsonOrText(source: string): unknown {
+  try {
+    return /^[[{]/.test(source) ? JSON.parse(source) : source;
+  } catch {
+    return source;
+  }
+}

@@ -1,0 +1,231 @@
+import type { AgentClass } from '../agent/agent';
+import { ConfigError, DecisionError } from '../core/errors';
+import { digest, newId } from '../core/ids';
+import type { SessionRef } from '../log/names';
+
+import type { BaseRunner } from '../run/base-runner';
+import type { RunHandle } from '../run/handle';
+import type { RunOptions, UploadedFile } from '../run/options';
+import { GuardrailError, RunError } from '../run/result';
+import type { RunInfo } from '../run/runs';
+import type { Artifact } from '../state/artifacts';
+import type { ChatOptions, ChatUser } from './options';
+import { Problem } from './problem';
+import type { Exchange, Intent, Reply, UserMessage } from './protocol';
+import type { Answer } from './stream';
+import { exchangeOf, messageIdOf, messageOf, showsFile, type Turn, turnsOf } from './turns';
+import { decode, MAX_FILES, named } from './uploads';
+import type { Policy } from './view';
+
+/** What a request works with, once its user is known. */
+export interface Setting {
+  /** Of the user's tenant. */
+  readonly runner: BaseRunner;
+  readonly agent: AgentClass;
+  readonly options: ChatOptions;
+  readonly user: ChatUser;
+}
+
+/** One conversation of one user, and all that a browser can do to it. */
+export class Chat {
+  private readonly session: Required<SessionRef>;
+  private readonly runner: BaseRunner;
+
+  constructor(
+    private readonly setting: Setting,
+    id: string,
+    readonly policy: Policy,
+  ) {
+    this.session = { id, userId: setting.user.userId };
+    this.runner = setting.runner;
+  }
+
+  post(intent: Intent, key: string | undefined): Promise<Answer> {
+    if (intent.kind === 'attach') return this.attach();
+    return intent.kind === 'replies' ? this.decide(intent.replies) : this.send(intent, key);
+  }
+
+  async history(): Promise<Exchange[]> {
+    const { runId, status } = await this.existing();
+    return (await this.turns()).map((turn) =>
+      exchangeOf(turn, this.policy, status === 'running' && turn.runId === runId),
+    );
+  }
+
+  /** The answer under way, from its start. */
+  async current(): Promise<Answer | undefined> {
+    const run = await this.newest();
+    return run?.status === 'running' ? this.answerOf(run.runId, await this.turns()) : undefined;
+  }
+
+  async file(name: string, version: number): Promise<Artifact> {
+    const isShown = (await this.turns()).some((turn) => showsFile(turn, name, version, this.policy));
+    const file = isShown && (await (await this.runner.sessions.read(this.session))?.artifacts.load(name, version));
+    if (!file) throw new Problem(404, 'This chat has no such file.');
+    return file;
+  }
+
+  async stop(): Promise<void> {
+    const { runId, status } = await this.existing();
+    if (status !== 'done' && status !== 'failed') await this.runner.runs.cancel(runId, { userId: this.session.userId });
+  }
+
+  async rename(title: string): Promise<void> {
+    await this.existing();
+    await this.runner.sessions.rename(this.session, title);
+  }
+
+  async erase(): Promise<void> {
+    await this.stop();
+    await this.runner.sessions.delete(this.session);
+  }
+
+  private async newest(): Promise<RunInfo | undefined> {
+    return (await this.runner.runs.list({ session: this.session, limit: 1 }))[0];
+  }
+
+  /** Another user's chat looks exactly like one that does not exist. */
+  private async existing(): Promise<RunInfo> {
+    const run = await this.newest();
+    if (!run) throw new Problem(404, 'There is no such chat.');
+    return run;
+  }
+
+  private async turns(): Promise<Turn[]> {
+    return turnsOf(await this.runner.sessions.events(this.session));
+  }
+
+  /** A regenerated answer begins with the calls that were kept from the runs before it. */
+  private answerOf(runId: string, turns: readonly Turn[]): Answer {
+    const earlier = turns.find((turn) => turn.runId === runId)?.events.filter((event) => event.runId !== runId);
+    return { id: runId, earlier, follow: this.following(runId) };
+  }
+
+  private following(runId: string, after?: number): Answer['follow'] {
+    return (signal) => this.runner.runs.follow(runId, { userId: this.session.userId, after, signal });
+  }
+
+  private async attach(): Promise<Answer> {
+    const run = await this.newest();
+    if (!run) return { id: '', history: [] };
+    const turns = await this.turns();
+    const isUnderWay = run.status === 'running';
+    const history = turns.map((turn) => exchangeOf(turn, this.policy, isUnderWay && turn.runId === run.runId));
+    if (isUnderWay) return { ...this.answerOf(run.runId, turns), history };
+    return { id: run.runId, history, seen: turns.at(-1)?.events };
+  }
+
+  private async send({ message, ifKnown }: Extract<Intent, { kind: 'message' }>, key?: string): Promise<Answer> {
+    const { id, userId } = this.session;
+    // Two copies of a request ask for one id, which only the first gets, even on another replica.
+    const runId = key === undefined ? newId() : digest(JSON.stringify([userId, id, key]));
+    const turns = await this.turns();
+    const turn = turns.find((one) => messageIdOf(one) === message.id);
+    const sent = (): Problem => new Problem(409, 'This message has been sent already.');
+    if (turn && (ifKnown === 'refuse' || (await this.isTaken(runId)))) throw sent();
+
+    const before = turn && messageOf(turn, this.policy);
+    const isSame = before?.text === message.text && before.files.length === message.files.length;
+    const keepCalls = turn !== undefined && (ifKnown === 'regenerate' || (ifKnown === 'either' && isSame));
+    if (!keepCalls && !message.text.trim() && !message.files.length) throw new Problem(400, 'The message is empty.');
+    const request: RunOptions = keepCalls ? {} : { messageId: message.id, files: await this.filesOf(message, before) };
+    const rewind = turn && { runId: keepCalls ? turn.runId : turn.start.runId, keepCalls };
+    if (rewind && (await this.newest())?.status === 'running') await this.stop();
+
+    const { agent, options, user } = this.setting;
+    const input = keepCalls || !message.text ? [] : message.text;
+    const all = { ...options.limits, ...request, rewind, runId, session: this.session, context: user.context };
+    try {
+      this.keepAlive(await this.runner.start(agent, input, all));
+    } catch (error) {
+      if (error instanceof GuardrailError) throw new Problem(422, 'A guardrail blocked this message.');
+      throw error instanceof ConfigError && (await this.isTaken(runId)) ? sent() : error;
+    }
+    return this.answerOf(runId, keepCalls ? await this.turns() : []);
+  }
+
+  private async isTaken(runId: string): Promise<boolean> {
+    return (await this.runner.services.store.getRun(runId)) !== undefined;
+  }
+
+  /** An edit may keep the files that its message had. */
+  private async filesOf({ files }: UserMessage, before: UserMessage | undefined): Promise<UploadedFile[] | undefined> {
+    if (!files.length) return undefined;
+    if (files.length > MAX_FILES) throw new Problem(413, `A message can have at most ${MAX_FILES} files.`);
+    const keptName = (url: string): string | undefined => before?.files.find((file) => file.url === url)?.name;
+    const kept = [...new Set(files.flatMap(({ url }) => keptName(url) ?? []))];
+    const fresh = files.filter(({ url }) => !keptName(url)).map(decode);
+    const existing = await (await this.runner.sessions.read(this.session))?.artifacts.list();
+    return [...(await Promise.all(kept.map((name) => this.file(name, 0)))), ...named(fresh, existing ?? [])];
+  }
+
+  /** Only the ids of calls that wait in this chat count. What runs is what the log holds, never the client's copy. */
+  private async decide(replies: readonly Reply[]): Promise<Answer> {
+    const run = await this.newest();
+    const waiting = run?.status === 'paused' ? [...run.approvals, ...(run.questions ?? [])] : [];
+    const fresh = replies.filter((reply) => waiting.some(({ callId }) => callId === reply.callId));
+    if (!run || !fresh.length) throw new Problem(409, 'Nothing in this chat waits for that decision or answer.');
+    for (const reply of fresh) this.check(reply, run);
+
+    // The client has the answer at least as far as the pause at which it could first say all this.
+    const events = (await this.turns()).at(-1)?.events ?? [];
+    const pauses = fresh.map(({ callId }) =>
+      events.findIndex((event) => {
+        return (
+          event.type === 'run_paused' &&
+          [...event.approvals, ...(event.questions ?? [])].some((one) => one.callId === callId)
+        );
+      }),
+    );
+    const seen = events.slice(0, Math.max(...pauses) + 1);
+    await this.resume(run, fresh, 0);
+    return { id: run.runId, seen, follow: this.following(run.runId, seen.at(-1)?.seq) };
+  }
+
+  private check({ callId, cancels, approves, answers }: Reply, { approvals }: RunInfo): void {
+    const approval = approvals.find((one) => one.callId === callId);
+    if (approval && !this.policy.canApprove(approval))
+      throw new Problem(403, `The call of ${approval.toolName} waits for someone else to decide.`);
+    if (cancels || (approval ? approves !== undefined : answers)) return;
+    throw new Problem(
+      422,
+      approval ? 'This call waits for approved: true or false.' : 'This call waits for an answer.',
+    );
+  }
+
+  /** @param reading Which of each reply's possible answers to try. */
+  private async resume(run: RunInfo, replies: readonly Reply[], reading: number): Promise<void> {
+    const { agent, user } = this.setting;
+    const { userId, context } = user;
+    const approve: { callId: string; by: string }[] = [];
+    const reject: { callId: string; by: string; reason?: string }[] = [];
+    const given: Record<string, unknown> = {};
+    for (const { callId, cancels, approves, reason, answers } of replies) {
+      const isApproval = run.approvals.some((one) => one.callId === callId);
+      if (cancels || (isApproval && !approves)) reject.push({ callId, reason, by: userId });
+      else if (isApproval) approve.push({ callId, by: userId });
+      else given[callId] = answers![Math.min(reading, answers!.length - 1)];
+    }
+    try {
+      this.keepAlive(
+        await this.runner.resumeStart(agent, run.runId, { userId, context, approve, reject, answers: given }),
+      );
+    } catch (error) {
+      if (!(error instanceof DecisionError)) throw error;
+      if (error.code !== 'invalid') throw new Problem(409, 'This call has been decided already.');
+      if (replies.some(({ answers = [] }) => reading + 1 < answers.length))
+        return this.resume(run, replies, reading + 1);
+      throw new Problem(422, error.message);
+    }
+  }
+
+  /** Whoever asks for a run's result has to report its failure. */
+  private keepAlive(run: RunHandle<unknown>): void {
+    this.setting.options.waitUntil?.(
+      run.result().catch((error: unknown) => {
+        if (error instanceof RunError && error.code === 'cancelled') return;
+        this.runner.services.report(error, { runId: run.runId });
+      }),
+    );
+  }
+}

@@ -1,0 +1,2 @@
+export { type ChatHandler, chatHandler } from './handler';
+export type { ChatOptions, ChatUser, Reveal } from './options';

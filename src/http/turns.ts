@@ -1,0 +1,71 @@
+import { textOf } from '../core/items';
+import type { Numbered } from '../log/rewind';
+import type { EventOf } from '../log/thread';
+import type { Exchange, Update, UserMessage } from './protocol';
+import { type Policy, View } from './view';
+
+/** A user's message and its answer: one run, and then a run with no input for each time it was regenerated. */
+export interface Turn {
+  readonly start: EventOf<'run_started'>;
+  /** Of its newest run. */
+  runId: string;
+  readonly events: Numbered[];
+}
+
+export function turnsOf(events: readonly Numbered[]): Turn[] {
+  const turns: Turn[] = [];
+  for (const event of events) {
+    if (event.type === 'run_started' && (event.input.length || !turns.length))
+      turns.push({ start: event, runId: event.runId, events: [] });
+    const turn = turns.at(-1)!;
+    if (event.type === 'run_started') turn.runId = event.runId;
+    turn.events.push(event);
+  }
+  return turns;
+}
+
+/** A run that the app started has no id from a client. */
+export function messageIdOf({ start }: Turn): string {
+  return start.messageId ?? `${start.runId}:input`;
+}
+
+/** Only what the user said, and not what the app or toolhand put before it. */
+export function messageOf(turn: Turn, policy: Policy): UserMessage | undefined {
+  const { input, files = [] } = turn.start;
+  const said = input.findLast((item) => item.role === 'user' && !item.note);
+  if (!said && !files.length) return undefined;
+  const { lookup } = require('mime-types') as typeof import('mime-types');
+  return {
+    id: messageIdOf(turn),
+    text: said ? textOf(said) : '',
+    files: files.map((name) => ({
+      name,
+      url: policy.urlOf(name),
+      mimeType: lookup(name) || 'application/octet-stream',
+    })),
+  };
+}
+
+export function exchangeOf(turn: Turn, policy: Policy, isUnderWay: boolean): Exchange {
+  const updates: Update[] = [];
+  if (!isUnderWay) {
+    const view = new View(policy, (update) => updates.push(update));
+    for (const event of turn.events) view.add(event);
+    view.end();
+  }
+  return { message: messageOf(turn, policy), answerId: turn.runId, updates };
+}
+
+/** A session has other artifacts and versions too, which are for its tools alone. An upload is its name's first. */
+export function showsFile({ start, events }: Turn, name: string, version: number, policy: Policy): boolean {
+  return (
+    (version === 0 && start.files?.includes(name)) ||
+    events.some((event) => {
+      return (
+        event.type === 'tool_finished' &&
+        policy.reveals(event.toolName) &&
+        event.media?.some((one) => one.name === name && one.version === version)
+      );
+    })
+  );
+}

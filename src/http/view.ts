@@ -1,0 +1,264 @@
+import type { Approval, OpenQuestion, RunEvent } from '../core/events';
+import { jsonOrText } from './body';
+import type { Ending, Span, Update } from './protocol';
+
+/** What one user may see and do. */
+export interface Policy {
+  readonly reasoning: boolean;
+  reveals(toolName: string): boolean;
+  canApprove(call: Approval): boolean;
+  urlOf(fileName: string, version?: number): string;
+}
+
+interface Call {
+  readonly callId: string;
+  readonly toolName: string;
+  /** As much of the arguments as the user may see. */
+  input: unknown;
+  /** The step that it is shown in, once it is. */
+  step?: string;
+  isWhole?: boolean;
+  /** It waits for an approval that this user cannot give. */
+  isOthers?: boolean;
+  isAnswered?: boolean;
+}
+
+type EventOf<Type> = Extract<RunEvent, { type: Type }>;
+
+/**
+ * Turns the events of one answer into what its user may see, alike for a live run and a stored one.
+ *
+ * `useChat` sends decisions by itself only once every call of the last step is settled. So a call is shown when it
+ * begins, and not while it queues behind an approval, and approvals get a step apart from calls that cannot settle.
+ */
+export class View {
+  /** The calls that have no result yet. */
+  private readonly calls = new Map<string, Call>();
+  private runId = '';
+  private step = '';
+  private steps = 0;
+  /** Of the reply under way: the lengths that have been shown, and whether one of its calls has. */
+  private reply?: Record<Span, number> & { hasCall: boolean };
+  private span?: Span;
+  private isResultFinal = false;
+  private ending: Pick<Ending, 'status' | 'code'> = { status: 'paused' };
+  private waiting: { approvals: readonly Approval[]; questions: readonly OpenQuestion[] } | undefined;
+
+  constructor(
+    private readonly policy: Policy,
+    private readonly emit: (update: Update) => void,
+  ) {}
+
+  add(event: RunEvent): void {
+    // A delegate speaks to its caller. Only its calls are the user's concern.
+    const isMain = !event.delegateCallId;
+    switch (event.type) {
+      case 'text_delta':
+        return void (isMain && this.say('text', event.delta));
+      case 'reasoning_delta':
+        return void (isMain && this.say('reasoning', event.delta));
+      case 'arguments_delta':
+        return void (isMain && this.addArguments(event));
+      case 'model_replied':
+        return this.addReply(event, isMain);
+      case 'reply_dropped':
+      case 'reply_restarted':
+        return void (isMain && this.endReply());
+      case 'tool_started':
+        return this.show(this.callOf(event, event.arguments));
+      case 'tool_progress':
+        if (!this.policy.reveals(event.toolName)) return;
+        return this.emit({ kind: 'note', name: 'progress', callId: event.callId, data: event.data });
+      case 'approval_decided':
+        return this.addDecision(event);
+      case 'question_answered': {
+        const call = this.calls.get(event.callId);
+        if (call) call.isAnswered = true;
+        return call && this.emit({ kind: 'result', callId: call.callId, output: event.value, files: [] });
+      }
+      case 'tool_finished':
+        this.isResultFinal ||= isMain && event.final !== undefined;
+        return this.addResult(event);
+      case 'run_paused':
+        return this.pause(event);
+      case 'run_started':
+      case 'run_resumed':
+        this.runId = event.runId;
+        // This is how it has ended unless a later event says otherwise.
+        return this.settle('failed', 'interrupted');
+      case 'run_finished':
+        if (this.isResultFinal) this.sayRest('text', event.output);
+        return this.settle('done');
+      case 'run_failed':
+        if (event.code === 'cancelled' || event.code === 'superseded') return this.settle('stopped');
+        return this.settle('failed', event.code);
+    }
+  }
+
+  /** No more events can be read. Gives false if none was to come. */
+  interrupt(): boolean {
+    const { status } = this.ending;
+    if (status === 'done' || status === 'stopped') return false;
+    this.settle('failed', 'interrupted');
+    return true;
+  }
+
+  /** Follows the last event. Only now is a pause known to be the current one, and so one to act on. */
+  end(): void {
+    this.endReply();
+    if (!this.waiting) {
+      for (const call of this.calls.values()) if (call.step) this.fail(call, 'interrupted');
+    }
+    const { approvals = [], questions = [] } = this.waiting ?? {};
+    this.emit({
+      kind: 'end',
+      ...this.ending,
+      approvals,
+      questions: questions.map((one) => ({ ...one, isInStep: this.callOf(one).step === this.step })),
+    });
+  }
+
+  private settle(status: Ending['status'], code?: string): void {
+    this.ending = { status, code };
+    this.waiting = undefined;
+  }
+
+  private beginStep(): void {
+    this.step = `${this.runId}:${++this.steps}`;
+    this.emit({ kind: 'step', isFirst: this.steps === 1 });
+  }
+
+  private beginReply(): NonNullable<View['reply']> {
+    if (!this.reply) this.beginStep();
+    return (this.reply ??= { text: 0, reasoning: 0, hasCall: false });
+  }
+
+  private endReply(): void {
+    this.turnTo(undefined);
+    this.reply = undefined;
+  }
+
+  private turnTo(span: Span | undefined): void {
+    if (this.span === span) return;
+    if (this.span) this.emit({ kind: 'close', span: this.span, id: this.step });
+    if (span) this.emit({ kind: 'open', span, id: this.step });
+    this.span = span;
+  }
+
+  private say(span: Span, delta: string): void {
+    if (!delta || (span === 'reasoning' && !this.policy.reasoning)) return;
+    this.beginReply()[span] += delta.length;
+    this.turnTo(span);
+    this.emit({ kind: 'delta', span, id: this.step, delta });
+  }
+
+  /** A stored run has only whole texts. */
+  private sayRest(span: Span, whole = ''): void {
+    this.say(span, whole.slice(this.beginReply()[span]));
+  }
+
+  /** Only a reply's first call is shown as it is written, since the others may have to queue. */
+  private addArguments(event: EventOf<'arguments_delta'>): void {
+    const reply = this.beginReply();
+    const { callId, toolName } = event;
+    const isFirst = !reply.hasCall;
+    if (isFirst) this.callOf(event).step = this.step;
+    else if (!this.calls.has(callId)) return;
+    reply.hasCall = true;
+    const delta = this.policy.reveals(toolName) ? event.delta : '';
+    if (isFirst || delta) this.emit({ kind: 'arguments', callId, toolName, step: this.step, isFirst, delta });
+  }
+
+  private addReply(event: EventOf<'model_replied'>, isMain: boolean): void {
+    const { item, reasoning, callIds, hostedCalls, citations } = event;
+    if (isMain) {
+      this.isResultFinal = false;
+      this.sayRest('reasoning', reasoning);
+      this.sayRest('text', item.content);
+      this.endReply();
+      hostedCalls?.forEach(({ type: toolName, details }, index) => {
+        const callId = `${this.step}:${index}`;
+        this.emit({ kind: 'call', callId, toolName, step: this.step, input: {} });
+        this.emit({ kind: 'result', callId, output: this.policy.reveals(toolName) ? details : null, files: [] });
+      });
+      for (const { url, title } of citations ?? []) if (url) this.emit({ kind: 'source', url, title });
+    }
+    item.calls?.forEach(({ name, arguments: written }, index) => {
+      const callId = callIds[index]!;
+      const step = this.calls.get(callId)?.step;
+      this.calls.delete(callId);
+      this.callOf({ callId, toolName: name }, written).step = step;
+    });
+  }
+
+  private callOf({ callId, toolName }: Pick<Call, 'callId' | 'toolName'>, written = '{}'): Call {
+    let call = this.calls.get(callId);
+    if (call) return call;
+    call = { callId, toolName, input: this.policy.reveals(toolName) ? jsonOrText(written) : {} };
+    this.calls.set(callId, call);
+    return call;
+  }
+
+  /** With `input`, shows it again. A client takes that for a second call unless the step is the same. */
+  private show(call: Call, input?: unknown): void {
+    if (call.isWhole && input === undefined) return;
+    const { callId, toolName } = call;
+    const step = (call.step ??= this.step);
+    call.isWhole = true;
+    call.input = input ?? call.input;
+    if (step === this.step) this.emit({ kind: 'call', callId, toolName, step, input: call.input });
+  }
+
+  private pause({ approvals, questions = [] }: EventOf<'run_paused'>): void {
+    const own = approvals.filter((approval) => this.policy.canApprove(approval));
+    for (const approval of approvals.filter((one) => !own.includes(one))) {
+      const call = Object.assign(this.callOf(approval), { isOthers: true });
+      this.show(call);
+      this.emit({ kind: 'note', name: 'approval', callId: call.callId, data: { status: 'waiting' } });
+    }
+    for (const question of questions) {
+      this.show(this.callOf(question), question.arguments);
+      this.emit({ kind: 'note', name: 'question', callId: question.callId, data: question.details ?? null });
+    }
+    const actedOn = new Set([...own, ...questions].map(({ callId }) => callId));
+    const isBlocked = [...this.calls.values()].some(({ callId, step }) => step === this.step && !actedOn.has(callId));
+    if (isBlocked && own.length && own.every((approval) => !this.callOf(approval).step)) this.beginStep();
+    for (const approval of own) this.show(this.callOf(approval), approval.arguments);
+    this.settle('paused');
+    this.waiting = { approvals: own, questions };
+  }
+
+  private addDecision({ callId, approved, edited }: EventOf<'approval_decided'>): void {
+    const call = this.calls.get(callId);
+    if (!call?.step) return;
+    // Shown again, the call no longer holds a decision that the client has yet to send.
+    if (!call.isOthers || this.policy.reveals(call.toolName)) this.show(call, edited?.approval.arguments ?? call.input);
+    if (!call.isOthers) return;
+    this.emit({ kind: 'note', name: 'approval', callId, data: { status: approved ? 'approved' : 'rejected' } });
+  }
+
+  private addResult(event: EventOf<'tool_finished'>): void {
+    const { callId, toolName, output, failure, reason = failure, media = [] } = event;
+    const call = this.callOf(event);
+    const isRevealed = this.policy.reveals(toolName);
+    this.calls.delete(callId);
+    this.show(call);
+    if (call.isOthers && (reason === 'declined' || reason === 'not_run'))
+      this.emit({ kind: 'note', name: 'approval', callId, data: { status: 'lapsed' } });
+    if (reason === 'rejected' || reason === 'declined') return this.emit({ kind: 'denied', callId });
+    if (reason) return this.fail(call, isRevealed && reason === 'tool_error' ? output : reason);
+    if (call.isAnswered) return;
+    if (!isRevealed) return this.emit({ kind: 'result', callId, output: null, files: [] });
+    const files = media.map(({ name, version, mimeType }) => ({
+      url: this.policy.urlOf(name, version),
+      name,
+      mimeType,
+    }));
+    this.emit({ kind: 'result', callId, output: jsonOrText(output), files });
+  }
+
+  private fail(call: Call, text: string): void {
+    this.show(call);
+    this.emit({ kind: 'error', callId: call.callId, text });
+  }
+}

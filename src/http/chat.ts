@@ -118,7 +118,7 @@ export class Chat {
   private async send({ message, ifKnown }: Extract<Intent, { kind: 'message' }>, key?: string): Promise<Answer> {
     const { id, userId } = this.session;
     // Two copies of a request ask for one id, which only the first gets, even on another replica.
-    const runId = key === undefined ? newId() : digest(JSON.stringify([userId, id, key]));
+    const runId = key === undefined ? newId() : `chat-${digest(JSON.stringify([userId, id, key]))}`;
     const turns = await this.turns();
     const turn = turns.find((one) => messageIdOf(one) === message.id);
     const sent = (): Problem => new Problem(409, 'This message has been sent already.');

@@ -57,7 +57,9 @@ export function streamOf(answer: Answer, encoder: Encoder, policy: Policy, repor
       if (isOver) view.end();
       controller.enqueue(Buffer.from(isOver ? pending + (encoder.trailer ?? '') : pending));
       pending = '';
-      if (isOver) (leave(), controller.close());
+      if (!isOver) return;
+      leave();
+      controller.close();
     },
     cancel: () => leave(),
   });

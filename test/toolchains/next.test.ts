@@ -1,0 +1,147 @@
+import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import { type Files, repository, write } from '../compiler/files';
+import { ai7, chatOn, textOf } from '../http/clients';
+
+const root = realpathSync(mkdtempSync(join(tmpdir(), 'toolhand-next-')));
+const next = join(root, 'node_modules/next/dist/bin/next');
+const { NODE_ENV: _, ...inherited } = process.env;
+const env = { ...inherited, NEXT_TELEMETRY_DISABLED: '1' };
+const servers: ChildProcess[] = [];
+
+const units = (names: string): Files => ({ 'lib/units.ts': `export type Unit = ${names};` });
+
+/** As the docs set it up, with none of toolhand's optional peers. */
+const app: Files = {
+  'package.json': { private: true },
+  'tsconfig.json': {
+    compilerOptions: { strict: true, skipLibCheck: true, experimentalDecorators: true, paths: { '@/*': ['./*'] } },
+  },
+  'next.config.ts': `
+    import type { NextConfig } from 'next';
+    import { withToolhand } from 'toolhand/next';
+
+    const config: NextConfig = { poweredByHeader: false };
+    export default withToolhand(config);`,
+  'lib/line.ts': `
+    import type { Unit } from './units';
+    export class Line { count!: number; unit!: Unit; }`,
+  'lib/stock.ts': `
+    import { Injectable } from 'toolhand';
+    @Injectable() export class Stock { readonly place = 'shelf'; }`,
+  'lib/clerk.ts': `
+    import { Agent, BaseAgent, Tool, Toolset } from 'toolhand';
+    import type { Line } from '@/lib/line';
+    import type { Stock } from './stock';
+
+    @Toolset()
+    class Orders {
+      constructor(private readonly stock: Stock) {}
+
+      /** Place an order. */
+      @Tool({ needsApproval: true })
+      order(line: Line): string { return line.constructor === Object ? 'plain' : line.count + ' from the ' + this.stock.place; }
+    }
+
+    @Agent({ toolsets: [Orders] })
+    export class Clerk extends BaseAgent {}`,
+  'app/api/chat/[[...path]]/route.ts': `
+    import { after } from 'next/server';
+    import { type Model, Runner } from 'toolhand';
+    import { chatHandler } from 'toolhand/http';
+    import { call } from 'toolhand/testing';
+    import { Clerk } from '@/lib/clerk';
+
+    const model: Model = {
+      name: 'scripted',
+      async respond({ items, tools }) {
+        const last = items.at(-1)!;
+        if (last.role === 'tool') return { text: String(last.content), calls: [], finish: 'stop' };
+        return { text: JSON.stringify(tools), calls: [call('order', { count: 2, unit: 'g' })], finish: 'stop' };
+      },
+    };
+    const handler = chatHandler(new Runner({ model }), Clerk, {
+      auth: () => ({ userId: 'ann', canApprove: true }),
+      waitUntil: after,
+    });
+    export { handler as GET, handler as POST, handler as PATCH, handler as DELETE };`,
+};
+
+const run = (program: string, args: string[], cwd = root) =>
+  execFileSync(program, args, { cwd, env, encoding: 'utf8', stdio: ['ignore', 'pipe', 'pipe'] });
+
+beforeAll(() => {
+  write(root, app);
+  const packed = run('npm', ['pack', '--ignore-scripts', '--silent', '--pack-destination', root], repository);
+  const packages = ['next@16', 'react@19', 'react-dom@19', 'typescript@~6.0', '@types/node@20', '@types/react@19'];
+  const tarball = join(root, packed.trim().split('\n').at(-1)!);
+  run('npm', ['install', '--ignore-scripts', '--no-audit', '--no-fund', '--prefer-offline', tarball, ...packages]);
+  // The driver that is built already, in place of a build of its own.
+  for (const name of ['better-sqlite3', 'bindings', 'file-uri-to-path']) {
+    const built = join(repository, 'node_modules', name);
+    if (!existsSync(built)) continue;
+    rmSync(join(root, 'node_modules', name), { recursive: true, force: true });
+    run('cp', ['-RL', built, join(root, 'node_modules', name)]);
+  }
+}, 600_000);
+
+beforeEach(() => {
+  write(root, units(`'kg' | 'g'`));
+  rmSync(join(root, '.next'), { recursive: true, force: true });
+});
+afterEach(() => Promise.all(servers.splice(0).map((server) => server.kill() && once(server, 'exit'))));
+afterAll(() => rmSync(root, { recursive: true, force: true }));
+
+async function serve(...args: string[]) {
+  const server = spawn(process.execPath, [next, ...args, '-H', '127.0.0.1', '-p', '0'], { cwd: root, env });
+  servers.push(server);
+  let output = '';
+  return new Promise<string>((resolve, reject) => {
+    for (const stream of [server.stdout, server.stderr]) {
+      stream.on('data', (data: Buffer) => {
+        output += data.toString();
+        if (output.includes('Ready')) resolve(`${/http:\/\/127\.0\.0\.1:\d+/.exec(output)![0]}/api/chat`);
+      });
+    }
+    server.on('exit', () => reject(new Error(output)));
+  });
+}
+
+/** Gives the tools as the model saw them, after a chat with an approval. */
+async function order(api: string) {
+  const chat = chatOn(ai7, { api });
+  await chat.sendMessage({ text: 'Two grams' });
+  expect(chat.error).toBeUndefined();
+  const tools = textOf(chat.lastMessage!);
+  await chat.decide(true);
+  expect(textOf(chat.lastMessage!)).toBe(`${tools}2 from the shelf`);
+  expect(await (await fetch(`${api}/${chat.id}`)).json()).toHaveLength(2);
+  expect(tools).toContain('Place an order.');
+  return tools;
+}
+
+test('the app has no optional peer', () => {
+  for (const name of ['pg', 'class-validator', '@opentelemetry/api', '@nestjs/core'])
+    expect(existsSync(join(root, 'node_modules', name))).toBe(false);
+});
+
+describe.each(['--turbopack', '--webpack'])('%s', (bundler) => {
+  test('next build gives a route that chats, and a second build sees an edit two imports away', async () => {
+    run(process.execPath, [next, 'build', bundler]);
+    expect(await order(await serve('start'))).toContain('["kg","g"]');
+    write(root, units(`'t' | 'kg' | 'g'`));
+    run(process.execPath, [next, 'build', bundler]);
+    expect(await order(await serve('start'))).toContain('["t","kg","g"]');
+  }, 600_000);
+
+  test('next dev chats, and sees an edit two imports away', async () => {
+    const api = await serve('dev', bundler);
+    expect(await order(api)).toContain('["kg","g"]');
+    write(root, units(`'t' | 'kg' | 'g'`));
+    while (!(await order(api)).includes('["t","kg","g"]')) await setTimeout(500);
+  }, 300_000);
+});

@@ -24,9 +24,9 @@ export function parseTickets(text: string): Ticket[] {
   for (const delimiter of [',', ';', '\t']) {
     const rows = attempt(() => read(delimiter));
     const top = rows.findIndex((row) => COLUMNS.every((name) => row.some((cell) => cell.toLowerCase() === name)));
-    if (top >= 0) return rows.slice(top + 1).map((row) => ticketOf(rows[top]!, row));
+    if (top >= 0) return rows.slice(top + 1).flatMap((row) => ticketOf(rows[top]!, row) ?? []);
   }
-  throw new ToolError(`The file must be UTF-8 CSV with the columns ${COLUMNS.join(', ')}.`);
+  throw new ToolError(`The file must be CSV with the columns ${COLUMNS.join(', ')}.`);
 }
 
 function attempt(read: () => string[][]): string[][] {
@@ -37,10 +37,13 @@ function attempt(read: () => string[][]): string[][] {
   }
 }
 
-function ticketOf(header: string[], row: string[]): Ticket {
+/** Gives nothing for a row of totals, which would count each hour twice. */
+function ticketOf(header: string[], row: string[]): Ticket | undefined {
   const [id = '', quarter, category, hours = ''] = COLUMNS.map(
     (name) => row[header.findIndex((cell) => cell.toLowerCase() === name)],
   );
+  const isTotal = (cell = ''): boolean => /(^|\s)((sub)?totals?|sum):?$/i.test(cell);
+  if (isTotal(id) || ((!id || !quarter || !category) && row.some(isTotal))) return undefined;
   const fault = (what: string): ToolError =>
     new ToolError(`The row "${row.join(' | ')}" ${what}. Ask for a corrected file.`);
   if (!quarter || !category || row.slice(header.length).some(Boolean)) throw fault('does not fit the header');

@@ -2,7 +2,7 @@ import type { TypeTree } from '../core/metadata';
 import type { ModelRequest } from '../model/model';
 import { serialize } from '../schema/serialize';
 import type { Decoded } from '../schema/shape';
-import { shapeOf } from '../schema/type-shape';
+import { asObject, shapeOf } from '../schema/type-shape';
 
 /** An agent's structured output. */
 export interface OutputFormat {
@@ -16,7 +16,7 @@ export interface OutputFormat {
 
 /** Providers want an object at the root, so any other type travels as `{ value }`. */
 export function outputFormat({ type, definitions }: TypeTree): OutputFormat {
-  const wrapped = (type.kind === 'ref' ? definitions?.[type.name] : type)?.kind !== 'object';
+  const wrapped = !asObject({ type, definitions });
   const shape = shapeOf({ type: wrapped ? { kind: 'object', fields: [{ name: 'value', type }] } : type, definitions });
   return {
     request: { name: 'answer', schema: shape.schema },

@@ -5,7 +5,7 @@ import { ConfigError } from '../core/errors';
 import { type Config, withReferences } from './config';
 import { classesIn, type Extraction, extractAll } from './extract';
 import { readText } from './files';
-import { applyEdits, type Edits, removeEdits } from './print';
+import { applyEdits, type Edits, EXPORTED, removeEdits } from './print';
 import type { Problem } from './problem';
 import { Project } from './project';
 
@@ -68,7 +68,8 @@ export function moveStamps({ source, stamps }: Extraction, compiled: ts.SourceFi
   const identities = identify(source);
   return stamps.map(({ position, code }) => {
     const moved = positions.get(identities.get(position)!);
-    if (moved !== undefined) return { position: moved, code };
+    if (moved !== undefined)
+      return { position: moved, code: code.replaceAll(EXPORTED, ts.isExternalModule(emitted) ? '' : 'exports.') };
     throw new ConfigError(`The JavaScript of ${source.fileName} lacks a class. Build it afresh, for ES2015 or later.`);
   });
 }

@@ -9,7 +9,11 @@ export function normalize(path: string): string {
 /** The file's text, or `undefined` if it cannot be read. A BOM stays, so positions agree with what loaders read. */
 export function readText(file: string): string | undefined {
   try {
-    return readFileSync(file, 'utf8');
+    const bytes = readFileSync(file);
+    // Like tsc, this takes a file for UTF-16 only by its BOM.
+    const mark = bytes.length % 2 === 0 && bytes.length > 0 ? bytes.readUInt16BE() : 0;
+    if (mark === 0xfeff) bytes.swap16();
+    return bytes.toString(mark === 0xfeff || mark === 0xfffe ? 'utf16le' : 'utf8');
   } catch {
     return undefined;
   }

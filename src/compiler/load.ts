@@ -1,7 +1,6 @@
-import { readFileSync } from 'node:fs';
 import Module, { createRequire } from 'node:module';
 import { cached } from './cache';
-import { findAbove, normalize } from './files';
+import { findAbove, normalize, readText } from './files';
 import { transform } from './transform';
 import type * as Transpile from './transpile';
 
@@ -19,7 +18,7 @@ export function loadFile(path: string): unknown {
 
 function compile(module: Module, path: string): void {
   const file = normalize(path);
-  const source = transform(readFileSync(file, 'utf8'), file, { format: 'commonjs' });
+  const source = transform(readText(file)!, file, { format: 'commonjs' });
   const { code, targets } = cached('code', file, `${findAbove(file, 'tsconfig.json')}\0${source}`, () =>
     (require('./transpile') as typeof Transpile).transpile(source, file),
   );

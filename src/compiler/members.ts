@@ -1,11 +1,13 @@
 import { ts } from 'ts-morph';
 import type { Dependency, Stamp, TypeTree } from '../core/metadata';
+import type { Class } from '../core/types';
 import { hasModifier, isMarked, isOurs } from './marks';
 import { recordOf } from './print';
 import { FROM_BASE } from './references';
 import { nameOf, type Subject, typeArgumentsOf } from './subject';
 import { mayBeAbsent } from './syntax';
 import { TypeReader } from './type-reader';
+import { inferencesIn, scopeOfBases } from './written';
 
 /** The parameters of the constructor in force. */
 export function readDependencies(subject: Subject): Dependency[] {
@@ -22,7 +24,7 @@ export function readDependencies(subject: Subject): Dependency[] {
     const fallback = node.parent.parent === subject.node ? undefined : FROM_BASE;
     const typeName = node.type?.getText().replace(/\s+/g, ' ') ?? reach.checker.typeToString(type);
     const optional = mayBeAbsent(type) || !!node.initializer || undefined;
-    return [{ typeName, class: isClass ? (subject.refer(target) ?? fallback) : undefined, optional }];
+    return [{ typeName, class: isClass ? (subject.links.refer<Class>(target) ?? fallback) : undefined, optional }];
   });
 }
 
@@ -38,31 +40,34 @@ function followToClass(subject: Subject, node: ts.Node): void {
 }
 
 /** The class that an agent names as `C` of `BaseAgent<C, O>`, so that a plain object given in its place persists too. */
-export function readContext({ reach, refer, lineage, node, type }: Subject): Stamp['context'] {
+export function readContext({ reach, links, lineage, node, type }: Subject): Stamp['context'] {
   const written = type.getProperty('$types') && isOurs(lineage[1]) && typeArgumentsOf(node)[0];
   const symbol = written && ts.isTypeReferenceNode(written) ? reach.resolve(written.typeName) : undefined;
   const context = symbol?.declarations?.find(ts.isClassDeclaration);
   const mayPersist = context?.heritageClauses || context?.members.some((member) => isMarked(reach, member, 'Persist'));
-  return mayPersist ? refer(symbol!) : undefined;
+  return mayPersist ? links.refer(symbol!) : undefined;
 }
 
 /** `O` of `BaseAgent<C, O>`. `C` is not followed, since a context may mention any number of packages. */
 export function readOutput(subject: Subject): TypeTree | undefined {
-  const { reach, refer, lineage } = subject;
+  const { reach, links, lineage } = subject;
   const carrier = subject.type.getProperty('$types');
   const depth = lineage.indexOf(carrier?.valueDeclaration?.parent as ts.ClassDeclaration);
   const written = depth > 0 && isOurs(lineage[depth]) && typeArgumentsOf(lineage[depth - 1]!)[1];
   if (!written) return undefined;
   subject.followTypeArguments(lineage.slice(0, depth - 1));
   reach.follow(written);
+  const scope = scopeOfBases(reach.checker, subject.node);
   const types = reach.checker.getTypeOfSymbol(carrier!).getNonNullableType();
   const declared = reach.checker.getTypeOfSymbol(types.getProperty('output')!);
   const type = declared.getDefault() ?? declared;
-  if (type.flags & ts.TypeFlags.String) return undefined;
+  const isInferred = inferencesIn(reach.checker, written, scope).length > 0;
+  if (type.flags & ts.TypeFlags.String && !isInferred) return undefined;
   // An abstract agent never runs, so it may leave its output open.
   const reader = new TypeReader(reach, {
     use: 'input',
-    refer,
+    scope,
+    ...links,
     lenient: hasModifier(subject.node, ts.ModifierFlags.Abstract),
   });
   return subject.attempt(() => reader.tree([{ type, written }], subject.node, `${subject.name}: output`));
@@ -70,7 +75,7 @@ export function readOutput(subject: Subject): TypeTree | undefined {
 
 /** The `@Persist` fields that the class declares, or whose type it fills in. */
 export function readPersisted(subject: Subject): Stamp['persisted'] {
-  const { reach, refer } = subject;
+  const { reach, links } = subject;
   const isPersisted = (member: ts.Node): boolean => isMarked(reach, member, 'Persist');
   for (const member of subject.node.members.filter((one) => !isField(one) && isPersisted(one))) {
     subject.report(member, `${subject.name}.${nameOf(member)} has @Persist. Make it an ordinary instance field.`);
@@ -83,7 +88,7 @@ export function readPersisted(subject: Subject): Stamp['persisted'] {
     if (isInherited && isPersisted(field) && type === reach.checker.getTypeAtLocation(field)) continue;
     if (isInherited) subject.followTypeArguments();
     reach.follow(field);
-    const reader = new TypeReader(reach, { use: 'storage', refer, isInherited, lenient: true });
+    const reader = new TypeReader(reach, { use: 'storage', ...links, isInherited, lenient: true });
     subject.attempt(() =>
       persisted.set(name, reader.tree([{ type, written: field.type }], field, `${subject.name}.${name}`)),
     );

@@ -17,6 +17,8 @@ export interface Edits {
   readonly imports: readonly Import[];
 }
 
+/** Stands before the name of an exported variable, which CommonJS output has only in `exports`. */
+export const EXPORTED = '/* exported */';
 const END = '/* toolhand */';
 const ADDED =
   /;\/\* istanbul ignore next \*\/ static \[Symbol.*?\/\* toolhand \*\/|\n\/\/ @ts-ignore\n.* __toolhand\d+\(.*/g;

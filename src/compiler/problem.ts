@@ -27,6 +27,9 @@ export class Refusal extends ConfigError {
   }
 }
 
+/** The cause is a type that no JSON can be, so a union may do without it. */
+export class Unsendable extends Refusal {}
+
 /** Where a declaration's name stands, which may be some lines below its decorators. */
 export function placeOf(node: ts.Node): Place {
   const source = node.getSourceFile();

@@ -1,16 +1,16 @@
 import { posix } from 'node:path';
 import { ts } from 'ts-morph';
-import type { Class } from '../core/types';
 import { isOwnSource } from './config';
-import { isInstalled } from './files';
-import { Code, type Import, importName } from './print';
+import { findPackage, isInstalled } from './files';
+import { hasModifier } from './marks';
+import { Code, EXPORTED, type Import, importName, print } from './print';
 import type { Project } from './project';
 import type { Reach } from './reach';
 
 /** Stands for a class that is out of this file's reach. `stampOf` takes it from the stamp of a base. */
 export const FROM_BASE = null as never;
 
-/** Finds the way from one file to the classes that its stamps mention, since the file's own imports may be erased. */
+/** Finds the way from one file to the classes and other values that its stamps mention, since the file's own imports may be erased. */
 export class References {
   readonly imports: Import[] = [];
   private readonly imported = new Map<ts.Symbol, string | undefined>();
@@ -21,15 +21,29 @@ export class References {
     private readonly source: ts.SourceFile,
   ) {}
 
-  /** Code for a function that gives the class, or `undefined` if the class cannot be reached from `place`. */
-  to(symbol: ts.Symbol, place: ts.Node): (() => Class) | undefined {
+  /**
+   * Code for a function that gives the value, or `undefined` if it cannot be reached from `place`.
+   * @param path Leads on to a property, which `isMethod` binds to its object.
+   */
+  to<T>(given: ts.Symbol, place: ts.Node, path: readonly string[] = [], isMethod = false): (() => T) | undefined {
+    const symbol = this.reach.checker.getExportSymbolOfSymbol(given);
     const local = this.localName(symbol, place);
     if (!local && !this.imported.has(symbol)) {
       const found = this.findExport(symbol);
       this.imported.set(symbol, found && importName(this.imports.push(found) - 1));
     }
     const code = local ? `() => ${local}` : this.imported.get(symbol);
-    return code ? (new Code(code) as unknown as () => Class) : undefined;
+    if (!code || path.length === 0) return code ? (new Code(code) as never) : undefined;
+    const at = (keys: readonly string[]): string => `(${code})()${keys.map((key) => `[${print(key)}]`).join('')}`;
+    return new Code(`() => ${at(path)}${isMethod ? `.bind(${at(path.slice(0, -1))})` : ''}`) as never;
+  }
+
+  /** The same for an export of a package, which this file may not import itself. */
+  toPackage(from: string, name: string): (() => unknown) | undefined {
+    if (!this.project.resolve(from, this.source) && !findPackage(from, posix.dirname(this.source.fileName)))
+      return undefined;
+    const known = this.imports.findIndex((one) => one.from === from && one.path.join() === name);
+    return new Code(importName(known < 0 ? this.imports.push({ from, path: [name] }) - 1 : known)) as never;
   }
 
   private localName(symbol: ts.Symbol, place: ts.Node): string | undefined {
@@ -39,13 +53,17 @@ export class References {
     const name = (holder as ts.NamedDeclaration).name;
     if (!name || !ts.isIdentifier(name)) return undefined;
     const visible = this.reach.checker.resolveName(name.text, place, ts.SymbolFlags.Value, true);
+    const statement = ts.isVariableDeclaration(holder) ? holder.parent.parent : holder;
+    // Once it is compiled, an exported variable is only a property of its module or namespace.
+    const isProperty = statement !== holder && hasModifier(holder as ts.Declaration, ts.ModifierFlags.Export);
     if (
       visible &&
+      (!isProperty || ts.isSourceFile(statement.parent)) &&
       this.reach.checker.getExportSymbolOfSymbol(visible).declarations?.includes(holder as ts.Declaration)
     ) {
-      return name.text;
+      return isProperty ? EXPORTED + name.text : name.text;
     }
-    const namespace = holder.parent.parent as ts.Node | undefined;
+    const namespace = statement.parent.parent as ts.Node | undefined;
     const outer =
       namespace && ts.isModuleDeclaration(namespace) && this.reach.checker.getSymbolAtLocation(namespace.name);
     const path = outer && outer.exports?.has(symbol.escapedName) && this.localName(outer, place);

@@ -31,6 +31,9 @@ export function readResults(
     written: (one.node as ts.TypeReferenceNode | undefined)?.typeArguments?.[0] ?? askedIn(checker, returned, one.type),
     scope: one.node ? one.scope : scope,
   }));
+  if (answers.some((one) => optionsIn(one.type).every(mayBeAbsent))) {
+    throw new Refusal(declaration, `${label} asks for no type. Declare its return type, such as Question<string>.`);
+  }
   const answer =
     answers.length > 0
       ? new TypeReader(reach, { ...options, use: 'input' }).tree(answers, declaration, `${label}: answer`)

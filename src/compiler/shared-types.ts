@@ -6,6 +6,8 @@ import { sourceName } from './syntax';
 interface Entry {
   readonly uses: TypeNode[];
   node?: TypeNode;
+  /** Why it cannot be read. */
+  error?: unknown;
 }
 
 /** The object types and recursive types of one signature, each read once. */
@@ -14,13 +16,25 @@ export class SharedTypes {
   /** The uses that are among several objects in a union. */
   private readonly rivals = new Set<TypeNode>();
 
+  /** How to forget each entry, oldest first. */
+  private readonly undo: (() => void)[] = [];
+
   /** @param variant Tells apart uses of one type that differ in their constraints. */
   use(type: ts.Type, variant: string, read: () => TypeNode): TypeNode {
     const variants = this.types.get(type) ?? new Map<string, Entry>();
     const entry = variants.get(variant) ?? { uses: [] };
     if (!variants.has(variant)) {
       this.types.set(type, variants.set(variant, entry));
-      const node = read();
+      const start = this.undo.length;
+      let node: TypeNode;
+      try {
+        node = read();
+      } catch (error) {
+        // A union may go on without this type, but not with the types inside it, which may refer back to it.
+        for (const forget of this.undo.splice(start)) forget();
+        entry.uses.length = 0;
+        throw (entry.error = error);
+      }
       // Only objects and recursive types are shared, so that each use of another can take its own constraints.
       const isObjects = node.kind === 'union' && node.options.every(({ kind }) => kind === 'ref');
       if (node.kind !== 'object' && !isObjects && entry.uses.length === 0) {
@@ -28,7 +42,9 @@ export class SharedTypes {
         return node;
       }
       entry.node = node;
+      this.undo.push(() => variants.delete(variant));
     }
+    if (entry.error) throw entry.error;
     const use = { kind: 'ref' } as TypeNode;
     entry.uses.push(use);
     return use;

@@ -1,9 +1,10 @@
 import { ts } from 'ts-morph';
-import type { Field, ToolStamp } from '../core/metadata';
+import type { Bindings, Field, ToolStamp } from '../core/metadata';
 import { constantOf } from './constants';
-import { isConstraint } from './constraints';
+import { hasConstraints, isConstraint } from './constraints';
 import { docsOf, parameterDocs } from './docs';
 import { isMarked, isOurs } from './marks';
+import { recordOf } from './print';
 import { Refusal } from './problem';
 import type { Reach } from './reach';
 import { readResults } from './results';
@@ -35,7 +36,14 @@ export function readSignature(reach: Reach, method: Method, options: Omit<ReadOp
     context.includes(index) ? null : readParameter(reach, reader, method, symbol, index),
   );
   const definitions = reader.shared.definitions();
-  const tool = { description: docs.description, parameters, definitions, ...readResults(reach, method, options) };
+  const groups = docs.tags.find(({ name }) => name === 'groups')?.text.match(/[^\s,]+/g) ?? undefined;
+  const tool = {
+    description: docs.description,
+    parameters,
+    definitions,
+    groups,
+    ...readResults(reach, method, options),
+  };
   annotate(reach, tool, method, warn);
   return tool;
 }
@@ -70,9 +78,38 @@ function readParameter(reach: Reach, reader: TypeReader, method: Method, symbol:
   if (declaration.dotDotDotToken) throw new Refusal(declaration, `${path} is a rest parameter. Make it an array.`);
   reach.follow(declaration);
   const type = reach.checker.getTypeOfSymbol(symbol);
-  const field = reader.field(name, type, [declaration], { node: declaration, path, depth: 0 }, true);
+  const read = reader.fields.field(name, type, [declaration], { node: declaration, path, depth: 0 }, true);
+  const field = { ...read, bindings: readBindings(reach, declaration.name, path) };
   if (declaration.initializer && field.default === undefined) return { ...field, computed: true };
   return declaration.questionToken ? { ...field, optional: true } : field;
+}
+
+/** The defaults in a pattern, at any depth. A rule must see them, whatever the type that the pattern takes apart. */
+function readBindings(reach: Reach, pattern: ts.BindingName, path: string, offset = 0): Bindings | undefined {
+  if (ts.isIdentifier(pattern)) return undefined;
+  const entries = pattern.elements.flatMap((element, index): [string, Bindings[string]][] => {
+    if (!ts.isBindingElement(element)) return [];
+    if (hasConstraints(element))
+      throw new Refusal(element, `${path} has a constraint tag in its pattern. Put it on the field of the type.`);
+    const { name, initializer, dotDotDotToken } = element;
+    if (dotDotDotToken) return Object.entries(readBindings(reach, name, path, offset + index) ?? {});
+    const bindings = readBindings(reach, name, path);
+    if (!initializer && !bindings) return [];
+    const key = ts.isArrayBindingPattern(pattern) ? String(offset + index) : keyOf(reach, element);
+    if (key === undefined) throw new Refusal(element, `${path} has a default under a computed key. Write the key out.`);
+    const constant = constantOf(reach, initializer);
+    return [[key, { default: constant, computed: (initializer && constant === undefined) || undefined, bindings }]];
+  });
+  const twice = entries.find(([key], index) => entries.findIndex(([other]) => other === key) < index);
+  if (twice) throw new Refusal(pattern, `${path} has two defaults for ${twice[0]}. Take it out once.`);
+  return recordOf(new Map(entries));
+}
+
+function keyOf(reach: Reach, { propertyName, name }: ts.BindingElement): string | undefined {
+  const key = propertyName ?? (name as ts.Identifier);
+  return ts.isComputedPropertyName(key)
+    ? (constantOf(reach, key.expression) as string | undefined)?.toString()
+    : key.text;
 }
 
 /** A destructured parameter takes the name that a spare `@param` gives it, or else one that is free. */
@@ -107,7 +144,11 @@ function annotate(reach: Reach, tool: ToolStamp, { label, declarations: [declara
       addDefaults(field, name);
       if (!initializer) continue;
       const constant = constantOf(reach, initializer);
-      Object.assign(field, { optional: true, default: constant }, constant === undefined && { computed: true });
+      Object.assign(
+        field,
+        { optional: true, default: constant, filled: undefined },
+        constant === undefined && { computed: true },
+      );
     }
   };
   parameters.forEach(({ name }, index) => addDefaults(tool.parameters[index], name));

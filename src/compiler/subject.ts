@@ -2,7 +2,7 @@ import { ts } from 'ts-morph';
 import { placeOf, type Problem, Refusal } from './problem';
 import type { Reach } from './reach';
 import type { References } from './references';
-import { sourceName } from './syntax';
+import { basesOf, sourceName } from './syntax';
 import type { ReadOptions } from './type-reader';
 
 /** A class that is being stamped, and the problems found in it so far. */
@@ -12,7 +12,8 @@ export class Subject {
   readonly name: string;
   /** The class and its bases, nearest first. */
   readonly lineage: readonly ts.ClassLikeDeclaration[];
-  readonly refer: ReadOptions['refer'];
+  /** The ways from this class to the values that its stamp needs. */
+  readonly links: Pick<ReadOptions, 'refer' | 'load'>;
 
   constructor(
     readonly reach: Reach,
@@ -23,7 +24,10 @@ export class Subject {
     this.type = reach.checker.getDeclaredTypeOfSymbol(symbol);
     this.name = sourceName(symbol);
     this.lineage = [...new Set(this.lineageOf(this.type))];
-    this.refer = (target) => references.to(target, node);
+    this.links = {
+      refer: (target, path, isMethod) => references.to(target, node, path, isMethod),
+      load: (from, name) => references.toPackage(from, name),
+    };
   }
 
   /** The named members of the class and its bases, each with the declaration in force first. */
@@ -70,7 +74,7 @@ export class Subject {
     if (type.isIntersection()) return type.types.flatMap((part) => this.lineageOf(part));
     const declaration = type.getSymbol()?.declarations?.find(ts.isClassLike);
     if (!declaration) return [];
-    const base = baseOf(declaration)?.expression;
+    const base = basesOf(declaration)[0]?.expression;
     // What is not the name of a class is a mixin, or a constant that holds one.
     if (base && !((this.reach.resolve(base)?.flags ?? 0) & ts.SymbolFlags.Class)) this.reach.follow(base);
     const bases = this.reach.checker.getDeclaredTypeOfSymbol(type.symbol).getBaseTypes() ?? [];
@@ -88,9 +92,5 @@ export function isGeneric(node: ts.Node): boolean {
 }
 
 export function typeArgumentsOf(node: ts.ClassLikeDeclaration): readonly ts.TypeNode[] {
-  return baseOf(node)?.typeArguments ?? [];
-}
-
-function baseOf(node: ts.ClassLikeDeclaration): ts.ExpressionWithTypeArguments | undefined {
-  return node.heritageClauses?.find((clause) => clause.token === ts.SyntaxKind.ExtendsKeyword)?.types[0];
+  return basesOf(node)[0]?.typeArguments ?? [];
 }

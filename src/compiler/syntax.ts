@@ -9,7 +9,11 @@ export function targetOf(checker: ts.TypeChecker, node: ts.Node): ts.Symbol | un
 
 /** Every declaration that speaks of a property, nearest first: in the parts of an intersection, and in the bases. */
 export function declarationsOf(checker: ts.TypeChecker, holder: ts.Type, property: ts.Symbol): ts.Declaration[] {
-  const own = property.declarations?.slice(0, holder.isIntersection() ? undefined : 1) ?? [];
+  const own =
+    property.declarations?.slice(
+      0,
+      holder.isIntersection() || property.flags & ts.SymbolFlags.Accessor ? undefined : 1,
+    ) ?? [];
   return own.flatMap((declaration) => {
     const parent = holderOf(declaration);
     const hasBases = parent && (ts.isClassLike(parent) || ts.isInterfaceDeclaration(parent)) && parent.heritageClauses;
@@ -108,4 +112,23 @@ export function optionsIn(type: ts.Type): readonly ts.Type[] {
 
 export function mayBeAbsent(type: ts.Type): boolean {
   return optionsIn(type).some((option) => option.flags & ABSENT);
+}
+
+export function basesOf(declaration: ts.Node): readonly ts.ExpressionWithTypeArguments[] {
+  const { heritageClauses } = declaration as ts.InterfaceDeclaration;
+  return heritageClauses?.find(({ token }) => token === ts.SyntaxKind.ExtendsKeyword)?.types ?? [];
+}
+
+/** The array that an interface extends, if it adds nothing that a plain array lacks. */
+export function arrayBaseOf(
+  checker: ts.TypeChecker,
+  type: ts.Type,
+): { type: ts.TypeReference; written?: ts.TypeNode } | undefined {
+  const symbol = type.getSymbol();
+  const item =
+    symbol && symbol.flags & ts.SymbolFlags.Interface && type.getProperty('length') && type.getNumberIndexType();
+  if (!item || checker.isArrayType(type) || !checker.isArrayLikeType(type)) return undefined;
+  const array = (checker as unknown as { createArrayType(item: ts.Type): ts.TypeReference }).createArrayType(item);
+  const written = symbol.declarations?.flatMap(basesOf).find((base) => /^(?:Readonly)?Array</.test(base.getText()));
+  return checker.isTypeAssignableTo(array, type) ? { type: array, written } : undefined;
 }

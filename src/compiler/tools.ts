@@ -56,7 +56,7 @@ export function readTools(
 }
 
 function readMember(subject: Subject, name: string, members: Members, isCertain: boolean): Reading | undefined {
-  const { reach, refer } = subject;
+  const { reach, links } = subject;
   const label = `${subject.name}.${name}`;
   const [first] = members;
   const isInherited = first.parent !== subject.node;
@@ -73,7 +73,7 @@ function readMember(subject: Subject, name: string, members: Members, isCertain:
   if (members.length === 1 && !docsOf(first).description && !decoratorsOf(first).some(hasDescription)) {
     warn(`${label} has no description. Add a JSDoc comment that tells the model when to use it.`);
   }
-  const options = { refer, isInherited, scope: scopeOfBases(reach.checker, subject.node) };
+  const options = { ...links, isInherited, scope: scopeOfBases(reach.checker, subject.node) };
   try {
     return { tool: readSignature(reach, method, options, warn), isOpen: false };
   } catch (error) {

@@ -1,41 +1,33 @@
 import { ts } from 'ts-morph';
-import type { Field, ObjectNode, TypeNode, TypeTree } from '../core/metadata';
-import type { Class } from '../core/types';
-import { constantOf } from './constants';
-import { constrain } from './constraints';
-import { descriptionOf } from './docs';
-import { hasModifier, mayBeRewritten } from './marks';
-import { Refusal } from './problem';
+import type { TypeNode, TypeTree } from '../core/metadata';
+import { constraintsFor, templated } from './constraints';
+import { FieldReader } from './field-reader';
+import { isInstalled } from './files';
+import type { Inference } from './inferred';
+import { Refusal, Unsendable } from './problem';
 import type { Reach } from './reach';
-import { FROM_BASE } from './references';
+import { SchemaReader } from './schema-reader';
 import { SharedTypes } from './shared-types';
-import {
-  ABSENT,
-  declarationsOf,
-  holderOf,
-  hidesDefaults,
-  isInteger,
-  isOpen,
-  mayBeAbsent,
-  optionsIn,
-  propertiesOf,
-  sourceName,
-  templateOf,
-  withoutRest,
-} from './syntax';
+import { ABSENT, arrayBaseOf, isInteger, isOpen, mayBeAbsent, optionsIn, withoutRest } from './syntax';
 import { patternOf } from './template';
-import { asWritten, NO_SCOPE, type Scope, unresolvedIn, variantOf, type Written } from './written';
+import { decodedBy, readDecoded, readKnown } from './value-classes';
+import { asWritten, inferencesIn, NO_SCOPE, type Scope, unresolvedIn, variantOf, type Written } from './written';
 
 const { TypeFlags } = ts;
 const MAX_DEPTH = 100;
-const DATA = 'Use a primitive, an array, a Date, or an object of those.';
+export const DATA = 'Use a primitive, an array, a Date, or an object of those.';
 const UNRESOLVED = 'cannot be resolved. Check its name and its import.';
 
 export interface ReadOptions {
   /** What the values are for: sent by a model, kept in a store, or sent to a model. */
   readonly use: 'input' | 'storage' | 'result';
-  /** The way to a class at run time, if there is one. */
-  readonly refer: (symbol: ts.Symbol) => (() => Class) | undefined;
+  /**
+   * The way at run time to a class or other value, or to a property inside it, if there is one.
+   * @param isMethod Binds the property to its object.
+   */
+  readonly refer: <T>(symbol: ts.Symbol, path?: readonly string[], isMethod?: boolean) => (() => T) | undefined;
+  /** The way to an export of a package, if that is installed. */
+  readonly load?: (from: string, name: string) => (() => unknown) | undefined;
   /** Whether a class that `refer` cannot reach is left for the stamp of a base class to supply. */
   readonly isInherited?: boolean;
   /** Read type parameters as `unknown` instead of refusing them. */
@@ -53,25 +45,37 @@ export interface Part {
   readonly only?: readonly ts.Type[];
 }
 
+interface Alternative extends Written {
+  /** The inferred types that it is made from, without being one. */
+  readonly sources: readonly Inference[];
+}
+
 /** Where the reader is: the declaration for an error's line, and the path for its text. */
-interface Site {
+export interface Site {
   readonly node: ts.Node;
   readonly path: string;
   readonly depth: number;
+  /** The declaration is in an installed package. */
+  readonly isInstalled?: boolean;
   readonly scope?: Scope;
 }
 
 /** Turns the checker's types into type nodes that share one set of definitions. Throws a `Refusal` for all but data. */
 export class TypeReader {
   readonly shared = new SharedTypes();
+  readonly fields = new FieldReader(this);
+  readonly schemas: SchemaReader;
+  /** The `@decodeWith` tags whose parameters are being read. */
+  private readonly decoding = new Set<ts.Node>();
   private readonly resolved = new Set<ts.Node>();
   private readonly checker: ts.TypeChecker;
 
   constructor(
-    private readonly reach: Reach,
-    private readonly options: ReadOptions,
+    readonly reach: Reach,
+    readonly options: ReadOptions,
   ) {
     this.checker = reach.checker;
+    this.schemas = new SchemaReader(reach, options);
   }
 
   /** The union of the parts. */
@@ -82,39 +86,7 @@ export class TypeReader {
     return { type: unionOf(options), definitions: this.shared.definitions() };
   }
 
-  /** A parameter or property, with what its declarations add to its type. The nearest is first, and wins. */
-  field(name: string, type: ts.Type, declarations: readonly ts.Node[], site: Site, isInitialised: boolean): Field {
-    const { type: written, initializer } = (declarations[0] ?? {}) as Partial<ts.PropertyDeclaration>;
-    const node = this.read(type, site, written);
-    for (const one of declarations.toReversed()) this.constrain(node, one, site, one !== declarations[0]);
-    const hasDefault = isInitialised && !!initializer;
-    const constant = hasDefault ? constantOf(this.reach, initializer) : undefined;
-    // A bigint without limits travels as text.
-    const isDigits = constant !== undefined && node.kind === 'bigint' && Object.keys(node).length === 1;
-    return {
-      name,
-      type: node,
-      description:
-        [declarations.map(descriptionOf).find(Boolean), this.legendOf(type)].filter(Boolean).join(' ') || undefined,
-      optional: mayBeAbsent(type) || hasDefault || undefined,
-      default: isDigits ? String(constant) : constant,
-    };
-  }
-
-  /** A numeric enum's values mean nothing to a model without their names. */
-  private legendOf(type: ts.Type): string {
-    const members = optionsIn(type)
-      .flatMap((one) => (this.checker.isArrayType(one) ? this.checker.getTypeArguments(one as ts.TypeReference) : one))
-      .flatMap(optionsIn)
-      .flatMap((one) =>
-        one.isNumberLiteral() && one.symbol?.flags & ts.SymbolFlags.EnumMember
-          ? `${one.value} = ${one.symbol.name}`
-          : [],
-      );
-    return members.length ? `(${members.join(', ')})` : '';
-  }
-
-  private read(type: ts.Type, site: Site, written?: ts.TypeNode, only = optionsIn(type)): TypeNode {
+  read(type: ts.Type, site: Site, written?: ts.TypeNode, only = optionsIn(type)): TypeNode {
     if (site.depth > MAX_DEPTH) {
       const path = site.path.replace(/^(.{60}).+/, '$1…');
       throw new Refusal(site.node, `${path} is nested over ${MAX_DEPTH} deep. Does a generic type expand for ever?`);
@@ -123,37 +95,105 @@ export class TypeReader {
     if (present.length === 0) this.refuse(type, site, DATA);
     const missing = written && unresolvedIn(this.checker, written, this.resolved);
     if (missing) throw new Refusal(site.node, `${site.path} needs ${missing.getText()}, which ${UNRESOLVED}`);
-    const alternatives = asWritten(this.checker, present, written, site.scope ?? this.options.scope ?? NO_SCOPE);
-    return this.share(type, alternatives, () => this.union(type, alternatives, site));
+    const scope = site.scope ?? this.options.scope ?? NO_SCOPE;
+    const isInput = this.options.use === 'input';
+    const alternatives = asWritten(this.checker, present, written, scope, isInput).map((one) => ({
+      ...one,
+      sources:
+        isInput && written && !one.inference
+          ? inferencesIn(this.checker, one.node ?? written, one.node ? one.outer : scope)
+          : [],
+    }));
+    const read = (): TypeNode => this.union(type, alternatives, site);
+    const isWhole = present.length === optionsIn(type).filter((option) => !(option.flags & ABSENT)).length;
+    return isWhole ? this.share(type, alternatives, read) : read();
   }
 
-  private share(type: ts.Type, alternatives: readonly Written[], read: () => TypeNode): TypeNode {
+  private share(type: ts.Type, alternatives: readonly Alternative[], read: () => TypeNode): TypeNode {
     const isObject =
       type.flags & TypeFlags.Object && !this.checker.isArrayType(type) && !this.checker.isTupleType(type);
     if (!isObject && !type.aliasSymbol && !type.isIntersection()) return read();
-    return this.shared.use(type, variantOf(this.checker, alternatives), read);
+    // One type to the checker may be many here, by the schemas and tags that it was written with.
+    const marks = alternatives.flatMap((one) =>
+      [...one.sources, ...(one.inference ? [one.inference] : [])]
+        .map(({ node }): ts.Node => node)
+        .concat(this.decoderOf(one) ?? []),
+    );
+    const variant =
+      variantOf(this.checker, alternatives) + marks.map((node) => node.getSourceFile().fileName + node.pos).join();
+    return this.shared.use(type, variant, read);
   }
 
-  private union(type: ts.Type, alternatives: readonly Written[], site: Site): TypeNode {
+  private decoderOf(one: Written): ts.Node | undefined {
+    return this.options.use === 'input' && !one.inference ? decodedBy(one) : undefined;
+  }
+
+  /** An alternative that no model could send is left out, as long as another has content. */
+  private union(type: ts.Type, alternatives: readonly Alternative[], site: Site): TypeNode {
     const isBoolean = alternatives.filter((one) => one.type.flags & TypeFlags.BooleanLiteral).length === 2;
+    const unsendable: Unsendable[] = [];
+    const under = new Map<ts.Node, TypeNode[]>();
     const options = alternatives.flatMap((one): TypeNode[] => {
-      const { type: option, node, scope, aliases } = one;
-      if (isBoolean && option.flags & TypeFlags.BooleanLiteral) return this.isTrue(option) ? [{ kind: 'boolean' }] : [];
-      const read = (): TypeNode => this.single(option, { ...site, scope }, node);
-      const result = type.isUnion() ? this.share(option, [one], read) : read();
-      // An alias of a union may limit some of its alternatives and not the others.
-      for (const alias of aliases)
-        this.constrain(result, alias, site, type.isUnion() || !ts.isTypeAliasDeclaration(alias));
+      if (isBoolean && one.type.flags & TypeFlags.BooleanLiteral)
+        return this.isTrue(one.type) ? [{ kind: 'boolean' }] : [];
+      const decoder = this.decoderOf(one);
+      if (decoder && under.has(decoder)) return [];
+      const read = (): TypeNode => this.alternative(one, decoder, { ...site, scope: one.scope });
+      let result: TypeNode;
+      try {
+        result = type.isUnion() && !one.inference ? this.share(one.type, [one], read) : read();
+      } catch (error) {
+        if (!(error instanceof Unsendable) || this.options.use !== 'input') throw error;
+        unsendable.push(error);
+        return [];
+      }
+      for (const alias of one.aliases) {
+        this.constrain(result, alias, site, true);
+        under.set(alias, [...(under.get(alias) ?? []), result]);
+      }
       return [result];
     });
+    if (unsendable[0] && options.every(({ kind }) => kind === 'null')) throw unsendable[0];
+    // An alias of a union may limit some of its alternatives and not the others, but must limit one.
+    for (const [alias, parts] of under)
+      if (!ts.isTypeElement(alias) && !ts.isClassElement(alias)) this.constraints(unionOf(parts), alias, site, false);
     if (this.options.use === 'input') this.shared.requireTags(options);
     return unionOf(options);
   }
 
-  private single(type: ts.Type, site: Site, written?: ts.TypeNode): TypeNode {
+  private alternative(one: Alternative, decoder: ts.Node | undefined, site: Site): TypeNode {
+    const { type, node, inference, sources } = one;
+    if (inference) return this.schemas.node(inference, site);
+    if (decoder) return this.decoded(decoder, type, site);
+    const result = this.single(type, site, node, sources);
+    const isList = (result.kind === 'array' || result.kind === 'tuple') && node && isWrittenList(node);
+    if (sources.length > 0 && result.kind !== 'object' && !isList && !arrayBaseOf(this.checker, type))
+      this.schemas.requireNoLoss(type, site);
+    return result;
+  }
+
+  private decoded(holder: ts.Node, type: ts.Type, site: Site): TypeNode {
+    if (this.decoding.has(holder)) this.refuse(type, site, 'Its @decodeWith function must take JSON data.');
+    this.decoding.add(holder);
+    try {
+      const whole = ts.isTypeAliasDeclaration(holder) ? this.checker.getTypeAtLocation(holder) : type;
+      return readDecoded(this.reach, this.options, [holder, whole], site, (sent, parameter) => {
+        return this.fields.field('', sent, [parameter], { ...site, scope: NO_SCOPE, depth: site.depth + 1 }, false)
+          .type;
+      });
+    } finally {
+      this.decoding.delete(holder);
+    }
+  }
+
+  private single(type: ts.Type, site: Site, written: ts.TypeNode | undefined, sources: readonly Inference[]): TypeNode {
     if (type.flags & TypeFlags.Any) {
-      if (type === this.checker.getAnyType()) this.refuse(type, site, 'Give it a type, or use unknown for any JSON.');
-      throw new Refusal(site.node, `${site.path} has a type that ${UNRESOLVED}`);
+      if (type !== this.checker.getAnyType())
+        throw new Refusal(site.node, `${site.path} has a type that ${UNRESOLVED}`);
+      const isTheirs =
+        written?.kind === ts.SyntaxKind.AnyKeyword ? isInstalled(written.getSourceFile().fileName) : site.isInstalled;
+      if (isTheirs && this.options.use !== 'storage') return { kind: 'unknown' };
+      throw new Refusal(site.node, this.faultOf(type, site, 'Give it a type, or use unknown for any JSON.'));
     }
     if (type.flags & TypeFlags.Unknown) return { kind: 'unknown' };
     if (type.flags & TypeFlags.Null) return { kind: 'null' };
@@ -167,15 +207,22 @@ export class TypeReader {
       if (this.options.lenient) return { kind: 'unknown' };
       this.refuse(type, site, 'A schema needs a concrete type: name one here or in a subclass.', true);
     }
-    if (type.flags & TypeFlags.TemplateLiteral) return { kind: 'string', pattern: this.pattern(type, site) };
+    if (type.flags & TypeFlags.TemplateLiteral) {
+      const node: TypeNode = { kind: 'string', pattern: this.pattern(type, site) };
+      templated.add(node);
+      return node;
+    }
     if (isInteger(type)) return { kind: 'integer' };
     if (type.isIntersection()) {
       // A primitive or an array with an object is a branded type.
       const core = type.types.find((part) => !(part.flags & TypeFlags.Object) || this.checker.isArrayLikeType(part));
-      return core ? this.single(core, site, written) : this.object(type, site);
+      return core ? this.single(core, site, written, sources) : this.fields.object(type, site, sources);
     }
     if (!(type.flags & TypeFlags.Object)) this.refuse(type, site, DATA);
-    return this.builtIn(type as ts.TypeReference, site, written) ?? this.object(type, site);
+    const list = arrayBaseOf(this.checker, type);
+    if (list) return this.builtIn(list.type, site, list.written)!;
+    const known = this.options.use === 'input' ? readKnown(this.reach, this.options, type) : undefined;
+    return known ?? this.builtIn(type as ts.TypeReference, site, written) ?? this.fields.object(type, site, sources);
   }
 
   private builtIn(type: ts.TypeReference, site: Site, written?: ts.TypeNode): TypeNode | undefined {
@@ -221,75 +268,7 @@ export class TypeReader {
     return name === 'Set' ? { kind: 'set', items: part(0) } : { kind: 'map', keys: part(0), values: part(1) };
   }
 
-  private object(type: ts.Type, site: Site): ObjectNode {
-    if (type.getCallSignatures().length + type.getConstructSignatures().length > 0) this.refuse(type, site, DATA);
-    const symbol = type.getSymbol();
-    const isInstance = !!symbol && !!(symbol.flags & ts.SymbolFlags.Class);
-    const isConverted = type.getProperty('toJSON') ?? (type.getProperty('stack') && type.getProperty('message'));
-    if (this.options.use === 'result' && isConverted) this.refuse(type, site, 'It is not sent as its fields.');
-    const fields = propertiesOf(this.checker, type).flatMap((property) =>
-      this.property(property, type, isInstance, site),
-    );
-    const [index, ...more] = this.checker.getIndexInfosOfType(type).filter((info) => !(info.type.flags & ABSENT));
-    if (more.some((info) => info.type !== index!.type)) this.refuse(type, site, 'Use one index signature.');
-    const inside = { ...site, path: `${site.path}[key]`, depth: site.depth + 1 };
-    const rest = index && this.read(index.type, inside, (index.declaration ?? templateOf(type))?.type);
-    const hasPattern =
-      index && more.length === 0 && index.keyType.flags & (TypeFlags.Number | TypeFlags.TemplateLiteral);
-    const pattern = hasPattern && this.options.use === 'input' ? this.pattern(index.keyType, site) : undefined;
-    const node = { kind: 'object', fields, rest, ...(pattern && { pattern }) } as const;
-    if (!isInstance || this.options.use === 'result') return node;
-    return { ...node, class: this.classOf(symbol, site), className: sourceName(symbol) };
-  }
-
-  private property(property: ts.Symbol, holder: ts.Type, isInstance: boolean, outer: Site): Field[] {
-    const { use } = this.options;
-    const declaration = property.declarations?.[0];
-    const parent = declaration && holderOf(declaration);
-    const owner = parent && ts.isClassLike(parent) ? this.checker.getTypeAtLocation(parent).symbol : undefined;
-    const type = this.checker.getTypeOfSymbol(property);
-    if (declaration && ts.isMethodSignature(declaration)) this.refuse(holder, outer, `It has methods. ${DATA}`);
-    if (String(property.escapedName).startsWith('__@') || type.flags & ABSENT) return [];
-    const isSetter = use === 'input' && isInstance && !!(property.flags & ts.SymbolFlags.SetAccessor);
-    if (declaration && owner) {
-      if (use === 'result' && mayBeRewritten(declaration))
-        this.refuse(holder, outer, 'Decorators may change its JSON.');
-      if (ts.isMethodDeclaration(declaration) || (ts.isAccessor(declaration) && !isSetter)) return [];
-      const isArrowMethod = (declaration as ts.PropertyDeclaration).initializer && type.getCallSignatures().length > 0;
-      if (isArrowMethod && use !== 'storage') return [];
-      const isSecret = ts.isPrivateIdentifier(ts.getNameOfDeclaration(declaration)!);
-      if (isSecret && use === 'storage')
-        this.refuse(holder, outer, `Its field ${property.name} cannot be read from outside.`);
-      if (isSecret || (use === 'input' && hasModifier(declaration, ts.ModifierFlags.NonPublicAccessibilityModifier)))
-        return [];
-    }
-    const node = declaration && !declaration.getSourceFile().isDeclarationFile ? declaration : outer.node;
-    const site = { ...outer, node, path: `${outer.path}.${property.name}`, depth: outer.depth + 1 };
-    const declarations = declaration
-      ? declarationsOf(this.checker, holder, property)
-      : [templateOf(holder) ?? []].flat();
-    const field = this.field(property.name, type, declarations, site, !!owner && use !== 'result');
-    const isOptional = property.flags & ts.SymbolFlags.Optional || isSetter ? true : undefined;
-    const mayHideDefault = use === 'input' && !isSetter && (isInstance || !isOptional) && hidesDefaults(parent);
-    const compiled = mayHideDefault ? { compiled: true as const } : undefined;
-    if (isInstance || !owner || use === 'result')
-      return [{ ...field, ...compiled, optional: field.optional ?? isOptional }];
-    // No constructor runs for a type mapped from a class. The decoder fills in a constant, except in a patch.
-    const constant = isOptional ? undefined : field.default;
-    const optional = isOptional ?? (constant !== undefined || mayBeAbsent(type) || undefined);
-    return [{ ...field, ...compiled, optional, default: constant, owner: this.classOf(owner, site) }];
-  }
-
-  private classOf(symbol: ts.Symbol, site: Site): (() => Class) | undefined {
-    const reference = this.options.refer(symbol);
-    if (reference || this.options.isInherited) return reference ?? FROM_BASE;
-    throw new Refusal(
-      site.node,
-      `${site.path} needs the class ${sourceName(symbol)}, which is out of reach. Export it.`,
-    );
-  }
-
-  private pattern(type: ts.Type, site: Site): string {
+  pattern(type: ts.Type, site: Site): string {
     return patternOf(type, (part) => this.refuse(part, site, 'Use string with a @pattern tag.', isOpen(part)));
   }
 
@@ -297,20 +276,36 @@ export class TypeReader {
     return this.checker.typeToString(type) === 'true';
   }
 
-  private constrain(node: TypeNode, declaration: ts.Node | undefined, site: Site, isPart = false): void {
-    // Nothing holds a result to them.
-    if (this.options.use === 'result') return;
-    constrain(node, declaration, { path: site.path, isPart, lenient: this.options.lenient });
+  constrain(node: TypeNode, declaration: ts.Node | undefined, site: Site, isPart = false): void {
+    this.constraints(node, declaration, site, isPart)?.();
   }
 
-  private refuse(type: ts.Type, site: Site, fix: string, open = false): never {
-    const verdict = this.options.use === 'storage' ? 'cannot be stored' : 'has no JSON Schema';
-    throw new Refusal(
-      site.node,
-      `${site.path} has type ${this.checker.typeToString(type)}, which ${verdict}. ${fix}`,
-      open,
-    );
+  private constraints(
+    node: TypeNode,
+    declaration: ts.Node | undefined,
+    { path }: Site,
+    isPart: boolean,
+  ): (() => void) | undefined {
+    // Nothing holds a result to them.
+    const { use, lenient } = this.options;
+    return use === 'result' ? undefined : constraintsFor(node, declaration, { path, isPart, lenient });
   }
+
+  refuse(type: ts.Type, site: Site, fix: string, open = false): never {
+    const message = this.faultOf(type, site, fix);
+    throw open ? new Refusal(site.node, message, true) : new Unsendable(site.node, message);
+  }
+
+  private faultOf(type: ts.Type, site: Site, fix: string): string {
+    const verdict = this.options.use === 'storage' ? 'cannot be stored' : 'has no JSON Schema';
+    const omit = site.isInstalled && this.options.use === 'input' ? ' Or leave the field out with Omit.' : '';
+    return `${site.path} has type ${this.checker.typeToString(type)}, which ${verdict}. ${fix}${omit}`;
+  }
+}
+
+/** Whether the types of its items are written in it, so that they are read in their turn. */
+function isWrittenList(node: ts.TypeNode): boolean {
+  return ts.isArrayTypeNode(node) || ts.isTupleTypeNode(node) || /^(?:Readonly)?Array</.test(node.getText());
 }
 
 function unionOf(options: readonly TypeNode[]): TypeNode {

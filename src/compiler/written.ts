@@ -1,6 +1,9 @@
 import { ts } from 'ts-morph';
 import { hasConstraints } from './constraints';
-import { isInteger, sorted, targetOf } from './syntax';
+import { decoderName } from './docs';
+import { isInstalled } from './files';
+import { type Inference, inferenceAt, mentionAt } from './inferred';
+import { ABSENT, basesOf, isInteger, isOpen, optionsIn, sorted, targetOf } from './syntax';
 
 /** What each type parameter stands for, as it was written. */
 export type Scope = ReadonlyMap<ts.Node, { readonly node: ts.TypeNode; readonly scope: Scope }>;
@@ -12,6 +15,10 @@ export interface Written {
   readonly scope: Scope;
   /** The aliases and indexed fields that led here, innermost first. Their JSDoc may hold constraints. */
   readonly aliases: readonly ts.Node[];
+  /** The scope in which `node` itself is written. */
+  readonly outer: Scope;
+  /** Set if it is inferred from a schema. Its type may then be a union. */
+  readonly inference?: Inference;
 }
 
 export const NO_SCOPE: Scope = new Map();
@@ -19,12 +26,16 @@ export const NO_SCOPE: Scope = new Map();
 /** The standard types that keep the fields or items of their first argument. */
 const WRAPPER = /^(?:Partial|Required|Readonly|Pick|Omit|NonNullable)$/;
 
-/** The alternatives of a type, in their written order and each with its written form, as far as that can be found. */
+/**
+ * The alternatives of a type, in their written order and each with its written form, as far as that can be found.
+ * @param withSchemas Keeps each type that is inferred from a schema as one alternative.
+ */
 export function asWritten(
   checker: ts.TypeChecker,
   types: readonly ts.Type[],
   node: ts.TypeNode | undefined,
   scope: Scope,
+  withSchemas = false,
 ): Written[] {
   // Inside a generic, `T[]` is another type than the `string[]` that it has become. One of a kind is still certain.
   const kindOf = (type: ts.Type): unknown => {
@@ -34,11 +45,39 @@ export function asWritten(
   const byKind = new Map<unknown, ts.Type | undefined>();
   for (const type of types) if (kindOf(type)) byKind.set(kindOf(type), byKind.has(kindOf(type)) ? undefined : type);
   const left = new Set(types);
-  const found = (node ? alternativesOf(checker, node, scope, []) : []).flatMap((one) => {
+  const all = node ? alternativesOf(checker, node, scope, [], withSchemas) : [];
+  const claims = new Map(all.map((one) => [one, one.inference ? claimOf(one, all, types) : []]));
+  const claimed = new Set([...claims.values()].flat());
+  const found = all.flatMap((one) => {
+    if (one.inference) return claims.get(one)!.length > 0 ? [one] : [];
     const type = left.has(one.type) ? one.type : byKind.get(kindOf(one.type));
+    // A `string` that is written beside a schema of strings is an alternative of its own.
+    if (type && claimed.has(type) && !(one.node && ts.isToken(one.node))) return [];
     return type && left.delete(type) ? [{ ...one, type }] : [];
   });
-  return [...found, ...sorted(checker, [...left]).map((type) => ({ type, scope: NO_SCOPE, aliases: [] }))];
+  const rest = sorted(
+    checker,
+    [...left].filter((type) => !claimed.has(type)),
+  );
+  return [...found, ...rest.map((type) => ({ type, scope: NO_SCOPE, outer: NO_SCOPE, aliases: [] }))];
+}
+
+/** The types that an inferred type stands for. None, if the types around it have changed it. */
+function claimOf(
+  { type, node, inference }: Written,
+  all: readonly Written[],
+  types: readonly ts.Type[],
+): readonly ts.Type[] {
+  // Written with a type parameter, it stands for whatever nothing else does.
+  if (isOpen(type) && node === inference!.node)
+    return types.filter(
+      (one) =>
+        !all.some(
+          (other) => other.type === one && other.node && (ts.isToken(other.node) || ts.isLiteralTypeNode(other.node)),
+        ),
+    );
+  const options = optionsIn(type).filter(({ flags }) => !(flags & ABSENT));
+  return options.every((option) => types.includes(option)) ? options : [];
 }
 
 /** With aliases, enums and `(typeof list)[number]` opened. A type may come twice, and then its best form is first. */
@@ -46,10 +85,12 @@ function alternativesOf(
   checker: ts.TypeChecker,
   node: ts.TypeNode,
   scope: Scope,
-  aliases: Written['aliases'],
+  around: Written['aliases'],
+  withSchemas = false,
 ): Written[] {
+  const aliases = hasOwnTags(node) ? [node, ...around] : around;
   const open = (inner: ts.TypeNode, within = scope, way = aliases): Written[] =>
-    alternativesOf(checker, inner, within, way);
+    alternativesOf(checker, inner, within, way, withSchemas);
   if (ts.isUnionTypeNode(node)) return node.types.flatMap((option) => open(option));
   const isReadonly = ts.isTypeOperatorNode(node) && node.operator === ts.SyntaxKind.ReadonlyKeyword;
   if (isReadonly || ts.isParenthesizedTypeNode(node) || ts.isNamedTupleMember(node) || ts.isOptionalTypeNode(node)) {
@@ -59,21 +100,97 @@ function alternativesOf(
   const argument = declarations[0] && scope.get(declarations[0]);
   if (argument) return open(argument.node, argument.scope);
   const type = checker.getTypeFromTypeNode(node);
+  const inference = withSchemas ? inferenceThrough(checker, node, scope) : undefined;
+  if (inference) return [{ type, node, scope, outer: scope, aliases, inference }];
   if (ts.isIntersectionTypeNode(node) && !type.isUnion()) {
     const parts = node.types.flatMap((part) => open(part, scope, []));
     const list = parts.find((part) => checker.isArrayLikeType(part.type));
     const merged = new Map(parts.flatMap((part) => [...part.scope]));
-    return [{ type, node: list?.node, scope: merged, aliases: [...parts.flatMap((part) => part.aliases), ...aliases] }];
+    return [
+      {
+        type,
+        node: list?.inference ? node : (list?.node ?? node),
+        outer: list?.outer ?? scope,
+        scope: merged,
+        aliases: [...parts.flatMap((part) => part.aliases), ...aliases],
+      },
+    ];
   }
-  const inner = ts.isTypeReferenceNode(node) ? scopeInside(checker, node, scope) : scope;
+  const holders = ts.isIndexedAccessTypeNode(node) ? alternativesOf(checker, node.objectType, scope, []) : [];
+  const inner = ts.isTypeReferenceNode(node)
+    ? scopeInside(checker, node, scope)
+    : new Map([scope, ...holders.map((one) => one.scope)].flatMap((one) => [...one]));
   const alias = declarations.find(ts.isTypeAliasDeclaration);
   const named = alias ?? fieldAt(checker, node);
   const opened = named?.type && !aliases.includes(named) ? open(named.type, inner, [named, ...aliases]) : undefined;
   if (opened && alias && !alias.typeParameters) return opened;
   const wrapped = wrappedBy(node);
-  const way = alias ? [alias, ...aliases] : aliases;
-  const own = optionsOf(checker, node, type).map((option) => ({ type: option, node, scope: inner, aliases: way }));
-  return [...(wrapped ? open(wrapped) : (opened ?? [])), ...own];
+  const isTagged = (one: ts.Node): boolean =>
+    !ts.isVariableDeclaration(one) && !ts.isTypeParameterDeclaration(one) && hasConstraints(one);
+  const way = [...(alias ? [alias] : declarations.filter(isTagged)), ...aliases];
+  const own = optionsOf(checker, node, type).map((option) => ({
+    type: option,
+    node,
+    scope: inner,
+    outer: scope,
+    aliases: way,
+  }));
+  const inside = wrapped ? open(wrapped) : (opened ?? []);
+  // A wrapper changes what a schema gives, unless it leaves the very same type.
+  return [...inside.filter((one) => !(wrapped && one.inference && isOpen(one.type))), ...own];
+}
+
+/** Whether a comment with constraints stands before this very node, and not before the union or list that starts with it. */
+function hasOwnTags(node: ts.TypeNode): boolean {
+  return (
+    node.getStart() - node.pos > 8 && node.pos !== node.parent.pos && !ts.isMappedTypeNode(node) && hasConstraints(node)
+  );
+}
+
+/** The schema that a type is inferred from, also as `Readonly<Order>` or `Order['total']`. */
+function inferenceThrough(checker: ts.TypeChecker, node: ts.TypeNode, scope: Scope): Inference | undefined {
+  const direct = inferenceAt(checker, node, scope);
+  const isIndexed = ts.isIndexedAccessTypeNode(node);
+  const inner = isIndexed ? node.objectType : node.getText().startsWith('Readonly<') ? wrappedBy(node) : undefined;
+  if (direct || !inner) return direct;
+  const [{ inference } = { inference: undefined }, other] = alternativesOf(checker, inner, scope, [], true);
+  if (!inference || other) return undefined;
+  if (!isIndexed) return { ...inference, node };
+  const index = checker.getTypeFromTypeNode(node.indexType);
+  const key = index.isStringLiteral() ? index.value : index.flags & ts.TypeFlags.Number ? null : undefined;
+  return key === undefined ? undefined : { ...inference, node, keys: [...inference.keys, key] };
+}
+
+/** The inferred types that a type is made from. Those in its fields and items are left to whoever reads them. */
+export function inferencesIn(
+  checker: ts.TypeChecker,
+  node: ts.Node,
+  scope: Scope,
+  seen = new Set<ts.Node>(),
+): Inference[] {
+  if (seen.has(node) || ts.isTypeLiteralNode(node) || ts.isToken(node)) return [];
+  seen.add(node);
+  const inference = ts.isTypeNode(node)
+    ? (inferenceThrough(checker, node, scope) ?? mentionAt(checker, node))
+    : undefined;
+  if (inference) return [inference];
+  const declarations = targetOf(checker, node)?.declarations ?? [];
+  const argument = declarations[0] && scope.get(declarations[0]);
+  if (argument) return inferencesIn(checker, argument.node, argument.scope, seen);
+  const field = fieldAt(checker, node as ts.TypeNode)?.type;
+  const parts: ts.Node[] = field ? [field] : [];
+  if (!field) ts.forEachChild(node, (child) => void parts.push(child));
+  // What a package's generic does with a type shows in the properties that come out.
+  const bodies = declarations
+    .filter((one) => !((one as ts.InterfaceDeclaration).typeParameters && isInstalled(one.getSourceFile().fileName)))
+    .flatMap((one): readonly ts.Node[] =>
+      ts.isTypeAliasDeclaration(one) ? [one.type] : ts.isInterfaceDeclaration(one) ? basesOf(one) : [],
+    );
+  const inner = bodies.length > 0 ? scopeInside(checker, node as ts.TypeReferenceNode, scope) : scope;
+  return [
+    ...parts.flatMap((part) => inferencesIn(checker, part, scope, seen)),
+    ...bodies.flatMap((body) => inferencesIn(checker, body, inner, seen)),
+  ];
 }
 
 function optionsOf(checker: ts.TypeChecker, node: ts.TypeNode, type: ts.Type): ts.Type[] {
@@ -119,11 +236,6 @@ export function scopeOfBases(checker: ts.TypeChecker, declaration: ts.Node, scop
   return new Map(bases.flatMap((base) => [...scopeInside(checker, base, scope, depth + 1)]));
 }
 
-function basesOf(declaration: ts.Node): readonly ts.ExpressionWithTypeArguments[] {
-  const { heritageClauses } = declaration as ts.InterfaceDeclaration;
-  return heritageClauses?.find(({ token }) => token === ts.SyntaxKind.ExtendsKeyword)?.types ?? [];
-}
-
 function copy(from: Scope, to: Map<ts.Node, unknown>): void {
   for (const [parameter, argument] of from) to.set(parameter, argument);
 }
@@ -140,7 +252,12 @@ export function variantOf(checker: ts.TypeChecker, alternatives: readonly Writte
       const bound = target && scope.get(target);
       if (bound) return visit(bound.node, bound.scope);
       const { type } = (target ?? {}) as Partial<ts.TypeAliasDeclaration>;
-      if (type && hasConstraints(target!)) marks.add([parameter.pos, type.getSourceFile().fileName, type.pos].join());
+      const inferred = inferenceAt(checker, node, scope);
+      if (inferred ?? (ts.isTypeNode(node) && hasOwnTags(node)))
+        marks.add([parameter.pos, node.getSourceFile().fileName, node.pos, inferred?.source.pos].join());
+      if (inferred) return;
+      if (type && (hasConstraints(target!) || decoderName(target!)))
+        marks.add([parameter.pos, type.getSourceFile().fileName, type.pos].join());
       if (type) visit(type, scope);
       ts.forEachChild(node, (child) => visit(child, scope));
     };

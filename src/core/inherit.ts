@@ -41,7 +41,7 @@ export function inherit(own: Stamp, base: Partial<Stamp>, isSameMethod: (name: s
 function inheritTool(tool: ToolStamp, base: ToolStamp, isSameMethod: boolean): void {
   const { field } = overlay(tool.definitions, base.definitions);
   const inherited = base.parameters.filter(Boolean);
-  fill(tool, base, ['description']);
+  fill(tool, base, ['description', 'groups']);
   tool.parameters.filter(Boolean).forEach((parameter, index) => {
     const isRenamed = !tool.parameters.some((one) => one?.name === inherited[index]?.name);
     const match = inherited.find((one) => one!.name === parameter!.name) ?? (isRenamed ? inherited[index] : undefined);
@@ -55,7 +55,10 @@ interface Overlay {
   field(own: Field, base: Field, withDefaults: boolean): void;
 }
 
-const STRUCTURE = 'kind value items required rest options fields keys values class className'.split(' ');
+/** The keys that are `null` where only a base can reach what they refer to. */
+const REFERENCES = ['class', 'owner', 'schema', 'helper', 'decode'];
+const STRUCTURE =
+  'kind value items required rest options fields keys values class className sent name side isReshaped'.split(' ');
 
 /** Walks two types side by side, and fills the gaps in one with the texts, limits and classes of the other. */
 function overlay(ownDefinitions: Definitions = {}, baseDefinitions: Definitions = {}): Overlay {
@@ -65,8 +68,8 @@ function overlay(ownDefinitions: Definitions = {}, baseDefinitions: Definitions 
     return node?.kind === 'union' ? node.options.flatMap((one) => optionsOf(one, definitions)) : node ? [node] : [];
   };
   const field: Overlay['field'] = (own, base, withDefaults) => {
-    fill(own, base, withDefaults ? ['description', 'optional', 'default', 'computed'] : ['description']);
-    if (own.owner === null && base.owner) Object.assign(own, { owner: base.owner });
+    fill(own, base, withDefaults ? ['description', 'optional', 'default', 'computed', 'bindings'] : ['description']);
+    fillReferences(own, base);
     type(own.type, base.type, withDefaults);
   };
   const type: Overlay['type'] = (ownType, baseType, withDefaults = false) => {
@@ -78,10 +81,10 @@ function overlay(ownDefinitions: Definitions = {}, baseDefinitions: Definitions 
       fill(
         own,
         base,
-        Object.keys(base).filter((key) => !STRUCTURE.includes(key)),
+        Object.keys(base).filter((key) => !STRUCTURE.includes(key) && !REFERENCES.includes(key)),
       );
+      fillReferences(own, base);
       if (own.kind === 'object' && base.kind === 'object') {
-        if (own.class === null && base.class) Object.assign(own, { class: base.class });
         const fields = new Map(base.fields.map((one) => [one.name, one]));
         for (const one of own.fields)
           if (fields.has(one.name)) field(one, fields.get(one.name)!, withDefaults || !!own.className);
@@ -96,6 +99,7 @@ function overlay(ownDefinitions: Definitions = {}, baseDefinitions: Definitions 
 /** Whether two alternatives are of one kind and class, and no literal field tells them apart. */
 function isAlike(own: TypeNode, base: TypeNode): boolean {
   const family = ({ kind }: TypeNode): string => (kind === 'integer' ? 'number' : kind);
+  if (own.kind === 'schema' && base.kind === 'schema') return own.name === base.name;
   if (own.kind !== 'object' || base.kind !== 'object') return family(own) === family(base);
   const clashes = ({ name, type }: Field): boolean =>
     type.kind === 'literal' &&
@@ -104,21 +108,32 @@ function isAlike(own: TypeNode, base: TypeNode): boolean {
 }
 
 function partsOf(node: TypeNode): (TypeNode | undefined)[] {
-  const { rest, keys, values, items } = node as Partial<Record<'rest' | 'keys' | 'values' | 'items', TypeNode>>;
-  return [rest, keys, values, items].flat();
+  if (node.kind === 'schema') return [];
+  const { rest, keys, values, sent, items } = node as Partial<
+    Record<'rest' | 'keys' | 'values' | 'sent' | 'items', TypeNode>
+  >;
+  return [rest, keys, values, sent, items].flat();
 }
 
 function fill(own: object, base: object, keys: readonly string[]): void {
   for (const key of keys) if (key in base && !(key in own)) Reflect.set(own, key, Reflect.get(base, key));
 }
 
+function fillReferences(own: object, base: object): void {
+  for (const key of REFERENCES) {
+    if (Reflect.get(own, key) === null) Reflect.set(own, key, Reflect.get(base, key) ?? null);
+  }
+}
+
 function checkClasses(value: unknown, place: string): void {
   if (typeof value !== 'object' || !value) return;
   for (const [key, part] of Object.entries(value)) {
-    if (part === null && (key === 'class' || key === 'owner')) {
-      const { className = 'a class' } = value as { className?: string };
-      throw new ConfigError(`${place} needs ${className}, which its file does not export. Export it.`);
+    if (part === null && REFERENCES.includes(key)) {
+      const { className, name } = value as { className?: string; name?: string };
+      throw new ConfigError(
+        `${place} needs ${className ?? (key === 'schema' ? name : 'a class')}, which its file does not export. Export it.`,
+      );
     }
-    if (key !== 'default') checkClasses(part, place);
+    if (key !== 'default' && key !== 'stated') checkClasses(part, place);
   }
 }

@@ -6,6 +6,9 @@ export const STAMP: unique symbol = Symbol.for('toolhand.meta');
 /** The values that `@format` may have. */
 export const FORMAT_NAMES = 'date-time date time duration email hostname ipv4 ipv6 uuid uri url'.split(' ');
 
+/** The further values that OpenAPI has for numbers. The build step turns them into a type and bounds. */
+export const NUMBER_FORMATS = ['int32', 'int64', 'float', 'double'];
+
 /** Rules from JSDoc tags. Each is shown to the model and enforced. */
 export interface Constraints {
   readonly minimum?: number;
@@ -19,6 +22,33 @@ export interface Constraints {
   readonly format?: string;
   readonly minItems?: number;
   readonly maxItems?: number;
+}
+
+const NUMBERS = ['number', 'integer', 'bigint'];
+const LISTS = ['array', 'tuple'];
+
+/** The kinds of type that each constraint can limit. */
+export const LIMITED_KINDS: Readonly<Record<keyof Constraints, readonly string[]>> = {
+  minimum: NUMBERS,
+  maximum: NUMBERS,
+  exclusiveMinimum: NUMBERS,
+  exclusiveMaximum: NUMBERS,
+  multipleOf: NUMBERS,
+  minLength: ['string'],
+  maxLength: ['string'],
+  pattern: ['string'],
+  format: ['string', 'date'],
+  minItems: LISTS,
+  maxItems: LISTS,
+};
+
+/** The type with `change` applied to its parts of these kinds, through unions and into arrays and what a class is sent as. */
+export function mapLimited(type: TypeNode, kinds: readonly string[], change: (part: TypeNode) => TypeNode): TypeNode {
+  const visit = (part: TypeNode): TypeNode => mapLimited(part, kinds, change);
+  if (kinds.includes(type.kind)) return change(type);
+  if (type.kind === 'union') return { ...type, options: type.options.map(visit) };
+  if (type.kind === 'value') return { ...type, sent: visit(type.sent) };
+  return type.kind === 'array' ? { ...type, items: visit(type.items) } : type;
 }
 
 /** A TypeScript type, as far as data can have it. Constraints sit on the node that they limit, never on a union. */
@@ -36,6 +66,8 @@ export type TypeNode = Constraints &
     | { readonly kind: 'union'; readonly options: readonly TypeNode[] }
     | { readonly kind: 'ref'; readonly name: string }
     | ObjectNode
+    | SchemaNode
+    | ValueNode
     | CollectionNode
   );
 
@@ -48,6 +80,37 @@ export interface ObjectNode {
   readonly class?: () => Class;
   /** The class's name in the source, which minifiers leave alone. */
   readonly className?: string;
+}
+
+/** A type that is inferred from the schema of a library such as zod. Only in inputs. */
+export interface SchemaNode {
+  readonly kind: 'schema';
+  /** What to call the schema in an error. */
+  readonly name: string;
+  readonly schema: () => unknown;
+  /** The part of the library that describes or checks a schema which cannot do so itself. */
+  readonly helper?: () => unknown;
+  /** The type is the schema's input, so the method gets the value as it was sent. */
+  readonly side?: 'input';
+  /** The way to the part of the schema that is meant. `null` stands for the items of an array. */
+  readonly keys?: readonly (string | null)[];
+  /** It is a field of a type such as `Partial`, which cannot keep a rule that speaks of several fields. */
+  readonly isReshaped?: true;
+}
+
+/** A class that is sent as another type, such as a `URL` as text. Only in inputs. */
+export interface ValueNode {
+  readonly kind: 'value';
+  readonly className: string;
+  readonly sent: TypeNode;
+  /** The function that `@decodeWith` names. Without one, the constructor of `class` takes what was sent. */
+  readonly decode?: () => (sent: never) => unknown;
+  readonly class?: () => Class;
+}
+
+/** The defaults in a destructuring pattern, by key or index. */
+export interface Bindings {
+  readonly [key: string]: Pick<Field, 'default' | 'computed' | 'bindings'>;
 }
 
 /** Only in the types of `@Persist` fields. */
@@ -70,6 +133,20 @@ export interface Field {
   readonly computed?: true;
   /** For a field that `Partial`, `Pick`, `Omit` or an intersection took from a class: the class that holds its rules. */
   readonly owner?: () => Class;
+  /** Of a parameter that is destructured. */
+  readonly bindings?: Bindings;
+  /** No code applies its default, so the decoder does: that of its `@default` tag, or that of its schema. */
+  readonly filled?: 'default' | 'schema';
+  /** The `@default` tag of an optional field. It is shown and never applied, since in a patch it would overwrite a value. */
+  readonly stated?: unknown;
+  /** It comes through Nest's `PartialType`, so its initialiser is undone. */
+  readonly patch?: true;
+  /** A subclass has declared it again, without the `?` of its parent. */
+  readonly required?: true;
+  /** The classes that its `@Type` names. */
+  readonly classes?: readonly TypeNode[];
+  /** It only picks a class, and is not set on the instance. */
+  readonly tag?: true;
 }
 
 /** What `ref` nodes name: the recursive types, and object types used more than once. */
@@ -81,6 +158,10 @@ export interface TypeTree {
   readonly definitions?: Definitions;
   /** Only of a result: it may be `undefined`. That of `void` is an empty union. */
   readonly optional?: true;
+  /** The validation groups in force. */
+  readonly groups?: readonly string[];
+  /** The defaults that the method applies when it destructures the value. */
+  readonly bindings?: Bindings;
 }
 
 export interface ToolStamp {
@@ -92,6 +173,8 @@ export interface ToolStamp {
   readonly returns?: TypeTree;
   /** The `T` of a `Question<T>` in the return type. */
   readonly answer?: TypeTree;
+  /** From its `@groups` tag. */
+  readonly groups?: readonly string[];
 }
 
 /** A constructor parameter. */

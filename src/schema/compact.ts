@@ -1,5 +1,5 @@
 import type { JsonSchema } from '../core/types';
-import type { Draft } from './draft';
+import type { Draft } from './revival';
 import { mapSubschemas } from './subschemas';
 
 const SCALARS: readonly unknown[] = ['string', 'number', 'integer', 'boolean', 'null'];
@@ -30,7 +30,7 @@ export function compact({ $defs, ...root }: Draft): JsonSchema {
   }
 
   function show(draft: Draft): JsonSchema {
-    const { $ref, anyOf, ...rest } = mapSubschemas(draft, show);
+    const { $ref, anyOf, ...rest } = mapSubschemas(draft, show, true);
     // Beside named fields, silence would be taken to mean that there are no others.
     if (isEmpty(rest.additionalProperties) && !rest.properties) delete rest.additionalProperties;
     const options = typeof $ref === 'string' ? [use($ref)] : anyOf && mergeScalars(anyOf as JsonSchema[]);
@@ -51,7 +51,7 @@ function isEmpty(schema: unknown): boolean {
 function countUses(root: Draft, drafts: Record<string, Draft>): Map<string, number> {
   const uses = new Map<string, number>();
   const visit = (draft: Draft): Draft => {
-    if (typeof draft.$ref !== 'string') return mapSubschemas(draft, visit);
+    if (typeof draft.$ref !== 'string') return mapSubschemas(draft, visit, true);
     const name = draft.$ref.slice(PREFIX.length);
     uses.set(name, (uses.get(name) ?? 0) + 1);
     return uses.get(name) === 1 ? visit(drafts[name]!) : draft;
@@ -66,6 +66,7 @@ function mergeScalars(options: readonly JsonSchema[]): readonly JsonSchema[] {
   const families = new Set(types.map((type) => (type === 'integer' ? 'number' : type)));
   if (options.length < 2 || families.size < types.length || !types.every((type) => SCALARS.includes(type)))
     return options;
+  if (options.some((option) => 'const' in option)) return options;
   const merged = { ...(Object.assign({}, ...options) as JsonSchema), type: types };
   const listed = options.find((option) => option.enum);
   if (!listed) return [merged];

@@ -6,6 +6,8 @@ import { messages, wanted } from './messages';
 export interface Constraint {
   holds(value: unknown): boolean;
   explain(value: unknown): string;
+  /** It is not tried on a value that has failed already, since a bound may be all that keeps it quick. */
+  readonly isCostly?: true;
 }
 
 type Numeric = number | bigint;
@@ -73,6 +75,7 @@ export function textRulesOf({ pattern, format }: JsonSchema): Constraint[] {
   const rule = (test: (text: string) => boolean, expectation: string): Constraint => ({
     holds: (value) => typeof value !== 'string' || test(value),
     explain: (value) => messages.expected(expectation, value),
+    isCostly: true,
   });
   const constraints: Constraint[] = [];
   if (typeof pattern === 'string') {

@@ -1,61 +1,46 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ConfigError } from '../core/errors';
-import type { Constraints, Field, ObjectNode, TypeNode, TypeTree } from '../core/metadata';
-import type { Class, JsonSchema } from '../core/types';
+import type { Constraints, Field, ObjectNode, SchemaNode, TypeNode, TypeTree } from '../core/metadata';
+import type { JsonSchema } from '../core/types';
 import { NUMBER_KEYWORDS } from './constraints';
+import { schemaConverter, valueConverter } from './converter';
+import { dtoOf, isRequired, type Member, type Named, retype } from './dto';
 import { FORMATS } from './formats';
-import { withCompiledDefault } from './instances';
+import { notes } from './messages';
+import { isRecord } from './parse';
+import { BARE, type Draft, FALLBACK, PARSED, REVIVAL } from './revival';
 import { literally, showRules } from './rule-keywords';
-import { checkedGettersOf, type PropertyRules, rulesOf } from './rules';
-import { type Marks, marksOf, TO_CLASS } from './transformer';
-
-export const REVIVAL = Symbol('revival');
-export const BARE = Symbol('bare');
-export const COMPUTED = Symbol('computed');
-
-/** A type as a JSON Schema that is not yet compact, with what decoding needs beyond that under symbols. */
-export interface Draft extends JsonSchema {
-  readonly [REVIVAL]?: Revival;
-  /** The node as declared, before a DTO's rules were shown on it. */
-  readonly [BARE]?: Draft;
-  /** Its default is worked out by the method's own code. */
-  readonly [COMPUTED]?: true;
-}
-
-/** What JSON turns into, when it does not stay as it is. */
-export type Revival = 'date' | 'bigint' | Dto;
-
-/** A class, or a plain object with fields taken from one. */
-export interface Dto {
-  readonly class: Class | undefined;
-  readonly members: readonly Member[];
-  /** The getters that have rules, which is how a class checks fields against each other. */
-  readonly getters: readonly Member[];
-}
-
-export interface Member {
-  readonly field: Field;
-  /** Its name in JSON. */
-  readonly key: string;
-  readonly owner: Class | undefined;
-  readonly marks: Marks | undefined;
-  readonly rules: PropertyRules | undefined;
-}
+import { mapSubschemas, resolve } from './subschemas';
 
 const KEYWORDS = [...NUMBER_KEYWORDS, 'minLength', 'maxLength', 'pattern', 'format', 'minItems', 'maxItems'] as const;
 
 /** The root is never a bare reference. */
-export function draftOf({ type, definitions = {}, optional }: TypeTree): Draft {
-  const names = new Map<string, string>();
+export function draftOf({ type, definitions: given, optional, groups }: TypeTree): Draft {
+  const definitions = new Map(Object.entries(given ?? {}));
+  const names = new Map<unknown, string>();
   const $defs: Record<string, Draft> = {};
+  const added: (readonly [name: string, ...key: unknown[]])[] = [];
+  const named: Named = {
+    follow: (node) => (node.kind === 'ref' ? definitions.get(node.name)! : node),
+    define(stem, key, make) {
+      let name = added.find((entry) => key.every((part, index) => part === entry[index + 1]))?.[0];
+      if (!name) {
+        added.push([(name = `${stem}${'_'.repeat(added.length + 1)}`), ...key]);
+        definitions.set(name, make());
+      }
+      return { kind: 'ref', name };
+    },
+  };
   const follow = (node: TypeNode): TypeNode =>
-    node.kind === 'ref' ? { ...definitions[node.name]!, ...keywordsOf(node) } : node;
+    node.kind === 'ref' ? { ...named.follow(node), ...keywordsOf(node) } : node;
 
   function draft(node: TypeNode): Draft {
     const keywords = keywordsOf(node);
     switch (node.kind) {
       case 'ref':
-        return Object.keys(keywords).length > 0 ? draft(follow(node)) : { $ref: `#/$defs/${define(node.name)}` };
+        return Object.keys(keywords).length > 0
+          ? draft(follow(node))
+          : refer(node.name, node.name, () => draft(named.follow(node)));
       case 'unknown':
         return keywords;
       case 'literal':
@@ -71,7 +56,11 @@ export function draftOf({ type, definitions = {}, optional }: TypeTree): Draft {
       case 'union':
         return draftUnion(node.options, draft);
       case 'object':
-        return draftObject(node, draft);
+        return draftObject(node, draft, named, groups);
+      case 'value':
+        return { anyOf: [draft(node.sent)], [REVIVAL]: valueConverter(node) };
+      case 'schema':
+        return draftSchema(node);
       case 'set':
       case 'map':
         throw new ConfigError(`JSON has no ${node.kind}. Declare an array or a Record instead.`);
@@ -80,16 +69,32 @@ export function draftOf({ type, definitions = {}, optional }: TypeTree): Draft {
     }
   }
 
-  /** Gives the definition a name that needs no escaping in a reference. */
-  function define(source: string): string {
-    let name = names.get(source);
-    if (name) return name;
-    name = source.replace(/[^A-Za-z\d]+/g, '') || 'Type';
-    while (name in $defs) name += names.size;
-    names.set(source, name);
-    $defs[name] = {};
-    $defs[name] = draft(definitions[source]!);
-    return name;
+  /** A reference to the definition that `make` gives once for each key, under a name that needs no escaping. */
+  function refer(key: unknown, stem: string, make: () => Draft): Draft {
+    let name = names.get(key);
+    if (!name) {
+      name = stem.replace(/[^A-Za-z\d]+/g, '') || 'Type';
+      while (name in $defs) name += names.size;
+      names.set(key, name);
+      $defs[name] = {};
+      $defs[name] = make();
+    }
+    return { $ref: `#/$defs/${name}` };
+  }
+
+  /** The library's own JSON Schema, with its definitions moved among ours. */
+  function draftSchema(node: SchemaNode): Draft {
+    const converter = schemaConverter(node);
+    const move = ({ $ref, $defs: _moved, $id: _id, ...rest }: JsonSchema): Draft => {
+      const copy = mapSubschemas(rest, move, true);
+      if ($ref === undefined) return copy;
+      const target = resolve(converter.schema, $ref);
+      if (!isRecord(target))
+        throw new ConfigError(`${node.name} refers to ${$ref as string}, which it does not contain.`);
+      const stem = $ref === '#' ? node.name : ($ref as string).replace(/.*\//, '');
+      return { ...copy, ...refer(target, stem, () => move(target)) };
+    };
+    return { anyOf: [move(converter.schema)], [REVIVAL]: converter };
   }
 
   return { ...draft(follow(type)), ...(optional && { optional }), $defs };
@@ -152,13 +157,15 @@ function draftTuple(node: TypeNode & { kind: 'tuple' }, draft: (node: TypeNode) 
 }
 
 /** The `pattern` of an object limits the keys of its index signature. */
-function draftObject(node: ObjectNode & Constraints, draft: (node: TypeNode) => Draft): Draft {
-  const target = node.class?.();
-  const members = node.fields.map((field) => memberOf(field, target)).filter(({ marks }) => !marks?.hidden);
-  const properties = Object.fromEntries(members.map((member) => [member.key, draftMember(member, draft)]));
-  const getters = (target ? checkedGettersOf(target) : []).map((name) =>
-    memberOf({ name, type: { kind: 'unknown' } }, target),
-  );
+function draftObject(
+  node: ObjectNode & Constraints,
+  draft: (node: TypeNode) => Draft,
+  named: Named,
+  groups: TypeTree['groups'],
+): Draft {
+  const dto = dtoOf({ ...node, fields: node.fields.map(withSchemaDefault) }, groups);
+  const { members } = dto;
+  const properties = Object.fromEntries(members.map((member) => [member.key, draftMember(member, named, draft)]));
   const pattern = node.pattern && [node.pattern, ...members.map(({ key }) => `^${literally(key)}$`)].join('|');
   const required = members.filter(isRequired).map(({ key }) => key);
   return {
@@ -167,35 +174,38 @@ function draftObject(node: ObjectNode & Constraints, draft: (node: TypeNode) => 
     ...(required.length > 0 && { required }),
     ...(pattern && { propertyNames: { pattern } }),
     additionalProperties: node.rest ? draft(node.rest) : false,
-    ...((target ?? members.some(({ owner }) => owner)) && { [REVIVAL]: { class: target, members, getters } }),
+    ...((dto.class ?? members.some(({ field }) => field.owner ?? field.filled)) && { [REVIVAL]: dto }),
   };
 }
 
-function memberOf(declared: Field, target: Class | undefined): Member {
-  const owner = declared.owner?.() ?? target;
-  const field = withCompiledDefault(declared, owner);
-  const marks = owner && marksOf(owner, field.name, TO_CLASS);
-  return { field, key: marks?.key ?? field.name, owner, marks, rules: owner && rulesOf(owner, field.name) };
+/** A field that its type requires may be left out if its schema then supplies it. */
+function withSchemaDefault(field: Field): Field {
+  const { type, optional } = field;
+  const isSupplied = type.kind === 'schema' && !optional && !type.side && 'default' in schemaConverter(type).schema;
+  return isSupplied ? { ...field, optional: true, filled: 'schema' } : field;
 }
 
-/** On the class itself, `@IsOptional` and `@IsDefined` overrule the type. In `Partial<Dto>` and the like they do not. */
-function isRequired({ field, rules }: Member): boolean {
-  if (!rules || field.owner) return !field.optional;
-  const insists = rules.rules.some(
-    ({ name, metadata }) => name === 'isDefined' && !metadata.each && !metadata.validateIf,
-  );
-  return !rules.optional && (!field.optional || (insists && rules.conditions.length === 0 && !('default' in field)));
-}
-
-function draftMember({ field, rules }: Member, draft: (node: TypeNode) => Draft): Draft {
-  const declared = draft(field.type);
-  const [shown, sentences] = rules ? showRules(declared, rules) : [declared, []];
+function draftMember(member: Member, named: Named, draft: (node: TypeNode) => Draft): Draft {
+  const { field, rules, parsed } = member;
+  const type = retype(member, named);
+  let declared = draft(type);
+  const content = parsed && draft(named.follow(parsed));
+  if (content) declared = { ...declared, [PARSED]: content };
+  if (type.kind === 'schema' && field.filled !== 'schema') {
+    // A default that will not be applied, as under `Partial`, is not shown.
+    const [{ default: _unused, ...only }] = declared.anyOf as [JsonSchema];
+    declared = { ...declared, anyOf: [only] };
+  }
+  const [shown, sentences]: [Draft, string[]] = rules ? showRules(declared, rules, !!parsed) : [declared, []];
+  if (content && type.kind === 'string') sentences.unshift(notes.parsed(content));
   const description = [field.description, ...sentences].filter(Boolean).join('\n');
+  const fallback = field.default === undefined ? field.stated : field.default;
   return {
     ...shown,
     ...(shown !== declared && { [BARE]: declared }),
     ...(description && { description }),
-    ...(field.default !== undefined && { default: field.default }),
-    ...(field.computed && { [COMPUTED]: true }),
+    ...(fallback !== undefined && { default: fallback }),
+    ...(field.stated !== undefined && field.default === undefined && { [FALLBACK]: 'stated' }),
+    ...(field.computed && { [FALLBACK]: 'computed' }),
   };
 }

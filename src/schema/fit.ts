@@ -3,6 +3,7 @@ import { nearest } from './nearest';
 import { isRecord, MAX_DEPTH, MAX_DIGITS, MAX_UNWRAPS, parseExactly, stringifyExactly } from './parse';
 import type { Authority, Plan } from './plan';
 import { Problems } from './problems';
+import { isConverter } from './revival';
 import { type Tag, tagOf } from './tags';
 
 type Data = Record<string, unknown>;
@@ -21,8 +22,6 @@ const DIGITS = /^-?\d+$/;
  * back as it is, what was repaired as a copy, and what is wrong as `undefined`.
  */
 export class Fitter {
-  readonly problems = new Problems();
-  private readonly path: (string | number)[] = [];
   private failures = 0;
   /** While trying an alternative, problems are only counted. */
   private trying = false;
@@ -32,7 +31,11 @@ export class Fitter {
   /** The alternative that each repaired value was fitted to. Without its forced nulls, it may fit an earlier one too. */
   private choices: Map<unknown, Plan> | undefined;
 
-  constructor(private readonly authority: Authority) {}
+  constructor(
+    private readonly authority: Authority,
+    readonly problems = new Problems(),
+    private readonly path: (string | number)[] = [],
+  ) {}
 
   fit(plan: Plan, value: unknown): unknown {
     if (!plan.admits(value)) return this.unwrap(plan, value);
@@ -49,12 +52,15 @@ export class Fitter {
     return plan.parts && result !== undefined ? this.fitParts(plan.parts, result) : result;
   }
 
-  /** The alternative that a fitted value belongs to. */
-  optionFor(options: readonly Plan[], value: unknown): Plan | undefined {
+  /** The alternative that a fitted value belongs to. If a converter may yet turn it down, those that could take it follow. */
+  optionsFor(options: readonly Plan[], value: unknown): readonly Plan[] {
     const candidates = candidatesFor(options, value);
+    if (candidates.length < 2) return candidates;
     const chosen = this.choices?.get(value);
-    if (chosen && candidates.includes(chosen)) return chosen;
-    return candidates.length > 1 ? this.rank(candidates, value)[0]!.plan : candidates[0];
+    const best = chosen && candidates.includes(chosen) ? chosen : this.rank(candidates, value)[0]!.plan;
+    if (!isConverter(best.revival)) return [best];
+    const fits = (trial: Trial): boolean => trial.failures === 0 && trial.value === value;
+    return [best, ...candidates.filter((other) => other !== best && fits(this.attempt(other, value)))];
   }
 
   private fail(message: () => string, key?: string): undefined {
@@ -65,6 +71,7 @@ export class Fitter {
   private obeys(plan: Plan, value: unknown): boolean {
     const before = this.failures;
     for (const constraint of plan.constraints) {
+      if (constraint.isCostly && this.failures > before) break;
       if (!constraint.holds(value)) this.fail(() => constraint.explain(value));
     }
     return this.failures === before;

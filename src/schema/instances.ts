@@ -16,19 +16,22 @@ export function instantiate(target: Class): Data {
   }
 }
 
+/** One that is only looked at. */
+export const blankOf = memo(instantiate);
+
 /** Two, to tell a constant from a new id. */
 const samplesOf = memo((target: Class): Data[] => [target, target].map(instantiate));
 
 /** The field with its default, which a declaration file does not show but a new instance does. */
 export function withCompiledDefault(field: Field, owner: Class | undefined): Field {
-  if (!field.compiled || !owner || field.default !== undefined) return field;
+  if (!field.compiled || !owner || field.patch || field.default !== undefined) return field;
   const [first, second] = samplesOf(owner).map((sample) => sample[field.name]);
   const constant = isJson(first) && isDeepStrictEqual(first, second) ? first : undefined;
   // No constructor runs for a type mapped from the class, so there only a constant can be filled in.
   return (field.owner ? constant : first) === undefined ? field : { ...field, optional: true, default: constant };
 }
 
-function isJson(value: unknown): boolean {
+export function isJson(value: unknown): boolean {
   try {
     return isDeepStrictEqual(value, JSON.parse(JSON.stringify(value)));
   } catch {

@@ -72,6 +72,8 @@ export const messages = {
   forbiddenName: 'this name is not allowed for a property',
   inexact: (value: unknown): string => `${quote(value)} is too large to be held exactly as a number`,
   ambiguous: 'could mean more than one thing: give each value the exact type that the schema names',
+  unparsed: 'cannot be read: write it as its description says',
+  invalid: (className: string): string => `is not a valid ${className}`,
   brokenRule: (rule: string): string => `does not pass the rule ${rule}`,
   more: (amount: number): string => `and ${count(amount, 'more problem')}`,
   notJson: (reason: string): string => `expected valid JSON (${reason})`,
@@ -83,6 +85,8 @@ export const messages = {
 export const notes = {
   minDate: (date: Date): string => `Not before ${date.toISOString()}.`,
   maxDate: (date: Date): string => `Not after ${date.toISOString()}.`,
+  commaList: 'Separate the items with commas.',
+  parsed: (schema: object): string => `This text is parsed, and must then fit ${JSON.stringify(schema)}`,
   rule: (demand: string, each: boolean): string =>
     each ? `Each ${demand}.` : `${demand.charAt(0).toUpperCase()}${demand.slice(1)}.`,
 };

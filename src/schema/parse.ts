@@ -71,8 +71,24 @@ function parseJson(source: string, maxDepth = MAX_DEPTH): Parsed {
   try {
     return { value: JSON.parse(text), text };
   } catch (error) {
-    return { error: messages.notJson(messageOf(error)) };
+    const escaped = escapeControls(text);
+    return escaped === text ? { error: messages.notJson(messageOf(error)) } : parseJson(escaped, maxDepth);
   }
+}
+
+/** A raw line break or tab inside a string can only mean itself. */
+function escapeControls(text: string): string {
+  let escaped = '';
+  let copied = 0;
+  for (let start; (start = text.indexOf('"', copied)) >= 0;) {
+    const end = endOfString(text, start) + 1;
+    const content = text
+      .slice(start, end)
+      .replace(/\\[^]|[\n\r\t]/g, (found) => (found.length > 1 ? found : JSON.stringify(found).slice(1, -1)));
+    escaped += text.slice(copied, start) + content;
+    copied = end;
+  }
+  return escaped + text.slice(copied);
 }
 
 function unfence(source: string): string {

@@ -1,8 +1,8 @@
 import type { JsonSchema } from '../core/types';
 import { type Constraint, limitsOf, textRulesOf } from './constraints';
-import { BARE, type Draft, REVIVAL, type Revival } from './draft';
 import { wanted } from './messages';
 import { isRecord } from './parse';
+import { BARE, type Draft, isConverter, isDto, PARSED, REVIVAL, type Revival } from './revival';
 import { resolve } from './subschemas';
 
 /**
@@ -57,6 +57,12 @@ export class Plan {
   /** This node without the keywords that only show a DTO's rules, which run by themselves after its transforms. */
   bare: Plan = this;
   readonly revival: Revival | undefined;
+  /** It is revived, or something inside it is. */
+  isLive = false;
+  /** The bare plans of a DTO's members, in their order. */
+  memberPlans: readonly Plan[] = [];
+  /** For text that a transform parses: what the result must fit. */
+  parsed: Plan | undefined;
 
   constructor(readonly schema: Draft) {
     this.revival = schema[REVIVAL];
@@ -118,6 +124,10 @@ export function planOf(root: JsonSchema, authority: Authority): Plan {
 
   const plan = read(root);
   for (const each of unfilled) readMembers(each, authority, read);
+  for (const each of unfilled) {
+    if (isDto(each.revival))
+      each.memberPlans = each.revival.members.map(({ key }) => each.properties.get(key)!.plan.bare);
+  }
   return plan;
 }
 
@@ -131,9 +141,11 @@ function readOwn(schema: Draft, authority: Authority, read: (schema: unknown) =>
   if (values?.every((value) => typeof value !== 'object' || value === null)) {
     plan.values = new Set(values);
   }
-  if (authority !== 'library') plan.constraints = limitsOf(schema);
+  // A library may go on to try a pattern on text that it has found too long.
+  plan.constraints = limitsOf(authority !== 'library' ? schema : schema.pattern ? { maxLength: schema.maxLength } : {});
   if (authority === 'own') plan.constraints = [...plan.constraints, ...textRulesOf(schema)];
-  plan.options = listOf(schema.anyOf ?? schema.oneOf)?.map(read);
+  const foreign = isConverter(plan.revival) && plan.revival.plan;
+  plan.options = foreign ? [foreign] : listOf(schema.anyOf ?? schema.oneOf)?.map(read);
   plan.parts = listOf(schema.allOf)?.map(read);
   if (plan.options) plan.types &= plan.options.reduce((all, option) => all | option.types, 0);
   if (plan.options ?? plan.parts) plan.hasMembers = MEMBER_KEYWORDS.some((keyword) => keyword in schema);
@@ -154,4 +166,5 @@ function readMembers(plan: Plan, authority: Authority, read: (schema: unknown) =
   plan.prefix = (listOf(prefixItems) ?? listOf(items) ?? []).map(read);
   plan.items = read(Array.isArray(items) ? additionalItems : items);
   if (plan.schema[BARE]) plan.bare = read(plan.schema[BARE]);
+  if (plan.schema[PARSED]) plan.parsed = read(plan.schema[PARSED]);
 }

@@ -6,6 +6,13 @@ export const MAX_PROBLEMS = 50;
 
 export type Path = readonly PropertyKey[];
 
+/** A path from its end, which costs one small object for each step. The root is `undefined`. */
+export type Place = { readonly parent: Place; readonly key: string | number } | undefined;
+
+export function pathOf(place: Place): (string | number)[] {
+  return place ? [...pathOf(place.parent), place.key] : [];
+}
+
 /** Such as `lines[0].qty` or `stock["red pen"]`. */
 export function formatPath(path: Path): string {
   return path.reduce<string>((text, key) => {

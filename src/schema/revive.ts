@@ -1,155 +1,209 @@
-import type { ValidationArguments, ValidatorConstraintInterface } from 'class-validator';
-import { type Awaitable, isThenable } from '../core/types';
-import type { Dto, Member } from './draft';
-import type { Fitter } from './fit';
+import { ConfigError } from '../core/errors';
+import type { Awaitable } from '../core/types';
+import { Checker, type Made } from './check';
+import type { Converter } from './converter';
+import type { Dto, Member } from './dto';
+import { Fitter } from './fit';
 import { parseDate } from './formats';
-import { instantiate } from './instances';
+import { instantiate, isJson } from './instances';
+import type { Verdict } from './libraries';
+import { messages } from './messages';
 import type { Plan } from './plan';
-import type { Path } from './problems';
-import { demandsValue } from './rule-keywords';
-import { explain, type Rule } from './rules';
-import { revivedAs } from './view';
+import { pathOf, type Place } from './problems';
+import { isConverter, isDto } from './revival';
+import { revivedAs, sentAs } from './view';
 
 type Data = Record<string, unknown>;
 
-/** Rules for the text of a date, which has been checked by the time it is a `Date`. */
-const DATE_TEXT_RULES = new Set(['isDateString', 'isIso8601', 'isRFC3339']);
-
-/** The plans under `root` that lead to something to revive. Decoding skips the others. */
-export function livePlans(root: Plan): ReadonlySet<Plan> {
+/** Marks the plans under `root` that lead to something to revive. Decoding skips the others. */
+export function markLive(root: Plan): void {
   const parents = new Map<Plan, Plan[]>([[root, []]]);
   for (const plan of parents.keys()) {
     const properties = [...plan.properties.values()].map((property) => property.plan.bare);
-    for (const child of [...properties, ...plan.prefix, ...(plan.options ?? []), plan.items, plan.rest ?? plan]) {
+    const inner = [...properties, ...plan.prefix, ...(plan.options ?? []), ...(plan.parts ?? [])];
+    for (const child of [...inner, plan.items, plan.rest ?? plan, plan.parsed ?? plan]) {
       if (!parents.has(child)) parents.set(child, []);
       parents.get(child)!.push(plan);
     }
   }
   const live = new Set([...parents.keys()].filter(({ revival }) => revival));
-  for (const plan of live) for (const parent of parents.get(plan)!) live.add(parent);
-  return live;
+  for (const plan of live) {
+    plan.isLive = true;
+    for (const parent of parents.get(plan)!) live.add(parent);
+  }
 }
 
-/** Turns one fitted value into dates, bigints and instances, and runs each transform and rule once. */
+/**
+ * Turns one fitted value into dates, bigints and instances, running each transform once. As in Nest, the rules run only
+ * when the whole value has been made.
+ */
 export class Reviver {
-  private readonly path: (string | number)[] = [];
-  private readonly pending: Promise<void>[] = [];
-  /** The library's container searches a list each time that it is asked. */
-  private readonly validators = new Map<Rule, ValidatorConstraintInterface>();
+  private readonly made: Made[] = [];
+  /** Asynchronous schemas. Each leaves a promise in its place, and then replaces it. */
+  private readonly waiting: Promise<unknown>[] = [];
 
-  constructor(
-    private readonly live: ReadonlySet<Plan>,
-    private readonly fitter: Fitter,
-  ) {}
+  constructor(private readonly fitter: Fitter) {}
 
   run(plan: Plan, fitted: unknown): Awaitable<{ value: unknown }> {
+    const result = { value: undefined };
+    const check = (): Awaitable<{ value: unknown }> => {
+      if (this.waiting.length > 0) return Promise.all(this.waiting.splice(0)).then(check);
+      const checking = this.made.length > 0 && new Checker(this.fitter.problems).run(this.made);
+      return checking ? checking.then(() => result) : result;
+    };
     try {
-      const result = { value: this.revive(plan, fitted) };
-      return this.pending.length > 0 ? Promise.all(this.pending).then(() => result) : result;
+      this.put(result, 'value', this.revive(plan, fitted, undefined));
     } catch (error) {
-      void Promise.allSettled(this.pending); // Rules under way must not reject unheard.
+      void Promise.allSettled(this.waiting); // Those under way must not reject unheard.
       throw error;
     }
+    return check();
   }
 
-  private revive(plan: Plan | undefined, value: unknown): unknown {
-    if (!plan || value === undefined || value === null || !this.live.has(plan)) return value;
-    const { revival, options } = plan;
-    if (options) return this.reviveOption(this.fitter.optionFor(options, value), value);
-    if (revival === 'date') return parseDate(value as string) ?? value;
+  private put(holder: Data, name: string | number, value: unknown): void {
+    holder[name] = value;
+    if (value instanceof Promise) this.waiting.push(value.then((settled) => this.put(holder, name, settled)));
+  }
+
+  private revive(plan: Plan, value: unknown, place: Place): unknown {
+    if (!plan.isLive || value === undefined) return value;
+    const { revival, options, parts } = plan;
+    if (isConverter(revival)) return this.convert([plan], value, place);
+    if (options) return this.reviveOption(this.fitter.optionsFor(options, value), value, place);
+    if (value === null) return value;
+    if (isDto(revival)) return this.reviveDto(plan, revival, value as Data, place);
+    if (revival === 'date') return (typeof value === 'string' && parseDate(value)) || value;
     if (revival === 'bigint') return BigInt(value as string);
-    if (revival) return this.reviveDto(plan, revival, value as Data);
-    if (Array.isArray(value)) return value.map((item, index) => this.at(index, plan.prefix[index] ?? plan.items, item));
+    if (parts) return parts.reduce<unknown>((result, part) => this.revive(part, result, place), value);
+    if (typeof value !== 'object') return value;
+    if (Array.isArray(value)) {
+      const items: unknown[] = value.slice();
+      for (let index = 0; index < items.length; index++) {
+        const item = index < plan.prefix.length ? plan.prefix[index]! : plan.items;
+        this.put(items as never, index, this.at(place, index, item, items[index]));
+      }
+      return items;
+    }
     const copy = { ...(value as Data) };
-    for (const key of Object.keys(copy))
-      copy[key] = this.at(key, plan.properties.get(key)?.plan.bare ?? plan.rest, copy[key]);
+    for (const key of Object.keys(copy)) {
+      this.put(copy, key, this.at(place, key, plan.properties.get(key)?.plan.bare ?? plan.rest, copy[key]));
+    }
     return copy;
   }
 
-  private reviveOption(option: Plan | undefined, value: unknown): unknown {
-    const revived = this.revive(option, value);
-    if (option && !option.options && typeof revived === 'object') revivedAs.set(revived!, option);
+  private at(parent: Place, key: string | number, plan: Plan | undefined, value: unknown): unknown {
+    return plan?.isLive ? this.revive(plan, value, { parent, key }) : value;
+  }
+
+  /** @param options Those that the value fits, best first. Only a converter can turn it down and leave it to the next. */
+  private reviveOption(options: readonly Plan[], value: unknown, place: Place): unknown {
+    const [option] = options;
+    if (!option) return value;
+    if (isConverter(option.revival)) return this.convert(options, value, place);
+    const revived = this.revive(option, value, place);
+    if (!option.options && typeof revived === 'object' && revived) revivedAs.set(revived, option);
     return revived;
   }
 
-  private at(key: string | number, plan: Plan | undefined, value: unknown): unknown {
-    if (!plan || !this.live.has(plan)) return value;
-    this.path.push(key);
-    const revived = this.revive(plan, value);
-    this.path.pop();
-    return revived;
-  }
-
-  private reviveDto(plan: Plan, dto: Dto, data: Data): Data {
-    const target = dto.class ? instantiate(dto.class) : {};
-    for (const member of dto.members) {
-      const { field, key } = member;
-      if (Object.hasOwn(data, key))
-        target[field.name] = this.reviveMember(member, plan.properties.get(key)!.plan.bare, data);
-      else if (!dto.class && field.owner && field.default !== undefined) {
-        target[field.name] = this.at(key, plan.properties.get(key)!.plan.bare, structuredClone(field.default));
+  private convert([plan, ...others]: readonly Plan[], value: unknown, place: Place): unknown {
+    const conclude = (verdict: Verdict): unknown => {
+      if (!verdict.issues) {
+        if (typeof verdict.value === 'object' && verdict.value) {
+          sentAs.set(verdict.value, value);
+          revivedAs.set(verdict.value, plan!);
+        }
+        return verdict.value;
       }
+      if (others.length > 0) return this.reviveOption(others, value, place);
+      for (const { path = [], message } of verdict.issues) {
+        const steps = Array.from(path, (step) => (typeof step === 'object' ? step.key : step));
+        this.fitter.problems.add([...pathOf(place), ...steps], () => message);
+      }
+      return undefined;
+    };
+    const verdict = (plan!.revival as Converter).convert(this.now(() => this.revive(plan!.options![0]!, value, place)));
+    return 'then' in verdict ? Promise.resolve(verdict).then(conclude) : conclude(verdict);
+  }
+
+  /** For a value that the app's code gets at once. */
+  private now(revive: () => unknown): unknown {
+    const { length } = this.waiting;
+    const value = revive();
+    if (value instanceof Promise) this.waiting.push(value);
+    if (this.waiting.length === length) return value;
+    throw new ConfigError(
+      'A @Transform or @decodeWith cannot wait for an asynchronous schema. Move it into the schema.',
+    );
+  }
+
+  private reviveDto(plan: Plan, dto: Dto, data: Data, place: Place): Data {
+    const target = dto.class ? instantiate(dto.class) : {};
+    const { members } = dto;
+    const plans = plan.memberPlans;
+    for (let index = 0; index < members.length; index++) {
+      const member = members[index]!;
+      const { field, key } = member;
+      let value: unknown;
+      if (!field.tag && Object.hasOwn(data, key)) value = this.reviveMember(member, plans[index]!, data, place);
+      else value = this.supply(member, plans[index]!, target, data, place);
+      // Class fields without an initialiser are defined as `undefined`, which `Object.assign` would copy.
+      if (value === undefined) clear(target, field.name);
+      else if (value !== KEEP) this.put(target, field.name, value);
     }
     if (plan.rest) {
       for (const key of Object.keys(data)) {
         // An index signature must not be a way to set a hidden field or replace a method.
-        if (!plan.properties.has(key) && !(key in target)) target[key] = this.at(key, plan.rest, data[key]);
+        if (!plan.properties.has(key) && !(key in target))
+          this.put(target, key, this.at(place, key, plan.rest, data[key]));
       }
     }
-    // Class fields without an initialiser are defined as `undefined`, which `Object.assign` would copy.
     for (const key in target) if (target[key] === undefined) delete target[key];
-    for (const member of dto.members) if (member.rules?.rules.length) this.check(member, target, data);
-    // A getter counts on the fields, so it would only repeat their faults. Its value is checked like one that was sent.
-    if (this.fitter.problems.count > 0) return target;
-    for (const getter of dto.getters) this.check(getter, target, { [getter.key]: true });
+    if (dto.class ?? members.some(({ rules }) => rules)) this.made.push({ dto, object: target, data, place });
     return target;
   }
 
-  /** As in class-transformer, a transform gets the text of a date unless `@Type` asks for the `Date`. */
-  private reviveMember({ key, marks }: Member, plan: Plan, data: Data): unknown {
+  /** The value of a field that was left out. */
+  private supply({ field, key, marks }: Member, plan: Plan, target: Data, data: Data, place: Place): unknown {
+    if (field.patch) return undefined;
+    if (marks?.exposed && !field.owner) return marks.transform?.(undefined, data);
+    if (field.filled === 'schema') return this.convert([plan], undefined, { parent: place, key });
+    const isOurs = field.default !== undefined && (field.filled ?? (field.owner && !Object.hasOwn(target, field.name)));
+    return isOurs ? this.at(place, key, plan, structuredClone(field.default)) : KEEP;
+  }
+
+  /** In class-transformer's order: `@Type`, then `@Transform`. Without the first, the second gets the text of a date. */
+  private reviveMember({ key, marks, parsed }: Member, plan: Plan, data: Data, place: Place): unknown {
     const given = data[key];
-    if (!marks?.transform) return this.at(key, plan, given);
-    if (typeof given === 'object' || marks.type) return marks.transform(this.at(key, plan, given), data);
-    const value = marks.transform(given, data);
-    return typeof value === typeof given ? this.at(key, plan, value) : value;
+    const { cast, transform, type } = marks ?? NO_MARKS;
+    if (!transform) return cast ? cast(given) : this.at(place, key, plan, given);
+    if (cast) return transform(cast(given), data);
+    if (typeof given === 'object' || type)
+      return transform(
+        this.now(() => this.at(place, key, plan, given)),
+        data,
+      );
+    if (parsed) return this.reviveParsed(plan.parsed!, () => transform(given, data), { parent: place, key });
+    const value = transform(given, data);
+    return typeof value === typeof given ? this.at(place, key, plan, value) : value;
   }
 
-  private check(member: Member, object: Data, data: Data): void {
-    const { field, key } = member;
-    const { rules, conditions, optional } = member.rules!;
-    const value = object[field.name];
-    const empty = value === undefined || value === null;
-    if (empty ? optional || (field.owner && value === undefined) : !Object.hasOwn(data, key)) return;
-    for (const condition of conditions) if (!condition(object, value)) return;
-    const emptiedByTransform = empty && !field.optional && Object.hasOwn(data, key) && data[key] !== null;
-    for (const rule of rules) {
-      const { each, validateIf, constraints } = rule.metadata;
-      // The declared type says whether a value may be null or left out, unless a rule is there to say just that.
-      const excused = empty && !emptiedByTransform && conditions.length === 0 && !validateIf;
-      if (excused && !(value === null && demandsValue(rule))) continue;
-      if (validateIf && !validateIf(object, value)) continue;
-      const about = { targetName: member.owner!.name, property: field.name, object, value, constraints };
-      if (!each || !Array.isArray(value)) this.apply(rule, value, about, key);
-      else {
-        for (let index = 0; index < value.length; index++) {
-          if (value[index] !== undefined && value[index] !== null) this.apply(rule, value[index], about, key, index);
-        }
-      }
+  /** What a transform parsed from text is held to the declared type, as far as it is still JSON. */
+  private reviveParsed(plan: Plan, parse: () => unknown, place: Place): unknown {
+    let value: unknown;
+    try {
+      value = parse();
+    } catch {
+      this.fitter.problems.add(pathOf(place), () => messages.unparsed);
     }
+    if (value === undefined || !isJson(value)) return value;
+    const fitter = new Fitter('own', this.fitter.problems, pathOf(place));
+    return this.revive(plan, fitter.fit(plan, value), place);
   }
+}
 
-  private apply(rule: Rule, value: unknown, about: ValidationArguments, key: string, index?: number): void {
-    if (value instanceof Date && DATE_TEXT_RULES.has(rule.name)) return;
-    let validator = this.validators.get(rule);
-    if (!validator) this.validators.set(rule, (validator = rule.validator()));
-    const verdict = validator.validate(value, about);
-    if (verdict !== true)
-      this.record(verdict, rule, about, [...this.path, key, ...(index === undefined ? [] : [index])]);
-  }
+const KEEP = Symbol('keep');
+const NO_MARKS: Partial<NonNullable<Member['marks']>> = {};
 
-  private record(verdict: unknown, rule: Rule, about: ValidationArguments, path: Path): void {
-    if (isThenable(verdict)) {
-      this.pending.push(Promise.resolve(verdict).then((valid) => this.record(valid, rule, about, path)));
-    } else if (!verdict) this.fitter.problems.add(path, () => explain(rule, about));
-  }
+function clear(target: Data, name: string): void {
+  if (Object.hasOwn(target, name)) delete target[name];
 }

@@ -1,6 +1,6 @@
 import type { JsonSchema } from '../core/types';
 import { notes } from './messages';
-import { explain, type PropertyRules, type Rule } from './rules';
+import { explain, isBuiltIn, type PropertyRules, type Rule } from './rules';
 
 /** A rule as schema keywords, or `undefined` where its options leave no exact form. */
 type Translation = (...constraints: never[]) => JsonSchema | undefined;
@@ -66,28 +66,37 @@ const TRANSLATIONS: Readonly<Record<string, Translation>> = {
 /** Rules that say no more than the declared type does, or that are shown by other means. */
 const IMPLIED = new Set(['isDate', 'isInstance', 'isDefined', 'isNotEmpty']);
 
-/** The rules that a `null` or a missing value breaks, though the declared type allows it. */
-export const demandsValue = ({ name, metadata }: Rule): boolean =>
-  !metadata.each && (name === 'isDefined' || name === 'isNotEmpty');
+/** Whether the rule is certain to refuse a missing value or a `null`, as nearly all of the library's own do. */
+export function refuses(rule: Rule, value: null | undefined): boolean {
+  const [given] = (rule.metadata.constraints ?? []) as unknown[];
+  if (rule.metadata.validateIf || !isBuiltIn(rule) || rule.name === 'isEmpty') return false;
+  if (rule.name === 'equals' || rule.name === 'isIn') return ![given].flat().includes(value);
+  return rule.name === 'notEquals' || rule.name === 'isNotIn' ? [given].flat().includes(value) : true;
+}
 
-/** A property's schema with its rules shown: as keywords where there are some, or else as sentences. */
+/**
+ * A property's schema with its rules shown: as keywords where there are some, or else as sentences.
+ * @param isParsed The rules speak of what a transform makes of the text, and so are all sentences.
+ */
 export function showRules(
   declared: JsonSchema,
-  { rules, conditions, optional }: PropertyRules,
+  { rules, conditions, optional, nested }: PropertyRules,
+  isParsed: boolean,
 ): [JsonSchema, string[]] {
-  let schema = declared;
+  const always = conditions.length === 0;
+  const takesNull = !always || optional || !(nested || rules.some((rule) => refuses(rule, null)));
+  let schema = takesNull ? declared : withoutNull(declared);
   const sentences: string[] = [];
   // Decorators run from the bottom up.
   for (const rule of rules.toReversed()) {
     const { constraints = [], each, validateIf } = rule.metadata;
-    const always = conditions.length === 0 && !validateIf;
+    if (!always || validateIf) continue;
     const keywords = rule.name === 'isNotEmpty' ? text({ minLength: 1 }) : translate(rule.name, constraints);
     const narrow = (target: JsonSchema): JsonSchema | undefined =>
       narrowed(target, keywords!, rule.name !== 'isNotEmpty');
-    const shown = always && keywords && (each ? withinItems(schema, narrow) : narrow(schema));
+    const shown = keywords && !isParsed && (each ? withinItems(schema, narrow) : narrow(schema));
     if (shown) schema = shown;
-    else if (always && !IMPLIED.has(rule.name)) sentences.push(...sentenceFor(rule));
-    if (always && !optional && demandsValue(rule)) schema = withoutNull(schema);
+    else if (!IMPLIED.has(rule.name)) sentences.push(...sentenceFor(rule));
   }
   return [schema, sentences];
 }
@@ -101,9 +110,10 @@ function translate(name: string, constraints: unknown[]): JsonSchema | undefined
 }
 
 function withoutNull(schema: JsonSchema): JsonSchema {
-  if (schema.enum) return { ...schema, enum: (schema.enum as unknown[]).filter((value) => value !== null) };
   const options = schema.anyOf as JsonSchema[] | undefined;
-  return options ? { anyOf: options.filter(({ type }) => type !== 'null') } : schema;
+  return options?.some(({ type }) => type === 'null')
+    ? { anyOf: options.filter(({ type }) => type !== 'null') }
+    : schema;
 }
 
 function withinItems(
@@ -112,11 +122,11 @@ function withinItems(
 ): JsonSchema | undefined {
   if (schema.anyOf) return narrowOptions(schema, (option) => withinItems(option, narrow), true);
   if (schema.type !== 'array') return narrow(schema);
-  const items = schema.prefixItems ? undefined : narrow(schema.items as JsonSchema);
+  const items = schema.prefixItems ? undefined : narrow(withoutNull(schema.items as JsonSchema));
   return items && { ...schema, items };
 }
 
-/** `null` always stays, since rules skip it. An `exclusive` rule refuses the options that it does not speak of. */
+/** `null` stays, for an optional field. An `exclusive` rule refuses the options that it does not speak of. */
 function narrowOptions(
   union: JsonSchema,
   narrow: (option: JsonSchema) => JsonSchema | undefined,

@@ -5,9 +5,9 @@ import type {
   ValidatorConstraintInterface,
 } from 'class-validator';
 import { ConfigError } from '../core/errors';
-import { lineage } from '../core/marks';
 import { memo } from '../core/memo';
 import { loadPeer } from '../core/peers';
+import type { Field } from '../core/metadata';
 import type { Awaitable, Class } from '../core/types';
 import { messages, shorten } from './messages';
 import { type Path, Problems } from './problems';
@@ -31,6 +31,9 @@ export interface PropertyRules {
   readonly optional: boolean;
   /** From `@ValidateIf`. */
   readonly conditions: readonly Condition[];
+  /** Has `@ValidateNested`. */
+  readonly nested: boolean;
+  readonly groups: readonly string[] | undefined;
 }
 
 const NO_PROBLEMS: readonly Problem[] = Object.freeze([]);
@@ -45,33 +48,66 @@ const metadataOf = memo(
   (target: Class): readonly Metadata[] => storage()?.getTargetValidationMetadatas(target, '', false, false) ?? [],
 );
 
-export function rulesOf(target: Class, property: string): PropertyRules {
-  const all = metadataOf(target).filter(({ propertyName }) => propertyName === property);
+function library(): typeof import('class-validator') {
+  return loadPeer(
+    'class-validator',
+    'A class with rules',
+    () => require('class-validator') as typeof import('class-validator'),
+  );
+}
+
+export function rulesOf(target: Class, field: Field, groups?: readonly string[]): PropertyRules {
+  const inForce = groups
+    ? storage()?.getTargetValidationMetadatas(target, '', false, false, [...groups])
+    : metadataOf(target);
+  const all = (inForce ?? []).filter(({ propertyName }) => propertyName === field.name);
   const conditional = all.filter(({ type }) => type === 'conditionalValidation');
+  const rules = all.flatMap((metadata) =>
+    storage()!
+      .getTargetValidatorConstraints(metadata.constraintCls)
+      .map((constraint) => ({
+        name: metadata.name ?? constraint.name,
+        metadata,
+        validator: () => constraint.instance,
+      })),
+  );
+  if (!groups) checkGroups(target, rules);
+  // A subclass that requires a field is held to that, though the library would go by its parent's `@IsOptional`.
+  const isOverruled = ({ target: owner }: Metadata): boolean =>
+    owner !== target &&
+    !field.optional &&
+    (!!field.required || all.some((one) => one.name === 'isDefined' && one.target !== owner));
   return {
-    rules: all.flatMap((metadata) =>
-      storage()!
-        .getTargetValidatorConstraints(metadata.constraintCls)
-        .map((constraint) => ({
-          name: metadata.name ?? constraint.name,
-          metadata,
-          validator: () => constraint.instance,
-        })),
-    ),
-    optional: conditional.some(({ name }) => name === 'isOptional'),
+    rules: rules.toSorted((one, other) => Number(one.name === 'matches') - Number(other.name === 'matches')),
+    optional: conditional.some((one) => one.name === 'isOptional' && !isOverruled(one)),
     conditions: conditional.flatMap(({ name, constraints }) =>
       name === 'isOptional' ? [] : (constraints[0] as Condition),
     ),
+    nested: all.some(({ type }) => type === 'nestedValidation'),
+    groups,
   };
 }
 
-/** The properties with rules that are getters without a setter. */
-export function checkedGettersOf(target: Class): string[] {
-  return [...new Set(metadataOf(target).map(({ propertyName }) => propertyName))].filter((name) => {
-    const descriptors = lineage(target).map(({ prototype }) => Object.getOwnPropertyDescriptor(prototype, name));
-    const { get, set } = descriptors.find(Boolean) ?? {};
-    return get && !set;
-  });
+/** With no group named, the rules of all apply. That cannot be meant where one forbids what another asks for. */
+function checkGroups(target: Class, rules: readonly Rule[]): void {
+  const forbidding = rules.find(({ name, metadata }) => name === 'isEmpty' && metadata.groups?.length);
+  const other = rules.find(({ name, metadata }) => name !== 'isEmpty' && metadata.groups?.length);
+  if (!forbidding || !other) return;
+  const groups = [forbidding, other].map(({ metadata }) => metadata.groups[0]);
+  throw new ConfigError(
+    `${target.name}.${other.metadata.propertyName} has rules for the groups ${groups.join(' and ')}, which contradict each other. Pick one in the tool's comment: @groups ${groups[1]}`,
+  );
+}
+
+export function ruledPropertiesOf(target: Class): string[] {
+  return [...new Set(metadataOf(target).map(({ propertyName }) => propertyName))];
+}
+
+let builtIns: ReadonlySet<unknown> | undefined;
+
+/** The library exports the name of each of its rules. */
+export function isBuiltIn({ name }: Rule): boolean {
+  return (builtIns ??= new Set(Object.values(library()))).has(name);
 }
 
 /** The message of a broken rule, with the library's placeholders filled in. */
@@ -89,18 +125,22 @@ export function explain(rule: Rule, about: ValidationArguments): string {
 /** Runs class-validator on an instance. Without rules on its class, this neither waits nor loads anything. */
 export function checkRules(instance: unknown): Awaitable<readonly Problem[]> {
   if (typeof instance !== 'object' || instance === null) return NO_PROBLEMS;
+  const problems = new Problems();
+  return validateInto(problems, instance, [])?.then(() => problems.list()) ?? NO_PROBLEMS;
+}
+
+export function validateInto(
+  problems: Problems,
+  instance: object,
+  path: Path,
+  groups?: readonly string[],
+): Promise<void> | undefined {
   const target: unknown = instance.constructor;
-  if (typeof target !== 'function' || metadataOf(target as Class).length === 0) return NO_PROBLEMS;
-  const { validate } = loadPeer(
-    'class-validator',
-    'A context with rules',
-    () => require('class-validator') as typeof import('class-validator'),
-  );
-  return validate(instance, { forbidUnknownValues: false }).then((errors) => {
-    const problems = new Problems();
-    collect(errors, [], problems);
-    return problems.list();
-  });
+  if (typeof target !== 'function' || metadataOf(target as Class).length === 0) return undefined;
+  const options = { forbidUnknownValues: false, groups: groups && [...groups] };
+  return library()
+    .validate(instance, options)
+    .then((errors) => collect(errors, path, problems));
 }
 
 export async function checkContext(context: unknown): Promise<void> {

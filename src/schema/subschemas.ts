@@ -2,12 +2,17 @@ import type { JsonSchema } from '../core/types';
 import { isRecord } from './parse';
 
 const DIRECT = new Set(['items', 'prefixItems', 'additionalProperties', 'anyOf', 'oneOf']);
+const PARTIAL = new Set(['allOf', 'not', 'propertyNames', 'contains', 'if', 'then', 'else']);
 const BY_NAME = new Set(['properties', 'patternProperties', '$defs']);
 
-/** A plain copy of a schema, with `change` applied to each subschema that describes a whole value by itself. */
+/**
+ * A plain copy of a schema, with `change` applied to each subschema that describes a whole value by itself.
+ * @param all Applies it to the others too, such as the halves of an intersection.
+ */
 export function mapSubschemas(
   schema: JsonSchema,
   change: (subschema: JsonSchema) => JsonSchema,
+  all = false,
 ): Record<string, unknown> {
   const visit = (value: unknown): unknown =>
     Array.isArray(value) ? value.map(visit) : isRecord(value) ? change(value) : value;
@@ -15,7 +20,7 @@ export function mapSubschemas(
   for (const [keyword, value] of Object.entries(schema)) {
     if (BY_NAME.has(keyword) && isRecord(value)) {
       copy[keyword] = Object.fromEntries(Object.entries(value).map(([name, item]) => [name, visit(item)]));
-    } else copy[keyword] = DIRECT.has(keyword) ? visit(value) : value;
+    } else copy[keyword] = DIRECT.has(keyword) || (all && PARTIAL.has(keyword)) ? visit(value) : value;
   }
   return copy;
 }

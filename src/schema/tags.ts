@@ -9,8 +9,8 @@ export interface Tag {
 }
 
 /** The union's tag: required in each of its objects, and limited there to listed values. */
-export const tagOf = memo((union: readonly Plan[]): Tag | undefined =>
-  findTag(union.filter((option) => option.admits({}))),
+export const tagOf = memo(
+  (union: readonly Plan[]): Tag | null => findTag(union.filter((option) => option.admits({}))) ?? null,
 );
 
 function findTag(objects: readonly Plan[]): Tag | undefined {

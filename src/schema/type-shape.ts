@@ -1,10 +1,12 @@
 import type { TypeTree } from '../core/metadata';
 import type { JsonSchema } from '../core/types';
 import { compact } from './compact';
+import { schemaConverter } from './converter';
 import { decode, type Decoder } from './decode';
-import { type Draft, draftOf } from './draft';
+import { draftOf } from './draft';
 import { planOf } from './plan';
-import { livePlans, Reviver } from './revive';
+import type { Draft } from './revival';
+import { markLive, Reviver } from './revive';
 import type { Shape } from './shape';
 import { viewOf } from './view';
 
@@ -19,13 +21,26 @@ export function shapeOf(tree: TypeTree): Shape {
       return (schema ??= compact((draft ??= draftOf(tree))));
     },
     decode: (text) => decode(built(), text),
-    view: (value) => viewOf(built().plan, value),
+    view: (value) => viewOf(built().plan, value, tree.bindings),
   };
 }
 
 function decoderOf(draft: Draft): Decoder {
   const plan = planOf(draft, 'own');
-  const live = livePlans(plan);
-  if (live.size === 0) return { plan, authority: 'own' };
-  return { plan, authority: 'own', finish: (value, fitter) => new Reviver(live, fitter).run(plan, value) };
+  markLive(plan);
+  return {
+    plan,
+    authority: 'own',
+    finish: plan.isLive ? (value, fitter) => new Reviver(fitter).run(plan, value) : undefined,
+  };
+}
+
+/** For a type that is sent as an object: whether it has named fields, and whether one of them must be sent. */
+export function asObject({ type, definitions }: TypeTree): { isFixed: boolean; hasRequired: boolean } | undefined {
+  const node = type.kind === 'ref' ? definitions![type.name]! : type;
+  if (node.kind === 'object')
+    return { isFixed: !node.rest, hasRequired: node.fields.some(({ optional }) => !optional) };
+  const schema = node.kind === 'schema' ? schemaConverter(node).schema : undefined;
+  if (schema?.type !== 'object') return undefined;
+  return { isFixed: !!schema.properties, hasRequired: ((schema.required ?? []) as unknown[]).length > 0 };
 }

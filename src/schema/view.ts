@@ -1,31 +1,48 @@
 import { types } from 'node:util';
 import { lineage } from '../core/marks';
 import { memo } from '../core/memo';
+import type { Bindings } from '../core/metadata';
 import { type Class, own } from '../core/types';
-import { COMPUTED, type Draft, type Dto, type Member } from './draft';
+import type { Dto, Member } from './dto';
 import { candidatesFor } from './fit';
-import { instantiate } from './instances';
+import { blankOf } from './instances';
 import { isRecord, MAX_DEPTH } from './parse';
 import type { Plan } from './plan';
 import { formatPath } from './problems';
+import { type Draft, FALLBACK, isConverter, isDto } from './revival';
 import type { View } from './shape';
 
 type Data = Record<string, unknown>;
 
 /** The alternative of a union that each object was revived as. */
 export const revivedAs = new WeakMap<object, Plan>();
+/** The JSON that a converter made each object from. */
+export const sentAs = new WeakMap<object, unknown>();
 
-const blankOf = memo(instantiate);
 const behaviourOf = memo((target: Class): string[] =>
   lineage(target)
     .flatMap(({ prototype }) => Object.getOwnPropertyNames(prototype))
     .filter((name) => name !== 'constructor' && name !== 'toJSON'),
 );
 
-/** @param plan Gives the names and defaults. Without one, the value is complete as it is. */
-export function viewOf(plan: Plan | undefined, value: unknown): View {
+/** What is known of one part of a value. */
+interface Guide {
+  /** Gives the names and defaults. Without one, the value is complete as it is. */
+  readonly plan?: Plan;
+  /** The defaults that the method applies when it destructures this part. */
+  readonly bindings?: Bindings;
+  /** The JSON that a converter made it from. */
+  readonly sent?: unknown;
+  /** All that the converter was given, for a part that it moved. */
+  readonly whole?: unknown;
+}
+
+export function viewOf(plan: Plan | undefined, value: unknown, bindings?: Bindings): View {
   const viewer = new Viewer();
-  return { arguments: viewer.copy(plan, value) as Data, computed: viewer.computed, missed: viewer.missed };
+  const copy = viewer.copy({ plan, bindings }, value);
+  // A schema may transform the arguments into something that has no fields.
+  const shown = isRecord(copy) ? copy : Object.freeze({ value: copy });
+  return { arguments: shown, computed: viewer.computed, missed: viewer.missed };
 }
 
 /** Copies a decoded value under its schema's names, with the defaults that JavaScript applies only in the call. */
@@ -34,63 +51,114 @@ class Viewer {
   readonly missed: string[] = [];
   private readonly path: (string | number)[] = [];
 
-  copy(plan: Plan | undefined, value: unknown): unknown {
+  copy(guide: Guide, value: unknown): unknown {
     if (typeof value !== 'object' || value === null || this.path.length > MAX_DEPTH) return value;
-    if (plan?.options) return this.copy(optionOf(plan.options, value), value);
+    const { plan, bindings, sent, whole } = guide;
+    if (isConverter(plan?.revival))
+      return this.copy({ bindings, sent: sentAs.get(value), whole: sentAs.get(value) }, value);
+    if (plan?.options) return this.copy({ plan: optionOf(plan.options, value), bindings }, value);
     if (types.isDate(value)) return new Date(value);
     if (Array.isArray(value)) {
-      return Object.freeze(value.map((item, index) => this.at(index, plan?.prefix[index] ?? plan?.items, item)));
+      const items = value.map((item, index) => this.at(guide, index, plan?.prefix[index] ?? plan?.items, item));
+      return Object.freeze(this.bind(items as never, bindings));
     }
-    const dto = typeof plan?.revival === 'object' ? plan.revival : undefined;
-    if (isPlain(value) || (dto?.class && value instanceof dto.class)) return this.copyObject(plan, dto, value as Data);
-    return value;
+    const dto = isDto(plan?.revival) ? plan.revival : undefined;
+    if (isPlain(value) || (dto?.class && value instanceof dto.class)) return this.copyObject(guide, dto, value as Data);
+    if (value instanceof URL) return new URL(value);
+    const source = sent ?? (Object.keys(value).length === 0 ? whole : undefined);
+    return source === undefined ? value : standIn(value, source);
   }
 
-  private at(key: string | number, plan: Plan | undefined, value: unknown): unknown {
+  /** @param name The name by which the method knows the part. */
+  private at(outer: Guide, key: string | number, plan: Plan | undefined, value: unknown, name = String(key)): unknown {
+    if (typeof value !== 'object') return value;
+    const { bindings } = (own(outer.bindings, name) ?? {}) as Bindings[string];
     this.path.push(key);
-    const copy = this.copy(plan, value);
+    const copy = this.copy({ plan, bindings, sent: own(outer.sent, name), whole: outer.whole }, value);
     this.path.pop();
     return copy;
   }
 
-  private copyObject(plan: Plan | undefined, dto: Dto | undefined, data: Data): Data {
+  private copyObject(guide: Guide, dto: Dto | undefined, data: Data): Data {
+    const { plan, bindings, sent } = guide;
     const view: Data = {};
     const members = dto?.members ?? [];
-    for (const member of members) this.fill(view, plan!, member.key, data[member.field.name], member);
-    for (const key of (!dto && plan?.properties.keys()) || []) this.fill(view, plan!, key, own(data, key));
-    for (const key of dto && !plan!.rest ? [] : Object.keys(data)) {
-      if (plan?.properties.has(key) || members.some(({ field }) => field.name === key)) continue;
-      define(view, key, this.at(key, plan?.rest, data[key]));
+    for (const member of members) {
+      const { name, tag, type } = member.field;
+      this.fill(view, guide, member.key, tag && type.kind === 'literal' ? type.value : data[name], member);
     }
+    for (const key of (!dto && plan?.properties.keys()) || []) this.fill(view, guide, key, own(data, key));
+    for (const key of dto && !plan!.rest ? [] : Object.keys(data)) {
+      if (plan?.properties.has(key) || members.some(({ field }) => field.name === key) || data[key] === undefined)
+        continue;
+      define(view, key, this.at(guide, key, plan?.rest, data[key]));
+    }
+    this.bind(view, bindings, (name) => members.find(({ field }) => field.name === name)?.key ?? name);
     // A rule that goes by the class's own names, getters or methods must not find nothing, and so let a call through.
     for (const { field, key } of members) alias(view, field.name, () => view[key]);
     for (const name of dto?.class ? [...Object.keys(data), ...behaviourOf(dto.class)] : []) {
       alias(view, name, () => (typeof data[name] === 'function' ? data[name].bind(data) : data[name]));
     }
+    // Nor must one that goes by the schema's names, where a transform has changed them.
+    for (const [name, given] of Object.entries(isRecord(sent) ? sent : {})) {
+      if (!Object.hasOwn(data, name)) alias(view, name, () => this.copy({}, given));
+    }
     return Object.freeze(view);
   }
 
-  private fill(view: Data, parent: Plan, key: string, given: unknown, member?: Member): void {
-    const plan = parent.properties.get(key)!.plan.bare;
-    const declared = own(parent.schema.properties, key) as Draft | undefined;
-    if (given !== undefined) return define(view, key, this.at(key, plan, given));
-    if (declared?.[COMPUTED]) {
-      const path = formatPath([...this.path, key]);
-      this.computed.push(path);
-      return alias(view, key, () => void this.missed.push(path));
-    }
+  private fill(view: Data, guide: Guide, key: string, given: unknown, member?: Member): void {
+    const plan = guide.plan!.properties.get(key)!.plan.bare;
+    const declared = own(guide.plan!.schema.properties, key) as Draft | undefined;
+    const name = member?.field.name;
+    if (given !== undefined) return define(view, key, this.at(guide, key, plan.parsed ?? plan, given, name));
+    if (declared?.[FALLBACK] === 'computed') return this.leaveOpen(view, key);
+    if (declared?.default === undefined || declared[FALLBACK]) return;
     // A class's own default has been applied, so a field that is empty after all was emptied by a transform.
-    if (declared?.default === undefined || (member?.owner && blankOf(member.owner)[member.field.name] !== undefined)) {
-      return;
-    }
+    if (member?.owner && blankOf(member.owner)[member.field.name] !== undefined) return;
     const isBigint = plan.revival === 'bigint';
-    define(view, key, isBigint ? BigInt(declared.default as string) : this.at(key, plan, declared.default));
+    define(
+      view,
+      key,
+      isBigint ? BigInt(declared.default as string) : this.at(guide, key, plan, declared.default, name),
+    );
   }
+
+  /** Adds the defaults of a pattern that no field shows: those for items, for an index signature or inside a union. */
+  private bind(view: Data, bindings: Bindings | undefined, keyOf = (name: string): string => name): Data {
+    for (const [name, binding] of Object.entries(bindings ?? {})) {
+      const key = Array.isArray(view) ? Number(name) : keyOf(name);
+      const held = Object.getOwnPropertyDescriptor(view, key);
+      if (held?.get ?? held?.value !== undefined) continue;
+      if (binding.computed) this.leaveOpen(view, key);
+      else if (binding.default !== undefined)
+        define(view, key, this.at({ bindings }, key, undefined, binding.default, name));
+    }
+    return view;
+  }
+
+  private leaveOpen(view: Data, key: string | number): void {
+    const path = formatPath([...this.path, key]);
+    this.computed.push(path);
+    Object.defineProperty(view, key, { get: () => void this.missed.push(path), enumerable: false });
+  }
+}
+
+/** An instance whose state may be private. It answers as the instance does, and its JSON is what it was made from. */
+function standIn(value: object, sent: unknown): object {
+  if ('toJSON' in value || Symbol.iterator in value) return value;
+  return new Proxy(value, {
+    get(target, name) {
+      const member: unknown = name === 'toJSON' ? (): unknown => sent : Reflect.get(target, name);
+      const isMethod = typeof member === 'function' && name !== 'constructor' && !Object.hasOwn(target, name);
+      return isMethod ? member.bind(target) : member;
+    },
+    set: () => false,
+  });
 }
 
 function optionOf(options: readonly Plan[], value: object): Plan | undefined {
   const isInstance = ({ revival }: Plan): boolean =>
-    typeof revival === 'object' && revival.class !== undefined && value instanceof revival.class;
+    isDto(revival) && revival.class !== undefined && value instanceof revival.class;
   return revivedAs.get(value) ?? options.find(isInstance) ?? candidatesFor(options, value)[0];
 }
 
@@ -99,7 +167,7 @@ function isPlain(value: object): boolean {
   return isRecord(value) && (!prototype || !Object.getPrototypeOf(prototype));
 }
 
-function define(view: Data, key: string, value: unknown): void {
+function define(view: Data, key: string | number, value: unknown): void {
   if (key === '__proto__') Object.defineProperty(view, key, { value, enumerable: true });
   else view[key] = value;
 }

@@ -5,14 +5,16 @@ import type { ToolStamp, TypeTree } from '../core/metadata';
 import { layered } from '../core/options';
 import { nameOf, requireStamp, stampOf } from '../core/stamp';
 import { type Class, own } from '../core/types';
-import { shapeOf } from '../schema/type-shape';
+import { asObject, shapeOf } from '../schema/type-shape';
 import { toolMarks, type ToolOptions, toolsetMark } from './decorators';
 import { checkNames, define, type ToolDefinition } from './definition';
 
 type Methods = Record<string, (...args: unknown[]) => unknown>;
 
+const isMarked = memo((type: Class): boolean => toolMarks.all(type).length + toolsetMark.all(type).length > 0);
+
 export function isToolset(type: unknown): type is Class {
-  return typeof type === 'function' && toolMarks.all(type as Class).length + toolsetMark.all(type as Class).length > 0;
+  return typeof type === 'function' && isMarked(type as Class);
 }
 
 /** The tools of a class, inherited ones first. A subclass's options are laid over its parent's. */
@@ -74,12 +76,13 @@ function toolStampOf(type: Class, method: string): ToolStamp {
 }
 
 /** A sole parameter that is an object with fixed fields is the arguments. Otherwise each parameter is one argument. */
-function argumentsOf({ parameters, definitions }: ToolStamp): { tree: TypeTree; whole: boolean } {
+function argumentsOf({ parameters, definitions, groups }: ToolStamp): { tree: TypeTree; whole: boolean } {
   const fields = parameters.filter((field) => field !== null);
   const sole = fields.length === 1 ? fields[0]! : undefined;
-  const node = sole?.type.kind === 'ref' ? definitions?.[sole.type.name] : sole?.type;
+  const object = sole && asObject({ type: sole.type, definitions });
   // An optional object with required fields stays an argument, since only so can it be left out.
-  const whole = node?.kind === 'object' && !node.rest && (!sole?.optional || node.fields.every((f) => f.optional));
+  const whole = !!object?.isFixed && !(sole!.optional && object.hasRequired);
   const flat = whole && (sole?.default === undefined || JSON.stringify(sole.default) === '{}');
-  return { tree: { type: flat ? sole!.type : { kind: 'object', fields }, definitions }, whole: flat };
+  const bindings = flat ? sole!.bindings : Object.fromEntries(fields.map(({ name, bindings }) => [name, { bindings }]));
+  return { tree: { type: flat ? sole!.type : { kind: 'object', fields }, definitions, groups, bindings }, whole: flat };
 }

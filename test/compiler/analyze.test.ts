@@ -4,7 +4,15 @@ import { transform } from '../../src/compiler/transform';
 import { createProject } from './project';
 
 const HEAD = `import { Ctx, Persist, Tool, type ToolContext } from 'toolhand'; import type { Gone } from './gone';
-  interface Heir extends Gone { a: string } type Some = Pick<Gone, never>;`.replace('\n', '');
+  interface Heir extends Gone { a: string } type Some = Pick<Gone, never>;
+  import { z } from 'zod'; import { z as old } from 'zod/v3'; import { ask } from 'toolhand';
+  const User = z.object({ email: z.email(), home: z.object({ zip: z.string() }) }), Note = z.string().nullable();
+  const Range = z.object({ to: z.number() }).refine(Boolean), Old = old.string(), Ids = z.object({ ids: z.set(z.int()) });
+  const make = () => z.string(), Stock = z.record(z.string(), z.int()); type User = z.infer<typeof User>;
+  type Deep<T> = { [K in keyof T]?: Deep<T[K]> }; /** @minimum 1 */ type Text = string | boolean;
+  class Money { private cents = 0; add() {} } class Priced { private c; unit = ''; constructor(c: number) {} }
+  /** @decodeWith absent */ type Lost = Money; /** @decodeWith count */ type Wrong = Money; const count = (a: string) => 1;
+  /** @minimum 1 */ interface Tagged { a: number }`.replaceAll('\n', '');
 
 const errors: [member: string, message: RegExp][] = [
   ['@Tool() run(a: any) {}', /^Tools\d+\.run: a has type any.*use unknown/],
@@ -32,6 +40,35 @@ const errors: [member: string, message: RegExp][] = [
   ['@Tool() run(/** @min 1 */ a: number) {}', /@min, which limits nothing/],
   ['@Tool() run(/** @minimum one */ a: number) {}', /Write a number/],
   ['@Tool() run(/** @pattern ( */ a: string) {}', /regular expression/],
+  ['@Tool() run(a: Text) {}', /applies only to these types/],
+  ['@Tool() run(a: Tagged) {}', /applies only to these types/],
+  ['@Tool() run(/** @minimum: 1 */ a: number) {}', /only a space/],
+  ['@Tool() run(/** @uniqueItems */ a: number[]) {}', /limits nothing/],
+  ['@Tool() run(/** @pattern a @pattern b */ a: string) {}', /twice/],
+  ['@Tool() run(/** @pattern a */ a: `a${string}`) {}', /has a pattern already/],
+  ['@Tool() run(/** @format email */ a: Date) {}', /applies only to these types/],
+  ['@Tool() run({ /** @minimum 1 */ a }: { a: number }) {}', /in its pattern/],
+  ['@Tool() run(a: Money) {}', /type Money.*@decodeWith/],
+  ['@Tool() run(a: Money | null) {}', /type Money.*@decodeWith/],
+  ['@Tool() run(a: Partial<Money>) {}', /@decodeWith/],
+  ['@Tool() run(a: Priced) {}', /type Priced.*@decodeWith/],
+  ['@Tool() run(a: Lost) {}', /must name a function/],
+  ['@Tool() run(a: Wrong) {}', /does not return/],
+  ['@Tool() run(a: string | { b: any }) {}', /a\.b has type any/],
+  ['@Tool() run(a: Record<string, any>) {}', /has type any/],
+  ['@Tool() run(a: z.infer<ReturnType<typeof make>>) {}', /Keep the schema in a const/],
+  ['@Tool() run(a: z.infer<typeof Old>) {}', /zod 3/],
+  ['@Tool() run(a: z.infer<typeof Ids>) {}', /takes a Set/],
+  ['@Tool() run(a: Partial<z.infer<typeof Range>>) {}', /rules speak of the whole object/],
+  ['@Tool() run(a: Deep<User>) {}', /a\.home .*would lose its rules/],
+  ['@Tool() run(a: NonNullable<z.infer<typeof Note>>) {}', /would lose its rules/],
+  ['@Tool() run(a: Exclude<z.infer<typeof Note>, null>) {}', /would lose its rules/],
+  ['@Tool() run(a: Partial<z.infer<typeof Stock>>) {}', /would lose its rules/],
+  ["@Tool() run(a: User['email'] & { brand: 1 }) {}", /would lose its rules/],
+  ['@Tool() run(a: ReturnType<typeof User.parse>) {}', /would lose its rules/],
+  ['@Tool() run(a: ReturnType<typeof Note.parse>) {}', /would lose its rules/],
+  ['@Tool() run(a = User.parse({})) {}', /would lose its rules/],
+  ['@Tool() run() { return ask(); }', /asks for no type/],
   ['@Persist() a = { close: () => 1 };', /a\.close has type .* cannot be stored/],
   ['@Persist() static a = 1;', /ordinary instance field/],
 ];
@@ -79,7 +116,12 @@ test.each(cases.map(([member, message], index) => ({ member, message, index })))
       (one) => one.message.startsWith(`Tools${index}.`) && one.severity === severity,
     );
     expect(ofClass).toEqual([
-      { severity, file: join(folder, 'bad.ts'), line: index + 2, message: expect.stringMatching(message) },
+      {
+        severity,
+        file: join(folder, 'bad.ts'),
+        line: /Text|Tagged|Lost|Wrong/.test(cases[index]![0]) ? expect.any(Number) : index + 2,
+        message: expect.stringMatching(message),
+      },
     ]);
   },
 );

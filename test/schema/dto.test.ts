@@ -63,7 +63,7 @@ describe('a DTO', () => {
 
   it('inherits rules and transforms, and leaves its parent alone', async () => {
     class Gift extends Line {
-      @v.MaxLength(2) declare note?: string;
+      @v.IsOptional() @v.MaxLength(2) declare note?: string;
     }
     const gift = shapeOf({ type: { ...line, class: () => Gift } as TypeNode });
     expect(await pathsOf(gift, { sku: 'a', qty: 0, note: 'long' })).toEqual(['qty', 'note']);
@@ -113,7 +113,13 @@ describe('a rule', () => {
     [{ multipleOf: 0.01 }, t.number(), [v.IsNumber({ maxDecimalPlaces: 2 })], 0.07, 0.071],
     [{ minLength: 2, maxLength: 3 }, t.string(), [v.Length(2, 3)], 'ab', 'a'],
     [{ type: 'string', minLength: 1 }, t.union(t.string(), t.null()), [v.IsNotEmpty()], 'a', null],
-    [{ type: ['string', 'null'], maxLength: 1 }, t.union(t.string(), t.null()), [v.MaxLength(1)], null, 'ab'],
+    [
+      { type: ['string', 'null'], maxLength: 1 },
+      t.union(t.string(), t.null()),
+      [v.IsOptional(), v.MaxLength(1)],
+      null,
+      'ab',
+    ],
     [{ type: 'string' }, t.unknown(), [v.IsString()], 'a', 1],
     [{ pattern: '^a+$' }, t.string(), [v.Matches(/^a+$/)], 'a', 'A'],
     [{ description: 'Must match /^a+$/i regular expression.' }, t.string(), [v.Matches(/^a+$/i)], 'A', 'b'],

@@ -174,7 +174,7 @@ test('a tag with an initialiser must be sent, since it picks the class', async (
 });
 
 test('a DTO keeps the rules of its getters, its setters and the texts of its constructor', async () => {
-  expect(await call('stay', { from: 2, to: 1 })).toContain('from must come before to');
+  expect(await call('stay', { from: 2, to: 1, email: 'jo@example.com' })).toContain('from must come before to');
   expect(await call('stay', { from: 'x', to: 1 })).not.toContain('from must come before to');
   expect(await call('stay', { from: 1, to: 2, email: 'jo' })).toContain('email must be an email');
   expect(await call('stay', { from: 1, to: 2, email: 'jo@example.com' })).toBe('booked jo@example.com');

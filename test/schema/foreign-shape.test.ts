@@ -61,7 +61,7 @@ describe('a Standard Schema', () => {
     expect(await valueOf(shape, value)).toEqual(value);
   });
 
-  it.each([z.string(), z.object({ at: z.date() }), { type: 'object' }])(
+  it.each([z.string(), z.object({ ids: z.set(z.number()) }), { type: 'object' }])(
     'is refused without a JSON Schema of an object (%#)',
     (schema) => {
       expect(() => standardShape(schema as z.ZodType)).toThrow(ConfigError);

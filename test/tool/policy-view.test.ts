@@ -46,9 +46,10 @@ function dtoOf(members: [Sample, Traits][], kind: 'class' | 'mapped'): Sample {
     const isNumber = type.kind === 'number';
     if (renamed) Expose({ name: keyOf(n) })(Dto.prototype, name);
     if (isNumber && transform !== 'none')
-      Transform(({ value }) => (transform === 'double' ? value * 2 : undefined))(Dto.prototype, name);
+      Transform(({ value }) => (transform === 'double' && value ? value * 2 : undefined))(Dto.prototype, name);
     if (isNumber && fallback !== undefined) initial[name] = fallback;
-    if (!omitted) sent[keyOf(n)] = value;
+    // An exposed field does not keep its default, and so must be sent.
+    if (!omitted || (renamed && name in initial)) sent[keyOf(n)] = value;
     return { name, type, optional: true, default: initial[name], ...(kind === 'mapped' && { owner: () => Dto }) };
   });
   return {

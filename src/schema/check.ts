@@ -1,0 +1,109 @@
+import { types } from 'node:util';
+import type { ValidationArguments, ValidatorConstraintInterface } from 'class-validator';
+import { isThenable } from '../core/types';
+import type { Dto, Member } from './dto';
+import { messages, wanted } from './messages';
+import { pathOf, type Place, type Problems } from './problems';
+import { explain, type Rule, validateInto } from './rules';
+
+type Data = Record<string, unknown>;
+
+/** An object that decoding made, and the JSON that it was made from. */
+export interface Made {
+  readonly dto: Dto;
+  readonly object: Data;
+  readonly data: Data;
+  readonly place: Place;
+}
+
+/** Rules for the text of a date, which in Nest stays text unless `@Type` asks for the `Date`. */
+const DATE_TEXT_RULES = new Set(['isDateString', 'isIso8601', 'isRFC3339']);
+
+/** Runs class-validator's rules as its own executor does, without its search for them on each object. */
+export class Checker {
+  private readonly pending: Promise<void>[] = [];
+  /** The library's container searches a list each time that it is asked. */
+  private readonly validators = new Map<Rule, ValidatorConstraintInterface>();
+  private all: readonly Made[] = [];
+  private ours: ReadonlySet<unknown> | undefined;
+
+  constructor(private readonly problems: Problems) {}
+
+  /** Gives a promise only if a rule is asynchronous. */
+  run(all: readonly Made[]): Promise<unknown> | undefined {
+    this.all = all;
+    try {
+      for (const made of all) {
+        for (const member of made.dto.members) this.check(member, made);
+        // A getter counts on the fields, so it would only repeat their faults.
+        if (this.problems.count === 0) for (const member of made.dto.unsent) this.check(member, made);
+      }
+    } catch (error) {
+      void Promise.allSettled(this.pending); // Rules under way must not reject unheard.
+      throw error;
+    }
+    return this.pending.length > 0 ? Promise.all(this.pending) : undefined;
+  }
+
+  private check(member: Member, { object, data, place: parent }: Made): void {
+    if (!member.rules || (member.rules.rules.length === 0 && !member.rules.nested)) return;
+    const { field, key } = member;
+    const { rules, conditions, optional, nested, groups } = member.rules;
+    const value = object[field.name];
+    if (value === undefined ? optional || field.owner : value === null && optional) return;
+    for (const condition of conditions) if (!condition(object, value)) return;
+    const place = { parent, key };
+    let passes = true;
+    for (const rule of rules) {
+      const { each, validateIf, constraints } = rule.metadata;
+      // Patterns come last, and are spared what is wrong already, since a bound may be all that keeps them quick.
+      if ((validateIf && !validateIf(object, value)) || (!passes && rule.name === 'matches')) continue;
+      const subject =
+        rule.name[0] === 'i' && DATE_TEXT_RULES.has(rule.name) && isRevivedDate(member, value) ? data[key] : value;
+      const about = { targetName: member.owner!.name, property: field.name, object, value: subject, constraints };
+      const items = each ? itemsOf(subject) : undefined;
+      if (!items) passes = this.apply(rule, subject, about, place) && passes;
+      else
+        items.forEach(
+          (item, index) => (passes = this.apply(rule, item, about, { parent: place, key: index }) && passes),
+        );
+    }
+    if (nested && value !== undefined) this.checkNested(value, place, groups);
+  }
+
+  /** `@ValidateNested`. What decoding made is checked anyway, but a transform may have made more. */
+  private checkNested(value: unknown, place: Place, groups?: readonly string[]): void {
+    const items = itemsOf(value);
+    if (items)
+      items.forEach((item, key) => item === undefined || this.checkNested(item, { parent: place, key }, groups));
+    else if (typeof value !== 'object' || value === null) {
+      this.problems.add(pathOf(place), () => messages.expected(wanted.type('object'), value));
+    } else if (!(this.ours ??= new Set(this.all.map(({ object }) => object))).has(value)) {
+      const checking = validateInto(this.problems, value, pathOf(place), groups);
+      if (checking) this.pending.push(checking);
+    }
+  }
+
+  private apply(rule: Rule, value: unknown, about: ValidationArguments, place: Place): boolean {
+    let validator = this.validators.get(rule);
+    if (!validator) this.validators.set(rule, (validator = rule.validator()));
+    const verdict = validator.validate(value, about);
+    if (verdict !== true) this.record(verdict, rule, about, place);
+    return !!verdict;
+  }
+
+  private record(verdict: unknown, rule: Rule, about: ValidationArguments, place: Place): void {
+    if (isThenable(verdict)) {
+      this.pending.push(Promise.resolve(verdict).then((valid) => this.record(valid, rule, about, place)));
+    } else if (!verdict) this.problems.add(pathOf(place), () => explain(rule, about));
+  }
+}
+
+function itemsOf(value: unknown): readonly unknown[] | undefined {
+  if (Array.isArray(value)) return value;
+  return types.isSet(value) || types.isMap(value) ? [...value.values()] : undefined;
+}
+
+function isRevivedDate({ marks }: Member, value: unknown): boolean {
+  return !marks?.type && [value].flat().some(types.isDate);
+}

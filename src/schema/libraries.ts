@@ -1,0 +1,169 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import { memo } from '../core/memo';
+import { type Awaitable, type JsonSchema, own } from '../core/types';
+import { FORMATS } from './formats';
+import { isRecord } from './parse';
+import { mapSubschemas } from './subschemas';
+
+/* What each schema library needs beyond Standard Schema. */
+
+/* eslint-disable @typescript-eslint/no-explicit-any -- Their types must not become a dependency. */
+
+export type Verdict = StandardSchemaV1.Result<unknown>;
+
+/** @template Helper The part of the library that the build step imported, where a schema alone is not enough. */
+export interface Library<Schema = any, Helper = any> {
+  /** The JSON Schema of its input. Rules that have no keyword are left out, and types that JSON lacks throw. */
+  describe(schema: Schema, helper: Helper): JsonSchema;
+  validate(schema: Schema, value: unknown, helper: Helper, side?: 'input'): Awaitable<Verdict>;
+  /** The schemas of an object's fields, unless it is transformed as a whole. */
+  fields?(schema: Schema): object | undefined;
+  /** Whether it has rules that speak of several fields. */
+  hasRules?(schema: Schema): boolean;
+  item?(schema: Schema): unknown;
+}
+
+/** Marks the text that becomes a `Date` or a `bigint` before the library sees it. */
+export const SENT_AS = 'x-toolhand';
+
+function sentAs(type: string): JsonSchema {
+  if (type === 'date') return { type: 'string', format: 'date-time', [SENT_AS]: type };
+  if (type === 'bigint') return { type: 'string', pattern: '^-?\\d+$', [SENT_AS]: type };
+  throw new Error(`JSON has no ${type}`);
+}
+
+function convert(schema: any, helper: any, libraryOptions?: Record<string, unknown>): JsonSchema {
+  const target = 'draft-2020-12';
+  const converter = (schema as Partial<StandardJSONSchemaV1> | undefined)?.['~standard']?.jsonSchema;
+  if (converter) return converter.input({ target, libraryOptions });
+  if (helper) return helper(schema, { target, io: 'input', typeMode: 'input', ...libraryOptions });
+  throw new Error('it is not a Standard Schema that gives its JSON Schema, as zod 4.2 and ArkType do');
+}
+
+const standard: Library = {
+  describe: convert,
+  validate(schema: StandardSchemaV1, value, _helper, side) {
+    const verdict = schema['~standard'].validate(value);
+    if (!side) return verdict;
+    const asSent = (settled: Verdict): Verdict => (settled.issues ? settled : { value });
+    return 'then' in verdict ? verdict.then(asSent) : asSent(verdict);
+  },
+};
+
+const NOT_JSON = /^(?:date|bigint|map|set|symbol|function|custom|nan|promise|void|undefined|file)$/;
+
+const zod: Library = {
+  ...standard,
+  describe: (schema, helper) =>
+    convert(schema, helper, {
+      unrepresentable: 'any',
+      override({ zodSchema, jsonSchema }: any) {
+        if (NOT_JSON.test(zodSchema._zod.def.type)) Object.assign(jsonSchema, sentAs(zodSchema._zod.def.type));
+      },
+    }),
+  fields: (schema) => schema._zod.def.shape,
+  hasRules: (schema) => schema._zod.def.checks?.length > 0,
+  item: (schema) => schema._zod.def.element,
+};
+
+const valibot: Library = {
+  ...standard,
+  describe: (schema, helper) =>
+    convert(schema, helper, {
+      errorMode: 'ignore',
+      overrideSchema: ({ valibotSchema: { type }, jsonSchema, errors }: any) =>
+        errors && (NOT_JSON.test(type) || type === 'instance') ? { ...jsonSchema, ...sentAs(type) } : undefined,
+    }),
+  fields: (schema) => (schema.pipe?.some(({ kind }: any) => kind === 'transformation') ? undefined : schema.entries),
+  hasRules: (schema) => schema.pipe?.some(({ kind }: any) => kind === 'validation'),
+  item: (schema) => schema.item,
+};
+
+const arktype: Library = {
+  ...standard,
+  describe: (schema) =>
+    convert(schema, undefined, {
+      fallback: {
+        default: ({ code, base, domain, proto }: any) =>
+          /^(?:date|domain|proto|unit)$/.test(code) ? { ...base, ...sentAs(domain ?? proto?.name ?? code) } : base,
+      },
+    }),
+  fields: (schema) =>
+    schema.json.domain === 'object'
+      ? Object.fromEntries(
+          schema.props.map((prop: any) => [prop.key, 'default' in prop ? defaulted(prop) : prop.value]),
+        )
+      : undefined,
+  hasRules: (schema) => 'predicate' in schema.json,
+};
+
+/** ArkType keeps a default on the object, and not on the field's own schema. */
+function defaulted({ value: schema, default: given }: any): object {
+  const fallback = (): unknown => (typeof given === 'function' ? given() : given);
+  return {
+    '~standard': {
+      jsonSchema: { input: () => ({ ...arktype.describe(schema, undefined), default: fallback() }) },
+      validate: (value: unknown) => schema['~standard'].validate(value === undefined ? fallback() : value),
+    },
+  };
+}
+
+/** A TypeBox schema is a JSON Schema of an older draft, with a few types of its own. */
+export const typebox: Library = {
+  describe(root) {
+    const $defs: Record<string, JsonSchema> = {};
+    const visit = (schema: JsonSchema): JsonSchema => {
+      const { $id, $defs: _inner, additionalItems: _closed, ...copy } = mapSubschemas(schema, visit, true);
+      const { type, items, $ref, patternProperties } = copy;
+      if (typeof type === 'string' && !/^(?:string|number|integer|boolean|null|array|object)$/.test(type)) {
+        return { description: copy.description, ...sentAs(type.toLowerCase()) };
+      }
+      if (typeof $ref === 'string') copy.$ref = `#/$defs/${encodeURIComponent($ref.replaceAll('/', '~1'))}`;
+      if (Array.isArray(items)) Object.assign(copy, { prefixItems: items, items: undefined, maxItems: items.length });
+      // `Value.Default` supplies a field that has a default.
+      const isNeeded = (name: string): boolean => own(own(copy.properties, name), 'default') === undefined;
+      if (Array.isArray(copy.required)) copy.required = copy.required.filter(isNeeded);
+      const values = own(patternProperties, '^(.*)$') ?? own(patternProperties, '^.*$');
+      if (values) Object.assign(copy, { additionalProperties: values, patternProperties: undefined });
+      if (typeof $id === 'string') $defs[$id] = copy;
+      return copy;
+    };
+    const schema = visit(root);
+    return JSON.parse(JSON.stringify({ ...schema, $defs })) as JsonSchema;
+  },
+  validate(source, given, Value, side) {
+    const schema = Symbol.for('TypeBox.Kind') in source ? withoutFormats(source) : source;
+    const value: unknown = Value.Default(schema, Value.Clone(given));
+    if (Value.Check(schema, value)) return { value: side ? value : Value.Decode(schema, value) };
+    const stepsOf = (pointer: string): PropertyKey[] =>
+      pointer
+        .split('/')
+        .slice(1)
+        .map((step) => (/^\d+$/.test(step) ? Number(step) : step));
+    const errors = [...Value.Errors(schema, value)];
+    return {
+      issues: errors.map(({ path, instancePath, message }) => ({ path: stepsOf(path ?? instancePath), message })),
+    };
+  },
+  fields: (schema) => (Symbol.for('TypeBox.Transform') in schema || '~codec' in schema ? undefined : schema.properties),
+  hasRules: (schema) => '~refine' in schema || 'minProperties' in schema || 'maxProperties' in schema,
+  item: (schema) => schema.items,
+};
+
+/** Before version 1, TypeBox fails each format that the app has not registered. The decoder checks those that it knows. */
+const withoutFormats: (schema: object) => object = memo((schema: any) => {
+  const visit = (part: unknown): unknown =>
+    Array.isArray(part) ? part.map(visit) : isRecord(part) ? withoutFormats(part) : part;
+  const copy = { ...schema };
+  for (const key of Object.keys(copy)) if (key !== 'default') copy[key] = visit(copy[key]);
+  if (FORMATS.has(copy.format)) delete copy.format;
+  return copy;
+});
+
+export function libraryOf(schema: any): Library {
+  const vendor: unknown = schema?.['~standard']?.vendor;
+  if (vendor === 'zod' && schema._zod) return zod;
+  if (vendor === 'valibot' && schema.kind) return valibot;
+  if (vendor === 'arktype') return arktype;
+  return isRecord(schema) && (Symbol.for('TypeBox.Kind') in schema || '~kind' in schema) ? typebox : standard;
+}

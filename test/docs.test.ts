@@ -5,8 +5,16 @@ import { root, typeErrors } from './support/type-check';
 
 /*
  * The ts blocks of a page are joined into one module, which must compile, run, and print each `// => TEXT`.
+ * On a page that awaits outside a function, each block sees those before it, and may declare their names again.
  * A block marked `file=NAME` is written beside that module, and runs only if it is imported.
  */
+
+function moduleOf(blocks: string[]) {
+  if (!blocks.some((code) => /^(?!\s|\/\/|async |export ).*\bawait /m.test(code))) return blocks.join('');
+  const imports = /^import [^;]*;\n/gm;
+  const body = blocks.map((code) => `{\n${code.replace(imports, '')}`).join('') + '}'.repeat(blocks.length);
+  return `${(blocks.join('').match(imports) ?? []).join('')}async function page() ${body}\nvoid page();\n`;
+}
 
 // Inside the package, so that 'toolhand' resolves to the build.
 const scratch = join(root, 'test', '.docs');
@@ -15,10 +23,11 @@ const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `do
   .map((page) => {
     const text = readFileSync(join(root, page), 'utf8');
     const folder = join(scratch, basename(page, '.md'));
-    const files = new Map<string, string>();
+    const blocks = new Map<string, string[]>();
     for (const [, name = 'page.ts', code] of text.matchAll(/^```ts(?: file=(\S+))?\r?\n([^]*?)^```/gm)) {
-      files.set(join(folder, name), (files.get(join(folder, name)) ?? '') + code);
+      blocks.set(join(folder, name), [...(blocks.get(join(folder, name)) ?? []), code!]);
     }
+    const files = new Map([...blocks].map(([file, all]) => [file, moduleOf(all)]));
     return { page, text, folder, files, main: join(folder, 'page.ts') };
   });
 

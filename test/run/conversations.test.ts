@@ -48,7 +48,8 @@ describe('a rewind', () => {
   test('can keep the calls and replace only the answer', async () => {
     const { runner, model } = setUp([call('send', { to: 'bob' }), 'One.', 'Two.', 'Three.']);
     let { runId } = await runner.run(Chat, 'go', { session });
-    for (const _ of [1, 2]) ({ runId } = await runner.run(Chat, [], { session, rewind: { runId, keepCalls: true } }));
+    for (let n = 0; n < 2; n++)
+      ({ runId } = await runner.run(Chat, [], { session, rewind: { runId, keepCalls: true } }));
     expect(model.requests.at(-1)!.items).toEqual(model.requests[1]!.items);
   });
 

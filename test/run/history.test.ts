@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { Agent, BaseAgent, type Model, ModelError, type ModelRequest, Runner, Tool, Toolset } from 'toolhand';
 import { call } from 'toolhand/testing';
-import { expectPaired, failure, remote, setUp } from '../support/run';
+import { expectPaired, failure, remote } from '../support/run';
 
 @Toolset()
 class Pages {

@@ -99,7 +99,7 @@ test('a refusal that has nothing to do with the history leaves it as it was', as
   const { send, last } = chat(() => (isBroken ? refuse() : { echo: { source: 'x', data: 'KEPT' } }));
   await send(picture('LINK'));
   isBroken = true;
-  for (const _ of [1, 2, 3]) await send('no');
+  for (let n = 0; n < 3; n++) await send('no');
   isBroken = false;
   await send('next');
   expect(last()).toMatch(/LINK.*KEPT.*next/);

@@ -3,7 +3,9 @@ import fc from 'fast-check';
 import {
   Agent,
   BaseAgent,
+  file,
   type Hooks,
+  image,
   type Item,
   type Model,
   openai,
@@ -44,7 +46,11 @@ class Tools {
     return 'Refunded.';
   }
   @Tool() screenshot() {
-    return 'SCREENSHOT';
+    return ['SCREENSHOT', image(Buffer.from('a picture'), 'image/png'), file(Buffer.from('%PDF'), 'page.pdf')];
+  }
+  /** Track a parcel. */
+  @Tool({ deferred: true }) trackParcel() {
+    return 'In transit.';
   }
 }
 
@@ -67,20 +73,9 @@ class Counter extends BaseAgent<unknown, { count: number }> {}
 @Agent()
 class Guesser extends BaseAgent<unknown, { count: number }> {}
 
-/** Gives a screenshot's result an image and a document, and adds a tool with a union at its root, as MCP servers have. */
-const withMedia: Hooks = {
-  aroundModel(request, next) {
-    const media = ['image/png', 'application/pdf'].map((mimeType) => ({ name: mimeType, mimeType, bytes: 1 }));
-    const items = request.items.map((item) =>
-      item.role === 'tool' && item.content === 'SCREENSHOT' ? { ...item, media } : item,
-    );
-    return next({
-      ...request,
-      items,
-      tools: request.tools.length > 0 ? [...request.tools, pay] : [],
-      loadMedia: async () => new Uint8Array(1),
-    });
-  },
+/** Adds a tool with a union at its root, as MCP servers have. */
+const withUnion: Hooks = {
+  aroundModel: (request, next) => next({ ...request, tools: request.tools.length > 0 ? [...request.tools, pay] : [] }),
 };
 
 const INPUTS: Record<string, string | Item[]> = {
@@ -120,7 +115,7 @@ const INPUTS: Record<string, string | Item[]> = {
   ],
 };
 
-const CALLS = ['lookUp', 'nothing', 'fail', 'refund', 'screenshot', 'handoff', 'no such.tool'] as const;
+const CALLS = ['lookUp', 'nothing', 'fail', 'refund', 'screenshot', 'searchTools', 'handoff', 'no such.tool'] as const;
 
 const turn = fc.record({
   /** Another server than the one under test, for a change of provider. */
@@ -188,6 +183,8 @@ class Servers {
     );
     const sent = JSON.stringify(body);
     for (const [what, sign] of Object.entries(SIGNS)) if (sent.includes(sign)) this.seen.add(what);
+    if (sent.includes(btoa('a picture'))) this.seen.add(`${name} got an image from a tool`);
+    if (sent.includes('additional_tools')) this.seen.add(`${name} got a late tool`);
     if (blind && partTypes(body).some((type) => type !== 'text')) return error(...blind);
 
     const next = sent.includes('Summarise this conversation') ? 'prose' : this.script.shift();
@@ -233,7 +230,11 @@ class Servers {
   }
 }
 
-const ARGUMENTS: Record<string, string> = { lookUp: '{"id":"A1"}', 'no such.tool': '{"broken' };
+const ARGUMENTS: Record<string, string> = {
+  searchTools: '{"query":"track parcel"}',
+  lookUp: '{"id":"A1"}',
+  'no such.tool': '{"broken',
+};
 
 /** What the histories must come to hold, or they prove nothing. */
 const SIGNS = {
@@ -245,6 +246,7 @@ const SIGNS = {
   upload: 'a.csv',
   handoff: 'Say goodbye.',
   'media in a result': 'SCREENSHOT',
+  'found tool': 'Track a parcel.',
   'rejected answer': 'does not fit the required format',
 };
 
@@ -253,7 +255,7 @@ async function play(name: ServerName, { agent, history, turns }: Conversation, s
   let current = servers.model(name);
   const model: Model = { name, respond: (request) => current.respond(request) };
   const Entry = { Desk, Counter, Guesser }[agent] as typeof Desk;
-  await using runner = new Runner({ model, store: ':memory:', history, hooks: [withMedia] });
+  await using runner = new Runner({ model, store: ':memory:', history, hooks: [withUnion], onError() {} });
   const session = { id: 'one' };
 
   for (const { visitor, input, upload, stream, decision, replies } of turns) {
@@ -276,12 +278,11 @@ async function play(name: ServerName, { agent, history, turns }: Conversation, s
     }
   }
 
-  // Whatever came before, the server under test can go on. A reply first closes any turn that a failure left open.
-  for (current of [servers.model('OpenAI'), servers.model(name)]) {
-    servers.script = [];
-    const { finalOutput } = await runner.run(Entry, 'And now?', { session });
-    expect(finalOutput).toEqual(agent === 'Desk' ? 'Done.' : { count: 7 });
-  }
+  // Whatever came before, the server under test can go on.
+  current = servers.model(name);
+  servers.script = [];
+  const { finalOutput } = await runner.run(Entry, 'And now?', { session });
+  expect(finalOutput).toEqual(agent === 'Desk' ? 'Done.' : { count: 7 });
   expect(servers.refused.slice(0, 1)).toEqual([]);
 }
 
@@ -289,7 +290,9 @@ it.each(NAMES)('%s accepts every request of any conversation', async (name) => {
   const seen = new Set<string>();
   const property = fc.asyncProperty(conversation, (drawn) => play(name, drawn, seen));
   await fc.assert(property, { seed: NAMES.indexOf(name), numRuns: Number(process.env.RUNS ?? 60) });
-  expect([...seen].sort()).toEqual(Object.keys(SIGNS).sort());
+  expect([...seen]).toEqual(expect.arrayContaining(Object.keys(SIGNS)));
+  expect(seen.has(`${name} got an image from a tool`)).toBe(name !== 'DeepSeek');
+  expect(seen.has(`${name} got a late tool`)).toBe(name === 'OpenAI');
 });
 
 it('has no rule that cannot refuse', () => {

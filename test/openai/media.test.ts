@@ -64,26 +64,15 @@ it('loads media once', async () => {
   expect([request.loadMedia.mock.calls.length, requests[1]!.text.includes(PNG)]).toEqual([1, true]);
 });
 
-it('asks again with notes when a server refuses media, and still tries the next image', async () => {
-  const items = [photo, ...results([chart])];
+it("makes a note of a user's image where no model can see", async () => {
+  expect((await bodyOf({ server: 'deepseek' }, { items: [photo] })).messages[0].content).toContain('cannot see');
+});
+
+it("reports llama.cpp's 500 for an image as a refusal, with no retry", async () => {
   const { ask, requests } = scripted(
     { maxRetries: 2 },
     failing(500, { error: { message: 'image input is not supported' } }),
-    ok,
   );
-  await ask({ items, loadMedia });
-  await ask({ items, loadMedia });
-  await ask({ items: results([chart]), loadMedia });
-  expect(requests.map(({ text }) => text.includes(PNG))).toEqual([true, false, false, true]);
-  expect(requests[1]!.text).toContain('An image that you cannot see');
-});
-
-it.each([
-  ["the user's latest image", [photo], 400, 'Invalid image.'],
-  ['something else', results([chart]), 400, 'Unknown parameter: top_k.'],
-  ['a full window', results([chart]), 400, 'The prompt is too long, with its images.'],
-])('reports a refusal of %s', async (_, items, status, words) => {
-  const { ask, requests } = scripted({}, failing(status, { error: { message: words } }), ok);
-  await expect(ask({ items, loadMedia })).rejects.toThrow(words);
+  await expect(ask({ items: [photo] })).rejects.toMatchObject({ status: 415 });
   expect(requests).toHaveLength(1);
 });

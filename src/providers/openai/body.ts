@@ -44,9 +44,9 @@ export class BodyWriter {
 
   /**
    * What stays the same comes first and the history last, so that one request is a prefix of the next.
-   * @param shown The request's items with their media, if they have any.
+   * @param shown The request's items, with their media in place.
    */
-  write(request: ModelRequest, shown = request.items): string {
+  write(request: ModelRequest, shown: readonly Item[]): string {
     const { api, target } = this;
     const { parallelToolCalls, extra } = request.settings;
     const { listed: specs, late, toolChoice } = offer(request, target);

@@ -98,12 +98,8 @@ export class Endpoint {
       return respondWithoutFormat(request, this.respond, this.maxTools);
     }
     if (silentWindow) this.#checkLength(request);
-    return this.#ask(this.#route, request);
+    return this.#send(this.#route, request);
   };
-
-  #ask(route: Route, request: ModelRequest): Promise<ModelReply> {
-    return MediaView.isNeeded(request.items) ? this.#sendWithMedia(route, request) : this.#send(route, request);
-  }
 
   #routeOver(name: keyof typeof APIS): Route {
     const api = APIS[name];
@@ -133,23 +129,11 @@ export class Endpoint {
     );
   }
 
-  /** Only a server's answer tells whether its model can see. What it refuses is sent again as a note. */
-  async #sendWithMedia(route: Route, request: ModelRequest): Promise<ModelReply> {
-    const { items, optional } = await route.media.show(request);
-    try {
-      return await this.#send(route, request, items);
-    } catch (error) {
-      if (optional.length === 0 || !refusesMedia(error)) throw error;
-      const reply = await this.#send(route, request, (await route.media.show(request, optional)).items);
-      route.media.refuse(optional);
-      return reply;
-    }
-  }
-
-  async #send(route: Route, request: ModelRequest, shown?: readonly Item[]): Promise<ModelReply> {
-    const { api, target, writer } = route;
+  async #send(route: Route, request: ModelRequest): Promise<ModelReply> {
+    const { api, target, writer, media } = route;
     const { signal } = request;
     const connection = this.#connection!;
+    const shown = MediaView.isNeeded(request.items) ? await media.show(request) : request.items;
     signal.throwIfAborted();
     const body = writer.write(request, shown);
     const reader = api.reader(target.source, request);
@@ -174,7 +158,7 @@ export class Endpoint {
   async #moveToResponses(request: ModelRequest, refusal: ModelError): Promise<ModelReply> {
     const route = this.#routeOver('responses');
     try {
-      const reply = await this.#ask(route, request);
+      const reply = await this.#send(route, request);
       this.#route = route;
       return reply;
     } catch (error) {
@@ -186,16 +170,6 @@ export class Endpoint {
 /** OpenAI's newer models take tools only on Responses. Behind a proxy or a deployment's name, only their error says so. */
 function wantsResponses({ status, message }: ModelError): boolean {
   return (status === 400 || status === 404) && message.includes('v1/responses');
-}
-
-function refusesMedia(error: unknown): boolean {
-  if (!(error instanceof ModelError) || !error.status || error.contextTooLong) return false;
-  const blamed = /image|vision|multi.?modal|\bfile|pdf|content|too large/i.test(error.message);
-  return (
-    error.status === 413 ||
-    error.status === 415 ||
-    (blamed && [400, 404, 422].includes(error.status) && !/encrypted/.test(error.message))
-  );
 }
 
 function parseUrl(text: string | undefined): URL {

@@ -1,4 +1,5 @@
 import type { Item, Media, MessageItem, Part, ToolResultItem } from '../../core/items';
+import { memo } from '../../core/memo';
 import type { ModelRequest } from '../../model/model';
 import type { ShownResult } from './api';
 import { inlineText, isBlank, TEXT_FILE } from './content';
@@ -15,10 +16,7 @@ const MAX_TEXT_BYTES = 50_000;
 
 /** Puts the images and files of a history in the form that one model takes. What it cannot see becomes a note. */
 export class MediaView {
-  /** What stands for an item, with its media and without. A result's second item is the message that follows it. */
-  private readonly seen = new WeakMap<Item, Forms>();
-  private readonly unseen = new WeakMap<Item, Forms>();
-  private readonly refused = new WeakSet<Item>();
+  private readonly results = new WeakMap<Item, Forms>();
 
   constructor(
     private readonly sees: RegExp,
@@ -30,46 +28,29 @@ export class MediaView {
     return items.some((item) => (item.role === 'tool' ? item.media : typeof item.content !== 'string'));
   }
 
-  /**
-   * The items as they are sent, and those of the given ones whose media could be left out if the server refuses it.
-   * That is never the user's latest message, since they should hear that it was refused.
-   */
-  async show(request: ModelRequest, without: readonly Item[] = []): Promise<{ items: Item[]; optional: Item[] }> {
+  /** The items as they are sent. */
+  async show(request: ModelRequest): Promise<Item[]> {
     const { items } = request;
     let room = MAX_BYTES;
-    const blind = new Set(without);
-    for (const item of items.toReversed()) {
-      if (this.refused.has(item)) blind.add(item);
-      else if (item.role === 'tool' && (room -= sizeOf(item.media?.filter((media) => this.takes(media)))) < 0)
-        blind.add(item);
-    }
-    const forms = await Promise.all(items.map((item) => this.formsOf(item, blind.has(item), request)));
+    const newestFirst = items.toReversed().map(async (item): Promise<Forms> => {
+      if (item.role !== 'tool')
+        return { item: typeof item.content === 'string' ? item : this.message(item as MessageItem) };
+      const media = item.media?.filter((each) => this.takes(each));
+      if (!media?.length || (room -= media.reduce((sum, { bytes }) => sum + bytes, 0)) < 0) return { item };
+      const forms = this.results.get(item) ?? (await this.result(item, media, request));
+      this.results.set(item, forms);
+      return forms;
+    });
 
     const shown: Item[] = [];
     const waiting: Item[] = [];
-    forms.forEach(({ item, attachment }, position) => {
+    for (const [position, { item, attachment }] of (await Promise.all(newestFirst)).reverse().entries()) {
       shown.push(item);
       if (attachment) waiting.push(attachment);
       // Nothing may come between the results of one reply.
       if (items[position + 1]?.role !== 'tool') shown.push(...waiting.splice(0));
-    });
-    const answered = items.findLastIndex(({ role }) => role === 'assistant' || role === 'tool');
-    return { items: shown, optional: items.filter((_, position) => position <= answered && forms[position]!.hasMedia) };
-  }
-
-  /** From now on these items go without their media. */
-  refuse(items: readonly Item[]): void {
-    for (const item of items) this.refused.add(item);
-  }
-
-  private async formsOf(item: Item, blind: boolean, request: ModelRequest): Promise<Forms> {
-    if (item.role === 'assistant' || (item.role === 'tool' ? blind || !item.media : typeof item.content === 'string'))
-      return { item };
-    const cache = blind ? this.unseen : this.seen;
-    const forms =
-      cache.get(item) ?? (item.role === 'tool' ? await this.result(item, request) : this.message(item, blind));
-    cache.set(item, forms);
-    return forms;
+    }
+    return shown;
   }
 
   private takes({ mimeType, bytes }: Media): boolean {
@@ -77,11 +58,11 @@ export class MediaView {
     return SHOWN.test(mimeType) && this.sees.test(mimeType);
   }
 
-  private async result(item: ToolResultItem, { loadMedia }: ModelRequest): Promise<Forms> {
+  private async result(item: ToolResultItem, taken: readonly Media[], { loadMedia }: ModelRequest): Promise<Forms> {
     const parts: Part[] = [];
     const names: string[] = [];
-    for (const media of item.media!) {
-      const bytes = this.takes(media) && (await loadMedia?.(media));
+    for (const media of taken) {
+      const bytes = await loadMedia?.(media);
       if (!bytes) continue;
       const { name, mimeType } = media;
       const url = `data:${mimeType};base64,${Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('base64')}`;
@@ -91,32 +72,29 @@ export class MediaView {
       names.push(name);
     }
     if (parts.length === 0) return { item };
-    const hasMedia = parts.some(({ type }) => type !== 'text');
-    if (this.partsInResults) return { item: { ...item, parts } satisfies ShownResult as Item, hasMedia };
-    return { item, attachment: messageOf('user', [{ type: 'text', text: say.attached(names) }, ...parts]), hasMedia };
+    if (this.partsInResults) return { item: { ...item, parts } satisfies ShownResult as Item };
+    return { item, attachment: messageOf('user', [{ type: 'text', text: say.attached(names) }, ...parts]) };
   }
 
-  private message({ role, content }: MessageItem, blind: boolean): Forms {
+  private readonly message = memo(({ role, content }: MessageItem): Item => {
     const parts = (content as readonly Part[]).map(inlineText).map((part): Part => {
       if (part.type === 'text') return part;
       const inline = part.url.startsWith('data:');
       const mimeType = part.type === 'image' ? 'image/' : 'application/';
-      if (!blind && this.sees.test(mimeType) && (inline || part.type === 'image' || this.partsInResults)) return part;
+      if (this.sees.test(mimeType) && (inline || part.type === 'image' || this.partsInResults)) return part;
       return {
         type: 'text',
         text: part.type === 'image' ? say.unseenImage : say.unseenFile(part.name, inline ? undefined : part.url),
       };
     });
-    const item = messageOf(role, parts);
-    return { item, hasMedia: typeof item.content !== 'string' };
-  }
+    return messageOf(role, parts);
+  });
 }
 
 interface Forms {
   readonly item: Item;
   /** The message that carries a result's media, where the result cannot. */
   readonly attachment?: Item;
-  readonly hasMedia?: boolean;
 }
 
 /** Text alone goes as a string, which every server takes. Only a user's message can hold anything else. */
@@ -124,8 +102,4 @@ function messageOf(role: MessageItem['role'], given: readonly Part[]): MessageIt
   const parts = given.filter((part) => part.type !== 'text' || !isBlank(part.text));
   if (!parts.every((part) => part.type === 'text')) return { role: 'user', content: parts };
   return { role, content: parts.map(({ text }) => text).join('\n\n') };
-}
-
-function sizeOf(media: readonly Media[] = []): number {
-  return media.reduce((sum, { bytes }) => sum + bytes, 0);
 }

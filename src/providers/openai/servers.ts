@@ -21,7 +21,7 @@ export interface Habits {
   readonly toolChoice: boolean;
   /** Takes a tool's definition at a place in the input. */
   readonly additionalTools: boolean;
-  /** The media types that it may take. One that it refuses after all is left out from then on. */
+  /** The media types that its models may take. The runner leaves out what one of them refuses after all. */
   readonly sees: RegExp;
   /** Follows `$ref` in a schema. */
   readonly references: boolean;

@@ -32,6 +32,16 @@ test.each([
   for (const text of expected) expect(output).toContain(text);
 });
 
+test('scripts pauses for the large refund, and makes each refund once', async () => {
+  const output = await sample('scripts');
+  expect(output.match(/Approving refund|< Refunded \d+/g)).toEqual([
+    '< Refunded 12',
+    'Approving refund',
+    '< Refunded 30',
+  ]);
+  expect(output).toContain('10 calls took 2 model requests.');
+});
+
 test('memory recalls in a second process what the first was told', async () => {
   expect(await sample('memory')).toContain('saveNote');
   expect(await sample('memory')).toContain('< {"allergies":"Allergic to peanuts"}');

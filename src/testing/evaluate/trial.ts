@@ -58,7 +58,7 @@ export async function runTrial(
   const inputs = turnsOf(testCase);
   const turns: RunResult<unknown>[] = [];
   const start = performance.now();
-  let ms: number | undefined;
+  let ms = 0;
 
   const end = (status: TrialOutcome['status'], thrown?: unknown, failedRun?: RunSoFar): TrialOutcome => {
     const runs = failedRun ? [...turns, failedRun] : turns;
@@ -68,7 +68,7 @@ export async function runTrial(
       thrown,
       judging: sum(judging.bills.map((bill) => ({ usage: bill.usage, cost: costOf([bill], options.prices) }))),
       judgements: judging.judgements,
-      ms: ms ?? performance.now() - start,
+      ms: ms || performance.now() - start,
       runId: runs.at(-1)?.runId,
       store: status === 'passed' ? undefined : store,
     };

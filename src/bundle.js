@@ -13,7 +13,7 @@ const idOf = (file) => relative(__dirname, file).replaceAll(sep, '/').replace(/\
 const pathFrom = (id, target) => `./${posix.relative(posix.dirname(id), target)}`;
 
 /** Modules that stay out of later bundles. The build step needs these first ones, and nothing else of the runtime. */
-const apart = new Set(['core/errors', 'core/metadata', 'core/peers']);
+const apart = new Set(['core/errors', 'core/memo', 'core/metadata', 'core/peers']);
 
 /** Leaves out what is loaded lazily or stands apart, and stamps our own toolsets. */
 const plugin = (entry, members) => ({

@@ -142,7 +142,7 @@ describe.each(['whole', 'streamed'])('%s replies', (mode) => {
 
   it("carry the task manager's session over two runs", async () => {
     await using runner = liveRunner({ parallelToolCalls: false });
-    const options = { context: { ...planner, tasks: [] }, session: { id: 'tasks' } };
+    const options = { context: planner(), session: { id: 'tasks' } };
     await run(runner, TaskManager, 'Add a task: fix the login page, with priority 5.', options);
     expect(options.context.tasks).toMatchObject([{ title: expect.stringMatching(/login/i), priority: 5 }]);
     const result = await run(runner, TaskManager, 'Now call listTasks.', options);

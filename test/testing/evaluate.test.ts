@@ -151,6 +151,21 @@ describe('a trial', () => {
     await expect(talk(['yes'], { check: () => false })).rejects.toThrow('check returned false');
   });
 
+  it('fails if its answer does not fit, and is billed once if it fails after a pause', async () => {
+    const { report } = await failure(
+      evaluate(Clerk, {
+        cases: ['green', 'red'].map((input) => ({ input, context, answer: () => input })),
+        model: () => scriptedModel([{ calls: [call('colour')], usage }, new ModelError('503')]),
+        check() {},
+        saveFailed: false,
+      }),
+    );
+    expect(report.cases).toMatchObject([
+      { failed: 1, usage, failures: [{ message: expect.stringContaining('does not fit') }] },
+      { errors: 1, usage },
+    ]);
+  });
+
   it('takes a list of items as one turn', () =>
     talk(['yes'], {
       cases: [

@@ -1,5 +1,5 @@
 import type { AgentClass } from '../../agent/agent';
-import { ModelError } from '../../core/errors';
+import { ConfigError, DecisionError, ModelError } from '../../core/errors';
 import { addUsage, type Item, NO_USAGE, textOf, type Usage } from '../../core/items';
 import type { SessionRef } from '../../log/names';
 import type { Store } from '../../log/store';
@@ -61,7 +61,7 @@ export async function runTrial(
   let ms = 0;
 
   const end = (status: TrialOutcome['status'], thrown?: unknown, failedRun?: RunSoFar): TrialOutcome => {
-    const runs = failedRun ? [...turns, failedRun] : turns;
+    const runs = failedRun ? [...turns.filter(({ runId }) => runId !== failedRun.runId), failedRun] : turns;
     return {
       ...sum(runs),
       status,
@@ -75,17 +75,18 @@ export async function runTrial(
   };
 
   try {
-    for (const input of inputs) {
-      const files = turns.length ? undefined : testCase.files;
-      let result = await runner.run(agent, input, { ...each, ...limits, session, files });
-      for (let decisions; (decisions = await decide(testCase, result));)
-        result = await runner.resume(agent, result.runId, { ...each, ...decisions });
-      if (turns.push(result) < inputs.length && result.status === 'paused')
+    for (const [at, input] of inputs.entries()) {
+      const files = at ? undefined : testCase.files;
+      turns[at] = await runner.run(agent, input, { ...each, ...limits, session, files });
+      for (let decisions; (decisions = await decide(testCase, turns[at]));)
+        turns[at] = await runner.resume(agent, turns[at].runId, { ...each, ...decisions });
+      if (turns.length < inputs.length && turns[at].status === 'paused')
         return end('failed', new Error(`Turn ${turns.length} stayed paused. Give the case approve or answer.`));
     }
   } catch (error) {
-    if (!(error instanceof RunError)) throw error;
-    return end(error.code === 'model' ? 'error' : 'failed', error, error.run);
+    if (error instanceof RunError) return end(error.code === 'model' ? 'error' : 'failed', error, error.run);
+    if (error instanceof ConfigError && !(error instanceof DecisionError)) throw error;
+    return end('failed', error);
   }
   ms = performance.now() - start;
 

@@ -38,13 +38,14 @@ function Call({ part, message, chat }: Props & { part: ToolUIPart }): ReactNode 
     .find(({ id }) => id === toolCallId)?.data;
 
   if (isCurrent && part.state === 'approval-requested') {
+    const listed = Object.entries(part.input as object).map(([name, value]) => `${name}: ${JSON.stringify(value)}`);
     const decide = (approved: boolean): unknown => chat.addToolApprovalResponse({ id: part.approval.id, approved });
     return (
       <section className="card approval" aria-label="Approval">
         <div>
           <h3>Needs approval</h3>
           <code>
-            {tool} {JSON.stringify(part.input)}
+            {tool}({listed.join(', ')})
           </code>
         </div>
         <button onClick={() => decide(false)}>Decline</button>

@@ -56,7 +56,7 @@ afterAll(async () => {
 
 beforeEach(async () => {
   [target, troubles] = [0, []];
-  page = await browser.newPage({ viewport: { width: 1120, height: 780 }, deviceScaleFactor: 1.5 });
+  page = await browser.newPage({ viewport: { width: 1120, height: 680 }, deviceScaleFactor: 1.5 });
   page.on('pageerror', (error) => troubles.push(error.message));
   await page.goto(`http://127.0.0.1:${(balancer.address() as AddressInfo).port}`);
 });
@@ -96,7 +96,7 @@ test('a chart, a question and an approval, each across a reload', async () => {
   await button('refund').click();
   await button('Approve').waitFor();
   await page.reload();
-  await sees('refund {"orderId":"A-1001"}');
+  await sees('refund(orderId: "A-1001")');
   await page.waitForFunction('document.querySelector("figure img").naturalWidth === 840');
   await page.getByRole('link', { name: 'How do returns work?' }).waitFor();
   if (process.env.PICTURE) await page.screenshot({ path: process.env.PICTURE });

@@ -93,3 +93,13 @@ export function growthTable(database: string) {
     ],
   );
 }
+
+export function ownFeaturesTable() {
+  const { rows } = measure<{ rows: { title: string; unit: string; usual: number; figures: number[] }[] }>(
+    'probes/features',
+  );
+  return table(
+    ['µs for each', 'Usual size', 'At that size', 'At ten times that'],
+    rows.map(({ title, unit, usual, figures }) => [title, `${usual} × ${unit}`, ...figures.map((one) => figure(one))]),
+  );
+}

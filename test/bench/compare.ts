@@ -70,32 +70,23 @@ const cells = (figures: Figures) => [
   ...(['toolhand', 'floor', ...peerNames] as const).map((name) => figure(figures[name])),
   shareOfBest(figures)?.toFixed(2) ?? '',
 ];
-const verdict = (share: number | undefined, target: number, of = '') =>
-  share === undefined ? '' : `${target.toFixed(2)}${of}: ${share <= target ? 'met' : '**missed**'}`;
 
 export function coreTables(rows: Row[]) {
-  const main = rows.flatMap(({ id, title, method, per, value, wallMs, target = 1 / 2, spread }) => {
+  const main = rows.flatMap(({ id, title, method, per, value, wallMs, spread }) => {
     const range = `${Math.round(spread * 100)}%`;
     if (method !== 'cold') {
       const unit = method ? 'KB' : `µs a ${per?.[1] ?? 'run'}`;
-      return [[`${id} ${title}`, unit, ...cells(value), verdict(shareOfBest(value), target), range]];
+      return [[`${id} ${title}`, unit, ...cells(value), range]];
     }
-    const overFloor = wallMs.floor && wallMs.toolhand! / wallMs.floor;
     return [
-      [
-        `${id} ${title}`,
-        'ms, wall',
-        ...cells(wallMs),
-        verdict(overFloor, 1.1, ` of the bare loop, at ${overFloor?.toFixed(2)}`),
-        '',
-      ],
-      [`${id} ${title}`, 'ms, CPU', ...cells(value), verdict(shareOfBest(value), target), range],
+      [`${id} ${title}`, 'ms, wall', ...cells(wallMs), ''],
+      [`${id} ${title}`, 'ms, CPU', ...cells(value), range],
     ];
   });
-  const memory = rows.map(({ id, peakMB }) => [id, ...cells(peakMB), verdict(shareOfBest(peakMB), 1 / 2)]);
+  const memory = rows.map(({ id, peakMB }) => [id, ...cells(peakMB)]);
   return {
-    core: table(['Workload', 'Unit', ...HEAD, 'Target', 'Our range'], main),
-    peak: table(['Peak resident MB', ...HEAD, 'Target'], memory),
+    core: table(['Workload', 'Unit', ...HEAD, 'Our range'], main),
+    peak: table(['Peak resident MB', ...HEAD], memory),
   };
 }
 

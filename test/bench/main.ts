@@ -5,9 +5,10 @@ import { cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { startPostgres, type TestPostgres } from '../support/postgres';
-import { growthTable, mcpTable, startUpTable } from './alone';
+import { growthTable, mcpTable, ownFeaturesTable, startUpTable } from './alone';
 import { chart } from './chart';
 import { compare, coreTables, type Method, wideTable } from './compare';
+import { costTables } from './cost';
 import { requestsTable } from './requests';
 import { setUpStage } from './stage';
 import { core, wide } from './workloads';
@@ -67,12 +68,14 @@ async function main() {
     if (flags.publish && rows.length) writeFileSync(join(docs, 'benchmarks.svg'), chart(rows));
     if (chosen(wide).length) add({ features: wideTable(await compare(chosen(wide), method)) });
     const others = {
+      own: ownFeaturesTable,
       requests: requestsTable,
       mcp: () => mcpTable(rounds),
       'start-up': () => startUpTable(rounds),
       growth: () => growthTable(sqlite()),
     };
     for (const [name, make] of chosen(others)) add({ [name]: make() });
+    if (wanted('cost') && process.env.TOOLHAND_DATA) add({ cost: await costTables() });
   } finally {
     await postgres?.stop();
     rmSync(folder, { recursive: true });

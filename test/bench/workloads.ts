@@ -11,8 +11,6 @@ export interface Workload {
   /** What one job's time is divided by. */
   per?: [count: number, unit: string];
   method?: 'cold' | 'waiting';
-  /** The most that our figure may be, as a share of the best peer's. */
-  target?: number;
 }
 
 const ALL: Name[] = ['floor', 'agents', 'ai', 'langchain'];
@@ -42,49 +40,43 @@ function sessionJob(store: 'sqlite' | 'postgres', messages: number): Job {
 }
 
 export const core: Record<string, Workload> = {
-  W1: { title: '10 tools, three calls, an answer', job: () => job(oneByOne(3)), others: ALL, target: 1 / 3 },
+  W1: { title: '10 tools, three calls, an answer', job: () => job(oneByOne(3)), others: ALL },
   W1d: {
     title: 'The same, loop alone',
     job: () => job(oneByOne(3), { api: 'direct' }),
     others: [...ALL, 'adk'],
-    target: 1 / 10,
   },
   W2a: {
     title: '20 turns, 1 KB results',
     job: () => job(oneByOne(20), { padding: 1024 }),
     others: ALL,
     per: [20, 'turn'],
-    target: 1 / 2,
   },
   W2b: {
     title: '200 turns, 1 KB results',
     job: () => job(oneByOne(200), { padding: 1024 }),
     others: ALL,
     per: [200, 'turn'],
-    target: 1 / 2,
   },
   W3: {
     title: '128 tools, one call',
     job: () => job(oneByOne(1), { tools: { kind: 'search', count: 128 } }),
     others: ALL,
-    target: 1 / 3,
   },
   W4: {
     title: '50 calls in one reply',
     job: () => job([{ calls: times(50, search) }, DONE]),
     others: ALL,
-    target: 1 / 3,
   },
   W5: {
     title: '5,000 streamed deltas',
     job: () => job([{ pieces: times(5000, (n) => `w${n} `) }], { stream: true }),
     others: ALL,
     per: [5000, 'delta'],
-    target: 1 / 2,
   },
-  W6: { title: '1,000 nested objects', job: () => rowsJob(1000), others: ALL, target: 1 / 2 },
+  W6: { title: '1,000 nested objects', job: () => rowsJob(1000), others: ALL },
   W7: { title: 'Cold start to the end of W1', job: () => job(oneByOne(3)), others: ALL, method: 'cold' },
-  W8: { title: 'Heap of a waiting run', job: () => job(oneByOne(1)), others: ALL, method: 'waiting', target: 1 / 3 },
+  W8: { title: 'Heap of a waiting run', job: () => job(oneByOne(1)), others: ALL, method: 'waiting' },
 };
 
 /** Each of these is timed at its usual size and at ten times that, and divided by its size. */

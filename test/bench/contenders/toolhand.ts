@@ -36,7 +36,7 @@ export const prepare: Contender['prepare'] = (setting) => {
     },
   };
   const runner = new Runner({
-    model: api === 'direct' ? direct : openai(MODEL, { ...CONNECTION, api, fetch: mock.fetch }),
+    model: api === 'direct' ? direct : openai(MODEL, { ...CONNECTION, server: 'openai', api, fetch: mock.fetch }),
     providers: [{ provide: Work, useValue: { execute } }],
     store: feature === 'approvals' ? ':memory:' : database,
   });

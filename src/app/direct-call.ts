@@ -6,7 +6,7 @@ import { Toolbox } from '../tool/toolbox';
 import type { App } from './app';
 import type { ListedTool } from './tools';
 
-export interface AppCallOptions extends Pick<Host, 'approve'> {
+export interface AppCallOptions extends Pick<Host, 'approve' | 'progress'> {
   readonly signal?: AbortSignal;
   readonly files?: readonly UploadedFile[];
 }
@@ -16,13 +16,13 @@ export async function callInApp(
   app: App,
   { definition, toolset }: ListedTool,
   argumentsJson: string,
-  { signal, files = [], approve }: AppCallOptions,
+  { signal, files = [], ...host }: AppCallOptions,
 ): Promise<Finished> {
   const { injector, store, report } = app.runner.services;
   const ctx = directContext(await app.context(), { userId: app.userId, signal, store, onError: report });
   return withScope(ctx, injector, async (build) => {
     for (const { name, data, mimeType } of files) await ctx.artifacts.save(name, data, mimeType);
     const tool = await new Toolbox([toolset!], { build, list: (source) => source.listTools() }).find(definition.name);
-    return callDirectly(tool!, argumentsJson, ctx, { approve });
+    return callDirectly(tool!, argumentsJson, ctx, host);
   });
 }

@@ -1,32 +1,51 @@
 import { randomUUID } from 'node:crypto';
 import type { AgentClass } from '../agent/agent';
-import type { Approval } from '../core/events';
 import type { App } from '../app/app';
-import { jsonText } from '../inspector/json-text';
-import { verifyTeam } from '../run/active-agent';
+import { DecisionError } from '../core/errors';
 import { textOf } from '../core/items';
+import { dollars } from '../inspector/dollars';
+import type { SessionRef } from '../log/names';
+import { costOf, type Prices } from '../model/prices';
+import { verifyTeam } from '../run/active-agent';
 import type { UploadedFile } from '../run/options';
 import { RunError, type RunResult } from '../run/result';
 import type { RunStream } from '../run/stream';
-import type { SessionRef } from '../log/names';
+import { CacheNotes } from './cache-notes';
 import { type AppFlags, attachments, withApp } from './open-app';
 import { Prompt } from './prompt';
 import { counted, INTERRUPTED, print, printError, remark } from './terminal';
 import { preview, Transcript } from './transcript';
+import { askAbout, type Pause } from './waiting';
 
 const RECALLED_MESSAGES = 6;
+const LISTED_SESSIONS = 20;
 
 interface ChatFlags extends AppFlags {
   readonly agent?: string;
   readonly session?: string;
   readonly attach?: readonly string[];
+  readonly maxTurns?: number;
+  /** A cursor, or true for the first page. */
+  readonly list?: string | true;
+}
+
+/** What every message of a conversation is sent with. */
+interface Shared {
+  readonly session: SessionRef;
+  readonly context: unknown;
+  readonly maxTurns?: number;
 }
 
 export function chat(file: string, flags: ChatFlags): Promise<number> {
+  const { list, maxTurns } = flags;
+  if (list) return withApp(file, flags, (app) => listSessions(app, list === true ? undefined : list));
+  let prices: Prices | undefined;
+  const notes = new CacheNotes((bill) => costOf([bill], prices));
   const talk = async (app: App): Promise<number> => {
     const agent = app.agent(flags.agent);
     const { services } = app.runner;
     verifyTeam(services, agent);
+    prices = services.options.prices;
     const files = attachments(flags.attach);
     const session = { id: flags.session ?? `chat-${randomUUID().slice(0, 8)}`, userId: app.userId };
     const context = await app.context();
@@ -35,10 +54,28 @@ export function chat(file: string, flags: ChatFlags): Promise<number> {
       ['bold', agent.name],
       ['dim', `, model ${model}, session ${session.id}. Ctrl-C stops a run, Ctrl-D leaves.`],
     );
-    return new Chat(app, agent.type, session, context, files).hold();
+    return new Chat(app, agent.type, { session, context, maxTurns }, notes, files).hold();
   };
   // The transcript shows a tool's error, in its place.
-  return withApp(file, flags, talk, { onError: (error, { callId }) => void (callId ?? printError(error)) });
+  return withApp(file, flags, talk, {
+    hooks: [notes],
+    onError: (error, { callId }) => void (callId ?? printError(error)),
+  });
+}
+
+async function listSessions({ runner, userId }: App, after: string | undefined): Promise<number> {
+  const page = await runner.sessions.list({
+    ...(userId !== undefined && { userId }),
+    after,
+    limit: LISTED_SESSIONS + 1,
+  });
+  for (const { id, title, updatedAt, ...session } of page.slice(0, LISTED_SESSIONS)) {
+    const when = new Date(updatedAt).toLocaleString('sv').slice(0, 16);
+    if (session.userId === userId) print(['dim', `${when}  `], ['bold', preview(id)], `  ${preview(title)}`);
+  }
+  if (!page.length) remark('There are no conversations.');
+  if (page[LISTED_SESSIONS]) remark(['dim', `For older ones: --list ${page[LISTED_SESSIONS - 1]!.cursor}`]);
+  return 0;
 }
 
 class Chat {
@@ -52,8 +89,8 @@ class Chat {
   constructor(
     private readonly app: App,
     private readonly agent: AgentClass,
-    private readonly session: SessionRef,
-    private readonly context: unknown,
+    private readonly shared: Shared,
+    private readonly notes: CacheNotes,
     private files: readonly UploadedFile[],
   ) {}
 
@@ -78,65 +115,68 @@ class Chat {
     if (!this.prompt.clear() || !this.isIdle) this.controller.abort();
   }
 
-  /** Shows where a stored session had got to, and takes up an approval that it waits on. */
+  /** Shows where a stored session had got to, and takes up what it waits on. */
   private async recall(): Promise<void> {
-    const { session, app } = this;
+    const { app } = this;
+    const { session } = this.shared;
     const { items = [] } = (await app.runner.sessions.read(session)) ?? {};
     const messages = items.filter(({ role, content }) => (role === 'user' || role === 'assistant') && content.length);
     for (const item of messages.slice(-RECALLED_MESSAGES))
       remark(['dim', `${item.role === 'user' ? '>' : ' '} ${preview(textOf(item))}`]);
     const [paused] = await app.runner.runs.list({ session, status: ['paused'] });
-    if (paused) await this.guarded(() => this.settle(paused.runId, paused.approvals, app.agent(paused.agent).type));
+    if (paused) await this.guarded(() => this.settle(paused, app.agent(paused.agent).type));
   }
 
   private async send(text: string): Promise<void> {
-    const { session, context, files, agent } = this;
+    const { shared, files, agent } = this;
     if (!this.prompt.isTerminal) print(`> ${text}`);
-    const { signal } = this.controller;
-    const { runId, approvals } = await this.show(
-      this.app.runner.stream(agent, text, { session, context, files, signal }),
-    );
-    await this.settle(runId, approvals, agent);
+    const runId = randomUUID();
+    await this.settle(await this.show(runId, this.app.runner.stream(agent, text, { ...shared, runId, files })), agent);
   }
 
-  /** Asks about each call that waits, and resumes, until the run is done. */
-  private async settle(runId: string, approvals: readonly Approval[], agent: AgentClass): Promise<void> {
-    if (!approvals.length) return;
-    const { runner } = this.app;
+  /** Asks about the calls that wait, and resumes, until the run is done. A terminal may correct what does not fit. */
+  private async settle(pause: Pause, agent: AgentClass): Promise<void> {
+    const { runner, userId: by } = this.app;
     const { signal } = this.controller;
-    const approve: string[] = [];
-    const reject: { callId: string; reason?: string }[] = [];
-    for (const { callId, toolName, arguments: args } of approvals) {
-      print('  ', ['yellow', `? ${toolName} `], jsonText(args, { indent: '  ' }));
-      const decision = await this.prompt.decision(toolName, signal);
-      if (signal.aborted) await runner.runs.cancel(runId);
-      signal.throwIfAborted();
-      if (!decision) {
-        this.exitCode = 1;
-        return remark(`${toolName} still waits for approval. To decide, chat again with --session ${this.session.id}`);
+    const { context, session } = this.shared;
+    const { runId } = pause;
+    for (let first; (first = pause.approvals[0] ?? pause.questions[0]);) {
+      try {
+        const decisions = await askAbout(pause, this.prompt, { by, signal });
+        if (signal.aborted) await runner.runs.cancel(runId);
+        signal.throwIfAborted();
+        if (!decisions) {
+          this.exitCode = 1;
+          const need = pause.approvals.length ? 'approval' : 'an answer';
+          return remark(`${first.toolName} still waits for ${need}. To go on, chat again with --session ${session.id}`);
+        }
+        pause = await this.show(runId, runner.resumeStream(agent, runId, { context, ...decisions }));
+      } catch (error) {
+        if (!(error instanceof DecisionError && error.code === 'invalid' && this.prompt.isTerminal)) throw error;
+        printError(error);
       }
-      if (decision.approved) approve.push(callId);
-      else reject.push({ callId, reason: decision.reason });
     }
-    const result = await this.show(
-      runner.resumeStream(agent, runId, { context: this.context, approve, reject, signal }),
-    );
-    await this.settle(runId, result.approvals, agent);
   }
 
-  private async show(stream: RunStream<unknown>): Promise<RunResult<unknown>> {
+  private async show(runId: string, stream: RunStream<unknown>): Promise<RunResult<unknown>> {
+    const { signal } = this.controller;
+    // Unlike an abort, this keeps what has been said.
+    const cancel = (): void => void this.app.runner.runs.cancel(runId).catch(printError);
+    signal.addEventListener('abort', cancel);
     try {
       for await (const event of stream) {
         if (event.type === 'run_started') this.files = [];
         this.transcript.show(event);
       }
     } finally {
+      signal.removeEventListener('abort', cancel);
       this.transcript.endLine();
+      this.notes.print();
     }
     const result = await stream.result;
     const { requests, totalTokens } = result.usage;
-    if (result.status === 'done')
-      remark(['dim', `  ${counted(requests, 'request')}, ${counted(totalTokens, 'token')}`]);
+    const facts = [counted(requests, 'request'), counted(totalTokens, 'token'), dollars(result.cost)];
+    if (result.status === 'done') remark(['dim', `  ${facts.filter(Boolean).join(', ')}`]);
     return result;
   }
 

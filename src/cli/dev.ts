@@ -1,26 +1,53 @@
-import { InspectorApi } from '../inspector/api';
+import { type App, type Exports, optionsOf } from '../app/app';
+import { InspectorApi, viewApp } from '../inspector/api';
+import { LiveApp } from '../inspector/live-app';
 import { Recorder } from '../inspector/recorder';
 import { serveInspector } from '../inspector/server';
-import { type AppFlags, withApp } from './open-app';
-import { interruption, print } from './terminal';
+import { openStore } from '../store/open';
+import { type AppFlags, appOf, loadQuietly } from './open-app';
+import { describeError, interruption, print, printError, remark } from './terminal';
+import { Watcher } from './watch';
 
-export function dev(file: string, flags: AppFlags & { readonly port?: number }): Promise<number> {
+interface DevFlags extends AppFlags {
+  readonly port?: number;
+  readonly run?: string;
+}
+
+export async function dev(file: string, flags: DevFlags): Promise<number> {
+  const first = await loadQuietly(file);
+  // One store serves every version of the file, so that even conversations in memory outlast an edit.
+  const location = flags.store ?? optionsOf(file, first).store;
+  const store = typeof location === 'object' ? location : openStore(location);
   const recorder = new Recorder();
-  const settings = { hooks: [recorder], debug: true };
-  return withApp(
-    file,
-    flags,
-    async (app) => {
-      const api = new InspectorApi(app, recorder);
-      // A mistake in an agent is told here, rather than on an empty page.
-      await api.app();
-      const stopped = interruption();
-      const inspector = await serveInspector(api, flags.port ?? 0);
-      print(`Inspecting ${file} at `, [['bold', 'cyan'], inspector.url]);
-      await stopped;
-      await inspector.close();
-      return 0;
+  const open = (exported: Exports): App => {
+    const app = appOf(file, exported, flags, { store, hooks: [recorder], debug: true });
+    // A mistake in an agent is told here, rather than on an empty page.
+    viewApp(app);
+    return app;
+  };
+
+  const live = new LiveApp(open(first), () => recorder.announce());
+  const watcher = new Watcher(
+    async () => {
+      await live.replace(loadQuietly(file).then(open));
+      remark(['dim', `Reloaded ${file}.`]);
     },
-    settings,
+    (error) => {
+      live.fail(describeError(error));
+      printError(error, 'The last version that loaded is still in use');
+    },
   );
+  try {
+    const stopped = interruption();
+    const inspector = await serveInspector(new InspectorApi(live, recorder), flags.port ?? 0);
+    const place = flags.run === undefined ? '' : `#runs/${encodeURIComponent(flags.run)}`;
+    print(`Inspecting ${file} at `, [['bold', 'cyan'], inspector.url + place]);
+    await stopped;
+    await inspector.close();
+    return 0;
+  } finally {
+    await watcher.close();
+    await live.close();
+    if (store !== location) await store.close();
+  }
 }

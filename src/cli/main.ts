@@ -25,6 +25,7 @@ command('check', 'find mistakes in the whole app, without calling a model')
   .option('-p, --project <tsconfig>', 'the tsconfig to read (default: the nearest)')
   .option('--snapshot <path>', 'fail if the model-facing text and schemas differ from this file')
   .option('-u, --update', 'write the snapshot instead')
+  .option('--instructions', "put in the snapshot what instructions() gives for the file's context")
   .option('--allow-warnings', 'fail only on errors')
   .option('--json', 'print JSON');
 
@@ -44,11 +45,14 @@ running('chat', 'talk to an agent in the terminal')
   .option('-a, --agent <name>', 'the agent to start with (default: the first that no other reaches)')
   .option('-s, --session <id>', 'the session to start or continue (default: a new one)')
   .option('-m, --model <name>', 'an OpenAI model, for agents that name none')
+  .option('--list [cursor]', 'list the conversations instead, newest first')
+  .option('--max-turns <count>', 'the most model replies for one message (default: 20)', count)
   .option('--attach <path>', 'upload a file with the first message (repeatable)', collect);
 
 running('dev', 'open the inspector: tools, chat, and a timeline of each run')
   .option('-m, --model <name>', 'an OpenAI model, for agents that name none')
-  .option('--port <number>', 'the port on 127.0.0.1 (default: any free one)', port);
+  .option('--port <number>', 'the port on 127.0.0.1 (default: any free one)', port)
+  .option('--run <id>', 'print the URL of this run');
 
 running('mcp', 'serve the exported toolsets and tools to MCP clients, over stdio').option(
   '--http <port>',
@@ -78,6 +82,11 @@ function running(name: string, description: string): Command {
 
 function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
+}
+
+function count(text: string): number {
+  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('A count is a whole number from 1.');
 }
 
 function port(text: string): number {

@@ -19,13 +19,26 @@ export interface AppFlags {
 /** Loads the file, and releases its runner, providers and store once `work` is over. */
 export async function withApp(
   file: string,
-  { user, store, model }: AppFlags,
+  flags: AppFlags,
   work: (app: App) => Promise<number>,
   settings?: AppSettings,
 ): Promise<number> {
-  if (typeof user === 'string') checkId(user, '--user');
+  const app = appOf(file, await loadQuietly(file), flags, settings);
+  try {
+    return await work(app);
+  } finally {
+    await app.close();
+  }
+}
+
+/** The file's exports. A run that it starts meanwhile is held back, with a warning. */
+export function loadQuietly(file: string): Promise<Exports> {
   const release = holdRuns(() => remark(['yellow', 'warning: '], `${file} ${STARTS_A_RUN}`));
-  const exported = await exportsOf(file).finally(release);
+  return exportsOf(file).finally(release);
+}
+
+export function appOf(file: string, exported: Exports, { user, store, model }: AppFlags, settings?: AppSettings): App {
+  if (typeof user === 'string') checkId(user, '--user');
   const onError: AppSettings['onError'] = (error, { toolName }) => printError(error, `${toolName ?? 'A run'} failed`);
   const app = new App(file, exported, {
     userId: user === false ? undefined : user,
@@ -35,11 +48,7 @@ export async function withApp(
     ...settings,
   });
   if (app.isEmpty) throw new ConfigError(`${file} exports no agent, toolset or tool. Put "export" before one.`);
-  try {
-    return await work(app);
-  } finally {
-    await app.close();
-  }
+  return app;
 }
 
 export async function exportsOf(file: string): Promise<Exports> {

@@ -4,6 +4,8 @@ import { render, type Span } from './terminal';
 export interface Decision {
   readonly approved: boolean;
   readonly reason?: string;
+  /** JSON text, to approve in place of the model's arguments. */
+  readonly edited?: string;
 }
 
 /** Reads lines from a terminal or a pipe. Questions go to stderr. */
@@ -56,20 +58,25 @@ export class Prompt {
     return this.isTerminal && this.lines.length ? this.lines.splice(0).join('\n') : this.lines.shift();
   }
 
-  /** Only "y" or "yes" approves. Any other words are the reason for a rejection. */
-  async decision(toolName: string, signal: AbortSignal): Promise<Decision | undefined> {
-    // What was typed before the question cannot be an answer to it.
+  /** As `line`, but what was typed before the question cannot be an answer to it. */
+  async reply(question: string, hint: string, signal: AbortSignal): Promise<string | undefined> {
     if (this.isTerminal) this.lines.length = 0;
     this.clear();
-    const question: Span[] = [
-      ['yellow', `Approve ${toolName}? `],
-      ['dim', '[y, n, or a reason to reject] '],
+    const spans: Span[] = [
+      ['yellow', `${question} `],
+      ['dim', `[${hint}] `],
     ];
-    const answer = (await this.line(question, signal))?.trim();
+    return (await this.line(spans, signal))?.trim();
+  }
+
+  /** Only "y" or "yes" approves, where `canEdit` with other arguments after it. Any other words are a reason to reject. */
+  async decision(toolName: string, signal: AbortSignal, canEdit = false): Promise<Decision | undefined> {
+    const hint = `y, ${canEdit ? 'y {other arguments}, ' : ''}n, or a reason to reject`;
+    const answer = await this.reply(`Approve ${toolName}?`, hint, signal);
     if (answer === undefined) return undefined;
-    return /^y(es)?$/i.test(answer)
-      ? { approved: true }
-      : { approved: false, reason: answer.replace(/^no?$/i, '') || undefined };
+    const [isYes, edited] = /^y(?:es)?\s*(\{.*)?$/is.exec(answer) ?? [];
+    if (isYes && (canEdit || !edited)) return { approved: true, edited };
+    return { approved: false, reason: answer.replace(/^no?$/i, '') || undefined };
   }
 
   close(): void {

@@ -1,12 +1,13 @@
 import type { RunEvent } from '../core/events';
 import { slice } from '../core/text';
+import { CALL_BLAME } from '../inspector/blame';
 import { counted, describeError, print, type Span, write } from './terminal';
 
 const PREVIEW_CHARS = 300;
 
 /** Prints a conversation's events as they happen. */
 export class Transcript {
-  /** The thread whose text is on the open line. */
+  /** The thread and the kind of the text that is on the open line. */
   private speaking?: string;
   private readonly depths = new Map<string | undefined, number>();
   private readonly started = new Set<string>();
@@ -15,19 +16,24 @@ export class Transcript {
   show(event: RunEvent): void {
     const depth = this.depths.get(event.delegateCallId) ?? 0;
     const indent = '    '.repeat(depth);
-    if (event.type === 'delegate_started') this.depths.set(event.callId, depth + 1);
+    if (event.type === 'delegate_started' || event.type === 'script_started') this.depths.set(event.callId, depth + 1);
     if (event.type === 'model_replied')
       event.item.calls?.forEach((call, at) =>
         this.written.set(event.callIds[at]!, event.unparsed?.[at] ?? call.arguments),
       );
-    if (event.type === 'text_delta') {
-      const thread = event.delegateCallId ?? '';
-      if (this.speaking !== thread) {
+    if (event.type === 'script_called') this.written.set(event.callId, event.arguments);
+    if (event.type === 'text_delta' || event.type === 'reasoning_delta') {
+      const speaking = `${event.type} ${event.delegateCallId}`;
+      const isThought = event.type === 'reasoning_delta';
+      if (this.speaking !== speaking) {
         this.endLine();
-        write(indent, [depth ? 'dim' : ['bold', 'green'], `${event.agent}: `]);
+        write(indent, [
+          depth || isThought ? 'dim' : ['bold', 'green'],
+          `${event.agent}${isThought ? ' thinks' : ''}: `,
+        ]);
       }
-      this.speaking = thread;
-      return write(depth ? ['dim', event.delta] : event.delta);
+      this.speaking = speaking;
+      return write(depth || isThought ? ['dim', event.delta] : event.delta);
     }
     if (event.type === 'model_replied') this.endLine();
     for (const line of this.linesOf(event)) {
@@ -45,13 +51,19 @@ export class Transcript {
     switch (event.type) {
       case 'tool_started':
         return this.call(event, event.repaired ?? event.arguments, event.repaired && ' (repaired)');
+      case 'tool_progress':
+        return [[['dim', `… ${event.toolName} ${preview(JSON.stringify(event.data) ?? '')}`]]];
       case 'tool_error':
         return [...this.call(event), [['red', `! ${event.toolName} `], describeError(event.error)]];
       case 'tool_finished': {
-        const mark: Span = event.failure
-          ? ['red', `✗ ${event.toolName} [${event.failure}] `]
+        const blame = event.failure && CALL_BLAME[event.reason ?? event.failure];
+        const mark: Span = blame
+          ? [blame.isFailure ? 'red' : 'yellow', `✗ ${event.toolName} [${blame.label}] `]
           : ['dim', `← ${event.toolName} `];
-        return [...this.call(event), [mark, ['dim', preview(event.output)]]];
+        const media = (event.media ?? []).map(({ name, mimeType, bytes }): Span[] => [
+          ['dim', `  ${preview(name)}: ${preview(mimeType)}, ${counted(bytes, 'byte')}. toolhand dev shows it.`],
+        ]);
+        return [...this.call(event), [mark, ['dim', preview(event.output)]], ...media];
       }
       case 'handoff':
         return [[['magenta', `⇒ ${event.to} takes over`]]];

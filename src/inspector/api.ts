@@ -1,138 +1,166 @@
-import { randomUUID } from 'node:crypto';
-import { inspect } from 'node:util';
-import { ConfigError } from '../core/errors';
-import { type Approval, causeOf } from '../core/events';
-import { findRun } from '../run/continuation';
-import type { UploadedFile } from '../run/options';
-import type { RunStream } from '../run/stream';
-import type { RunRecord } from '../log/store';
 import type { App } from '../app/app';
-import { callInApp } from '../app/direct-call';
-import type { Api, AppView, ArtifactView, CallView, RunSummary, RunView, ToolsView, Upload } from './protocol';
+import { toolGroupsOf } from '../app/tools';
+import { ConfigError } from '../core/errors';
+import type { RunRecord } from '../log/store';
+import { findRun } from '../run/continuation';
+import type { RunHandle } from '../run/handle';
+import type { Decisions } from '../run/options';
+import type { LiveApp } from './live-app';
+import type { Api, AppView, Input, Output } from './protocol';
 import type { Recorder } from './recorder';
-import { RunViews } from './run-views';
-import { findTool, toolGroupsOf } from '../app/tools';
+import { PAGE_SIZE, RunViews } from './run-views';
+import { filesOf, TriedCalls } from './tried-calls';
 
-type Input<Name extends keyof Api> = Parameters<Api[Name]>[0];
+export function viewApp({ file, userId, team, runner }: App): AppView {
+  const agents = team.map(({ name, description, options }) => {
+    return { name, description, model: runner.services.model(options.model).name };
+  });
+  return { file, userId, agents };
+}
 
 /** What the page can ask for. Every method is reachable from it, so helpers have `#` names. */
 export class InspectorApi implements Api {
-  readonly #app: App;
+  readonly #live: LiveApp;
   readonly #recorder: Recorder;
   readonly #views: RunViews;
+  readonly #calls: TriedCalls;
   /** One for each conversation, so that what a tool changes in it is there for the next message. */
-  readonly #contexts = new Map<string, unknown>();
-  /** A run is here twice while one decision waits for the work that another set off. */
-  readonly #working = new Map<AbortController, string>();
+  readonly #contexts = new WeakMap<App, Map<string, unknown>>();
 
-  constructor(app: App, recorder: Recorder) {
-    this.#app = app;
+  constructor(live: LiveApp, recorder: Recorder) {
+    this.#live = live;
     this.#recorder = recorder;
-    this.#views = new RunViews(app.runner.services.store, recorder);
+    this.#views = new RunViews(live, recorder);
+    this.#calls = new TriedCalls(live, () => recorder.announce());
   }
 
   async app(): Promise<AppView> {
-    const { file, userId, team, runner } = this.#app;
-    const agents = team.map(({ name, description, options }) => {
-      return { name, description, model: runner.services.model(options.model).name };
-    });
-    return { file, userId, agents };
+    const { app, version, problem } = this.#live;
+    return { ...viewApp(app), version, problem };
   }
 
-  async tools(): Promise<ToolsView> {
-    const { viewTools } = require('./tool-views') as typeof import('./tool-views');
-    return viewTools(await toolGroupsOf(this.#app));
-  }
-
-  async call({ group, name, arguments: json, approved, files }: Input<'call'>): Promise<CallView> {
-    const tool = findTool((await toolGroupsOf(this.#app)).slice(group, group + 1), name);
-    let awaiting: string | undefined;
-    const approve = (request: Approval): boolean => {
-      const shown = JSON.stringify(request.arguments);
-      if (shown !== approved) awaiting = shown;
-      return shown === approved;
-    };
-    const started = Date.now();
-    const outcome = await callInApp(this.#app, tool, json, { approve, files: decode(files) });
-    const { reason, hidden } = outcome.kind === 'failed' ? outcome : {};
-    return {
-      output: outcome.output,
-      failure: reason && causeOf(reason),
-      error: hidden && inspect(hidden.error),
-      ms: Date.now() - started,
-      awaiting,
-    };
-  }
-
-  async changes({ version }: Input<'changes'>): Promise<{ version: number }> {
+  async changes({ version }: Input<'changes'>): Promise<Output<'changes'>> {
     return { version: await this.#recorder.changeSince(version) };
   }
 
-  runs({ sessionId: id }: Input<'runs'>): Promise<RunSummary[]> {
-    return this.#views.list(id === undefined ? undefined : { id, userId: this.#app.userId });
+  async tools(): Promise<Output<'tools'>> {
+    const { viewTools } = require('./tool-views') as typeof import('./tool-views');
+    return viewTools(await this.#live.use(toolGroupsOf));
   }
 
-  run({ runId, skip }: Input<'run'>): Promise<RunView> {
+  async startCall(input: Input<'startCall'>): Promise<Output<'startCall'>> {
+    return { callId: this.#calls.start(input) };
+  }
+
+  async call({ callId }: Input<'call'>): Promise<Output<'call'>> {
+    const { outcome, progress } = this.#calls.get(callId);
+    return { outcome: await outcome, progress };
+  }
+
+  async stopCall({ callId }: Input<'stopCall'>): Promise<object> {
+    this.#calls.get(callId).controller.abort();
+    return {};
+  }
+
+  runs(search: Input<'runs'>): Promise<Output<'runs'>> {
+    return this.#views.search(search);
+  }
+
+  run({ runId, skip }: Input<'run'>): Promise<Output<'run'>> {
     return this.#views.view(runId, skip);
   }
 
-  history({ runId, position }: Input<'history'>): ReturnType<Api['history']> {
+  history({ runId, position }: Input<'history'>): Promise<Output<'history'>> {
     return this.#views.history(runId, position);
   }
 
-  artifact({ runId, name }: Input<'artifact'>): Promise<ArtifactView> {
-    return this.#views.artifact(runId, name);
+  cacheBreaks({ runId }: Input<'cacheBreaks'>): Promise<Output<'cacheBreaks'>> {
+    return this.#views.cacheBreaks(runId);
   }
 
-  async send({ agent, sessionId, text, files }: Input<'send'>): Promise<object> {
-    const { runner, userId } = this.#app;
-    const { type } = this.#app.agent(agent);
-    const runId = randomUUID();
-    const context = await this.#contextOf(sessionId);
-    const options = { runId, context, session: { id: sessionId, userId }, files: decode(files) };
-    return this.#start(runId, (signal) => runner.stream(type, text, { ...options, signal }));
+  artifact({ runId, name, version }: Input<'artifact'>): Promise<Output<'artifact'>> {
+    return this.#views.artifact(runId, name, version);
   }
 
-  async decide({ runId, callId, approved, reason }: Input<'decide'>): Promise<object> {
-    const { runner } = this.#app;
-    const { agent, sessionId } = await this.#ownRun(runId);
-    const { type } = this.#app.agent(agent);
-    const context = await this.#contextOf(sessionId ?? runId);
-    const decision = approved === true ? { approve: [callId] } : { reject: [{ callId, reason: reason || undefined }] };
-    return this.#start(runId, (signal) => runner.resumeStream(type, runId, { context, signal, ...decision }));
+  async conversations({ after }: Input<'conversations'>): Promise<Output<'conversations'>> {
+    const { runner, userId } = this.#live.app;
+    const whose = userId === undefined ? {} : { userId };
+    const sessions = await runner.sessions.list({ ...whose, after, limit: PAGE_SIZE + 1 });
+    // Without a user these are everyone's.
+    const own = sessions.slice(0, PAGE_SIZE).filter((session) => session.userId === userId);
+    const paused = await runner.runs.list({ ...whose, status: ['paused'] });
+    const waiting = new Set(paused.filter((run) => run.userId === userId).map(({ sessionId }) => sessionId));
+    return {
+      items: own.map(({ id, title, updatedAt }) => ({ id, title, updatedAt, isWaiting: waiting.has(id) })),
+      next: sessions[PAGE_SIZE] && sessions[PAGE_SIZE - 1]!.cursor,
+    };
+  }
+
+  conversation({ sessionId: id, limit }: Input<'conversation'>): Promise<Output<'conversation'>> {
+    return this.#views.ofSession({ id, userId: this.#live.app.userId }, limit);
+  }
+
+  send({ agent, sessionId, text, files, maxTurns }: Input<'send'>): Promise<object> {
+    return this.#start(sessionId, (app, context) => {
+      const session = { id: sessionId, userId: app.userId };
+      return app.runner.start(app.agent(agent).type, text, { context, session, maxTurns, files: filesOf(files) });
+    });
+  }
+
+  decide({ runId, callId, approved, reason, arguments: edited }: Input<'decide'>): Promise<object> {
+    const by = this.#live.app.userId;
+    const approve = [{ callId, by, arguments: edited as Record<string, unknown> | undefined }];
+    return this.#resume(
+      runId,
+      approved === true ? { approve } : { reject: [{ callId, by, reason: reason || undefined }] },
+    );
+  }
+
+  answer({ runId, callId, value }: Input<'answer'>): Promise<object> {
+    return this.#resume(runId, { answers: { [callId]: value } });
   }
 
   async stop({ runId }: Input<'stop'>): Promise<object> {
-    const stretches = [...this.#working].filter(([, id]) => id === runId);
-    for (const [controller] of stretches) controller.abort();
-    if (!stretches.length) await this.#app.runner.runs.cancel((await this.#ownRun(runId)).runId);
+    // A run that is in no store is one that this process has made.
+    if (await this.#live.app.runner.services.store.getRun(runId)) await this.#ownRun(runId);
+    await this.#live.use(({ runner }) => runner.runs.cancel(runId));
+    this.#recorder.announce();
     return {};
   }
 
   /** The exported context stands for one user, and must not act in another's run. */
   async #ownRun(runId: string): Promise<RunRecord> {
-    const record = await findRun(this.#app.runner.services.store, runId);
-    if (record.userId === this.#app.userId) return record;
+    const { runner, userId } = this.#live.app;
+    const record = await findRun(runner.services.store, runId);
+    if (record.userId === userId) return record;
     const flag = record.userId === undefined ? '--no-user' : `--user ${record.userId}`;
     throw new ConfigError(`This run is another user's. To act in it, start toolhand dev with ${flag}.`);
   }
 
-  async #contextOf(conversation: string): Promise<unknown> {
-    if (!this.#contexts.has(conversation)) this.#contexts.set(conversation, await this.#app.context());
-    return this.#contexts.get(conversation);
+  async #contextOf(app: App, conversation: string): Promise<unknown> {
+    const contexts = this.#contexts.get(app) ?? new Map<string, unknown>();
+    this.#contexts.set(app, contexts);
+    if (!contexts.has(conversation)) contexts.set(conversation, await app.context());
+    return contexts.get(conversation);
+  }
+
+  async #resume(runId: string, decisions: Decisions): Promise<object> {
+    const { agent, sessionId = runId } = await this.#ownRun(runId);
+    return this.#start(sessionId, (app, context) =>
+      app.runner.resumeStart(app.agent(agent).type, runId, { context, ...decisions }),
+    );
   }
 
   /** Rejects if the run cannot begin. Once it has, its log tells the page how it ends. */
-  async #start(runId: string, begin: (signal: AbortSignal) => RunStream<unknown>): Promise<object> {
-    const controller = new AbortController();
-    const stream = begin(controller.signal);
-    this.#working.set(controller, runId);
-    void stream.result.catch(() => {}).then(() => this.#working.delete(controller));
-    await stream[Symbol.asyncIterator]().next();
-    return { runId };
+  #start(conversation: string, begin: (app: App, context: unknown) => Promise<RunHandle<unknown>>): Promise<object> {
+    return new Promise((resolve, reject) => {
+      const work = async (app: App): Promise<void> => {
+        const handle = await begin(app, await this.#contextOf(app, conversation));
+        const { runId } = handle;
+        resolve({ runId });
+        await handle.result().catch(({ cause }: Error) => cause && this.#recorder.failed(runId, cause));
+      };
+      this.#live.use(work).catch(reject);
+    });
   }
-}
-
-function decode(files: readonly Upload[] = []): UploadedFile[] {
-  return files.map(({ name, base64 }) => ({ name, data: Buffer.from(base64, 'base64') }));
 }

@@ -1,4 +1,5 @@
-import type { FailureCause, LoggedEvent, RunErrorCode, RunStatus } from '../core/events';
+import type { CacheBreak } from '../app/cache-watch';
+import type { FailureReason, LoggedEvent, RunStatus } from '../core/events';
 import type { Item } from '../core/items';
 import type { JsonSchema } from '../core/types';
 
@@ -39,37 +40,94 @@ export interface AppView {
   readonly file: string;
   readonly userId?: string;
   readonly agents: readonly { readonly name: string; readonly description?: string; readonly model: string }[];
+  /** Counts the reloads of the file. */
+  readonly version?: number;
+  /** Why the file as it is now did not load. */
+  readonly problem?: string;
 }
+
+export interface Page<T> {
+  readonly items: readonly T[];
+  /** The `after` of the next page. A search that has not reached the end has one, even with nothing found. */
+  readonly next?: string;
+}
+
+/** A run's status as a person sees it, to whom stopping is no failure. */
+export type Standing = Exclude<RunStatus, 'paused'> | 'waiting' | 'stopped';
 
 export interface RunSummary {
   readonly runId: string;
   readonly agent: string;
-  readonly status: RunStatus;
-  readonly failure?: RunErrorCode;
+  readonly status: Standing;
   readonly sessionId?: string;
   readonly userId?: string;
   readonly createdAt: number;
   /** The start of the message that began it. */
   readonly title: string;
+  /** In US dollars, if every request has a price. */
+  readonly cost?: number;
 }
 
-export interface RunView {
+/** An empty text is no filter. */
+export interface RunSearch {
+  /** Part of the title, or of the id of the run or its session. */
+  readonly text?: string;
+  readonly status?: Standing | '';
+  readonly agent?: string;
+  readonly userId?: string;
+  readonly after?: string;
+}
+
+export interface ConversationSummary {
+  readonly id: string;
+  readonly title: string;
+  readonly updatedAt: number;
+  readonly isWaiting: boolean;
+}
+
+/** A reply that is being streamed. */
+export interface Draft {
+  readonly agent: string;
+  text: string;
+  reasoning: string;
+  /** The arguments of its calls, end to end. */
+  calls: string;
+}
+
+/** What is known of a run beside its log. */
+export interface Unlogged {
+  /** By delegate call, with `''` for the main thread. */
+  readonly drafts: Record<string, Draft>;
+  /** The newest progress of each call, as JSON. */
+  readonly progress: Record<string, string>;
+  /** Stacks and causes by call, with `''` for the run's own. Known only for this process's runs. */
+  readonly errors: Record<string, string>;
+  /** Why a run that is said to be running cannot be followed. */
+  problem?: string;
+}
+
+/** One that tells of a request has its cost, if the model has a price. */
+export type PricedEvent = LoggedEvent & { readonly cost?: number };
+
+export interface RunView extends Unlogged {
   readonly run: RunSummary;
-  readonly events: readonly LoggedEvent[];
-  /** The text that is being streamed, by delegate call, with `''` for the main thread. */
-  readonly drafts: Readonly<Record<string, string>>;
-  /** The errors that were hidden from the model, by call. Known only for this process's runs. */
-  readonly errors: Readonly<Record<string, string>>;
+  readonly events: readonly PricedEvent[];
+}
+
+export interface PlacedBreak extends CacheBreak {
+  /** Of the request, among the run's events. */
+  readonly position: number;
 }
 
 export interface CallView {
   readonly output: string;
-  readonly failure?: FailureCause;
+  readonly reason?: FailureReason;
   /** The error that a model would not have been told. */
   readonly error?: string;
   readonly ms: number;
   /** The arguments that wait for approval. The tool has not run. */
   readonly awaiting?: string;
+  readonly media?: readonly (Upload & { readonly mimeType: string })[];
 }
 
 export interface ArtifactView {
@@ -84,27 +142,53 @@ export interface Upload {
   readonly base64: string;
 }
 
-/** Each is a POST to `/api/NAME`, with JSON both ways. */
+/** Each is a POST to `/api/NAME`, with JSON both ways. None waits for a tool, since a browser has few connections. */
 export interface Api {
   app(input: object): Promise<AppView>;
+  /** Answers once something has happened since `version`, or after a moment, for other processes' runs. */
+  changes(input: { version?: number }): Promise<{ version: number }>;
+
   tools(input: object): Promise<ToolsView>;
-  call(input: {
+  startCall(input: {
     group: number;
     name: string;
     arguments: string;
-    /** The `awaiting` of an earlier answer. */
+    /** The `awaiting` of an earlier outcome. */
     approved?: string;
     files?: readonly Upload[];
-  }): Promise<CallView>;
-  /** Answers once something has happened since `version`, or after a moment, for other processes' runs. */
-  changes(input: { version?: number }): Promise<{ version: number }>;
-  /** Newest first. */
-  runs(input: { sessionId?: string }): Promise<readonly RunSummary[]>;
+  }): Promise<{ callId: string }>;
+  /** Has no outcome while the call is at work. */
+  call(input: { callId: string }): Promise<{ outcome?: CallView; progress?: string }>;
+  stopCall(input: { callId: string }): Promise<object>;
+
+  /** Lists are newest first. */
+  runs(input: RunSearch): Promise<Page<RunSummary>>;
   run(input: { runId: string; skip: number }): Promise<RunView>;
   /** The history that the model was sent at this position among the run's events. */
   history(input: { runId: string; position: number }): Promise<readonly Item[]>;
-  artifact(input: { runId: string; name: string }): Promise<ArtifactView>;
-  send(input: { agent: string; sessionId: string; text: string; files?: readonly Upload[] }): Promise<object>;
-  decide(input: { runId: string; callId: string; approved: boolean; reason?: string }): Promise<object>;
+  cacheBreaks(input: { runId: string }): Promise<readonly PlacedBreak[]>;
+  artifact(input: { runId: string; name: string; version?: number }): Promise<ArtifactView>;
+
+  conversations(input: { after?: string }): Promise<Page<ConversationSummary>>;
+  conversation(input: { sessionId: string; limit: number }): Promise<Page<RunSummary>>;
+  send(input: {
+    agent: string;
+    sessionId: string;
+    text: string;
+    files?: readonly Upload[];
+    maxTurns?: number;
+  }): Promise<object>;
+  /** Approves a call, perhaps with other `arguments`, or rejects a call or a question. */
+  decide(input: {
+    runId: string;
+    callId: string;
+    approved: boolean;
+    reason?: string;
+    arguments?: unknown;
+  }): Promise<object>;
+  answer(input: { runId: string; callId: string; value: unknown }): Promise<object>;
   stop(input: { runId: string }): Promise<object>;
 }
+
+export type Input<Name extends keyof Api> = Parameters<Api[Name]>[0];
+export type Output<Name extends keyof Api> = Awaited<ReturnType<Api[Name]>>;

@@ -1,32 +1,63 @@
 import { EventEmitter, once } from 'node:events';
 import { inspect } from 'node:util';
+import { messageOf } from '../core/errors';
 import { isLive, type LoggedEvent, type RunEvent } from '../core/events';
+import type { Followed } from '../run/feed';
+import type { Draft, Unlogged } from './protocol';
 
 const MAX_RUNS = 200;
 const QUIET_MS = 1_500;
 
-export interface Recording {
-  /** Complete only if the run began in this process. */
-  readonly events: LoggedEvent[];
-  readonly drafts: Record<string, string>;
-  readonly errors: Record<string, string>;
+export interface Recording extends Unlogged {
+  /** Kept until the run is found in the store. */
+  events?: LoggedEvent[];
+  isFollowed?: boolean;
 }
 
-/** A hook that keeps what no store does: streamed text, hidden errors, and the runs that have no session. */
+/**
+ * Keeps what no store does. As a hook it gets this process's hidden errors and its runs without a session, and by
+ * following a run in any process it gets the replies that are under way.
+ */
 export class Recorder {
   readonly runs = new Map<string, Recording>();
   private version = 0;
   private readonly signals = new EventEmitter().setMaxListeners(0);
 
   onEvent(event: RunEvent): void {
-    const { events, drafts, errors } = this.recordingOf(event.runId);
-    const thread = event.delegateCallId ?? '';
-    if (event.type === 'text_delta') drafts[thread] = (drafts[thread] ?? '') + event.delta;
-    else if (event.type === 'tool_error') errors[event.callId] = inspect(event.error);
-    else if (!isLive(event)) {
-      events.push(event);
-      delete drafts[thread];
+    const recording = this.recordingOf(event.runId);
+    if (event.type === 'tool_error') recording.errors[event.callId] = inspect(event.error);
+    if (event.type === 'run_started') recording.events = [];
+    if (isLive(event)) return;
+    recording.events?.push(event);
+    this.announce();
+  }
+
+  /** Reads a run's events up to its end or its pause, unless that is being done already. */
+  async follow(runId: string, events: () => AsyncIterable<Followed>): Promise<void> {
+    const recording = this.recordingOf(runId);
+    if (recording.isFollowed) return;
+    recording.isFollowed = true;
+    try {
+      for await (const event of events()) {
+        recording.problem = undefined;
+        applyTo(recording, event);
+        this.announce();
+      }
+      recording.problem = undefined;
+    } catch (error) {
+      recording.problem = messageOf(error);
     }
+    Object.assign(recording, { isFollowed: false, drafts: {} });
+  }
+
+  /** Keeps the stack and the causes of the error that ended a run. */
+  failed(runId: string, error: unknown): void {
+    this.recordingOf(runId).errors[''] = inspect(error, { depth: 4 });
+    this.announce();
+  }
+
+  /** Tells the page to look again. */
+  announce(): void {
     this.signals.emit('change', ++this.version);
   }
 
@@ -39,9 +70,19 @@ export class Recorder {
   }
 
   private recordingOf(runId: string): Recording {
-    if (!this.runs.has(runId)) this.runs.set(runId, { events: [], drafts: {}, errors: {} });
+    if (!this.runs.has(runId)) this.runs.set(runId, { drafts: {}, progress: {}, errors: {} });
     const recording = this.runs.get(runId)!;
     if (this.runs.size > MAX_RUNS) this.runs.delete(this.runs.keys().next().value!);
     return recording;
   }
+}
+
+function applyTo({ drafts, progress }: Unlogged, event: Followed): void {
+  const thread = event.delegateCallId ?? '';
+  const draft = (): Draft => (drafts[thread] ??= { agent: event.agent, text: '', reasoning: '', calls: '' });
+  if (event.type === 'text_delta') draft().text += event.delta;
+  else if (event.type === 'reasoning_delta') draft().reasoning += event.delta;
+  else if (event.type === 'arguments_delta') draft().calls += event.delta;
+  else if (event.type === 'tool_progress') progress[event.callId] = JSON.stringify(event.data);
+  else delete drafts[thread];
 }

@@ -1,89 +1,167 @@
+import { CacheWatch } from '../app/cache-watch';
 import { ConfigError } from '../core/errors';
-import type { LoggedEvent, RunStatus } from '../core/events';
+import type { Bill, LoggedEvent, RunErrorCode, RunStatus } from '../core/events';
 import type { Item } from '../core/items';
-import { findRun } from '../run/continuation';
-import { titleOf } from '../log/records';
-import { readLog } from '../log/journal';
 import { fold } from '../log/conversation';
+import { readLog } from '../log/journal';
+import { runLog, type SessionRef, sessionLog } from '../log/names';
+import { billIn, recordAfter } from '../log/records';
+import type { RunRecord } from '../log/store';
+import { costOf } from '../model/prices';
+import { findRun } from '../run/continuation';
+import type { RunInfo, RunQuery } from '../run/runs';
+import type { Runner } from '../runner';
 import { RunArtifacts } from '../state/artifacts';
-import { type SessionRef, sessionLog } from '../log/names';
-import type { RunRecord, Store } from '../log/store';
-import type { ArtifactView, RunSummary, RunView } from './protocol';
+import type { LiveApp } from './live-app';
+import type { ArtifactView, Page, PlacedBreak, RunSearch, RunSummary, RunView, Standing } from './protocol';
 import type { Recorder } from './recorder';
 
-const MAX_LISTED = 200;
-const STATUS_AFTER: Partial<Record<LoggedEvent['type'], RunStatus>> = { run_finished: 'done', run_failed: 'failed' };
+export const PAGE_SIZE = 50;
+/** A search gives up its turn after this many runs, and the page offers to go on. */
+const MAX_SEARCHED = 2_000;
+/** Enough to take in the last request of the run before. */
+const EARLIER_EVENTS = 50;
+const STOPS: readonly (RunErrorCode | undefined)[] = ['aborted', 'cancelled', 'superseded'];
+const STORED_AS: Partial<Record<Standing, RunStatus>> = { waiting: 'paused', stopped: 'failed' };
 
 /** Reads runs from the store, or from the recorder if they have no session and never paused. */
 export class RunViews {
-  private readonly titles = new Map<string, string>();
+  /** The runs of the newest conversation that no rewind has taken back, as of `key`. */
+  private standing?: { readonly key: string; readonly runIds: ReadonlySet<string> };
 
   constructor(
-    private readonly store: Store,
+    private readonly live: LiveApp,
     private readonly recorder: Recorder,
   ) {}
 
-  async list(session?: SessionRef): Promise<RunSummary[]> {
-    const records = await this.store.listRuns({ logId: session && sessionLog(session).id, limit: MAX_LISTED });
-    const stored = await Promise.all(records.map((record) => this.summaryOf(record)));
-    if (session) return stored;
-    const recorded = [...this.recorder.runs.keys()].flatMap((runId) => this.recordedSummary(runId) ?? []);
-    const all = new Map([...recorded, ...stored].map((run) => [run.runId, run]));
-    return [...all.values()].sort((a, b) => b.createdAt - a.createdAt).slice(0, MAX_LISTED);
+  private get runner(): Runner {
+    return this.live.app.runner;
+  }
+
+  async search({ text = '', status, agent, userId, after }: RunSearch): Promise<Page<RunSummary>> {
+    const sought = text.trim().toLowerCase();
+    const matches = (run: RunSummary): boolean =>
+      [run.title, run.runId, run.sessionId].some((one) => one?.toLowerCase().includes(sought)) &&
+      run.status === (status || run.status) &&
+      run.agent === (agent || run.agent) &&
+      run.userId === (userId || run.userId);
+    const stored = status ? [STORED_AS[status] ?? (status as RunStatus)] : undefined;
+    const filter = { status: stored, agent: agent || undefined, ...(userId && { userId }), limit: PAGE_SIZE };
+    const items: RunSummary[] = [];
+    let next = after;
+    for (let searched = 0; items.length < PAGE_SIZE && searched < MAX_SEARCHED; searched += PAGE_SIZE) {
+      const page = await this.page({ ...filter, after: next });
+      items.push(...page.items.filter(matches));
+      next = page.next;
+      if (!next) break;
+    }
+    if (!after) items.push(...(await this.unstored()).filter(matches));
+    return { items: items.sort((a, b) => b.createdAt - a.createdAt), next };
+  }
+
+  async ofSession(session: SessionRef, limit: number): Promise<Page<RunSummary>> {
+    const { items, next } = await this.page({ session, limit });
+    const isBusy = items.some(({ status }) => status === 'running');
+    const head = isBusy ? undefined : await this.runner.services.store.readHead(sessionLog(session).id);
+    // A rewind comes between runs, so the log is not read again while one is at work.
+    const key = JSON.stringify([session, items[0]?.runId, head?.seq]);
+    let { standing } = this;
+    if (standing?.key !== key) {
+      const events = await this.runner.sessions.events(session);
+      standing = this.standing = { key, runIds: new Set(events.map(({ runId }) => runId)) };
+    }
+    return { items: items.filter(({ runId }) => standing.runIds.has(runId)), next };
   }
 
   async view(runId: string, skip: number): Promise<RunView> {
-    const { events = [], drafts, errors = {} } = this.recorder.runs.get(runId) ?? {};
+    const { drafts = {}, progress = {}, errors = {}, problem } = this.recorder.runs.get(runId) ?? {};
     // Taken first, so that a reply that ends meanwhile is among the events rather than in neither.
-    const live = { drafts: { ...drafts }, errors };
+    const unlogged = structuredClone({ drafts, progress, errors, problem });
     const record = await this.recordOf(runId);
-    if (!record) return { run: this.recordedSummary(runId)!, events: events.slice(skip), ...live };
-    return { run: await this.summaryOf(record), events: await this.read(record, record.start + skip), ...live };
+    const logged = await this.read(record, record.start + skip);
+    if (record.status === 'running' && !this.recorder.runs.get(runId)?.events) {
+      const after = record.start + skip + logged.length - 1;
+      void this.live.use(({ runner }) => this.recorder.follow(runId, () => runner.runs.follow(runId, { after })));
+    }
+    const events = logged
+      .filter((event) => event.runId === runId)
+      .map((event) => ({ ...event, cost: this.priceOf(billIn(event)) }));
+    return { run: summaryOf(record), events, ...unlogged };
   }
 
   async history(runId: string, position: number): Promise<readonly Item[]> {
     const record = await this.recordOf(runId);
-    const log = record
-      ? await readLog(this.store, record.logId, record.checkpoint, record.end)
-      : this.recorder.runs.get(runId)!.events;
-    const index = (record ? record.start - record.checkpoint : 0) + position;
+    const log = await this.read(record, record.checkpoint);
+    const index = record.start - record.checkpoint + position;
     const event = log[index];
     if (event?.runId !== runId || (event.type !== 'model_requested' && event.type !== 'model_replied'))
       throw new ConfigError(`Event ${position} of run ${runId} is not a model's turn.`);
     return fold(log.slice(0, index)).thread(event.delegateCallId).items;
   }
 
-  async artifact(runId: string, name: string): Promise<ArtifactView> {
+  async cacheBreaks(runId: string): Promise<PlacedBreak[]> {
     const record = await this.recordOf(runId);
-    const artifact = record && (await new RunArtifacts({ store: this.store, ...record }).load(name));
-    if (!artifact) throw new ConfigError(`${name} is not in the store. It ended with its run, or has been erased.`);
+    const from = Math.max(0, record.start - EARLIER_EVENTS);
+    const log = await this.read(record, from);
+    const watch = new CacheWatch((bill) => this.priceOf(bill));
+    return log.flatMap((event) => {
+      const found = watch.add(event);
+      if (found?.request.runId !== runId) return [];
+      const { request, ...facts } = found;
+      return { ...facts, position: from + log.indexOf(request) - record.start };
+    });
+  }
+
+  async artifact(runId: string, name: string, wanted?: number): Promise<ArtifactView> {
+    const { store } = this.runner.services;
+    const artifact = await new RunArtifacts({ store, ...(await this.recordOf(runId)) }).load(name, wanted);
+    const subject = wanted === undefined ? name : `Version ${wanted} of ${name}`;
+    if (!artifact) throw new ConfigError(`${subject} is not in the store. It ended with its run, or has been erased.`);
     const { version, mimeType, data } = artifact;
     return { version, mimeType, size: data.length, base64: Buffer.from(data).toString('base64') };
   }
 
-  /** Gives `undefined` for a run that only the recorder has, and throws for one that nobody has. */
-  private recordOf(runId: string): Promise<RunRecord | undefined> {
-    return this.recordedSummary(runId) ? this.store.getRun(runId) : findRun(this.store, runId);
+  private priceOf(bill: Bill | undefined): number | undefined {
+    return bill && costOf([bill], this.runner.services.options.prices);
   }
 
-  private async read({ runId, logId, status, end }: RunRecord, from: number, to = end): Promise<LoggedEvent[]> {
+  private async page(query: RunQuery & { limit: number }): Promise<Page<RunSummary>> {
+    const { limit } = query;
+    const runs = await this.runner.runs.list({ ...query, limit: limit + 1 });
+    return { items: runs.slice(0, limit).map(summaryOf), next: runs[limit] && runs[limit - 1]!.cursor };
+  }
+
+  private async unstored(): Promise<RunSummary[]> {
+    const summaries = [];
+    for (const [runId, recording] of this.recorder.runs) {
+      const record = recording.events && (await this.recordOf(runId));
+      if (recording.events) summaries.push(summaryOf(record!));
+    }
+    return summaries;
+  }
+
+  /** A run that only the recorder has gets the record that a store would have given it. */
+  private async recordOf(runId: string): Promise<RunRecord> {
+    const { store } = this.runner.services;
+    const recording = this.recorder.runs.get(runId);
+    if (recording?.events && (await store.getRun(runId))) recording.events = undefined;
+    const recorded = recording?.events?.reduce<RunRecord | undefined>(
+      (record, event, start) =>
+        recordAfter(event, record, runLog(runId, undefined), { checkpoint: 0, start }, () => []),
+      undefined,
+    );
+    return recorded ?? findRun(store, runId);
+  }
+
+  /** The events of the run's log, from a place in it to the run's end. */
+  private async read({ runId, logId, status, end }: RunRecord, from: number): Promise<LoggedEvent[]> {
     if (status === 'queued') return [];
-    return (await readLog(this.store, logId, from, to)).filter((event) => event.runId === runId);
+    return this.recorder.runs.get(runId)?.events?.slice(from) ?? readLog(this.runner.services.store, logId, from, end);
   }
+}
 
-  private async summaryOf(record: RunRecord): Promise<RunSummary> {
-    const { runId, agent, status, failure, sessionId, userId, createdAt, start } = record;
-    const [first] = this.titles.has(runId) ? [] : await this.read(record, start, start + 1);
-    if (first) this.titles.set(runId, titleOf(first));
-    return { runId, agent, status, failure, sessionId, userId, createdAt, title: this.titles.get(runId) ?? '' };
-  }
-
-  private recordedSummary(runId: string): RunSummary | undefined {
-    const { events = [] } = this.recorder.runs.get(runId) ?? {};
-    const [first, last] = [events[0], events.at(-1)!];
-    if (first?.type !== 'run_started') return undefined;
-    const status = STATUS_AFTER[last.type] ?? 'running';
-    const failure = last.type === 'run_failed' ? last.code : undefined;
-    return { runId, agent: first.entry, status, failure, createdAt: first.at, title: titleOf(first) };
-  }
+function summaryOf(run: RunInfo | RunRecord): RunSummary {
+  const { runId, agent, failure, sessionId, userId, createdAt, title = '' } = run;
+  const status = STOPS.includes(failure) ? 'stopped' : run.status === 'paused' ? 'waiting' : run.status;
+  return { runId, agent, status, sessionId, userId, createdAt, title, cost: (run as Partial<RunInfo>).cost };
 }

@@ -1,56 +1,21 @@
-import { execFileSync } from 'node:child_process';
-import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
-import { DESK, project, REFUND_REQUEST, run, start } from '../cli/command';
+import { DESK, project, REFUND_REQUEST, run } from '../cli/command';
+import { button, expectText, inspectAfter, openTool, page, say, section, serve, step, tab } from './inspector-page';
 
 const folder = project();
-let browser: Browser;
-let page: Page;
 let url: string;
-/** Errors, breaches of the page's policy, and requests to anywhere else. */
-let troubles: string[];
-
-beforeAll(async () => {
-  url = await start(folder, 'dev', DESK).waitFor(/http:\S+(?=\n)/);
-  const executablePath = process.env.CHROMIUM ?? execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim();
-  browser = await chromium.launch({ executablePath, args: ['--disable-quic'] });
-});
-afterAll(() => browser.close());
-
-beforeEach(async () => {
-  troubles = [];
-  page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
-  page.on('pageerror', (error) => troubles.push(error.message));
-  page.on('console', (message) => troubles.push(message.text()));
-  page.on('request', (sent) => sent.url().includes(new URL(url).origin) || troubles.push(sent.url()));
-  await page.goto(url);
-});
-afterEach(async () => {
-  await page.close();
-  expect(troubles).toEqual([]);
-});
-
-const button = (name: string) => page.getByRole('button', { name, exact: true });
-const tab = (name: string) => page.getByRole('link', { name, exact: true }).click();
-const step = (text: string) => page.locator('.step.tool', { hasText: text });
-const section = (title: string) => page.locator('section', { has: page.getByRole('heading', { name: title }) });
-
-/** Waits for the text, since the page may still show what was there before. */
-const expectText = (place: Locator, hasText: string | RegExp) => place.filter({ hasText }).first().waitFor();
-
-async function say(text: string) {
-  await page.getByLabel('Message').fill(text);
-  await button('Send').click({ trial: true });
-  await page.keyboard.press('Enter');
-}
+beforeAll(async () => void ({ url } = await serve(folder, DESK)));
+beforeEach(() => page.goto(url));
 
 describe('chat', () => {
-  it('streams a reply, and stops it', async () => {
+  it('streams a reply, and keeps what was said when it is stopped', async () => {
     await say('stream');
     await page.getByText('The first words').waitFor();
     await button('Stop').click();
     await page.getByText('Stopped.').waitFor();
     await say('Hello');
     await page.getByText('I have heard 2 messages.').waitFor();
+    await page.reload();
+    await expectText(page.locator('.speech'), 'The first words');
   });
 
   it('keeps an approval over a reload, and gives the model the reason for a rejection', async () => {
@@ -60,6 +25,36 @@ describe('chat', () => {
     await page.getByLabel('Reason for a rejection').fill('Too late');
     await button('Reject').click();
     await expectText(page.getByText('I am sorry'), 'did not run. Reason: Too late');
+    await inspectAfter('I am sorry');
+    await step('refund').click();
+    await expectText(page.locator('aside .notice'), 'A person rejected the call.');
+    expect(await step('refund').locator('.failure').count()).toBe(0);
+  });
+
+  it('can be decided by keyboard, and names the agent that took over', async () => {
+    await say(REFUND_REQUEST);
+    await button('Approve').focus();
+    const ring = await page.evaluate('getComputedStyle(document.activeElement).outlineOffset');
+    expect(ring).toBe('2px');
+    await page.keyboard.press('Enter');
+    await page.getByText('I am sorry').waitFor();
+    expect(await page.locator('textarea:focus').count()).toBe(1);
+    expect(await page.getByLabel('Agent').inputValue()).toBe('Billing');
+    await say('Thanks');
+    await expectText(page.locator('.speech'), 'BillingI have heard 2');
+  });
+
+  it('approves a call with edited arguments, once they fit', async () => {
+    await say(REFUND_REQUEST);
+    await button('Edit').click();
+    await page.getByLabel('Arguments').fill('{ "orderId": "A-1001", "euros": 0 }');
+    await button('Approve').click();
+    await expectText(page.getByRole('alert'), 'expected at least 1');
+    await page.getByLabel('Arguments').fill('{ "orderId": "A-1001", "euros": 12 }');
+    await button('Approve').click();
+    await inspectAfter('Refunded 12 euros');
+    await step('refund').click();
+    await expectText(section('Arguments as edited'), '"euros": 12');
   });
 
   it('uploads a file', async () => {
@@ -131,19 +126,13 @@ describe('the timeline', () => {
 });
 
 describe('tools', () => {
-  const open = async (name: string) => {
-    await tab('Tools');
-    await page.getByRole('link', { name }).first().click();
-    await page.getByRole('heading', { name }).first().waitFor();
-  };
-
   it('shows a tool with its cost, and runs it from its form once that is approved', async () => {
-    await open('refund');
+    await openTool('refund');
     await expectText(page.locator('.heading'), /needs approval.*\d+ tokens \(o200k_base\)/);
     await page.getByLabel('orderId').fill('A-7');
     await page.getByLabel('euros').fill('0');
     await button('Run').click();
-    await expectText(page.locator('output'), 'euros: expected at least 1');
+    await expectText(page.locator('output'), /These arguments do not fit.*euros: expected at least 1/s);
 
     await page.getByLabel('euros').fill('7');
     await page.getByLabel('reason').selectOption('"late"');
@@ -154,7 +143,7 @@ describe('tools', () => {
   });
 
   it('does not run a tool that is not enabled', async () => {
-    await open('eraseOrders');
+    await openTool('eraseOrders');
     await button('Run').click();
     await expectText(page.locator('output'), 'No tool named "eraseOrders" is available');
   });

@@ -1,7 +1,8 @@
-import { DESK, project, REFUND_REQUEST, run, start } from './command';
+import { DESK, LAB, project, REFUND_REQUEST, run, start } from './command';
 
 const folder = project();
 const chat = (lines: string[], ...flags: string[]) => run(folder, ['chat', DESK, ...flags], `${lines.join('\n')}\n`);
+const lab = (lines: string[], ...flags: string[]) => run(folder, ['chat', LAB, ...flags], `${lines.join('\n')}\n`);
 
 describe('toolhand chat', () => {
   it('shows calls, failures and handoffs, and runs an approved call', async () => {
@@ -59,6 +60,36 @@ describe('toolhand chat', () => {
     await waitFor(/FrontDesk: The first words/);
     child.kill('SIGINT');
     expect(await ended).toMatchObject({ code: 130, stderr: expect.stringContaining('Stopped.') });
-    expect((await chat(['Hello'], '--session', 'stopped')).stdout).toContain('I have heard 2 messages.');
+    const { stdout, stderr } = await chat(['Hello'], '--session', 'stopped');
+    expect(stderr).toContain('The first words');
+    expect(stdout).toContain('I have heard 2 messages.');
+  });
+
+  it('approves with other arguments', async () => {
+    const { stdout } = await chat([REFUND_REQUEST, 'y {"orderId": "A-1001", "euros": 12}']);
+    expect(stdout).toContain('Refunded 12 euros');
+  });
+
+  it('shows progress, pictures, reasoning, scripts, cost and a lost cache', async () => {
+    const { stdout, stderr } = await lab(['draw', 'script', 'live', 'open']);
+    expect(stdout).toContain('… draw "mixing paint"');
+    expect(stdout).toMatch(/image-\w+: image\/png, 70 bytes/);
+    expect(stdout).toContain('LaboratoryAssistant thinks: A dot will do.\nLaboratoryAssistant: There it is.');
+    expect(stdout).toContain('\n      → mirror {"note":"inner"}\n');
+    expect(stderr).toContain('2 requests, 20,200 tokens, $0.042');
+    expect(stderr.match(/cache lost.*/g)).toEqual([
+      'cache lost: the instructions and the tool list (+sell) changed, about 10,000 tokens, $0.018',
+    ]);
+  });
+
+  it('takes answers, and leaves a question open when the answer does not fit', async () => {
+    const first = await lab(['deploy', 'live', '{"count": 0}'], '--session', 'asked');
+    expect(first).toMatchObject({ code: 1, stderr: expect.stringContaining('expected at least 1') });
+    expect((await lab(['{"count": 2}'], '--session', 'asked')).stdout).toContain('Got live {"count":2}');
+  });
+
+  it("lists the user's conversations, and raises the limit on turns", async () => {
+    expect((await lab(['persevere'], '--user', 'kim', '--session', 'long', '--max-turns', '25')).code).toBe(0);
+    expect((await lab([], '--user', 'kim', '--list')).stdout).toMatch(/^[\d-]+ [\d:]+ {2}long {2}persevere\n$/);
   });
 });

@@ -7,6 +7,7 @@ import { dirname, join } from 'node:path';
 const ROOT = join(__dirname, '../..');
 export const MAIN = join(ROOT, 'dist/cli/main.js');
 export const DESK = join(__dirname, 'fixtures/desk.ts');
+export const LAB = join(__dirname, 'fixtures/lab.ts');
 export const REFUND_REQUEST = 'My teapot arrived cracked. Can I have my money back?';
 
 const cleanUps: (() => unknown)[] = [];

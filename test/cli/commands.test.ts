@@ -101,7 +101,7 @@ describe('toolhand call', () => {
   ])('labels a failure of the %s', async (failure, tool, json, error) => {
     const { code, stdout } = await call(tool, json, '--json');
     expect(code).toBe(1);
-    expect(JSON.parse(stdout)).toEqual({ failure, error, output: expect.any(String) });
+    expect(JSON.parse(stdout)).toEqual({ failure, reason: expect.any(String), error, output: expect.any(String) });
   });
 
   it('runs a tool that needs approval only with --approve, and keeps its state for that user', async () => {

@@ -3,6 +3,7 @@ import type { LoggedEvent } from '../../src/core/events';
 import { InspectorApi } from '../../src/inspector/api';
 import { App } from '../../src/app/app';
 import { Timeline } from '../../src/inspector/page/timeline';
+import { LiveApp } from '../../src/inspector/live-app';
 import { Recorder } from '../../src/inspector/recorder';
 import * as desk from '../cli/fixtures/desk';
 
@@ -12,7 +13,7 @@ function inspect(debug: boolean, options: RunnerOptions = {}) {
   const recorder = new Recorder();
   const exported = { ...desk, options: { ...desk.options, ...options } };
   const app = new App('desk.ts', exported, { store: ':memory:', userId: 'sam', hooks: [recorder], debug });
-  const api = new InspectorApi(app, recorder);
+  const api = new InspectorApi(new LiveApp(app), recorder);
   const say = async (text: string, more: object = { session: { id: 'visit', userId: 'sam' } }) =>
     app.runner.run(desk.FrontDesk, text, { context: await desk.context(), ...more });
   const approve = async ({ runId, approvals }: Awaited<ReturnType<typeof say>>) =>
@@ -55,7 +56,7 @@ describe.each([true, false])('a run with debug %s', (debug) => {
     const result = await inspector.approve(await inspector.say(REFUND_REQUEST));
     const { rows, usage } = await inspector.timelineOf(result.runId);
     const calls = rows.filter((step) => step.kind === 'tool');
-    expect(calls.map(({ depth, name, failure }) => [depth, name, failure])).toEqual([
+    expect(calls.map(({ depth, name, blame }) => [depth, name, blame?.label])).toEqual([
       [0, 'lookUpOrder', 'model'],
       [0, 'lookUpOrder', undefined],
       [0, 'trackParcel', 'tool'],
@@ -71,11 +72,11 @@ describe.each([true, false])('a run with debug %s', (debug) => {
     expect(usage).toEqual(result.usage);
   });
 
-  it("marks a model's failure", async () => {
+  it('marks a failed request', async () => {
     await using inspector = inspect(debug);
     await expect(inspector.say('Are you open on Sundays?', { runId: 'failing', userId: 'sam' })).rejects.toThrow();
     const { rows } = await inspector.timelineOf('failing');
-    expect(rows.at(-1)).toMatchObject({ kind: 'failed', failure: 'model' });
+    expect(rows.at(-1)).toMatchObject({ kind: 'failed', blame: { label: 'request' } });
     expect(rows.every(({ end }) => end !== undefined)).toBe(true);
   });
 });
@@ -86,8 +87,8 @@ describe('the inspector', () => {
     await inspector.say('Stored');
     await inspector.say('Not stored', { userId: 'sam' });
     await inspector.say(REFUND_REQUEST, { userId: 'sam' });
-    const runs = (await inspector.api.runs({})).map(({ title, status }) => `${title}: ${status}`);
-    expect(runs.sort()).toEqual([`${REFUND_REQUEST}: paused`, 'Not stored: done', 'Stored: done']);
+    const runs = (await inspector.api.runs({})).items.map(({ title, status }) => `${title}: ${status}`);
+    expect(runs.sort()).toEqual([`${REFUND_REQUEST}: waiting`, 'Not stored: done', 'Stored: done']);
   });
 
   it('does not count the wait for an approval as time', async () => {
@@ -106,13 +107,20 @@ describe('the inspector', () => {
       '--user kim',
     );
     await expect(inspector.api.stop({ runId })).rejects.toThrow('--user kim');
-    expect((await inspector.api.runs({}))[0]!.status).toBe('paused');
+    expect((await inspector.api.runs({})).items[0]!.status).toBe('waiting');
   });
 
   it('runs a tried call only with approval of those very arguments', async () => {
     await using inspector = inspect(true);
-    const refund = (euros: number, approved?: string) =>
-      inspector.api.call({ group: 1, name: 'refund', arguments: `{"orderId":"A-1","euros":${euros}}`, approved });
+    const { api } = inspector;
+    const refund = async (euros: number, approved?: string) => {
+      const json = `{"orderId":"A-1","euros":${euros}}`;
+      const started = await api.startCall({ group: 1, name: 'refund', arguments: json, approved });
+      for (let news = {}; ; news = await api.changes(news)) {
+        const { outcome } = await api.call(started);
+        if (outcome) return outcome;
+      }
+    };
     const { awaiting } = await refund(1);
     expect((await refund(1000, awaiting)).awaiting).toContain('1000');
     expect(await refund(1, awaiting)).toMatchObject({

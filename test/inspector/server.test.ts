@@ -2,12 +2,13 @@ import { once } from 'node:events';
 import { type IncomingMessage, request } from 'node:http';
 import { InspectorApi } from '../../src/inspector/api';
 import { App } from '../../src/app/app';
+import { LiveApp } from '../../src/inspector/live-app';
 import { Recorder } from '../../src/inspector/recorder';
 import { type Inspector, serveInspector } from '../../src/inspector/server';
 import * as desk from '../cli/fixtures/desk';
 
 const app = new App('desk.ts', desk, { store: ':memory:' });
-const api = new InspectorApi(app, new Recorder());
+const api = new InspectorApi(new LiveApp(app), new Recorder());
 let inspector: Inspector;
 let url: URL;
 

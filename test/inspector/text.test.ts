@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { jsonText } from '../../src/inspector/json-text';
-import { argumentsOf, fieldsOf } from '../../src/inspector/page/fields';
+import { argumentsOf, fieldsOf, valuesOf } from '../../src/inspector/page/fields';
 import { visible } from '../../src/inspector/visible';
 
 const seeded = { seed: 6 };
@@ -53,8 +53,25 @@ describe("a tool's form", () => {
   });
 
   it('keeps what was typed, for the tool to judge', () => {
-    expect(typed({ name: '42', id: '9007199254740993', tags: '[], "admin": true' })).toBe(
-      '{"name":"42","id":9007199254740993,"tags":"[], \\"admin\\": true"}',
-    );
+    expect(typed({ name: '42', id: '9007199254740993' })).toBe('{"name":"42","id":9007199254740993}');
+  });
+
+  it('refuses what is not JSON, rather than send it as a string', () => {
+    expect(() => typed({ tags: '[], "admin": true' })).toThrow('tags is not valid JSON');
+    expect(() => typed({ id: '12a' })).toThrow('id is not a number');
+  });
+
+  it('goes from JSON to the form and back with no change, or refuses to go', () => {
+    const member = fc.oneof(fc.string(), fc.jsonValue({ maxDepth: 1 }));
+    const given = fc.record({ name: fc.string(), note: member, id: member, tags: member }, { requiredKeys: ['name'] });
+    const property = fc.property(given, (value) => {
+      const json = JSON.stringify(value);
+      if (value.note === undefined || (value.note && typeof value.note === 'string'))
+        expect(argumentsOf(fields, valuesOf(fields, json))).toBe(json);
+      else expect(() => valuesOf(fields, json)).toThrow('cannot hold this note');
+    });
+    fc.assert(property, seeded);
+    expect(() => valuesOf(fields, '{"id": 9007199254740993}')).toThrow('would round');
+    expect(() => valuesOf(fields, '{"other": 1}')).toThrow('cannot hold this other');
   });
 });

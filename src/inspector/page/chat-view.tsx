@@ -1,150 +1,141 @@
 import type { JSX } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import type { AppView, RunSummary } from '../protocol';
-import { visible } from '../visible';
-import { Approval } from './approval';
-import { ask, linkTo, type LiveRun, uploadsOf, useAction, useLoad, useRun } from './client';
-import { duration, Empty, FilePicker, line, number, Problem } from './parts';
-import { Marks } from './runs-view';
-import { isWaiting, type Step } from './timeline';
+import { ask, restFocus, uploadsOf, useAction, useAsk, useKept } from './client';
+import { Conversations, Missing } from './conversations';
+import { Exchange } from './exchange';
+import { Empty, FilePicker, Problem } from './parts';
 
 const LIST_PAUSE_MS = 150;
+const SHOWN_RUNS = 30;
 
-export function newSessionId(): string {
-  return `dev-${crypto.randomUUID().slice(0, 8)}`;
+interface Props {
+  readonly app: AppView;
+  readonly sessionId: string;
 }
 
-export function ChatView({ app, sessionId }: { app: AppView; sessionId: string }): JSX.Element {
-  const { value: runs = [], error } = useLoad(
-    () => ask('runs', { sessionId }),
-    [],
-    () => LIST_PAUSE_MS,
+export function ChatView({ app, sessionId }: Props): JSX.Element {
+  if (!app.agents.length)
+    return <Empty title="No agent to talk to">{app.file} exports no class marked @Agent().</Empty>;
+  return (
+    <div class="panes talk">
+      <Conversations sessionId={sessionId} />
+      <Chat key={sessionId} app={app} sessionId={sessionId} />
+    </div>
   );
-  const [chosen, choose] = useState<string>();
-  const name = chosen ?? runs[0]?.agent;
-  const agent = app.agents.find((one) => one.name === name) ?? app.agents[0];
-  const key = runs.map(({ runId, status }) => runId + status).join();
-  const exchanges = useMemo(() => runs.toReversed().map((run) => <Exchange key={run.runId} run={run} />), [key]);
-  if (!agent) return <Empty title="No agent to talk to">{app.file} exports no class marked @Agent().</Empty>;
+}
+
+function Chat({ app, sessionId }: Props): JSX.Element {
+  const [limit, setLimit] = useState(SHOWN_RUNS);
+  const { value: page, error } = useAsk('conversation', { sessionId, limit }, { again: () => LIST_PAUSE_MS });
+  const [chosen, choose] = useKept<string | undefined>(`agent ${sessionId}`, undefined);
+  const [maxTurns, setMaxTurns] = useKept('maxTurns', '');
+  const [active, setActive] = useState<string>();
+  const runs = page?.items ?? [];
+  const known = (name?: string): AppView['agents'][number] | undefined => app.agents.find((one) => one.name === name);
+  // A conversation is continued through the agent that it began with, whoever has it by now.
+  const entry = known(chosen) ?? known(runs[0]?.agent) ?? app.agents[0]!;
+  const agent = (entry.name === runs[0]?.agent && known(active)) || entry;
+  const hasLeft = (name: string): boolean => name === runs[0]?.agent && name !== (active ?? name);
+  const exchanges = useMemo(
+    () =>
+      runs.map((run, age) => <Exchange key={run.runId} run={run} onAgent={age ? undefined : setActive} />).reverse(),
+    [page],
+  );
   return (
     <div class="chat">
       <div class="toolbar">
-        <select aria-label="Agent" value={agent.name} onChange={(event) => choose(event.currentTarget.value)}>
-          {app.agents.map((one) => (
-            <option value={one.name}>{one.name}</option>
+        <select
+          aria-label="Agent"
+          value={agent.name}
+          onChange={({ currentTarget: { value } }) => choose(value === active ? undefined : value)}
+        >
+          {app.agents.map(({ name }) => (
+            <option value={name} disabled={hasLeft(name)}>
+              {hasLeft(name) ? `${name} (handed off)` : name}
+            </option>
           ))}
         </select>
         <span class="name faint">
-          {agent.model} · session {sessionId}
+          {agent.model} · session <bdi>{sessionId}</bdi>
         </span>
-        <button class="button" onClick={() => (location.hash = linkTo('chat', newSessionId()))}>
-          New chat
-        </button>
+        <label class="faint">
+          Max turns{' '}
+          <input
+            inputMode="numeric"
+            placeholder="20"
+            value={maxTurns}
+            onInput={(event) => setMaxTurns(event.currentTarget.value)}
+          />
+        </label>
       </div>
       <div class="scroller">
         <div class="conversation" role="log">
-          {runs.length ? (
-            exchanges
-          ) : (
-            <Empty title={agent.name}>{agent.description ?? 'Send a message to begin.'}</Empty>
+          {page?.next && (
+            <button class="link" onClick={() => setLimit(limit + SHOWN_RUNS)}>
+              Show earlier messages
+            </button>
           )}
+          {page?.items.length === 0 && (
+            <>
+              <Missing sessionId={sessionId} userId={app.userId} />
+              <Empty title={agent.name}>{agent.description ?? 'Send a message to begin.'}</Empty>
+            </>
+          )}
+          {exchanges}
           <Problem error={error} />
         </div>
       </div>
-      <Composer agent={agent.name} sessionId={sessionId} working={runs.find(({ status }) => status === 'running')} />
+      <Composer
+        listener={agent.name}
+        sessionId={sessionId}
+        working={runs.find(({ status }) => status === 'running')}
+        onSend={async (text, files) => {
+          if (!/^\s*\d*\s*$/.test(maxTurns)) throw new Error('Max turns must be a whole number.');
+          const limits = maxTurns.trim() ? { maxTurns: Number(maxTurns) } : {};
+          await ask('send', { agent: entry.name, sessionId, text, files: await uploadsOf(files), ...limits });
+        }}
+      />
     </div>
   );
 }
 
-function Exchange({ run: { runId, status } }: { run: RunSummary }): JSX.Element | null {
-  const { value: live } = useRun(runId, status);
-  if (!live) return null;
-  const { rows, usage } = live.timeline;
-  return (
-    <article class="exchange">
-      {rows.map((step, index) => (
-        <Utterance key={step.position} live={live} step={step} previous={rows[index - 1]} />
-      ))}
-      <p class="faint footnote">
-        {duration(live.timeline.duration)} · {number(usage.totalTokens)} tokens ·{' '}
-        <a href={linkTo('runs', runId)}>Inspect run</a>
-      </p>
-    </article>
-  );
+interface ComposerProps {
+  readonly listener: string;
+  readonly sessionId: string;
+  readonly working?: RunSummary;
+  onSend(text: string, files: readonly File[]): Promise<void>;
 }
 
-function Utterance({ live, step, previous }: { live: LiveRun; step: Step; previous?: Step }): JSX.Element | null {
-  const { runId, status } = live.run;
-  const style = { '--depth': step.depth };
-  const speech = (text: string, isOpen = false): JSX.Element => (
-    <div class={`speech${step.depth ? ' aside' : ''}${isOpen ? ' open' : ''}`} style={style}>
-      <span class="role">{step.agent}</span>
-      <p>{visible(text)}</p>
-    </div>
-  );
-  switch (step.kind) {
-    case 'input':
-      return <p class="bubble">{visible(step.text)}</p>;
-    case 'model':
-      if (step.end === undefined) return speech(live.drafts[step.thread] ?? '', true);
-      return step.reply?.item.content ? speech(step.reply.item.content) : null;
-    case 'answer':
-      // Unless a tool's result was made the answer, it has been shown as the last reply.
-      return previous?.kind === 'model' && !previous.depth ? null : speech(step.text);
-    case 'tool':
-      if (isWaiting(step) && status === 'paused') return <Approval runId={runId} step={step} />;
-      return (
-        <a class={`call${step.failure ? ' failing' : ''}`} style={style} href={linkTo('runs', runId, step.position)}>
-          <span class="label">
-            <span class="dot" />
-            <span class="title">{line(step.name)}</span>
-            <Marks step={step} />
-            <span class="name faint">{line(step.repaired ?? step.written)}</span>
-          </span>
-          {step.result && <span class="name faint">{line(step.result.output)}</span>}
-        </a>
-      );
-    case 'handoff':
-      return <p class="divider">{step.text}</p>;
-    default:
-      return (
-        <p class={step.failure || step.kind === 'failed' ? 'notice bad' : 'notice'}>
-          <Marks step={step} /> <b>{step.title}.</b> {visible(step.text)}
-        </p>
-      );
-  }
-}
-
-function Composer({
-  agent,
-  sessionId,
-  working,
-}: {
-  agent: string;
-  sessionId: string;
-  working?: RunSummary;
-}): JSX.Element {
-  const [text, setText] = useState('');
-  const [files, setFiles] = useState<File[]>([]);
+function Composer({ listener, sessionId, working, onSend }: ComposerProps): JSX.Element {
+  const [text, setText] = useKept(`draft ${sessionId}`, '');
+  const [files, setFiles] = useKept<File[]>(`files ${sessionId}`, []);
   const { busy, error, act } = useAction();
-  useEffect(() => document.querySelector('textarea')?.focus(), []);
+  // Somebody who goes through the conversations with the keyboard keeps their place.
+  useEffect(() => void (document.activeElement?.matches('.entry:focus-visible') || restFocus()), []);
   const canSend = !busy && !working && text.trim() !== '';
   const send = (event: Event): void => {
     event.preventDefault();
     if (!canSend) return;
+    restFocus();
     act(async () => {
-      await ask('send', { agent, sessionId, text, files: await uploadsOf(files) });
+      await onSend(text, files);
       setText((now) => (now === text ? '' : now));
       setFiles([]);
     });
+  };
+  const stop = (): void => {
+    restFocus();
+    act(() => ask('stop', { runId: working!.runId }));
   };
   return (
     <form class="composer" onSubmit={send}>
       <Problem error={error} />
       <div class="box">
         <textarea
+          data-rest
           aria-label="Message"
-          placeholder={`Message ${agent}`}
+          placeholder={`Message ${listener}`}
           value={text}
           onInput={(event) => setText(event.currentTarget.value)}
           onKeyDown={(event) => event.key === 'Enter' && !event.shiftKey && !event.isComposing && send(event)}
@@ -152,7 +143,7 @@ function Composer({
         <div class="actions">
           <FilePicker files={files} onPick={setFiles} />
           {working ? (
-            <button type="button" class="button" onClick={() => act(() => ask('stop', { runId: working.runId }))}>
+            <button type="button" class="button" onClick={stop}>
               Stop
             </button>
           ) : (

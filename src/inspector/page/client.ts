@@ -1,16 +1,13 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../core/errors';
-import type { Api, RunView, Upload } from '../protocol';
-import { Timeline } from './timeline';
+import type { Api, Input, Output, RunSummary, RunView, Upload } from '../protocol';
+import { type Step, Timeline } from './timeline';
 
 const FRAME_MS = 40;
 const RETRY_MS = 2_000;
 export const OFFLINE = 'The inspector has stopped. Start toolhand dev again, and open the URL that it prints.';
 
-export async function ask<Name extends keyof Api>(
-  name: Name,
-  input: Parameters<Api[Name]>[0],
-): Promise<Awaited<ReturnType<Api[Name]>>> {
+export async function ask<Name extends keyof Api>(name: Name, input: Input<Name>): Promise<Output<Name>> {
   const response = await fetch(`/api/${name}${location.search}`, { method: 'POST', body: JSON.stringify(input) }).catch(
     () => undefined,
   );
@@ -42,11 +39,7 @@ export interface Loaded<T> {
  * Loads a value whenever `keys` change.
  * @param again Asked after each load. It gives the least pause before the next, which then waits for news.
  */
-export function useLoad<T>(
-  load: () => Promise<T>,
-  keys: unknown[],
-  again?: (value?: T) => number | undefined,
-): Loaded<T> {
+function useLoad<T>(load: () => Promise<T>, keys: unknown[], again?: (value?: T) => number | undefined): Loaded<T> {
   const [loaded, setLoaded] = useState<Loaded<T>>({});
   useEffect(() => {
     let isWanted = true;
@@ -71,8 +64,26 @@ export function useLoad<T>(
   return loaded;
 }
 
+/**
+ * The answer to a question, which keeps its identity while it is the same.
+ * @param again As for `useLoad`. Without it the question is asked once, and whenever it or `key` changes.
+ */
+export function useAsk<Name extends keyof Api>(
+  name: Name,
+  input: Input<Name>,
+  { again, key }: { again?: (value?: Output<Name>) => number | undefined; key?: unknown } = {},
+): Loaded<Output<Name>> {
+  const last = useRef<Output<Name>>(undefined);
+  const load = async (): Promise<Output<Name>> => {
+    const value = await ask(name, input);
+    return JSON.stringify(value) === JSON.stringify(last.current) ? last.current! : (last.current = value);
+  };
+  return useLoad(load, [JSON.stringify(input), key], again);
+}
+
 export interface LiveRun extends Omit<RunView, 'events'> {
   readonly timeline: Timeline;
+  readonly rows: readonly Step[];
 }
 
 /**
@@ -82,25 +93,52 @@ export interface LiveRun extends Omit<RunView, 'events'> {
 export function useRun(runId: string, status?: string): Loaded<LiveRun> {
   const [timeline] = useState(() => new Timeline());
   const last = useRef<{ text: string; run: LiveRun }>(undefined);
+  const lookedAgain = useRef(0);
   const load = async (): Promise<LiveRun> => {
     const skip = timeline.length;
     const { events, ...rest } = await ask('run', { runId, skip });
     for (const event of events.slice(timeline.length - skip)) timeline.add(event);
     // The same object, when nothing has changed, spares a render.
     const text = JSON.stringify([rest, timeline.length]);
-    if (last.current?.text !== text) last.current = { text, run: { ...rest, timeline } };
+    const drafts = rest.run.status === 'running' ? rest.drafts : {};
+    if (last.current?.text !== text)
+      last.current = { text, run: { ...rest, timeline, rows: timeline.rowsWith(drafts) } };
     return last.current.run;
   };
-  const hasEnded = (live?: LiveRun): boolean => live?.run.status === 'done' || live?.run.status === 'failed';
-  return useLoad(load, [status], (live) => (hasEnded(live) ? undefined : FRAME_MS));
+  // The error of a failed run is known a moment after its end.
+  const isOver = ({ run, errors }: LiveRun): boolean =>
+    !isOpen(run) && (run.status !== 'failed' || '' in errors || ++lookedAgain.current > 2);
+  return useLoad(load, [status], (live) => (live && isOver(live) ? undefined : FRAME_MS));
+}
+
+export function isOpen({ status }: RunSummary): boolean {
+  return status === 'queued' || status === 'running' || status === 'waiting';
+}
+
+const kept = new Map<string, unknown>();
+
+/** State that outlasts its component, so that nothing typed is lost by looking elsewhere. */
+export function useKept<T>(key: string, initial: T): [T, (next: T | ((now: T) => T)) => void] {
+  const [, render] = useState({});
+  const read = (): T => (kept.has(key) ? (kept.get(key) as T) : initial);
+  const write = (next: T | ((now: T) => T)): void => {
+    kept.set(key, next instanceof Function ? next(read()) : next);
+    render({});
+  };
+  return [read(), write];
+}
+
+/** Gives the focus to the view's resting place, before the control that has it goes. */
+export function restFocus(): void {
+  document.querySelector<HTMLElement>('[data-rest]')?.focus();
 }
 
 /** Something that a button sets off. */
-export function useAction(): { busy: boolean; error?: string; act(work: () => Promise<unknown>): void } {
+export function useAction(): { busy: boolean; error?: string; act(work: () => unknown): void } {
   const [state, setState] = useState<{ busy: boolean; error?: string }>({ busy: false });
-  const act = (work: () => Promise<unknown>): void => {
+  const act = (work: () => unknown): void => {
     setState({ busy: true });
-    work().then(
+    new Promise((resolve) => resolve(work())).then(
       () => setState({ busy: false }),
       (error) => setState({ busy: false, error: messageOf(error) }),
     );
@@ -123,7 +161,16 @@ export function uploadsOf(files: readonly File[]): Promise<Upload[]> {
 export function useRoute(): string[] {
   const [hash, setHash] = useState(location.hash);
   useEffect(() => addEventListener('hashchange', () => setHash(location.hash)), []);
-  return hash.slice(1).split('/').map(decodeURIComponent);
+  return hash.slice(1).split('/').map(decoded);
+}
+
+/** What somebody typed into the address may hold a `%` that is only itself. */
+function decoded(part: string): string {
+  try {
+    return decodeURIComponent(part);
+  } catch {
+    return part;
+  }
 }
 
 export function linkTo(...parts: readonly (string | number)[]): string {

@@ -1,8 +1,8 @@
 import { type JSX, render } from 'preact';
-import { useRef } from 'preact/hooks';
 import type { AppView } from '../protocol';
-import { ChatView, newSessionId } from './chat-view';
-import { ask, linkTo, useLoad, useRoute } from './client';
+import { ChatView } from './chat-view';
+import { linkTo, useAsk, useRoute } from './client';
+import { newSessionId } from './conversations';
 import { Badge, Problem } from './parts';
 import { RunsView } from './runs-view';
 import { ToolsView } from './tools-view';
@@ -11,12 +11,13 @@ import './parts.css';
 import './views.css';
 import './chat.css';
 
-function Page({ app }: { app: AppView }): JSX.Element {
+const APP_PAUSE_MS = 300;
+
+function Page({ app, error }: { app: AppView; error?: string }): JSX.Element {
   const [chosen, ...route] = useRoute();
   const tab = chosen || (app.agents.length ? 'chat' : 'tools');
-  const session = useRef(sessionStorage.getItem('session') ?? newSessionId());
-  if (tab === 'chat' && route[0]) session.current = route[0];
-  sessionStorage.setItem('session', session.current);
+  const sessionId = (tab === 'chat' && route[0]) || (sessionStorage.getItem('session') ?? newSessionId());
+  sessionStorage.setItem('session', sessionId);
   const tabs = { chat: 'Chat', runs: 'Runs', tools: 'Tools' };
   return (
     <>
@@ -31,15 +32,25 @@ function Page({ app }: { app: AppView }): JSX.Element {
           ))}
         </nav>
         {app.agents.some(({ model }) => model === 'scripted') && <Badge tone="warn">The model is scripted</Badge>}
+        <span role="status">
+          {!!app.version && !app.problem && (
+            <Badge key={app.version} tone="good passing">
+              Reloaded
+            </Badge>
+          )}
+        </span>
         <code class="name faint">{app.file}</code>
       </header>
+      <div class="banner">
+        <Problem error={error ?? (app.problem && `${app.problem}\nThe last version that loaded is still in use.`)} />
+      </div>
       <main>
         {tab === 'runs' ? (
-          <RunsView route={route} />
+          <RunsView app={app} route={route} />
         ) : tab === 'tools' ? (
-          <ToolsView route={route} />
+          <ToolsView app={app} route={route} />
         ) : (
-          <ChatView key={session.current} app={app} sessionId={session.current} />
+          <ChatView app={app} sessionId={sessionId} />
         )}
       </main>
     </>
@@ -47,8 +58,8 @@ function Page({ app }: { app: AppView }): JSX.Element {
 }
 
 function Root(): JSX.Element {
-  const { value, error } = useLoad(() => ask('app', {}), []);
-  return value ? <Page app={value} /> : <Problem error={error} />;
+  const { value, error } = useAsk('app', {}, { again: () => APP_PAUSE_MS });
+  return value ? <Page app={value} error={error} /> : <Problem error={error} />;
 }
 
 render(<Root />, document.body);

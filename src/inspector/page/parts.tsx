@@ -1,42 +1,63 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { FailureCause } from '../../core/events';
 import { jsonText } from '../json-text';
 import type { RunSummary } from '../protocol';
 import { visible } from '../visible';
+import type { Blame } from '../blame';
 
 const SHOWN_CHARS = 20_000;
-
-const CAUSES: Record<FailureCause, string> = {
-  model: "The model's choice, arguments or reply were at fault, or its call was refused.",
-  tool: 'The tool threw, timed out or was interrupted.',
-  result: 'The work was done, but its result could not be sent or saved.',
-};
+const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 
 export function Badge({ tone = 'plain', children }: { tone?: string; children: ComponentChildren }): JSX.Element {
   return <span class={`badge ${tone}`}>{children}</span>;
 }
 
-export function Failure({ cause }: { cause?: FailureCause }): JSX.Element | null {
-  return cause ? (
-    <span class="badge bad failure" title={CAUSES[cause]}>
-      {cause}
+export function BlameBadge({ blame }: { blame?: Blame }): JSX.Element | null {
+  return blame ? (
+    <span class={blame.isFailure ? 'badge bad failure' : 'badge plain'} title={blame.text}>
+      {blame.label}
     </span>
   ) : null;
 }
 
-export function Explanation({ cause }: { cause?: FailureCause }): JSX.Element | null {
-  return cause ? (
-    <p class="notice bad">
-      <Failure cause={cause} /> {CAUSES[cause]}
+export function Explanation({ blame }: { blame?: Blame }): JSX.Element | null {
+  return blame ? (
+    <p class={blame.isFailure ? 'notice bad' : 'notice'}>
+      <BlameBadge blame={blame} /> {blame.text}
     </p>
   ) : null;
 }
 
-export function Status({ run: { status, failure } }: { run: RunSummary }): JSX.Element {
-  if (failure === 'aborted' || failure === 'cancelled') return <Badge>stopped</Badge>;
-  const tones = { queued: 'plain', running: 'accent', paused: 'warn', done: 'good', failed: 'bad' };
+export function Status({ status }: Pick<RunSummary, 'status'>): JSX.Element {
+  const tones = { queued: 'plain', running: 'accent', waiting: 'warn', done: 'good', failed: 'bad', stopped: 'plain' };
   return <Badge tone={tones[status]}>{status}</Badge>;
+}
+
+/** Facts in a row, each laid out in its own direction. */
+export function Facts({ children }: { children: readonly (string | false | undefined)[] }): JSX.Element {
+  const facts = children.filter((fact) => typeof fact === 'string' && fact) as string[];
+  return <p class="faint">{facts.map((fact, index) => [index > 0 && ' · ', <bdi>{line(fact)}</bdi>])}</p>;
+}
+
+/** Those that are unknown are left out. */
+export function Figures({ of: figures }: { of: Record<string, ComponentChildren> }): JSX.Element {
+  const known = Object.entries(figures).filter(([, figure]) => figure !== undefined);
+  return (
+    <dl class="figures">
+      {known.map(([name, figure]) => (
+        <div>
+          <dt>{name}</dt>
+          <dd>{figure}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+/** JSON in which right-to-left strings keep their places, and do not carry the commas and numbers between them along. */
+export function isolated(code: string): ComponentChildren {
+  if (!RIGHT_TO_LEFT.test(code)) return code;
+  return code.split(/("(?:[^"\\\n]|\\.)*")/).map((piece, index) => (index % 2 ? <bdi>{piece}</bdi> : piece));
 }
 
 export function Problem({ error }: { error?: string }): JSX.Element | null {
@@ -69,9 +90,10 @@ export function Section({ title, children }: { title: string; children: Componen
 export function Block({ text, prose }: { text: string; prose?: boolean }): JSX.Element {
   const [isWhole, setWhole] = useState(false);
   const isCut = !isWhole && text.length > SHOWN_CHARS;
+  const shown = visible(isCut ? text.slice(0, SHOWN_CHARS) : text);
   return (
     <pre class={prose ? 'block prose' : 'block'}>
-      {text ? visible(isCut ? text.slice(0, SHOWN_CHARS) : text) : <span class="faint">(empty)</span>}
+      {text ? prose ? shown : isolated(shown) : <span class="faint">(empty)</span>}
       {isCut && (
         <button class="link" onClick={() => setWhole(true)}>
           Show all {number(text.length)} characters
@@ -124,6 +146,17 @@ const numbers = new Intl.NumberFormat('en');
 
 export function number(count: number): string {
   return numbers.format(count);
+}
+
+const times = new Intl.DateTimeFormat(undefined, {
+  month: 'short',
+  day: 'numeric',
+  hour: 'numeric',
+  minute: '2-digit',
+});
+
+export function Time({ at }: { at: number }): JSX.Element {
+  return <time>{times.format(at)}</time>;
 }
 
 export function duration(ms: number): string {

@@ -1,10 +1,14 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Item } from '../../core/items';
-import { Approval } from './approval';
-import { ask, type LiveRun, useAction, useLoad } from './client';
-import { Badge, Block, duration, Explanation, Json, line, number, Problem, Section } from './parts';
-import { isWaiting, type ModelStep, type Step, textOfItem, type ToolStep } from './timeline';
+import type { CacheBreak } from '../../app/cache-watch';
+import { type Item, textOf } from '../../core/items';
+import { dollars } from '../dollars';
+import { Artifacts } from './artifacts';
+import { type LiveRun, useAsk } from './client';
+import { Block, duration, Explanation, Facts, Figures, Json, line, number, Problem, Section } from './parts';
+import { titleOf } from './steps';
+import type { ModelStep, NoteStep, Step } from './timeline';
+import { ToolDetail } from './tool-detail';
 
 const SHOWN_ITEMS = 30;
 
@@ -13,59 +17,100 @@ interface Props<S> {
   readonly step: S;
 }
 
-export function titleOf(step: Step): string {
-  return step.kind === 'model' ? step.agent : step.kind === 'tool' ? line(step.name) : step.title;
-}
-
 function factsOf(step: Step): (string | undefined)[] {
   const took = step.end === undefined ? undefined : duration(step.end - step.start);
-  if (step.kind === 'model') return [`Turn ${step.turn}`, step.request?.model, took];
+  if (step.kind === 'model') return [`Turn ${step.turn}`, step.reply?.model ?? step.request?.model, took];
   return step.kind === 'tool' ? [`Called by ${step.agent}`, took] : [step.agent];
 }
 
-export function StepDetail({ live, step }: Props<Step>): JSX.Element {
+export function StepDetail({ live, step, cacheBreak }: Props<Step> & { cacheBreak?: CacheBreak }): JSX.Element {
   return (
     <>
       <header class="heading">
         <h2>{titleOf(step)}</h2>
-        <p class="faint">{factsOf(step).filter(Boolean).join(' · ')}</p>
+        <Facts>{factsOf(step)}</Facts>
       </header>
-      <Explanation cause={step.failure} />
+      <Explanation blame={step.blame} />
+      {cacheBreak && <CacheNotice {...cacheBreak} />}
       {step.kind === 'model' ? (
         <ModelDetail live={live} step={step} />
       ) : step.kind === 'tool' ? (
         <ToolDetail live={live} step={step} />
       ) : (
-        <>
-          {step.text && <Block prose text={step.text} />}
-          <Artifacts runId={live.run.runId} names={step.artifacts} />
-        </>
+        <NoteDetail live={live} step={step} />
+      )}
+    </>
+  );
+}
+
+function NoteDetail({ live, step: { kind, text, artifacts } }: Props<NoteStep>): JSX.Element {
+  const error = kind === 'failed' && live.errors[''];
+  return (
+    <>
+      {text && <Block prose text={text} />}
+      {error && (
+        <Section title="Stack and causes">
+          <Block text={error} />
+        </Section>
+      )}
+      {kind === 'failed' && !text && (
+        <p class="faint">The error went to the run's caller. Its message is stored only by a runner with debug on.</p>
+      )}
+      <Artifacts runId={live.run.runId} names={artifacts} />
+    </>
+  );
+}
+
+function CacheNotice({ instructions, tools, tokens, cost }: CacheBreak): JSX.Element {
+  const changes = tools && [...tools.added.map((name) => `+ ${name}`), ...tools.removed.map((name) => `− ${name}`)];
+  return (
+    <>
+      <p class="notice warn">
+        This request does not start as the last one did, so the provider cannot use its cache.{' '}
+        {tokens
+          ? `About ${number(tokens)} tokens were read anew${cost ? `, for ${dollars(cost)} more` : ''}.`
+          : 'Nothing was lost this time, but in a longer conversation it would be.'}
+      </p>
+      {instructions && (
+        <Section title="The instructions changed">
+          <Block text={`− ${instructions.before}\n+ ${instructions.after}`} />
+        </Section>
+      )}
+      {changes && (
+        <Section title="The tool list changed">
+          <Block text={changes.join('\n') || 'The same tools are in another order.'} />
+        </Section>
       )}
     </>
   );
 }
 
 function ModelDetail({ live, step: { request, reply, position, thread, end } }: Props<ModelStep>): JSX.Element {
-  const history = useLoad(() => ask('history', { runId: live.run.runId, position }), []);
-  const { inputTokens, cachedTokens, outputTokens, reasoningTokens } = reply?.usage ?? {};
-  const counts = { Input: inputTokens, Cached: cachedTokens, Output: outputTokens, Reasoning: reasoningTokens };
+  const draft = end === undefined ? live.drafts[thread] : undefined;
+  const reasoning = reply?.reasoning ?? draft?.reasoning;
   return (
     <>
       {reply && (
-        <dl class="figures">
-          {Object.entries(counts).map(([name, count]) => (
-            <div>
-              <dt>{name}</dt>
-              <dd>{number(count!)}</dd>
-            </div>
-          ))}
-        </dl>
+        <Figures
+          of={{
+            Input: number(reply.usage.inputTokens),
+            Cached: number(reply.usage.cachedTokens),
+            Output: number(reply.usage.outputTokens),
+            Reasoning: number(reply.usage.reasoningTokens),
+            Cost: dollars(reply.cost),
+          }}
+        />
+      )}
+      {reasoning && (
+        <Section title="Reasoning">
+          <Block prose text={reasoning} />
+        </Section>
       )}
       <Section title="Reply">
         {reply ? (
           <Message item={reply.item} />
         ) : (
-          <Block prose text={end === undefined ? (live.drafts[thread] ?? '…') : 'None was kept.'} />
+          <Block prose text={end === undefined ? draft?.text || draft?.calls || '…' : 'None was kept.'} />
         )}
         {reply?.hostedCalls?.map((call) => (
           <Json text={JSON.stringify(call)} />
@@ -87,20 +132,24 @@ function ModelDetail({ live, step: { request, reply, position, thread, end } }: 
           </p>
         </Section>
       )}
-      <Section title="Sent: history">
-        <Problem error={history.error} />
-        {history.value && <History items={history.value} />}
-      </Section>
+      {position >= 0 && (
+        <Section title="Sent: history">
+          <History runId={live.run.runId} position={position} />
+        </Section>
+      )}
     </>
   );
 }
 
-function History({ items }: { items: readonly Item[] }): JSX.Element {
-  const [from, setFrom] = useState(Math.max(0, items.length - SHOWN_ITEMS));
+function History(place: { runId: string; position: number }): JSX.Element {
+  const { value: items = [], error } = useAsk('history', place);
+  const [isWhole, setWhole] = useState(false);
+  const from = isWhole ? 0 : Math.max(0, items.length - SHOWN_ITEMS);
   return (
     <div class="history">
+      <Problem error={error} />
       {from > 0 && (
-        <button class="link" onClick={() => setFrom(0)}>
+        <button class="link" onClick={() => setWhole(true)}>
           Show {number(from)} earlier items
         </button>
       )}
@@ -113,7 +162,7 @@ function History({ items }: { items: readonly Item[] }): JSX.Element {
 
 function Message({ item }: { item: Item }): JSX.Element {
   const calls = (item.role === 'assistant' && item.calls) || [];
-  const text = textOfItem(item);
+  const text = textOf(item);
   return (
     <div class={`item ${item.role}`}>
       <span class="role">{item.role}</span>
@@ -121,104 +170,6 @@ function Message({ item }: { item: Item }): JSX.Element {
       {calls.map((call) => (
         <Block text={`${call.name} ${call.arguments}`} />
       ))}
-    </div>
-  );
-}
-
-export function ToolDetail({ live, step }: Props<ToolStep>): JSX.Element {
-  const { written, repaired, decision, result, callId } = step;
-  const { runId, status } = live.run;
-  const error = live.errors[callId];
-  return (
-    <>
-      {isWaiting(step) && status === 'paused' && <Approval runId={runId} step={step} />}
-      {decision && (
-        <p>
-          <Badge tone={decision.approved ? 'good' : 'warn'}>{decision.approved ? 'approved' : 'rejected'}</Badge>{' '}
-          {line(decision.reason ?? '')}
-        </p>
-      )}
-      <Section title={repaired ? 'Arguments as written' : 'Arguments'}>
-        <Json text={written} />
-      </Section>
-      {repaired && (
-        <Section title="Arguments after repair">
-          <Json text={repaired} />
-        </Section>
-      )}
-      {error && (
-        <Section title="Error, hidden from the model">
-          <Block text={error} />
-        </Section>
-      )}
-      {result && (
-        <Section title="What the model read">
-          <Json text={result.output} />
-        </Section>
-      )}
-      {result?.stateKeys && (
-        <Section title="State changes">
-          {result.stateKeys.map((key) => {
-            const value = result.stateValues?.[key];
-            return (
-              <div class="item">
-                <code>{line(key)}</code>
-                {value ? (
-                  <Json text={value} />
-                ) : (
-                  <p class="faint">{value === null ? 'Deleted.' : 'Changed. The value was not logged.'}</p>
-                )}
-              </div>
-            );
-          })}
-        </Section>
-      )}
-      <Artifacts runId={runId} names={[...(result?.artifacts ?? []), ...(result?.overflow ? [result.overflow] : [])]} />
-    </>
-  );
-}
-
-function Artifacts({ runId, names = [] }: { runId: string; names?: readonly string[] }): JSX.Element | null {
-  if (!names.length) return null;
-  return (
-    <Section title="Artifacts">
-      {[...new Set(names)].map((name) => (
-        <Artifact key={name} runId={runId} name={name} />
-      ))}
-    </Section>
-  );
-}
-
-function Artifact({ runId, name }: { runId: string; name: string }): JSX.Element {
-  const { error, act } = useAction();
-  const [opened, setOpened] = useState<{ facts: string; text?: string; url: string }>();
-  const open = async (): Promise<void> => {
-    const { version, mimeType, size, base64 } = await ask('artifact', { runId, name });
-    const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-    setOpened({
-      facts: `Newest version (${version}) · ${mimeType} · ${number(size)} bytes`,
-      text: bytes.includes(0) ? undefined : new TextDecoder().decode(bytes),
-      // Never its own type, under which a browser might run it.
-      url: URL.createObjectURL(new Blob([bytes], { type: 'application/octet-stream' })),
-    });
-  };
-  return (
-    <div class="item">
-      <p>
-        <code>{line(name)}</code>{' '}
-        {opened ? (
-          <a href={opened.url} download={name}>
-            Download
-          </a>
-        ) : (
-          <button class="link" onClick={() => act(open)}>
-            Open
-          </button>
-        )}
-      </p>
-      {opened && <p class="faint">{line(opened.facts)}</p>}
-      {opened?.text !== undefined && <Block text={opened.text} />}
-      <Problem error={error} />
     </div>
   );
 }

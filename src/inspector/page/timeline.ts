@@ -1,7 +1,9 @@
-import type { FailureCause, LoggedEvent, RunErrorCode } from '../../core/events';
-import { addUsage, type Item, NO_USAGE } from '../../core/items';
+import type { LoggedEvent } from '../../core/events';
+import { addUsage, NO_USAGE, textOf, type Usage } from '../../core/items';
+import type { Draft, PricedEvent } from '../protocol';
+import { type Blame, CALL_BLAME, CUT_REPLY, NO_REPLY, RUN_BLAME } from '../blame';
 
-type EventOf<Type> = Extract<LoggedEvent, { type: Type }>;
+type EventOf<Type> = Extract<PricedEvent, { type: Type }>;
 
 interface Span {
   /** The position, among the run's events, of the one that began the step. */
@@ -14,7 +16,7 @@ interface Span {
   start: number;
   /** Absent while the step is going on. */
   end?: number;
-  failure?: FailureCause;
+  blame?: Blame;
 }
 
 export interface ModelStep extends Span {
@@ -34,8 +36,10 @@ export interface ToolStep extends Span {
   started?: boolean;
   approval?: EventOf<'approval_requested'>;
   decision?: EventOf<'approval_decided'>;
+  question?: EventOf<'question_asked'>;
+  answer?: EventOf<'question_answered'>;
   result?: EventOf<'tool_finished'>;
-  /** A delegate's steps. */
+  /** A delegate's steps, or a script's calls. */
   readonly steps: Step[];
 }
 
@@ -48,24 +52,17 @@ export interface NoteStep extends Span {
 
 export type Step = ModelStep | ToolStep | NoteStep;
 
-/** The codes that are left out are decisions, or faults of the app around the tools. */
-const CAUSES: Partial<Record<RunErrorCode, FailureCause>> = {
-  model: 'model',
-  truncated: 'model',
-  refusal: 'model',
-  max_turns: 'model',
-  token_budget: 'model',
-  invalid_output: 'model',
-  store: 'result',
-};
-
 /** A run's events, folded into the steps that a person thinks in. */
 export class Timeline {
   readonly steps: Step[] = [];
   length = 0;
   usage = NO_USAGE;
+  /** In US dollars. Unknown if any request has no price. */
+  cost?: number;
   /** The time of the newest event, on the steps' clock. */
   duration = 0;
+  /** The agent that has the conversation. */
+  agent?: string;
   private origin?: number;
   private stoppedAt?: number;
   private turns = 0;
@@ -79,26 +76,45 @@ export class Timeline {
     return this.steps.flatMap(flatten);
   }
 
-  add(event: LoggedEvent): void {
+  /** The rows, and after them the replies that are under way with no request logged, as without `debug`. */
+  rowsWith(drafts: Readonly<Record<string, Draft>>): Step[] {
+    const unlogged = Object.entries(drafts).filter(([thread]) => !this.asking.has(thread));
+    const open = unlogged.map(([thread, { agent }], index): Step => {
+      const depth = (this.calls.get(thread)?.depth ?? -1) + 1;
+      return { kind: 'model', position: -1 - index, turn: this.turns + 1, agent, thread, depth, start: this.duration };
+    });
+    return [...this.rows, ...open];
+  }
+
+  add(event: PricedEvent): void {
     this.origin = (this.origin ?? event.at) + event.at - (this.stoppedAt ?? event.at);
     this.duration = Math.max(this.duration, event.at - this.origin);
-    const isStopped = event.type === 'run_paused' || event.type === 'run_failed' || event.type === 'approval_decided';
+    const isStopped = ['run_paused', 'run_failed', 'approval_decided', 'question_answered'].includes(event.type);
     this.stoppedAt = isStopped ? event.at : undefined;
-    if ('usage' in event) this.usage = event.type === 'run_failed' ? event.usage : addUsage(this.usage, event.usage);
+    if (event.type === 'run_failed') this.usage = event.usage;
+    else if ('usage' in event && event.usage?.requests) this.addBill(event.usage, event.cost);
+    if (!event.delegateCallId) this.agent = event.type === 'handoff' ? event.to : event.agent;
     if (event.type === 'model_requested' || event.type === 'model_replied') this.addTurn(event);
     else if ('callId' in event) this.addToCall(event);
     else this.addNote(event);
     this.length++;
   }
 
+  private addBill(usage: Usage, cost: number | undefined): void {
+    const before = this.usage.requests ? this.cost : 0;
+    this.cost = before === undefined || cost === undefined ? undefined : before + cost;
+    this.usage = addUsage(this.usage, usage);
+  }
+
   private addTurn(event: EventOf<'model_requested' | 'model_replied'>): void {
     const thread = event.delegateCallId ?? '';
     const request = event.type === 'model_requested' ? event : undefined;
-    if (request) this.abandon(thread, 'model');
+    if (request) this.abandon(thread);
     const step = this.asking.get(thread) ?? this.push<ModelStep>(event, { kind: 'model', turn: ++this.turns, request });
     if (event.type === 'model_requested') return void this.asking.set(thread, step);
     this.asking.delete(thread);
     step.reply = event;
+    step.blame = event.stopped && CUT_REPLY;
     step.end = this.duration;
     step.start = Math.max(0, step.end - event.ms);
     event.item.calls?.forEach((call, index) => {
@@ -109,7 +125,7 @@ export class Timeline {
   private addToCall(event: Extract<LoggedEvent, { callId: string }>): void {
     const { callId } = event;
     if ('toolName' in event && !this.calls.has(callId)) {
-      const written = this.written.get(callId) ?? '';
+      const written = this.written.get(callId) ?? ('arguments' in event ? String(event.arguments) : '');
       this.calls.set(
         callId,
         this.push<ToolStep>(event, { kind: 'tool', callId, name: event.toolName, written, steps: [] }),
@@ -118,11 +134,14 @@ export class Timeline {
     const step = this.calls.get(callId)!;
     if (event.type === 'approval_requested') step.approval = event;
     if (event.type === 'approval_decided') step.decision = event;
+    if (event.type === 'question_asked') step.question = event;
+    if (event.type === 'question_answered') step.answer = event;
     if (event.type === 'tool_started')
       Object.assign(step, { started: true, start: this.duration, repaired: event.repaired });
     if (event.type !== 'tool_finished') return;
-    this.abandon(callId, 'model');
-    Object.assign(step, { result: event, failure: event.failure, end: step.started ? this.duration : step.start });
+    this.abandon(callId);
+    const blame = event.failure && CALL_BLAME[event.reason ?? event.failure];
+    Object.assign(step, { result: event, blame, end: step.started ? this.duration : step.start });
   }
 
   private addNote(event: LoggedEvent): void {
@@ -130,33 +149,38 @@ export class Timeline {
       void this.push<NoteStep>(event, { kind, title, text, end: this.duration, ...more });
     switch (event.type) {
       case 'run_started':
-        return note('input', 'Input', event.input.map(textOfItem).join('\n'), { artifacts: event.files });
+        return note('input', 'Input', event.input.map(textOf).join('\n'), { artifacts: event.files });
       case 'handoff':
         return note('handoff', 'Handoff', `${event.agent} → ${event.to}`);
       case 'output_rejected':
-        return note('note', 'Answer rejected', event.feedback, { failure: 'model' });
+        return note('note', 'Answer rejected', event.feedback, { blame: RUN_BLAME.invalid_output });
+      case 'tools_found':
+        return note('note', 'Tools found', event.found.join(', '));
+      case 'reply_dropped':
+        return note(
+          'note',
+          'Reply dropped',
+          `${event.usage.totalTokens} tokens were paid for a reply that was not kept.`,
+        );
+      case 'summary_written':
+        return note('note', 'Summary written', `It took ${event.usage.totalTokens} tokens.`);
       case 'history_compacted':
         return note('note', 'History compacted', `The model now gets ${event.items.length} items.`);
       case 'run_finished':
         return note('answer', 'Answer', event.output);
       case 'run_failed': {
-        const failure = CAUSES[event.code];
-        this.abandon('', failure);
-        return note(
-          'failed',
-          ['aborted', 'cancelled'].includes(event.code) ? 'Stopped' : `Failed: ${event.code}`,
-          event.message ?? '',
-          {
-            failure,
-          },
-        );
+        const blame = RUN_BLAME[event.code];
+        this.abandon('');
+        return blame.isFailure
+          ? note('failed', 'Failed', event.message ?? '', { blame })
+          : note('note', 'Stopped', blame.text);
       }
     }
   }
 
-  /** Ends a request that will get no reply. */
-  private abandon(thread: string, failure: FailureCause | undefined): void {
-    Object.assign(this.asking.get(thread) ?? {}, { end: this.duration, failure });
+  /** Ends a request that will get no reply. What went wrong is counted once, at the step that tells of it. */
+  private abandon(thread: string): void {
+    Object.assign(this.asking.get(thread) ?? {}, { end: this.duration, blame: NO_REPLY });
     this.asking.delete(thread);
   }
 
@@ -176,11 +200,7 @@ export class Timeline {
   }
 }
 
-export function textOfItem({ content }: Item): string {
-  if (typeof content === 'string') return content;
-  return content.map((part) => (part.type === 'text' ? part.text : `[${part.type}]`)).join('\n');
-}
-
 export function isWaiting(step: Step): step is ToolStep {
-  return step.kind === 'tool' && step.approval !== undefined && !step.decision && !step.result;
+  if (step.kind !== 'tool' || step.result || step.decision?.approved === false) return false;
+  return step.question ? !step.answer : step.approval !== undefined && !step.decision;
 }

@@ -1,15 +1,15 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
 import { jsonText } from '../json-text';
-import type { ToolView } from '../protocol';
+import type { AppView, ToolView } from '../protocol';
 import { visible } from '../visible';
-import { ask, linkTo, useLoad } from './client';
+import { linkTo, useAsk, useKept } from './client';
+import { Links } from './lists';
 import { Badge, Block, Empty, number, Problem, Section } from './parts';
 import { TryForm } from './try-form';
 
-export function ToolsView({ route: [groupText, name] }: { route: readonly string[] }): JSX.Element {
-  const { value, error } = useLoad(() => ask('tools', {}), []);
-  const [filter, setFilter] = useState('');
+export function ToolsView({ app, route: [groupText, name] }: { app: AppView; route: readonly string[] }): JSX.Element {
+  const { value, error } = useAsk('tools', {}, { key: app.version });
+  const [filter, setFilter] = useKept('tools', '');
   if (!value)
     return (
       <div class="pane">
@@ -28,25 +28,28 @@ export function ToolsView({ route: [groupText, name] }: { route: readonly string
           type="search"
           aria-label="Filter tools"
           placeholder="Filter"
+          value={filter}
           onInput={(event) => setFilter(event.currentTarget.value)}
         />
-        {groups.map((group, index) => (
-          <div class="group">
-            <h3>
-              <span class="name">{group.name}</span>{' '}
-              <span title="Sent with each request">{number(group.tokens)} tok</span>
-            </h3>
-            {group.tools.filter(matches).map((one) => (
-              <a key={one.name} class="entry" href={linkTo('tools', index, one.name)} aria-current={one === tool}>
-                <code class="name">{one.name}</code>{' '}
-                <span class="figure">{one.deferred ? `(${one.tokens})` : one.tokens}</span>
-              </a>
-            ))}
-            {group.hosted.map((type) => (
-              <p class="entry faint">{type} (hosted)</p>
-            ))}
-          </div>
-        ))}
+        <Links class="entries">
+          {groups.map((group, index) => (
+            <div class="group">
+              <h3>
+                <span class="name">{group.name}</span>{' '}
+                <span title="Sent with each request">{number(group.tokens)} tok</span>
+              </h3>
+              {group.tools.filter(matches).map((one) => (
+                <a key={one.name} class="entry" href={linkTo('tools', index, one.name)} aria-current={one === tool}>
+                  <code class="name">{one.name}</code>{' '}
+                  <span class="figure">{one.deferred ? `(${one.tokens})` : one.tokens}</span>
+                </a>
+              ))}
+              {group.hosted.map((type) => (
+                <p class="entry faint">{type} (hosted)</p>
+              ))}
+            </div>
+          ))}
+        </Links>
       </nav>
       {tool ? (
         <ToolPanes key={`${position} ${tool.name}`} group={position} tool={tool} encoding={encoding} />

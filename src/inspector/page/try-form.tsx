@@ -1,132 +1,98 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
-import type { CallView, ToolView } from '../protocol';
-import { ask, uploadsOf, useAction } from './client';
-import { argumentsOf, type Field, fieldsOf } from './fields';
-import { Block, duration, Explanation, FilePicker, Json, Problem, Section } from './parts';
+import type { ToolView } from '../protocol';
+import { Content } from './artifacts';
+import { DIRECT_BLAME } from '../blame';
+import { ask, restFocus, uploadsOf, useAction, useAsk, useKept } from './client';
+import { useForm } from './form';
+import { Block, duration, Explanation, FilePicker, Json, line, Problem, Section } from './parts';
 
-export function TryForm({ group, tool: { name, parameters } }: { group: number; tool: ToolView }): JSX.Element {
-  const fields = fieldsOf(parameters);
-  const [values, setValues] = useState(new Map<string, string>());
-  const [raw, setRaw] = useState<string>();
-  const [files, setFiles] = useState<File[]>([]);
-  const [last, setLast] = useState<{ json: string; outcome: CallView }>();
+const POLL_MS = 40;
+
+export function TryForm({ group, tool }: { group: number; tool: ToolView }): JSX.Element {
+  const { name, origin, parameters } = tool;
+  const key = `${origin} ${name}`;
+  const form = useForm(key, parameters);
+  const [files, setFiles] = useKept<File[]>(`files ${key}`, []);
+  const [last, setLast] = useKept<{ json: string; callId: string } | undefined>(`call ${key}`, undefined);
   const { busy, error, act } = useAction();
-  const call = (json: string, approved?: string): void => {
-    setLast(undefined);
-    act(async () => {
-      const outcome = await ask('call', { group, name, arguments: json, approved, files: await uploadsOf(files) });
-      setLast({ json, outcome });
+  const call = async (json: string, approved?: string): Promise<void> => {
+    const { callId } = await ask('startCall', {
+      group,
+      name,
+      arguments: json,
+      approved,
+      files: await uploadsOf(files),
     });
+    setLast({ json, callId });
   };
   const submit = (event: Event): void => {
     event.preventDefault();
-    call(raw ?? argumentsOf(fields, values));
+    // A call that is at work would be out of reach once another took its place.
+    if (!busy && !(event.currentTarget as Element).querySelector('[aria-busy]')) act(() => call(form.read()));
   };
+  const decide = (approved?: string): void =>
+    approved === undefined ? setLast(undefined) : act(() => call(last!.json, approved));
   return (
     <form class="try" onSubmit={submit}>
-      {raw === undefined ? (
-        fields.map((field) => (
-          <Input
-            key={field.name}
-            field={field}
-            value={values.get(field.name) ?? ''}
-            onValue={(value) => setValues((old) => new Map(old).set(field.name, value))}
-          />
-        ))
-      ) : (
-        <textarea
-          class="code"
-          aria-label="Arguments as JSON"
-          value={raw}
-          onInput={(event) => setRaw(event.currentTarget.value)}
-        />
-      )}
+      {form.inputs}
       <div class="actions">
-        <button class="button primary" disabled={busy}>
+        <button class="button primary" data-rest>
           Run
         </button>
-        <button
-          type="button"
-          class="button quiet"
-          onClick={() => setRaw(raw === undefined ? argumentsOf(fields, values) : undefined)}
-        >
-          {raw === undefined ? 'Edit as JSON' : 'Back to the form'}
+        <button type="button" class="button quiet" onClick={() => act(form.toggle)}>
+          {form.isJson ? 'Back to the form' : 'Edit as JSON'}
         </button>
         <FilePicker files={files} onPick={setFiles} />
       </div>
       <Problem error={error} />
-      {last && (
-        <Result
-          outcome={last.outcome}
-          onApprove={() => call(last.json, last.outcome.awaiting)}
-          onReject={() => setLast(undefined)}
-        />
-      )}
+      {last && !busy && <Result key={last.callId} callId={last.callId} onDecide={decide} />}
     </form>
   );
 }
 
-function Input({ field, value, onValue }: { field: Field; value: string; onValue(value: string): void }): JSX.Element {
-  const { name, control, type, required, description, choices, placeholder } = field;
-  const shared = { name, value, onInput: (event: Event) => onValue((event.currentTarget as HTMLInputElement).value) };
-  return (
-    <label class="field">
-      <span>
-        <code>{name}</code>{' '}
-        <span class="faint">
-          {type}
-          {required ? '' : ', optional'}
-        </span>
-      </span>
-      {control === 'choice' ? (
-        <select {...shared}>
-          <option value="">{placeholder && `default: ${placeholder}`}</option>
-          {choices.map((choice) => (
-            <option value={choice}>{choice}</option>
-          ))}
-        </select>
-      ) : control === 'number' ? (
-        <input {...shared} inputMode="decimal" placeholder={placeholder} autocomplete="off" />
-      ) : (
-        <textarea {...shared} class={control === 'json' ? 'code' : ''} placeholder={placeholder} />
-      )}
-      {description && <span class="faint">{description}</span>}
-    </label>
+function Result({ callId, onDecide }: { callId: string; onDecide(approved?: string): void }): JSX.Element {
+  const { value, error: problem } = useAsk(
+    'call',
+    { callId },
+    { again: (now) => (now && !now.outcome ? POLL_MS : undefined) },
   );
-}
-
-function Result({
-  outcome,
-  onApprove,
-  onReject,
-}: {
-  outcome: CallView;
-  onApprove(): void;
-  onReject(): void;
-}): JSX.Element {
-  const { awaiting, failure, output, error, ms } = outcome;
+  const stopping = useAction();
+  const button = (label: string, onClick: () => void, style = 'button'): JSX.Element => (
+    <button type="button" class={style} onClick={() => (restFocus(), onClick())}>
+      {label}
+    </button>
+  );
+  if (problem) return <Problem error={problem} />;
+  if (!value?.outcome) {
+    return (
+      <div class="actions" aria-busy>
+        <span class="faint working">{line(value?.progress ?? 'The tool is at work')}</span>
+        {button('Stop', () => stopping.act(() => ask('stopCall', { callId })))}
+        <Problem error={stopping.error} />
+      </div>
+    );
+  }
+  const { awaiting, reason, output, error, ms, media } = value.outcome;
   if (awaiting !== undefined) {
     return (
       <div class="approval">
         <p>This call needs approval, and has not run.</p>
         <Json text={awaiting} />
         <div class="actions">
-          <button type="button" class="button primary" onClick={onApprove}>
-            Approve
-          </button>
-          <button type="button" class="button" onClick={onReject}>
-            Reject
-          </button>
+          {button('Approve', () => onDecide(awaiting), 'button primary')}
+          {button('Reject', () => onDecide())}
         </div>
       </div>
     );
   }
   return (
     <output>
-      <Explanation cause={failure} />
+      <Explanation blame={reason && DIRECT_BLAME[reason]} />
       <Section title={`What a model would read · ${duration(ms)}`}>
         <Json text={output} />
+        {media?.map((file) => (
+          <Content name={file.name} file={file} />
+        ))}
       </Section>
       {error && (
         <Section title="Error, hidden from a model">

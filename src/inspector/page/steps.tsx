@@ -1,0 +1,106 @@
+import type { JSX } from 'preact';
+import { useEffect } from 'preact/hooks';
+import type { PlacedBreak } from '../protocol';
+import { linkTo, type LiveRun } from './client';
+import { Links } from './lists';
+import { Badge, BlameBadge, duration, isolated, line, number } from './parts';
+import { isWaiting, type Step, type ToolStep } from './timeline';
+
+export interface StepsProps {
+  readonly live: LiveRun;
+  readonly rows: readonly Step[];
+  readonly selected?: Step;
+  readonly breaks: readonly PlacedBreak[];
+}
+
+export function titleOf(step: Step): string {
+  return step.kind === 'model' ? step.agent : step.kind === 'tool' ? line(step.name) : step.title;
+}
+
+export function Steps({ live, rows, selected, breaks }: StepsProps): JSX.Element {
+  useEffect(
+    () => void document.querySelector('.step[aria-current=true]')?.scrollIntoView({ block: 'nearest' }),
+    [selected],
+  );
+  const broken = new Set(breaks.map(({ position }) => position));
+  return (
+    <Links class="steps">
+      {rows.map((step) => (
+        <Row
+          key={step.position}
+          live={live}
+          step={step}
+          isCurrent={step === selected}
+          isBroken={broken.has(step.position)}
+        />
+      ))}
+    </Links>
+  );
+}
+
+function Row({
+  live,
+  step,
+  isCurrent,
+  isBroken,
+}: {
+  live: LiveRun;
+  step: Step;
+  isCurrent: boolean;
+  isBroken: boolean;
+}): JSX.Element {
+  const { kind, start, end, blame, depth } = step;
+  const whole = live.timeline.duration || 1;
+  const isTimed = kind === 'model' || kind === 'tool';
+  const isOpen = end === undefined && live.run.status === 'running';
+  const bar = { '--from': start / whole, '--size': ((end ?? whole) - start) / whole };
+  return (
+    <a
+      href={linkTo('runs', live.run.runId, step.position)}
+      aria-current={isCurrent}
+      data-rest={isCurrent || undefined}
+      class={`step ${kind}${blame?.isFailure ? ' failing' : ''}`}
+    >
+      <span class="label" style={{ '--depth': depth }}>
+        <span class="dot" />
+        <span class="title">{titleOf(step)}</span>
+        <Marks step={step} />
+        {isBroken && <Badge tone="warn">cache lost</Badge>}
+        <span class={kind === 'tool' ? 'name faint code' : 'name faint'}>{isolated(line(gistOf(step, live)))}</span>
+      </span>
+      <span class="figure tokens">
+        {kind === 'model' && step.reply && `${number(step.reply.usage.totalTokens)} tok`}
+      </span>
+      <span class="figure">{isTimed && end !== undefined && duration(end - start)}</span>
+      <span class="track">{isTimed && <span class={isOpen ? 'bar open' : 'bar'} style={bar} />}</span>
+    </a>
+  );
+}
+
+/** The first badge says how the step came out, and always has room. The rest give way. */
+export function Marks({ step }: { step: Step }): JSX.Element {
+  const { repaired, decision, answer, result }: Partial<ToolStep> = step.kind === 'tool' ? step : {};
+  return (
+    <>
+      <BlameBadge blame={step.blame} />
+      {isWaiting(step) && <Badge tone="warn">waiting</Badge>}
+      <span class="marks">
+        {decision?.approved && <Badge>{decision.edited ? 'edited' : 'approved'}</Badge>}
+        {answer && <Badge>answered</Badge>}
+        {result?.media && <Badge>media</Badge>}
+        {repaired && <Badge tone="warn">repaired</Badge>}
+        {result?.stateKeys && <Badge>state</Badge>}
+        {(result?.artifacts || result?.overflow) && <Badge>artifact</Badge>}
+      </span>
+    </>
+  );
+}
+
+function gistOf(step: Step, { drafts, progress }: LiveRun): string {
+  if (step.kind === 'tool') return (!step.result && progress[step.callId]) || step.written;
+  if (step.kind !== 'model') return step.text;
+  const draft = drafts[step.thread];
+  if (!step.reply) return step.end === undefined ? draft?.text || draft?.calls || draft?.reasoning || '…' : '';
+  const { content, calls = [] } = step.reply.item;
+  return content || (calls.length ? `calls ${calls.map(({ name }) => name).join(', ')}` : '');
+}

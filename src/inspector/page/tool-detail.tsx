@@ -1,0 +1,105 @@
+import type { JSX } from 'preact';
+import type { FailureReason } from '../../core/events';
+import { Artifacts, MediaList } from './artifacts';
+import type { LiveRun } from './client';
+import { Badge, Block, Json, line, Section } from './parts';
+import { isWaiting, type ToolStep } from './timeline';
+import { Details, Waiting } from './waiting';
+
+const WITH_HIDDEN_ERROR: readonly (FailureReason | undefined)[] = ['exception', 'unsendable', 'unsaved'];
+
+export function ToolDetail({ live, step }: { live: LiveRun; step: ToolStep }): JSX.Element {
+  const { written, repaired, decision, question, answer, result, callId } = step;
+  const code = step.name === 'runScript' ? codeIn(repaired ?? written) : undefined;
+  const { runId, status } = live.run;
+  const error = live.errors[callId];
+  return (
+    <>
+      {isWaiting(step) && status === 'waiting' && <Waiting runId={runId} step={step} />}
+      {decision && (
+        <p>
+          <Badge tone={decision.approved ? 'good' : 'warn'}>{decision.approved ? 'approved' : 'rejected'}</Badge>{' '}
+          {decision.by && <bdi>by {line(decision.by)}</bdi>} <bdi>{line(decision.reason ?? '')}</bdi>
+        </p>
+      )}
+      {code === undefined ? (
+        <Section title={repaired || decision?.edited ? 'Arguments as written' : 'Arguments'}>
+          <Json text={written} />
+        </Section>
+      ) : (
+        <Section title="Script">
+          <Block text={code} />
+        </Section>
+      )}
+      {decision?.edited && (
+        <Section title="Arguments as edited">
+          <Json text={decision.edited.written} />
+        </Section>
+      )}
+      {question && !isWaiting(step) && (
+        <Section title="Question">
+          <Details details={question.details} />
+          {answer && <Json text={JSON.stringify(answer.value)} />}
+        </Section>
+      )}
+      {repaired && (
+        <Section title="Arguments after repair">
+          <Json text={repaired} />
+        </Section>
+      )}
+      {error && (
+        <Section title="Error, hidden from the model">
+          <Block text={error} />
+        </Section>
+      )}
+      {!error && WITH_HIDDEN_ERROR.includes(result?.reason) && (
+        <Section title="Error, hidden from the model">
+          <p class="faint">
+            It is never stored. It went to onError in the process that made the call, which by default prints it with
+            the reference below.
+          </p>
+        </Section>
+      )}
+      {!result && live.progress[callId] && (
+        <Section title="Progress">
+          <Json text={live.progress[callId]} />
+        </Section>
+      )}
+      {result && (
+        <Section title="What the model read">
+          <Json text={result.output} />
+          <MediaList runId={runId} media={result.media} />
+        </Section>
+      )}
+      {result?.stateKeys && (
+        <Section title="State changes">
+          {result.stateKeys.map((key) => {
+            const value = result.stateValues?.[key];
+            return (
+              <div class="item">
+                <code>{line(key)}</code>
+                {value ? (
+                  <Json text={value} />
+                ) : (
+                  <p class="faint">{value === null ? 'Deleted.' : 'Changed. The value was not logged.'}</p>
+                )}
+              </div>
+            );
+          })}
+        </Section>
+      )}
+      <Artifacts
+        runId={runId}
+        names={[question?.artifacts, result?.artifacts, result?.overflow].flatMap((names) => names ?? [])}
+      />
+    </>
+  );
+}
+
+function codeIn(json: string): string | undefined {
+  try {
+    return (JSON.parse(json) as { code?: string }).code?.toString();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,118 @@
+import type { JSX } from 'preact';
+import type { OpenQuestion } from '../../core/events';
+import { jsonText } from '../json-text';
+import { visible } from '../visible';
+import { ask, restFocus, useAction, useKept } from './client';
+import { parse } from './fields';
+import { useForm } from './form';
+import { Json, Problem } from './parts';
+import type { ToolStep } from './timeline';
+
+/** What a paused run needs from a person for this call. */
+export function Waiting({ runId, step }: { runId: string; step: ToolStep }): JSX.Element {
+  return step.question ? <Question runId={runId} question={step.question} /> : <Approval runId={runId} step={step} />;
+}
+
+function Approval({ runId, step: { callId, name, approval } }: { runId: string; step: ToolStep }): JSX.Element {
+  const { busy, error, act } = useAction();
+  const [reason, setReason] = useKept(`reason ${callId}`, '');
+  const [edited, setEdited] = useKept<string | undefined>(`edit ${callId}`, undefined);
+  const decide = (decision: () => { approved: boolean; reason?: string; arguments?: unknown }): void => {
+    restFocus();
+    act(() => ask('decide', { runId, callId, ...decision() }));
+  };
+  const changed = (): unknown => (edited === undefined ? undefined : parse(edited, 'This is not valid JSON'));
+  return (
+    <div class="approval">
+      <p>
+        <code>{name}</code> needs approval for these arguments{' '}
+        <button
+          class="link"
+          onClick={() => setEdited(edited === undefined ? jsonText(approval!.arguments, { width: 0 }) : undefined)}
+        >
+          {edited === undefined ? 'Edit' : 'Discard the edit'}
+        </button>
+      </p>
+      {edited === undefined ? (
+        <Json text={JSON.stringify(approval!.arguments)} />
+      ) : (
+        <textarea
+          class="code"
+          aria-label="Arguments"
+          value={edited}
+          onInput={(event) => setEdited(event.currentTarget.value)}
+        />
+      )}
+      <div class="actions">
+        <button
+          class="button primary"
+          disabled={busy}
+          onClick={() => decide(() => ({ approved: true, arguments: changed() }))}
+        >
+          Approve
+        </button>
+        <button class="button" disabled={busy} onClick={() => decide(() => ({ approved: false, reason }))}>
+          Reject
+        </button>
+        <input
+          aria-label="Reason for a rejection"
+          placeholder="Reason, which the model reads"
+          value={reason}
+          onInput={(event) => setReason(event.currentTarget.value)}
+        />
+      </div>
+      <Problem error={error} />
+    </div>
+  );
+}
+
+function Question({ runId, question }: { runId: string; question: OpenQuestion }): JSX.Element {
+  const { callId, toolName, details, schema = {} } = question;
+  const { busy, error, act } = useAction();
+  // An answer that is no object is the one field of a form.
+  const isObject = 'properties' in schema;
+  const form = useForm(callId, isObject ? schema : { properties: { answer: schema }, required: ['answer'] });
+  const submit = (event: Event): void => {
+    event.preventDefault();
+    restFocus();
+    act(() => {
+      const given = parse(form.read(), 'This is not valid JSON') as { answer?: unknown };
+      return ask('answer', { runId, callId, value: isObject ? given : given.answer });
+    });
+  };
+  const dismiss = (): void => {
+    restFocus();
+    act(() => ask('decide', { runId, callId, approved: false }));
+  };
+  return (
+    <form class="approval" onSubmit={submit}>
+      <p>
+        <code>{toolName}</code> asks a question
+      </p>
+      <Details details={details} />
+      {form.inputs}
+      <div class="actions">
+        <button class="button primary" disabled={busy}>
+          Answer
+        </button>
+        <button type="button" class="button" disabled={busy} onClick={dismiss}>
+          Dismiss
+        </button>
+      </div>
+      <Problem error={error} />
+    </form>
+  );
+}
+
+/** What a tool gave to `ask`. By custom its `text` is for a person to read. */
+export function Details({ details }: { details: unknown }): JSX.Element | null {
+  if (details === undefined) return null;
+  const { text, ...rest } = (typeof details === 'string' ? { text: details } : Object(details)) as { text?: unknown };
+  if (typeof text !== 'string') return <Json text={JSON.stringify(details)} />;
+  return (
+    <>
+      <p class="description">{visible(text)}</p>
+      {Object.keys(rest).length > 0 && <Json text={JSON.stringify(rest)} />}
+    </>
+  );
+}

@@ -12,6 +12,8 @@ import type { App } from './app';
 
 export interface ListedTool {
   readonly definition: ToolDefinition;
+  /** As its toolset has it, which is the same for every agent. One with scripts adds to the description. */
+  readonly declared: ToolDefinition;
   /** What provides it. Absent for a tool that only a run can call. */
   readonly toolset?: object;
   /** It stays out of the request until the model finds it. */
@@ -34,7 +36,7 @@ export interface ListOptions {
 export async function toolGroupsOf(app: App, options?: ListOptions): Promise<ToolGroup[]> {
   const groups: ToolGroup[] = [];
   for (const agent of app.team) groups.push(await agentGroup(app, agent, options));
-  const taken = new Set(groups.flatMap(({ tools }) => tools.map(({ definition }) => definition)));
+  const taken = new Set(groups.flatMap(({ tools }) => tools.map(({ declared }) => declared)));
   const addRest = (name: string, all: readonly ListedTool[]): void => {
     const tools = all.filter(({ definition }) => !taken.has(definition));
     for (const { definition } of tools) taken.add(definition);
@@ -53,11 +55,13 @@ export async function agentGroup(app: App, agent: AgentDefinition, options?: Lis
     lists.map((list) => list.map(({ definition }) => definition)),
     maxTools,
   );
-  const toolsets = new Map(lists.flat().map(({ definition, toolset }) => [definition, toolset]));
-  const tools = [
-    ...catalog.eager.map((definition) => ({ definition, toolset: toolsets.get(definition) })),
-    ...catalog.deferred.map((definition) => ({ definition, toolset: toolsets.get(definition), deferred: true })),
-  ];
+  const own = new Map(lists.flat().map((tool) => [tool.definition.name, tool]));
+  const listed = (definition: ToolDefinition): ListedTool => ({
+    declared: definition,
+    ...own.get(definition.name),
+    definition,
+  });
+  const tools = [...catalog.eager.map(listed), ...catalog.deferred.map((one) => ({ ...listed(one), deferred: true }))];
   return { name: agent.name, agent, tools };
 }
 
@@ -67,12 +71,12 @@ export async function toolsIn(app: App, toolset: object, { offline }: ListOption
     list: (source) => (offline ? [] : (app.runner.services.sources.add(source), source.listTools())),
   };
   const [definitions] = await new Toolbox([toolset], supplier).list();
-  return definitions!.map((definition) => ({ definition, toolset }));
+  return definitions!.map((definition) => ({ definition, declared: definition, toolset }));
 }
 
 /** The one tool that can be called by this name: the model's, or `Class.method`. */
 export function findTool(groups: readonly ToolGroup[], name: string): ListedTool {
-  const all = [...new Map(groups.flatMap(({ tools }) => tools.map((tool) => [tool.definition, tool]))).values()];
+  const all = [...new Map(groups.flatMap(({ tools }) => tools.map((tool) => [tool.declared, tool]))).values()];
   const matches = all.filter(({ definition }) => definition.name === name || definition.origin === name);
   const callable = matches.filter(({ toolset }) => toolset);
   if (callable.length === 1) return callable[0]!;

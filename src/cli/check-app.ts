@@ -1,7 +1,8 @@
 import { relative } from 'node:path';
+import type { BaseAgent } from '../agent/agent';
 import type { AgentDefinition } from '../agent/definition';
 import { agentOf } from '../agent/definition';
-import { type Guardrail, isGuardrailClass } from '../agent/guardrail';
+import { isGuardrailClass } from '../agent/guardrail';
 import type { StampedClass } from '../compiler/extract';
 import { needsOf } from '../container/dependencies';
 import { lineage } from '../core/marks';
@@ -11,11 +12,15 @@ import { App, type Exports, optionsOf, reachedFrom } from '../app/app';
 import { agentGroup, type ListedTool, toolsIn, typeOf } from '../app/tools';
 import { checkFields } from '../run/active-agent';
 import type { RunnerOptions } from '../run/options';
+import { RunContext } from '../tool/context';
+import { directContext, withScope } from '../tool/direct';
 import { unwrap } from '../tool/function-tool';
 import type { Findings } from './findings';
-import { describeError } from './terminal';
+import { computesInstructions } from './snapshot';
+import { counted, describeError } from './terminal';
 
 const OFFLINE = { offline: true };
+const MAX_TOOL_TOKENS = 3_000;
 
 /** The checks that need the app's files to be loaded. Only agents that need nothing are built, and nothing is called. */
 export class AppCheck {
@@ -26,7 +31,7 @@ export class AppCheck {
   private readonly team = new Set<AgentDefinition>();
 
   constructor(
-    loaded: ReadonlyMap<string, Exports>,
+    private readonly loaded: ReadonlyMap<string, Exports>,
     private readonly findings: Findings,
   ) {
     const all = [...loaded].map(([file, exported]) => optionsOf(relative('.', file), exported));
@@ -54,7 +59,8 @@ export class AppCheck {
       await this.attempt(toolset, async () => this.checkTexts(toolset, await toolsIn(app, toolset, OFFLINE)));
       if (!bases.has(toolset as Class)) await this.checkProviders(toolset, [toolset]);
     }
-    for (const tool of app.tools) await this.attempt(tool, () => this.checkTexts(tool, [unwrap(tool)]));
+    for (const tool of app.tools)
+      await this.attempt(tool, () => this.checkTexts(tool, [{ declared: unwrap(tool).definition }]));
   }
 
   /** Says so if an agent or a toolset was out of reach of these checks. */
@@ -71,13 +77,32 @@ export class AppCheck {
     }
   }
 
+  /** What each `instructions()` method gives for the context of its agent's file, or else for the only one exported. */
+  async instructions(): Promise<Map<AgentDefinition, string>> {
+    const texts = new Map<AgentDefinition, string>();
+    const contexts = new Set([...this.loaded.values()].flatMap(({ context }) => (context ? [context] : [])));
+    for (const agent of [...this.team].filter(computesInstructions)) {
+      const { context = contexts.size === 1 ? [...contexts][0] : undefined } = this.loaded.get(
+        this.files.get(agent.type)!,
+      )!;
+      await this.attempt(agent.type, async () => {
+        const { environment } = directContext(await new App('', { context }).context(), { userId: 'local' });
+        const ctx = new RunContext(environment, { agent: agent.name });
+        const evaluate = async (build: (type: Class) => unknown): Promise<string> =>
+          ((await build(agent.type)) as BaseAgent).instructions(ctx);
+        texts.set(agent, await withScope(ctx, this.app.runner.services.injector, evaluate));
+      });
+    }
+    return texts;
+  }
+
   private classes(): Class[] {
     const used = [...this.team].flatMap(({ type, options }) => [type, ...(options.toolsets ?? [])]);
     return [...used, ...this.app.toolsets].map(typeOf);
   }
 
   private async checkAgent(agent: AgentDefinition): Promise<void> {
-    const { type, options, handoffs, delegates } = agent;
+    const { type, options, handoffs, delegates, hostedTools } = agent;
     await this.attempt(type, async () => {
       const { tools } = await agentGroup(this.app, agent, OFFLINE);
       this.checkTexts(
@@ -86,7 +111,11 @@ export class AppCheck {
       );
     });
     await this.attempt(type, () => needsOf(type).length || checkFields(agent, new (type as new () => object)()));
-    const guardrails = Object.values(options.guardrails ?? {}).flat() as Guardrail<never>[];
+    await this.attempt(
+      type,
+      () => hostedTools.length && this.app.runner.services.model(options.model).verify?.(hostedTools),
+    );
+    const guardrails = Object.values(agent.guardrails).flat();
     await this.checkProviders(type, [type, ...(options.toolsets ?? []), ...guardrails.filter(isGuardrailClass)]);
     for (const target of [
       ...handoffs.filter(({ hidden }) => !hidden),
@@ -104,13 +133,23 @@ export class AppCheck {
       if (typeof type === 'function') await this.attempt(subject, () => injector.verify?.(type as Class));
   }
 
-  /** For the tools whose source has not been read: functions, and built classes. */
-  private checkTexts(subject: object, tools: readonly ListedTool[]): void {
-    for (const { definition } of tools) {
+  private checkTexts(subject: object, tools: readonly Pick<ListedTool, 'declared'>[]): void {
+    for (const { declared: definition } of tools) {
+      this.checkSize(subject, definition);
+      // The build step has looked at the tools whose source it has read.
       if (definition.description || this.findings.isInSource(definition.origin.split('.')[0]!)) continue;
       const message = `${definition.origin} has no description. Give it one that tells the model when to use it.`;
       this.findings.add({ severity: 'warning', file: this.files.get(subject)!, message });
     }
+  }
+
+  private checkSize(subject: object, { origin, parameters }: ListedTool['declared']): void {
+    const schema = JSON.stringify(parameters);
+    if (schema.length <= MAX_TOOL_TOKENS) return;
+    const tokens = (require('../inspector/tokenizer') as typeof import('../inspector/tokenizer')).tokensIn(schema);
+    if (tokens <= MAX_TOOL_TOKENS) return;
+    const message = `${origin} has a schema of ${counted(tokens, 'token')}, which every request with it pays for. Take only the fields that it needs, as with Pick.`;
+    this.findings.locate('warning', message, '', this.files.get(subject)!);
   }
 
   private async attempt(subject: object, work: () => unknown): Promise<void> {

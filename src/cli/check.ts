@@ -4,7 +4,7 @@ import { readText } from '../compiler/files';
 import { formatProblem } from '../compiler/problem';
 import { ConfigError, messageOf } from '../core/errors';
 import { App, type Exports } from '../app/app';
-import { type ToolGroup, toolGroupsOf } from '../app/tools';
+import { toolGroupsOf } from '../app/tools';
 import { AppCheck } from './check-app';
 import { type Finding, Findings } from './findings';
 import { exportsOf, holdRuns, STARTS_A_RUN } from './open-app';
@@ -16,6 +16,7 @@ interface CheckFlags {
   readonly project?: string;
   readonly snapshot?: string;
   readonly update?: boolean;
+  readonly instructions?: boolean;
   readonly allowWarnings?: boolean;
   readonly json?: boolean;
 }
@@ -36,6 +37,7 @@ interface Report {
 
 export async function check(file: string | undefined, flags: CheckFlags): Promise<number> {
   if (flags.update && !flags.snapshot) throw new ConfigError('--update needs --snapshot, with the file to write.');
+  if (flags.instructions && !flags.snapshot) throw new ConfigError('--instructions needs --snapshot.');
   const sources = sourcesOf(file, flags.project);
   const findings = new Findings(sources.classes);
   sources.problems.forEach((problem) => findings.add(problem));
@@ -47,13 +49,15 @@ export async function check(file: string | undefined, flags: CheckFlags): Promis
   if (appCheck.app.isEmpty && !findings.list.length)
     throw new ConfigError(`${file ?? "The tsconfig's files"} export${file ? 's' : ''} no agent, toolset or tool.`);
 
+  const computed = flags.instructions && !findings.hasErrors ? await appCheck.instructions() : undefined;
   const groups = findings.hasErrors ? undefined : await toolGroupsOf(appCheck.app, { offline: true });
-  const snapshot = flags.snapshot === undefined ? undefined : settleSnapshot(flags.snapshot, groups, flags.update);
+  const current = groups && flags.snapshot !== undefined ? snapshotOf(groups, computed) : undefined;
+  const snapshot = flags.snapshot === undefined ? undefined : settleSnapshot(flags.snapshot, current, flags.update);
   const isClean = flags.allowWarnings ? !findings.hasErrors : !findings.list.length;
   const report: Report = {
     ok: isClean && snapshot?.status !== 'changed' && snapshot?.status !== 'missing',
     agents: groups?.filter(({ agent }) => agent).length,
-    tools: groups && new Set(groups.flatMap(({ tools }) => tools.map(({ definition }) => definition))).size,
+    tools: groups && new Set(groups.flatMap(({ tools }) => tools.map(({ declared }) => declared))).size,
     findings: findings.list,
     snapshot,
   };
@@ -92,18 +96,18 @@ function vetted(file: string, exported: Exports): Exports {
   }
 }
 
-function settleSnapshot(path: string, groups: readonly ToolGroup[] | undefined, update = false): SnapshotReport {
+function settleSnapshot(path: string, current: string | undefined, update = false): SnapshotReport {
   const stored = readText(path);
   if (existsSync(path) && !isSnapshot(stored ?? ''))
     throw new ConfigError(`${path} is not a snapshot. Give --snapshot the path of one, or of a new file.`);
-  if (!groups) return { path, status: 'skipped' };
+  if (current === undefined) return { path, status: 'skipped' };
   if (update) {
     mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, snapshotOf(groups));
+    writeFileSync(path, current);
     return { path, status: 'written' };
   }
   if (stored === undefined) return { path, status: 'missing' };
-  const diff = diffSnapshots(stored, snapshotOf(groups));
+  const diff = diffSnapshots(stored, current);
   return diff.length ? { path, status: 'changed', diff } : { path, status: 'same' };
 }
 

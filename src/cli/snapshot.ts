@@ -3,15 +3,22 @@ import { BaseAgent } from '../agent/agent';
 import type { AgentDefinition } from '../agent/definition';
 import { jsonText } from '../inspector/json-text';
 import type { ListedTool, ToolGroup } from '../app/tools';
+import { persistedFields } from '../state/persist';
 import { indented } from './terminal';
 
 const HEADER = 'What the models are told. Written by "toolhand check --update": change the source, not this file.\n\n';
 
-/** All static model-facing text and schemas, in sections. Only a section's heading starts with "#". */
-export function snapshotOf(groups: readonly ToolGroup[]): string {
+/**
+ * All static model-facing text and schemas, and the stored names, in sections. Only a heading starts with "#".
+ * @param computed What `instructions()` methods gave.
+ */
+export function snapshotOf(groups: readonly ToolGroup[], computed?: ReadonlyMap<AgentDefinition, string>): string {
   const texts = groups.map(({ name, agent, tools }) => {
     const owner = agent ? `Agent ${name}` : name;
-    return [...(agent ? agentSections(owner, agent) : []), ...tools.map((tool) => toolSection(owner, tool))].join('');
+    return [
+      ...(agent ? agentSections(owner, agent, computed?.get(agent)) : []),
+      ...tools.map((tool) => toolSection(owner, tool)),
+    ].join('');
   });
   return normalize(HEADER + texts.sort().join(''));
 }
@@ -20,11 +27,21 @@ export function isSnapshot(text: string): boolean {
   return normalize(text).startsWith(HEADER.trim());
 }
 
-function agentSections(owner: string, { type, options, output, hostedTools }: AgentDefinition): string[] {
-  const isComputed = (type.prototype as BaseAgent).instructions !== BaseAgent.prototype.instructions;
-  const instructions = [isComputed && '(The instructions() method decides them on each turn.)', options.instructions];
+export function computesInstructions({ type }: AgentDefinition): boolean {
+  return (type.prototype as BaseAgent).instructions !== BaseAgent.prototype.instructions;
+}
+
+function agentSections(owner: string, agent: AgentDefinition, computed: string | undefined): string[] {
+  const { options, output, hostedTools, contextClass } = agent;
+  const instructions =
+    computed === undefined
+      ? [computesInstructions(agent) && '(The instructions() method decides them on each turn.)', options.instructions]
+      : ['(As instructions() gives them for the exported context.)', computed];
+  // Not the fields' own names, which may change freely.
+  const stored = persistedFields({}, contextClass).map(({ key }) => key);
   return [
     section(`${owner}: instructions`, instructions.filter(Boolean).join('\n') || '(None.)'),
+    stored.length ? section(`${owner}: stored names`, stored.sort().join('\n')) : '',
     output ? section(`${owner}: output`, jsonText(output.request.schema)) : '',
     // Their options stay out, since those can hold credentials.
     hostedTools.length

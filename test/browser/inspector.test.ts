@@ -99,7 +99,7 @@ describe('the timeline', () => {
     await step('refund').click();
     await expectText(section('Arguments as written'), '"euros": "24"');
     await expectText(section('Arguments after repair'), '"euros": 24');
-    await expectText(section('State changes'), /user:refunds.*"euros": 24/);
+    await expectText(section('State changes'), /user:refunds.*"euros": 24/s);
     await button('Open').click();
     await section('Artifacts').getByText('A-1001: 24 euros, damaged').waitFor();
   });

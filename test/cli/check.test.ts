@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { project, run } from './command';
+import { DESK, project, run } from './command';
 
 const IMPORTS = "import { Agent, BaseAgent, Ctx, Persist, Runner, Tool, ToolContext, Toolset } from 'toolhand';";
 const source = (...lines: string[]) => [IMPORTS, ...lines].join('\n');
@@ -114,6 +114,35 @@ describe('toolhand check', () => {
     expect(stdout).toContain('# Agent Judge: instructions\n   Be fair.\n-  Be brief.\n+  Be kind.\n');
     expect(stdout).toMatch(/# Agent Judge: output\n[^#]*\+.*"mark"/);
     expect(stdout).toMatch(/tool seek \(new\)[^]*tool find \(removed\)/);
+  });
+
+  it('finds a huge schema, a hosted tool that the API lacks, and what an inherited guardrail needs', async () => {
+    const fields = Array.from({ length: 600 }, (_, index) => `field${index}: string;`).join(' ');
+    const app = [
+      "import { Agent, BaseAgent, Injectable, openai, Tool, Toolset } from 'toolhand';",
+      `@Toolset() export class Desk { /** File it. */ @Tool() file(form: { ${fields} }): void {} }`,
+      "const model = openai('small', { api: 'chat', apiKey: 'none' });",
+      "@Agent({ model, tools: [{ hosted: { type: 'web_search' } }] }) export class Finder extends BaseAgent {}",
+      'class Rules {} @Injectable() class Polite { constructor(readonly rules: Rules) {} check(): undefined {} }',
+      '@Agent({ guardrails: { input: [Polite] } }) class Base extends BaseAgent {}',
+      '@Agent({ guardrails: { input: [() => undefined] } }) export class Clerk extends Base {}',
+    ];
+    const { stdout } = await run(project({ 'app.ts': app.join('\n') }), ['check']);
+    expect(stdout).toMatch(/app.ts:2: warning: Desk.file has a schema of [\d,]+ tokens/);
+    expect(stdout).toMatch(/app.ts:4: error: .*web_search/);
+    expect(stdout).toMatch(/error: Polite needs Rules/);
+  });
+
+  it('snapshots stored names, and on request what instructions() gives', async () => {
+    const folder = project();
+    const snapshot = async (...flags: string[]) => {
+      expect((await run(folder, ['check', DESK, '--snapshot', 'prompts.txt', '--update', ...flags])).code).toBe(0);
+      return readFileSync(join(folder, 'prompts.txt'), 'utf8');
+    };
+    const plain = await snapshot();
+    expect(plain).toContain('# Agent Billing: stored names\n  user:refunds\n');
+    expect(plain).not.toContain('You help Sam.');
+    expect(await snapshot('--instructions')).toContain('\n  You help Sam. Billing does refunds.\n');
   });
 
   it('does not write a snapshot over another file', async () => {

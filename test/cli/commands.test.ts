@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { encode } from 'gpt-tokenizer/encoding/o200k_base';
 import { openai, Runner } from 'toolhand';
 import type { ToolsView } from '../../src/inspector/protocol';
-import { DESK, project, run } from './command';
+import { DESK, LAB, project, run } from './command';
 import { Billing, context, MARKUP, options } from './fixtures/desk';
 
 const folder = project({
@@ -89,6 +89,10 @@ describe('toolhand tools', () => {
 });
 
 describe('toolhand call', () => {
+  it('reaches a tool of an agent with scripts, and shows its progress', async () => {
+    expect(await run(project(), ['call', LAB, 'draw'])).toMatchObject({ code: 0, stderr: '… "mixing paint"\n' });
+  });
+
   it("builds the toolset with the file's providers", async () => {
     const stdout = '{"item":"teapot","euros":24,"status":"delivered"}\n';
     expect(await call('lookUpOrder', '{"orderId":"A-1001"}')).toEqual({ code: 0, stdout, stderr: '' });

@@ -87,7 +87,7 @@ function ToolPanes({ group, tool, encoding }: { group: number; tool: ToolView; e
         </Section>
       </div>
       <aside class="pane detail" aria-label="Schema">
-        <Section title="As the model gets it">
+        <Section title="As OpenAI's Responses API gets it">
           <Block text={jsonText(tool.wire, { width: 64 })} />
         </Section>
         <Section title="Schema that arguments are checked against">

@@ -8,7 +8,7 @@ import { openai } from './openai/openai';
 export interface AiSdkOptions {
   /** How often to try again after a failure that may pass, such as a rate limit. The default is 2. */
   readonly maxRetries?: number;
-  /** Whether to ask for prompt caching. By default it is on for Claude, also on Bedrock. `'1h'` keeps it for an hour. */
+  /** Whether to ask for prompt caching. It is on by default for Claude, but on Bedrock only if asked. `'1h'` keeps it for an hour. */
   readonly cache?: boolean | '1h';
 }
 

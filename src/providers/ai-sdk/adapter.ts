@@ -1,18 +1,194 @@
-import { ConfigError } from '../../core/errors';
-import type { AiSdkModel, Model, ModelReply } from '../../model/model';
+import { ConfigError, ModelError } from '../../core/errors';
+import { addUsage, type Echo, type Media, NO_USAGE, type Usage } from '../../core/items';
+import type { AiSdkModel, HostedTool, Model, ModelReply, ModelRequest } from '../../model/model';
+import { withRetries } from '../../model/retry';
 import type { AiSdkOptions } from '../choose';
+import { type Dialect, dialectOf } from './dialect';
+import { failureOf, judge, suspectOf } from './failure';
+import { replyParts } from './history';
+import { ReplyReader } from './reply';
+import { callOptions, ignoredSettings } from './request';
+import type { CallOptions, Ending, LanguageModel } from './spec';
 
+/** The provider stopped a long turn of its own tools, and goes on when it gets the reply back. */
+const PAUSED = /^(pause_turn|compaction)$/;
+const MAX_PAUSES = 10;
+
+/** The model wrote something that the provider could not make a call or an answer of. */
+const MALFORMED = /^(malformed_|schema_enforcement_failed$|unexpected_tool_call$)/i;
+const MAX_MALFORMED = 2;
+
+/** Some warnings quote the request, so there is no end to their number. */
+const MAX_WARNINGS = 20;
+
+/** A `Model` made of a language model of the AI SDK. */
 export class Adapter implements Model {
   readonly name: string;
+  // Private at run time too, so that logging a model shows none of its provider's settings.
+  readonly #model: LanguageModel;
+  #dialect: Dialect | undefined;
+  private readonly warned = new Set<string>();
+  /** What the provider would not take, and is left out from then on. */
+  private readonly refused = new WeakSet<Echo | Media>();
 
   constructor(
     model: AiSdkModel,
-    readonly options: AiSdkOptions,
+    private readonly options: AiSdkOptions,
   ) {
+    this.#model = model as LanguageModel;
     this.name = model.modelId;
   }
 
-  respond(): Promise<ModelReply> {
-    return Promise.reject(new ConfigError('The AI SDK adapter is not built yet.'));
+  get provider(): string {
+    return this.dialect.provider;
   }
+
+  get baseURL(): string | undefined {
+    const url = this.dialect.baseURL;
+    return url && url.origin + url.pathname;
+  }
+
+  /** Made on first use, since a provider may take its host from the environment. */
+  private get dialect(): Dialect {
+    return (this.#dialect ??= dialectOf(this.#model, this.options));
+  }
+
+  verify(hostedTools: readonly HostedTool[]): void {
+    const foreign = hostedTools.find(({ hosted }) => hosted.type !== 'provider' || typeof hosted.id !== 'string');
+    if (!foreign) return;
+    throw new ConfigError(
+      `${this.name} cannot run the hosted tool ${foreign.hosted.type}. Give one of its provider's, as in { hosted: { type: 'provider', id: 'anthropic.web_search_20250305' } }.`,
+    );
+  }
+
+  async respond(request: ModelRequest): Promise<ModelReply> {
+    request.signal.throwIfAborted();
+    for (const note of ignoredSettings(request.settings, this.dialect)) this.warn(note);
+    for (;;) {
+      const media = await this.load(request);
+      const attempts: ReplyReader[] = [];
+      try {
+        return await this.complete(request, callOptions(request, this.dialect, media, this.refused), attempts);
+      } catch (error) {
+        request.signal.throwIfAborted();
+        const failure = await failureOf(error, this.#model, this.dialect);
+        const suspect = attempts.some(({ shown }) => shown) || (failure as ModelError).contextTooLong ? undefined : suspectOf(error);
+        // Kept in the history, either would fail every later request of the session.
+        const suspects = suspect === 'media' ? [...media.keys()] : suspect ? this.echoesOf(request) : [];
+        if (!suspects.length) throw failure;
+        for (const each of suspects) this.refused.add(each);
+        this.warn(`Asking again without the ${suspect === 'media' ? 'media of results' : 'earlier reasoning'}. ${failure.message}`);
+      }
+    }
+  }
+
+  /** Makes as many requests as one reply takes. */
+  private async complete(request: ModelRequest, first: CallOptions, attempts: ReplyReader[]): Promise<ModelReply> {
+    const kept: ReplyReader[] = [];
+    let options = first;
+    let usage = NO_USAGE;
+    for (let malformed = 0; ; ) {
+      const reader = await this.send(request, options, attempts);
+      const { calls, ending } = reader;
+      const reason = ending!.finishReason.raw ?? '';
+      usage = addUsage(usage, usageOf(ending!));
+      if (MALFORMED.test(reason) && !calls.length) {
+        if (!reader.shown && malformed++ < MAX_MALFORMED) continue;
+        throw new ModelError(`the model's reply was malformed (${reason}).`);
+      }
+      kept.push(reader);
+      if (!PAUSED.test(reason) || calls.length) return this.replyOf(kept, usage);
+      if (kept.length > MAX_PAUSES) throw new ModelError(`the reply was not complete after ${MAX_PAUSES} pauses.`);
+      const content = replyParts(reader.echo, reader.text, []);
+      options = { ...options, prompt: [...options.prompt, { role: 'assistant', content }] };
+    }
+  }
+
+  /** One request, with its retries. Resolves only if the response came whole. */
+  private send(request: ModelRequest, options: CallOptions, attempts: ReplyReader[]): Promise<ReplyReader> {
+    const { toolName, strictEndings } = this.dialect;
+    const nameOf = (wire: string): string => request.tools.find(({ name }) => toolName(name) === wire)?.name ?? wire;
+    const attempt = async (): Promise<ReplyReader> => {
+      const reader = new ReplyReader(request, nameOf);
+      attempts.push(reader);
+      if (request.onText) await reader.stream((await this.#model.doStream(options)).stream, request.signal);
+      else reader.whole(await this.#model.doGenerate(options));
+      for (const { type, feature, details, message } of reader.warnings) {
+        this.warn(message ?? details ?? `${feature}: ${type}`);
+      }
+      const { unified = 'error', raw } = reader.ending?.finishReason ?? {};
+      if (raw || (unified === 'other' ? !request.onText && !strictEndings : unified !== 'error')) return reader;
+      throw Object.assign(new ModelError('the reply ended before it was complete.'), { isRetryable: true });
+    };
+    const retry = (error: unknown): ReturnType<typeof judge> => (attempts.at(-1)!.shown ? { retryable: false } : judge(error));
+    return withRetries(attempt, retry, request.signal, this.options.maxRetries);
+  }
+
+  private replyOf(readers: readonly ReplyReader[], usage: Usage): ModelReply {
+    const { calls, ending, identity } = readers.at(-1)!;
+    const echo = readers.flatMap((reader) => reader.echo);
+    const hostedCalls = readers.flatMap((reader) => reader.hostedCalls);
+    const citations = readers.flatMap((reader) => reader.citations);
+    const needed = echo.some((part) => part.providerOptions ?? (part.type !== 'call' && part.length === undefined));
+    return {
+      text: readers.map((reader) => reader.text).join(''),
+      calls,
+      ...finishOf(ending!, this.dialect),
+      usage,
+      id: identity.id,
+      model: identity.modelId || this.name,
+      provider: this.provider,
+      ...(needed && { echo: { source: this.dialect.source, data: echo } }),
+      ...(hostedCalls.length > 0 && { hostedCalls }),
+      ...(citations.length > 0 && { citations }),
+    };
+  }
+
+  /** The base64 of the media that this model can be shown. The rest stays a note in its result. */
+  private async load({ items, loadMedia }: ModelRequest): Promise<Map<Media, string>> {
+    const loaded = new Map<Media, string>();
+    for (const item of items) {
+      if (item.role !== 'tool' || !item.media) continue;
+      for (const media of item.media) {
+        const bytes = this.dialect.sees.test(media.mimeType) && !this.refused.has(media) && (await loadMedia?.(media));
+        if (bytes) loaded.set(media, Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('base64'));
+      }
+    }
+    return loaded;
+  }
+
+  private echoesOf({ items }: ModelRequest): Echo[] {
+    const echoes = items.flatMap((item) => (item.role === 'assistant' && item.echo) || []);
+    return echoes.filter((echo) => echo.source === this.dialect.source && !this.refused.has(echo));
+  }
+
+  private warn(message: string): void {
+    // History from another provider has no signatures, and Google's provider does the right thing about it.
+    if (this.warned.has(message) || this.warned.size >= MAX_WARNINGS || message.includes('skip_thought_signature')) return;
+    this.warned.add(message);
+    process.emitWarning(`${this.name}: ${message}`, 'ToolhandWarning');
+  }
+}
+
+function usageOf({ usage }: Ending): Partial<Usage> {
+  const { inputTokens: input, outputTokens: output } = usage ?? {};
+  return {
+    inputTokens: input?.total,
+    outputTokens: output?.total,
+    cachedTokens: input?.cacheRead,
+    cacheWriteTokens: input?.cacheWrite,
+    reasoningTokens: output?.reasoning,
+  };
+}
+
+function finishOf({ finishReason, providerMetadata }: Ending, dialect: Dialect): Pick<ModelReply, 'finish' | 'refusal'> {
+  const { unified, raw = '' } = finishReason;
+  if (raw === 'refusal') {
+    const details = providerMetadata?.anthropic?.stopDetails as { explanation?: string } | undefined;
+    return { finish: 'stop', refusal: details?.explanation || 'The model gave no reason.' };
+  }
+  if (unified === 'length' || raw === 'model_context_window_exceeded') return { finish: 'length' };
+  if (unified === 'error') throw new ModelError(`the reply ended with an error (${raw}).`);
+  const unknown = unified === 'other' && dialect.strictEndings && raw !== 'UNEXPECTED_TOOL_CALL';
+  return { finish: unified === 'content-filter' || unknown ? 'filter' : 'stop' };
 }

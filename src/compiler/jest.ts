@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { ConfigError } from '../core/errors';
@@ -6,6 +7,7 @@ import { transform } from './transform';
 
 const COMPILERS = ['ts-jest', '@swc/jest'];
 const STEPS = ['getCacheKey', 'getCacheKeyAsync', 'process', 'processAsync'] as const;
+const PACKAGE_FILE = /[\\/]node_modules[\\/].*\.m?js$/;
 
 interface JestOptions {
   readonly supportsStaticESM?: boolean;
@@ -26,15 +28,26 @@ interface JestTransformerOptions {
 function createTransformer({ compiler, ...options }: JestTransformerOptions = {}): Transformer {
   const inner = loadCompiler(compiler ? [compiler] : COMPILERS, options);
   const wrap =
-    (step: Step): Step =>
+    (name: (typeof STEPS)[number], step: Step): Step =>
     (source, file, jest) => {
+      if (PACKAGE_FILE.test(file)) return (name.startsWith('process') ? toCommonJs : keyOf)(source, file, jest);
       const tsconfig = typeof options.tsconfig === 'string' ? inRoot(options.tsconfig, jest.config.rootDir) : undefined;
       const stamped = transform(source, file, { format: jest.supportsStaticESM ? 'module' : 'commonjs', tsconfig });
       return step.call(inner, stamped, file, jest);
     };
-  const steps = STEPS.flatMap((name) => (inner[name] ? [[name, wrap(inner[name])] as const] : []));
+  const steps = STEPS.flatMap((name) => (inner[name] ? [[name, wrap(name, inner[name])] as const] : []));
   return { canInstrument: inner.canInstrument, ...Object.fromEntries(steps) };
 }
+
+/** Jest cannot `require` a package that is only an ES module, as the AI SDK's are. Node can. */
+const toCommonJs: Step = (source, _file, { supportsStaticESM }) => {
+  if (supportsStaticESM || !/^(import|export)\b/m.test(source)) return { code: source };
+  const { ts } = require('ts-morph') as typeof import('ts-morph');
+  const compilerOptions = { module: ts.ModuleKind.CommonJS, target: ts.ScriptTarget.ES2022 };
+  return { code: ts.transpileModule(source, { fileName: 'package.js', compilerOptions }).outputText };
+};
+
+const keyOf: Step = (source, file, { supportsStaticESM }) => hash('sha256', `${file} ${supportsStaticESM} ${source}`);
 
 function inRoot(path: string, rootDir: string): string {
   return resolve(rootDir, path.replace('<rootDir>', '.'));

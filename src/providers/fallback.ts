@@ -17,6 +17,10 @@ export class Fallback implements Model {
     return this.members[0]!.provider;
   }
 
+  get baseURL(): string | undefined {
+    return this.members[0]!.baseURL;
+  }
+
   get contextWindow(): number | undefined {
     return least(this.members.map((model) => model.contextWindow));
   }

@@ -19,6 +19,8 @@ interface Exchange {
     readonly contentType: string;
     /** Split after each blank line, so that a stream has one event per entry. */
     readonly body: readonly string[];
+    /** Set for a binary stream, as Bedrock's is. */
+    readonly encoding?: 'base64';
   };
 }
 
@@ -30,7 +32,7 @@ export interface RecordOptions {
 }
 
 export interface Recorder {
-  /** Give this to `openai()`. */
+  /** Give this to `openai()`, or to an AI SDK provider. */
   readonly fetch: typeof fetch;
   /** Waits for replies that are still arriving, then writes the file. */
   save(): Promise<void>;
@@ -42,7 +44,7 @@ export interface ReplayOptions extends Pick<RecordOptions, 'secrets'> {
 }
 
 export interface Replay {
-  /** Give this to `openai()`. It never uses the network. */
+  /** Give this to `openai()`, or to an AI SDK provider. It never uses the network. */
   readonly fetch: typeof fetch;
   /** The recorded requests that have not been made. */
   unused(): RecordedRequest[];
@@ -57,23 +59,23 @@ const SECRET_FIELD =
 /** Records a model's real traffic, streamed or not, to a JSON file with the keys stripped. */
 export function recordTraffic(file: string, options: RecordOptions = {}): Recorder {
   const secrets = new Set(options.secrets);
-  const pending: Promise<{ sent: Sent; response: Response; text: string }>[] = [];
+  const pending: Promise<{ sent: Sent; response: Response; bytes: Buffer }>[] = [];
   return {
     fetch: async (input, init) => {
       const sent = await readRequest(input, init, secrets);
       const response = await (options.fetch ?? fetch)(input, init);
       const copy = response.body && passThrough(response.body);
-      pending.push(Promise.resolve(copy?.text ?? '').then((text) => ({ sent, response, text })));
+      pending.push(Promise.resolve(copy?.bytes ?? Buffer.of()).then((bytes) => ({ sent, response, bytes })));
       return copy ? new Response(copy.stream, response) : response;
     },
     save: async () => {
       const seen = await Promise.all(pending);
-      for (const { text } of seen) addSecrets(text, secrets);
-      const exchanges = seen.map(({ sent, response: { status, headers }, text }): Exchange => {
-        const body = redact(text, secrets).split(/(?<=\n\r?\n)/);
+      for (const { bytes } of seen) addSecrets(bytes.toString(), secrets);
+      const exchanges = seen.map(({ sent, response: { status, headers }, bytes }): Exchange => {
+        const contentType = headers.get('content-type') ?? '';
         return {
           request: stripped(sent, secrets),
-          response: { status, contentType: headers.get('content-type') ?? '', body },
+          response: { status, contentType, ...bodyOf(bytes, contentType, secrets) },
         };
       });
       mkdirSync(dirname(file), { recursive: true });
@@ -103,7 +105,9 @@ export function replayTraffic(file: string, options: ReplayOptions = {}): Replay
       const message = `${mismatch(file, key, [...left][0]?.key)}\nIf the change is meant, record it again.`;
       failure ??= message;
       // The client would retry a thrown error and then report only that the connection failed.
-      return Response.json({ error: { message } }, { status: 400, headers: { 'x-should-retry': 'false' } });
+      // Each provider finds the message in a shape of its own.
+      const error = { message, type: 'invalid_request_error', code: 400, status: 'INVALID_ARGUMENT' };
+      return Response.json({ type: 'error', error, message }, { status: 400, headers: { 'x-should-retry': 'false' } });
     },
     unused: () => [...left].map(({ request }) => request),
     assertDone: () => {
@@ -113,13 +117,30 @@ export function replayTraffic(file: string, options: ReplayOptions = {}): Replay
   };
 }
 
-/** The runner replaces empty and repeated call ids with random ones, so those are compared by order of appearance. */
+function bodyOf(
+  bytes: Buffer,
+  contentType: string,
+  secrets: Set<string>,
+): Pick<Exchange['response'], 'body' | 'encoding'> {
+  const text = bytes.toString();
+  const clean = redact(text, secrets);
+  if (!contentType.includes('amazon.eventstream')) return { body: clean.split(/(?<=\n\r?\n)/) };
+  if (clean === text) return { body: [bytes.toString('base64')], encoding: 'base64' };
+  throw new ConfigError(
+    'A binary stream holds a secret, which its checksums keep from being stripped. Record it unstreamed.',
+  );
+}
+
+/** The runner and the AI SDK make up random ids for calls that lack one, so those are compared by order of appearance. */
 function numberIds(json: string): string {
   const numbers = new Map<string, number>();
-  return json.replace(/"call_[0-9a-f]{32}"/g, (id) => {
-    if (!numbers.has(id)) numbers.set(id, numbers.size + 1);
-    return `"call #${numbers.get(id)}"`;
-  });
+  return json.replace(
+    /"call_[0-9a-f]{32}"|(?<="(?:id|toolUseId|(?:tool_use|tool_call|call)_id)":)"[0-9A-Za-z]{16}"/g,
+    (id) => {
+      if (!numbers.has(id)) numbers.set(id, numbers.size + 1);
+      return `"call #${numbers.get(id)}"`;
+    },
+  );
 }
 
 type Sent = RecordedRequest & { readonly body: string };
@@ -152,8 +173,8 @@ function stripped({ method, path, body }: Sent, secrets: Set<string>): RecordedR
   }
 }
 
-/** Hands a body on as it arrives. `text` is as much as came before it ended, broke or was cancelled. */
-function passThrough(body: ReadableStream<Uint8Array>): { stream: ReadableStream<Uint8Array>; text: Promise<string> } {
+/** Hands a body on as it arrives. `bytes` is as much as came before it ended, broke or was cancelled. */
+function passThrough(body: ReadableStream<Uint8Array>): { stream: ReadableStream<Uint8Array>; bytes: Promise<Buffer> } {
   const chunks: Uint8Array[] = [];
   const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>(
     {
@@ -163,16 +184,16 @@ function passThrough(body: ReadableStream<Uint8Array>): { stream: ReadableStream
       },
     },
     undefined,
-    { highWaterMark: Infinity }, // So that `text` does not wait for a reader.
+    { highWaterMark: Infinity }, // So that `bytes` does not wait for a reader.
   );
-  const text = (): string => Buffer.concat(chunks).toString();
-  return { stream: readable, text: body.pipeTo(writable).then(text, text) };
+  const bytes = (): Buffer => Buffer.concat(chunks);
+  return { stream: readable, bytes: body.pipeTo(writable).then(bytes, bytes) };
 }
 
-function responseOf({ response: { status, contentType, body } }: Exchange, wasRetried: boolean): Response {
+function responseOf({ response: { status, contentType, body, encoding } }: Exchange, wasRetried: boolean): Response {
   const stream = new ReadableStream<Uint8Array>({
     start(controller): void {
-      for (const event of body) controller.enqueue(Buffer.from(event));
+      for (const event of body) controller.enqueue(Buffer.from(event, encoding));
       controller.close();
     },
   });

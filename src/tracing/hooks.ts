@@ -9,13 +9,15 @@ const REGISTRY = Symbol.for('opentelemetry.js.api.1');
 
 let api: Api | null | undefined;
 
-/** One run's hooks, inside those that trace it. Without a registered OpenTelemetry SDK nothing is added or loaded. */
+/** One run's hooks, with those that trace it. Without a registered OpenTelemetry SDK nothing is added or loaded. */
 export function withTracing(hooks: readonly Hooks[], { traceContent = false }: RunnerOptions): readonly Hooks[] {
   if (!(globalThis as { [REGISTRY]?: { trace?: unknown } })[REGISTRY]?.trace) return hooks;
   if (api === undefined) api = loadApi();
   if (!api) return hooks;
   const { RunTracer } = require('./run-tracer') as typeof import('./run-tracer');
-  return [new RunTracer(api, traceContent), ...hooks];
+  const tracer = new RunTracer(api, traceContent);
+  // A request is traced innermost, as it is really made: a hook may change its model, repeat it or answer it.
+  return [tracer, ...hooks, { aroundModel: (request, next, ctx) => tracer.traceRequest(request, next, ctx) }];
 }
 
 /** An SDK can be injected from outside the app, with a copy of the API that we cannot reach. Runs must still work. */

@@ -1,10 +1,14 @@
 import type { Attributes, Context, Span, Tracer } from '@opentelemetry/api';
+import { ModelError } from '../core/errors';
 import type { RunEvent } from '../core/events';
 import { addUsage, NO_USAGE, type ToolCall, type Usage } from '../core/items';
 import type { Model, ModelReply, ModelRequest } from '../model/model';
+import { toModel } from '../providers/choose';
+import { Fallback } from '../providers/fallback';
 import type { Hooks } from '../run/hooks';
 import { RunError } from '../run/result';
 import type { RunContext, ToolContext } from '../tool/context';
+import { identityOf, requestOf, usageOf } from './attributes';
 import { finishReason, inputMessages, outputMessages } from './messages';
 
 export type Api = typeof import('@opentelemetry/api');
@@ -31,7 +35,7 @@ interface Stretch extends Opened {
  */
 export class RunTracer implements Hooks {
   private readonly tracer: Tracer;
-  /** The latest stretch of each thread, by the call that delegated it. */
+  /** The latest stretch of each thread, by the call that delegated it. A script's thread has its caller's. */
   private readonly stretches = new Map<string | undefined, Stretch>();
   /** What the agents of each thread start in. */
   private readonly parents = new Map<string | undefined, Context>();
@@ -65,27 +69,42 @@ export class RunTracer implements Hooks {
     );
   }
 
-  aroundModel(
-    { model, settings, items, output }: ModelRequest & { readonly model: Model },
-    next: () => Promise<ModelReply>,
+  /** Each model that a fallback asks gets a span of its own. */
+  traceRequest(
+    request: ModelRequest & { readonly model: Model },
+    next: (changes?: { readonly model: Model }) => Promise<ModelReply>,
     ctx: RunContext,
+  ): Promise<ModelReply> {
+    const model = toModel(request.model);
+    if (!(model instanceof Fallback)) return this.chat(model, request, ctx, next);
+    const members = model.members.map((member): Model => ({
+      name: member.name,
+      provider: member.provider,
+      respond: (asked) => this.chat(member, asked, ctx, () => member.respond(asked)),
+    }));
+    return next({ model: new Fallback(members) });
+  }
+
+  private chat(
+    model: Model,
+    request: ModelRequest,
+    ctx: RunContext,
+    next: () => Promise<ModelReply>,
   ): Promise<ModelReply> {
     const stretch = this.stretches.get(threadOf(ctx))!;
     const opened = this.open('chat', model.name, stretch.inside, {
       ...identityOf(model, ctx),
-      'gen_ai.request.temperature': settings.temperature,
-      'gen_ai.request.top_p': settings.topP,
-      'gen_ai.request.max_tokens': settings.maxOutputTokens,
-      'gen_ai.output.type': output && 'json',
+      ...requestOf(model, request),
     });
     const { span } = opened;
-    this.record(span, 'gen_ai.input.messages', () => inputMessages(items));
+    this.record(span, 'gen_ai.input.messages', () => inputMessages(request.items));
     return this.within(opened, async () => {
       const reply = await next();
       stretch.usage = addUsage(stretch.usage, reply.usage);
       span.setAttributes({
         ...usageOf(reply.usage),
         'gen_ai.response.id': reply.id,
+        'gen_ai.response.model': reply.model,
         'gen_ai.response.finish_reasons': [finishReason(reply)],
       });
       this.record(span, 'gen_ai.output.messages', () => outputMessages(reply));
@@ -101,12 +120,13 @@ export class RunTracer implements Hooks {
   ): unknown {
     const stretch = this.stretches.get(threadOf(ctx))!;
     const call = { id: ctx.toolCallId, name: ctx.toolName, arguments: ctx.toolArguments };
-    const opened = this.openCall(stretch.running.get(ctx.call.host.parent?.record.callId ?? '') ?? stretch, call);
+    const opened = this.openCall(callerOf(stretch, callId, ctx.call.host.parent?.record.callId), call);
     opened.span.setAttribute('gen_ai.tool.description', description);
     // A call that another call makes is not logged.
     if (ctx.call.host.parent) return this.within(opened, next);
     stretch.running.set(callId, opened);
     this.parents.set(callId, opened.inside);
+    this.stretches.set(callId, stretch);
     return this.api.context.with(opened.inside, next);
   }
 
@@ -118,6 +138,11 @@ export class RunTracer implements Hooks {
       event.item.calls?.forEach((call, index) =>
         stretch.asked.set(event.callIds[index]!, { ...call, arguments: event.unparsed?.[index] ?? call.arguments }),
       );
+    } else if (event.type === 'script_called') {
+      stretch.asked.set(event.callId, { id: event.callId, name: event.toolName, arguments: event.arguments });
+    } else if (event.type === 'question_asked') {
+      stretch.span.addEvent('toolhand.question_asked', { 'gen_ai.tool.name': event.toolName });
+      this.release(stretch, event.callId)?.span.end();
     } else if (event.type === 'approval_requested') {
       stretch.span.addEvent('toolhand.approval_requested', { 'gen_ai.tool.name': event.toolName });
     } else if (event.type === 'tool_error') {
@@ -128,12 +153,17 @@ export class RunTracer implements Hooks {
   /** A call that was refused before it ran gets its span only now. */
   private endCall(stretch: Stretch, { callId, toolName, output, failure }: Finished): void {
     const { span } =
-      stretch.running.get(callId) ?? this.openCall(stretch, stretch.asked.get(callId) ?? { name: toolName });
-    stretch.running.delete(callId);
-    this.parents.delete(callId);
+      this.release(stretch, callId) ??
+      this.openCall(callerOf(stretch, callId), stretch.asked.get(callId) ?? { name: toolName });
     this.record(span, 'gen_ai.tool.call.result', () => output);
     if (failure) this.fail(span, failure);
     span.end();
+  }
+
+  private release({ running }: Stretch, callId: string): Opened | undefined {
+    const opened = running.get(callId);
+    for (const map of [running, this.parents, this.stretches]) map.delete(callId);
+    return opened;
   }
 
   private openCall(parent: Opened, call: Partial<ToolCall> & { readonly name: string }): Opened {
@@ -160,7 +190,7 @@ export class RunTracer implements Hooks {
     try {
       return await this.api.context.with(inside, work);
     } catch (error) {
-      this.fail(span, error instanceof RunError ? error.code : ((error as Error | undefined)?.name ?? '_OTHER'));
+      this.fail(span, errorType(error));
       throw error;
     } finally {
       span.end();
@@ -180,15 +210,12 @@ function threadOf({ thread }: RunContext): string | undefined {
   return thread.delegateCallId;
 }
 
-function identityOf({ name, provider = 'unknown' }: Model, { sessionId }: RunContext): Attributes {
-  return { 'gen_ai.provider.name': provider, 'gen_ai.request.model': name, 'gen_ai.conversation.id': sessionId };
+/** What a call nests under: the call that made it, the script whose id its own extends, or else its agent. */
+function callerOf(stretch: Stretch, callId: string, parentId = callId.slice(0, callId.lastIndexOf('.'))): Opened {
+  return stretch.running.get(parentId) ?? stretch;
 }
 
-function usageOf(usage: Partial<Usage> = {}): Attributes {
-  return {
-    'gen_ai.usage.input_tokens': usage.inputTokens,
-    'gen_ai.usage.output_tokens': usage.outputTokens,
-    'gen_ai.usage.cache_read.input_tokens': usage.cachedTokens || undefined,
-    'gen_ai.usage.reasoning.output_tokens': usage.reasoningTokens || undefined,
-  };
+function errorType(error: unknown): string {
+  if (error instanceof RunError) return error.code;
+  return String((error instanceof ModelError && error.status) || ((error as Error | undefined)?.name ?? '_OTHER'));
 }

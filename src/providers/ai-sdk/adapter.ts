@@ -1,10 +1,11 @@
 import { ConfigError, ModelError } from '../../core/errors';
-import { addUsage, type Echo, type Media, NO_USAGE, type Usage } from '../../core/items';
+import { addUsage, NO_USAGE, type Usage } from '../../core/items';
 import type { AiSdkModel, HostedTool, Model, ModelReply, ModelRequest } from '../../model/model';
 import { withRetries } from '../../model/retry';
 import type { AiSdkOptions } from '../choose';
+import { MediaView } from '../openai/media';
 import { type Dialect, dialectOf } from './dialect';
-import { failureOf, judge, suspectOf } from './failure';
+import { failureOf, judge } from './failure';
 import { replyParts } from './history';
 import { ReplyReader } from './reply';
 import { callOptions, ignoredSettings } from './request';
@@ -28,8 +29,7 @@ export class Adapter implements Model {
   readonly #model: LanguageModel;
   #dialect: Dialect | undefined;
   private readonly warned = new Set<string>();
-  /** What the provider would not take, and is left out from then on. */
-  private readonly refused = new WeakSet<Echo | Media>();
+  private view: MediaView | undefined;
 
   constructor(
     model: AiSdkModel,
@@ -64,31 +64,25 @@ export class Adapter implements Model {
   async respond(request: ModelRequest): Promise<ModelReply> {
     request.signal.throwIfAborted();
     for (const note of ignoredSettings(request.settings, this.dialect)) this.warn(note);
-    for (;;) {
-      const media = await this.load(request);
-      const attempts: ReplyReader[] = [];
-      try {
-        return await this.complete(request, callOptions(request, this.dialect, media, this.refused), attempts);
-      } catch (error) {
-        request.signal.throwIfAborted();
-        const failure = await failureOf(error, this.#model, this.dialect);
-        const suspect = attempts.some(({ shown }) => shown) || (failure as ModelError).contextTooLong ? undefined : suspectOf(error);
-        // Kept in the history, either would fail every later request of the session.
-        const suspects = suspect === 'media' ? [...media.keys()] : suspect ? this.echoesOf(request) : [];
-        if (!suspects.length) throw failure;
-        for (const each of suspects) this.refused.add(each);
-        this.warn(`Asking again without the ${suspect === 'media' ? 'media of results' : 'earlier reasoning'}. ${failure.message}`);
-      }
+    const { dialect } = this;
+    const view =
+      MediaView.isNeeded(request.items) && (this.view ??= new MediaView(dialect.sees, dialect.mediaInResults));
+    const { items } = view ? await view.show(request) : request;
+    try {
+      return await this.complete(request, callOptions({ ...request, items }, dialect));
+    } catch (error) {
+      request.signal.throwIfAborted();
+      throw await failureOf(error, this.#model, dialect);
     }
   }
 
   /** Makes as many requests as one reply takes. */
-  private async complete(request: ModelRequest, first: CallOptions, attempts: ReplyReader[]): Promise<ModelReply> {
+  private async complete(request: ModelRequest, first: CallOptions): Promise<ModelReply> {
     const kept: ReplyReader[] = [];
     let options = first;
     let usage = NO_USAGE;
-    for (let malformed = 0; ; ) {
-      const reader = await this.send(request, options, attempts);
+    for (let malformed = 0; ;) {
+      const reader = await this.send(request, options);
       const { calls, ending } = reader;
       const reason = ending!.finishReason.raw ?? '';
       usage = addUsage(usage, usageOf(ending!));
@@ -105,12 +99,12 @@ export class Adapter implements Model {
   }
 
   /** One request, with its retries. Resolves only if the response came whole. */
-  private send(request: ModelRequest, options: CallOptions, attempts: ReplyReader[]): Promise<ReplyReader> {
+  private send(request: ModelRequest, options: CallOptions): Promise<ReplyReader> {
     const { toolName, strictEndings } = this.dialect;
     const nameOf = (wire: string): string => request.tools.find(({ name }) => toolName(name) === wire)?.name ?? wire;
+    let reader: ReplyReader;
     const attempt = async (): Promise<ReplyReader> => {
-      const reader = new ReplyReader(request, nameOf);
-      attempts.push(reader);
+      reader = new ReplyReader(request, nameOf);
       if (request.onText) await reader.stream((await this.#model.doStream(options)).stream, request.signal);
       else reader.whole(await this.#model.doGenerate(options));
       for (const { type, feature, details, message } of reader.warnings) {
@@ -120,8 +114,12 @@ export class Adapter implements Model {
       if (raw || (unified === 'other' ? !request.onText && !strictEndings : unified !== 'error')) return reader;
       throw Object.assign(new ModelError('the reply ended before it was complete.'), { isRetryable: true });
     };
-    const retry = (error: unknown): ReturnType<typeof judge> => (attempts.at(-1)!.shown ? { retryable: false } : judge(error));
-    return withRetries(attempt, retry, request.signal, this.options.maxRetries);
+    return withRetries(
+      attempt,
+      (error) => (reader.shown ? { retryable: false } : judge(error)),
+      request.signal,
+      this.options.maxRetries,
+    );
   }
 
   private replyOf(readers: readonly ReplyReader[], usage: Usage): ModelReply {
@@ -144,27 +142,10 @@ export class Adapter implements Model {
     };
   }
 
-  /** The base64 of the media that this model can be shown. The rest stays a note in its result. */
-  private async load({ items, loadMedia }: ModelRequest): Promise<Map<Media, string>> {
-    const loaded = new Map<Media, string>();
-    for (const item of items) {
-      if (item.role !== 'tool' || !item.media) continue;
-      for (const media of item.media) {
-        const bytes = this.dialect.sees.test(media.mimeType) && !this.refused.has(media) && (await loadMedia?.(media));
-        if (bytes) loaded.set(media, Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('base64'));
-      }
-    }
-    return loaded;
-  }
-
-  private echoesOf({ items }: ModelRequest): Echo[] {
-    const echoes = items.flatMap((item) => (item.role === 'assistant' && item.echo) || []);
-    return echoes.filter((echo) => echo.source === this.dialect.source && !this.refused.has(echo));
-  }
-
   private warn(message: string): void {
     // History from another provider has no signatures, and Google's provider does the right thing about it.
-    if (this.warned.has(message) || this.warned.size >= MAX_WARNINGS || message.includes('skip_thought_signature')) return;
+    if (this.warned.has(message) || this.warned.size >= MAX_WARNINGS || message.includes('skip_thought_signature'))
+      return;
     this.warned.add(message);
     process.emitWarning(`${this.name}: ${message}`, 'ToolhandWarning');
   }
@@ -181,7 +162,10 @@ function usageOf({ usage }: Ending): Partial<Usage> {
   };
 }
 
-function finishOf({ finishReason, providerMetadata }: Ending, dialect: Dialect): Pick<ModelReply, 'finish' | 'refusal'> {
+function finishOf(
+  { finishReason, providerMetadata }: Ending,
+  dialect: Dialect,
+): Pick<ModelReply, 'finish' | 'refusal'> {
   const { unified, raw = '' } = finishReason;
   if (raw === 'refusal') {
     const details = providerMetadata?.anthropic?.stopDetails as { explanation?: string } | undefined;

@@ -25,7 +25,7 @@ export interface Dialect {
   readonly resultsAlone: boolean;
   /** Media can go inside a result. Other providers would send it as base64 text. */
   readonly mediaInResults: boolean;
-  /** The types of media that the model takes. */
+  /** Which of the usual types of media the model takes. */
   readonly sees: RegExp;
   /** A tool's name as the API takes it. */
   readonly toolName: (name: string) => string;
@@ -37,9 +37,6 @@ const PRICE_LIST_IDS: readonly (readonly [RegExp, string])[] = [
   [/^xai/, 'x-ai'],
   [/^togetherai/, 'together'],
 ];
-
-const COMMON_MEDIA = /^image\/(png|jpeg|gif|webp)$|^application\/pdf$/;
-const GEMINI_MEDIA = /^image\/(png|jpeg|webp|hei[cf])$|^application\/pdf$|^(audio|video)\//;
 
 export function dialectOf(model: LanguageModel, { cache }: AiSdkOptions): Dialect {
   const { provider, modelId } = model;
@@ -66,9 +63,10 @@ export function dialectOf(model: LanguageModel, { cache }: AiSdkOptions): Dialec
     joinsTools: !!cacheMark && provider === 'anthropic.messages' && /^claude-[a-z]+-(4-[5-9]|[5-9])\b/.test(modelId),
     bindsThinking: !converse && /claude-((opus|sonnet)-5[-.][56]|fable-5[-.][12])\b/.test(modelId),
     marksFailures: messages || (gemini && v4),
-    resultsAlone: /llama|[mx]i[sx]tral|(mini|magi|pix|code|dev)s?tral/i.test(modelId),
-    mediaInResults: messages || /^google|^gateway$|\.responses$/.test(provider) || (converse && (claude || modelId.includes('nova'))),
-    sees: gemini ? GEMINI_MEDIA : COMMON_MEDIA,
+    resultsAlone: /llama|[sx]tral/i.test(modelId),
+    mediaInResults:
+      messages || /^google|^gateway$|\.responses$/.test(provider) || (converse && (claude || modelId.includes('nova'))),
+    sees: gemini ? /^(?!image\/gif)/ : /^/,
     toolName: gemini ? (name) => (/^[a-z_]/i.test(name) ? name : `tool__${name}`) : (name) => name,
   };
 }
@@ -76,7 +74,9 @@ export function dialectOf(model: LanguageModel, { cache }: AiSdkOptions): Dialec
 function baseUrlOf({ config, modelId }: LanguageModel): URL | undefined {
   const given = config?.baseURL ?? config?.baseUrl ?? config?.url;
   try {
-    return new URL((typeof given === 'function' ? Reflect.apply(given, config, [{ path: '', modelId }]) : given) as string);
+    return new URL(
+      (typeof given === 'function' ? Reflect.apply(given, config, [{ path: '', modelId }]) : given) as string,
+    );
   } catch {
     return undefined; // A setting that is missing fails the request, in the provider's own words.
   }

@@ -1,4 +1,4 @@
-import { ConfigError, messageOf, type ToolhandError } from '../../core/errors';
+import { ConfigError, type ToolhandError } from '../../core/errors';
 import { modelError } from '../../model/failure';
 import type { Failure } from '../../model/retry';
 import { redact, secretsOf } from '../../model/secrets';
@@ -9,11 +9,12 @@ import type { LanguageModel } from './spec';
 interface ProviderError {
   readonly name?: string;
   readonly type?: string;
+  readonly code?: unknown;
   readonly statusCode?: number;
   readonly isRetryable?: boolean;
   readonly responseHeaders?: Record<string, string>;
   readonly responseBody?: string;
-  readonly cause?: ProviderError & { readonly code?: string };
+  readonly cause?: ProviderError;
   requestBodyValues?: unknown;
 }
 
@@ -38,20 +39,16 @@ export function judge(error: unknown): Failure {
   };
 }
 
-/** What in the history a refusal may be about, if the request can do without it. */
-export function suspectOf(error: unknown): 'echo' | 'media' | undefined {
-  const { name, statusCode = 0 } = fieldsOf(error);
-  if (name === 'AI_UnsupportedFunctionalityError') return 'media';
-  if (![400, 404, 413, 415, 422].includes(statusCode)) return undefined;
-  const message = messageOf(error);
-  if (/bound to a different|(thinking|thought).{0,40}signature|signature.{0,40}thinking/i.test(message)) return 'echo';
-  return statusCode === 413 || /image|vision|modal|media|mime|document|pdf|file/i.test(message) ? 'media' : undefined;
-}
-
 /** An error that names the model and its host, and holds neither a key nor the conversation. */
-export async function failureOf(error: unknown, model: LanguageModel, { baseURL, provider }: Dialect): Promise<ToolhandError> {
+export async function failureOf(
+  error: unknown,
+  model: LanguageModel,
+  { baseURL, provider }: Dialect,
+): Promise<ToolhandError> {
   const fields = fieldsOf(error);
-  const { name = '', statusCode: status, responseBody } = fields;
+  const { name = '', code, statusCode, responseBody } = fields;
+  // Content that cannot even be sent counts as refused, so that the runner goes on without it in later turns.
+  const status = name === 'AI_UnsupportedFunctionalityError' || code === 'ERR_INVALID_URL' ? 415 : statusCode;
   if (fields.requestBodyValues) fields.requestBodyValues = undefined;
   const secrets = secretsOf(baseURL ?? new URL('about:blank'), await headersOf(model));
   for (const [variable, value] of Object.entries(process.env)) if (KEY_VARIABLE.test(variable)) secrets.push(value!);
@@ -74,7 +71,9 @@ function hintFor(error: ProviderError): string | undefined {
 
 async function headersOf({ config }: LanguageModel): Promise<[string, unknown][]> {
   try {
-    const headers: unknown = await (typeof config?.headers === 'function' ? Reflect.apply(config.headers, config, []) : config?.headers);
+    const headers: unknown = await (typeof config?.headers === 'function'
+      ? Reflect.apply(config.headers, config, [])
+      : config?.headers);
     return Object.entries(headers ?? {});
   } catch {
     return []; // There is no key.

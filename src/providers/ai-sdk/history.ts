@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import type { AssistantItem, Echo, Item, Media, MessageItem, Part, ToolCall, ToolResultItem } from '../../core/items';
+import type { AssistantItem, Item, MessageItem, Part, ToolCall } from '../../core/items';
 import { memo } from '../../core/memo';
-import { inlineText } from '../openai/content';
+import type { ShownResult } from '../openai/api';
 import type { Dialect } from './dialect';
 import { say } from './prompts';
 import type { EchoPart } from './reply';
@@ -9,17 +9,6 @@ import type { Message, PromptPart, Turn } from './spec';
 
 /** The tool whose made-up calls bring others into Claude's history. */
 export const LOADER = 'toolhand_load_tools';
-
-export interface HistoryOptions {
-  /** The base64 of each piece of media that is to be shown. */
-  readonly media: ReadonlyMap<Media, string>;
-  /** Echoes that the provider would not take back. */
-  readonly refused: WeakSet<Echo>;
-  /** The tools that join before each item. */
-  readonly joins: ReadonlyMap<number, readonly string[]>;
-  /** Calls and results are written as text. */
-  readonly asText: boolean;
-}
 
 const text = (value: string): PromptPart => ({ type: 'text', text: value });
 const orEmpty = (value: string): string => (value.trim() ? value : say.empty);
@@ -35,9 +24,14 @@ export class History {
   /** The last turn of the request before this one. */
   private previousEnd: Turn | undefined;
 
+  /**
+   * @param asText Calls and results are written as text.
+   * @param joins The tools that join before each item.
+   */
   constructor(
     private readonly dialect: Dialect,
-    private readonly options: HistoryOptions,
+    private readonly asText: boolean,
+    private readonly joins?: ReadonlyMap<number, readonly string[]>,
   ) {}
 
   write(instructions: string, items: readonly Item[]): Message[] {
@@ -46,7 +40,8 @@ export class History {
       if (item.role === 'tool') return;
       this.join(index);
       if (item.role === 'assistant') this.reply(item, items.slice(index + 1, index + 1 + (item.calls?.length ?? 0)));
-      else if (item.role === 'system' && !this.turns.length && typeof item.content === 'string') system.push(item.content);
+      else if (item.role === 'system' && !this.turns.length && typeof item.content === 'string')
+        system.push(item.content);
       else this.add('user', this.userParts(item));
     });
     this.join(items.length);
@@ -75,12 +70,10 @@ export class History {
   }
 
   private userParts({ content }: MessageItem): PromptPart[] {
-    if (typeof content === 'string') return [text(orEmpty(content))];
-    const parts = content.map((part) => this.userPart(inlineText(part))).filter((part) => part.text?.trim() !== '');
-    return parts.length ? parts : [text(say.empty)];
+    return typeof content === 'string' ? [text(orEmpty(content))] : content.map((part) => this.part(part));
   }
 
-  private userPart(part: Part): PromptPart {
+  private part(part: Part): PromptPart {
     if (part.type === 'text') return text(part.text);
     const filename = part.type === 'file' ? part.name : undefined;
     const inline = /^data:([^,;]*)[^,]*;base64,/i.exec(part.url);
@@ -100,12 +93,12 @@ export class History {
   private reply(item: AssistantItem, following: readonly Item[]): void {
     const { content, calls = [], echo } = item;
     if (!content.trim() && !calls.length) return;
-    const { asText, refused } = this.options;
+    const { asText } = this;
     if (this.turns.at(-1)?.role !== 'assistant') this.previousEnd = this.turns.at(-1);
     const called = calls.map((call) =>
       asText ? text(say.called(call.name, call.arguments)) : this.call(call.id, call.name, inputOf(call)),
     );
-    const own = echo?.source === this.dialect.source && !asText && !refused.has(echo);
+    const own = echo?.source === this.dialect.source && !asText;
     this.add('assistant', replyParts(own ? (echo.data as EchoPart[]) : [], content, called));
 
     const results = new Map(following.flatMap((each) => (each.role === 'tool' ? [[each.callId, each] as const] : [])));
@@ -118,22 +111,22 @@ export class History {
   }
 
   /** Adds to `beside` what has to follow the results in a user's turn. */
-  private result({ content, failed, media = [] }: ToolResultItem, name: string, call: PromptPart, beside: PromptPart[]): void {
-    const { marksFailures, mediaInResults, v4 } = this.dialect;
-    const value = failed && !marksFailures && !/^error/i.test(content) ? say.failed(content) : orEmpty(content);
-    const inside: PromptPart[] = [];
-    if (this.options.asText) beside.push(text(say.returned(name, value)));
-    for (const piece of media) {
-      const data = this.options.media.get(piece);
-      if (data === undefined) continue;
-      const file = this.file(data, piece.mimeType, piece.name);
-      const v3 = piece.mimeType.startsWith('image/') ? 'image-data' : 'file-data';
-      if (!mediaInResults || failed || this.options.asText) beside.push(text(say.mediaOf(name)), file);
-      else inside.push(v4 ? file : { ...file, type: v3 });
-    }
-    if (this.options.asText) return;
-    const plain = { type: failed ? 'error-text' : 'text', value };
-    this.answer(call, inside.length ? { type: 'content', value: [text(value), ...inside] } : plain);
+  private result(
+    { content, failed, parts = [] }: ShownResult,
+    name: string,
+    call: PromptPart,
+    beside: PromptPart[],
+  ): void {
+    const said =
+      failed && !this.dialect.marksFailures && !/^error/i.test(content) ? say.failed(content) : orEmpty(content);
+    // Gemini before 3 makes a result of each text part, and wants exactly one.
+    const value = [said, ...parts.flatMap((part) => (part.type === 'text' ? part.text : []))].join('\n\n');
+    const files = parts.flatMap((part) => (part.type === 'text' ? [] : this.part(part)));
+    if (this.asText) return void beside.push(text(say.returned(name, value)), ...files);
+    if (failed) beside.push(...files);
+    if (failed || !files.length) return this.answer(call, { type: failed ? 'error-text' : 'text', value });
+    const v3 = (file: PromptPart): PromptPart => ({ ...file, type: file.filename ? 'file-data' : 'image-data' });
+    this.answer(call, { type: 'content', value: [text(value), ...(this.dialect.v4 ? files : files.map(v3))] });
   }
 
   private call(given: string, name: string, input: unknown): PromptPart {
@@ -151,7 +144,7 @@ export class History {
 
   /** Claude loads a deferred tool where a result refers to it. Such a result can hold nothing else, so it gets a call of its own. */
   private join(position: number): void {
-    const names = this.options.joins.get(position);
+    const names = this.joins?.get(position);
     if (!names) return;
     const call = this.call(`load_${position}`, LOADER, {});
     const value = names.map((toolName) => ({

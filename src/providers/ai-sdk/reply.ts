@@ -112,7 +112,10 @@ export class ReplyReader {
       case 'stream-start':
         return void (this.warnings = part.warnings ?? []);
       case 'response-metadata':
-        return void (this.identity = { id: part.id ?? this.identity.id, modelId: part.modelId ?? this.identity.modelId });
+        return void (this.identity = {
+          id: part.id ?? this.identity.id,
+          modelId: part.modelId ?? this.identity.modelId,
+        });
       case 'finish':
         return void (this.ending = part);
       case 'error':
@@ -194,6 +197,9 @@ function note(piece: Piece, { providerMetadata }: ReplyPart): void {
   for (const provider in providerMetadata) {
     const fields = Object.entries(providerMetadata[provider] ?? {}).filter(([, value]) => value != null);
     if (!fields.length) continue;
-    piece.metadata = { ...piece.metadata, [provider]: { ...piece.metadata?.[provider], ...Object.fromEntries(fields) } };
+    piece.metadata = {
+      ...piece.metadata,
+      [provider]: { ...piece.metadata?.[provider], ...Object.fromEntries(fields) },
+    };
   }
 }

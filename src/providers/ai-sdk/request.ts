@@ -1,4 +1,3 @@
-import type { Echo, Media } from '../../core/items';
 import { memo } from '../../core/memo';
 import type { HostedTool, ModelRequest, ModelSettings, ToolSpec } from '../../model/model';
 import { objectRoot } from '../../model/root-schema';
@@ -25,12 +24,7 @@ const LOADER_TOOL = {
 const schemaOf = memo(({ parameters }: ToolSpec) => objectRoot(parameters));
 
 /** The options of `doGenerate` and `doStream` for a request. */
-export function callOptions(
-  request: ModelRequest,
-  dialect: Dialect,
-  media: ReadonlyMap<Media, string>,
-  refused: WeakSet<Echo>,
-): CallOptions {
+export function callOptions(request: ModelRequest, dialect: Dialect): CallOptions {
   const { settings, output } = request;
   const { toolChoice = 'auto', reasoningEffort } = settings;
   const joins = dialect.joinsTools ? joinsOf(request) : undefined;
@@ -47,8 +41,11 @@ export function callOptions(
 
   // With no tools to send, Bedrock's provider would delete the calls and their results.
   const asText = dialect.converse && (!tools.length || toolChoice === 'none');
-  const history = new History(dialect, { media, refused, asText, joins: joins ?? new Map() });
-  const choice = typeof toolChoice === 'string' ? { type: toolChoice } : { type: 'tool', toolName: dialect.toolName(toolChoice.name) };
+  const history = new History(dialect, asText, joins);
+  const choice =
+    typeof toolChoice === 'string'
+      ? { type: toolChoice }
+      : { type: 'tool', toolName: dialect.toolName(toolChoice.name) };
   return {
     prompt: history.write(request.instructions, request.items),
     tools: tools.length ? tools : undefined,
@@ -65,7 +62,10 @@ export function callOptions(
 }
 
 /** What to tell the user about settings that the provider would ignore without a word. */
-export function ignoredSettings({ reasoningEffort, parallelToolCalls, extra = {} }: ModelSettings, dialect: Dialect): string[] {
+export function ignoredSettings(
+  { reasoningEffort, parallelToolCalls, extra = {} }: ModelSettings,
+  dialect: Dialect,
+): string[] {
   const notes = Object.keys(extra)
     .filter((key) => typeof extra[key] !== 'object' || Array.isArray(extra[key]))
     .map((key) => `extra.${key} is ignored. Put it under the provider's name, as in extra: { anthropic: { … } }.`);

@@ -52,11 +52,25 @@ interface Called {
 /** A part of a whole reply, or of a stream. */
 export type ReplyPart = { readonly providerMetadata?: ByProvider } & (
   | { readonly type: 'text' | 'reasoning'; readonly text: string }
-  | { readonly type: `${'text' | 'reasoning'}-${'start' | 'delta' | 'end'}`; readonly id: string; readonly delta?: string }
-  | { readonly type: 'tool-input-start'; readonly id: string; readonly toolName: string; readonly providerExecuted?: boolean }
+  | {
+      readonly type: `${'text' | 'reasoning'}-${'start' | 'delta' | 'end'}`;
+      readonly id: string;
+      readonly delta?: string;
+    }
+  | {
+      readonly type: 'tool-input-start';
+      readonly id: string;
+      readonly toolName: string;
+      readonly providerExecuted?: boolean;
+    }
   | { readonly type: 'tool-input-delta'; readonly id: string; readonly delta: string }
   | ({ readonly type: 'tool-call'; readonly input: string; readonly providerExecuted?: boolean } & Called)
-  | ({ readonly type: 'tool-result'; readonly result: unknown; readonly isError?: boolean; readonly preliminary?: boolean } & Called)
+  | ({
+      readonly type: 'tool-result';
+      readonly result: unknown;
+      readonly isError?: boolean;
+      readonly preliminary?: boolean;
+    } & Called)
   | { readonly type: 'source'; readonly url?: string; readonly title?: string }
   | { readonly type: 'custom'; readonly kind: string }
   | { readonly type: 'stream-start'; readonly warnings?: readonly Warning[] }
@@ -76,7 +90,12 @@ export interface LanguageModel {
   readonly provider: string;
   readonly modelId: string;
   /** Not in the specification, but most providers have it. It serves only to name the host and to redact keys. */
-  readonly config?: { readonly baseURL?: unknown; readonly baseUrl?: unknown; readonly url?: unknown; readonly headers?: unknown };
+  readonly config?: {
+    readonly baseURL?: unknown;
+    readonly baseUrl?: unknown;
+    readonly url?: unknown;
+    readonly headers?: unknown;
+  };
   doGenerate(options: CallOptions): PromiseLike<Generated>;
   doStream(options: CallOptions): PromiseLike<{ readonly stream: ReadableStream<ReplyPart> }>;
 }

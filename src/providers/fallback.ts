@@ -46,7 +46,12 @@ export class Fallback implements Model {
     for (const model of this.members) {
       try {
         const reply = await model.respond(asked);
-        return { ...reply, model: reply.model ?? model.name, provider: reply.provider ?? model.provider };
+        const answerer = {
+          asked: model.name,
+          model: reply.model ?? model.name,
+          provider: reply.provider ?? model.provider,
+        };
+        return { ...reply, ...answerer };
       } catch (error) {
         if (!(error instanceof ModelError) || error.contextTooLong || shown || request.signal.aborted) throw error;
         failures.push(error);

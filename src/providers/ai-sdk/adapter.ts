@@ -67,7 +67,7 @@ export class Adapter implements Model {
     const { dialect } = this;
     const view =
       MediaView.isNeeded(request.items) && (this.view ??= new MediaView(dialect.sees, dialect.mediaInResults));
-    const { items } = view ? await view.show(request) : request;
+    const items = view ? await view.show(request) : request.items;
     try {
       return await this.complete(request, callOptions({ ...request, items }, dialect));
     } catch (error) {

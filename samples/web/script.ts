@@ -22,7 +22,7 @@ function next(items: readonly Item[]): [text: string, call?: ToolCall] {
     return ['I am a script, and know three things: your spending, a cracked teapot and how returns work.'];
   }
   if (last.failed) return ['Very well, I have left the order as it is.'];
-  switch (items.findLast((item) => item.role === 'assistant')!.calls![0]!.name) {
+  switch (items.filter((item) => item.role === 'assistant').at(-1)!.calls![0]!.name) {
     case 'chartSpending':
       return ['You have spent 184 euros since January, and the most in May.'];
     case 'lookUpOrder':

@@ -4,6 +4,7 @@ import { digest, newId } from '../core/ids';
 import type { SessionRef } from '../log/names';
 
 import type { BaseRunner } from '../run/base-runner';
+import { FINAL_FAILURES } from '../run/continuation';
 import type { RunHandle } from '../run/handle';
 import type { RunOptions, UploadedFile } from '../run/options';
 import { GuardrailError, RunError } from '../run/result';
@@ -16,6 +17,8 @@ import type { Answer } from './stream';
 import { exchangeOf, messageIdOf, messageOf, showsFile, type Turn, turnsOf } from './turns';
 import { decode, MAX_FILES, named } from './uploads';
 import type { Policy } from './view';
+
+const NOT_WAITING = 'Nothing in this chat waits for that decision or answer.';
 
 /** What a request works with, once its user is known. */
 export interface Setting {
@@ -164,7 +167,7 @@ export class Chat {
     const run = await this.newest();
     const waiting = run?.status === 'paused' ? [...run.approvals, ...(run.questions ?? [])] : [];
     const fresh = replies.filter((reply) => waiting.some(({ callId }) => callId === reply.callId));
-    if (!run || !fresh.length) throw new Problem(409, 'Nothing in this chat waits for that decision or answer.');
+    if (!run || !fresh.length) throw new Problem(409, NOT_WAITING);
     for (const reply of fresh) this.check(reply, run);
 
     // The client has the answer at least as far as the pause at which it could first say all this.
@@ -211,8 +214,9 @@ export class Chat {
         await this.runner.resumeStart(agent, run.runId, { userId, context, approve, reject, answers: given }),
       );
     } catch (error) {
+      if (error instanceof RunError && FINAL_FAILURES.includes(error.code)) throw new Problem(409, NOT_WAITING);
       if (!(error instanceof DecisionError)) throw error;
-      if (error.code !== 'invalid') throw new Problem(409, 'This call has been decided already.');
+      if (error.code !== 'invalid') throw new Problem(409, NOT_WAITING);
       if (replies.some(({ answers = [] }) => reading + 1 < answers.length))
         return this.resume(run, replies, reading + 1);
       throw new Problem(422, error.message);

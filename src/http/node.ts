@@ -18,7 +18,7 @@ export async function serveNode(
     return void outgoing.writeHead(400).end('The method or the address is not valid.');
   }
   const { status, headers, body } = await handle(request);
-  // The rest of a body that was refused would be taken for the next request.
+  // A connection serves no further request until the rest of a refused body has been read.
   if (!incoming.complete) incoming.resume();
   outgoing.writeHead(status, Object.fromEntries(headers));
   if (!body) return void outgoing.end();

@@ -35,13 +35,15 @@ export function streamOf(answer: Answer, encoder: Encoder, policy: Policy, repor
 
   const left = new AbortController();
   const events = answer.follow?.(left.signal)[Symbol.asyncIterator]();
-  let timer: NodeJS.Timeout;
+  let timer: NodeJS.Timeout | undefined;
+  const rest = (): void => (timer = void clearInterval(timer));
   const body = new ReadableStream<Uint8Array>({
-    start(controller) {
-      const keepAlive = (): unknown => controller.desiredSize! > 0 && controller.enqueue(Buffer.from(':\n\n'));
-      timer = setInterval(keepAlive, KEEP_ALIVE_MS).unref();
-    },
     async pull(controller) {
+      // It rests while the client is not reading, so that it holds on to no abandoned response.
+      timer ??= setInterval(
+        () => (controller.desiredSize! > 0 ? controller.enqueue(Buffer.from(':\n\n')) : rest()),
+        KEEP_ALIVE_MS,
+      ).unref();
       let isOver = false;
       try {
         while (!pending && !isOver) {
@@ -64,7 +66,7 @@ export function streamOf(answer: Answer, encoder: Encoder, policy: Policy, repor
     cancel: () => leave(),
   });
   function leave(): void {
-    clearInterval(timer);
+    rest();
     left.abort(null);
     events?.return?.().catch(() => {});
   }

@@ -138,6 +138,15 @@ describe.each([
     expect(app.wire.received).not.toContain('SECRET');
   });
 
+  test('a call inside a script is shown and approved, and the script is not', async () => {
+    const app = desk([call('runScript', { code: 'await tools.refund({ euros: 7 }); return "SECRET";' }), 'Paid.']);
+    const chat = app.chat(sdk);
+    await chat.sendMessage({ text: 'Refund' });
+    await chat.decide(true);
+    expect([paid, statesOf(chat)]).toEqual([[7], ['runScript output-available', 'refund output-available']]);
+    expect(app.wire.received).not.toContain('SECRET');
+  });
+
   test('by default a call waits for someone else', async () => {
     const app = desk([call('refund', { euros: 50 }), 'Paid.']);
     const chat = app.chat(sdk, { user: 'customer' });

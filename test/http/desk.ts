@@ -75,6 +75,7 @@ class Billing extends BaseAgent {}
 @Agent({
   toolsets: [DeskTools],
   delegates: () => [Billing],
+  scripts: true,
   guardrails: { input: [({ text }) => (text.includes('forbidden') ? { block: 'SECRET rule' } : undefined)] },
 })
 export class Desk extends BaseAgent {}

@@ -152,6 +152,25 @@ test('two copies of a request, or of a decision, act once', async () => {
   expect(paid).toEqual([1]);
 });
 
+test('a decision that races with a stop, or nests without end, is refused cleanly', async () => {
+  const app = desk([call('pickSize', { item: 'cup' })]);
+  await (await app.send('POST', '', post('A cup'))).text();
+  const [{ callId, runId }] = (await app.runner.runs.questions()) as unknown as [{ callId: string; runId: string }];
+  const parts = [{ state: 'output-available', toolCallId: callId, output: 'S' }];
+  const body = JSON.stringify({ id: 'c1', messages: [{ role: 'assistant', parts }] });
+  const status = async (body: string) =>
+    (await app.handler(new Request(API, { method: 'POST', headers, body }))).status;
+  expect(await status(body.replace('"S"', '['.repeat(50_000) + ']'.repeat(50_000)))).toBe(422);
+
+  const { events } = app.runner.sessions;
+  jest.spyOn(app.runner.sessions, 'events').mockImplementationOnce(async (session) => {
+    await app.runner.runs.cancel(runId);
+    return events.call(app.runner.sessions, session);
+  });
+  expect(await status(body)).toBe(409);
+  expect(app.errors).toEqual([]);
+});
+
 test("a history shows neither the app's system messages nor a summary", async () => {
   const app = desk(
     [],

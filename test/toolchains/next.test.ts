@@ -90,7 +90,7 @@ beforeAll(() => {
 }, 600_000);
 
 beforeEach(() => {
-  write(root, units(`'kg' | 'g'`));
+  write(root, { 'tsconfig.json': app['tsconfig.json']!, ...units(`'kg' | 'g'`) });
   rmSync(join(root, '.next'), { recursive: true, force: true });
 });
 afterEach(() => Promise.all(servers.splice(0).map((server) => server.kill() && once(server, 'exit'))));
@@ -125,9 +125,14 @@ async function order(api: string) {
 }
 
 test('the app has no optional peer', () => {
-  for (const name of ['pg', 'class-validator', '@opentelemetry/api', '@nestjs/core'])
+  for (const name of ['pg', '@temporalio/client', '@opentelemetry/api', '@nestjs/core'])
     expect(existsSync(join(root, 'node_modules', name))).toBe(false);
 });
+
+test('without experimentalDecorators, the build says so', () => {
+  write(root, { 'tsconfig.json': { compilerOptions: { paths: { '@/*': ['./*'] } } } });
+  expect(() => run(process.execPath, [next, 'build'])).toThrow('needs "experimentalDecorators": true');
+}, 300_000);
 
 describe.each(['--turbopack', '--webpack'])('%s', (bundler) => {
   test('next build gives a route that chats, and a second build sees an edit two imports away', async () => {

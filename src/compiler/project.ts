@@ -26,6 +26,7 @@ export class Project {
   private readonly resolutions: ts.ModuleResolutionCache;
   private readonly host = this.createHost();
   private hasGlobals = false;
+  private hasLibraries = false;
   private requests = 0;
   private current?: ts.Program;
 
@@ -37,7 +38,11 @@ export class Project {
   }
 
   get program(): ts.Program {
-    const options = this.hasGlobals ? this.options : { ...this.options, lib: ['lib.es2024.d.ts'], types: [] };
+    const options = {
+      ...this.options,
+      ...(!this.hasLibraries && { lib: ['lib.es2024.d.ts'] }),
+      ...(!this.hasGlobals && { types: [] }),
+    };
     return (this.current ??= ts.createProgram([...this.roots], options, this.host));
   }
 
@@ -74,12 +79,13 @@ export class Project {
       .map(({ fileName }) => fileName);
   }
 
-  /** Takes in the skipped packages among these module names, or else the globals. False if nothing is left to add. */
+  /** Takes in the skipped packages among these module names, or else the globals, or else the DOM. False if nothing is left to add. */
   widen(missing: readonly string[]): boolean {
     const packages = missing.filter((name) => this.skipped.has(name) && !this.wanted.has(name));
-    if (packages.length === 0 && (missing.length === 0 || this.hasGlobals)) return false;
+    if (packages.length === 0 && (missing.length === 0 || this.hasLibraries)) return false;
     for (const name of packages) this.wanted.add(name);
-    if (packages.length === 0) {
+    if (packages.length === 0 && this.hasGlobals) this.hasLibraries = true;
+    else if (packages.length === 0) {
       this.hasGlobals = true;
       for (const file of this.config.fileNames) if (declaresGlobals(readText(file) ?? '')) this.roots.add(file);
     }

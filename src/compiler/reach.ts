@@ -1,10 +1,14 @@
 import { ts } from 'ts-morph';
+import { isInstalled } from './files';
 
 /** A declaration that another relies on, or the name of a module that is not in the program. */
 type Link = ts.Node | string;
 
 /** Stands for an unknown name that no import explains, so that it can only be a global. */
 export const GLOBAL = '';
+
+/** Past this many characters, a package's file is taken as a whole. In a generated API, each type leads to all others. */
+const LARGE_FILE = 100_000;
 
 const linksByChecker = new WeakMap<ts.TypeChecker, Map<ts.Node, Link[]>>();
 
@@ -73,7 +77,13 @@ export class Reach {
       const stars = node.statements.filter(ts.isExportDeclaration).filter((statement) => !statement.exportClause);
       return stars.flatMap((star) => this.moduleAt(star.moduleSpecifier));
     }
-    if (!isAlias(node)) return ts.isModuleDeclaration(node) ? [] : this.namesIn(node);
+    const source = node.getSourceFile();
+    const isLarge = source.text.length > LARGE_FILE && isInstalled(source.fileName);
+    // The globals that it needs are not looked for here. The reader asks for them if it meets a name that leads nowhere.
+    if (node === source.endOfFileToken)
+      return importsOf(source).flatMap((one) => (isAlias(one) ? one : this.namesIn(one)));
+    if (!isAlias(node))
+      return ts.isModuleDeclaration(node) ? [] : isLarge ? [source.endOfFileToken] : this.namesIn(node);
     const statement = ts.findAncestor(node, ts.isStatement) as ts.ImportDeclaration;
     const symbol = this.checker.getSymbolAtLocation((node as ts.ImportSpecifier).name);
     const next =
@@ -113,7 +123,8 @@ export class Reach {
     // A destructured name gets its type from the declaration around it.
     if (found.length > 0)
       return found.map((node) => (ts.isBindingElement(node) ? ts.walkUpBindingElementsAndPatterns(node) : node));
-    const isGlobal = !isMember && !ts.isImportTypeNode(parent) && !['undefined', 'const'].includes(name.text);
+    const isGlobal =
+      !isMember && !ts.isImportTypeNode(parent) && !['undefined', 'const', 'globalThis'].includes(name.text);
     return isGlobal ? [GLOBAL] : [];
   }
 
@@ -122,6 +133,18 @@ export class Reach {
     if (!ts.isLiteralTypeNode(indexType) || !ts.isStringLiteral(indexType.literal)) return [];
     return this.checker.getTypeFromTypeNode(objectType).getProperty(indexType.literal.text)?.declarations ?? [];
   }
+}
+
+/** The names that a file imports, and its types of the form `import('other').Name`. */
+function importsOf(source: ts.SourceFile): ts.Node[] {
+  const { imports } = source as ts.SourceFile & { readonly imports: readonly ts.StringLiteralLike[] };
+  const namesIn = (node: ts.Node): ts.Node[] => [
+    ...(isAlias(node) && (node as ts.ImportClause).name ? [node] : []),
+    ...node.getChildren().flatMap(namesIn),
+  ];
+  return imports.flatMap(({ parent }) =>
+    ts.isImportDeclaration(parent) ? namesIn(parent) : ts.isExportDeclaration(parent) ? [] : [parent.parent],
+  );
 }
 
 function isAlias(node: ts.Node): boolean {

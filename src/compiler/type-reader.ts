@@ -5,7 +5,7 @@ import { FieldReader } from './field-reader';
 import { isInstalled } from './files';
 import type { Inference } from './inferred';
 import { Refusal, Unsendable } from './problem';
-import type { Reach } from './reach';
+import { GLOBAL, type Reach } from './reach';
 import { SchemaReader } from './schema-reader';
 import { SharedTypes } from './shared-types';
 import { ABSENT, arrayBaseOf, isInteger, isOpen, mayBeAbsent, optionsIn, withoutRest } from './syntax';
@@ -16,7 +16,6 @@ import { asWritten, inferencesIn, NO_SCOPE, type Scope, unresolvedIn, variantOf,
 const { TypeFlags } = ts;
 const MAX_DEPTH = 100;
 export const DATA = 'Use a primitive, an array, a Date, or an object of those.';
-const UNRESOLVED = 'cannot be resolved. Check its name and its import.';
 
 export interface ReadOptions {
   /** What the values are for: sent by a model, kept in a store, or sent to a model. */
@@ -94,7 +93,7 @@ export class TypeReader {
     const present = only.filter((option) => !(option.flags & ABSENT));
     if (present.length === 0) this.refuse(type, site, DATA);
     const missing = written && unresolvedIn(this.checker, written, this.resolved);
-    if (missing) throw new Refusal(site.node, `${site.path} needs ${missing.getText()}, which ${UNRESOLVED}`);
+    if (missing) this.unresolved(site, `needs ${missing.getText()}, which`);
     const scope = site.scope ?? this.options.scope ?? NO_SCOPE;
     const isInput = this.options.use === 'input';
     const alternatives = asWritten(this.checker, present, written, scope, isInput).map((one) => ({
@@ -188,8 +187,7 @@ export class TypeReader {
 
   private single(type: ts.Type, site: Site, written: ts.TypeNode | undefined, sources: readonly Inference[]): TypeNode {
     if (type.flags & TypeFlags.Any) {
-      if (type !== this.checker.getAnyType())
-        throw new Refusal(site.node, `${site.path} has a type that ${UNRESOLVED}`);
+      if (type !== this.checker.getAnyType()) this.unresolved(site, 'has a type that');
       const isTheirs =
         written?.kind === ts.SyntaxKind.AnyKeyword ? isInstalled(written.getSourceFile().fileName) : site.isInstalled;
       if (isTheirs && this.options.use !== 'storage') return { kind: 'unknown' };
@@ -294,6 +292,11 @@ export class TypeReader {
   refuse(type: ts.Type, site: Site, fix: string, open = false): never {
     const message = this.faultOf(type, site, fix);
     throw open ? new Refusal(site.node, message, true) : new Unsendable(site.node, message);
+  }
+
+  private unresolved(site: Site, what: string): never {
+    this.reach.missing.add(GLOBAL);
+    throw new Refusal(site.node, `${site.path} ${what} cannot be resolved. Check its name and its import.`);
   }
 
   private faultOf(type: ts.Type, site: Site, fix: string): string {

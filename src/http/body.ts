@@ -3,6 +3,8 @@ import { Problem } from './problem';
 
 /* Reading what a browser sends, none of which is trusted. */
 
+const MAX_DEPTH = 200;
+
 export type Fields = Readonly<Record<string, unknown>>;
 
 /** Another site's form cannot send this type, and its scripts can only if CORS lets them. */
@@ -28,7 +30,13 @@ export async function readBody(request: Request, maxBytes: number): Promise<Fiel
   } catch (error) {
     throw error instanceof Problem ? error : new Problem(400, 'The body is not JSON.');
   }
+  if (isDeeper(body, MAX_DEPTH)) throw new Problem(400, `The body is nested more than ${MAX_DEPTH} deep.`);
   return fields(body, 'The body');
+}
+
+function isDeeper(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((inner) => isDeeper(inner, levels - 1));
 }
 
 function wrong(name: string, wanted: string): never {

@@ -160,7 +160,7 @@ test('a decision that races with a stop, or nests without end, is refused cleanl
   const body = JSON.stringify({ id: 'c1', messages: [{ role: 'assistant', parts }] });
   const status = async (body: string) =>
     (await app.handler(new Request(API, { method: 'POST', headers, body }))).status;
-  expect(await status(body.replace('"S"', '['.repeat(50_000) + ']'.repeat(50_000)))).toBe(422);
+  expect(await status(body.replace('"S"', '['.repeat(50_000) + ']'.repeat(50_000)))).toBe(400);
 
   const { events } = app.runner.sessions;
   jest.spyOn(app.runner.sessions, 'events').mockImplementationOnce(async (session) => {

@@ -54,7 +54,8 @@ class NestRunner extends Runner implements OnModuleDestroy {
     super({ ...options, container });
   }
 
-  onModuleDestroy(): Promise<void> {
-    return this.close();
+  /** Nest calls this on a tenant's runner too, if a provider gives one. */
+  async onModuleDestroy(): Promise<void> {
+    if (!this.services.tenant) await this.close();
   }
 }

@@ -90,6 +90,14 @@ describe('over stdio', () => {
     expect([questions.length, errors, await printed]).toEqual([1, [], 'logged\nhalf a linereleased\n']);
   });
 
+  it.each(ERAS)('asks a question after an approval, and sends more than a pipe holds (%s)', async (era) => {
+    const { client, questions } = asking({ action: 'accept', content: { approve: true, answer: 'Ann' } }, era);
+    await client.connect(new StdioClientTransport({ ...fixture('noisy-server.js'), stderr: 'ignore' }));
+    const results = await Promise.all(['long', 'long', 'name'].map((name) => client.callTool({ name })));
+    expect(results.map((result) => textOf(result).length)).toEqual([1e6, 1e6, 3]);
+    expect(questions).toEqual([expect.stringContaining('Run name'), 'Your name?']);
+  });
+
   it('ends when the client hangs up without a word', async () => {
     const { command, args } = fixture('noisy-server.js');
     expect(await once(spawn(command, args, { stdio: 'ignore' }), 'exit')).toEqual([0, null]);

@@ -219,6 +219,17 @@ it("serves Nest's toolsets over MCP", async () => {
   expect(log).toEqual(destroyed('ann'));
 });
 
+it("gives a tenant's started run a request scope for each side of a pause, and closes with that tenant provided", async () => {
+  const acme = { provide: 'ACME', inject: [Runner], useFactory: (runner: Runner) => runner.tenant('acme') };
+  const app = await start({ imports: [OrdersModule], providers: [acme] });
+  const run = await app.get<Runner>('ACME').start(Clerk, 'cancel', { context: { name: 'ann' } });
+  await run.approve({ callId: (await run.result()).approvals[0]!.callId, by: 'max' });
+  expect((await run.result()).status).toBe('done');
+  expect(log).toEqual([...destroyed('ann'), ...destroyed('ann')]);
+  expect(await app.get(Runner).runs.list()).toEqual([]);
+  await apps.pop()!.close();
+});
+
 it('refuses options that it would ignore', async () => {
   const open = (options: object) =>
     NestFactory.createApplicationContext(ToolhandModule.forRoot(options), { logger: false, abortOnError: false });

@@ -1,4 +1,4 @@
-/* Prints the table of docs/deployment.md. Run: npm run build && npx ts-node -T test/cluster/measure.ts */
+/* Prints what a run on workers costs, and how long a failover takes. Run: npm run build && npx ts-node -T test/cluster/measure.ts */
 import { cpus, loadavg } from 'node:os';
 import { queryPostgres } from '../support/postgres';
 import { Clerk, plan, type Step } from './agents';

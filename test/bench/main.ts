@@ -7,6 +7,7 @@ import { parseArgs } from 'node:util';
 import { startPostgres, type TestPostgres } from '../support/postgres';
 import { growthTable, mcpTable, ownFeaturesTable, startUpTable } from './alone';
 import { chart } from './chart';
+import { chatTable } from './chat';
 import { compare, coreTables, type Method, wideTable } from './compare';
 import { costTables } from './cost';
 import { requestsTable } from './requests';
@@ -75,6 +76,8 @@ async function main() {
       growth: () => growthTable(sqlite()),
     };
     for (const [name, make] of chosen(others)) add({ [name]: make() });
+    const server = async () => (postgres ??= await startPostgres()).createDatabase();
+    if (wanted('chat')) add({ chat: await chatTable(rounds, sqlite, server) });
     if (wanted('cost') && process.env.TOOLHAND_DATA) add({ cost: await costTables() });
   } finally {
     await postgres?.stop();

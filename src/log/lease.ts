@@ -3,20 +3,23 @@ import type { Cancellation } from '../core/cancellation';
 import { ConfigError, StoreError } from '../core/errors';
 import { newId } from '../core/ids';
 import { memo } from '../core/memo';
-import type { LogHead, LogRef, Store } from './store';
+import { Lines } from './lines';
+import { waitForStore } from './patience';
+import type { LogHead, LogRef, Store, Wait } from './store';
 
 const LONGEST_POLL_MS = 200;
 
 /** The leases that the running code is inside of. To wait for one of them would be to wait for ever. */
 const enclosing = new AsyncLocalStorage<readonly Lease[]>();
-/** The end of each log's line in this process, which is served in order and without polling. */
-const linesOf = memo((_store: Store) => new Map<string, Promise<void>>());
+/** This process's runs on one log are served in order, and without polling. */
+const linesOf = memo((_store: Store) => new Lines());
 
 /** The sole right to write to one log. It is renewed until released, and lapses if the process dies. */
 export class Lease {
   readonly holder = newId();
   private renewal?: NodeJS.Timeout;
   private leaveLine?: () => void;
+  private cancellation?: Cancellation;
 
   constructor(
     private readonly store: Store,
@@ -26,14 +29,17 @@ export class Lease {
 
   /** Waits for its turn, until `cancellation` aborts. Aborts `cancellation` if the lease is ever lost. */
   async take(cancellation: Cancellation): Promise<LogHead> {
-    const { store, log, holder, ttlMs } = this;
+    const { store, log, ttlMs } = this;
     const outer = enclosing.getStore()?.find((lease) => lease.renewal && lease.log.id === log.id);
     try {
       if (outer?.store === store) throw nested(log);
-      await cancellation.race(this.joinLine());
+      const { ahead, leave } = linesOf(store).join([log.id]);
+      this.leaveLine = leave;
+      this.cancellation = cancellation;
+      await cancellation.race(ahead);
       for (let waitMs = 4; ; waitMs = Math.min(waitMs * 1.5, LONGEST_POLL_MS)) {
         cancellation.throwIfAborted();
-        const head = await store.acquire(log, holder, ttlMs);
+        const head = await waitForStore(cancellation, (wait) => this.acquire(wait));
         if (head) {
           this.renewal = setInterval(() => this.renew(cancellation), ttlMs / 3).unref();
           return head;
@@ -56,7 +62,10 @@ export class Lease {
     clearInterval(this.renewal);
     this.renewal = undefined;
     try {
-      await this.store.release(this.log.id, this.holder);
+      await waitForStore(this.cancellation, () => this.store.release(this.log.id, this.holder));
+    } catch (error) {
+      // The store goes on trying, and failing that the lease lapses.
+      if (error !== this.cancellation?.reason) throw error;
     } finally {
       this.leaveLine?.();
     }
@@ -79,15 +88,10 @@ export class Lease {
     );
   }
 
-  private joinLine(): Promise<void> | undefined {
-    const lines = linesOf(this.store);
-    const ahead = lines.get(this.log.id);
-    const left = new Promise<void>((resolve) => (this.leaveLine = resolve));
-    const end = Promise.all([ahead, left]).then(
-      () => void (lines.get(this.log.id) === end && lines.delete(this.log.id)),
-    );
-    lines.set(this.log.id, end as Promise<void>);
-    return ahead;
+  private async acquire(wait: Wait): Promise<LogHead | undefined> {
+    const head = await this.store.acquire(this.log, this.holder, this.ttlMs, wait);
+    if (head && wait.aborted) await this.store.release(this.log.id, this.holder);
+    return head;
   }
 }
 
@@ -96,7 +100,9 @@ export function outsideLeases<T>(work: () => T): T {
 }
 
 export function lostLease(): StoreError {
-  return new StoreError('Another process took this run over after its lease lapsed, or its session was deleted.');
+  return new StoreError(
+    'Another process took this run over after its lease lapsed, or its session or user was deleted.',
+  );
 }
 
 function nested({ sessionId, id }: LogRef): ConfigError {

@@ -1,3 +1,4 @@
+import type { Cancellation } from '../core/cancellation';
 import { StateError } from '../core/errors';
 import type { LogRef, Owner, Store } from './store';
 
@@ -13,12 +14,13 @@ export interface SessionRef {
 export interface Owners {
   /** Without one, everything stays in this process. */
   readonly store: Store | undefined;
+  readonly tenantId?: string;
   readonly userId?: string;
   readonly sessionId?: string;
   /** Absent while the run has nothing in the store. */
   readonly logId: string | undefined;
-  /** Rejects if the run has lost its log, to another process or to erasure. */
-  checkLease?(): Promise<void> | undefined;
+  /** Ends any wait for the store. */
+  readonly cancellation?: Cancellation;
 }
 
 /** The length makes the id unambiguous, whatever the two parts hold. */
@@ -36,6 +38,11 @@ export function isName(name: unknown): name is string {
 
 export function checkName(name: string, what: string): void {
   if (!isName(name)) throw new StateError(`${what} must be text of 1 to ${MAX_NAME_LENGTH} characters.`);
+}
+
+/** Whether other sessions can change the key too. */
+export function isShared(key: string): boolean {
+  return key.startsWith('user:') || key.startsWith('app:');
 }
 
 /** Who owns a state key or an artifact, by its prefix. `undefined` means that it stays in this process for now. */

@@ -105,6 +105,30 @@ export interface StateWrite extends Omit<StateEntry, 'value'> {
   readonly expected: string | undefined;
 }
 
+/** What has happened to one owner's state. */
+export interface StateChanges {
+  readonly entries: readonly StateEntry[];
+  /** The keys to forget before taking on `entries`. Without it they are all that the owner has. */
+  readonly deleted?: readonly string[];
+  /** Pass it to get the next changes. */
+  readonly cursor: string | undefined;
+}
+
+/** Conditions that keep a write from outliving an erasure. They are checked in one atomic step with the write. */
+export interface Guard {
+  /** This log must exist. */
+  readonly logId?: string;
+  /** And this holder must be the last to have acquired it. */
+  readonly holder?: string;
+  /** `lastErasure(userId)` must not have grown past `seen`. */
+  readonly erasure?: { readonly userId?: string; readonly seen: number };
+}
+
+/** Once it is `aborted` the caller has gone, so a store that has not made the change yet should not try again. */
+export interface Wait {
+  readonly aborted: boolean;
+}
+
 /** Changes that are saved together or not at all. */
 export interface Commit {
   /** Needs `holder` to be the last to have acquired the log, and the log to have exactly `seq` events. */
@@ -117,7 +141,10 @@ export interface Commit {
     readonly checkpoint?: number;
     /** For a session that has none yet. */
     readonly title?: string;
+    /** Also extends the lease, as `renew` does. */
+    readonly ttlMs?: number;
   };
+  readonly guard?: Guard;
   /** Needs this run to have had no `cancelled` mark. */
   readonly unlessCancelled?: string;
   /** Each replaces the record with its id. */
@@ -128,17 +155,30 @@ export interface Commit {
 }
 
 /**
- * `fenced`: the log's conditions failed. `cancelled`: so did `unlessCancelled`. `duplicate`: the new run's id is taken.
+ * `fenced`: the conditions of `log` or `guard` failed. `cancelled`: so did `unlessCancelled`. `duplicate`: the new run's id is taken.
  * `stale`: a state version differs.
  */
 export type CommitOutcome = 'saved' | 'fenced' | 'cancelled' | 'duplicate' | 'stale';
 
-export interface StoredArtifact {
+export interface NewArtifact {
   readonly name: string;
-  /** Counts from 0. */
-  readonly version: number;
   readonly mimeType: string;
   readonly data: Uint8Array;
+  /** JSON text that helps to read a part of the data. */
+  readonly index?: string;
+}
+
+export interface StoredArtifact extends NewArtifact {
+  /** Counts from 0. */
+  readonly version: number;
+  /** The length of all the data. */
+  readonly size: number;
+}
+
+/** From `start` up to, but not including, `end`. */
+export interface ByteRange {
+  readonly start: number;
+  readonly end: number;
 }
 
 /** Where runs, state and artifacts last. A store opens on first use, and fails with a `StoreError`. */
@@ -147,14 +187,14 @@ export interface Store {
   readonly shared: boolean;
 
   /** Takes the log's lease for `ttlMs`, creating the log if needed. Gives `undefined` while another holder has it. */
-  acquire(log: LogRef, holder: string, ttlMs: number): Promise<LogHead | undefined>;
+  acquire(log: LogRef, holder: string, ttlMs: number, wait?: Wait): Promise<LogHead | undefined>;
   /** Extends the lease, even a lapsed one. Gives false if another holder has taken it or the log is gone. */
   renew(logId: string, holder: string, ttlMs: number): Promise<boolean>;
   /** Frees the lease, if it is still the holder's. */
   release(logId: string, holder: string): Promise<void>;
 
   /** Resolves once the changes are durable, or with the reason why none was made. */
-  commit(commit: Commit): Promise<CommitOutcome>;
+  commit(commit: Commit, wait?: Wait): Promise<CommitOutcome>;
   /** The events from `from` up to, but not including, `to`. */
   readEvents(logId: string, from: number, to?: number): Promise<string[]>;
 
@@ -180,23 +220,27 @@ export interface Store {
 
   readState(owners: readonly Owner[]): Promise<StateEntry[]>;
   /**
-   * Reads one committed key without waiting, and creates nothing. A store that can do so is touched only by the runs
-   * that use state. Any other has its state read when a run starts.
+   * Reads one committed key without waiting, and creates nothing. From a store that cannot, state is read ahead:
+   * when a run starts, and before each call.
    */
   readStateNow?(owner: Owner, key: string): StateEntry | undefined;
+  /** Makes reading ahead cheap: gives only what has changed since an earlier answer's `cursor`. */
+  readChanges?(owner: Owner, cursor?: string): Promise<StateChanges>;
 
-  /** Adds a version, and gives its number. */
-  saveArtifact(owner: Owner, artifact: Omit<StoredArtifact, 'version'>): Promise<number>;
-  /** The newest version, unless one is named. */
-  loadArtifact(owner: Owner, name: string, version?: number): Promise<StoredArtifact | undefined>;
+  /** Adds a version and gives its number, or `undefined` if the guard fails. */
+  saveArtifact(owner: Owner, artifact: NewArtifact, guard?: Guard, wait?: Wait): Promise<number | undefined>;
+  /** The newest version, unless one is named. With a range, `data` is only that part. */
+  loadArtifact(owner: Owner, name: string, version?: number, range?: ByteRange): Promise<StoredArtifact | undefined>;
   listArtifacts(owner: Owner): Promise<string[]>;
   /** Removes one version, whose call has failed. */
   deleteArtifact(owner: Owner, name: string, version: number): Promise<void>;
 
-  /** Erases a log with its runs, state and artifacts. */
+  /** Erases a log with its runs, state and artifacts. Erasures that overlap may share their cost. */
   deleteLog(logId: string): Promise<void>;
   /** Erases a user's logs as `deleteLog` does, and the user's queued runs, state and artifacts. */
   deleteUser(userId: string): Promise<void>;
+  /** A number that grows when this user, or this store's tenant, is erased. It may fall back to 0 after a month. */
+  lastErasure(userId?: string): Promise<number>;
 
   /** A store on the same connections that shares no log, run, state or artifact with this one or another tenant's. */
   tenant(tenantId: string): Store;

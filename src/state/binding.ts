@@ -1,70 +1,98 @@
 import { ConfigError } from '../core/errors';
 import { memo } from '../core/memo';
+import { isShared, type Owners } from '../log/names';
 import type { Cells } from './cells';
 import { decode } from './codec';
-import type { State } from './transaction';
-import type { Owners } from '../log/names';
 import type { PersistedField } from './persist';
+import type { State } from './transaction';
 
-/** What a run left in a field. */
+const INSPECT = Symbol.for('nodejs.util.inspect.custom');
+
+type Context = Record<string, unknown>;
+
+/** What a field holds between runs. */
 interface Remainder {
-  /** Whose data it is. */
-  readonly owner: string;
-  readonly value: unknown;
-  /** The field as it was before any of that data was loaded. */
-  readonly initial: string;
+  value: unknown;
+  /** Set while the value is somebody's data: whose, and the field as it was before any such data was loaded. */
+  origin?: { readonly owner: string; readonly initial: string };
 }
 
 const leftIn = memo((_context: object) => new Map<string, Remainder>());
 
 /** A context whose `@Persist` fields are views of the state, from construction until `release`. */
 export class Binding {
-  /** The text of each field's value before the run. */
+  /** The text of each field's value before any run. */
   private readonly initial = new Map<string, string>();
 
   /** @param current The state as the running code should see it. */
   constructor(
-    readonly context: Record<string, unknown>,
+    readonly context: Context,
     readonly fields: readonly PersistedField[],
     private readonly owners: Owners,
-    private readonly cells: Cells,
+    cells: Cells,
     current: () => State,
   ) {
     if (Object.isSealed(context)) throw new ConfigError('A context with @Persist fields cannot be sealed or frozen.');
-    fields.forEach((field) => this.load(field));
+    for (const field of fields) {
+      const left = leftIn(context).get(field.name);
+      let value = left ? left.value : context[field.name];
+      // A context that is used again must not carry data to another user or session, nor bring back what was erased.
+      if (left?.origin && (this.isStored(field) || left.origin.owner !== this.owner)) {
+        value = decode(left.origin.initial, field.classes);
+      }
+      // Calls work on copies, since the caller's object may be a default that other users share.
+      const text = cells.bind(field, value);
+      this.initial.set(field.name, left?.origin?.initial ?? text);
+    }
     for (const { name, key } of fields) {
       const get = (): unknown => current().get(key);
       const set = (value: unknown): void => current().set(key, value);
       Object.defineProperty(context, name, { get, set, enumerable: true, configurable: true });
     }
+    if (!(INSPECT in context)) Object.defineProperty(context, INSPECT, { value: withPlainFields });
   }
 
-  /** Leaves plain fields that hold the values in `state`. */
-  release(state: State): void {
-    const left = leftIn(this.context);
-    for (const { name, key } of this.fields) {
-      const value = state.get(key);
-      const owner = this.ownerOf(key);
-      Object.defineProperty(this.context, name, { value, enumerable: true, configurable: true, writable: true });
-      if (owner === undefined) left.delete(name);
-      else left.set(name, { owner, value, initial: left.get(name)?.initial ?? this.initial.get(name)! });
+  /**
+   * Gives the fields back to the caller, with the values in `state`.
+   * @param lateCall The state of the call that the running code is left over from, which refuses all changes.
+   */
+  release(state: State, lateCall: (context: object) => State | undefined): void {
+    for (const field of this.fields) {
+      const owner = this.isStored(field) ? 'the store' : this.owner;
+      const origin = owner === undefined ? undefined : { owner, initial: this.initial.get(field.name)! };
+      leave(this.context, field, { value: state.get(field.key), origin }, lateCall);
     }
   }
 
-  private load({ name, key, classes }: PersistedField): void {
-    const cell = this.cells.get(key);
-    const left = leftIn(this.context).get(name);
-    let value = this.context[name];
-    // A context that is used again must not carry one user's or session's data to another.
-    if (!left || !Object.is(left.value, value)) leftIn(this.context).delete(name);
-    else if (left.owner !== this.ownerOf(key)) value = decode(left.initial, classes);
-    // Calls work on copies, since the caller's object may be a default that other users share.
-    this.initial.set(name, cell.bind(value, classes));
+  private isStored({ key }: PersistedField): boolean {
+    const { store, sessionId, logId } = this.owners;
+    return isShared(key) ? store !== undefined : sessionId !== undefined && logId !== undefined;
   }
 
-  private ownerOf(key: string): string | undefined {
-    const { userId, sessionId } = this.owners;
-    const session = key.startsWith('user:') ? undefined : sessionId;
-    return key.startsWith('app:') || (userId ?? session) === undefined ? undefined : JSON.stringify([userId, session]);
+  private get owner(): string | undefined {
+    const { tenantId, userId, sessionId } = this.owners;
+    return (tenantId ?? userId ?? sessionId) === undefined ? undefined : JSON.stringify([tenantId, userId, sessionId]);
   }
+}
+
+/** Apart from the binding, so that the context does not keep its run alive. */
+function leave(
+  context: Context,
+  { name, key }: PersistedField,
+  left: Remainder,
+  lateCall: (context: object) => State | undefined,
+): void {
+  leftIn(context).set(name, left);
+  Object.defineProperty(context, name, {
+    get: () => (lateCall(context) ?? { get: () => left.value }).get(key),
+    set(value: unknown) {
+      lateCall(context)?.set(key, value);
+      if (!Object.is(value, left.value)) Object.assign(left, { value, origin: undefined });
+    },
+  });
+}
+
+/** What `console.log` shows, in place of accessors. */
+function withPlainFields(this: Context): object {
+  return Object.setPrototypeOf({ ...this }, Object.getPrototypeOf(this) as object) as object;
 }

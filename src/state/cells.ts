@@ -1,71 +1,22 @@
 import { newId } from '../core/ids';
+import { memo } from '../core/memo';
 import type { StateChange } from '../log/journal';
-import { checkName, ownerOf, type Owners, ownersOf } from '../log/names';
-import type { StateEntry, StateWrite } from '../log/store';
-import { decode, encode, type KnownClass } from './codec';
+import { Lines } from '../log/lines';
+import { checkName, isShared, ownerOf, type Owners } from '../log/names';
+import { waitForStore } from '../log/patience';
+import type { Guard, Owner, StateWrite, Store } from '../log/store';
+import { Cell } from './cell';
+import { Mirror } from './mirror';
+import type { PersistedField } from './persist';
 
-/** The committed value of one state key, as this run last saw it. */
-export class Cell {
-  #text: string | undefined;
-  #version: string | undefined;
-  #field?: { readonly classes: readonly KnownClass[]; readonly initial: string };
-  /** The object of a `@Persist` field. One transaction at a time borrows it, so a reference that is kept stays good. */
-  #object?: { readonly value: unknown };
-
-  constructor(readonly key: string) {}
-
-  /** Encoded. `undefined` is an absent key. */
-  get text(): string | undefined {
-    return this.#text;
-  }
-
-  /** Absent while the store does not have the key. */
-  get version(): string | undefined {
-    return this.#version;
-  }
-
-  /** Makes this the cell of a `@Persist` field, and gives the text of its first value. */
-  bind(value: unknown, classes: readonly KnownClass[]): string {
-    this.#field = { classes, initial: encode(value, this.key, classes) };
-    this.#text ??= this.#field.initial;
-    return this.#field.initial;
-  }
-
-  encode(value: unknown): string | undefined {
-    return value === undefined && !this.#field ? undefined : encode(value, this.key, this.#field?.classes);
-  }
-
-  decode(text: string | undefined): unknown {
-    return text === undefined ? undefined : decode(text, this.#field?.classes);
-  }
-
-  /** The value, in an object that no other transaction is using. */
-  lend(): unknown {
-    const object = this.#object;
-    this.#object = undefined;
-    return object ? object.value : this.decode(this.#text);
-  }
-
-  takeBack(value: unknown, text: string | undefined): void {
-    if (this.#field && text === this.#text) this.#object = { value };
-  }
-
-  /** Takes on what was just saved. */
-  set(text: string | undefined, version: string | undefined): void {
-    if (text !== this.#text) this.#object = undefined;
-    this.#text = text;
-    this.#version = text === undefined ? undefined : version;
-  }
-
-  /** Takes on what the store has. */
-  adopt(entry: StateEntry | undefined): void {
-    if (entry?.version !== this.#version) this.set(entry?.value ?? this.#field?.initial, entry?.version);
-  }
-}
+/** This process's writers of one shared key take turns. If they raced, each success would make all the rest start again. */
+const linesOf = memo((_store: Store) => new Lines());
 
 /** A new value for a cell, worked out from the one that it holds at the moment of saving. */
 export interface Change {
   readonly cell: Cell;
+  /** The new value owes nothing to the old. */
+  readonly blind?: boolean;
   apply(current: string | undefined): string | undefined;
 }
 
@@ -74,36 +25,36 @@ export class Cells {
   private readonly cells = new Map<string, Cell>();
   /** The shared keys that have been read since the last `refresh`. */
   private readonly fresh = new Set<string>();
+  private readonly mirrors = new Map<Owner, Mirror>();
 
-  constructor(private readonly owners: Owners) {}
+  constructor(
+    private readonly owners: Owners,
+    private readonly guard: () => Guard | undefined,
+  ) {}
 
   get(key: string): Cell {
-    let cell = this.cells.get(key);
+    const cell = this.cells.get(key);
     if (cell && (!isShared(key) || this.fresh.has(key))) return cell;
     checkName(key, 'A state key');
-    const owner = ownerOf(key, this.owners);
-    const { store } = this.owners;
-    cell ??= new Cell(key);
-    if (owner && store?.readStateNow) cell.adopt(store.readStateNow(owner, key));
-    this.fresh.add(key);
-    this.cells.set(key, cell);
-    return cell;
+    return this.read(cell ?? new Cell(key));
   }
 
-  /** Reads all state ahead, from a store that cannot give a key at the moment it is asked for. */
-  async preload(owners = ownersOf(this.owners)): Promise<void> {
-    const entries = new Map((await this.owners.store!.readState(owners)).map((entry) => [entry.key, entry]));
-    for (const key of entries.keys()) if (!this.cells.has(key)) this.cells.set(key, new Cell(key));
-    for (const cell of this.cells.values()) {
-      if (owners.includes(ownerOf(cell.key, this.owners)!)) cell.adopt(entries.get(cell.key));
-    }
+  /** Makes a key that of a `@Persist` field, and gives the text of the field's first value. */
+  bind(field: PersistedField, value: unknown): string {
+    const cell = new Cell(field.key);
+    const initial = cell.bind(field, value);
+    this.read(cell);
+    return initial;
   }
 
-  /** Catches up with what other runs have done to `user:` and `app:` keys. */
-  refresh(): Promise<void> | undefined {
-    const { store, userId } = this.owners;
-    this.fresh.clear();
-    return store && !store.readStateNow ? this.preload(ownersOf({ store, userId, logId: undefined })) : undefined;
+  tempKeys(): string[] {
+    return [...this.cells.values()].filter((cell) => cell.key.startsWith('temp:') && cell.wasSet).map(({ key }) => key);
+  }
+
+  /** Catches up with what other runs have done. Gives nothing to wait for if the store can be read without waiting. */
+  refresh(owners: readonly Owner[]): Promise<void> | undefined {
+    const catchingUp = this.catchUp(owners);
+    return catchingUp ? catchingUp.then(() => this.fresh.clear()) : void this.fresh.clear();
   }
 
   /** Changes that put into the store whatever belongs there and is not there yet. */
@@ -115,26 +66,64 @@ export class Cells {
   }
 
   /** The changes in the form that a journal saves. */
-  change(changes: readonly Change[], afterwards?: () => void): StateChange {
-    let all: (Omit<StateWrite, 'owner'> & { cell: Cell; owner: StateWrite['owner'] | undefined })[] = [];
+  change(
+    changes: readonly Change[],
+    afterwards?: () => void,
+  ): StateChange & { guard?: Guard; inLine(write: () => Promise<void>): Promise<void> } {
+    const { owners } = this;
+    let all: (Omit<StateWrite, 'owner'> & { cell: Cell; owner: Owner | undefined })[] = [];
+    const reload = async (): Promise<void> => {
+      const stored = changes.map(({ cell }) => cell).filter(({ key }) => ownerOf(key, owners));
+      await this.catchUp([...new Set(stored.map(({ key }) => ownerOf(key, owners)!))]);
+      for (const cell of stored) this.read(cell);
+    };
     return {
+      guard: this.guard(),
+      reload,
       prepare: () => {
         all = changes.map(({ cell, apply }) => {
           const { key, text, version: expected } = cell;
-          const owner = ownerOf(key, this.owners);
+          const owner = ownerOf(key, owners);
           return { cell, owner, key, value: apply(text), version: owner ? newId() : '', expected };
         });
         return all.flatMap(({ cell: _, owner, ...write }) => (owner ? { owner, ...write } : []));
       },
       applied: () => {
-        for (const { cell, value, version } of all) cell.set(value, version || undefined);
+        for (const { cell, key, value, version } of all) {
+          cell.set(value, version || undefined);
+          this.fresh.add(key);
+        }
         afterwards?.();
       },
-      reload: () => this.preload([...new Set(all.flatMap(({ owner }) => owner ?? []))]),
+      inLine: async (write) => {
+        const shared = owners.store ? changes.map(({ cell }) => cell.key).filter(isShared) : [];
+        if (!shared.length) return write();
+        const { ahead, leave } = linesOf(owners.store!).join(shared.map((key) => `${ownerOf(key, owners)} ${key}`));
+        try {
+          if (ahead) await waitForStore(owners.cancellation, () => ahead).then(reload);
+          await write();
+        } finally {
+          leave();
+        }
+      },
     };
   }
-}
 
-function isShared(key: string): boolean {
-  return key.startsWith('user:') || key.startsWith('app:');
+  private read(cell: Cell): Cell {
+    const { key } = cell;
+    const { store } = this.owners;
+    const owner = ownerOf(key, this.owners);
+    if (owner) cell.adopt(store!.readStateNow ? store!.readStateNow(owner, key) : this.mirrors.get(owner)?.get(key));
+    else cell.adopt(undefined);
+    this.fresh.add(key);
+    this.cells.set(key, cell);
+    return cell;
+  }
+
+  private catchUp(owners: readonly Owner[]): Promise<unknown> | undefined {
+    const { store, cancellation } = this.owners;
+    if (!store || store.readStateNow) return undefined;
+    for (const owner of owners) if (!this.mirrors.has(owner)) this.mirrors.set(owner, Mirror.of(store, owner));
+    return waitForStore(cancellation, () => Promise.all(owners.map((owner) => this.mirrors.get(owner)!.catchUp())));
+  }
 }

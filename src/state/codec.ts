@@ -4,7 +4,7 @@ import type { Class } from '../core/types';
 
 /*
  * State is stored as JSON. What JSON lacks is an object with one tag: $date, $bigint, $map, $set or $undefined.
- * An instance is its fields plus $class. A key of the app's own that starts with $ gets one more.
+ * An instance is $class plus every field that its class had, so a field that is missing is a new one. A key of the app's own that starts with $ gets one more.
  */
 
 const MAX_DEPTH = 200;
@@ -16,7 +16,12 @@ export interface KnownClass {
   readonly name: string;
   readonly type: Class;
   readonly fields: readonly string[];
+  /** The values that a new instance's fields have. */
+  defaults(): Readonly<Record<string, unknown>>;
 }
+
+/** The stored class of each instance that was read where that class is not known. It is kept on saving. */
+const unknownClasses = new WeakMap<object, string>();
 
 type JsonObject = Record<string, unknown>;
 
@@ -59,7 +64,11 @@ function toJson(value: unknown, classes: readonly KnownClass[], depth: number): 
   if (Array.isArray(value)) return arrayToJson(value, classes, depth);
 
   const prototype: unknown = Object.getPrototypeOf(value);
-  if (!prototype || !Object.getPrototypeOf(prototype)) return objectToJson(value as JsonObject, classes, depth);
+  if (!prototype || !Object.getPrototypeOf(prototype)) {
+    const name = unknownClasses.get(value);
+    const json = objectToJson(value as JsonObject, classes, depth);
+    return name === undefined ? json : instanceToJson(name, json, []);
+  }
   if (types.isMap(value)) return { $map: arrayToJson([...value], classes, depth) };
   if (types.isSet(value)) return { $set: arrayToJson([...value], classes, depth) };
   if (types.isDate(value)) {
@@ -68,7 +77,22 @@ function toJson(value: unknown, classes: readonly KnownClass[], depth: number): 
   }
   const known = classes.find(({ type }) => type.prototype === prototype);
   if (!known) throw new Unstorable(`an instance of ${value.constructor.name}, which no @Persist type declares there`);
-  return { $class: known.name, ...objectToJson(value as JsonObject, classes, depth) };
+  return instanceToJson(known.name, objectToJson(value as JsonObject, classes, depth), missingFrom(value, known));
+}
+
+function instanceToJson(name: string, fields: JsonObject, missing: readonly string[]): JsonObject {
+  const json: JsonObject = { $class: name, ...fields };
+  for (const key of missing) define(json, escape(key), undefined);
+  for (const key in json) if (json[key] === undefined) define(json, key, { $undefined: true });
+  return json;
+}
+
+function missingFrom(instance: object, { fields }: KnownClass): string[] {
+  return fields.filter((field) => !(field in instance));
+}
+
+function escape(key: string): string {
+  return key[0] === '$' ? `$${key}` : key;
 }
 
 function childToJson(value: unknown, key: string | number, classes: readonly KnownClass[], depth: number): unknown {
@@ -98,7 +122,7 @@ function objectToJson(object: JsonObject, classes: readonly KnownClass[], depth:
     const key = keys[index]!;
     const value = object[key];
     const json = value === undefined ? value : childToJson(value, key, classes, depth);
-    const name = key[0] === '$' ? `$${key}` : key;
+    const name = escape(key);
     if (result === object && (json !== value || name !== key)) {
       result = Object.fromEntries(keys.slice(0, index).map((earlier) => [earlier, object[earlier]]));
     }
@@ -116,20 +140,28 @@ function fromJson(json: unknown, classes: readonly KnownClass[]): unknown {
   if ('$map' in json) return new Map(fromJson(json.$map, classes) as [unknown, unknown][]);
   if ('$set' in json) return new Set(fromJson(json.$set, classes) as unknown[]);
 
-  const object = '$class' in json ? blankInstance(json, classes) : {};
+  const known = '$class' in json ? classOf(json, classes) : undefined;
+  // No constructor runs, as in any copy of an object.
+  const object = known ? (Object.create(known.type.prototype as object) as JsonObject) : {};
+  if (!known && '$class' in json) unknownClasses.set(object, json.$class as string);
   for (const [key, value] of Object.entries(json)) {
     if (key !== '$class') define(object, key[0] === '$' ? key.slice(1) : key, fromJson(value, classes));
+  }
+  const added = known && missingFrom(object, known);
+  if (added?.length) {
+    const defaults = known!.defaults();
+    for (const field of added) define(object, field, defaults[field]);
   }
   return object;
 }
 
-/** A class that was renamed since is known by its fields. No constructor runs, as in any copy of an object. */
-function blankInstance(json: JsonObject, classes: readonly KnownClass[]): JsonObject {
+/** A class that was renamed since is known by its fields. */
+function classOf(json: JsonObject, classes: readonly KnownClass[]): KnownClass | undefined {
   const keys = Object.keys(json).filter((key) => key !== '$class');
-  const known =
+  return (
     classes.find(({ name }) => name === json.$class) ??
-    classes.find(({ fields }) => keys.every((key) => fields.includes(key)));
-  return known ? (Object.create(known.type.prototype as object) as JsonObject) : {};
+    classes.find(({ fields }) => keys.every((key) => fields.includes(key)))
+  );
 }
 
 export function define(object: object, key: string, value: unknown): void {

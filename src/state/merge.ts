@@ -28,9 +28,28 @@ function mergeJson(path: string, base: unknown, mine: unknown, theirs: unknown):
   throw new StateError(`${path} was changed by another call at the same time. Read it again, then repeat the change.`);
 }
 
+export function isObject(value: unknown): value is object {
+  return typeof value === 'object' && value !== null;
+}
+
+/** Passes each value that an object holds through `replace`, and writes back those that differ. */
+export function replaceChildren(parent: object, replace: (child: unknown) => unknown): void {
+  if (types.isSet(parent)) {
+    const items = [...parent].map(replace);
+    if (items.some((item) => !parent.has(item))) overwrite(parent, new Set(items));
+    return;
+  }
+  for (const [key, child] of types.isMap(parent) ? parent : Object.entries(parent)) {
+    const next = isObject(child) ? replace(child) : child;
+    if (next === child) continue;
+    if (types.isMap(parent)) parent.set(key, next);
+    else define(parent, key as string, next);
+  }
+}
+
 /** Makes `target` equal to `source`, in place as far as they are of one kind, and gives the result. */
 export function overwrite(target: unknown, source: unknown): unknown {
-  if (typeof target !== 'object' || typeof source !== 'object' || !target || !source) return source;
+  if (!isObject(target) || !isObject(source)) return source;
   if (target.constructor?.name !== source.constructor?.name || types.isDate(target) || !Object.isExtensible(target)) {
     return source;
   }

@@ -1,10 +1,13 @@
 import { ConfigError } from '../core/errors';
 import { classOf, lineage, Mark } from '../core/marks';
 import { memo } from '../core/memo';
-import type { TypeNode, TypeTree } from '../core/metadata';
+import type { Field, TypeNode, TypeTree } from '../core/metadata';
+import { checkOptions } from '../core/options';
 import { requireStamp, stampOf } from '../core/stamp';
 import type { Class } from '../core/types';
-import type { KnownClass } from './codec';
+import { checkName } from '../log/names';
+import { define, type KnownClass } from './codec';
+import { isObject } from './merge';
 
 export type PersistScope = 'session' | 'user' | 'app';
 
@@ -13,31 +16,55 @@ export interface PersistedField {
   /** The state key that holds it. */
   readonly key: string;
   readonly classes: readonly KnownClass[];
+  /** Gives a stored object the properties that its type has come to require, from the field's first value. */
+  readonly complete?: (stored: unknown, initial: unknown) => void;
 }
 
-const persisted = new Mark<Readonly<Record<string, PersistScope>>>('toolhand:persist');
+export interface PersistOptions {
+  /** The name that the field is stored under, by default its own. Give the old one when you rename a field. */
+  readonly name?: string;
+}
+
+/** The state key of each field. */
+const persisted = new Mark<Readonly<Record<string, string>>>('toolhand:persist');
 
 /** Keeps a context field in the store: for the session, for the user in every session, or for the whole app. */
-export function Persist(scope: PersistScope = 'session'): (target: object, field: string) => void {
-  if (!['session', 'user', 'app'].includes(scope)) {
-    throw new ConfigError(`Write @Persist(), @Persist('user') or @Persist('app').`);
+export function Persist(
+  scope: PersistScope = 'session',
+  options: PersistOptions = {},
+): (target: object, field: string) => void {
+  if (!['session', 'user', 'app'].includes(scope) || !isObject(options)) {
+    throw new ConfigError(
+      `Write @Persist(), @Persist('user') or @Persist('app'), or with a stored name @Persist('session', { name }).`,
+    );
   }
+  checkOptions('@Persist', options, ['name']);
   return (target, field) => {
     if (typeof target === 'function')
       throw new ConfigError(`@Persist is on the static ${field}. Use an instance field.`);
+    const { name = field } = options;
+    const key = scope === 'session' ? name : `${scope}:${name}`;
+    for (const text of [name, key]) checkName(text, `The stored name of ${field}`);
+    if (/^(user|app|temp):/.test(name)) {
+      throw new ConfigError(`The stored name of ${field} is ${name}. Leave out the prefix, which the scope gives.`);
+    }
     const owner = classOf(target);
-    persisted.set(owner, { ...persisted.own(owner), [field]: scope });
+    persisted.set(owner, { ...persisted.own(owner), [field]: key });
   };
 }
 
-const fieldsOfClass = memo((type: Class): PersistedField[] => {
-  const scopes = Object.assign({}, ...persisted.all(type)) as Record<string, PersistScope>;
-  return Object.entries(scopes).map(([name, scope]) => {
+/** The `@Persist` fields of a context class, inherited ones too. */
+export const fieldsOfClass = memo((type: Class): readonly PersistedField[] => {
+  const keys = Object.entries(Object.assign({}, ...persisted.all(type)) as Record<string, string>);
+  return keys.map(([name, key]) => {
+    const [first] = keys.find(([, other]) => other === key)!;
+    if (first !== name)
+      throw new ConfigError(`${type.name}.${first} and .${name} are both stored as ${key}. Rename one.`);
     requireStamp(lineage(type).find((ancestor) => persisted.own(ancestor)?.[name])!);
     const tree = lineage(type)
       .map((ancestor) => stampOf(ancestor)?.persisted?.[name])
       .find(Boolean);
-    return { name, key: scope === 'session' ? name : `${scope}:${name}`, classes: tree ? classesIn(tree) : [] };
+    return { name, key, classes: tree ? classesIn(tree) : [], complete: tree && completerOf(tree) };
   });
 });
 
@@ -53,8 +80,38 @@ function classesIn({ type, definitions = {} }: TypeTree): KnownClass[] {
     const below = childrenOf(node).flatMap(visit);
     if (node.kind !== 'object' || !node.class) return below;
     const type = node.class();
-    return [{ type, name: node.className ?? type.name, fields: node.fields.map(({ name }) => name) }, ...below];
+    const fields = node.fields.map(({ name }) => name);
+    return [
+      { type, name: node.className ?? type.name, fields, defaults: () => defaultsOf(type, node.fields) },
+      ...below,
+    ];
   });
+}
+
+/** Only JavaScript can work out an initialiser, so this makes an instance. Without one, the constants are known. */
+function defaultsOf(type: Class, fields: readonly Field[]): Record<string, unknown> {
+  try {
+    const instance = new (type as new () => Record<string, unknown>)();
+    // What a constructor has made of arguments that it did not get is no default.
+    const given = fields.filter(({ name, optional }) => (optional || !type.length) && !Number.isNaN(instance[name]));
+    return Object.fromEntries(given.map(({ name }) => [name, instance[name]]));
+  } catch {
+    return Object.fromEntries(fields.map((field) => [field.name, structuredClone(field.default)]));
+  }
+}
+
+function completerOf({ type, definitions = {} }: TypeTree): PersistedField['complete'] {
+  const fieldsOf = (node: TypeNode): readonly Field[] =>
+    node.kind === 'ref' ? fieldsOf(definitions[node.name]!) : node.kind === 'object' ? node.fields : [];
+  const complete = (node: TypeNode, stored: unknown, initial: unknown): void => {
+    if (!isObject(stored) || !isObject(initial)) return;
+    for (const { name, type, optional } of fieldsOf(node)) {
+      const [value, first] = [stored, initial].map((object): unknown => Reflect.get(object, name));
+      if (value !== undefined) complete(type, value, first);
+      else if (!optional && first !== undefined) define(stored, name, first);
+    }
+  };
+  return fieldsOf(type).length ? (stored, initial) => complete(type, stored, initial) : undefined;
 }
 
 function childrenOf(node: TypeNode): readonly TypeNode[] {

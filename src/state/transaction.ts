@@ -2,8 +2,9 @@ import type { Cancellation } from '../core/cancellation';
 import { StateError } from '../core/errors';
 import type { StateChange } from '../log/journal';
 import type { Artifacts } from './artifacts';
-import type { Cell, Change } from './cells';
-import { merge, overwrite } from './merge';
+import type { Cell } from './cell';
+import type { Change } from './cells';
+import { isObject, merge, overwrite, replaceChildren } from './merge';
 import type { Workspace } from './workspace';
 
 /**
@@ -24,6 +25,8 @@ interface Slot {
   value: unknown;
   /** The value's text when the transaction first read it. */
   readonly base: string | undefined;
+  /** It was set without being read, so whatever it replaces is no conflict. */
+  readonly blind?: boolean;
   /** The text of the fallback that stands in for an absent value. */
   fallback?: string;
   assigned?: boolean;
@@ -96,6 +99,12 @@ export class Transaction implements State {
 
   get<T>(key: string, fallback?: T): T {
     const cell = this.workspace.cells.get(key);
+    if (this.isDropped || this.workspace.ended) {
+      // Nothing could save a change in place, so that is refused too.
+      cell.checkReadable();
+      const value = cell.decode(cell.text);
+      return (value === undefined ? fallback : frozen(value)) as T;
+    }
     const slot = this.slot(cell);
     if (slot.value !== undefined) return slot.value as T;
     if (typeof fallback !== 'object' || fallback === null) return fallback as T;
@@ -107,7 +116,7 @@ export class Transaction implements State {
 
   set(key: string, value: unknown): void {
     this.checkWritable(key);
-    const slot = this.slot(this.workspace.cells.get(key));
+    const slot = this.slot(this.workspace.cells.get(key), true);
     slot.value = value;
     slot.assigned = true;
   }
@@ -127,6 +136,7 @@ export class Transaction implements State {
     let text: string | undefined;
     const apply: Change['apply'] = (current) => {
       this.checkLive(key);
+      cell.checkReadable();
       return (text = cell.encode(change(cell.decode(current) as T)));
     };
     await this.workspace.save(cells.change([{ cell, apply }]));
@@ -174,9 +184,9 @@ export class Transaction implements State {
   private absorb(changes: readonly Change[], files: Transaction['files']): void {
     if (changes[0]) this.checkWritable(changes[0].cell.key);
     if (files?.[0]) this.checkLive(files[0].name);
-    const texts = changes.map(({ cell, apply }) => apply(this.textOf(cell)));
-    changes.forEach(({ cell }, index) => {
-      const slot = this.slot(cell);
+    const texts = changes.map(({ cell, blind, apply }) => apply(blind ? undefined : this.textOf(cell)));
+    changes.forEach(({ cell, blind }, index) => {
+      const slot = this.slot(cell, blind);
       slot.value = overwrite(slot.value, cell.decode(texts[index]));
       slot.assigned = true;
     });
@@ -187,14 +197,21 @@ export class Transaction implements State {
     return cell.encode(this.slot(cell).value);
   }
 
-  private slot(cell: Cell): Slot {
+  private slot(cell: Cell, isWrite = false): Slot {
     const { root } = this.workspace;
-    if (this.isClosed) return root.slot(cell);
+    if (this.isClosed) return root.slot(cell, isWrite);
     let slot = this.slots?.get(cell);
     // The root outlasts calls, and what it has only read must not hide what they have saved since.
     if (slot && (this !== root || slot.base === cell.text || changeOf(cell, slot))) return slot;
-    const base = this.parent ? this.parent.textOf(cell) : cell.text;
-    slot = { base, value: this.parent || this.isDropped ? cell.decode(base) : cell.lend() };
+    if (isWrite && !slot) {
+      slot = { base: undefined, value: undefined, blind: true };
+    } else if (this.parent) {
+      const base = this.parent.textOf(cell);
+      slot = { base, value: cell.decode(base) };
+    } else {
+      cell.checkReadable();
+      slot = { base: cell.text, value: cell.lend() };
+    }
     (this.slots ??= new Map()).set(cell, slot);
     return slot;
   }
@@ -220,12 +237,18 @@ export class Transaction implements State {
 }
 
 function changeOf(cell: Cell, slot: Slot): Change | undefined {
-  const { base, fallback, assigned } = slot;
+  const { base, blind, fallback, assigned } = slot;
   slot.text = cell.encode(slot.value);
   const text = !assigned && slot.text === fallback ? cell.encode(undefined) : slot.text;
+  if (blind) return { cell, blind, apply: () => text };
   if (text === base) return undefined;
   const absent = base === undefined ? fallback : undefined;
   return { cell, apply: (current) => merge(cell.key, base ?? absent, text, current ?? absent) };
+}
+
+function frozen(value: unknown): unknown {
+  if (isObject(value)) replaceChildren(value, frozen);
+  return Object.freeze(value);
 }
 
 function readOnly(key: string): StateError {

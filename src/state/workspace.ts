@@ -2,7 +2,10 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { ConfigError } from '../core/errors';
 import type { Awaitable } from '../core/types';
 import type { Journal, StateChange } from '../log/journal';
-import type { Owners } from '../log/names';
+import { lostLease } from '../log/lease';
+import { type Owners, ownersOf } from '../log/names';
+import { waitForStore } from '../log/patience';
+import type { Guard } from '../log/store';
 import { RunArtifacts } from './artifacts';
 import { Binding } from './binding';
 import { Cells, type Change } from './cells';
@@ -27,6 +30,8 @@ export class Workspace {
   #cells?: Cells;
   #artifacts?: RunArtifacts;
   #bound?: Binding;
+  /** How things stood when a run that has no log began. */
+  #erasure?: Guard['erasure'];
 
   constructor(
     private readonly owners: Owners,
@@ -43,22 +48,31 @@ export class Workspace {
   }
 
   get cells(): Cells {
-    return (this.#cells ??= new Cells(this.owners));
+    return (this.#cells ??= new Cells(this.owners, () => this.#erasure && { erasure: this.#erasure }));
   }
 
   get artifacts(): RunArtifacts {
-    return (this.#artifacts ??= new RunArtifacts(this.owners));
+    return (this.#artifacts ??= new RunArtifacts(this.owners, () => ({
+      logId: this.owners.logId,
+      // The app may still add to the artifacts of a result.
+      holder: this.#ended ? undefined : this.journal.lease?.holder,
+      erasure: this.#erasure,
+    })));
   }
 
   /** The transaction of the call that is running, or the root. */
   get current(): Transaction {
-    for (let frame = this.#tracking ? frames.getStore() : undefined; frame; frame = frame.parent) {
+    return (this.#tracking && Workspace.#runningCall(this.#bound?.context, this)) || this.root;
+  }
+
+  /** A call that outlives its run keeps its own dead transaction, even when the context is used again. */
+  static #runningCall(this: void, context: object | undefined, own?: Workspace): Transaction | undefined {
+    for (let frame = frames.getStore(); frame; frame = frame.parent) {
       const { workspace, transaction } = frame;
-      // A call that an earlier run gave up on keeps its own dead transaction, even when the context is used again.
-      const ours = workspace === this || (this.#bound && workspace.#bound?.context === this.#bound.context);
-      if (ours && transaction && !transaction.isClosed) return transaction;
+      const ours = workspace === own || (context && workspace.#bound?.context === context);
+      if (ours && transaction && (!transaction.isClosed || workspace.ended)) return transaction;
     }
-    return this.root;
+    return undefined;
   }
 
   /** Makes `current` work from now on. That slows every promise a little, so it waits for something that needs it. */
@@ -76,17 +90,37 @@ export class Workspace {
 
   /** Makes the stored state readable, and the context's `@Persist` fields views of it until `end`. */
   async open(context: unknown, fields = persistedFields(context)): Promise<void> {
-    if (this.owners.store && !this.owners.store.readStateNow) await this.cells.preload();
+    const { store, tenantId, userId, logId } = this.owners;
+    // Erasure stops a run that has a log by taking the log away. Any other must be able to tell that it happened.
+    if (store && logId === undefined && (userId ?? tenantId) !== undefined) {
+      this.#erasure = { userId, seen: await this.lastErasure() };
+    }
+    if (store && !store.readStateNow) await this.cells.refresh(ownersOf(this.owners));
     if (!fields.length) return;
     this.track();
     const object = context as Record<string, unknown>;
     const holder = boundContexts.get(object);
-    // A run inside another, as in a guardrail or a tool, may be given its context. The changes are then the outer one's.
-    for (let frame = frames.getStore(); frame; frame = frame.parent) if (frame.workspace === holder) return;
-    if (holder)
+    if (holder) {
+      if (this.mayShareWith(holder)) return;
       throw new ConfigError('This context has @Persist fields and another run is using it. Give each its own.');
+    }
     this.#bound = new Binding(object, fields, this.owners, this.cells, () => this.current);
     boundContexts.set(object, this);
+  }
+
+  /** Rejects if the run's user or tenant has been erased since the run began. */
+  async checkNotErased(): Promise<void> {
+    if (this.#erasure && (await this.lastErasure()) > this.#erasure.seen) throw lostLease();
+  }
+
+  /** The `temp:` keys that have been set, whose values a pause loses. */
+  tempKeys(): string[] {
+    return this.#cells?.tempKeys() ?? [];
+  }
+
+  /** Makes it an error to read these keys until they are set again. */
+  markLost(keys: readonly string[] = []): void {
+    for (const key of keys) this.cells.get(key).markLost();
   }
 
   unsavedFields(): Change[] {
@@ -109,18 +143,36 @@ export class Workspace {
 
   /** Catches up with other runs' changes to shared keys, so that a call starts from the newest values. */
   refresh(): Promise<void> | undefined {
-    const { store } = this.owners;
-    if (!store || store.readStateNow) return this.#cells?.refresh();
+    const { store, userId } = this.owners;
+    if (!store || store.readStateNow) return this.#cells?.refresh([]);
     // In turn with the saves, so that an older reading never replaces a newer value.
-    return this.journal.inTurn(async () => this.cells.refresh());
+    return this.journal.inTurn(async () => this.cells.refresh(ownersOf({ store, userId, logId: undefined })));
   }
 
-  /** Leaves the caller's context with plain fields that hold the saved values. */
+  /** Leaves the caller's context with the saved values, and refuses whatever the run's code writes from now on. */
   end(): void {
+    if (this.#bound && !this.#ended) {
+      this.#bound.release(this.root, Workspace.#runningCall);
+      boundContexts.delete(this.#bound.context);
+    }
     this.#ended = true;
-    if (!this.#bound) return;
-    this.#bound.release(this.root);
-    boundContexts.delete(this.#bound.context);
+  }
+
+  /**
+   * A run inside another, as in a guardrail or a tool, may be given its context, and the changes are then the outer
+   * run's. So it must not stand for another user or conversation.
+   */
+  private mayShareWith(outer: Workspace): boolean {
+    const { tenantId, userId, sessionId } = this.owners;
+    if (sessionId !== undefined || (tenantId ?? outer.owners.tenantId) !== outer.owners.tenantId) return false;
+    if (userId !== undefined && (userId !== outer.owners.userId || tenantId !== outer.owners.tenantId)) return false;
+    for (let frame = frames.getStore(); frame; frame = frame.parent) if (frame.workspace === outer) return true;
+    return false;
+  }
+
+  private lastErasure(): Promise<number> {
+    const { store, userId, cancellation } = this.owners;
+    return waitForStore(cancellation, () => store!.lastErasure(userId));
   }
 
   private async saveRoot(root: Transaction): Promise<void> {

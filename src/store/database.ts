@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Wait } from '../log/store';
 
 type Value = string | number | Uint8Array | null;
 
@@ -22,11 +23,8 @@ export interface Result<Row = unknown> {
 export type Steps<T> = Generator<Query, T, Result>;
 
 export interface Transaction<T> {
-  /**
-   * A `lease` may be lost with the machine, unlike a `write`. An `erasure` also leaves no copy of what it deleted,
-   * whatever that costs, and a `deletion` does so as far as it can in a short time.
-   */
-  readonly kind: 'lease' | 'write' | 'deletion' | 'erasure';
+  /** A `lease` may be lost with the machine, unlike a `write`. */
+  readonly kind: 'lease' | 'write';
   /** Called anew for each attempt. */
   readonly steps: () => Steps<T>;
   /** Whether to commit. Without it, always. */
@@ -43,16 +41,21 @@ export interface Dialect {
   readonly serial: string;
   /** Selects the `name` of each table that would have to be ours. */
   readonly tables: string;
+  /** Statements that take the lock named by their one value until the transaction ends: alone, or with others. */
+  readonly lock: string;
+  readonly share: string;
 }
 
-/** A driver. It opens on first use, also after `close`, and waits out passing faults. */
+/** A driver. It opens on first use, also after `close`, and waits out passing faults until `wait` aborts. */
 export interface Database {
   readonly shared: boolean;
   /** Runs a statement that is safe to repeat. A database that does not exist has no rows, and is not created. */
-  query(query: Query): Promise<Result>;
+  query(query: Query, wait: Wait): Promise<Result>;
   queryNow?(query: Query): Result;
   /** Takes effect once, however many attempts it needs. */
-  transact<T>(transaction: Transaction<T>): Promise<T>;
+  transact<T>(transaction: Transaction<T>, wait: Wait): Promise<T>;
+  /** A transaction that leaves no copy of what it deletes, as far as the database allows. */
+  erase(steps: () => Steps<void>, wait: Wait): Promise<void>;
   /** Says for a user which database failed, why, and what to do. */
   explain(error: unknown): string;
   close(): Promise<void>;
@@ -67,6 +70,12 @@ export function* select<Row>(query: Query): Steps<readonly Row[]> {
   return (yield query).rows as readonly Row[];
 }
 
+export async function perform<T>(steps: Steps<T>, run: (query: Query) => Promise<Result>): Promise<T> {
+  let step = steps.next();
+  while (!step.done) step = steps.next(await run(step.value));
+  return step.value;
+}
+
 export function translate(text: string, dialect: Dialect): string {
   return text.replace(/\$([a-z]+)/g, (_, word: keyof Dialect) => dialect[word]);
 }
@@ -78,6 +87,7 @@ export async function retry<T>(
   attempt: () => T | Promise<T>,
   mayPass: (error: unknown) => boolean,
   longestPauseMs: number,
+  wait: Wait,
 ): Promise<T> {
   let deadline: number | undefined;
   for (let pauseMs = 2; ; pauseMs = Math.min(pauseMs * 2, longestPauseMs)) {
@@ -86,7 +96,8 @@ export async function retry<T>(
     } catch (error) {
       deadline ??= performance.now() + PATIENCE_MS;
       if (!mayPass(error) || performance.now() > deadline) throw error;
+      await sleep(pauseMs * Math.random());
+      if (wait.aborted) throw error;
     }
-    await sleep(pauseMs * Math.random());
   }
 }

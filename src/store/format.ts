@@ -87,6 +87,35 @@ const MIGRATIONS: readonly (readonly (string | (() => Steps<void>))[])[] = [
       text text not null,
       primary key (log_id, position)
     )`,
+    // See sql-state.ts.
+    `create table toolhand_owners (
+      owner $key primary key,
+      epoch text not null,
+      revision bigint not null,
+      forgotten bigint not null default 0
+    )`,
+    `insert into toolhand_owners (owner, epoch, revision) select distinct owner, '', 0 from toolhand_state`,
+    'alter table toolhand_state add column revision bigint not null default 0',
+    'create index toolhand_state_by_revision on toolhand_state (owner, revision)',
+    `create table toolhand_deleted (
+      owner $key not null,
+      revision bigint not null,
+      id $key not null,
+      name text not null,
+      primary key (owner, revision, id)
+    )`,
+    'alter table toolhand_artifacts add column size bigint',
+    'alter table toolhand_artifacts add column text_index text',
+    `create table toolhand_chunks (
+      owner $key not null,
+      id $key not null,
+      version bigint not null,
+      start bigint not null,
+      data $bytes not null,
+      primary key (owner, id, version, start)
+    )`,
+    'create table toolhand_erasures (id $key primary key, erased_at double precision not null)',
+    'create index toolhand_erasures_by_time on toolhand_erasures (erased_at)',
     addAgents,
     addTitles,
   ],

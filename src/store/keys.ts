@@ -36,6 +36,11 @@ export class Keys {
     return userId === undefined ? null : this.of(userId);
   }
 
+  /** Stands for an erased user, or the whole tenant, without keeping the id. */
+  ofErasure(userId?: string): string {
+    return hash(this.ofUser(userId) ?? this.tenant);
+  }
+
   /** Keeps the scope in the clear, so that a log's key is enough to find what the log owns. */
   ofOwner(owner: Owner): string {
     const start = owner.indexOf(':') + 1;

@@ -1,4 +1,7 @@
 import type {
+  ByteRange,
+  Guard,
+  NewArtifact,
   Commit,
   CommitOutcome,
   LiveBatch,
@@ -38,6 +41,8 @@ export class MemoryStore implements Store {
   private readonly marks = new Map<string, Set<RunMark>>();
   private readonly tenants = new Map<string, MemoryStore>();
   private commits = 0;
+  /** When each user was erased, and under `undefined` the tenant, in the count of `commits`. */
+  private readonly erasures = new Map<string | undefined, number>();
   private readonly state = new Map<Owner, Map<string, StateEntry>>();
   private readonly artifacts = new Map<Owner, Map<string, StoredArtifact[]>>();
 
@@ -63,9 +68,10 @@ export class MemoryStore implements Store {
     if (log?.holder === holder) log.expiresAt = 0;
   }
 
-  async commit({ log: append, unlessCancelled, runs = [], newRun, state = [] }: Commit): Promise<CommitOutcome> {
+  async commit({ log: append, guard, unlessCancelled, runs = [], newRun, state = [] }: Commit): Promise<CommitOutcome> {
     const log = append && this.logs.get(append.id);
     if (append && (log?.holder !== append.holder || log.events.length !== append.seq)) return 'fenced';
+    if (!this.holds(guard)) return 'fenced';
     if (unlessCancelled !== undefined && this.marks.get(unlessCancelled)?.has('cancelled')) return 'cancelled';
     if (newRun && this.runs.has(newRun.runId)) return 'duplicate';
     if (state.some(({ owner, key, expected }) => this.readStateNow(owner, key)?.version !== expected)) return 'stale';
@@ -75,6 +81,7 @@ export class MemoryStore implements Store {
       log.checkpoint = append.checkpoint ?? log.checkpoint;
       log.title ||= append.title;
       log.updatedAt = Date.now();
+      if (append.ttlMs !== undefined && log.expiresAt > 0) log.expiresAt = Date.now() + append.ttlMs;
       log.used = ++this.commits;
       this.logs.delete(append.id);
       this.logs.set(append.id, log);
@@ -166,18 +173,28 @@ export class MemoryStore implements Store {
     return this.state.get(owner)?.get(key);
   }
 
-  async saveArtifact(owner: Owner, { name, mimeType, data }: Omit<StoredArtifact, 'version'>): Promise<number> {
+  async saveArtifact(
+    owner: Owner,
+    { name, mimeType, data, index }: NewArtifact,
+    guard?: Guard,
+  ): Promise<number | undefined> {
+    if (!this.holds(guard)) return undefined;
     const names = obtain(this.artifacts, owner, () => new Map<string, StoredArtifact[]>());
     const versions = obtain(names, name, () => []);
     const version = (versions.at(-1)?.version ?? -1) + 1;
-    versions.push({ name, version, mimeType, data: Buffer.from(data) });
+    versions.push({ name, version, mimeType, index, size: data.length, data: Buffer.from(data) });
     return version;
   }
 
-  async loadArtifact(owner: Owner, name: string, version?: number): Promise<StoredArtifact | undefined> {
+  async loadArtifact(
+    owner: Owner,
+    name: string,
+    version?: number,
+    range?: ByteRange,
+  ): Promise<StoredArtifact | undefined> {
     const versions = this.artifacts.get(owner)?.get(name);
     const artifact = versions?.findLast((one) => one.version === (version ?? one.version));
-    return artifact && { ...artifact, data: Buffer.from(artifact.data) };
+    return artifact && { ...artifact, data: Buffer.from(artifact.data.subarray(range?.start, range?.end)) };
   }
 
   async listArtifacts(owner: Owner): Promise<string[]> {
@@ -201,6 +218,11 @@ export class MemoryStore implements Store {
     this.erase(new Set([...logs, ...runs]));
     this.state.delete(`user:${userId}`);
     this.artifacts.delete(`user:${userId}`);
+    this.erasures.set(userId, ++this.commits);
+  }
+
+  async lastErasure(userId?: string): Promise<number> {
+    return this.erasedAt(userId);
   }
 
   tenant(tenantId: string): Store {
@@ -208,11 +230,23 @@ export class MemoryStore implements Store {
   }
 
   async deleteTenant(tenantId: string): Promise<void> {
-    const { logs, runs, marks, state, artifacts } = this.tenant(tenantId) as MemoryStore;
-    for (const all of [logs, runs, marks, state, artifacts]) all.clear();
+    const tenant = this.tenant(tenantId) as MemoryStore;
+    const { logs, runs, marks, state, artifacts, erasures } = tenant;
+    for (const all of [logs, runs, marks, state, artifacts, erasures]) all.clear();
+    erasures.set(undefined, ++tenant.commits);
   }
 
   async close(): Promise<void> {}
+
+  private erasedAt(userId: string | undefined): number {
+    return Math.max(this.erasures.get(userId) ?? 0, this.erasures.get(undefined) ?? 0);
+  }
+
+  private holds({ logId, holder, erasure }: Guard = {}): boolean {
+    if (erasure && this.erasedAt(erasure.userId) > erasure.seen) return false;
+    const log = logId === undefined ? undefined : this.logs.get(logId);
+    return logId === undefined || (log !== undefined && (holder ?? log.holder) === log.holder);
+  }
 
   private erase(logIds: ReadonlySet<string>): void {
     for (const { runId, logId } of this.runs.values()) {

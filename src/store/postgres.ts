@@ -1,8 +1,11 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import type * as Pg from 'pg';
 import { messageOf, StoreError, ToolhandError } from '../core/errors';
 import { loadPeer } from '../core/peers';
+import { GRACE_MS, settlesWithin } from '../log/patience';
+import type { Wait } from '../log/store';
 import {
+  perform,
   type Database,
   type Dialect,
   type Query,
@@ -22,7 +25,9 @@ const DIALECT: Dialect = {
   bytes: 'bytea',
   serial: 'bigint generated always as identity primary key',
   tables: `select tablename as name from pg_tables where schemaname = any (current_schemas(false))
-    and tablename ~ '^toolhand_(format|logs|events|runs|state|artifacts|receipts)$'`,
+    and tablename ~ '^toolhand_(format|logs|events|live|runs|owners|state|deleted|artifacts|chunks|erasures|receipts)$'`,
+  lock: 'select pg_advisory_xact_lock(hashtextextended(?, 0))',
+  share: 'select pg_advisory_xact_lock_shared(hashtextextended(?, 0))',
 };
 
 /** The server ends the transaction of a client that froze, so that its row locks do not outlast its lease. */
@@ -55,28 +60,35 @@ export class PostgresDatabase implements Database {
   private ready: Promise<void> | undefined;
   private address = '';
   private reached = false;
+  private readonly borrowed = new Set<Pg.PoolClient>();
   private readonly freeSlots: string[] = [];
 
   constructor(url: string) {
     this.#url = url;
   }
 
-  query(query: Query): Promise<Result> {
-    return this.persist((client) => run(client, query));
+  query(query: Query, wait: Wait): Promise<Result> {
+    return this.persist(wait, (client) => run(client, query));
   }
 
-  async transact<T>({ steps, keep }: Transaction<T>): Promise<T> {
+  async transact<T>({ steps, keep }: Transaction<T>, wait: Wait): Promise<T> {
     const token = randomUUID();
     let slot: string | undefined;
     let result!: T;
-    await this.persist(async (client) => {
+    await this.persist(wait, async (client) => {
       slot ??= this.freeSlots.pop() ?? randomUUID();
       const isNew = await begin(client, slot, token);
-      if (isNew) result = await perform(client, steps());
-      await client.query(isNew && (keep?.(result) ?? true) ? 'commit' : 'rollback');
+      if (isNew) result = await perform(steps(), (query) => run(client, query));
+      const commits = isNew && (keep?.(result) ?? true);
+      if (commits && wait.aborted) throw new StoreError('the caller stopped waiting for it');
+      await client.query(commits ? 'commit' : 'rollback');
     });
     this.freeSlots.push(slot!);
     return result;
+  }
+
+  erase(steps: () => Steps<void>, wait: Wait): Promise<void> {
+    return this.transact({ kind: 'write', steps }, wait);
   }
 
   explain(error: unknown): string {
@@ -88,19 +100,35 @@ export class PostgresDatabase implements Database {
   async close(): Promise<void> {
     const pool = this.#pool;
     this.#pool = this.ready = undefined;
-    await pool?.end();
+    for (const client of this.borrowed) void client.end();
+    if (pool) await settlesWithin(pool.end(), GRACE_MS);
   }
 
-  private persist<T>(work: (client: Pg.PoolClient) => Promise<T>): Promise<T> {
+  private persist<T>(wait: Wait, work: (client: Pg.PoolClient) => Promise<T>): Promise<T> {
     const attempt = async (): Promise<T> => {
       const pool = (this.#pool ??= this.createPool());
-      await (this.ready ??= borrow(pool, prepare).catch((error: unknown) => {
+      await (this.ready ??= this.borrow(pool, prepare).catch((error: unknown) => {
         this.ready = undefined;
         throw error;
       }));
-      return borrow(pool, work);
+      return this.borrow(pool, work);
     };
-    return retry(attempt, (error) => this.reached && mayPass(error), LONGEST_PAUSE_MS);
+    return retry(attempt, (error) => this.reached && mayPass(error), LONGEST_PAUSE_MS, wait);
+  }
+
+  /** After a failure the connection is closed, which also rolls back its transaction. */
+  private async borrow<T>(pool: Pg.Pool, work: (client: Pg.PoolClient) => Promise<T>): Promise<T> {
+    const client = await pool.connect();
+    this.borrowed.add(client);
+    let failed = true;
+    try {
+      const result = await work(client);
+      failed = false;
+      return result;
+    } finally {
+      this.borrowed.delete(client);
+      client.release(failed);
+    }
   }
 
   private createPool(): Pg.Pool {
@@ -124,19 +152,6 @@ export class PostgresDatabase implements Database {
   }
 }
 
-/** After a failure the connection is closed, which also rolls back its transaction. */
-async function borrow<T>(pool: Pg.Pool, work: (client: Pg.PoolClient) => Promise<T>): Promise<T> {
-  const client = await pool.connect();
-  let failed = true;
-  try {
-    const result = await work(client);
-    failed = false;
-    return result;
-  } finally {
-    client.release(failed);
-  }
-}
-
 /** Gives false if an earlier attempt committed, waiting for one that is still open. Our UUIDs are safe in SQL text. */
 async function begin(client: Pg.PoolClient, slot: string, token: string): Promise<boolean> {
   const results = (await client.query(`${BEGIN};
@@ -148,7 +163,7 @@ async function begin(client: Pg.PoolClient, slot: string, token: string): Promis
 
 async function prepare(client: Pg.PoolClient): Promise<void> {
   await client.query(BEGIN);
-  await perform(client, setUp());
+  await perform(setUp(), (query) => run(client, query));
   await client.query('commit');
 }
 
@@ -166,26 +181,11 @@ function* setUp(): Steps<void> {
       (select slot from toolhand_receipts where used_at < $now - ${RECEIPT_LIFE_MS} for update skip locked)`;
 }
 
-async function perform<T>(client: Pg.PoolClient, steps: Steps<T>): Promise<T> {
-  let step = steps.next();
-  while (!step.done) step = steps.next(await run(client, step.value));
-  return step.value;
-}
-
-const statements = new Map<string, { readonly name: string; readonly text: string }>();
-
-/** A statement is named by its text, so a name means the same in every process that shares a connection pooler. */
+/** Statements have no names, since a pooler such as PgBouncer gives each transaction another connection. */
 async function run(client: Pg.PoolClient, query: Query): Promise<Result> {
-  let statement = statements.get(query.text);
-  if (!statement) {
-    let position = 0;
-    const text = translate(query.text, DIALECT).replaceAll('?', () => `$${++position}`);
-    statement = { name: `toolhand_${createHash('sha256').update(text).digest('hex').slice(0, 32)}`, text };
-    statements.set(query.text, statement);
-  }
-  // The server counts a transaction as idle until a whole message is in, so a file follows a short one that parses.
-  const name = query.values.some(ArrayBuffer.isView) ? undefined : statement.name;
-  const { rows, rowCount } = await client.query({ name, text: statement.text, values: [...query.values] });
+  let position = 0;
+  const text = translate(query.text, DIALECT).replaceAll('?', () => `$${++position}`);
+  const { rows, rowCount } = await client.query(text, [...query.values]);
   return { rows, count: rowCount ?? 0 };
 }
 

@@ -1,6 +1,12 @@
 import { ConfigError, StoreError } from '../core/errors';
 import type { RunStatus } from '../core/events';
+import { GRACE_MS, settlesWithin } from '../log/patience';
 import type {
+  ByteRange,
+  Guard,
+  NewArtifact,
+  StateChanges,
+  Wait,
   Commit,
   CommitOutcome,
   LiveBatch,
@@ -17,14 +23,18 @@ import type {
   StoredArtifact,
 } from '../log/store';
 import { readCursor, writeCursor } from './cursor';
-import { type Database, type Query, sql, type Transaction } from './database';
+import { type Database, perform, type Query, type Result, sql, type Steps, type Transaction } from './database';
+import { deleteLog, deleteTenant, deleteUser, forgetOldErasures, lastErasure } from './erasure';
 import { decode, encode, keyOf, Keys } from './keys';
-import { acquire, commit, deleteLog, deleteTenant, deleteUser, saveArtifact } from './writes';
+import { deleteArtifact, loadArtifact, saveArtifact } from './sql-artifacts';
+import { entryOf, readChanges, type StateRow } from './sql-state';
+import { acquire, appendLive, commit } from './writes';
 
-interface StateRow {
-  readonly name: string;
-  readonly version: string;
-  readonly value: string;
+/** What the stores of all tenants have under way on one database. */
+interface Traffic {
+  readonly pending: Set<Promise<unknown>>;
+  /** Aborted, and replaced, by `close`. */
+  wait: { aborted: boolean };
 }
 
 /** The store on SQLite and on PostgreSQL. */
@@ -35,7 +45,7 @@ export class SqlStore implements Store {
   constructor(
     private readonly database: Database,
     private readonly keys = new Keys(),
-    private readonly pending = new Set<Promise<unknown>>(),
+    private readonly traffic: Traffic = { pending: new Set(), wait: { aborted: false } },
   ) {
     this.shared = database.shared;
     if (!database.queryNow) return;
@@ -50,8 +60,8 @@ export class SqlStore implements Store {
     };
   }
 
-  acquire(log: LogRef, holder: string, ttlMs: number): Promise<LogHead | undefined> {
-    return this.transact({ kind: 'lease', steps: () => acquire(this.keys, log, holder, ttlMs), keep: Boolean });
+  acquire(log: LogRef, holder: string, ttlMs: number, wait?: Wait): Promise<LogHead | undefined> {
+    return this.transact({ kind: 'lease', steps: () => acquire(this.keys, log, holder, ttlMs), keep: Boolean }, wait);
   }
 
   async renew(logId: string, holder: string, ttlMs: number): Promise<boolean> {
@@ -59,7 +69,7 @@ export class SqlStore implements Store {
     const renewal = sql`
       update toolhand_logs set expires_at = case when expires_at = 0 then 0 else $now + ${ttlMs} end
       where id = ${this.keys.of(logId)} and holder = ${encode(holder)}`;
-    return (await this.watch(this.database.query(renewal))).count > 0;
+    return (await this.run(renewal)).count > 0;
   }
 
   async release(logId: string, holder: string): Promise<void> {
@@ -68,12 +78,15 @@ export class SqlStore implements Store {
     );
   }
 
-  commit(changes: Commit): Promise<CommitOutcome> {
-    return this.transact({
-      kind: 'write',
-      steps: () => commit(this.keys, changes),
-      keep: (outcome) => outcome === 'saved',
-    });
+  commit(changes: Commit, wait?: Wait): Promise<CommitOutcome> {
+    return this.transact(
+      {
+        kind: 'write',
+        steps: () => commit(this.keys, changes),
+        keep: (outcome) => outcome === 'saved',
+      },
+      wait,
+    );
   }
 
   async readEvents(logId: string, from: number, to = Infinity): Promise<string[]> {
@@ -139,7 +152,7 @@ export class SqlStore implements Store {
 
   async renameLog(logId: string, title: string): Promise<boolean> {
     const renaming = sql`update toolhand_logs set title = ${encode(title)} where id = ${this.keys.of(logId)} and seq > 0`;
-    return (await this.watch(this.database.query(renaming))).count > 0;
+    return (await this.run(renaming)).count > 0;
   }
 
   async readHead(logId: string): ReturnType<Store['readHead']> {
@@ -149,11 +162,8 @@ export class SqlStore implements Store {
     return row && { seq: Number(row.seq), held: Boolean(row.held) };
   }
 
-  async appendLive(logId: string, holder: string, { position, text }: LiveBatch): Promise<void> {
-    await this.query(sql`
-      insert into toolhand_live (log_id, position, text)
-      select id, ${position}, ${text} from toolhand_logs where id = ${this.keys.of(logId)} and holder = ${encode(holder)}
-      on conflict do nothing`);
+  appendLive(logId: string, holder: string, batch: LiveBatch): Promise<void> {
+    return this.transact({ kind: 'lease', steps: () => appendLive(this.keys, logId, holder, batch) });
   }
 
   async readLive(logId: string, after: number): Promise<LiveBatch[]> {
@@ -178,18 +188,16 @@ export class SqlStore implements Store {
     return rows.map((row) => entryOf(byKey.get(row.owner)!, row));
   }
 
-  saveArtifact(owner: Owner, artifact: Omit<StoredArtifact, 'version'>): Promise<number> {
-    return this.transact({ kind: 'write', steps: () => saveArtifact(this.keys, owner, artifact) });
+  readChanges(owner: Owner, cursor?: string): Promise<StateChanges> {
+    return perform(readChanges(this.keys, owner, cursor), (query) => this.run(query));
   }
 
-  async loadArtifact(owner: Owner, name: string, version?: number): Promise<StoredArtifact | undefined> {
-    if (version !== undefined && !Number.isSafeInteger(version)) return undefined;
-    const [row] = await this.query<{ version: unknown; mime_type: string; data: Uint8Array }>(sql`
-      select version, mime_type, data from toolhand_artifacts
-      where owner = ${this.keys.ofOwner(owner)} and id = ${keyOf(name)}
-        and version between ${version ?? 0} and ${version ?? Number.MAX_SAFE_INTEGER}
-      order by version desc limit 1`);
-    return row && { name, version: Number(row.version), mimeType: decode(row.mime_type), data: row.data };
+  saveArtifact(owner: Owner, artifact: NewArtifact, guard?: Guard, wait?: Wait): Promise<number | undefined> {
+    return this.transact({ kind: 'write', steps: () => saveArtifact(this.keys, owner, artifact, guard) }, wait);
+  }
+
+  loadArtifact(owner: Owner, name: string, version?: number, range?: ByteRange): Promise<StoredArtifact | undefined> {
+    return perform(loadArtifact(this.keys, owner, name, version, range), (query) => this.run(query));
   }
 
   async listArtifacts(owner: Owner): Promise<string[]> {
@@ -199,49 +207,76 @@ export class SqlStore implements Store {
     return rows.map(({ name }) => decode(name)).sort();
   }
 
-  async deleteArtifact(owner: Owner, name: string, version: number): Promise<void> {
-    await this.query(sql`
-      delete from toolhand_artifacts where owner = ${this.keys.ofOwner(owner)} and id = ${keyOf(name)} and version = ${version}`);
+  deleteArtifact(owner: Owner, name: string, version: number): Promise<void> {
+    return this.transact({ kind: 'write', steps: () => deleteArtifact(this.keys, owner, name, version) });
   }
 
   async deleteLog(logId: string): Promise<void> {
-    await this.transact({ kind: 'deletion', steps: () => deleteLog(this.keys, logId) });
+    // Unlike a write, a read creates no database.
+    if ((await this.run(sql`select 1`)).count) await this.erase(() => deleteLog(this.keys, logId));
   }
 
-  async deleteUser(userId: string): Promise<void> {
-    await this.transact({ kind: 'erasure', steps: () => deleteUser(this.keys, userId) });
+  deleteUser(userId: string): Promise<void> {
+    return this.erase(() => deleteUser(this.keys, userId));
+  }
+
+  async lastErasure(userId?: string): Promise<number> {
+    const [last] = await this.query<{ at: number | null }>(lastErasure(this.keys, userId));
+    return last?.at ?? 0;
   }
 
   tenant(tenantId: string): Store {
-    return new SqlStore(this.database, new Keys(tenantId), this.pending);
+    return new SqlStore(this.database, new Keys(tenantId), this.traffic);
   }
 
-  async deleteTenant(tenantId: string): Promise<void> {
-    await this.transact({ kind: 'erasure', steps: () => deleteTenant(new Keys(tenantId)) });
+  deleteTenant(tenantId: string): Promise<void> {
+    return this.erase(() => deleteTenant(new Keys(tenantId)));
   }
 
-  /** Lets what is under way finish first. */
+  /** Lets what is under way finish first, but does not wait out a lock or an outage. */
   async close(): Promise<void> {
-    while (this.pending.size > 0) await Promise.allSettled(this.pending);
+    const { traffic } = this;
+    const drain = async (): Promise<void> => {
+      while (traffic.pending.size > 0) await Promise.allSettled(traffic.pending);
+    };
+    if (traffic.pending.size > 0) await settlesWithin(drain(), GRACE_MS);
+    traffic.wait.aborted = true;
+    traffic.wait = { aborted: false };
     await this.watch(this.database.close());
   }
 
-  private async query<Row>(query: Query): Promise<readonly Row[]> {
-    return (await this.watch(this.database.query(query))).rows as readonly Row[];
+  private run(query: Query): Promise<Result> {
+    return this.watch(this.database.query(query, this.traffic.wait));
   }
 
-  private transact<T>(transaction: Transaction<T>): Promise<T> {
-    return this.watch(this.database.transact(transaction));
+  private async query<Row>(query: Query): Promise<readonly Row[]> {
+    return (await this.run(query)).rows as readonly Row[];
+  }
+
+  private transact<T>(transaction: Transaction<T>, caller?: Wait): Promise<T> {
+    const { wait } = this.traffic;
+    const either = caller && {
+      get aborted() {
+        return wait.aborted || caller.aborted;
+      },
+    };
+    return this.watch(this.database.transact(transaction, either ?? wait));
+  }
+
+  private erase(steps: () => Steps<void>): Promise<void> {
+    const { database, traffic } = this;
+    const { wait } = traffic;
+    return this.watch(database.query(forgetOldErasures(), wait).then(() => database.erase(steps, wait)));
   }
 
   private async watch<T>(operation: Promise<T>): Promise<T> {
-    this.pending.add(operation);
+    this.traffic.pending.add(operation);
     try {
       return await operation;
     } catch (error) {
       throw this.failure(error);
     } finally {
-      this.pending.delete(operation);
+      this.traffic.pending.delete(operation);
     }
   }
 
@@ -271,10 +306,6 @@ function findRuns(keys: Keys, { status, userId, logId, agent, after, limit = Inf
     text: `${statuses.map(() => ofStatus).join(' union all ')} ${newest}`,
     values: [...statuses.flatMap((one) => [one, ...values]), finite(limit)],
   };
-}
-
-function entryOf(owner: Owner, { name, version, value }: StateRow): StateEntry {
-  return { owner, key: decode(name), value, version: decode(version) };
 }
 
 function finite(bound: number): number {

@@ -1,15 +1,8 @@
-import type {
-  Commit,
-  CommitOutcome,
-  LogHead,
-  LogRef,
-  Owner,
-  RunRecord,
-  StateWrite,
-  StoredArtifact,
-} from '../log/store';
+import type { Commit, CommitOutcome, LiveBatch, LogHead, LogRef, RunRecord } from '../log/store';
 import { type Query, select, sql, type Steps } from './database';
+import { delayErasure, holds } from './erasure';
 import { decode, encode, keyOf, type Keys } from './keys';
+import { writeState } from './sql-state';
 
 export function* acquire(
   keys: Keys,
@@ -17,6 +10,7 @@ export function* acquire(
   holder: string,
   ttlMs: number,
 ): Steps<LogHead | undefined> {
+  yield* delayErasure(keys);
   const session = sessionId === undefined ? null : JSON.stringify({ id: sessionId, userId });
   const [row] = yield* select<{ seq: unknown; checkpoint: unknown; last_holder: string | null }>(sql`
     insert into toolhand_logs as log (id, tenant_id, user_id, session, holder, expires_at)
@@ -29,11 +23,12 @@ export function* acquire(
   return { seq: Number(row.seq), checkpoint: Number(row.checkpoint), lastHolder };
 }
 
-/** Every commit locks its rows in one order (log, runs, state, each sorted), so that no two wait for each other. */
+/** Every commit locks its rows in one order (erasure, log, runs, owners, each sorted), so that no two wait for each other. */
 export function* commit(
   keys: Keys,
-  { log, unlessCancelled, runs = [], newRun, state = [] }: Commit,
+  { log, guard, unlessCancelled, runs = [], newRun, state = [] }: Commit,
 ): Steps<CommitOutcome> {
+  if (guard && !(yield* holds(keys, guard))) return 'fenced';
   if (log && !(yield* append(keys, log))) return 'fenced';
   if (unlessCancelled !== undefined) {
     const { count } = yield sql`select 1 from toolhand_runs where id = ${keys.of(unlessCancelled)} and cancelled = 1`;
@@ -43,27 +38,36 @@ export function* commit(
     const { count } = yield saveRun(keys, run, run === newRun ? 'do nothing' : REPLACE_RUN);
     if (count === 0) return 'duplicate';
   }
-  for (const write of sortBy(state, ({ owner, key }) => JSON.stringify([owner, key]))) {
-    if (!(yield* writeState(keys, write))) return 'stale';
+  for (const owner of [...new Set(state.map((write) => write.owner))].sort()) {
+    const writes = state.filter((write) => write.owner === owner);
+    if (!(yield* writeState(keys, owner, writes))) return 'stale';
   }
   return 'saved';
 }
 
 function* append(
   keys: Keys,
-  { id, holder, seq, events, checkpoint, title }: NonNullable<Commit['log']>,
+  { id, holder, seq, events, checkpoint, title, ttlMs }: NonNullable<Commit['log']>,
 ): Steps<boolean> {
   const logKey = keys.of(id);
   const { count } = yield sql`
     update toolhand_logs
     set seq = ${seq + events.length}, checkpoint = coalesce(${checkpoint ?? null}, checkpoint), updated_at = $now,
-      title = coalesce(title, ${title ? encode(title) : null})
+      title = coalesce(title, ${title ? encode(title) : null}),
+      expires_at = case when expires_at = 0 then 0 else coalesce($now + ${ttlMs ?? null}, expires_at) end
     where id = ${logKey} and holder = ${encode(holder)} and seq = ${seq}`;
   if (count === 0) return false;
   for (const [index, event] of events.entries()) {
     yield sql`insert into toolhand_events (log_id, seq, event) values (${logKey}, ${seq + index}, ${event})`;
   }
   return true;
+}
+
+export function* appendLive(keys: Keys, logId: string, holder: string, { position, text }: LiveBatch): Steps<void> {
+  if (!(yield* holds(keys, { logId, holder }))) return;
+  yield sql`
+    insert into toolhand_live (log_id, position, text) values (${keys.of(logId)}, ${position}, ${text})
+    on conflict do nothing`;
 }
 
 const REPLACE_RUN = `do update set log_id = excluded.log_id, user_id = excluded.user_id, status = excluded.status,
@@ -85,82 +89,6 @@ function saveRun(keys: Keys, run: RunRecord, onConflict: string): Query {
       JSON.stringify(run),
     ],
   };
-}
-
-/** A deletion is written first too, since only a row can lock a key that must be absent. */
-function* writeState(keys: Keys, { owner, key, value, version, expected }: StateWrite): Steps<boolean> {
-  const [ownerKey, id] = [keys.ofOwner(owner), keyOf(key)];
-  const { count } = yield expected === undefined
-    ? sql`
-        insert into toolhand_state (owner, id, name, version, value)
-        values (${ownerKey}, ${id}, ${encode(key)}, ${encode(version)}, ${value ?? ''}) on conflict do nothing`
-    : sql`
-        update toolhand_state set version = ${encode(version)}, value = ${value ?? ''}
-        where owner = ${ownerKey} and id = ${id} and version = ${encode(expected)}`;
-  if (count === 0) return false;
-  if (value === undefined) yield sql`delete from toolhand_state where owner = ${ownerKey} and id = ${id}`;
-  return true;
-}
-
-export function* saveArtifact(
-  keys: Keys,
-  owner: Owner,
-  { name, mimeType, data }: Omit<StoredArtifact, 'version'>,
-): Steps<number> {
-  const [ownerKey, id] = [keys.ofOwner(owner), keyOf(name)];
-  // No row comes back when another transaction took the same number first.
-  for (;;) {
-    const [row] = yield* select<{ version: unknown }>(sql`
-      insert into toolhand_artifacts (owner, id, name, mime_type, data, version)
-      values (${ownerKey}, ${id}, ${encode(name)}, ${encode(mimeType)}, ${data},
-        coalesce((select max(version) from toolhand_artifacts where owner = ${ownerKey} and id = ${id}) + 1, 0))
-      on conflict do nothing returning version`);
-    if (row) return Number(row.version);
-  }
-}
-
-export function* deleteUser(keys: Keys, userId: string): Steps<void> {
-  const userKey = keys.of(userId);
-  const logs = yield* select<{ id: string }>(sql`
-    select id from toolhand_logs where user_id = ${userKey}
-    union select log_id from toolhand_runs where user_id = ${userKey} order by id`);
-  // All logs are locked before any state, as in a commit.
-  for (const { id } of logs) yield sql`delete from toolhand_logs where id = ${id}`;
-  for (const { id } of logs) yield* deleteContents(id);
-  yield* deleteOwned(`user:${userKey}`);
-}
-
-/** A tenant's keys all begin with its mark, so each table loses a range of them. */
-export function* deleteTenant({ tenant }: Keys): Steps<void> {
-  const ranges = [
-    ['logs', 'id', ''],
-    ['events', 'log_id', ''],
-    ['live', 'log_id', ''],
-    ['runs', 'id', ''],
-    ...['state', 'artifacts'].flatMap((table) => ['log:', 'user:', 'app'].map((scope) => [table, 'owner', scope])),
-  ];
-  for (const [table, column, scope] of ranges) {
-    const text = `delete from toolhand_${table} where ${column} >= ? and ${column} < ?`;
-    yield { text, values: [scope + tenant, `${scope}${tenant.slice(0, -1)};`] };
-  }
-}
-
-/** The log's row goes first: that waits for a commit under way, and fences any later one. */
-export function* deleteLog(keys: Keys, logId: string): Steps<void> {
-  yield sql`delete from toolhand_logs where id = ${keys.of(logId)}`;
-  yield* deleteContents(keys.of(logId));
-}
-
-function* deleteContents(logKey: string): Steps<void> {
-  yield sql`delete from toolhand_events where log_id = ${logKey}`;
-  yield sql`delete from toolhand_live where log_id = ${logKey}`;
-  yield sql`delete from toolhand_runs where log_id = ${logKey}`;
-  yield* deleteOwned(`log:${logKey}`);
-}
-
-function* deleteOwned(ownerKey: string): Steps<void> {
-  yield sql`delete from toolhand_state where owner = ${ownerKey}`;
-  yield sql`delete from toolhand_artifacts where owner = ${ownerKey}`;
 }
 
 /** By code units, which unlike a locale's order is the same on every machine. */

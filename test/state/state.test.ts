@@ -1,6 +1,7 @@
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { inspect } from 'node:util';
 import {
   Agent,
   BaseAgent,
@@ -144,7 +145,7 @@ describe.each(['memory', 'SQLite', 'a store that is read ahead'])('on %s', (kind
       context,
     });
     expect(basket).toEqual([]);
-    expect(Object.getOwnPropertyDescriptor(context, 'basket')).toMatchObject({ value: [{ sku: 'mug' }] });
+    expect(inspect(context)).toMatch(/^Shopper {\s+basket: \[ Line { sku: 'mug'/);
 
     const later = Object.assign(new Shopper(), { works: [(({ context }) => context.basket[0]!.label()) as Work] });
     expect((await runner.run(Shop, 'act', { session, context: later })).finalOutput).toBe('["mug of 1970","1 glad"]');
@@ -220,8 +221,8 @@ describe.each(['memory', 'SQLite', 'a store that is read ahead'])('on %s', (kind
       const { basket } = context;
       await wake.opened;
       basket.push(new Line('late'));
-      context.likes.late = 1;
       const writes = [
+        () => (context.likes.late = 1),
         () => (context.likes = {}),
         () => state.set('late', 1),
         () => state.update('user:late', () => 1),
@@ -230,7 +231,10 @@ describe.each(['memory', 'SQLite', 'a store that is read ahead'])('on %s', (kind
       wrote.open(await Promise.allSettled(writes.map(async (write) => write())));
     };
     await go('timed act', [late, () => (wake.open(), wrote.opened)]);
-    expect(await wrote.opened).toMatchObject(Array(4).fill({ reason: { name: 'StateError' } }));
+    expect(await wrote.opened).toMatchObject([
+      { status: 'rejected' },
+      ...Array(4).fill({ reason: { name: 'StateError' } }),
+    ]);
     expect(
       await one(({ context, state }) => [
         context.basket,

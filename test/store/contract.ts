@@ -225,7 +225,7 @@ export function storeContract(create: () => Store | Promise<Store>): void {
       data.fill(0);
       (await store.loadArtifact('app', 'b', 0))!.data.fill(0);
       expect(expected.equals((await store.loadArtifact('app', 'b', 0))!.data)).toBe(true);
-      expect(await store.loadArtifact('app', 'b')).toEqual({ ...file('b', ''), version: 1 });
+      expect(await store.loadArtifact('app', 'b')).toEqual({ ...file('b', ''), version: 1, size: 0 });
       expect(await store.listArtifacts('app')).toEqual(['a', 'b']);
       for (const version of [2, -1, 0.5, NaN]) expect(await store.loadArtifact('app', 'b', version)).toBeUndefined();
       expect(await store.loadArtifact('user:app', 'b')).toBeUndefined();
@@ -234,7 +234,7 @@ export function storeContract(create: () => Store | Promise<Store>): void {
     it('get a version each when saved at once', async () => {
       const texts = [...'abcdefghijkl'];
       const versions = await Promise.all(texts.map((text) => store.saveArtifact('app', file('name', text))));
-      expect(versions.toSorted((a, b) => a - b)).toEqual([...texts.keys()]);
+      expect(versions.toSorted((a, b) => a! - b!)).toEqual([...texts.keys()]);
       const loaded = await Promise.all(versions.map((version) => store.loadArtifact('app', 'name', version)));
       expect(loaded.map((artifact) => String(artifact!.data))).toEqual(texts);
     });

@@ -1,6 +1,7 @@
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { DatabaseSync } from '@photostructure/sqlite';
 
 const root = mkdtempSync(join(tmpdir(), 'toolhand störe '));
 afterAll(() => rmSync(root, { recursive: true, force: true }));
@@ -12,6 +13,13 @@ export function newFolder(): string {
 
 export function newPath(): string {
   return join(newFolder(), 'store.db');
+}
+
+/** A connection of another program's, which has run `statements`. */
+export function openFile(path: string, statements = '') {
+  const connection = new DatabaseSync(path);
+  connection.exec(statements);
+  return connection;
 }
 
 /** Each file's bytes, as text with one character for each. */

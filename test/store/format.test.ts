@@ -1,13 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import { Runner } from '../../src';
 import { App } from './app/launch';
-import { newPath } from './folders';
+import { newPath, openFile } from './folders';
 
 it('opens a store of format 1 whole, and finishes the run that was paused in it', async () => {
   const app = new App(newPath());
-  new Sqlite(app.location).exec(readFileSync(join(__dirname, 'format-1.sql'), 'utf8')).close();
+  openFile(app.location, readFileSync(join(__dirname, 'format-1.sql'), 'utf8')).close();
   const runner = new Runner({ store: app.location });
   const session = { id: 'chat', userId: 'ann' };
   const hashed = { id: '\0'.repeat(42), userId: '😀' };

@@ -11,13 +11,13 @@ import {
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import Sqlite from 'better-sqlite3';
 import fc from 'fast-check';
 import { ConfigError, StoreError } from '../../src/core/errors';
 import type { Store } from '../../src/log/store';
+import { Connection } from '../../src/store/sqlite-connection';
 import { openStore } from '../../src/store/open';
 import { fill, LONG, runRecord, write } from './contract';
-import { filesIn, newFolder, newPath } from './folders';
+import { filesIn, newFolder, newPath, openFile } from './folders';
 
 const stores: Store[] = [];
 const open = (location?: string) => stores[stores.push(openStore(location)) - 1]!;
@@ -69,7 +69,7 @@ describe('a location', () => {
     expect(readdirSync(folder)).not.toContain('.gitignore');
   });
 
-  it('is not created by reading or deleting, and is seen once another store creates it', async () => {
+  it('is not created by reading or by deleting a log, and is seen once another store creates it', async () => {
     const folder = newFolder();
     const path = join(folder, 'data', 'store.db');
     const store = open(path);
@@ -80,7 +80,7 @@ describe('a location', () => {
       store.getRun('run'),
       store.loadArtifact('app', 'a'),
       store.deleteLog('a'),
-      store.deleteUser('a'),
+      store.lastErasure('a'),
     ]);
     expect(readdirSync(folder)).toEqual([]);
     await open(path).commit({ state: [write('app', 'key', 1)] });
@@ -92,7 +92,7 @@ describe('a file is refused and left as it is when it is', () => {
   const NEWER = 'insert into toolhand_format values (99)';
 
   it.each<[string, RegExp, (path: string) => unknown]>([
-    ['of a newer format', /format 99.*format 2\. Upgrade toolhand/, (path) => new Sqlite(path).exec(NEWER).close()],
+    ['of a newer format', /format 99.*format 2\. Upgrade toolhand/, (path) => openFile(path, NEWER).close()],
     ['no database', /corrupt or no database/, (path) => writeFileSync(path, 'Dear diary,\n')],
     ['cut short', /corrupt or no database/, (path) => truncateSync(path, 10_000)],
     ['overwritten', /corrupt or no database/, (path) => writeFileSync(path, readFileSync(path).fill(7, 4096))],
@@ -102,7 +102,7 @@ describe('a file is refused and left as it is when it is', () => {
       /not a toolhand store, and has a table "orders"/,
       (path) => {
         truncateSync(path);
-        new Sqlite(path).exec('create table orders (id)').close();
+        openFile(path, 'create table orders (id)').close();
       },
     ],
   ])('%s', async (_, message, spoil) => {
@@ -120,7 +120,7 @@ describe('a file is refused and left as it is when it is', () => {
 
   it('of a newer format that only its write-ahead log shows', async () => {
     const [source, path] = [await filled(), newPath()];
-    const newer = new Sqlite(source).exec(NEWER);
+    const newer = openFile(source, `pragma journal_mode = wal; ${NEWER}`);
     for (const side of ['', '-wal']) copyFileSync(source + side, path + side);
     newer.close();
     const before = filesIn(dirname(path));
@@ -129,6 +129,13 @@ describe('a file is refused and left as it is when it is', () => {
   });
 
   it('a folder', () => expect(open(newFolder()).listSessions()).rejects.toThrow('it is not a file'));
+});
+
+it('is one whole file once it is closed', async () => {
+  const [path, copy] = [await filled(), newPath()];
+  expect(readdirSync(dirname(path))).toEqual(['store.db']);
+  copyFileSync(path, copy);
+  expect(await open(copy).readEvents('log', 0)).toEqual(['"text"']);
 });
 
 describe('sharing a file', () => {
@@ -141,12 +148,15 @@ describe('sharing a file', () => {
 
   it("waits for another's transaction without blocking, and reads nothing uncommitted", async () => {
     const path = await filled();
-    const other = new Sqlite(path).exec(`begin immediate; update toolhand_state set value = '"uncommitted"'`);
+    const other = openFile(
+      path,
+      `pragma journal_mode = wal; begin immediate; update toolhand_state set value = '"uncommitted"'`,
+    );
     const store = open(path);
     const saving = store.commit({ state: [write('log:log', 'key', 'mine', 'v2', 'v1')] });
     expect(await Promise.race([saving, sleep(30, 'waiting')])).toBe('waiting');
     expect(store.readStateNow!('log:log', 'key')?.value).toBe('"text"');
-    other.exec('rollback').close();
+    other.close();
     expect(await saving).toBe('saved');
   });
 });
@@ -180,7 +190,7 @@ describe('erasure', () => {
     const path = newPath();
     const store = open(path);
     await fill(store, { id: 'log', userId: 'ann' }, 'secret');
-    const reader = new Sqlite(path).exec('begin; select * from toolhand_events');
+    const reader = openFile(path, 'begin; select * from toolhand_events');
     const erasing = store.deleteUser('ann');
     expect(await Promise.race([erasing, sleep(30, 'waiting')])).toBe('waiting');
     reader.close();
@@ -191,25 +201,31 @@ describe('erasure', () => {
 
 it('finds every row through an index, so cost does not grow with the store', async () => {
   const path = await filled();
-  const prepare = jest.spyOn(Sqlite.prototype, 'prepare');
+  const run = jest.spyOn(Connection.prototype, 'run');
   const store = open(path);
   await fill(store, { id: 'other', userId: 'ann' }, 'text');
   await store.commit({ runs: [runRecord('log')], state: [write('log:log', 'key', undefined, 'v2', 'v1')] });
+  await store.commit({ guard: { logId: 'log', erasure: { userId: 'ann', seen: 0 } } });
   await Promise.all([store.renew('log', 'a', LONG), store.readEvents('log', 0), store.getRun('log')]);
   await Promise.all([store.readState(['app', 'log:log']), store.loadArtifact('app', 'a'), store.listArtifacts('app')]);
-  for (const filter of [{}, { userId: 'ann' }, { logId: 'log' }, { userId: 'ann', logId: 'log' }]) {
+  await Promise.all([store.readChanges!('app'), store.markedRuns(), store.readLive('log', 0), store.readHead('log')]);
+  for (const filter of [{}, { userId: 'ann' }, { logId: 'log' }, { userId: 'ann', logId: 'log' }, { after: 'log' }]) {
     await store.listRuns(filter);
     await store.listRuns({ ...filter, status: ['done'] });
   }
-  await Promise.all([store.listSessions({ userId: 'ann' }), store.deleteUser('ann')]);
+  await Promise.all([store.listSessions(), store.listSessions({ userId: 'ann' })]);
+  await Promise.all([store.deleteUser('nobody'), store.deleteLog('none'), store.deleteTenant('none')]);
 
-  const connection = prepare.mock.contexts[0] as Sqlite.Database;
-  const statements = prepare.mock.calls.map(([text]) => text).filter((text) => /toolhand_(?!format)/.test(text));
-  expect(statements.length).toBeGreaterThan(20);
-  for (const text of statements) {
-    const explained = connection.prepare<unknown[], { detail: string }>(`explain query plan ${text}`);
-    const plan = explained.all(text.match(/\?/g)!.map(() => 1)).map(({ detail }) => detail);
-    const isWide = /(log|user)_id = /.test(text) ? /SCAN toolhand_|by_status/ : /SCAN toolhand_/;
-    expect({ text, wide: plan.filter((step) => isWide.test(step)) }).toEqual({ text, wide: [] });
+  const connection = run.mock.contexts.at(-1) as Connection;
+  const queries = run.mock.calls.map(([query]) => query).filter(({ text }) => /toolhand_(?!format)/.test(text));
+  expect(queries.length).toBeGreaterThan(50);
+  for (const { text, values } of queries) {
+    const plan = connection.run({ text: `explain query plan ${text}`, values }).rows as { detail: string }[];
+    const wide = [/SCAN toolhand_/];
+    if (/(log|user)_id = /.test(text)) wide.push(/by_status|by_time/);
+    // A page of sessions is read off an index in order, and never sorted.
+    if (text.includes('updated_at desc')) wide.push(/TEMP B-TREE/);
+    const steps = plan.filter(({ detail }) => wide.some((pattern) => pattern.test(detail)));
+    expect({ text, steps }).toEqual({ text, steps: [] });
   }
 });

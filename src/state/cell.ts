@@ -1,0 +1,106 @@
+import { StateError } from '../core/errors';
+import type { StateEntry } from '../log/store';
+import { decode, encode } from './codec';
+import { isObject, replaceChildren } from './merge';
+import type { PersistedField } from './persist';
+
+/** The committed value of one state key, as this run last saw it. */
+export class Cell {
+  #text: string | undefined;
+  #version: string | undefined;
+  #lost = false;
+  #field?: PersistedField & { readonly initial: string };
+  /** The object of a `@Persist` field. One transaction at a time borrows it, so a reference that is kept stays good. */
+  #object?: { readonly value: unknown };
+  /** The parts of that object which were made here. Any other came from the app, which may share it between users. */
+  #made?: WeakSet<object>;
+
+  constructor(readonly key: string) {}
+
+  /** Encoded, exactly as its value would be again, so that a read never looks like a change. Absent with the key. */
+  get text(): string | undefined {
+    return this.#text;
+  }
+
+  /** Absent while the store does not have the key. */
+  get version(): string | undefined {
+    return this.#version;
+  }
+
+  /** Whether it has a value, or had one that a pause has lost. */
+  get wasSet(): boolean {
+    return this.#lost || this.#text !== undefined;
+  }
+
+  markLost(): void {
+    this.#lost = true;
+  }
+
+  checkReadable(): void {
+    if (!this.#lost) return;
+    throw new StateError(
+      `${this.key} was set before the run paused, and temp: values are never stored. Set it again first, or drop the prefix.`,
+    );
+  }
+
+  /** Makes this the cell of a `@Persist` field, and gives the text of its first value. */
+  bind(field: PersistedField, value: unknown): string {
+    this.#field = { ...field, initial: encode(value, this.key, field.classes) };
+    this.#made = new WeakSet();
+    return this.#field.initial;
+  }
+
+  encode(value: unknown): string | undefined {
+    return value === undefined && !this.#field ? undefined : encode(value, this.key, this.#field?.classes);
+  }
+
+  decode(text: string | undefined): unknown {
+    return text === undefined ? undefined : decode(text, this.#field?.classes);
+  }
+
+  /** The value, in an object that no other transaction is using. */
+  lend(): unknown {
+    const object = this.#object;
+    this.#object = undefined;
+    return object ? object.value : this.make(this.#text);
+  }
+
+  takeBack(value: unknown, text: string | undefined): void {
+    if (this.#field && text === this.#text) this.#object = { value: this.detach(value) };
+  }
+
+  /** Takes on what was just saved. */
+  set(text: string | undefined, version: string | undefined): void {
+    if (text !== this.#text) this.#object = undefined;
+    this.#text = text;
+    this.#version = text === undefined ? undefined : version;
+    this.#lost = false;
+  }
+
+  /** Takes on what the store has, in the form that today's classes give it. */
+  adopt(entry: StateEntry | undefined): void {
+    const field = this.#field;
+    if (entry?.version === this.#version && (this.#text !== undefined || !field)) return;
+    if (!entry) return this.set(field?.initial, undefined);
+    if (!field?.complete && !entry.value.includes('"$class"')) return this.set(entry.value, entry.version);
+    const value = this.decode(entry.value);
+    field?.complete?.(value, this.decode(field.initial));
+    this.set(this.encode(value), entry.version);
+  }
+
+  private make(text: string | undefined): unknown {
+    const claim = (value: unknown): unknown => {
+      if (isObject(value) && this.#made?.add(value)) replaceChildren(value, claim);
+      return value;
+    };
+    return claim(this.decode(text));
+  }
+
+  /** Puts copies in place of the app's own objects, which later calls would otherwise change. */
+  private detach(value: unknown): unknown {
+    if (!isObject(value)) return value;
+    if (!this.#made!.has(value) || Object.isFrozen(value)) return this.make(this.encode(value));
+    replaceChildren(value, (child) => this.detach(child));
+    return value;
+  }
+}

@@ -1,0 +1,68 @@
+import { memo } from '../core/memo';
+import type { Owner, StateEntry, Store } from '../log/store';
+
+const MAX_MIRRORS = 1000;
+const MAX_CHARACTERS = 32 * 2 ** 20;
+
+/** In order of last use. */
+const mirrorsOf = memo((_store: Store) => new Map<Owner, Mirror>());
+
+/**
+ * This process's copy of one owner's state, for a store that cannot give a key at the moment it is asked for. All runs
+ * share it, and it fetches only what has changed.
+ */
+export class Mirror {
+  private readonly entries = new Map<string, StateEntry>();
+  private characters = 0;
+  private cursor?: string;
+  private reading?: Promise<void>;
+  private next?: Promise<void>;
+
+  private constructor(
+    private readonly store: Store,
+    private readonly owner: Owner,
+  ) {}
+
+  static of(store: Store, owner: Owner): Mirror {
+    const mirrors = mirrorsOf(store);
+    const mirror = mirrors.get(owner) ?? new Mirror(store, owner);
+    mirrors.delete(owner);
+    // Every run needs the app's state, so that stays whatever its size.
+    const others = [...mirrors.values()].filter((other) => other.owner !== 'app');
+    let characters = others.reduce((sum, other) => sum + other.characters, 0);
+    for (const oldest of others) {
+      if (characters <= MAX_CHARACTERS && mirrors.size < MAX_MIRRORS) break;
+      mirrors.delete(oldest.owner);
+      characters -= oldest.characters;
+    }
+    mirrors.set(owner, mirror);
+    return mirror;
+  }
+
+  get(key: string): StateEntry | undefined {
+    return this.entries.get(key);
+  }
+
+  /** Resolves once all that was committed before this call is here. Those who ask during one reading share the next. */
+  catchUp(): Promise<void> {
+    if (!this.reading) return (this.reading = this.read().finally(() => (this.reading = undefined)));
+    const again = (): Promise<void> => ((this.next = undefined), this.catchUp());
+    return (this.next ??= this.reading.then(again, again));
+  }
+
+  private async read(): Promise<void> {
+    const { store, owner } = this;
+    const changes = await store.readChanges?.(owner, this.cursor);
+    const entries = changes?.entries ?? (await store.readState([owner]));
+    for (const key of changes?.deleted ?? this.entries.keys()) this.put(key, undefined);
+    for (const entry of entries) this.put(entry.key, entry);
+    this.cursor = changes?.cursor;
+  }
+
+  private put(key: string, entry: StateEntry | undefined): void {
+    const sizeOf = (one?: StateEntry): number => (one ? key.length + one.value.length + one.version.length : 0);
+    this.characters += sizeOf(entry) - sizeOf(this.entries.get(key));
+    if (entry) this.entries.set(key, entry);
+    else this.entries.delete(key);
+  }
+}

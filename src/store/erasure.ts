@@ -1,0 +1,92 @@
+import type { Guard } from '../log/store';
+import { type Query, select, sql, type Steps } from './database';
+import { encode, type Keys } from './keys';
+
+/** Longer than any run stays at work. */
+const REMEMBERED_MS = 30 * 24 * 3600 * 1000;
+
+/** The tables of what an owner has. The first holds the row that writers lock. */
+const OWNED = ['owners', 'state', 'deleted', 'artifacts', 'chunks'];
+
+export function lastErasure(keys: Keys, userId: string | undefined): Query {
+  return sql`
+    select max(erased_at) as at from toolhand_erasures where id in (${keys.ofErasure()}, ${keys.ofErasure(userId)})`;
+}
+
+export function forgetOldErasures(): Query {
+  return sql`delete from toolhand_erasures where erased_at < $now - ${REMEMBERED_MS}`;
+}
+
+/** Whether the guard holds. If so, it goes on holding until the transaction ends, since an erasure must wait. */
+export function* holds(keys: Keys, { logId, holder, erasure }: Guard): Steps<boolean> {
+  if (erasure) {
+    yield* delayErasure(keys, erasure.userId);
+    const [last] = yield* select<{ at: number | null }>(lastErasure(keys, erasure.userId));
+    if ((last!.at ?? 0) > erasure.seen) return false;
+  }
+  if (logId === undefined) return true;
+  const { count } = yield sql`
+    update toolhand_logs set holder = holder
+    where id = ${keys.of(logId)} and holder = coalesce(${holder === undefined ? null : encode(holder)}, holder)`;
+  return count > 0;
+}
+
+/** Keeps the tenant, and the user if there is one, from being erased during this transaction. */
+export function* delayErasure(keys: Keys, userId?: string): Steps<void> {
+  if (keys.tenant) yield { text: '$share', values: [keys.ofErasure()] };
+  if (userId !== undefined) yield { text: '$share', values: [keys.ofErasure(userId)] };
+}
+
+function* noteErasure(id: string): Steps<void> {
+  yield { text: '$lock', values: [id] };
+  yield sql`
+    insert into toolhand_erasures (id, erased_at) values (${id}, $now)
+    on conflict (id) do update set erased_at = excluded.erased_at`;
+}
+
+export function* deleteUser(keys: Keys, userId: string): Steps<void> {
+  const userKey = keys.of(userId);
+  yield* delayErasure(keys);
+  yield* noteErasure(keys.ofErasure(userId));
+  const logs = yield* select<{ id: string }>(sql`
+    select id from toolhand_logs where user_id = ${userKey}
+    union select log_id from toolhand_runs where user_id = ${userKey} order by id`);
+  // All logs are locked before any state, as in a commit.
+  for (const { id } of logs) yield sql`delete from toolhand_logs where id = ${id}`;
+  for (const { id } of logs) yield* deleteContents(id);
+  yield* deleteOwned(`user:${userKey}`);
+}
+
+/** A tenant's keys all begin with its mark, so each table loses a range of them. */
+export function* deleteTenant(keys: Keys): Steps<void> {
+  const { tenant } = keys;
+  yield* noteErasure(keys.ofErasure());
+  const ranges = [
+    ['logs', 'id', ''],
+    ['events', 'log_id', ''],
+    ['live', 'log_id', ''],
+    ['runs', 'id', ''],
+    ...OWNED.flatMap((table) => ['app', 'log:', 'user:'].map((scope) => [table, 'owner', scope])),
+  ];
+  for (const [table, column, scope] of ranges) {
+    const text = `delete from toolhand_${table} where ${column} >= ? and ${column} < ?`;
+    yield { text, values: [scope + tenant, `${scope}${tenant.slice(0, -1)};`] };
+  }
+}
+
+/** The log's row goes first: that waits for a commit under way, and fences any later one. */
+export function* deleteLog(keys: Keys, logId: string): Steps<void> {
+  yield sql`delete from toolhand_logs where id = ${keys.of(logId)}`;
+  yield* deleteContents(keys.of(logId));
+}
+
+function* deleteContents(logKey: string): Steps<void> {
+  yield sql`delete from toolhand_events where log_id = ${logKey}`;
+  yield sql`delete from toolhand_live where log_id = ${logKey}`;
+  yield sql`delete from toolhand_runs where log_id = ${logKey}`;
+  yield* deleteOwned(`log:${logKey}`);
+}
+
+function* deleteOwned(ownerKey: string): Steps<void> {
+  for (const table of OWNED) yield { text: `delete from toolhand_${table} where owner = ?`, values: [ownerKey] };
+}

@@ -1,0 +1,169 @@
+import { Worker } from 'node:worker_threads';
+import type * as Driver from '@photostructure/sqlite';
+import { loadPeer } from '../core/peers';
+import { type Dialect, type Query, type Result, sql, type Steps, type Transaction, translate } from './database';
+
+const DIALECT: Dialect = {
+  now: 'toolhand_now()',
+  key: 'text',
+  bytes: 'blob',
+  serial: 'integer primary key',
+  tables: 'select tbl_name as name from sqlite_schema',
+  // A transaction has the whole file to itself.
+  lock: 'select ?',
+  share: 'select ?',
+};
+
+/** A connection on this thread. Nothing waits: a lock that another holds is an error. */
+export class Connection {
+  private readonly handle: Driver.DatabaseSyncInstance;
+  private readonly statements = new Map<string, { statement: Driver.StatementSyncInstance; hasRows: boolean }>();
+  private synchronous: string | undefined;
+
+  constructor(path: string, readOnly: boolean) {
+    const { DatabaseSync } = loadPeer(
+      '@photostructure/sqlite',
+      'The SQLite store',
+      () => require('@photostructure/sqlite') as typeof Driver,
+    );
+    this.handle = new DatabaseSync(path, { readOnly, timeout: 0 });
+    this.handle.function('toolhand_now', now);
+  }
+
+  run({ text, values }: Query): Result {
+    let prepared = this.statements.get(text);
+    if (!prepared) {
+      const statement = this.handle.prepare(translate(text, DIALECT));
+      this.statements.set(text, (prepared = { statement, hasRows: statement.columns().length > 0 }));
+    }
+    if (!prepared.hasRows) return { rows: [], count: Number(prepared.statement.run(...values).changes) };
+    const rows = prepared.statement.all(...values);
+    return { rows, count: rows.length };
+  }
+
+  perform<T>(steps: Steps<T>): T {
+    let step = steps.next();
+    while (!step.done) step = steps.next(this.run(step.value));
+    return step.value;
+  }
+
+  /** Only `full` waits for the disk. Either way a crash leaves the file sound. */
+  sync(mode: 'normal' | 'full'): this {
+    if (mode !== this.synchronous) this.handle.exec(`pragma synchronous = ${mode}`);
+    this.synchronous = mode;
+    return this;
+  }
+
+  transact<T>({ kind, steps, keep }: Transaction<T>): T {
+    this.sync(kind === 'lease' ? 'normal' : 'full').run(sql`begin immediate`);
+    try {
+      const result = this.perform(steps());
+      if (keep?.(result) ?? true) this.run(sql`commit`);
+      return result;
+    } finally {
+      if (this.handle.isTransaction) this.run(sql`rollback`);
+    }
+  }
+
+  /**
+   * The driver holds the file until its statements are collected, so SQLite does not tidy up on closing. This moves the
+   * write-ahead log into the file, and removes the side files if no other connection is using them.
+   */
+  tidy(): void {
+    try {
+      this.sync('full').handle.exec('pragma wal_checkpoint(truncate); pragma journal_mode = delete');
+    } catch {
+      // Whoever closes last will do it, and nothing is lost meanwhile.
+    }
+  }
+
+  close(): void {
+    this.handle.close();
+  }
+}
+
+/** As text, so that no bundler has a file to find. */
+const THREAD = `
+  const { parentPort, workerData: { driver, path } } = require('node:worker_threads');
+  let handle;
+  parentPort.on('message', (query) => {
+    if (!query) return handle?.close(), parentPort.close();
+    try {
+      handle ??= new (require(driver).DatabaseSync)(path, { timeout: 200 });
+      const rows = handle.prepare(query.text).all(...query.values);
+      parentPort.postMessage({ rows, count: rows.length });
+    } catch ({ message, errcode }) {
+      parentPort.postMessage({ failure: { message, errcode } });
+    }
+  });`;
+
+/** A connection on a thread of its own, for statements that take long. It runs one at a time, and counts only rows read. */
+export class BackgroundConnection {
+  private readonly worker: Worker;
+  private readonly exited: Promise<unknown>;
+  private failure?: Error;
+  private answer?: (reply: Result & { failure?: object }) => void;
+
+  constructor(path: string) {
+    const workerData = { driver: require.resolve('@photostructure/sqlite'), path };
+    this.worker = new Worker(THREAD, {
+      eval: true,
+      workerData,
+      execArgv: [],
+      env: { ...process.env, NODE_OPTIONS: '' },
+    });
+    this.worker.on('message', (reply) => this.answer!(reply)).on('error', (error) => (this.failure = error));
+    this.exited = new Promise((resolve) => this.worker.once('exit', resolve));
+  }
+
+  async run({ text, values }: Query): Promise<Result> {
+    this.worker.postMessage({ text: translate(text, { ...DIALECT, now: String(now()) }), values });
+    const reply = await new Promise<(Result & { failure?: object }) | void>((resolve) => {
+      this.answer = resolve;
+      void this.exited.then(() => resolve());
+    });
+    if (!reply) throw this.failure ?? new Error('its thread has ended');
+    if (reply.failure) throw Object.assign(new Error(), reply.failure);
+    return reply;
+  }
+
+  /** Also rolls back what is not committed. */
+  async close(): Promise<void> {
+    this.worker.postMessage(undefined);
+    await this.exited;
+  }
+}
+
+let lastMs = 0;
+let ticks = 0;
+
+/** The fraction keeps writes within one millisecond in order. */
+function now(): number {
+  const ms = Date.now();
+  ticks = ms === lastMs ? ticks + 1 : 0;
+  lastMs = ms;
+  return ms + ticks / 1000;
+}
+
+/** SQLite's result code, or the system's. */
+export function codeOf(error: unknown): string {
+  const { errcode, code = '' } = error as NodeJS.ErrnoException & { errcode?: number };
+  if (errcode === READONLY_RECOVERY) return 'BUSY';
+  return errcode === undefined ? code : (CODES[errcode & 0xff] ?? '');
+}
+
+/** From https://sqlite.org/rescode.html. A failure of the locking protocol (15) passes, as a busy file does. */
+const CODES: Readonly<Record<number, string>> = {
+  5: 'BUSY',
+  8: 'READONLY',
+  11: 'CORRUPT',
+  13: 'FULL',
+  14: 'CANTOPEN',
+  15: 'BUSY',
+  26: 'CORRUPT',
+};
+const READONLY_RECOVERY = 264;
+
+export function isBusy(error: unknown): boolean {
+  return codeOf(error) === 'BUSY';
+}

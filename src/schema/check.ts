@@ -16,9 +16,6 @@ export interface Made {
   readonly place: Place;
 }
 
-/** Rules for the text of a date, which in Nest stays text unless `@Type` asks for the `Date`. */
-const DATE_TEXT_RULES = new Set(['isDateString', 'isIso8601', 'isRFC3339']);
-
 /** Runs class-validator's rules as its own executor does, without its search for them on each object. */
 export class Checker {
   private readonly pending: Promise<void>[] = [];
@@ -46,29 +43,27 @@ export class Checker {
   }
 
   private check(member: Member, { object, data, place: parent }: Made): void {
-    if (!member.rules || (member.rules.rules.length === 0 && !member.rules.nested)) return;
-    const { field, key } = member;
-    const { rules, conditions, optional, nested, groups } = member.rules;
-    const value = object[field.name];
-    if (value === undefined ? optional || field.owner : value === null && optional) return;
-    for (const condition of conditions) if (!condition(object, value)) return;
-    const place = { parent, key };
+    if (!member.rules) return;
+    const { rules, conditions, optional, nested, groups, targetName, property } = member.rules;
+    if (rules.length === 0 && !nested) return;
+    const value = object[property];
+    if (value === undefined ? optional || member.field.owner : value === null && optional) return;
+    for (let index = 0; index < conditions.length; index++) if (!conditions[index]!(object, value)) return;
+    const { key } = member;
     let passes = true;
-    for (const rule of rules) {
+    for (let index = 0; index < rules.length; index++) {
+      const rule = rules[index]!;
       const { each, validateIf, constraints } = rule.metadata;
       // Patterns come last, and are spared what is wrong already, since a bound may be all that keeps them quick.
       if ((validateIf && !validateIf(object, value)) || (!passes && rule.name === 'matches')) continue;
-      const subject =
-        rule.name[0] === 'i' && DATE_TEXT_RULES.has(rule.name) && isRevivedDate(member, value) ? data[key] : value;
-      const about = { targetName: member.owner!.name, property: field.name, object, value: subject, constraints };
+      const subject = rule.isOfDateText && isRevivedDate(member, value) ? data[key] : value;
+      const about = { targetName, property, object, value: subject, constraints };
       const items = each ? itemsOf(subject) : undefined;
-      if (!items) passes = this.apply(rule, subject, about, place) && passes;
-      else
-        items.forEach(
-          (item, index) => (passes = this.apply(rule, item, about, { parent: place, key: index }) && passes),
-        );
+      if (!items) passes = this.apply(rule, subject, about, parent, key) && passes;
+      for (let at = 0; items && at < items.length; at++)
+        passes = this.apply(rule, items[at], about, { parent, key }, at) && passes;
     }
-    if (nested && value !== undefined) this.checkNested(value, place, groups);
+    if (nested && value !== undefined) this.checkNested(value, { parent, key }, groups);
   }
 
   /** `@ValidateNested`. What decoding made is checked anyway, but a transform may have made more. */
@@ -84,11 +79,11 @@ export class Checker {
     }
   }
 
-  private apply(rule: Rule, value: unknown, about: ValidationArguments, place: Place): boolean {
+  private apply(rule: Rule, value: unknown, about: ValidationArguments, parent: Place, key: string | number): boolean {
     let validator = this.validators.get(rule);
     if (!validator) this.validators.set(rule, (validator = rule.validator()));
     const verdict = validator.validate(value, about);
-    if (verdict !== true) this.record(verdict, rule, about, place);
+    if (verdict !== true) this.record(verdict, rule, about, { parent, key });
     return !!verdict;
   }
 

@@ -125,7 +125,9 @@ export class Fitter {
     let copy: Data | undefined;
     let required = 0;
     const last = this.path.push('') - 1;
-    for (const key of Object.keys(data)) {
+    // V8 reads the values of a `for...in` by position, and drops this form of the check from it.
+    for (const key in data) {
+      if (!Object.prototype.hasOwnProperty.call(data, key)) continue;
       this.path[last] = key;
       const given = data[key];
       const property = plan.properties.get(key);

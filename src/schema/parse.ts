@@ -15,7 +15,8 @@ export type Parsed =
   { readonly value: unknown; readonly text: string; readonly error?: undefined } | { readonly error: string };
 
 const [QUOTE, BACKSLASH, OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [34, 92, 91, 93, 123, 125];
-const LONG_INTEGER = /(?:^|[\s:,[-])\d{16}/;
+/** The digits come first, and are written out, so that the search can skip ahead. */
+const LONG_INTEGER = new RegExp(`${'\\d'.repeat(16)}(?<=(?:^|[\\s:,[-])\\d{16})`);
 const NUMBER_OR_QUOTE = /"|-?\d[\d.eE+-]*/g;
 /** Arguments of this length are worth parsing only once. */
 const LONG_TEXT = 2000;

@@ -80,7 +80,8 @@ export class Reviver {
       const items: unknown[] = value.slice();
       for (let index = 0; index < items.length; index++) {
         const item = index < plan.prefix.length ? plan.prefix[index]! : plan.items;
-        this.put(items as never, index, this.at(place, index, item, items[index]));
+        const revived = (items[index] = this.at(place, index, item, items[index]));
+        if (revived instanceof Promise) this.put(items as never, index, revived);
       }
       return items;
     }
@@ -143,11 +144,14 @@ export class Reviver {
     for (let index = 0; index < members.length; index++) {
       const member = members[index]!;
       const { field, key } = member;
-      let value: unknown;
-      if (!field.tag && Object.hasOwn(data, key)) value = this.reviveMember(member, plans[index]!, data, place);
-      else value = this.supply(member, plans[index]!, target, data, place);
-      // Class fields without an initialiser are defined as `undefined`, which `Object.assign` would copy.
+      const given = data[key];
+      // No JSON is a function, so one can only be inherited, as `toString` is.
+      const isGiven = given !== undefined && typeof given !== 'function' && !field.tag;
+      const value = isGiven
+        ? this.reviveMember(member, plans[index]!, given, data, place)
+        : this.supply(member, plans[index]!, target, data, place);
       if (value === undefined) clear(target, field.name);
+      else if (value === given) target[field.name] = value;
       else if (value !== KEEP) this.put(target, field.name, value);
     }
     if (plan.rest) {
@@ -157,6 +161,7 @@ export class Reviver {
           this.put(target, key, this.at(place, key, plan.rest, data[key]));
       }
     }
+    // Class fields without an initialiser are defined as `undefined`, which `Object.assign` would copy.
     for (const key in target) if (target[key] === undefined) delete target[key];
     if (dto.class ?? members.some(({ rules }) => rules)) this.made.push({ dto, object: target, data, place });
     return target;
@@ -171,11 +176,16 @@ export class Reviver {
     return isOurs ? this.at(place, key, plan, structuredClone(field.default)) : KEEP;
   }
 
+  private reviveMember(member: Member, plan: Plan, given: unknown, data: Data, place: Place): unknown {
+    const { key, marks } = member;
+    if (marks?.transform) return this.transform(member, plan, given, data, place);
+    return marks?.cast ? marks.cast(given) : this.at(place, key, plan, given);
+  }
+
   /** In class-transformer's order: `@Type`, then `@Transform`. Without the first, the second gets the text of a date. */
-  private reviveMember({ key, marks, parsed }: Member, plan: Plan, data: Data, place: Place): unknown {
-    const given = data[key];
-    const { cast, transform, type } = marks ?? NO_MARKS;
-    if (!transform) return cast ? cast(given) : this.at(place, key, plan, given);
+  private transform({ key, marks, parsed }: Member, plan: Plan, given: unknown, data: Data, place: Place): unknown {
+    const { cast, type } = marks!;
+    const transform = marks!.transform!;
     if (cast) return transform(cast(given), data);
     if (typeof given === 'object' || type)
       return transform(
@@ -202,7 +212,6 @@ export class Reviver {
 }
 
 const KEEP = Symbol('keep');
-const NO_MARKS: Partial<NonNullable<Member['marks']>> = {};
 
 function clear(target: Data, name: string): void {
   if (Object.hasOwn(target, name)) delete target[name];

@@ -20,12 +20,16 @@ type Condition = (object: object, value: unknown) => boolean;
 export interface Rule {
   readonly name: string;
   readonly metadata: Metadata;
+  /** It checks the text of a date, which in Nest stays text unless `@Type` asks for the `Date`. */
+  readonly isOfDateText: boolean;
   /** Made by the library's container, which an app may replace at any time before the first call. */
   validator(): ValidatorConstraintInterface;
 }
 
 /** The class-validator decorators of one property. */
 export interface PropertyRules {
+  readonly targetName: string;
+  readonly property: string;
   readonly rules: readonly Rule[];
   /** Has `@IsOptional`. */
   readonly optional: boolean;
@@ -68,6 +72,7 @@ export function rulesOf(target: Class, field: Field, groups?: readonly string[])
       .map((constraint) => ({
         name: metadata.name ?? constraint.name,
         metadata,
+        isOfDateText: /^is(?:DateString|Iso8601|RFC3339)$/.test(metadata.name ?? ''),
         validator: () => constraint.instance,
       })),
   );
@@ -78,6 +83,8 @@ export function rulesOf(target: Class, field: Field, groups?: readonly string[])
     !field.optional &&
     (!!field.required || all.some((one) => one.name === 'isDefined' && one.target !== owner));
   return {
+    targetName: target.name,
+    property: field.name,
     rules: rules.toSorted((one, other) => Number(one.name === 'matches') - Number(other.name === 'matches')),
     optional: conditional.some((one) => one.name === 'isOptional' && !isOverruled(one)),
     conditions: conditional.flatMap(({ name, constraints }) =>

@@ -1,6 +1,9 @@
+const { transform, transformIgnorePatterns } = require('./jest-preset');
+
 const project = (displayName, options) => ({
   displayName,
-  transform: { '\\.ts$': '<rootDir>/dist/compiler/jest.js' },
+  transform,
+  transformIgnorePatterns,
   moduleNameMapper: {
     '^toolhand$': '<rootDir>/src',
     '^toolhand/temporal$': '<rootDir>/src/workers/temporal',

@@ -3,6 +3,7 @@ import { selfProvided, token } from './container/providers';
 import { ConfigError } from './core/errors';
 import { checkOptions } from './core/options';
 import { checkSettings, type Model } from './model/model';
+import { checkStore } from './log/check-store';
 import { checkPrices } from './model/prices';
 import { toModel } from './providers/choose';
 import { ConversationCache } from './log/cache';
@@ -74,6 +75,7 @@ function servicesOf(runner: BaseRunner, options: RunnerOptions): Services {
     throw new ConfigError("history.strategy must be 'summary', 'window' or 'clear'.");
   }
   checkSettings('a runner', options.modelSettings);
+  if (typeof options.store === 'object') checkStore(options.store);
   checkPrices(options.prices);
   for (const choice of [options.model, history?.model]) if (choice !== undefined) toModel(choice);
   checkLimits({

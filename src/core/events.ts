@@ -145,8 +145,7 @@ interface Logged {
     reasoning?: string;
     /** Our own measure of the request, to set beside the model's count. */
     requestBytes?: number;
-    /** The model's context window, if this reply showed it. */
-    window?: number;
+    window?: HistoryState['window'];
     ms: number;
     /** The run was cancelled while the reply streamed, and this is as far as it came. */
     stopped?: true;
@@ -154,7 +153,7 @@ interface Logged {
     citations?: readonly Citation[];
   };
   /** A reply that was paid for and is not in the history: one that was blocked, cut short or replaced by a hook. */
-  reply_dropped: Bill;
+  reply_dropped: Bill & Pick<HistoryState, 'window'>;
   /** One of the requests that a summary takes. */
   summary_written: Bill;
   /** An answer did not fit the agent's output type, and the model is told why. */
@@ -219,11 +218,18 @@ interface Logged {
     /** Format 1 has this in place of `summary_written` events. */
     usage?: Usage;
   };
+  /** The results at these places in the history have moved to an artifact, and have this content instead. */
+  history_cleared: { artifact: string; stubs: readonly (readonly [place: number, content: string])[] };
   /** The history as it is, so that the events before this run need not be read again. */
   history_restated: HistoryState;
   /** The events from the `seq` `from` on were taken back. It stands between runs, and has the id of the one named. */
   history_rewound: HistoryState & { from: number };
-  run_paused: { approvals: readonly Approval[]; questions?: readonly OpenQuestion[] };
+  run_paused: {
+    approvals: readonly Approval[];
+    questions?: readonly OpenQuestion[];
+    /** The names of the `temp:` keys, whose values are not stored. */
+    tempKeys?: readonly string[];
+  };
   run_resumed: object;
   run_finished: { output: string };
   /** `usage` is the run's total. `message` is set only with `debug` on, since an error may quote the context. */

@@ -9,11 +9,19 @@ interface Made {
   readonly arguments: string;
   readonly output?: string;
 }
-const made = (calls: readonly Made[]): string[] =>
-  calls.map(
-    ({ toolName, arguments: args, output = 'Outcome unknown.' }) =>
-      `- ${toolName} ${slice(args, 0, 500)} gave: ${slice(output, 0, 200)}`,
-  );
+const MAX_LISTED = 40;
+
+/** A line for each of the first calls, and a count for each tool of the rest. */
+function made(calls: readonly Made[]): string[] {
+  const more = new Map<string, number>();
+  for (const { toolName } of calls.slice(MAX_LISTED)) more.set(toolName, (more.get(toolName) ?? 0) + 1);
+  const line = ({ toolName, arguments: args, output = 'Outcome unknown.' }: Made): string =>
+    `- ${toolName} ${slice(args, 0, 500)} gave: ${slice(output, 0, 200)}`;
+  return [
+    ...calls.slice(0, MAX_LISTED).map(line),
+    ...[...more].map(([name, count]) => `- ${count} more calls of ${name}`),
+  ];
+}
 
 /** Everything that the framework says to a model, apart from the wording of single problems with a value. */
 export const say = {
@@ -46,6 +54,7 @@ export const say = {
   edited: (json: string) => `A person changed the arguments before this call ran. It ran with: ${json}`,
   declined: 'This call did not run: the user sent a new message instead of approving it.',
   unanswered: 'The user did not answer this question, and sent a new message instead.',
+  answeredLate: (json: string) => `The run was stopped, but the question had been answered: ${slice(json, 0, 4000)}`,
   dismissed: (reason?: string) => `The question was not answered.${reason ? ` Reason: ${reason}` : ''}`,
   declinedInside:
     'The agent stopped at a call that needed approval, since the user sent a new message instead. Its earlier work may stand.',
@@ -92,14 +101,16 @@ export const say = {
       ...types,
     ].join('\n'),
   returns: (description: string, type: string) => `${description}\nReturns ${type}`.trimStart(),
-  scriptFailed: (line: string | undefined, error: string, writes: readonly Made[]) =>
-    [
-      `The script failed${line ? ` on line ${line}` : ''}. ${slice(error, 0, 4000)}`,
-      writes.length
-        ? 'It had made these calls, and whatever they changed stands. Do not repeat them:'
-        : 'It had changed nothing.',
-      ...made(writes),
-    ].join('\n'),
+  scriptFailed: (line: string | undefined, error: string) =>
+    `The script failed${line ? ` on line ${line}` : ''}. ${slice(error, 0, 4000)}`,
+  scriptSkipped: (names: readonly string[]) =>
+    `These calls of it did not run, approved or not: ${names.slice(0, MAX_LISTED).join(', ')}.`,
+  scriptTooGreedy: 'Its calls gave more data than a script may hold.',
+  scriptStopped: 'The script was stopped before its end.',
+  scriptWrites: (writes: readonly Made[]) =>
+    writes.length
+      ? ['It had made these calls, and whatever they changed stands. Do not repeat them:', ...made(writes)].join('\n')
+      : 'It had changed nothing.',
   scriptLog: (log: string) => `It logged:\n${log.trimEnd()}`,
   scriptTooSlow: (ms: number) => `It computed for more than ${ms / 1000} s.`,
   scriptTooLarge: 'It ran out of memory.',

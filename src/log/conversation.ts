@@ -1,7 +1,8 @@
 import type { Bill, EventBody, LiveEventBody, LoggedEvent, RunErrorCode } from '../core/events';
 import { addUsage, isViewable, type Item, NO_USAGE, requestIn, type Usage } from '../core/items';
+import { say } from '../core/prompts';
 import { billIn } from './records';
-import { type Call, type EventOf, newProgress, Thread } from './thread';
+import { type Call, type EventOf, hasStalled, newProgress, Thread } from './thread';
 
 /* The state of a conversation, and the one function that changes it. */
 
@@ -14,6 +15,8 @@ export interface RunState {
   /** The run before it ended because the provider refused a request. */
   readonly followsRefusal: boolean;
   refused?: true;
+  /** The `temp:` keys that its last pause lost. */
+  tempKeys?: readonly string[];
   usage: Usage;
   readonly bills: Bill[];
   /** The requests that count against `maxRequests`. */
@@ -37,7 +40,15 @@ export class Conversation {
   /** The main history as the next message will find it. */
   get history(): readonly Item[] {
     const { items, progress } = this.main;
-    if (!this.run?.withdrawn) return items;
+    const { refused, withdrawn, failure } = this.run ?? {};
+    if (!refused || (failure === 'model' && !withdrawn)) return items;
+    // The model or its filter stopped at the newest results, and would again.
+    if (!withdrawn)
+      return withoutResults(
+        items,
+        items.findLastIndex(({ role }) => role === 'assistant'),
+        items.length,
+      );
     const [start, end] = requestIn(items, progress.request);
     return items.toSpliced(start, end - start);
   }
@@ -61,8 +72,7 @@ export class Conversation {
     if (bill) charge(run, bill);
     switch (event.type) {
       case 'reply_dropped':
-        if (thread) thread.dropped = event.usage;
-        return;
+        return void (thread && Object.assign(thread, { dropped: event.usage, window: event.window ?? thread.window }));
       case 'model_replied':
         return addReply(run, thread, event);
       case 'output_rejected':
@@ -101,7 +111,7 @@ export class Conversation {
         return this.branch(thread, child);
       }
       case 'script_started': {
-        const script = { at: event.at, calls: [], results: [], writes: [] };
+        const script = { at: event.at, calls: [], results: [], writes: [], characters: 0 };
         return this.branch(thread, new Thread(thread.agent, event.callId, thread.depth, script));
       }
       case 'script_called': {
@@ -113,10 +123,23 @@ export class Conversation {
       case 'history_compacted':
         thread.counted = undefined;
         return thread.restate(event);
+      case 'history_cleared': {
+        const stubs = new Map(event.stubs);
+        const items = thread.items.map((item, place) =>
+          stubs.has(place) ? { ...item, content: stubs.get(place)! } : item,
+        );
+        thread.counted = undefined;
+        return thread.restate({
+          ...thread.state,
+          items,
+          readable: [...thread.readable, event.artifact],
+          joined: undefined,
+        });
+      }
       case 'history_restated':
         return thread.restate(event);
       case 'history_rewound':
-        Object.assign(run, { withdrawn: undefined, failure: run.failure && 'superseded' });
+        Object.assign(run, { refused: undefined, withdrawn: undefined, failure: run.failure && 'superseded' });
         Object.assign(thread, { agent: event.agent, counted: undefined, progress: newProgress() });
         return thread.restate(event);
       case 'delegate_finished':
@@ -124,7 +147,7 @@ export class Conversation {
         if (event.type === 'run_finished') run.status = 'done';
         return void (thread.progress.answer = { text: event.output, agent: event.agent });
       case 'run_paused':
-        return void Object.assign(run, { status: 'paused' });
+        return void Object.assign(run, { status: 'paused', tempKeys: event.tempKeys });
       case 'run_resumed':
         if (run.status === 'failed') {
           Object.assign(thread.progress, { turns: 0, rejectedAnswers: 0 });
@@ -148,11 +171,16 @@ export class Conversation {
     (this.children ??= new Map()).set(child.delegateCallId!, child);
   }
 
+  private leaveOutRefused(): void {
+    const { main, history: items } = this;
+    if (items !== main.items) main.restate({ ...main.state, items, joined: undefined });
+  }
+
   private begin(start: RunState['start']): void {
     const { main } = this;
     const { input, files, agent } = start;
-    if (this.run?.withdrawn) main.restate({ ...main.state, items: this.history, joined: undefined });
-    const followsRefusal = this.run?.refused ?? false;
+    if (this.run?.refused) this.leaveOutRefused();
+    const followsRefusal = this.run?.refused === true && this.run.failure === 'model';
     this.run = { start, status: 'running', followsRefusal, usage: NO_USAGE, bills: [], requests: 0, calls: [] };
     main.agent = agent;
     // Without a session, the input begins with the conversation so far.
@@ -171,6 +199,15 @@ export function fold(events: readonly LoggedEvent[]): Conversation {
   return conversation;
 }
 
+/** The history with a note in place of the results between two places. */
+export function withoutResults(items: readonly Item[], after: number, before: number): Item[] {
+  return items.map((item, index) =>
+    item.role === 'tool' && index > after && index < before
+      ? { ...item, content: say.refusedResult, media: undefined }
+      : item,
+  );
+}
+
 function charge(run: RunState, bill: Bill): void {
   run.usage = addUsage(run.usage, bill.usage);
   run.requests += bill.usage.requests;
@@ -178,14 +215,11 @@ function charge(run: RunState, bill: Bill): void {
 }
 
 function addReply(run: RunState, thread: Thread, event: EventOf<'model_replied'>): void {
-  const { item, callIds, unparsed, usage, requestBytes: bytes, hostedCalls } = event;
+  const { item, callIds, unparsed, hostedCalls } = event;
   const { progress, agent } = thread;
   // Some providers refuse a history with an empty reply.
   if (item.content.trim() || item.calls || hostedCalls?.length) thread.add(item);
-  // What a hosted tool read is counted as input, and is not sent again.
-  const isCounted = bytes && usage.inputTokens && !hostedCalls?.length;
-  thread.counted = isCounted ? { model: event.asked ?? event.model, usage, bytes } : undefined;
-  if (event.window) thread.window = { model: event.asked ?? event.model!, tokens: event.window };
+  addCount(thread, event);
   progress.turns++;
   progress.unanswered = callIds.length;
   if (item.content) progress.spoke = true;
@@ -193,6 +227,17 @@ function addReply(run: RunState, thread: Thread, event: EventOf<'model_replied'>
   item.calls?.forEach(({ id: toolCallId, name: toolName, arguments: text }, index) => {
     addCall(run, thread, { callId: callIds[index]!, toolCallId, toolName, written: unparsed?.[index] ?? text, agent });
   });
+}
+
+function addCount(thread: Thread, { model, usage, requestBytes: bytes, window }: EventOf<'model_replied'>): void {
+  const { counted } = thread;
+  const count =
+    bytes && usage.inputTokens > usage.cachedTokens ? { model, tokens: usage.inputTokens, bytes } : undefined;
+  const isStall = counted && count && hasStalled(counted, count);
+  thread.counted = isStall ? { ...counted, stalls: counted.stalls + 1 } : count && { ...count, stalls: 0 };
+  // A request that was larger and was taken shows the window to be wrong.
+  thread.window =
+    window ?? (thread.window && usage.inputTokens > thread.window.tokens * 1.1 ? undefined : thread.window);
 }
 
 function addCall(run: RunState, thread: Thread, call: Call): void {
@@ -209,7 +254,12 @@ function addResult(thread: Thread, event: EventOf<'tool_finished'>): void {
   call.result = failure ? { ...result, failed: true } : media?.length ? { ...result, media } : result;
   call.failure = failure;
   call.child = undefined;
-  if (thread.script) return void (thread.script.results.push(event), progress.unanswered--);
+  if (thread.script)
+    return void (
+      thread.script.results.push(event),
+      (thread.script.characters += content.length),
+      progress.unanswered--
+    );
   progress.transfer ??= event.transfer;
   progress.final ??= event.final;
   if (found || overflow || quoted || event.media) {

@@ -21,14 +21,25 @@ export function ending(
 export function closing(conversation: Conversation, thread: Thread, code: RunErrorCode): LoggedEvent[] {
   return openCalls(thread).flatMap((call) => {
     const { callId, toolName, child } = call;
-    const [reason, output] = whyUnfinished(call, code === 'superseded', conversation.run!.status === 'paused');
+    const [reason, why] = whyUnfinished(call, code === 'superseded', conversation.run!.status === 'paused');
+    const output = child?.script ? `${say.scriptStopped} ${say.scriptWrites(writesOf(child))}` : why;
     const body: EventBody = { type: 'tool_finished', callId, toolName, output, failure: causeOf(reason), reason };
     return [...(child ? closing(conversation, child, code) : []), conversation.locate(thread, body)];
   });
 }
 
+/** The calls of a script that started and may have changed something. */
+export function writesOf({ script, calls }: Thread): Parameters<typeof say.scriptWrites>[0] {
+  return script!.writes.map(({ callId, toolName }) => {
+    const { written, result } = calls.get(callId)!;
+    return { toolName, arguments: written, output: result?.content };
+  });
+}
+
 function whyUnfinished(call: Call, isSuperseded: boolean, isPaused: boolean): [FailureReason, string] {
-  const { child, started, approval, decision, question } = call;
+  const { child, started, approval, decision, question, answer } = call;
+  if (question && decision?.approved === false) return ['rejected', say.dismissed(decision.reason)];
+  if (answer) return ['not_run', say.answeredLate(JSON.stringify(answer.value))];
   if (isSuperseded && question) return ['declined', say.unanswered];
   if (isSuperseded && approval && !decision) return ['declined', say.declined];
   if (isSuperseded && child && isPaused) return ['declined', say.declinedInside];
@@ -37,11 +48,11 @@ function whyUnfinished(call: Call, isSuperseded: boolean, isPaused: boolean): [F
 }
 
 /** Ends the newest run if it was left paused or dead, and says whether it was. */
-export async function supersede(journal: Journal, store: Store): Promise<boolean> {
+export async function supersede(journal: Journal, getRun: Store['getRun']): Promise<boolean> {
   const { conversation } = journal;
   const { status, start } = conversation.run ?? {};
   if (status !== 'running' && status !== 'paused') return false;
-  journal.continueRun(await store.getRun(start!.runId));
+  journal.continueRun(await getRun(start!.runId));
   await journal.append(ending(conversation, 'superseded'));
   return true;
 }

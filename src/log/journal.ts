@@ -6,7 +6,8 @@ import type { ConversationCache } from './cache';
 import { Conversation, fold } from './conversation';
 import { Lease, lostLease } from './lease';
 import { billIn, recordAfter, titleOf } from './records';
-import type { LogRef, RunRecord, StateWrite, Store } from './store';
+import { waitForStore } from './patience';
+import type { Guard, LogRef, RunRecord, StateWrite, Store } from './store';
 import { upgrade } from './upgrade';
 
 export async function readLog(store: Store, logId: string, from: number, to?: number): Promise<LoggedEvent[]> {
@@ -29,6 +30,10 @@ export interface StateChange {
   applied(): void;
   /** Another writer came first, so read those keys again. */
   reload(): Promise<void>;
+  /** Takes turns with this process's other writers of the same shared keys. */
+  inLine(write: () => Promise<void>): Promise<void>;
+  /** Must hold, or the data's owner has been erased. */
+  readonly guard?: Guard;
 }
 
 /** Events, or a function that makes them once all earlier ones are folded in and the state is prepared. */
@@ -41,7 +46,6 @@ export class Journal {
   #broken?: { readonly error: unknown };
   /** The stored record of the run that is being written. */
   private record?: RunRecord;
-  private cancellation?: Cancellation;
   #seq = 0;
   #characters = 0;
   private checkpoint = 0;
@@ -52,6 +56,8 @@ export class Journal {
   constructor(
     readonly log: LogRef,
     private readonly host: { readonly store: Store; readonly leaseMs: number; readonly cache?: ConversationCache },
+    /** Ends any wait for the store. It is aborted if the run is cancelled or loses its lease. */
+    private readonly cancellation: Cancellation,
     private readonly emit?: (event: LoggedEvent, seq: number) => void,
   ) {}
 
@@ -79,16 +85,19 @@ export class Journal {
   }
 
   /** Waits for the log's lease, and loads the conversation unless this journal has begun one. */
-  async open(cancellation: Cancellation): Promise<void> {
+  async open(): Promise<void> {
+    const { cancellation } = this;
     const { store, leaseMs } = this.host;
     const lease = new Lease(store, this.log, leaseMs);
     const head = await lease.take(cancellation);
     this.#lease = lease;
-    this.cancellation = cancellation;
     const cached = head.lastHolder === undefined ? undefined : this.host.cache?.take(head.lastHolder);
     try {
       if (head.seq && this.unsaved.length) throw duplicateRun(this.unsaved[0]!.runId);
-      const texts = head.seq && !cached ? await store.readEvents(this.log.id, head.checkpoint) : [];
+      const texts =
+        head.seq && !cached
+          ? await waitForStore(cancellation, () => store.readEvents(this.log.id, head.checkpoint))
+          : [];
       if (head.seq) this.#conversation = cached?.conversation ?? fold(texts.map(parseEvent));
       this.#characters = cached?.characters ?? lengthOf(texts);
     } catch (error) {
@@ -123,16 +132,17 @@ export class Journal {
   append(events: Events, change?: StateChange): Awaitable<void> {
     const make = (): readonly LoggedEvent[] => (typeof events === 'function' ? events() : events);
     if (!this.#lease && !change && !this.last) return this.apply(make());
-    return this.inTurn(async () => {
+    const write = async (): Promise<void> => {
       for (; ; await change!.reload()) {
         if (this.#broken) throw this.#broken.error;
         const state = change?.prepare() ?? [];
         const made = make();
-        if (!(await this.commit(made, state))) continue;
+        if (!(await this.commit(made, state, change?.guard))) continue;
         change?.applied();
         return this.apply(made);
       }
-    });
+    };
+    return this.inTurn(change ? () => change.inLine(write) : write);
   }
 
   /** Replaces the record of a run that has no events, as the log's holder. */
@@ -159,7 +169,11 @@ export class Journal {
   }
 
   /** Gives false, having saved nothing, if the state is stale. */
-  private async commit(events: readonly LoggedEvent[], state: readonly StateWrite[]): Promise<boolean> {
+  private async commit(
+    events: readonly LoggedEvent[],
+    state: readonly StateWrite[],
+    guard: Guard | undefined,
+  ): Promise<boolean> {
     const { lease, seq } = this;
     if (!state.length && !(lease && events.length)) return true;
     const all = lease ? [...this.unsaved, ...events] : [];
@@ -179,12 +193,15 @@ export class Journal {
       seq,
       events: all.map((event) => JSON.stringify(event)),
       checkpoint,
+      ttlMs: this.host.leaseMs,
       title: seq === 0 && this.log.sessionId !== undefined ? titleOf(all[0]) : undefined,
     };
     const unlessCancelled = lease && events.find(({ type }) => type === 'tool_started')?.runId;
     let outcome;
     try {
-      outcome = await this.host.store.commit({ log, state, unlessCancelled, ...runs });
+      outcome = await waitForStore(this.cancellation, (wait) =>
+        this.host.store.commit({ log, guard, state, unlessCancelled, ...runs }, wait),
+      );
       if (outcome === 'fenced') throw lostLease();
       if (outcome === 'duplicate') throw duplicateRun(record!.runId);
     } catch (error) {
@@ -192,8 +209,8 @@ export class Journal {
       throw error;
     }
     if (outcome === 'cancelled') {
-      this.cancellation!.abort(new Cancelled());
-      this.cancellation!.throwIfAborted();
+      this.cancellation.abort(new Cancelled());
+      this.cancellation.throwIfAborted();
     }
     if (outcome === 'stale') return false;
     if (!log) return true;

@@ -60,8 +60,28 @@ export interface Script {
   readonly at: number;
   readonly calls: EventOf<'script_called'>[];
   readonly results: EventOf<'tool_finished'>[];
+  /** The length of those results together. */
+  characters: number;
   /** The calls that started and may have changed something. */
   readonly writes: EventOf<'tool_started'>[];
+}
+
+/** What a model counted for a request, beside our own measure of it. */
+export interface Count {
+  readonly model: string | undefined;
+  readonly tokens: number;
+  readonly bytes: number;
+}
+
+/** Whether the same model has counted no more for a longer request. */
+export function hasStalled(before: Count, { model, tokens, bytes }: Count): boolean {
+  return model === before.model && bytes > before.bytes && tokens <= before.tokens;
+}
+
+export function isText(item: Item): boolean {
+  return item.role === 'tool'
+    ? !item.media
+    : typeof item.content === 'string' || item.content.every(({ type }) => type === 'text');
 }
 
 /** One history: the main one, or a delegate's. A script has a thread too, with calls and no items. */
@@ -80,8 +100,8 @@ export class Thread implements HistoryState {
   readable: readonly string[] = [];
   joined: HistoryState['joined'];
   window: HistoryState['window'];
-  /** What the model counted for the newest request that it answered, and our own measure of that request. */
-  counted?: { readonly model: string | undefined; readonly usage: Usage; readonly bytes: number };
+  /** The highest count of a request so far, and how many longer ones since have not passed it. */
+  counted?: Count & { readonly stalls: number };
   /** The usage of the newest reply that was not kept. */
   dropped?: Usage;
   progress = newProgress();
@@ -97,6 +117,8 @@ export class Thread implements HistoryState {
     const size = sizeOf(item);
     this.items.push(item);
     this.bytes += size;
+    // What a picture costs is only guessed, so counts from either side of one cannot be compared.
+    if (!isText(item)) this.counted = undefined;
     this.characters +=
       JSON_OVERHEAD + (typeof item.content === 'string' && !('echo' in item) ? size : JSON.stringify(item).length);
     if (item.role === 'tool') this.resultBytes += size;

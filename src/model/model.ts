@@ -84,6 +84,8 @@ export interface ModelReply {
   readonly id?: string;
   /** The model that answered, where that is known better than by the `name` and `provider` of the one that was asked. */
   readonly model?: string;
+  /** The `name` of the member that answered, for a model that has `members`. */
+  readonly asked?: string;
   readonly provider?: string;
   readonly echo?: Echo;
   readonly hostedCalls?: readonly HostedCall[];

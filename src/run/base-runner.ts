@@ -4,6 +4,7 @@ import { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import { newId } from '../core/ids';
 import { checkOptions } from '../core/options';
+import { waitForStore } from '../log/patience';
 import { type Claim, findRun, logOfRecord, resume } from './continuation';
 import { RunHandle } from './handle';
 import { checkId, itemsOf, logOf } from './input';
@@ -123,7 +124,7 @@ export abstract class BaseRunner {
     rest: Omit<RunSetup, 'services' | 'entry' | 'runId' | 'log'>,
   ): Promise<Run> {
     const entry = agentOf(agent);
-    const record = await findRun(this.services.store, runId, claim);
+    const record = await waitForStore(rest.cancellation, () => findRun(this.services.store, runId, claim));
     // The entry agent's guardrails must hold for the whole run.
     if (record.agent !== entry.name)
       throw new ConfigError(`Run ${runId} began with ${record.agent}. Pass that agent, not ${entry.name}.`);

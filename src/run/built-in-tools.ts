@@ -8,7 +8,6 @@ import { checkOptions } from '../core/options';
 import { loadPeer } from '../core/peers';
 import { LIMITS } from '../scripts/protocol';
 import { say } from '../core/prompts';
-import { slice } from '../core/text';
 import { shapeOf } from '../schema/type-shape';
 import { MAX_RESULT_CHARS } from '../tool/call';
 import type { ToolContext } from '../tool/context';
@@ -118,15 +117,14 @@ export function readArtifactTool(): ToolDefinition {
       behaviour: { readOnly: true },
     },
     async ({ name, offset = 0, length = SLICE_CHARS }, ctx, { readable }) => {
-      const artifact = readable.includes(name) ? await ctx.artifacts.load(name) : undefined;
-      if (!artifact) throw new ToolError(say.noArtifact(readable.slice(-20)));
-      if (isViewable(artifact.mimeType) && fitsInResult(artifact.data.length)) return stored(artifact);
-      if (!artifact.mimeType.startsWith('text/') && artifact.data.includes(0)) {
-        throw new ToolError(say.notText(artifact.mimeType));
-      }
-      const whole = artifact.text();
-      const part = slice(whole, offset, Math.min(length, SLICE_CHARS));
-      return say.slice(part, offset + part.length, whole.length);
+      const { artifacts } = ctx.environment.workspace;
+      const known = readable.findLast((one) => one.normalize() === name.normalize());
+      const part = known && (await artifacts.readText(known, offset, Math.min(length, SLICE_CHARS)));
+      if (!part) throw new ToolError(say.noArtifact(readable.slice(-20)));
+      const artifact = isViewable(part.mimeType) ? await artifacts.load(known) : undefined;
+      if (artifact && fitsInResult(artifact.data.length)) return stored(artifact);
+      if (part.text === undefined) throw new ToolError(say.notText(part.mimeType));
+      return say.slice(part.text, offset + part.text.length, part.size);
     },
   ));
 }

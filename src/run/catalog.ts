@@ -6,7 +6,7 @@ import { checkNames, enabledOf, type ToolDefinition, toToolName, validNames } fr
 import { searchTools } from '../tool/search';
 import { delegateTool, handoffTool, readArtifactTool, scriptTool, searchTool } from './built-in-tools';
 import type { Run } from './run';
-import type { Thread } from '../log/thread';
+import type { HistoryState } from '../core/events';
 
 const SEARCH_RESULTS = 8;
 
@@ -64,7 +64,7 @@ export class Catalog {
   }
 
   /** The tools for the next request. The list keeps its identity while it is the same, and grows only at its end. */
-  async offer(thread: Thread, ctx: RunContext): Promise<readonly ToolDefinition[]> {
+  async offer(thread: HistoryState, ctx: RunContext): Promise<readonly ToolDefinition[]> {
     if (!this.conditional && !thread.found.length && !thread.readable.length) return this.eager;
     const found = thread.found
       .flatMap((name) => this.entries.get(name) ?? [])

@@ -1,4 +1,4 @@
-import { Cancellation } from '../core/cancellation';
+import { Cancellation, Cancelled } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import type { RunErrorCode } from '../core/events';
 import { ending } from '../log/ending';
@@ -15,6 +15,8 @@ import type { Services } from './services';
 import { decisionEvents } from './decisions';
 
 /* Everything that is done to a run that is in the store already. */
+
+const ENDED_POLL_MS = 100;
 
 /** To try again after these would be to get round a decision. */
 export const FINAL_FAILURES: readonly (RunErrorCode | undefined)[] = [
@@ -48,9 +50,9 @@ export function logOfRecord({ logId, userId, sessionId }: RunRecord): LogRef {
 export async function resume(run: Run, decisions: Decisions): Promise<RunResult<unknown> | undefined> {
   const { journal, store, runId, logged: state } = run;
   const { main } = journal.conversation;
-  const record = await findRun(store, runId);
+  const record = await run.read(() => findRun(store, runId));
   const events = await decisionEvents(
-    state ?? (await conversationOf(store, record)).run,
+    state ?? (await run.read(() => conversationOf(store, record))).run,
     run.setup.entry,
     decisions,
     run,
@@ -64,7 +66,7 @@ export async function resume(run: Run, decisions: Decisions): Promise<RunResult<
   const lapsed = named.some(isUndecided) && !events.length;
   const stuck = record.status === 'paused' && !events.length && decide(main).kind === 'pause';
   if (!state || state.status === 'done' || FINAL_FAILURES.includes(state.failure) || lapsed || stuck) {
-    return storedResult(run.services, run.setup.entry, record);
+    return run.read(() => storedResult(run.services, run.setup.entry, record));
   }
   journal.continueRun(record);
   const agent = await prepare(run, main.agent);
@@ -87,10 +89,11 @@ export async function amend(
   services: Services,
   found: RunRecord,
   change: (journal: Journal, record: RunRecord) => Promise<unknown>,
+  cancellation = new Cancellation(),
 ): Promise<void> {
-  const journal = new Journal(logOfRecord(found), services);
+  const journal = new Journal(logOfRecord(found), services, cancellation);
   try {
-    await journal.open(new Cancellation());
+    await journal.open();
     const record = await findRun(services.store, found.runId);
     journal.continueRun(record);
     await change(journal, record);
@@ -121,10 +124,23 @@ export async function endRun(services: Services, found: RunRecord, failure: RunE
   const unbegun: RunRecord = { ...found, status: 'failed', failure, end: found.start, request: undefined };
   const state = [ticket(found.runId, 'take')];
   if (found.status === 'queued' && (await store.commit({ runs: [unbegun], state })) === 'saved') return;
-  await amend(services, found, async (journal, { status, end }) => {
+  const end: Parameters<typeof amend>[2] = async (journal, { status, end }) => {
     if (end !== undefined) return;
     await (status === 'queued'
       ? journal.replaceRecord(unbegun)
       : journal.append(ending(journal.conversation, failure)));
-  });
+  };
+  // Whoever has the run may end it first, and the lease may then go to the session's next run for a long time.
+  const waiting = new Cancellation();
+  const leaveIfEnded = async (): Promise<void> => {
+    if ((await store.getRun(found.runId).catch(() => found))?.end !== undefined) waiting.abort(new Cancelled());
+  };
+  const timer = setInterval(leaveIfEnded, ENDED_POLL_MS);
+  try {
+    await amend(services, found, end, waiting);
+  } catch (error) {
+    if (!(error instanceof Cancelled)) throw error;
+  } finally {
+    clearInterval(timer);
+  }
 }

@@ -44,9 +44,10 @@ export async function decisionEvents(
   for (const { arguments: changed, ...decision } of verdicts) {
     const call = state?.asked?.get(decision.callId);
     if (!call || (decision.approved && !call.approval)) throw unknownCall('approval', decision.callId);
-    const isEdited = changed !== undefined && (call.decision || !isSame(changed, call.approval?.arguments));
+    const isDismissal = call.question && !decision.approved && call.decision?.approved !== false;
+    const isEdited = changed !== undefined && (call.decision?.edited || !isSame(changed, call.approval?.arguments));
     const edited = isEdited && decision.approved ? await edit(call, await toolOf(call), changed) : undefined;
-    add(call, { type: 'approval_decided', ...decision, edited }, call.decision ?? call.answer);
+    add(call, { type: 'approval_decided', ...decision, edited }, isDismissal ? call.answer : call.decision);
   }
   for (const [callId, given] of Object.entries(answers)) {
     const call = state?.asked?.get(callId);
@@ -89,6 +90,10 @@ async function edit(call: CallRecord, tool: ToolDefinition | undefined, changed:
   if (!isRecord(changed)) throw new DecisionError('invalid', `The arguments for ${toolName} must be an object.`);
   const written = serialize(changed);
   const sent = JSON.parse(written) as Record<string, unknown>;
+  const shown = call.approval!.arguments;
+  const unlike = !tool && Object.keys(shown).find((key) => typeof sent[key] !== typeof shown[key]);
+  if (unlike)
+    throw new DecisionError('invalid', `The edit of ${toolName} needs ${unlike}, of the type that was shown.`);
   if (!tool) return { written, approval: { ...call.approval!, arguments: sent, fingerprint: undefined } };
   const approval = requestFor(
     callId,

@@ -42,12 +42,11 @@ export class Drafts {
 
   /** Drops what the event has made part of the log. */
   settle(logged: LoggedEvent): void {
-    const endsReply = logged.type === 'model_replied' || logged.type === 'reply_dropped';
     for (const [key, { event }] of this.all) {
       const ends =
         event.type === 'tool_progress'
           ? logged.type === 'tool_finished' && logged.callId === event.callId
-          : endsReply && logged.delegateCallId === event.delegateCallId;
+          : logged.type === 'model_replied' && logged.delegateCallId === event.delegateCallId;
       if (ends) this.all.delete(key);
     }
   }

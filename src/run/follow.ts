@@ -124,6 +124,8 @@ class Reader {
   }
 
   *logged(event: Numbered): Generator<Followed> {
+    const { previous } = this;
+    if (!event.delegateCallId) this.previous = event.type;
     if (event.seq < this.next) return;
     this.next = event.seq + 1;
     const { runId, agent, delegateCallId, at } = event;
@@ -132,16 +134,15 @@ class Reader {
     if (event.type === 'model_replied') {
       yield* this.rest({ type: 'reasoning_delta', delta: event.reasoning ?? '', ...origin });
       yield* this.rest({ type: 'text_delta', delta: event.item.content, ...origin });
-    } else if (event.type === 'run_finished' && this.previous && this.previous !== 'model_replied') {
+    } else if (event.type === 'run_finished' && previous !== 'model_replied') {
       yield* this.rest({ type: 'text_delta', delta: event.output, ...origin });
     }
-    if (!delegateCallId) this.previous = event.type;
     this.said.settle(event);
     yield event;
   }
 
   async *upTo({ logId, start }: RunRecord, end: number): AsyncGenerator<Followed> {
-    for (let from = Math.max(this.next, start); from < end; from += PAGE) {
+    for (let from = Math.max(this.previous ? this.next : this.next - 1, start); from < end; from += PAGE) {
       const page = await readLog(this.store, logId, from, Math.min(from + PAGE, end));
       for (const event of numbered(page, from)) yield* this.logged(event);
     }

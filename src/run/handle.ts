@@ -53,7 +53,12 @@ export class RunHandle<O = string> {
   /** Waits until the run has an answer or pauses. Rejects with a `RunError` if it fails. */
   async result({ signal }: WaitOptions = {}): Promise<RunResult<O>> {
     const outcome = this.#driver.outcome?.();
-    const own = outcome && (await until(outcome, signal));
+    // Only this process has the error with its cause. It no longer holds if the run has since been resumed.
+    const unlessMended = async (error: unknown): Promise<undefined> => {
+      const status = await this.status().catch(() => undefined);
+      if (status !== 'done' && status !== 'paused') throw error;
+    };
+    const own = outcome && (await until(outcome.catch(unlessMended), signal));
     if (own?.status === 'done') return own as RunResult<O>;
     for (let after: number | undefined; ;) {
       const record = await this.read();

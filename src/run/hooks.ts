@@ -1,6 +1,6 @@
 import type { RunEvent } from '../core/events';
 import type { Awaitable } from '../core/types';
-import type { Model, ModelReply, ModelRequest } from '../model/model';
+import type { Model, ModelChoice, ModelReply, ModelRequest } from '../model/model';
 import type { RunContext, ToolContext } from '../tool/context';
 import type { GuardedCall } from '../tool/host';
 
@@ -14,7 +14,7 @@ export interface Hooks<C = unknown> {
   /** Around one request. `next` takes changes to it, another `model` among them. */
   aroundModel?(
     request: ModelRequest & { readonly model: Model },
-    next: (request?: Partial<ModelRequest> & { readonly model?: Model }) => Promise<ModelReply>,
+    next: (request?: Partial<ModelRequest> & { readonly model?: ModelChoice }) => Promise<ModelReply>,
     ctx: RunContext<C>,
   ): Awaitable<ModelReply>;
   /** Around a call that has been validated and approved. Throw a `ToolError` to refuse it. */

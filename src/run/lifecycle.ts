@@ -65,7 +65,8 @@ export function start(
 
 async function checkUnused(run: Run): Promise<void> {
   const { runId, services } = run;
-  if (services.live.get(runId)[0] !== run || (await run.store.getRun(runId))) throw duplicateRun(runId);
+  if (services.live.get(runId)[0] !== run || (await run.read((store) => store.getRun(runId))))
+    throw duplicateRun(runId);
 }
 
 /** Whether workers are between two steps of another run on this log, which therefore only looks dead. */
@@ -78,6 +79,7 @@ export function isTakenByWorkers({ journal, logged }: Run): boolean {
 export async function prepare(run: Run, agentName: string): Promise<ActiveAgent> {
   run.cancellation.throwIfAborted();
   await run.workspace.open(run.context, run.fields);
+  run.workspace.markLost(run.logged?.tempKeys);
   await checkContext(run.context);
   return activate(run, run.journal.conversation.main, agentName);
 }
@@ -93,11 +95,10 @@ export async function begin(
   const { main, run: previous } = journal.conversation;
   const { entry, log } = setup;
   const { files = [], maxTurns = MAX_TURNS, maxRequests, tokenBudget, costBudget, messageId, rewind } = request;
-  let rewound = rewind && (await rewinding(run.store, log, rewind));
+  let rewound = rewind && (await run.read((store) => rewinding(store, log, rewind)));
   const remembered =
     previous?.start.entry === entry.name ? (rewound?.agent ?? main.progress.transfer ?? main.agent) : entry.name;
-  if (costBudget)
-    for (const member of teamOf(entry).values()) checkPriced(run.modelOf(member), services.options.prices);
+  if (costBudget) checkAllPriced(run);
   const agent = await prepare(run, reaches(entry, remembered) ? remembered : entry.name);
   try {
     await guardInput(run, said, entry, agent.definition);
@@ -109,7 +110,8 @@ export async function begin(
 
   for (const { name, data, mimeType } of files) await run.workspace.artifacts.save(name, data, mimeType);
   run.cancellation.throwIfAborted();
-  if (previous && (await supersede(journal, run.store)) && rewind) rewound = await rewinding(run.store, log, rewind);
+  if (previous && (await supersede(journal, (id) => run.read((store) => store.getRun(id)))) && rewind)
+    rewound = await run.read((store) => rewinding(store, log, rewind));
 
   const names = files.length ? files.map(({ name }) => name) : undefined;
   const started: LoggedEvent = {
@@ -134,6 +136,13 @@ export async function begin(
   if (found.length) await run.append(main, { type: 'tools_found', found });
   if (isBloated) await run.append(main, { type: 'history_restated', ...main.state });
   return agent;
+}
+
+function checkAllPriced(run: Run): void {
+  const { services, setup } = run;
+  const { prices, history } = services.options;
+  for (const member of teamOf(setup.entry).values()) checkPriced(run.modelOf(member), prices);
+  if (history?.model) checkPriced(services.model(history.model), prices);
 }
 
 function finite(limit: number | undefined): number | undefined {
@@ -191,9 +200,15 @@ async function pause(run: Run): Promise<void> {
   const arriving = !journal.lease;
   if (arriving) {
     await run.flush();
+    await workspace.checkNotErased();
     await run.open();
     await workspace.artifacts.moveToStore();
   }
-  const paused = journal.conversation.locate(main, { type: 'run_paused', ...pending(main) });
+  const tempKeys = workspace.tempKeys();
+  const paused = journal.conversation.locate(main, {
+    type: 'run_paused',
+    ...pending(main),
+    tempKeys: tempKeys.length ? tempKeys : undefined,
+  });
   await journal.append([paused], arriving ? workspace.cells.change(workspace.cells.unsaved()) : undefined);
 }

@@ -41,7 +41,7 @@ export class RunSoFar<O = unknown> {
     this.#items = conversation.history.slice();
     this.#source = source;
     this.#bills = run?.bills.slice() ?? [];
-    this.#made = run?.calls.slice() ?? [];
+    this.#made = run?.calls.map((call) => (call.result ? call : { ...call })) ?? [];
   }
 
   /** In US dollars, request by request, delegates and summaries included. `undefined` if a request has no price. */
@@ -75,7 +75,9 @@ export class RunResult<O = string> extends RunSoFar<O> {
   /** @internal */
   constructor(source: RunSource, answer?: { readonly value: O }) {
     super(source);
-    const { approvals, questions } = pending(source.conversation.main);
+    const { approvals, questions } = answer
+      ? { approvals: [], questions: [] }
+      : structuredClone(pending(source.conversation.main));
     this.status = answer ? 'done' : 'paused';
     this.approvals = approvals;
     this.questions = questions;

@@ -9,6 +9,7 @@ import { type Awaitable, type Class, isThenable } from '../core/types';
 import { outsideLeases } from '../log/lease';
 import type { Owners } from '../log/names';
 import { type PersistedField, persistedFields } from '../state/persist';
+import { waitForStore } from '../log/patience';
 import type { LogRef, Store } from '../log/store';
 import { Workspace } from '../state/workspace';
 import { type Environment, type ErrorSource, RunContext } from '../tool/context';
@@ -68,7 +69,7 @@ export class Run implements Environment, Owners, Supplier {
     this.context = setup.context;
     this.cancellation = setup.cancellation;
     this.hooks = setup.services.hooks();
-    this.journal = new Journal(setup.log, setup.services, (event, seq) => this.emit(event, seq));
+    this.journal = new Journal(setup.log, setup.services, setup.cancellation, (event, seq) => this.emit(event, seq));
     this.workspace = new Workspace(this, this.journal);
     this.fields = persistedFields(setup.context, setup.entry.contextClass);
     if (this.fields.length) this.workspace.track();
@@ -135,7 +136,7 @@ export class Run implements Environment, Owners, Supplier {
   /** Waits for the run's turn on its log, and lets cancels and followers reach it. */
   async open(): Promise<void> {
     const { journal } = this;
-    await journal.open(this.cancellation);
+    await journal.open();
     this.services.live.watch(this.store);
     if (this.isStreamed) this.#feed = new Feed(journal.lease!.holder, journal.seq);
   }
@@ -194,8 +195,9 @@ export class Run implements Environment, Owners, Supplier {
     }));
   }
 
-  checkLease(): Promise<void> | undefined {
-    return this.journal.lease?.check();
+  /** Waits for the store no longer than the run may. */
+  read<T>(work: (store: Store) => Promise<T>): Promise<T> {
+    return waitForStore(this.cancellation, () => work(this.store));
   }
 
   /** Resolves once the events are durable. */
@@ -238,14 +240,14 @@ export class Run implements Environment, Owners, Supplier {
   /** Releases all that the run holds. A failure here is reported, since it must not hide the run's outcome. */
   async close(): Promise<void> {
     const report = (error: unknown): void => this.report(error);
+    const flushing = this.logged && !this.journal.broken ? this.flush() : undefined;
     this.workspace.end();
+    if (flushing) await flushing.catch(report);
     await Promise.resolve(this.openedScope?.close()).catch(report);
     const { feed, published } = this;
     this.#feed = undefined;
-    if (published)
-      await Promise.resolve(published.writing)
-        .then(() => this.store.clearLive(this.setup.log.id))
-        .catch(report);
+    const clear = async (store: Store): Promise<void> => (await published!.writing, store.clearLive(this.setup.log.id));
+    if (published) await this.read(clear).catch(report);
     if (this.journal.lease) await this.journal.close().catch(report);
     feed?.close();
     this.services.live.delete(this);

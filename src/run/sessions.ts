@@ -16,7 +16,7 @@ import { amend, findRun } from './continuation';
 import { checkId, checkPage, logOfSession, userIn } from './input';
 import type { Services } from './services';
 
-const PRUNED_AT_ONCE = 100;
+const PRUNED_AT_ONCE = 1_000;
 
 export interface Session extends SessionRef {
   /** The agent that is active. */
@@ -90,7 +90,7 @@ export class Sessions {
     await amend(this.#services, found, async (journal) => {
       // Worked out first, so that a rewind that is refused ends nothing.
       const event = await rewinding(store, log, rewind);
-      const wasUnfinished = await supersede(journal, store);
+      const wasUnfinished = await supersede(journal, (id) => store.getRun(id));
       await journal.append([wasUnfinished ? await rewinding(store, log, rewind) : event]);
     });
   }
@@ -122,7 +122,7 @@ export class Sessions {
    * @param olderThan A date, or an age in milliseconds.
    */
   async prune({ olderThan }: { readonly olderThan: Date | number }): Promise<number> {
-    const { store, leaseMs } = this.#services;
+    const { store } = this.#services;
     const before = typeof olderThan === 'number' ? Date.now() - olderThan : olderThan?.getTime?.();
     // A number that reaches back decades is a timestamp, and taking it for an age would erase nothing, in silence.
     if (!(before > 365 * 86_400_000) || (typeof olderThan === 'number' && olderThan < 0)) {
@@ -132,24 +132,28 @@ export class Sessions {
     for (let page: SessionInfo[] = [], more = true; more; more = page.length === PRUNED_AT_ONCE) {
       const after = page.at(-1)?.cursor;
       page = await store.listSessions({ before, after, limit: PRUNED_AT_ONCE });
-      await Promise.all(
-        page.map(async (session) => {
-          const log = sessionLog(session);
-          if ((await store.readHead(log.id))?.held) return;
-          const lease = new Lease(store, log, leaseMs);
-          const { seq } = await lease.take(new Cancellation());
-          try {
-            // It may have been used since it was listed.
-            const [last] = await readLog(store, log.id, Math.max(seq - 1, 0));
-            if (last && last.at > session.updatedAt && last.at >= before) return;
-            await this.delete(session);
-            count++;
-          } finally {
-            await lease.release();
-          }
-        }),
+      const leases = (await Promise.all(page.map((session) => this.seize(session, before)))).flatMap(
+        (lease) => lease ?? [],
       );
+      try {
+        // Together, since they then share one rewrite of a SQLite file.
+        await Promise.all(leases.map(({ log }) => this.delete({ id: log.sessionId!, userId: log.userId })));
+      } finally {
+        await Promise.all(leases.map((lease) => lease.release()));
+      }
+      count += leases.length;
     }
     return count;
+  }
+
+  /** Takes a session's lease, unless it is in use or has been since it was listed. */
+  private async seize(session: SessionInfo, before: number): Promise<Lease | undefined> {
+    const { store, leaseMs } = this.#services;
+    const log = sessionLog(session);
+    if ((await store.readHead(log.id))?.held) return undefined;
+    const lease = new Lease(store, log, leaseMs);
+    const { seq } = await lease.take(new Cancellation());
+    const [last] = await readLog(store, log.id, Math.max(seq - 1, 0));
+    return last && last.at > session.updatedAt && last.at >= before ? void (await lease.release()) : lease;
   }
 }

@@ -50,8 +50,8 @@ export const PRELUDE = `(names) => {
       if (kind === 'failure') reject(Object.assign(failure, { message: text }));
       else resolve(kind === 'json' ? parse(text) : kind === 'text' ? text : undefined);
     },
-    report() {
-      const report = stringify({ calls, end: end && { ...end, log: log.slice(0, ${LIMITS.logCharacters}) } });
+    report(unhandled) {
+      const report = stringify({ calls, unhandled: unhandled || undefined, end: end && { ...end, log: log.slice(0, ${LIMITS.logCharacters}) } });
       calls = [];
       return report;
     },

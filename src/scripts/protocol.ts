@@ -8,6 +8,8 @@ export const LIMITS = {
   codeCharacters: 100_000,
   /** For the returned value, and for the arguments of all calls together. */
   outputCharacters: 4_000_000,
+  /** For the results of all calls together, which are logged whole. */
+  resultCharacters: 16_000_000,
   logCharacters: 4_000,
 } as const;
 
@@ -38,6 +40,8 @@ export interface Order {
 /** What the script did before it had nothing left to do. */
 export interface Report {
   readonly calls: readonly (readonly [toolName: string, json: string])[];
+  /** A rejection that nothing has caught so far. */
+  readonly unhandled?: string;
   /** `json` is absent if it returned nothing. */
   readonly end?: { readonly json?: string; readonly error?: string; readonly log?: string };
 }

@@ -68,12 +68,12 @@ export class Sandboxed {
 function checked(text: string): Report {
   const isText = (value: unknown): boolean => value === undefined || typeof value === 'string';
   try {
-    const { calls, end } = JSON.parse(text) as Report;
+    const { calls, end, unhandled } = JSON.parse(text) as Report;
     const areCalls =
       calls.length <= LIMITS.calls &&
       calls.every(([name, json]) => typeof name === 'string' && typeof json === 'string');
     if (end?.json !== undefined) JSON.parse(end.json);
-    if (areCalls && [end?.json, end?.error, end?.log].every(isText)) return { calls, end };
+    if (areCalls && [end?.json, end?.error, end?.log, unhandled].every(isText)) return { calls, end, unhandled };
   } catch {
     // It gets the same answer as one of the wrong form.
   }

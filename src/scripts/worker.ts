@@ -17,6 +17,7 @@ interface Engine {
 class Guest {
   private vm?: QuickJS;
   private driver?: JSValueHandle;
+  private readonly unhandled: string[] = [];
   private now = 0;
   private msLeft = 0;
   private deadline = Infinity;
@@ -30,7 +31,7 @@ class Guest {
         this.now = at;
         this.invoke('deliver', this.vm!.newNumber(index), this.vm!.newString(kind), this.vm!.newString(text));
       }
-      const report = this.invoke('report');
+      const report = this.invoke('report', this.vm!.newString(this.unhandled[0] ?? ''));
       if ((this.msLeft = this.deadline - performance.now()) > 0) return report;
       throw new Error('interrupted');
     } catch (thrown) {
@@ -56,6 +57,13 @@ class Guest {
       memoryLimit: LIMITS.memoryBytes,
       maxStackSize: STACK_BYTES,
       timezoneOffset: 0,
+      onUnhandledRejection: (_: JSValueHandle, reason: JSValueHandle, isHandled: boolean) => {
+        const text = reason.isError
+          ? `${reason.toString()}\n${reason.getProp('stack').toString()}`
+          : 'A promise was rejected.';
+        if (isHandled) this.unhandled.splice(this.unhandled.indexOf(text), 1);
+        else this.unhandled.push(text);
+      },
       interruptHandler: () => performance.now() > this.deadline,
       wasi: (memory: { buffer: ArrayBuffer }) => ({
         clock_time_get: (_clock: number, _precision: bigint, pointer: number) => {

@@ -47,7 +47,8 @@ export interface DirectOptions {
 export function directContext<C>(context: C, options: DirectOptions = {}): ToolContext<C> {
   const { userId, sessionId, tenantId, signal, onError = printError, store } = options;
   const runId = newId();
-  const journal = new Journal(runLog(runId, userId), { store: store!, leaseMs: 0 });
+  const cancellation = new Cancellation();
+  const journal = new Journal(runLog(runId, userId), { store: store!, leaseMs: 0 }, cancellation);
   const environment: Environment<C> = {
     context,
     runId,
@@ -55,11 +56,11 @@ export function directContext<C>(context: C, options: DirectOptions = {}): ToolC
     sessionId,
     tenantId,
     usage: NO_USAGE,
-    workspace: new Workspace({ store, userId, logId: undefined }, journal),
-    cancellation: new Cancellation(),
+    workspace: new Workspace({ store, userId, tenantId, logId: undefined, cancellation }, journal),
+    cancellation,
     report: onError,
   };
-  if (signal) environment.cancellation.follow(signal);
+  if (signal) cancellation.follow(signal);
   const record = { callId: runId, toolCallId: runId, toolName: '', written: '{}' };
   return new ToolContext(new ActiveCall(hostFor(new RunContext(environment, { agent: '' })), record), {});
 }

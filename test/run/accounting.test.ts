@@ -1,4 +1,15 @@
-import { Agent, BaseAgent, type Hooks, type Model, ModelError, Runner, Tool, Toolset } from 'toolhand';
+import {
+  Agent,
+  BaseAgent,
+  fallback,
+  type Hooks,
+  type Model,
+  ModelError,
+  type ModelReply,
+  Runner,
+  Tool,
+  Toolset,
+} from 'toolhand';
 import { call, scriptedModel } from 'toolhand/testing';
 import { collect, failure, setUp } from '../support/run';
 
@@ -106,6 +117,18 @@ describe('cost', () => {
     const runner = new Runner({ prices: { mine: { input: 1, cachedInput: 10, cacheWrite: 100, output: 1000 } } });
     expect((await runner.run(Chat, 'go', { model: named('mine', undefined, reply) })).cost).toBe(1321);
     expect((await runner.run(Chat, 'go', { model: named('unheard-of', undefined, reply) })).cost).toBeUndefined();
+  });
+
+  test('is that of the model that answered, and nothing for a reply that a hook had ready', async () => {
+    const reply = { text: 'ok', usage };
+    const model = fallback(
+      named('free', undefined, new ModelError('Down.', { status: 503 })),
+      named('dear', undefined, reply),
+    );
+    const prices = { free: { input: 0, output: 0 }, dear: { input: 1, output: 1 } };
+    let cached: Promise<ModelReply> | undefined;
+    const runner = new Runner({ model, prices, hooks: [{ aroundModel: (_, next) => (cached ??= next()) }] });
+    expect([(await runner.run(Chat, 'go')).cost, (await runner.run(Chat, 'go')).cost]).toEqual([0.1, 0]);
   });
 
   test('has a budget, which needs a price before anything is spent', async () => {

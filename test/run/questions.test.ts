@@ -105,6 +105,7 @@ describe('an approver', () => {
     const { approve, shown } = await paused(call('charge', { amount: 5 }));
     await expect(approve({ arguments: { amount: 400 } })).rejects.toThrow('would get {"amount":40000}');
     await approve({ arguments: shown });
+    await approve({ arguments: shown });
     expect(ran).toEqual([500]);
   });
 

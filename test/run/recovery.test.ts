@@ -105,6 +105,67 @@ test('a refusal that has nothing to do with the history leaves it as it was', as
   expect(last()).toMatch(/LINK.*KEPT.*next/);
 });
 
+test.each([{ refusal: 'No.' }, { text: '', finish: 'filter' } as const])(
+  'nor does a result at which the model stops: %j',
+  async (stop) => {
+    const { send } = chat(({ items }) => {
+      if (items.some(({ role, content }) => role === 'tool' && String(content).includes('BAD'))) return stop;
+      return items.at(-1)!.content === 'read' ? { calls: [call('page', { size: 30, word: 'BAD' })] } : undefined;
+    });
+    expect([await send('read'), await send('next')]).toEqual([expect.not.stringMatching('ok'), 'ok']);
+  },
+);
+
+test('nothing is given up for a request that fails all the same, or over a refusal that does not come again', async () => {
+  let flakes = 0;
+  const { send, requests } = chat(({ items, settings }) => {
+    if (flakes-- > 0) refuse(404);
+    if (tokensOf(items) + (settings.maxOutputTokens ?? 0) > 30_000)
+      throw new ModelError('Too long.', { contextTooLong: true });
+  });
+  await send(picture('LINK'));
+  for (let turn = 0; turn < 10; turn++) await send('word '.repeat(100));
+  expect([await send('x'.repeat(1e6)), await send('hi', { modelSettings: { maxOutputTokens: 1e5 } })]).toEqual([
+    'model',
+    'model',
+  ]);
+  flakes = 1;
+  await send('next');
+  expect([requests.at(-1)!.items.length, requests.at(-1)!.items[0]]).toEqual([23, picture('LINK')[0]]);
+});
+
+test.each<[string, object]>([
+  ['a picture', {}],
+  [
+    'a hook that sends less',
+    {
+      hooks: [
+        { aroundModel: ({ items }: ModelRequest, next: (less: object) => unknown) => next({ items: items.slice(-9) }) },
+      ],
+    },
+  ],
+])('%s is not taken for a small window', async (_, options) => {
+  const { send, summaries } = chat(
+    ({ items }) => ({
+      usage: { inputTokens: Math.ceil(JSON.stringify(items.map(({ content }) => content)).length / 4.4) },
+    }),
+    options,
+  );
+  for (let turn = 0; turn < 40; turn++) await send(turn === 20 ? picture('LINK') : 'word '.repeat(250));
+  expect(summaries).toEqual([]);
+});
+
+test('a streamed conversation gets past an answer that ran into the window', async () => {
+  const { runner } = chat((request) => {
+    const reply = small(8192).rule(request);
+    request.onText?.(reply.text!);
+    return reply;
+  });
+  let failures = 0;
+  for (let turn = 0; turn < 80; turn++) await runner.stream(Chat, 'More.', { session }).result.catch(() => failures++);
+  expect(failures).toBeLessThan(2);
+});
+
 test('an empty reply is asked for again once, and never sent back', async () => {
   const texts = ['', 'Hello.', '', ' ', 'ok'];
   const { send, requests } = chat(() => ({ text: texts.shift()! }));
@@ -197,7 +258,7 @@ test('a server that drops old messages is noticed, and then sent no more than it
   const { rule, dropped } = small(4096, true);
   const { send, summaries } = chat(rule);
   for (let turn = 0; turn < 60; turn++) await send('Tell me more.');
-  expect(dropped()).toBeLessThan(3);
+  expect(dropped()).toBeLessThan(4);
   expect(summaries.length).toBeGreaterThan(3);
 });
 

@@ -120,6 +120,19 @@ test('tells the model which writes stand', async () => {
   );
 });
 
+test('finishes work that the script did not await, and reports what fails in it', async () => {
+  const main = (last: string) =>
+    `(async () => { for (const euros of [1, 2]) await tools.refund({ euros }); ${last} })(); return 'ok'`;
+  expect([await outputOf(main('')), amounts()]).toEqual(['ok', [1, 2]]);
+  expect(await outputOf(main('await tools.getOrder({ id: -1 })'))).toMatch(/failed on line 1.*No such order/);
+});
+
+test('tells the model the writes of a script that a new message cut short', async () => {
+  const { runner, results } = setUp([script('for (const euros of [5, 50]) await tools.refund({ euros })'), 'ok']);
+  for (const text of ['go', 'go on']) await runner.run(Clerk, text, { session });
+  expect(results()[0]).toMatch(/stopped.*stands.*\n- refund \{"euros":5\} gave: Refunded 5$/);
+});
+
 test('shows the model a picture that the script passes on', async () => {
   const { runner, model } = setUp([script('await tools.photo(); return tools.photo()'), 'ok']);
   await runner.run(Clerk, 'go');

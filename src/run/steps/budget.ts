@@ -1,5 +1,7 @@
 import { memo } from '../../core/memo';
 import type { Usage } from '../../core/items';
+import type { HistoryState } from '../../core/events';
+import { hasStalled, isText } from '../../log/thread';
 import type { ToolSpec } from '../../model/model';
 import { windowOf } from '../../model/prices';
 import type { ActiveAgent } from '../active-agent';
@@ -27,16 +29,16 @@ export function fixedBytesOf(instructions: string, tools: readonly ToolSpec[]): 
 }
 
 /** The most that the history may have, so that the request and its reply fit the model. */
-export function historyLimit(agent: ActiveAgent, fixedBytes: number, shown = Infinity): number {
+export function historyLimit(agent: ActiveAgent, fixedBytes: number): number {
   const { run, thread, model, settings } = agent;
   const { counted, window: learned, bytes } = thread;
   // Dense text, such as code or Chinese, takes more tokens than its size suggests.
-  const isOurs = counted?.model === model.name && counted.bytes > 1_000;
-  const rate = isOurs
-    ? Math.max(1, Math.min(BYTES_PER_TOKEN, counted.bytes / counted.usage.inputTokens))
-    : BYTES_PER_TOKEN;
+  const rate =
+    counted && counted.bytes > 1_000
+      ? Math.max(1, Math.min(BYTES_PER_TOKEN, counted.bytes / counted.tokens))
+      : BYTES_PER_TOKEN;
   const stated = model.contextWindow ?? (fixedBytes + bytes < SMALL_REQUEST_BYTES ? Infinity : windowOf(model));
-  const window = Math.min(stated, shown, learned?.model === model.name ? learned.tokens : Infinity);
+  const window = Math.min(stated, learned?.model === model.name ? learned.tokens : Infinity);
   const reply = Math.min(settings.maxOutputTokens ?? 16_000, window / (settings.maxOutputTokens ? 2 : 4));
   const { maxTokens = MAX_TOKENS } = run.services.options.history ?? {};
   return Math.min(maxTokens * rate, Math.max((window - reply) * rate - fixedBytes, (window * rate) / 8));
@@ -55,30 +57,27 @@ export function clearLimit({ run }: ActiveAgent): number {
 /** The model's window, if the reply shows that the request ran into it and it was not known. */
 export function windowShownBy(
   { thread, model, settings }: ActiveAgent,
-  { reply, bill }: Answered,
+  { reply, bill, isAsMade }: Answered,
   bytes: number,
-): number | undefined {
+): HistoryState['window'] {
   const { inputTokens: input, outputTokens: output } = bill.usage;
   const { counted, dropped, window: known } = thread;
-  if (input < SMALLEST_WINDOW || reply.hostedCalls?.length) return undefined;
+  if (!isAsMade || input < SMALLEST_WINDOW || reply.hostedCalls?.length) return undefined;
   let window: number | undefined;
   if (reply.finish === 'length' && output < (settings.maxOutputTokens ?? Infinity)) {
     // A limit on output cuts each reply at one length. A window cuts it at one total, which is a round number.
     const isAtSameTotal =
       dropped && dropped.outputTokens !== output && Math.abs(totalOf(dropped) - input - output) < 16;
     if (isAtSameTotal || (isRound(input + output) && output < input / 4)) window = input + output;
-  } else if (counted?.model === model.name && bytes - counted.bytes > 100) {
-    // A server that drops old messages counts no more for a longer request. So does one that drops old reasoning.
-    const before = counted.usage.inputTokens;
-    const hasStalled = input < before + (bytes - counted.bytes) / MOST_BYTES_PER_TOKEN;
-    if (hasStalled && input < bytes / (thread.items.some((item) => 'echo' in item) ? 8 : BYTES_PER_TOKEN))
-      window = Math.max(input, before);
-  } else if (input < bytes / MOST_BYTES_PER_TOKEN && thread.items.every(isText)) window = input;
-  return window && (known?.model !== model.name || window < known.tokens * 0.9) ? window : undefined;
-}
-
-function isText(item: { readonly content: unknown }): boolean {
-  return typeof item.content === 'string' && !('media' in item);
+  } else if (bill.usage.cachedTokens >= input) return undefined;
+  else if (counted?.stalls && hasStalled(counted, { model: bill.model, tokens: input, bytes })) {
+    // A server that drops old messages counts no more, turn after turn. So for a while does one that drops old reasoning.
+    const hasReasoned = thread.items.some((item) => 'echo' in item);
+    if (input < bytes / (hasReasoned ? 2 * BYTES_PER_TOKEN : BYTES_PER_TOKEN)) window = Math.max(input, counted.tokens);
+  } else if (input < bytes / MOST_BYTES_PER_TOKEN && !bill.usage.cachedTokens && thread.items.every(isText))
+    window = input;
+  const isNews = window && (known?.model !== model.name || window < known.tokens - 16);
+  return isNews ? { model: model.name, tokens: window! } : undefined;
 }
 
 function totalOf({ inputTokens, outputTokens }: Usage): number {

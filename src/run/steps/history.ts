@@ -1,4 +1,5 @@
 import { StoreError } from '../../core/errors';
+import type { HistoryState } from '../../core/events';
 import { newId } from '../../core/ids';
 import { type Item, requestIn, textOf } from '../../core/items';
 import { say } from '../../core/prompts';
@@ -18,83 +19,93 @@ const SHORT_RESULT = 400;
 
 /** Brings a history that is over its budget back under it, as far as that is worth the loss of the cache. */
 export async function fitHistory(agent: ActiveAgent, fixedBytes: number): Promise<void> {
-  const { items } = agent.thread;
+  const { run, thread } = agent;
+  const { items, bytes, progress } = thread;
   const limit = historyLimit(agent, fixedBytes);
-  const seen = items.slice(
-    0,
-    items.findLastIndex(({ role }) => role === 'assistant'),
-  );
-  const old = new Set(seen.filter(isLongResult));
-  const due = agent.thread.bytes > limit && clearLimit(agent) < Infinity ? limit / 4 : clearLimit(agent);
-  if (bytesOf([...old]) > due) await shortenResults(agent, old, 0);
-  if (agent.thread.bytes > limit) await cut(agent, limit, limit / 4);
+  // A request that is too large by itself may well be refused, and must then not have cost the history.
+  if (!progress.turns && bytesOf(items.slice(...requestIn(items, progress.request))) > limit) return;
+  const old = items
+    .slice(
+      0,
+      items.findLastIndex(({ role }) => role === 'assistant'),
+    )
+    .filter(isLongResult);
+  const due = bytes > limit && clearLimit(agent) < Infinity ? limit / 4 : clearLimit(agent);
+  if (bytesOf(old) > due) {
+    const cleared = await shortenResults(agent, thread.state, old, 0);
+    const stubs = cleared.items.flatMap((item, place) =>
+      item === items[place] ? [] : [[place, textOf(item)] as const],
+    );
+    await run.append(thread, { type: 'history_cleared', artifact: cleared.readable.at(-1)!, stubs });
+  }
+  const smaller = thread.bytes > limit && (await cut(agent, thread.state, limit, limit / 4));
+  if (smaller) await run.append(thread, { type: 'history_compacted', ...smaller });
 }
 
-/**
- * For a request that did not fit the model. Gives false if nothing could be taken out.
- * @param shown The model's window, if its reply showed it.
- */
-export async function makeRoom(agent: ActiveAgent, fixedBytes: number, shown?: number): Promise<boolean> {
-  const { thread, model } = agent;
-  const { bytes } = thread;
-  const window = { model: model.name, tokens: shown ?? Math.ceil((fixedBytes + bytes) / BYTES_PER_TOKEN) };
-  const limit = Math.min(bytes, historyLimit(agent, fixedBytes, shown));
-  const isSmaller = (await cut(agent, limit, 0, window)) && thread.bytes < bytes;
-  if (shown && !isSmaller) await agent.run.append(thread, { type: 'history_restated', ...thread.state, window });
-  return isSmaller;
+/** A smaller history to try, after one that did not fit the model. Gives nothing if no more can be taken out. */
+export async function halved(
+  agent: ActiveAgent,
+  history: HistoryState,
+  fixedBytes: number,
+): Promise<HistoryState | undefined> {
+  const bytes = bytesOf(history.items);
+  const window = { model: agent.model.name, tokens: Math.ceil((fixedBytes + bytes) / BYTES_PER_TOKEN) };
+  const smaller = await cut(agent, history, Math.min(bytes, historyLimit(agent, fixedBytes)), 0);
+  return smaller && bytesOf(smaller.items) < bytes ? { ...smaller, window } : undefined;
 }
 
 /** Drops old items, if they come to `least` bytes. What the model has yet to see stays, with its results shortened to fit. */
-async function cut(agent: ActiveAgent, limit: number, least: number, window = agent.thread.window): Promise<boolean> {
-  const { run, thread } = agent;
-  const { items } = thread;
+async function cut(
+  agent: ActiveAgent,
+  history: HistoryState,
+  limit: number,
+  least: number,
+): Promise<HistoryState | undefined> {
+  const { items } = history;
   const from = cutPoint(items, limit / 2);
-  const [start, end] = requestIn(items, Math.max(thread.progress.request, 1));
+  const [start, end] = requestIn(items, agent.thread.progress.request || 1);
   const system = newestSystemMessages(items, limit / 4);
   const stays = (item: Item, index: number): boolean =>
     index >= from || (index >= start && index < end) || system.has(item);
-  const kept = items.filter(stays);
   const dropped = items.filter((item, index) => !stays(item, index));
-  const isWorthIt = bytesOf(dropped.filter((item) => !isSummary(item))) > least;
-  if (isWorthIt) {
+  let smaller: HistoryState | undefined;
+  if (bytesOf(dropped.filter((item) => !isSummary(item))) > least) {
+    const kept = items.filter(stays);
     // The writer gets a short request too, which says what matters.
     const past = items.slice(0, from).filter((item, index) => !stays(item, index) || sizeOf(item) < SMALLEST_PIECE);
-    const summary = await summaryOf(agent, past, dropped, limit);
-    kept.splice(
-      kept.findIndex(({ role }) => role !== 'system'),
-      0,
-      ...summary,
-    );
-    await run.append(thread, { type: 'history_compacted', ...thread.state, items: kept, joined: undefined, window });
+    const place = kept.findIndex(({ role }) => role !== 'system');
+    smaller = {
+      ...history,
+      items: kept.toSpliced(place, 0, ...(await summaryOf(agent, past, dropped, limit))),
+      joined: undefined,
+    };
+    if (!least || bytesOf(smaller.items) <= limit) return smaller;
   }
 
-  const excess = least ? thread.bytes > limit : !isWorthIt;
-  const results = excess ? thread.items.filter(isLongResult) : [];
+  const results = (smaller ?? history).items.filter(isLongResult);
   const share = Math.floor(Math.min(bytesOf(results), limit) / 2 / results.length);
   const oversized = results.filter(({ content }) => content.length > share + SHORT_RESULT);
-  if (bytesOf(oversized) <= least) return isWorthIt;
-  await shortenResults(agent, new Set(oversized), share, window);
-  return true;
+  return bytesOf(oversized) > least ? shortenResults(agent, smaller ?? history, oversized, share) : smaller;
 }
 
 /** Moves results into one artifact, and leaves the start of each with a note on how to read the rest. */
 async function shortenResults(
-  { run, thread }: ActiveAgent,
-  results: ReadonlySet<Item>,
+  { run }: ActiveAgent,
+  history: HistoryState,
+  results: readonly Item[],
   keep: number,
-  window = thread.window,
-): Promise<void> {
+): Promise<HistoryState> {
   const name = `results-${newId().slice(0, 8)}`;
+  const chosen = new Set(results);
   let whole = '';
-  const items = thread.items.map((item) => {
-    if (item.role !== 'tool' || !results.has(item)) return item;
+  const items = history.items.map((item) => {
+    if (item.role !== 'tool' || !chosen.has(item)) return item;
     const content = say.cleared(slice(item.content, 0, keep), name, whole.length, item.content.length);
     whole += item.content;
     return { ...item, content };
   });
   await run.workspace.artifacts.save(name, whole, 'text/plain');
-  const readable = [...thread.readable, name];
-  await run.append(thread, { type: 'history_compacted', ...thread.state, items, readable, joined: undefined, window });
+  return { ...history, items, readable: [...history.readable, name], joined: undefined };
 }
 
 /** What stands for the dropped items. If no summary can be had, the conversation goes on without a new one. */
@@ -107,12 +118,15 @@ async function summaryOf(
   const { run } = agent;
   const { strategy, model } = run.services.options.history ?? {};
   if (strategy === 'window') return [];
+  const paid = run.usage.requests;
   try {
     const writer = model ? run.services.model(model) : agent.model;
     const text = await summarise(agent, writer, transcript(past), Math.max(limit, SMALLEST_PIECE));
     return [{ role: 'user', content: say.summary(text), note: 'summary' }];
   } catch (error) {
-    if (run.cancellation.aborted || error instanceof StoreError) throw error;
+    // A later run has a budget of its own. Only a summary that is itself over the budget would fail then too.
+    const isSpent = error instanceof RunError && run.usage.requests === paid && error.code !== 'model';
+    if (run.cancellation.aborted || error instanceof StoreError || isSpent) throw error;
     run.report(error);
     return dropped.filter(isSummary);
   }

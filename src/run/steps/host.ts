@@ -13,6 +13,7 @@ import type { BoundTool, ToolDefinition } from '../../tool/definition';
 import type { Host, Rules } from '../../tool/host';
 import { type Asked, failed, type Finished, type Returned } from '../../tool/outcome';
 import { isAttachment } from '../../tool/media';
+import { LIMITS } from '../../scripts/protocol';
 import type { ActiveAgent } from '../active-agent';
 import { blockedBy, guardrailsOf } from '../guard';
 import { around } from '../hooks';
@@ -149,9 +150,15 @@ export class RunHost implements Host {
   }
 }
 
+export class TooMuchData extends Error {}
+
 /** The same for a script's calls. They get their results whole, and cannot steer the conversation. */
 export class ScriptHost extends RunHost {
   readonly whole = true;
+
+  override get blocked(): RunHost['blocked'] {
+    return this.agent.thread.script!.characters > LIMITS.resultCharacters ? { error: new TooMuchData() } : undefined;
+  }
 
   override find(toolName: string): BoundTool | undefined {
     return this.agent.toolbox.get(toolName);

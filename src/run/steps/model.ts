@@ -1,7 +1,7 @@
 import { Cancelled } from '../../core/cancellation';
-import type { EventBody, LiveEventBody } from '../../core/events';
+import type { EventBody, HistoryState, LiveEventBody } from '../../core/events';
 import { newCallId } from '../../core/ids';
-import { addUsage, type AssistantItem, type Item, NO_USAGE, type ToolCall } from '../../core/items';
+import { addUsage, type AssistantItem, NO_USAGE, type ToolCall } from '../../core/items';
 import { say } from '../../core/prompts';
 import type { ModelReply, ModelRequest, ModelSettings, ToolSpec } from '../../model/model';
 import { normalizeArguments } from '../../schema/parse';
@@ -11,12 +11,13 @@ import { guardOutput, guardrailsOf } from '../guard';
 import { RefusalError, RunError } from '../result';
 import { checkAnswer, conclusion } from './answer';
 import { fixedBytesOf, isOverBudget, windowShownBy } from './budget';
-import { fitHistory, makeRoom } from './history';
+import { fitHistory } from './history';
 import { FilterError, isRefusal, sendWithout } from './refusals';
-import { type Answered, isTooLong, send } from './request';
+import { type Answered, send } from './request';
 import { Speech } from './speech';
 
 type Replied = Extract<EventBody, { type: 'model_replied' }>;
+type Measured = Answered & Pick<Replied, 'requestBytes' | 'window'>;
 
 /** Asks the model, and logs its reply together with what follows from it at once. */
 export async function callModel(agent: ActiveAgent): Promise<void> {
@@ -39,9 +40,9 @@ export async function callModel(agent: ActiveAgent): Promise<void> {
   const guarded = guardrailsOf('output', run.setup.entry, definition).length > 0;
   const speech = run.isStreamed && !guarded ? new Speech(emit, callIdAt) : undefined;
   const started = Date.now();
-  const eventFor = (answered: Answered): Replied =>
+  const eventFor = (answered: Measured): Replied =>
     replyEvent(agent, answered, callIdAt, Date.now() - started, speech?.reasoning);
-  let answered: Answered;
+  let answered: Measured;
   try {
     answered = await ask(agent, speech);
   } catch (error) {
@@ -63,71 +64,64 @@ export async function callModel(agent: ActiveAgent): Promise<void> {
   try {
     consequences = await consequencesOf(agent, reply, event);
   } catch (error) {
-    await run.append(thread, { type: 'reply_dropped', ...bill });
+    await run.append(thread, { type: 'reply_dropped', ...bill, window: answered.window });
     throw error;
   }
-  if (run.isStreamed && reply.text && !speech?.said && !(guarded && thread.depth))
+  if (run.isStreamed && reply.text && !speech?.said.trim() && reply.text !== speech?.said && !(guarded && thread.depth))
     emit({ type: 'text_delta', delta: reply.text });
   await run.append(thread, event, ...consequences);
 }
 
 /** Asks until there is a reply to keep, making room or leaving things out where that can help. */
-async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Answered> {
-  const { run, thread, ctx, definition, model } = agent;
+async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Measured> {
+  const { run, thread, ctx, definition, model, catalog, sourceInstructions } = agent;
   const { cancellation } = run;
   const own = await cancellation.race(agent.instance.instructions(ctx));
-  const instructions = agent.sourceInstructions.length
-    ? [own || [], agent.sourceInstructions].flat().join('\n\n')
-    : own;
-  for (let mayBeEmpty = thread.progress.spoke ?? false, fitted = false; ;) {
-    const tools = await cancellation.race(agent.catalog.offer(thread, ctx));
-    const fixedBytes = fixedBytesOf(instructions, tools);
-    if (!fitted && isOverBudget(agent, fixedBytes)) {
-      fitted = true;
-      await fitHistory(agent, fixedBytes);
-      continue;
-    }
+  const instructions = sourceInstructions.length ? [own || [], sourceInstructions].flat().join('\n\n') : own;
+  let tools = await cancellation.race(catalog.offer(thread, ctx));
+  let { readable } = thread;
+  const attempt = async (history: HistoryState): Promise<Answered> => {
+    const { items, joined } = history;
+    if (readable !== (readable = history.readable)) tools = await cancellation.race(catalog.offer(history, ctx));
     if (run.services.options.debug) {
       const names = tools.map(({ name }) => name);
-      await run.append(thread, {
-        type: 'model_requested',
-        model: model.name,
-        instructions,
-        tools: names,
-        joined: thread.joined,
-      });
+      await run.append(thread, { type: 'model_requested', model: model.name, instructions, tools: names, joined });
     }
-    const attempt = (items: readonly Item[]): Promise<Answered> => {
-      const request: Omit<ModelRequest, 'signal'> = {
-        instructions,
-        items,
-        tools,
-        joinedAt: thread.joined && items.length === thread.items.length ? new Map(thread.joined) : undefined,
-        hostedTools: definition.hostedTools,
-        output: definition.output?.request,
-        settings: settingsOf(agent, tools),
-        loadMedia: run.loadMedia,
-      };
-      return send(agent, model, request, speech);
+    const request: Omit<ModelRequest, 'signal'> = {
+      instructions,
+      items,
+      tools,
+      joinedAt: joined || catalog.deferred.length ? new Map(joined) : undefined,
+      hostedTools: definition.hostedTools,
+      output: definition.output?.request,
+      settings: settingsOf(agent, tools),
+      loadMedia: run.loadMedia,
     };
+    return await send(agent, model, request, speech);
+  };
+
+  for (let mayBeEmpty = thread.progress.spoke ?? false; ;) {
+    const fixedBytes = fixedBytesOf(instructions, tools);
+    if (isOverBudget(agent, fixedBytes)) await fitHistory(agent, fixedBytes);
     let answered: Answered;
     try {
-      answered = await attempt(thread.items.slice());
+      answered = await attempt(thread.state);
     } catch (error) {
       if (speech?.said || !isRefusal(error)) throw error;
-      if (isTooLong(error) && (await makeRoom(agent, fixedBytes))) continue;
-      answered = await sendWithout(agent, attempt, error);
+      answered = await sendWithout(agent, attempt, error, fixedBytes);
     }
 
-    const requestBytes = fixedBytes + thread.bytes;
-    const window = windowShownBy(agent, answered, requestBytes);
-    const { text, calls, finish, refusal, hostedCalls } = answered.reply;
-    const isEmpty = !text.trim() && !calls.length && finish === 'stop' && !refusal && !hostedCalls?.length;
+    const { reply, bill, isAsMade } = answered;
+    const { text, calls, finish, refusal, hostedCalls } = reply;
+    const bytes = fixedBytes + thread.bytes;
+    const window = windowShownBy(agent, answered, bytes);
     const needsRoom = window !== undefined && thread.items.length > thread.progress.request;
-    if (speech?.said || !(needsRoom || (isEmpty && !mayBeEmpty))) return { ...answered, requestBytes, window };
-    await run.append(thread, { type: 'reply_dropped', ...answered.bill });
+    const isEmpty = !text.trim() && !calls.length && finish === 'stop' && !refusal && !hostedCalls?.length;
+    // What a hosted tool read is counted as input, and is not sent again.
+    const requestBytes = isAsMade && !hostedCalls?.length ? bytes : undefined;
+    if (!(needsRoom || (isEmpty && !mayBeEmpty)) || speech?.said.trim()) return { reply, bill, requestBytes, window };
+    await run.append(thread, { type: 'reply_dropped', ...bill, window });
     mayBeEmpty ||= isEmpty;
-    if (needsRoom) await makeRoom(agent, fixedBytes, window);
   }
 }
 
@@ -145,7 +139,7 @@ function settingsOf({ definition, thread, settings }: ActiveAgent, tools: readon
 /** Makes a reply fit for a history: ids that are unique in it, and arguments that any provider will take back. */
 function replyEvent(
   { thread }: ActiveAgent,
-  { reply, bill, requestBytes, window }: Answered,
+  { reply, bill, requestBytes, window }: Measured,
   callIdAt: (index: number) => string,
   ms: number,
   reasoning: string | undefined,

@@ -1,4 +1,7 @@
 import { ModelError } from '../../core/errors';
+import type { HistoryState } from '../../core/events';
+import { withoutResults } from '../../log/conversation';
+import { halved } from './history';
 import { type Item, requestIn } from '../../core/items';
 import { say } from '../../core/prompts';
 import type { ActiveAgent } from '../active-agent';
@@ -30,34 +33,45 @@ export function isAboutContent(error: RunError): boolean {
  * is, the cause lies elsewhere: the history stays as it was, and `error` is thrown.
  */
 export async function sendWithout(
-  { run, thread }: ActiveAgent,
-  attempt: (items: readonly Item[]) => Promise<Answered>,
+  agent: ActiveAgent,
+  attempt: (history: HistoryState) => Promise<Answered>,
   error: ModelError,
+  fixedBytes: number,
 ): Promise<Answered> {
-  let items: readonly Item[] = thread.items;
-  const remedies = [
-    withoutEchoes,
-    withoutMedia,
-    withoutUnanswered,
-    ...(run.logged!.followsRefusal ? [withoutPast] : []),
-  ];
-  for (const remedy of remedies) {
-    const fewer = remedy(items, ...requestIn(items, thread.progress.request));
-    if (fewer.length === items.length && fewer.every((item, index) => item === items[index])) continue;
-    items = fewer;
-    const answered = await attempt(items).catch((failure) =>
-      isRefusal(failure) ? undefined : Promise.reject(failure),
-    );
+  const { run, thread } = agent;
+  const tried = (history: HistoryState): Promise<Answered | undefined> =>
+    attempt(history).catch((failure) => (isRefusal(failure) ? undefined : Promise.reject(failure)));
+  let isConfirmed = error.contextTooLong;
+  for await (const history of error.contextTooLong ? halvings(agent, fixedBytes) : omissions(agent)) {
+    // Nothing is given up over a refusal that does not come again.
+    const unchanged = isConfirmed ? undefined : await tried(thread.state);
+    if (unchanged) return unchanged;
+    isConfirmed = true;
+    const answered = await tried(history);
     if (!answered) continue;
-    await run.append(thread, { type: 'history_compacted', ...thread.state, items, joined: undefined });
-    run.report(
-      new ModelError(`The provider refused part of the history, which has been left out. ${error.message}`, {
-        cause: error,
-      }),
-    );
+    await run.append(thread, { type: 'history_compacted', ...history });
+    const message = `The provider refused part of the history, which has been left out. ${error.message}`;
+    if (!error.contextTooLong) run.report(new ModelError(message, { cause: error }));
     return answered;
   }
   throw error;
+}
+
+async function* halvings(agent: ActiveAgent, fixedBytes: number): AsyncGenerator<HistoryState> {
+  let history: HistoryState | undefined = agent.thread.state;
+  while ((history = await halved(agent, history, fixedBytes))) yield history;
+}
+
+function* omissions({ run, thread }: ActiveAgent): Generator<HistoryState> {
+  const { state, progress } = thread;
+  const isStuck = run.logged!.followsRefusal && !progress.turns;
+  let { items } = state;
+  for (const omit of [withoutEchoes, withoutMedia, withoutUnanswered, ...(isStuck ? [withoutPast] : [])]) {
+    const fewer = omit(items, ...requestIn(items, progress.request || 1));
+    if (fewer.length === items.length && fewer.every((item, index) => item === items[index])) continue;
+    items = fewer;
+    yield { ...state, items, joined: undefined };
+  }
 }
 
 /* Each takes a history, and the place in it of the request that is being worked on. */
@@ -84,11 +98,9 @@ function withoutMedia(items: readonly Item[], start: number, end: number): Item[
 /** What came after the last answer and before this request has never been accepted. */
 function withoutUnanswered(items: readonly Item[], start: number): Item[] {
   const answer = items.slice(0, start).findLastIndex(({ role }) => role === 'assistant');
-  return items.flatMap((item, index) => {
-    if (index <= answer || index >= start) return item;
-    if (item.role === 'tool') return { ...item, content: say.refusedResult, media: undefined };
-    return item.role === 'user' && !item.note ? [] : item;
-  });
+  const isUnanswered = (item: Item, index: number): boolean =>
+    index > answer && index < start && item.role === 'user' && !item.note;
+  return withoutResults(items, answer, start).filter((item, index) => !isUnanswered(item, index));
 }
 
 function withoutPast(items: readonly Item[], start: number): Item[] {

@@ -1,8 +1,8 @@
 import { Cancellation } from '../../core/cancellation';
-import { ConfigError, messageOf, ModelError, ToolhandError } from '../../core/errors';
+import { messageOf, ModelError, ToolhandError } from '../../core/errors';
 import type { Bill } from '../../core/events';
 import { addUsage, NO_USAGE } from '../../core/items';
-import type { Model, ModelReply, ModelRequest } from '../../model/model';
+import type { Model, ModelChoice, ModelReply, ModelRequest } from '../../model/model';
 import type { ActiveAgent } from '../active-agent';
 import { around } from '../hooks';
 import type { Speech } from './speech';
@@ -11,9 +11,8 @@ import type { Speech } from './speech';
 export interface Answered {
   readonly reply: ModelReply;
   readonly bill: Bill;
-  /** Our own measure of the request, and the model's window if the reply showed it. */
-  readonly requestBytes?: number;
-  readonly window?: number;
+  /** The model got the request as it was made, so its counts say something about the history. */
+  readonly isAsMade?: boolean;
 }
 
 /**
@@ -30,18 +29,22 @@ export async function send(
   const cancellation = new Cancellation();
   const paid: (Answered & { readonly attempt: number })[] = [];
   let attempts = 0;
-  const respond = async ({ model: chosen, ...request }: ModelRequest & { model: Model }): Promise<ModelReply> => {
+  const respond = async ({ model: choice, ...request }: ModelRequest & { model: ModelChoice }): Promise<ModelReply> => {
     const attempt = attempts++;
-    if (typeof chosen?.respond !== 'function')
-      throw new ConfigError('An aroundModel hook passed next a model that is none.');
+    const chosen = choice === model ? model : run.services.model(choice);
     if (attempt)
       run.allowRequest(
         chosen,
         paid.map(({ bill }) => bill),
       );
+    const isAsMade =
+      chosen === model &&
+      request.items === asked.items &&
+      request.instructions === asked.instructions &&
+      request.tools === asked.tools;
     try {
       const reply = await chosen.respond(speech ? speech.listen(attempt, request) : request);
-      paid.push({ reply, attempt, bill: billOf(chosen, reply) });
+      paid.push({ reply, attempt, bill: billOf(chosen, reply), isAsMade });
       return reply;
     } catch (error) {
       throw error instanceof ToolhandError ? error : new ModelError(messageOf(error), { cause: error });
@@ -57,7 +60,8 @@ export async function send(
     const source = paid.find((one) => one.reply === reply) ?? paid.at(-1);
     speech?.settle(source?.attempt, reply);
     kept = source;
-    return { reply, bill: kept?.bill ?? billOf(model, reply) };
+    // A reply of a hook's own cost nothing.
+    return { reply, bill: kept?.bill ?? { model: model.name, usage: NO_USAGE }, isAsMade: kept?.isAsMade };
   } finally {
     cancellation.unfollow();
     for (const one of paid) if (one !== kept) await run.append(thread, { type: 'reply_dropped', ...one.bill });
@@ -65,10 +69,10 @@ export async function send(
 }
 
 function billOf({ name, provider }: Model, reply: ModelReply): Bill {
-  const { model = name, usage } = reply;
+  const { asked = name, model = asked, usage } = reply;
   return {
     model,
-    asked: model === name ? undefined : name,
+    asked: model === asked ? undefined : asked,
     provider: reply.provider ?? provider,
     usage: addUsage(NO_USAGE, usage),
   };

@@ -2,12 +2,13 @@ import { ToolError } from '../../core/errors';
 import type { EventBody } from '../../core/events';
 import { say } from '../../core/prompts';
 import { decide, openCalls } from '../../log/decide';
+import { writesOf } from '../../log/ending';
 import type { CallRecord, EventOf, Script, Thread } from '../../log/thread';
 import { type Delivery, LIMITS, type Report } from '../../scripts/protocol';
 import type { Outcome } from '../../tool/outcome';
 import type { ActiveAgent } from '../active-agent';
 import { conduct, Suspension } from './delegation';
-import { ScriptHost } from './host';
+import { ScriptHost, TooMuchData } from './host';
 import { callTools } from './tools';
 
 type End = NonNullable<Report['end']>;
@@ -52,47 +53,52 @@ async function play(agent: ActiveAgent, script: Script, code: string): Promise<E
     ms,
   });
   try {
-    for (let made = 0, delivered = 0, end: End | undefined; ;) {
-      if (!end) {
-        const deliveries = script.results.slice(delivered, made ? undefined : 0).map(deliveryOf);
-        // A result can be given only for a call that the script has made again.
-        const due = deliveries.findIndex(({ index }) => index >= made);
-        if (due === 0) return { error: say.scriptDiffers };
-        if (due > 0) deliveries.length = due;
-        const report = await run.cancellation.race(sandboxed.step(deliveries));
-        if (!report) return undefined;
-        delivered += deliveries.length;
-        const fresh: EventBody[] = [];
-        for (const [toolName, json] of report.calls) {
-          const logged = script.calls[made++];
-          if (!logged)
-            fresh.push({
-              type: 'script_called',
-              callId: `${thread.delegateCallId}.${made}`,
-              toolName: toolName.slice(0, 100),
-              arguments: json,
-            });
-          else if (logged.toolName !== toolName.slice(0, 100) || logged.arguments !== json)
-            return { error: say.scriptDiffers };
-        }
-        if (made > LIMITS.calls) return { error: say.scriptDiffers };
-        if ((end = report.end)?.error !== undefined) return end;
-        if (fresh.length) await run.append(thread, ...fresh);
-        if (!end && made && delivered < script.results.length) continue;
-        if (made < script.calls.length) return { error: say.scriptDiffers };
-      }
+    for (let made = 0, delivered = 0; ;) {
+      const deliveries = script.results.slice(delivered, made ? undefined : 0).map(deliveryOf);
+      // A result can be given only for a call that the script has made again.
+      const due = deliveries.findIndex(({ index }) => index >= made);
+      if (due === 0) return { error: say.scriptDiffers };
+      if (due > 0) deliveries.length = due;
+      const report = await run.cancellation.race(sandboxed.step(deliveries));
+      if (!report) return undefined;
+      const { calls, end, unhandled } = report;
+      if (end?.error !== undefined) return end;
+      delivered += deliveries.length;
+      const fresh = unlogged(thread, calls, made);
+      if (!fresh) return { error: say.scriptDiffers };
+      made += calls.length;
+      if (fresh.length) await run.append(thread, ...fresh);
+      if (made && delivered < script.results.length) continue;
+      if (made < script.calls.length) return { error: say.scriptDiffers };
 
+      // As in Node, work that the script did not await goes on after it has returned.
       const open = openCalls(thread);
-      if (!open.length) return end ?? { error: say.scriptStuck };
+      if (!open.length) return { ...end, error: unhandled ?? (end ? undefined : say.scriptStuck) };
       await callTools(agent, open, host);
-      const isStalled = decide(thread).kind === 'pause' && (end || delivered === script.results.length);
+      const isStalled = decide(thread).kind === 'pause' && delivered === script.results.length;
       if (isStalled || run.setup.shouldYield?.())
         throw new Suspension('The script has paused. It goes on when the run does.');
       run.cancellation.throwIfAborted();
     }
+  } catch (error) {
+    if (error instanceof TooMuchData) return { error: say.scriptTooGreedy };
+    throw error;
   } finally {
     sandboxed.dispose();
   }
+}
+
+/** The events for those of the calls that the log does not have yet. Gives nothing if the others are not as logged. */
+function unlogged({ script, delegateCallId }: Thread, calls: Report['calls'], from: number): EventBody[] | undefined {
+  const events = calls.map(([name, json], index) => {
+    const callId = `${delegateCallId}.${from + index + 1}`;
+    return { type: 'script_called', callId, toolName: name.slice(0, 100), arguments: json } as const;
+  });
+  const logged = script!.calls.slice(from, from + calls.length);
+  const isSame = logged.every(
+    ({ toolName, arguments: json }, index) => toolName === events[index]!.toolName && json === events[index]!.arguments,
+  );
+  return isSame && from + calls.length <= LIMITS.calls ? events.slice(logged.length) : undefined;
 }
 
 function deliveryOf({ callId, output, failure, returns, at }: EventOf<'tool_finished'>): Delivery {
@@ -101,8 +107,8 @@ function deliveryOf({ callId, output, failure, returns, at }: EventOf<'tool_fini
 }
 
 /** What the model is to read. A failure names the line, and the writes that stand. */
-function valueOf({ json, error, log }: End, { script, calls }: Thread): unknown {
-  const edits = [...calls.values()].filter(({ decision, result }) => decision?.edited && result);
+function valueOf({ json, error, log }: End, thread: Thread): unknown {
+  const edits = [...thread.calls.values()].filter(({ decision, result }) => decision?.edited && result);
   const notes = [
     log ? say.scriptLog(log) : [],
     edits.map(({ toolName, written }) => `${toolName}: ${say.edited(written)}`),
@@ -111,15 +117,15 @@ function valueOf({ json, error, log }: End, { script, calls }: Thread): unknown 
     const value: unknown = json === undefined ? undefined : JSON.parse(json);
     return notes.length ? [json ?? say.done, ...notes].join('\n') : value;
   }
-  const writes = script!.writes.map(({ callId, toolName }) => {
-    const { written, result } = calls.get(callId)!;
-    return { toolName, arguments: written, output: result?.content };
-  });
+  const skipped = openCalls(thread).flatMap(({ started, toolName }) => (started ? [] : toolName));
+  if (skipped.length) notes.push(say.scriptSkipped(skipped));
   const line = /\bscript:(\d+)/.exec(error)?.[1];
   const message = error.replace(/\n\s+at .*/s, '').trim();
   const limit = {
     'InternalError: interrupted': say.scriptTooSlow(LIMITS.ms),
     'InternalError: out of memory': say.scriptTooLarge,
   }[message];
-  throw new ToolError([say.scriptFailed(line, limit ?? message, writes), ...notes].join('\n'));
+  throw new ToolError(
+    [say.scriptFailed(line, limit ?? message), say.scriptWrites(writesOf(thread)), ...notes].join('\n'),
+  );
 }

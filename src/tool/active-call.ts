@@ -7,6 +7,7 @@ import { Transaction } from '../state/transaction';
 import type { BoundTool } from './definition';
 import type { Host } from './host';
 import type { Outcome, Returned } from './outcome';
+import type { Question } from './question';
 
 /** What a tool can ask of the run. It takes effect only if the tool returns. */
 export class Actions {
@@ -68,6 +69,7 @@ export class ActiveCall {
   readonly transaction?: Transaction;
   #quoted?: string[];
   #media?: Media[];
+  #question?: Question;
   private children = 0;
 
   constructor(
@@ -98,6 +100,15 @@ export class ActiveCall {
   adopt(child: ActiveCall, { media }: Returned): void {
     this.actions.take(child.actions);
     if (media) (this.#media ??= []).push(...media);
+  }
+
+  /** What the method has asked, while hooks are still at work around it. */
+  get question(): Question | undefined {
+    return this.#question;
+  }
+
+  ask(question: Question): void {
+    this.#question = question;
   }
 
   mayQuote(artifact: string): void {

@@ -7,7 +7,7 @@ import { type JsonSchema, own } from '../core/types';
 import { isRecord, parseExactly, stringifyExactly } from '../schema/parse';
 import { serialize } from '../schema/serialize';
 import type { Decoded, View } from '../schema/shape';
-import { mapSubschemas } from '../schema/subschemas';
+import { mapSubschemas, resolve } from '../schema/subschemas';
 import type { RunContext } from './context';
 import type { ToolDefinition } from './definition';
 
@@ -16,20 +16,48 @@ export async function needsApproval(definition: ToolDefinition, view: View, ctx:
   const { behaviour, parameters, origin, sharesRule } = definition;
   const rule = behaviour.needsApproval ?? false;
   if (typeof rule !== 'function') return rule;
-  const absent: string[] = [];
-  const watched = new Proxy(view.arguments, {
-    get(target, name) {
-      if (typeof name === 'string' && !(name in target) && name !== 'toJSON' && name !== 'then') absent.push(name);
-      return Reflect.get(target, name);
-    },
-  });
-  if ((await rule(watched, ctx)) || view.missed.length) return true;
+  let stray: string | undefined;
+  const noteStray = (name: string, names: string[]): void => {
+    stray ??= `needsApproval of ${origin} reads ${name}, but its arguments are: ${names.join(', ')}.`;
+  };
+  // A toolset's rule may read the arguments of its other tools.
+  const args = sharesRule ? view.arguments : watched(view.arguments, parameters, parameters, noteStray);
+  if ((await rule(args, ctx)) || view.missed.length) return true;
+  if (stray) throw new ConfigError(stray);
+  return false;
+}
 
-  const names = Object.keys(parameters.properties ?? {});
-  const stray =
-    sharesRule || parameters.additionalProperties !== false ? undefined : absent.find((name) => !names.includes(name));
-  if (stray === undefined) return false;
-  throw new ConfigError(`needsApproval of ${origin} reads ${stray}, but its arguments are: ${names.join(', ')}.`);
+/** A copy that tells `onStray` when a name is read that the schema does not allow, at any depth. */
+function watched(
+  value: unknown,
+  given: unknown,
+  root: JsonSchema,
+  onStray: (name: string, names: string[]) => void,
+): unknown {
+  if (typeof value !== 'object' || !value || !Object.isFrozen(value) || !isRecord(given)) return value;
+  const { $ref, anyOf, items, properties, additionalProperties } = given;
+  const under = (part: unknown, schema: unknown): unknown => watched(part, schema, root, onStray);
+  if (typeof $ref === 'string') return under(value, resolve(root, $ref));
+  const options = (anyOf as JsonSchema[] | undefined)?.filter(({ type }) => type !== 'null');
+  if (options) return options.length === 1 ? under(value, options[0]) : value;
+  if (Array.isArray(value)) return Object.freeze(value.map((item) => under(item, items)));
+
+  const names = Object.keys(properties ?? {});
+  const get = (target: object, name: string | symbol): unknown => {
+    const isKnown = typeof name === 'symbol' || name in target || [...names, 'then', 'toJSON'].includes(name);
+    if (!isKnown && additionalProperties === false) onStray(name, names);
+    return Reflect.get(target, name);
+  };
+  const descriptors = Object.entries(Object.getOwnPropertyDescriptors(value)).map(
+    ([name, descriptor]) =>
+      [
+        name,
+        'value' in descriptor
+          ? { ...descriptor, value: under(descriptor.value, own(properties, name) ?? additionalProperties) }
+          : descriptor,
+      ] as const,
+  );
+  return new Proxy(Object.freeze(Object.defineProperties({}, Object.fromEntries(descriptors))), { get });
 }
 
 /** What a person is asked, with what it takes to tell later whether the call would still do just that. */

@@ -16,6 +16,7 @@ import {
   hide,
   type Outcome,
   returned,
+  Suspension,
   thrown,
   type Waiting,
 } from './outcome';
@@ -49,7 +50,7 @@ export async function callTool(host: Host, call: CallRecord, admission?: Admissi
   if (!call.answer) await host.start?.(call, tool, admission.repaired);
 
   const active = new ActiveCall(host, call, tool);
-  let outcome = call.answer ? answered(call) : await execute(active, admission);
+  let outcome = await execute(active, admission);
   if (outcome.kind === 'waiting') return outcome.on === 'question' ? commit(host, call, outcome, active) : outcome;
   if (outcome.kind === 'returned' && (outcome.attachments || active.media)) outcome = await withMedia(active, outcome);
   if (outcome.kind === 'returned' && outcome.effects?.final !== undefined && host.asAnswer) {
@@ -117,28 +118,36 @@ async function execute(active: ActiveCall, { tool, args }: Admitted): Promise<Ou
   const { around } = host.rules;
   const { description, shape, behaviour } = definition;
   const { timeoutMs = TIMEOUT_MS } = behaviour;
-  if (!record.child && (caller.aborted || host.parent?.transaction?.isDropped)) return failed('not_run', say.notRun);
+  if (!record.child && !record.answer && (caller.aborted || host.parent?.transaction?.isDropped))
+    return failed('not_run', say.notRun);
 
   const hooked = (method: () => unknown): unknown => {
     if (!around) return method();
-    const { callId, toolName } = record;
-    const subject = { callId, toolName, description, arguments: shape.view(args).arguments };
-    // A hook may try again, or answer in the tool's place. Neither keeps what the failed attempt did.
-    const attempt = async (): Promise<unknown> => method();
-    const next = (): Promise<unknown> => attempt().catch((error) => active.undo().then(() => Promise.reject(error)));
-    return around(subject, new ToolContext(active, {}), next);
+    const { callId, toolName, question } = record;
+    const subject = { callId, toolName, description, arguments: question?.arguments ?? shape.view(args).arguments };
+    return around(subject, new ToolContext(active, {}), () => attempt(active, method));
   };
   if (conduct) return active.withEffects(await conduct(record, args, hooked));
 
   let timer: NodeJS.Timeout | undefined;
   cancellation.follow(caller);
   try {
-    let value = active.enclose(() => hooked(() => definition.run(target, args, new ToolContext(active, host.rules))));
+    const method = (): unknown =>
+      record.answer ? record.answer.value : definition.run(target, args, new ToolContext(active, host.rules));
+    let value = active.enclose(() => hooked(method));
     if (isThenable(value)) {
       if (timeoutMs <= LONGEST_TIMER_MS) timer = setTimeout(timeOut, timeoutMs, active, timeoutMs);
-      value = await cancellation.race(value);
+      // Whatever a hook makes of a question, the question stands.
+      value = await cancellation.race(
+        around
+          ? value.then(
+              (given) => active.question ?? given,
+              (error) => active.question ?? Promise.reject(error),
+            )
+          : value,
+      );
     }
-    if (!isQuestion(value)) return active.withEffects(returned(value));
+    if (!isQuestion(value)) return record.answer ? answered(record, value) : active.withEffects(returned(value));
     if (host.takesQuestions) return active.withEffects(asked(record, definition, args, value));
     await active.drop();
     return failed('needs_answer', say.needsAnswer(record.toolName));
@@ -153,6 +162,20 @@ async function execute(active: ActiveCall, { tool, args }: Admitted): Promise<Ou
     clearTimeout(timer);
     cancellation.unfollow();
   }
+}
+
+/** A hook may try again, or answer in the tool's place. Neither keeps what a failed attempt did. */
+async function attempt(active: ActiveCall, method: () => unknown): Promise<unknown> {
+  let value: unknown;
+  try {
+    value = active.question ?? (await method());
+  } catch (error) {
+    await active.undo();
+    throw error;
+  }
+  if (!isQuestion(value)) return value;
+  active.ask(value);
+  throw new Suspension('The tool has asked a question. The hook runs again with the answer.');
 }
 
 function timeOut({ cancellation, record }: ActiveCall, ms: number): void {

@@ -1,4 +1,4 @@
-import { ToolError } from '../core/errors';
+import { ToolError, ToolhandError } from '../core/errors';
 import type { ApprovalRequest, CallEffects, FailureReason, OpenQuestion } from '../core/events';
 import { newId } from '../core/ids';
 import type { Media } from '../core/items';
@@ -44,6 +44,9 @@ export interface Asked extends Pick<Returned, 'effects' | 'artifacts'> {
   readonly on: 'question';
   readonly question: OpenQuestion;
 }
+
+/** What `next` rejects with for a call that waits, so that a hook does not take it for a result. */
+export class Suspension extends ToolhandError {}
 
 export function returned(value: unknown): Finished {
   if (value === undefined || typeof value === 'string') return { kind: 'returned', value, output: value ?? say.done };

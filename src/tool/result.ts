@@ -20,18 +20,24 @@ export function asked({ callId }: CallRecord, tool: ToolDefinition, args: unknow
 }
 
 /** The answer as the call's result, with what the method had asked for. */
-export function answered({ answer, question }: CallRecord): Finished {
-  const outcome = returned(answer!.value);
+export function answered({ question }: CallRecord, value: unknown): Finished {
+  const outcome = returned(value);
   const { effects } = question!;
   return effects && outcome.kind === 'returned' ? { ...outcome, effects } : outcome;
 }
 
 /** Stores each picture and document once, as an artifact. */
 export async function withMedia(active: ActiveCall, outcome: Returned): Promise<Finished> {
-  const { artifacts } = active.transaction ?? active.host.ctx.environment.workspace;
+  const { workspace } = active.host.ctx.environment;
+  const { artifacts } = active.transaction ?? workspace;
   const media: Media[] = [...(active.media ?? [])];
+  let { output } = outcome;
   try {
-    for (const { name, data, mimeType, version } of outcome.attachments ?? []) {
+    for (const { name: given, data, mimeType, version } of outcome.attachments ?? []) {
+      // The model reads a file by its name, so one must not take another's.
+      const isTaken = version === undefined && (await workspace.artifacts.readText(given, 0, 1));
+      const name = isTaken ? given.replace(/(\.[^.]*)?$/, `-${newId().slice(0, 8)}$&`) : given;
+      if (isTaken) output += `\n${say.renamed(given, name)}`;
       media.push({
         name,
         version: version ?? (await artifacts.save(name, data, mimeType)),
@@ -42,7 +48,7 @@ export async function withMedia(active: ActiveCall, outcome: Returned): Promise<
   } catch (error) {
     return hide(error, 'unsendable', say.unsendable);
   }
-  return { ...outcome, media };
+  return { ...outcome, output, media };
 }
 
 /** Keeps an oversized output as an artifact, and leaves the model its start. */

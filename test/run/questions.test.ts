@@ -75,6 +75,15 @@ describe('a question', () => {
     expect(results()).toEqual([expect.stringContaining('Later.'), expect.stringContaining('did not answer')]);
   });
 
+  test('stands whatever a hook makes of it, and its answer goes through the hook', async () => {
+    const { runner, results } = setUp([pick, 'ok'], {
+      hooks: [{ aroundTool: async (_, next) => ({ data: await next().catch(() => 'none') }) }],
+    });
+    const { runId, questions } = await runner.run(Ops, 'go');
+    await runner.resume(Ops, runId, { answers: { [questions[0]!.callId]: 'live' } });
+    expect([results(), ran]).toEqual([['{"data":"live"}'], ['api']]);
+  });
+
   test('fails where nobody can be asked', async () => {
     expect(await toolsOf(new Tools())[0]!.invoke('{"service":"api"}')).toContain('nobody can be asked');
   });
@@ -150,6 +159,16 @@ describe('media', () => {
     const { runner, model } = setUp([call('readArtifact', { name: 'a.png' }), 'ok']);
     await runner.run(Ops, 'go', { files: [{ name: 'a.png', data: PNG }] });
     expect(model.requests[1]!.items.at(-1)).toMatchObject({ media: [{ name: 'a.png', version: 0 }] });
+  });
+
+  test('never takes the name of another file', async () => {
+    const files = [{ name: 'user-table.csv', data: 'mine' }];
+    const { artifacts, calls } = await setUp([call('chart'), 'ok']).runner.run(Ops, 'go', { files });
+    const [, name] = /this one is "(.*)"/.exec(calls[0]!.output!)!;
+    expect([(await artifacts.load('user-table.csv'))!.text(), (await artifacts.load(name!))!.text()]).toEqual([
+      'mine',
+      'a,b',
+    ]);
   });
 
   test('has a limit', () => {

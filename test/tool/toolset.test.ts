@@ -212,6 +212,19 @@ test('lets no call through on an approval rule that reads an argument which does
   expect(String(onError.mock.calls[0][0])).toMatch('reads order, but its arguments are: euros');
 });
 
+test('lets no call through on a rule that misspells a name further down', async () => {
+  @Toolset()
+  class Payments {
+    @Tool({ needsApproval: ({ lines }) => lines.some((line: { euro: number }) => line.euro > 20) })
+    pay(_to: string, lines: { euros: number }[] | null) {
+      return lines;
+    }
+  }
+  const onError = jest.fn();
+  await byName(new Payments()).pay!.invoke('{"_to":"x","lines":[{"euros":50}]}', toolContext(0, { onError }));
+  expect(String(onError.mock.calls[0][0])).toMatch('reads euro, but its arguments are: euros');
+});
+
 test('refuses a misspelt option and a decorator without brackets, where no types are checked', () => {
   const mark = [Shop.prototype, 'sum', { value() {} }] as const;
   expect(() => Tool({ needApproval: true } as never)(...mark)).toThrow('@Tool on Shop.sum has no option needApproval');

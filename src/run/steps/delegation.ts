@@ -1,8 +1,8 @@
 import type { AgentDefinition } from '../../agent/definition';
-import { ToolError, ToolhandError } from '../../core/errors';
+import { ToolError } from '../../core/errors';
 import type { RunErrorCode } from '../../core/events';
 import { say } from '../../core/prompts';
-import { hide, type Outcome, returned, thrown } from '../../tool/outcome';
+import { hide, type Outcome, returned, Suspension, thrown } from '../../tool/outcome';
 import { type ActiveAgent, memberOf } from '../active-agent';
 import { guardInput } from '../guard';
 import { RunError } from '../result';
@@ -12,9 +12,6 @@ import type { CallRecord, Thread } from '../../log/thread';
 const MAX_DEPTH = 5;
 /** Failures that are the delegate's own. Its parent hears of them and goes on. Any other ends the run. */
 const OWN_FAILURES: readonly RunErrorCode[] = ['max_turns', 'invalid_output', 'refusal', 'truncated', 'guardrail'];
-
-/** An error, so that a hook does not take it for a result. */
-export class Suspension extends ToolhandError {}
 
 export type Drive = (run: Run, thread: Thread) => Promise<void>;
 

@@ -1,4 +1,4 @@
-import { StoreError } from '../../core/errors';
+import { ModelError, StoreError } from '../../core/errors';
 import type { HistoryState } from '../../core/events';
 import { newId } from '../../core/ids';
 import { type Item, requestIn, textOf } from '../../core/items';
@@ -9,7 +9,7 @@ import type { Model } from '../../model/model';
 import type { ActiveAgent } from '../active-agent';
 import { RunError } from '../result';
 import { BYTES_PER_TOKEN, clearLimit, historyLimit } from './budget';
-import { isTooLong, send } from './request';
+import { send } from './request';
 
 /* Making a history smaller. Each cut is a large one, so that the provider's cache then holds for many turns. */
 
@@ -195,7 +195,7 @@ async function summarise(agent: ActiveAgent, model: Model, whole: string, size: 
       text = reply.text;
       offset += piece.length;
     } catch (error) {
-      if (!isTooLong(error) || piece.length <= SMALLEST_PIECE) throw error;
+      if (!(error instanceof ModelError && error.contextTooLong) || piece.length <= SMALLEST_PIECE) throw error;
       size = piece.length >> 1;
     }
   }

@@ -1,7 +1,7 @@
 import { Cancelled } from '../../core/cancellation';
 import type { EventBody, HistoryState, LiveEventBody } from '../../core/events';
 import { newCallId } from '../../core/ids';
-import { addUsage, type AssistantItem, NO_USAGE, type ToolCall } from '../../core/items';
+import { type AssistantItem, type ToolCall } from '../../core/items';
 import { say } from '../../core/prompts';
 import type { ModelReply, ModelRequest, ModelSettings, ToolSpec } from '../../model/model';
 import { normalizeArguments } from '../../schema/parse';
@@ -10,10 +10,10 @@ import type { ActiveAgent } from '../active-agent';
 import { guardOutput, guardrailsOf } from '../guard';
 import { RefusalError, RunError } from '../result';
 import { checkAnswer, conclusion } from './answer';
-import { fixedBytesOf, isOverBudget, windowShownBy } from './budget';
+import { BYTES_PER_TOKEN, fixedBytesOf, isOverBudget, windowShownBy } from './budget';
 import { fitHistory } from './history';
 import { FilterError, isRefusal, sendWithout } from './refusals';
-import { type Answered, send } from './request';
+import { type Answered, billOf, send } from './request';
 import { Speech } from './speech';
 
 type Replied = Extract<EventBody, { type: 'model_replied' }>;
@@ -48,10 +48,12 @@ export async function callModel(agent: ActiveAgent): Promise<void> {
   } catch (error) {
     if (speech?.said && run.cancellation.reason instanceof Cancelled) {
       const reply: ModelReply = { text: speech.said, calls: [], finish: 'stop' };
-      await run.append(thread, {
-        ...eventFor({ reply, bill: { model: agent.model.name, usage: addUsage(NO_USAGE) } }),
-        stopped: true,
-      });
+      // No count comes with a reply that is stopped, and yet it is paid for.
+      const [inputTokens, outputTokens] = [thread.bytes, speech.said.length].map((size) =>
+        Math.ceil(size / BYTES_PER_TOKEN),
+      );
+      const bill = billOf(agent.model, { ...reply, usage: { inputTokens, outputTokens } });
+      await run.append(thread, { ...eventFor({ reply, bill }), stopped: true });
     }
     throw error;
   } finally {

@@ -68,7 +68,7 @@ export async function send(
   }
 }
 
-function billOf({ name, provider }: Model, reply: ModelReply): Bill {
+export function billOf({ name, provider }: Model, reply: ModelReply): Bill {
   const { asked = name, model = asked, usage } = reply;
   return {
     model,
@@ -76,8 +76,4 @@ function billOf({ name, provider }: Model, reply: ModelReply): Bill {
     provider: reply.provider ?? provider,
     usage: addUsage(NO_USAGE, usage),
   };
-}
-
-export function isTooLong(error: unknown): boolean {
-  return error instanceof ModelError && error.contextTooLong;
 }

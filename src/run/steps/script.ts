@@ -5,9 +5,9 @@ import { decide, openCalls } from '../../log/decide';
 import { writesOf } from '../../log/ending';
 import type { CallRecord, EventOf, Script, Thread } from '../../log/thread';
 import { type Delivery, LIMITS, type Report } from '../../scripts/protocol';
-import type { Outcome } from '../../tool/outcome';
+import { type Outcome, Suspension } from '../../tool/outcome';
 import type { ActiveAgent } from '../active-agent';
-import { conduct, Suspension } from './delegation';
+import { conduct } from './delegation';
 import { ScriptHost, TooMuchData } from './host';
 import { callTools } from './tools';
 

@@ -1,8 +1,21 @@
 import { execFileSync } from 'node:child_process';
 import { context, propagation, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
-import { Agent, BaseAgent, RunContext, Runner, type RunnerOptions, Tool, Toolset } from 'toolhand';
+import {
+  Agent,
+  aiSdk,
+  ask,
+  BaseAgent,
+  fallback,
+  type Question,
+  RunContext,
+  Runner,
+  type RunnerOptions,
+  Tool,
+  Toolset,
+} from 'toolhand';
 import { call, scriptedModel, type ScriptedReply } from 'toolhand/testing';
+import { refusal, serve } from '../providers/servers';
 
 const exporter = new InMemorySpanExporter();
 const provider = new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] });
@@ -143,6 +156,65 @@ it('shows calls that were refused, crashed or timed out, and a failed model', as
     '  execute_tool hang ! tool',
     '  chat scripted ! ModelError',
   ]);
+});
+
+it('gives each model of a fallback a span, with its provider, server and status', async () => {
+  const [claude, gemini] = [serve('messages', [{ text: 'Hi.' }]), serve('generate', [refusal(429, 'Quota.')])];
+  const bedrock = serve('converse', [refusal(401, 'Wrong key.')]);
+  const model = fallback(aiSdk(gemini.model, { maxRetries: 0 }), bedrock.model, claude.model);
+  await runnerOf([], { model }).stream(Billing, 'Hi').result;
+  const chats = spans().filter(({ kind }) => kind === SpanKind.CLIENT);
+  expect(
+    chats.map(({ attributes: all }) => [all['gen_ai.provider.name'], all['server.address'], all['error.type']]),
+  ).toEqual([
+    ['gcp.gen_ai', 'generate.invalid', '429'],
+    ['aws.bedrock', 'converse.invalid', '401'],
+    ['anthropic', 'messages.invalid', undefined],
+  ]);
+  expect(chats[2]!.attributes).toMatchObject({
+    'server.port': 443,
+    'gen_ai.request.stream': true,
+    'gen_ai.request.model': 'claude-sonnet-4-5',
+    'gen_ai.response.model': 'claude-sonnet-4-5-20250929',
+    'gen_ai.usage.cache_creation.input_tokens': 30,
+  });
+});
+
+it('shows the requests that a hook really makes', async () => {
+  const other = { ...scriptedModel(['Hi.']), name: 'other' };
+  const hooks: RunnerOptions['hooks'] = [{ aroundModel: (_, next) => next().catch(() => next({ model: other })) }];
+  await runnerOf([new Error('Down.')], { hooks }).run(Billing, 'Hi');
+  expect(outline()).toEqual(['invoke_agent Billing', '  chat scripted ! ModelError', '  chat other']);
+});
+
+@Toolset()
+class Asking {
+  @Tool()
+  pick(): Question<string> {
+    return ask();
+  }
+}
+
+@Agent({ toolsets: [Desk, Asking], scripts: true })
+class Scripter extends BaseAgent {}
+
+it("nests a script's calls under it, refused ones too", async () => {
+  const code =
+    "await tools.lookUp({ order: '7' }); await tools.lookUp({ order: [] }).catch(() => {}); await tools.crash({});";
+  await runnerOf([call('runScript', { code }), 'Done.']).run(Scripter, 'Hi');
+  expect(outline().slice(2, -1)).toEqual([
+    '  execute_tool runScript ! model',
+    '    execute_tool lookUp',
+    '      query',
+    '    execute_tool lookUp ! model',
+    '    execute_tool crash ! tool',
+  ]);
+});
+
+it('ends the span of a call that asks a question at once', async () => {
+  await runnerOf([[call('pick'), call('hang')]]).run(Scripter, 'Hi');
+  expect(outline().slice(2)).toEqual(['  execute_tool pick', '  execute_tool hang ! tool']);
+  expect(named('invoke_agent Scripter').events).toMatchObject([{ name: 'toolhand.question_asked' }]);
 });
 
 it('ends every span on a pause inside a delegate, and shows the rejected call on resume', async () => {

@@ -21,6 +21,7 @@ const inputOf = memo((call: ToolCall) => JSON.parse(call.arguments) as unknown);
 export class History {
   private readonly turns: Turn[] = [];
   private readonly ids = new Set<string>();
+  private documents = 0;
   /** The last turn of the request before this one. */
   private previousEnd: Turn | undefined;
 
@@ -45,7 +46,7 @@ export class History {
       else this.add('user', this.userParts(item));
     });
     this.join(items.length);
-    if (!this.turns.length || this.turns.at(-1)!.role === 'assistant') this.add('user', [text(say.goOn)]);
+    this.ask();
 
     const content = system.filter((each) => each.trim()).join('\n\n');
     const first: Message[] = content ? [{ role: 'system', content }] : [];
@@ -57,10 +58,14 @@ export class History {
     return [...first, ...this.turns];
   }
 
+  /** Gives a reply something to answer, and the same thing whenever the history is sent again. */
+  private ask(): void {
+    if (!this.turns.length || this.turns.at(-1)!.role === 'assistant') this.add('user', [text(say.goOn)]);
+  }
+
   private add(role: Turn['role'], content: PromptPart[]): void {
     if (!content.length) return;
     const last = this.turns.at(-1);
-    if (!last && role === 'assistant') this.add('user', [text(say.opening)]);
     if (last?.role === 'tool' && role === 'user' && this.dialect.resultsAlone) this.add('assistant', [text(say.noted)]);
     // Bedrock wants text beside a document, and no cache mark straight after one.
     const { filename } = content.at(-1)!;
@@ -86,19 +91,24 @@ export class History {
   }
 
   private file(source: string | URL, mediaType: string, filename: string | undefined): PromptPart {
+    const { converse, v4 } = this.dialect;
+    // Bedrock takes few characters in a document's name, and no name twice. Only V4 sees to that.
+    if (filename && converse && !v4)
+      filename = `${filename.replace(/[^a-z\d]+/gi, '-').slice(0, 100)}-${++this.documents}`;
     const tagged = typeof source === 'string' ? { type: 'data', data: source } : { type: 'url', url: source };
-    return { type: 'file', mediaType, filename, data: this.dialect.v4 ? tagged : source };
+    return { type: 'file', mediaType, filename, data: v4 ? tagged : source };
   }
 
   private reply(item: AssistantItem, following: readonly Item[]): void {
     const { content, calls = [], echo } = item;
     if (!content.trim() && !calls.length) return;
     const { asText } = this;
-    if (this.turns.at(-1)?.role !== 'assistant') this.previousEnd = this.turns.at(-1);
+    this.ask();
+    this.previousEnd = this.turns.at(-1);
     const called = calls.map((call) =>
       asText ? text(say.called(call.name, call.arguments)) : this.call(call.id, call.name, inputOf(call)),
     );
-    const own = echo?.source === this.dialect.source && !asText;
+    const own = echo?.source === this.dialect.source && !(asText && calls.length);
     this.add('assistant', replyParts(own ? (echo.data as EchoPart[]) : [], content, called));
 
     const results = new Map(following.flatMap((each) => (each.role === 'tool' ? [[each.callId, each] as const] : [])));
@@ -151,6 +161,7 @@ export class History {
       type: 'custom',
       providerOptions: { anthropic: { type: 'tool-reference', toolName } },
     }));
+    this.ask();
     this.add('assistant', [call]);
     this.answer(call, { type: 'content', value });
   }

@@ -1,7 +1,6 @@
 /** What the adapter itself says to a model, where a provider would refuse the history as it is. */
 export const say = {
   empty: '(empty)',
-  opening: '(The conversation starts here.)',
   goOn: 'Continue.',
   noted: 'I have read the results.',
   failed: (text: string) => `Error: ${text}`,

@@ -1,5 +1,6 @@
 import { ModelError } from '../core/errors';
 import type { HostedTool, Model, ModelReply, ModelRequest } from '../model/model';
+import { isRefusal } from '../run/steps/refusals';
 
 /** Models that stand in for one another. Any of them may get a request, so the limits are those of the least able. */
 export class Fallback implements Model {
@@ -53,12 +54,15 @@ export class Fallback implements Model {
         };
         return { ...reply, ...answerer };
       } catch (error) {
-        if (!(error instanceof ModelError) || error.contextTooLong || shown || request.signal.aborted) throw error;
+        if (!(error instanceof ModelError) || shown || request.signal.aborted) throw error;
+        if (error.contextTooLong && failures.every(isRefusal)) throw error;
         failures.push(error);
+        if (error.contextTooLong) break;
       }
     }
+    // After a refusal the runner leaves part of the history out for good, so an outage must not pass for one.
     throw new ModelError(['Every model failed.', ...failures.map(({ message }) => message)].join('\n'), {
-      status: failures.at(-1)!.status,
+      status: (failures.findLast((failure) => !isRefusal(failure)) ?? failures.at(-1)!).status,
       cause: new AggregateError(failures),
     });
   }

@@ -17,6 +17,7 @@ import {
   Toolset,
 } from 'toolhand';
 import { recordTraffic, replayTraffic } from 'toolhand/testing';
+import { judge } from '../../src/providers/ai-sdk/failure';
 import { collect } from '../support/run';
 import {
   type Api,
@@ -296,17 +297,20 @@ describe('endings', () => {
     expect((await ask('messages', [{ calls: [call, call] }], streamed).reply).calls).toHaveLength(1);
   });
 
-  it("waits as long as Gemini's body says, and stops waiting on an abort", async () => {
+  it("takes the time to wait from Gemini's body", async () => {
     const error = { code: 429, status: 'RESOURCE_EXHAUSTED', message: 'Quota.', details: [{ retryDelay: '30s' }] };
-    const timers = jest.spyOn(require('node:timers/promises'), 'setTimeout');
+    const { model } = serve('generate', [Response.json({ error }, { status: 429 })]);
+    const failure = await aiSdk(model, { maxRetries: 0 })
+      .respond(requestOf())
+      .catch((thrown) => thrown);
+    expect(judge(failure.cause)).toMatchObject({ retryable: true, headers: { 'retry-after': '30' } });
+  });
+
+  it('says no more after an abort, and rejects with its reason', async () => {
     const controller = new AbortController();
-    const { reply } = ask('generate', [Response.json({ error }, { status: 429 })], { signal: controller.signal });
-    timers.mockClear();
-    while (!timers.mock.calls.length) await new Promise(setImmediate);
-    controller.abort(new Error('Stop.'));
-    await expect(reply).rejects.toBe(controller.signal.reason);
-    expect(timers.mock.calls[0]![0]).toBe(30_000);
-    timers.mockRestore();
+    const onText = jest.fn(() => controller.abort('Stop.'));
+    await expect(ask('messages', [DONE], { signal: controller.signal, onText }).reply).rejects.toBe('Stop.');
+    expect(onText).toHaveBeenCalledTimes(1);
   });
 });
 

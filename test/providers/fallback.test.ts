@@ -73,6 +73,14 @@ it('names every failure when none answers', async () => {
   await expect(reply).rejects.toMatchObject({ message: 'Every model failed.\nDown.\nSlow down.', status: 429 });
 });
 
+it.each([{ status: 400 }, { status: 400, contextTooLong: true }])(
+  'reports an outage, not the refusal %j that follows it',
+  async (why) => {
+    const reply = fallback(failing(down), failing(new ModelError('Refused.', why))).respond(requestOf());
+    await expect(reply).rejects.toMatchObject({ status: 503, contextTooLong: false });
+  },
+);
+
 it('has the limits of its least able member, and closes them all', async () => {
   const close = jest.fn(async () => {});
   const model = fallback(

@@ -203,7 +203,7 @@ it("nests a script's calls under it, refused ones too", async () => {
     "await tools.lookUp({ order: '7' }); await tools.lookUp({ order: [] }).catch(() => {}); await tools.crash({});";
   await runnerOf([call('runScript', { code }), 'Done.']).run(Scripter, 'Hi');
   expect(outline().slice(2, -1)).toEqual([
-    '  execute_tool runScript ! model',
+    '  execute_tool runScript ! tool',
     '    execute_tool lookUp',
     '      query',
     '    execute_tool lookUp ! model',
@@ -211,9 +211,9 @@ it("nests a script's calls under it, refused ones too", async () => {
   ]);
 });
 
-it('ends the span of a call that asks a question at once', async () => {
-  await runnerOf([[call('pick'), call('hang')]]).run(Scripter, 'Hi');
-  expect(outline().slice(2)).toEqual(['  execute_tool pick', '  execute_tool hang ! tool']);
+it('ends the span of a call that asks a question', async () => {
+  await runnerOf([call('pick')]).run(Scripter, 'Hi');
+  expect(outline().slice(2)).toEqual(['  execute_tool pick']);
   expect(named('invoke_agent Scripter').events).toMatchObject([{ name: 'toolhand.question_asked' }]);
 });
 

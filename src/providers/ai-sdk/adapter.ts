@@ -11,6 +11,8 @@ import { ReplyReader } from './reply';
 import { callOptions, ignoredSettings } from './request';
 import type { CallOptions, Ending, LanguageModel } from './spec';
 
+const COMPLETE = /^(stop|tool-calls|length|content-filter)$/;
+
 /** The provider stopped a long turn of its own tools, and goes on when it gets the reply back. */
 const PAUSED = /^(pause_turn|compaction)$/;
 const MAX_PAUSES = 10;
@@ -110,8 +112,9 @@ export class Adapter implements Model {
       for (const { type, feature, details, message } of reader.warnings) {
         this.warn(message ?? details ?? `${feature}: ${type}`);
       }
-      const { unified = 'error', raw } = reader.ending?.finishReason ?? {};
-      if (raw || (unified === 'other' ? !request.onText && !strictEndings : unified !== 'error')) return reader;
+      const { unified = '', raw } = reader.ending?.finishReason ?? {};
+      const unexplained = unified === 'other' && !request.onText && !strictEndings;
+      if (COMPLETE.test(unified) || (raw && unified !== 'interrupted') || unexplained) return reader;
       throw Object.assign(new ModelError('the reply ended before it was complete.'), { isRetryable: true });
     };
     return withRetries(

@@ -23,6 +23,8 @@ export interface Dialect {
   readonly marksFailures: boolean;
   /** A user's turn cannot follow a result. */
   readonly resultsAlone: boolean;
+  /** A call's id is nine letters or digits. */
+  readonly shortIds: boolean;
   /** Media can go inside a result. Other providers would send it as base64 text. */
   readonly mediaInResults: boolean;
   /** Which of the usual types of media the model takes. */
@@ -45,6 +47,7 @@ export function dialectOf(model: LanguageModel, { cache }: AiSdkOptions): Dialec
   const messages = provider.includes('anthropic');
   const claude = /claude/i.test(modelId);
   const gemini = !messages && (/^google|vertex/.test(provider) || /gemini/i.test(modelId));
+  const mistral = /[sx]tral/i.test(modelId);
   const ttl = cache === '1h' ? { ttl: cache } : {};
   // Bedrock's provider sends the mark to any model, and those that have no cache refuse it.
   const cacheMark = converse
@@ -63,7 +66,8 @@ export function dialectOf(model: LanguageModel, { cache }: AiSdkOptions): Dialec
     joinsTools: !!cacheMark && provider === 'anthropic.messages' && /^claude-[a-z]+-(4-[5-9]|[5-9])\b/.test(modelId),
     bindsThinking: !converse && /claude-((opus|sonnet)-5[-.][56]|fable-5[-.][12])\b/.test(modelId),
     marksFailures: messages || (gemini && v4),
-    resultsAlone: /llama|[sx]tral/i.test(modelId),
+    resultsAlone: mistral || /llama/i.test(modelId),
+    shortIds: mistral,
     mediaInResults:
       messages || /^google|^gateway$|\.responses$/.test(provider) || (converse && (claude || modelId.includes('nova'))),
     sees: gemini ? /^(?!image\/gif)/ : /^/,

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { AssistantItem, Item, MessageItem, Part, ToolCall } from '../../core/items';
 import { memo } from '../../core/memo';
 import type { ShownResult } from '../openai/api';
@@ -141,9 +141,8 @@ export class History {
 
   private call(given: string, name: string, input: unknown): PromptPart {
     let id = given;
-    while (!/^[\w-]{1,40}$/.test(id) || this.ids.has(id)) {
-      id = `call_${createHash('sha256').update(id).digest('hex').slice(0, 32)}`;
-    }
+    const [valid, length] = this.dialect.shortIds ? [/^[a-z\d]{9}$/i, 9] : [/^[\w-]{1,40}$/, 32];
+    while (!valid.test(id) || this.ids.has(id)) id = hash('sha256', id).slice(0, length);
     this.ids.add(id);
     return { type: 'tool-call', toolCallId: id, toolName: this.dialect.toolName(name), input };
   }

@@ -108,6 +108,8 @@ export class ReplyReader {
       case 'source':
         return void this.citations.push({ url: part.url, title: part.title });
       case 'custom':
+        // Every stream of Claude's begins with this one, which only repeats its id and usage.
+        if (part.kind === 'anthropic.message_start') return;
         return this.keep({ type: 'custom', kind: part.kind }, part);
       case 'stream-start':
         return void (this.warnings = part.warnings ?? []);

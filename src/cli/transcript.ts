@@ -1,6 +1,6 @@
 import type { RunEvent } from '../core/events';
 import { slice } from '../core/text';
-import { CALL_BLAME } from '../inspector/blame';
+import { blameOf } from '../inspector/blame';
 import { counted, describeError, print, type Span, write } from './terminal';
 
 const PREVIEW_CHARS = 300;
@@ -56,7 +56,7 @@ export class Transcript {
       case 'tool_error':
         return [...this.call(event), [['red', `! ${event.toolName} `], describeError(event.error)]];
       case 'tool_finished': {
-        const blame = event.failure && CALL_BLAME[event.reason ?? event.failure];
+        const blame = blameOf(event);
         const mark: Span = blame
           ? [blame.isFailure ? 'red' : 'yellow', `✗ ${event.toolName} [${blame.label}] `]
           : ['dim', `← ${event.toolName} `];

@@ -32,6 +32,8 @@ function inputsOf(path: string): string[] {
 /** Loads the user's modules afresh whenever one of them changes, one load at a time. */
 export class Watcher {
   private readonly files = new Set<string>();
+  private readonly edited = new Set<string>();
+  private readonly esModules = new Set<string>();
   /** Folders are watched, since a save may put a new file in the old one's place. */
   private readonly folders = new Map<string, FSWatcher>();
   /** The fix for a failed load may be in a file that was never loaded. */
@@ -57,6 +59,7 @@ export class Watcher {
       const folder = dirname(file);
       if (readText(file) === undefined) continue;
       this.files.add(file);
+      if (types.isModuleNamespaceObject(require.cache[file]?.exports)) this.esModules.add(file);
       if (this.folders.has(folder)) continue;
       const watcher = watch(folder, (_, name) => this.changed(join(folder, name ?? '')));
       this.folders.set(folder, watcher.on('error', this.onFailure));
@@ -65,16 +68,16 @@ export class Watcher {
 
   private changed(path: string): void {
     if (!this.files.has(path) && !(this.isBroken && SOURCE.test(path))) return;
+    this.edited.add(path);
     clearTimeout(this.timer);
     this.timer = setTimeout(() => (this.work = this.work.then(() => this.reload())), SETTLE_MS);
   }
 
   private async reload(): Promise<void> {
     try {
-      const modules = ownModules();
-      const fixed = modules.find((path) => types.isModuleNamespaceObject(require.cache[path]!.exports));
+      const fixed = [...this.edited].find((path) => this.esModules.has(path));
       if (fixed) throw new ConfigError(`Node cannot load the ES module ${fixed} twice. Start toolhand dev again.`);
-      for (const path of modules) delete require.cache[path];
+      for (const path of ownModules()) delete require.cache[path];
       await this.load();
       this.isBroken = false;
     } catch (error) {

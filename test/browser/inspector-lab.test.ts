@@ -36,6 +36,17 @@ describe('blame', () => {
     await expectText(section('Stack and causes'), stack);
   });
 
+  it('says that the process of a run has died, and ends the run', async () => {
+    const other = start(folder, 'chat', LAB, '--session', 'dying');
+    other.child.stdin.write('hang\n');
+    await other.waitFor(/dozing/);
+    other.child.kill('SIGKILL');
+    await page.goto(`${url}#chat/dying`);
+    await page.getByText('The process that had run').waitFor({ timeout: 60_000 });
+    await button('Stop').click();
+    await page.getByText('Stopped.').waitFor();
+  });
+
   it("says where another process's hidden error went", async () => {
     await run(folder, ['chat', LAB], 'reconcile\n');
     await tab('Runs');

@@ -26,6 +26,17 @@ function edit(name: string, from: string, to: string) {
   renameSync(`${path}.tmp`, path);
 }
 
+it('asks for a restart once an ES module is edited', async () => {
+  const app = project({
+    'day.mjs': "export const day = 'Monday';",
+    'app.ts': `import { Agent, BaseAgent } from 'toolhand';
+      @Agent({ instructions: require('./day.mjs').day }) export class Clerk extends BaseAgent {}`,
+  });
+  await page.goto((await serve(app, 'app.ts')).url);
+  writeFileSync(join(app, 'day.mjs'), "export const day = 'Tuesday';");
+  await expectText(page.getByRole('alert'), 'Start toolhand dev again');
+});
+
 it('follows edits, outlives a broken one, and keeps the conversation and a run that is at work', async () => {
   await page.goto((await serve(folder, 'app.ts')).url);
   await say('Hello');

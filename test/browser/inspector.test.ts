@@ -1,4 +1,7 @@
+import { join } from 'node:path';
+import { evaluate } from 'toolhand/testing';
 import { DESK, project, REFUND_REQUEST, run } from '../cli/command';
+import * as desk from '../cli/fixtures/desk';
 import { button, expectText, inspectAfter, openTool, page, say, section, serve, step, tab } from './inspector-page';
 
 const folder = project();
@@ -38,7 +41,7 @@ describe('chat', () => {
     expect(ring).toBe('2px');
     await page.keyboard.press('Enter');
     await page.getByText('I am sorry').waitFor();
-    expect(await page.locator('textarea:focus').count()).toBe(1);
+    await page.locator('textarea:focus').waitFor();
     expect(await page.getByLabel('Agent').inputValue()).toBe('Billing');
     await say('Thanks');
     await expectText(page.locator('.speech'), 'BillingI have heard 2');
@@ -111,6 +114,17 @@ describe('the timeline', () => {
     expect(await page.locator('.step .failure').allTextContents()).toEqual(['result']);
     await page.locator('.step.model').first().click();
     await expectText(section('Sent: instructions'), 'kept only for runs under toolhand dev');
+  });
+
+  it('opens a failed trial with the command that evaluate prints', async () => {
+    const cases = [{ input: 'Where is order A-1001?', context: desk.context }];
+    const saveFailed = join(folder, 'trials.db');
+    const check = () => expect('Monday').toBe('Tuesday');
+    const failure = await evaluate(desk.FrontDesk, { ...desk.options, cases, check, saveFailed }).catch(String);
+    const [, runId] = /--run (\S+)/.exec(failure as string)!;
+    await page.goto((await serve(folder, DESK, '--store', saveFailed, '--run', runId!)).url);
+    await page.locator('.step.model').first().click();
+    await expectText(section('Sent: instructions'), 'You help Sam.');
   });
 
   it('shows every step of a run of over 1,000 events', async () => {

@@ -19,7 +19,7 @@ function inspect(debug: boolean, options: RunnerOptions = {}) {
   const approve = async ({ runId, approvals }: Awaited<ReturnType<typeof say>>) =>
     app.runner.resume(desk.FrontDesk, runId, { context: await desk.context(), approve: [approvals[0]!.callId] });
   const timelineOf = async (runId: string) => folded((await api.run({ runId, skip: 0 })).events);
-  return { api, say, approve, timelineOf, [Symbol.asyncDispose]: () => app.close() };
+  return { api, runner: app.runner, say, approve, timelineOf, [Symbol.asyncDispose]: () => app.close() };
 }
 
 function folded(events: readonly LoggedEvent[]) {
@@ -54,7 +54,7 @@ describe.each([true, false])('a run with debug %s', (debug) => {
   it('marks each failure with its cause, and nests a delegate under its call', async () => {
     await using inspector = inspect(debug);
     const result = await inspector.approve(await inspector.say(REFUND_REQUEST));
-    const { rows, usage } = await inspector.timelineOf(result.runId);
+    const { rows, usage, cost } = await inspector.timelineOf(result.runId);
     const calls = rows.filter((step) => step.kind === 'tool');
     expect(calls.map(({ depth, name, blame }) => [depth, name, blame?.label])).toEqual([
       [0, 'lookUpOrder', 'model'],
@@ -69,7 +69,7 @@ describe.each([true, false])('a run with debug %s', (debug) => {
       written: expect.stringContaining('"24"'),
       repaired: expect.stringContaining(':24'),
     });
-    expect(usage).toEqual(result.usage);
+    expect([usage, cost]).toEqual([result.usage, result.cost]);
   });
 
   it('marks a failed request', async () => {
@@ -89,6 +89,30 @@ describe('the inspector', () => {
     await inspector.say(REFUND_REQUEST, { userId: 'sam' });
     const runs = (await inspector.api.runs({})).items.map(({ title, status }) => `${title}: ${status}`);
     expect(runs.sort()).toEqual([`${REFUND_REQUEST}: waiting`, 'Not stored: done', 'Stored: done']);
+  });
+
+  it('leaves what was rewound out of a conversation', async () => {
+    await using inspector = inspect(true);
+    const titles = async () =>
+      (await inspector.api.conversation({ sessionId: 'visit', limit: 9 })).items.map(({ title }) => title);
+    await inspector.say('Kept');
+    const { runId } = await inspector.say('Taken back');
+    expect(await titles()).toEqual(['Taken back', 'Kept']);
+    await inspector.runner.sessions.rewind({ id: 'visit', userId: 'sam' }, runId);
+    expect(await titles()).toEqual(['Kept']);
+  });
+
+  it('finds a cache that was lost between runs, and none in a handoff or a delegate', async () => {
+    await using inspector = inspect(true);
+    const { api, say, approve } = inspector;
+    expect(await api.cacheBreaks(await approve(await say(REFUND_REQUEST, { userId: 'sam' })))).toEqual([]);
+    await say('Hello');
+    const context = Object.assign(await desk.context(), { name: 'Kim' });
+    const { runId } = await say('Hello', { session: { id: 'visit', userId: 'sam' }, context });
+    const { position } = (await inspector.timelineOf(runId)).rows[1]!;
+    expect(await api.cacheBreaks({ runId })).toMatchObject([
+      { position, instructions: { before: expect.stringContaining('Sam'), after: expect.stringContaining('Kim') } },
+    ]);
   });
 
   it('does not count the wait for an approval as time', async () => {

@@ -58,7 +58,7 @@ export function argumentsOf(fields: readonly Field[], values: Values): string {
 
 /** The values that stand for these arguments. Throws rather than lose any part of them. */
 export function valuesOf(fields: readonly Field[], json: string): Values {
-  const given = parse(json, 'This is not valid JSON');
+  const given = parse(json);
   if (typeof given !== 'object' || !given || Array.isArray(given)) throw new Error('The arguments must be an object.');
   const long = json.match(/\d{16,}/g)?.find((digits) => !JSON.stringify(given).includes(digits));
   if (long) throw new Error(`The form would round ${long}. Run it as JSON.`);
@@ -73,7 +73,7 @@ export function valuesOf(fields: readonly Field[], json: string): Values {
   return new Map(entries);
 }
 
-export function parse(text: string, complaint: string): unknown {
+export function parse(text: string, complaint = 'This is not valid JSON'): unknown {
   try {
     return JSON.parse(text);
   } catch (cause) {

@@ -32,7 +32,7 @@ export function RunList({ app, listing, runId }: { app: AppView; listing: Listin
   return (
     <nav class="list" aria-label="Runs">
       <div class="filters" role="search">
-        <input type="search" placeholder="Search messages and ids" {...control('text', 'Search runs')} />
+        <input type="search" placeholder="Search" {...control('text', 'Search runs')} />
         <select {...control('status', 'Status')}>
           <option value="">Any status</option>
           {STATUSES.map((status) => (
@@ -54,7 +54,9 @@ export function RunList({ app, listing, runId }: { app: AppView; listing: Listin
             <span class="name">{line(run.title) || run.runId}</span>
             <span class="meta">
               <Status status={run.status} /> <span class="name">{run.agent}</span>
-              <span>{dollars(run.cost)}</span> <Time at={run.createdAt} />
+            </span>
+            <span class="meta">
+              <Time at={run.createdAt} /> <span class="figure">{dollars(run.cost)}</span>
             </span>
           </a>
         ))}

@@ -5,7 +5,7 @@ import { type Item, textOf } from '../../core/items';
 import { dollars } from '../dollars';
 import { Artifacts } from './artifacts';
 import { type LiveRun, useAsk } from './client';
-import { Block, duration, Explanation, Facts, Figures, Json, line, number, Problem, Section } from './parts';
+import { Block, duration, Explanation, Facts, Figures, Json, number, Problem, Section } from './parts';
 import { titleOf } from './steps';
 import type { ModelStep, NoteStep, Step } from './timeline';
 import { ToolDetail } from './tool-detail';

@@ -1,7 +1,7 @@
 import type { LoggedEvent } from '../../core/events';
 import { addUsage, NO_USAGE, textOf, type Usage } from '../../core/items';
 import type { Draft, PricedEvent } from '../protocol';
-import { type Blame, CALL_BLAME, CUT_REPLY, NO_REPLY, RUN_BLAME } from '../blame';
+import { type Blame, blameOf, CUT_REPLY, NO_REPLY, RUN_BLAME } from '../blame';
 
 type EventOf<Type> = Extract<PricedEvent, { type: Type }>;
 
@@ -140,8 +140,7 @@ export class Timeline {
       Object.assign(step, { started: true, start: this.duration, repaired: event.repaired });
     if (event.type !== 'tool_finished') return;
     this.abandon(callId);
-    const blame = event.failure && CALL_BLAME[event.reason ?? event.failure];
-    Object.assign(step, { result: event, blame, end: step.started ? this.duration : step.start });
+    Object.assign(step, { result: event, blame: blameOf(event), end: step.started ? this.duration : step.start });
   }
 
   private addNote(event: LoggedEvent): void {

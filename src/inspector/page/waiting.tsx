@@ -13,15 +13,21 @@ export function Waiting({ runId, step }: { runId: string; step: ToolStep }): JSX
   return step.question ? <Question runId={runId} question={step.question} /> : <Approval runId={runId} step={step} />;
 }
 
-function Approval({ runId, step: { callId, name, approval } }: { runId: string; step: ToolStep }): JSX.Element {
+/** Sends a decision once. The focus stays for a correction, and otherwise moves before the card goes. */
+function useDecision(): { busy: boolean; error?: string; send(work: () => Promise<unknown>): void } {
   const { busy, error, act } = useAction();
+  return { busy, error, send: (work) => void (busy || act(() => work().then(restFocus))) };
+}
+
+function Approval({ runId, step: { callId, name, approval } }: { runId: string; step: ToolStep }): JSX.Element {
+  const { busy, error, send } = useDecision();
   const [reason, setReason] = useKept(`reason ${callId}`, '');
   const [edited, setEdited] = useKept<string | undefined>(`edit ${callId}`, undefined);
-  const decide = (decision: () => { approved: boolean; reason?: string; arguments?: unknown }): void => {
-    restFocus();
-    act(() => ask('decide', { runId, callId, ...decision() }));
-  };
-  const changed = (): unknown => (edited === undefined ? undefined : parse(edited, 'This is not valid JSON'));
+  const approve = (): void =>
+    send(() =>
+      ask('decide', { runId, callId, approved: true, arguments: edited === undefined ? undefined : parse(edited) }),
+    );
+  const reject = (): void => send(() => ask('decide', { runId, callId, approved: false, reason }));
   return (
     <div class="approval">
       <p>
@@ -44,14 +50,10 @@ function Approval({ runId, step: { callId, name, approval } }: { runId: string; 
         />
       )}
       <div class="actions">
-        <button
-          class="button primary"
-          disabled={busy}
-          onClick={() => decide(() => ({ approved: true, arguments: changed() }))}
-        >
+        <button class="button primary" aria-disabled={busy} onClick={approve}>
           Approve
         </button>
-        <button class="button" disabled={busy} onClick={() => decide(() => ({ approved: false, reason }))}>
+        <button class="button" aria-disabled={busy} onClick={reject}>
           Reject
         </button>
         <input
@@ -68,22 +70,18 @@ function Approval({ runId, step: { callId, name, approval } }: { runId: string; 
 
 function Question({ runId, question }: { runId: string; question: OpenQuestion }): JSX.Element {
   const { callId, toolName, details, schema = {} } = question;
-  const { busy, error, act } = useAction();
+  const { busy, error, send } = useDecision();
   // An answer that is no object is the one field of a form.
   const isObject = 'properties' in schema;
   const form = useForm(callId, isObject ? schema : { properties: { answer: schema }, required: ['answer'] });
   const submit = (event: Event): void => {
     event.preventDefault();
-    restFocus();
-    act(() => {
-      const given = parse(form.read(), 'This is not valid JSON') as { answer?: unknown };
+    send(() => {
+      const given = parse(form.read()) as { answer?: unknown };
       return ask('answer', { runId, callId, value: isObject ? given : given.answer });
     });
   };
-  const dismiss = (): void => {
-    restFocus();
-    act(() => ask('decide', { runId, callId, approved: false }));
-  };
+  const dismiss = (): void => send(() => ask('decide', { runId, callId, approved: false }));
   return (
     <form class="approval" onSubmit={submit}>
       <p>
@@ -92,10 +90,10 @@ function Question({ runId, question }: { runId: string; question: OpenQuestion }
       <Details details={details} />
       {form.inputs}
       <div class="actions">
-        <button class="button primary" disabled={busy}>
+        <button class="button primary" aria-disabled={busy}>
           Answer
         </button>
-        <button type="button" class="button" disabled={busy} onClick={dismiss}>
+        <button type="button" class="button" aria-disabled={busy} onClick={dismiss}>
           Dismiss
         </button>
       </div>

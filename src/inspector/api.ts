@@ -5,11 +5,12 @@ import type { RunRecord } from '../log/store';
 import { findRun } from '../run/continuation';
 import type { RunHandle } from '../run/handle';
 import type { Decisions } from '../run/options';
+import { filesOf } from './files';
 import type { LiveApp } from './live-app';
 import type { Api, AppView, Input, Output } from './protocol';
 import type { Recorder } from './recorder';
 import { PAGE_SIZE, RunViews } from './run-views';
-import { filesOf, TriedCalls } from './tried-calls';
+import { TriedCalls } from './tried-calls';
 
 export function viewApp({ file, userId, team, runner }: App): AppView {
   const agents = team.map(({ name, description, options }) => {

@@ -127,14 +127,18 @@ export interface CallView {
   readonly ms: number;
   /** The arguments that wait for approval. The tool has not run. */
   readonly awaiting?: string;
-  readonly media?: readonly (Upload & { readonly mimeType: string })[];
+  readonly media?: readonly FileView[];
 }
 
-export interface ArtifactView {
-  readonly version: number;
+export interface FileView extends Upload {
   readonly mimeType: string;
+  /** Absent if it is not text. */
+  readonly text?: string;
+}
+
+export interface ArtifactView extends FileView {
+  readonly version: number;
   readonly size: number;
-  readonly base64: string;
 }
 
 export interface Upload {

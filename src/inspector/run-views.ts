@@ -12,6 +12,7 @@ import { findRun } from '../run/continuation';
 import type { RunInfo, RunQuery } from '../run/runs';
 import type { Runner } from '../runner';
 import { RunArtifacts } from '../state/artifacts';
+import { viewFile } from './files';
 import type { LiveApp } from './live-app';
 import type { ArtifactView, Page, PlacedBreak, RunSearch, RunSummary, RunView, Standing } from './protocol';
 import type { Recorder } from './recorder';
@@ -117,8 +118,7 @@ export class RunViews {
     const artifact = await new RunArtifacts({ store, ...(await this.recordOf(runId)) }).load(name, wanted);
     const subject = wanted === undefined ? name : `Version ${wanted} of ${name}`;
     if (!artifact) throw new ConfigError(`${subject} is not in the store. It ended with its run, or has been erased.`);
-    const { version, mimeType, data } = artifact;
-    return { version, mimeType, size: data.length, base64: Buffer.from(data).toString('base64') };
+    return { ...viewFile(artifact), version: artifact.version, size: artifact.data.length };
   }
 
   private priceOf(bill: Bill | undefined): number | undefined {

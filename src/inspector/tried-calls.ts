@@ -5,9 +5,9 @@ import { type AppCallOptions, callInApp } from '../app/direct-call';
 import { findTool, toolGroupsOf } from '../app/tools';
 import { ConfigError } from '../core/errors';
 import type { Approval } from '../core/events';
-import type { UploadedFile } from '../run/options';
+import { filesOf, viewFile } from './files';
 import type { LiveApp } from './live-app';
-import type { CallView, Input, Upload } from './protocol';
+import type { CallView, Input } from './protocol';
 
 const MAX_KEPT = 100;
 
@@ -65,9 +65,7 @@ async function tryCall(app: App, input: Input<'startCall'>, options: AppCallOpti
   const started = Date.now();
   const outcome = await callInApp(app, tool, json, { ...options, approve, files: filesOf(files) });
   const { reason, hidden } = outcome.kind === 'failed' ? outcome : {};
-  const media = (outcome.kind === 'returned' ? outcome.attachments : undefined)?.map(({ name, mimeType, data }) => {
-    return { name, mimeType, base64: Buffer.from(data).toString('base64') };
-  });
+  const media = outcome.kind === 'returned' ? outcome.attachments?.map(viewFile) : undefined;
   return {
     output: outcome.output,
     media,
@@ -76,8 +74,4 @@ async function tryCall(app: App, input: Input<'startCall'>, options: AppCallOpti
     ms: Date.now() - started,
     awaiting,
   };
-}
-
-export function filesOf(uploads: readonly Upload[] = []): UploadedFile[] {
-  return uploads.map(({ name, base64 }) => ({ name, data: Buffer.from(base64, 'base64') }));
 }

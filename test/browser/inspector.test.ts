@@ -60,12 +60,16 @@ describe('chat', () => {
     await expectText(section('Arguments as edited'), '"euros": 12');
   });
 
-  it('uploads a file', async () => {
+  it('uploads a file, and shows it in the encoding that it has', async () => {
     await page
       .locator('input[type=file]')
-      .setInputFiles({ name: 'note.txt', mimeType: 'text/plain', buffer: Buffer.from('Café') });
+      .setInputFiles({ name: 'note.txt', mimeType: 'text/plain', buffer: Buffer.from('\ufeffCafé', 'utf16le') });
     await say('read');
     await page.locator('.speech', { hasText: 'Café' }).waitFor();
+    await inspectAfter('Café');
+    await page.locator('.step.input').click();
+    await button('Open').click();
+    await expectText(section('Artifacts'), 'Café');
   });
 
   it('shows markup from a model or a tool as text, in every view', async () => {

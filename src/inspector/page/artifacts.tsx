@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import type { Media } from '../../core/items';
-import type { ArtifactView } from '../protocol';
+import type { FileView } from '../protocol';
 import { useAsk } from './client';
 import { Block, Facts, line, number, Problem, Section } from './parts';
 
@@ -33,7 +33,7 @@ export function MediaList({ runId, media = [] }: { runId: string; media?: readon
 
 function StoredMedia(props: Props): JSX.Element {
   const { value, error } = useAsk('artifact', props);
-  return value ? <Content name={props.name} file={value} /> : <Problem error={error} />;
+  return value ? <Content file={value} /> : <Problem error={error} />;
 }
 
 function Artifact({ runId, name }: Props): JSX.Element {
@@ -71,26 +71,16 @@ function Versions({ runId, name }: Props): JSX.Element {
         </select>
         {!error && <Facts>{[file.mimeType, `${number(file.size)} bytes`]}</Facts>}
       </div>
-      {error ? <Problem error={error} /> : <Content name={name} file={file} />}
+      {error ? <Problem error={error} /> : <Content file={file} />}
     </>
   );
 }
 
-export function Content({
-  name,
-  file,
-}: {
-  name: string;
-  file: Pick<ArtifactView, 'mimeType' | 'base64'>;
-}): JSX.Element {
-  const { mimeType, base64 } = file;
-  const { text, url } = useMemo(() => {
+export function Content({ file: { name, mimeType, base64, text } }: { file: FileView }): JSX.Element {
+  const url = useMemo(() => {
     const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-    return {
-      text: bytes.includes(0) || mimeType === 'application/pdf' ? undefined : new TextDecoder().decode(bytes),
-      // Never its own type, under which a browser might run it.
-      url: URL.createObjectURL(new Blob([bytes], { type: 'application/octet-stream' })),
-    };
+    // Never its own type, under which a browser might run it.
+    return URL.createObjectURL(new Blob([bytes], { type: 'application/octet-stream' }));
   }, [base64]);
   useEffect(() => () => URL.revokeObjectURL(url), [url]);
   return (

@@ -91,7 +91,7 @@ function Result({ callId, onDecide }: { callId: string; onDecide(approved?: stri
       <Section title={`What a model would read · ${duration(ms)}`}>
         <Json text={output} />
         {media?.map((file) => (
-          <Content name={file.name} file={file} />
+          <Content file={file} />
         ))}
       </Section>
       {error && (

@@ -60,7 +60,7 @@ describe('setting up', () => {
   it('refuses a newer format by name, and changes nothing', async () => {
     await fill(open(), { id: 'log' }, 'text');
     await queryPostgres(url, 'insert into toolhand_format values (99)');
-    await expect(open().deleteLog('log')).rejects.toThrow(/format 99.*format 1\. Upgrade toolhand/);
+    await expect(open().deleteLog('log')).rejects.toThrow(/format 99.*format 2\. Upgrade toolhand/);
     expect(await queryPostgres(url, 'select event from toolhand_events')).toEqual([{ event: '"text"' }]);
   });
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import type { Commit, LogRef, Owner, RunRecord, StateWrite, Store } from '../../src/log/store';
+import type { Commit, Guard, LogRef, Owner, RunRecord, StateWrite, Store } from '../../src/log/store';
 
 export const LONG = 60_000;
 
@@ -44,11 +44,61 @@ export const AWKWARD_IDS = [
   dense.slice(0, 256),
 ];
 
-/** What every store must do. `create` gives a new, empty one. */
+/** What every store must do, and so must a tenant's. `create` gives a new, empty one. */
 export function storeContract(create: () => Store | Promise<Store>): void {
+  let root: Store;
+  const open = async () => (root = await create());
+  describe('without a tenant', () => rules(open));
+
+  describe('for a tenant whose neighbours use the same ids', () => {
+    const neighbours = () => [root, root.tenant('acme2')];
+    let before: unknown;
+    rules(
+      async () => {
+        await open();
+        for (const neighbour of neighbours()) await populate(neighbour);
+        before = await Promise.all(neighbours().map(everythingIn));
+        return root.tenant('acme');
+      },
+      async () => expect(await Promise.all(neighbours().map(everythingIn))).toEqual(before),
+    );
+
+    it('is erased whole, and stops those who began before', async () => {
+      const tenant = root.tenant('acme');
+      const empty = await everythingIn(tenant);
+      await populate(tenant);
+      const guard = { erasure: { userId: 'ann', seen: await tenant.lastErasure('ann') } };
+      await root.deleteTenant('acme');
+      expect(await everythingIn(tenant)).toEqual(empty);
+      expect(await tenant.commit({ guard, state: [write('app', 'key', 1)] })).toBe('fenced');
+      expect(await Promise.all(neighbours().map((store) => store.lastErasure('ann')))).toEqual([0, 0]);
+    });
+  });
+}
+
+const OWNERS: Owner[] = ['app', 'user:ann', 'log:log'];
+
+/** Gives a store one of everything, under the ids that the tests use most. */
+async function populate(store: Store): Promise<void> {
+  await fill(store, { id: 'log', sessionId: 'session', userId: 'ann' }, 'neighbour');
+  await store.commit({ newRun: runRecord('run'), state: [write('app', 'key', 0), write('user:ann', 'key', 0)] });
+  await store.saveArtifact('user:ann', file('file', 'neighbour'));
+  await store.appendLive('log', 'a', { position: 1, text: '"neighbour"' });
+  await store.markRun('run', 'cancelled');
+}
+
+function everythingIn(store: Store) {
+  return Promise.all([
+    ...[store.readEvents('log', 0), store.readHead('log'), store.readLive('log', 0), store.listSessions()],
+    ...[store.listRuns({}), store.markedRuns(), store.readState(OWNERS)],
+    ...OWNERS.flatMap((owner) => [store.listArtifacts(owner), store.loadArtifact(owner, 'file')]),
+  ]);
+}
+
+function rules(create: () => Promise<Store>, checkAfterwards?: () => Promise<void>): void {
   let store: Store;
   beforeEach(async () => void (store = await create()));
-  afterEach(() => store.close());
+  afterEach(() => Promise.resolve(checkAfterwards?.()).finally(() => store.close()));
 
   const log = { id: 'log' };
   const values = async (owner: Owner) => (await store.readState([owner])).map(({ value }) => JSON.parse(value));
@@ -96,6 +146,28 @@ export function storeContract(create: () => Store | Promise<Store>): void {
       expect(await store.acquire(log, 'b', LONG)).toBeDefined();
       expect(await store.renew('other', 'a', LONG)).toBe(false);
     });
+  });
+
+  it('extends a lease with a commit, but not one that was released', async () => {
+    const progress = (seq: number) => store.commit({ log: { ...append(seq, ['0']).log!, ttlMs: LONG } });
+    await store.acquire(log, 'a', 1);
+    await sleep(10);
+    expect(await store.readHead('log')).toEqual({ seq: 0, held: false });
+    await progress(0);
+    expect(await store.readHead('log')).toEqual({ seq: 1, held: true });
+    await store.release('log', 'a');
+    await progress(1);
+    expect([await store.readHead('log'), await store.readHead('other')]).toEqual([{ seq: 2, held: false }, undefined]);
+  });
+
+  it("passes live text from a log's holder to anyone, in order", async () => {
+    const [first, second] = [1.8e12, 1.8e12 + 0.5].map((position) => ({ position, text: `"${position}"` }));
+    await store.acquire(log, 'a', LONG);
+    for (const batch of [first!, second!]) await store.appendLive('log', 'a', batch);
+    await store.appendLive('log', 'b', { position: 2e12, text: '"stale"' });
+    expect([await store.readLive('log', 0), await store.readLive('log', 1.8e12)]).toEqual([[first, second], [second]]);
+    await store.clearLive('log');
+    expect(await store.readLive('log', 0)).toEqual([]);
   });
 
   describe('commits', () => {
@@ -170,6 +242,49 @@ export function storeContract(create: () => Store | Promise<Store>): void {
       expect(await runIds({ logId: 'log', status: ['done', 'running'], limit: 1 })).toEqual(['c']);
       expect([await runIds({ status: [] }), await runIds({ limit: 0 })]).toEqual([[], []]);
     });
+
+    it('come in pages, and by agent', async () => {
+      for (const [index, id] of [...'abcde'].entries()) {
+        const fields = { createdAt: 1.8e12 + (index >> 1), agent: `${index % 2}` };
+        await store.commit({ newRun: runRecord(id, { ...fields, status: index % 3 ? 'done' : 'paused' }) });
+      }
+      expect(await runIds({ after: 'e', limit: 2 })).toEqual(['d', 'c']);
+      expect(await runIds({ after: 'd', agent: '0' })).toEqual(['c', 'a']);
+      expect([await runIds({ after: 'a' }), await runIds({ after: 'unknown' })]).toEqual([[], []]);
+    });
+
+    it('keep their marks through changes, and show them while they run', async () => {
+      await store.commit({ runs: [runRecord('run'), runRecord('other')] });
+      await Promise.all([store.markRun('run', 'followed'), store.markRun('unknown', 'cancelled')]);
+      expect(await store.commit({ unlessCancelled: 'run' })).toBe('saved');
+      await store.markRun('run', 'cancelled');
+      await store.commit({ runs: [runRecord('run', { start: 1 })] });
+      expect(await store.markedRuns()).toEqual([{ runId: 'run', cancelled: true, followed: true }]);
+      expect(await store.commit({ unlessCancelled: 'run', state: [write('app', 'key', 1)] })).toBe('cancelled');
+      await store.commit({ runs: [runRecord('run', { status: 'failed' })] });
+      expect([await store.markedRuns(), await values('app')]).toEqual([[], []]);
+    });
+  });
+
+  it('gives each session once over its pages, even as the one at the cursor goes', async () => {
+    for (const id of 'abcdefg') await fill(store, { id, sessionId: id, userId: 'ann' }, 'text');
+    const first = await store.listSessions({ limit: 3 });
+    await store.deleteLog('e');
+    const rest = await store.listSessions({ userId: 'ann', after: first.at(-1)!.cursor });
+    expect([...first, ...rest].map(({ id }) => id).join('')).toBe('gfedcba');
+    expect(await store.listSessions({ before: first[0]!.updatedAt + 1 })).toHaveLength(6);
+    expect(await store.listSessions({ before: rest.at(-1)!.updatedAt })).toEqual([]);
+  });
+
+  it("keeps a session's first title until it is renamed", async () => {
+    const titled = (seq: number, title: string) => store.commit({ log: { ...append(seq, ['0']).log!, title } });
+    await store.acquire({ id: 'log', sessionId: 'session' }, 'a', LONG);
+    expect(await store.renameLog('log', 'too soon')).toBe(false);
+    await titled(0, 'first');
+    await titled(1, 'second');
+    expect(await store.listSessions()).toMatchObject([{ title: 'first' }]);
+    expect([await store.renameLog('log', '"\0\ud800'), await store.renameLog('other', 'x')]).toEqual([true, false]);
+    expect(await store.listSessions()).toMatchObject([{ title: '"\0\ud800' }]);
   });
 
   it('lists the sessions that have events, most recently used first', async () => {
@@ -197,6 +312,26 @@ export function storeContract(create: () => Store | Promise<Store>): void {
       expect(await store.readState([])).toEqual([]);
       if (!store.readStateNow) return;
       expect([store.readStateNow('app', 'key'), store.readStateNow('user:ann', 'key')]).toEqual([entry, undefined]);
+    });
+
+    it('gives changes that bring a copy from any earlier cursor up to date', async () => {
+      if (!store.readChanges) return;
+      const copies = [0, 1, 2].map(() => ({ cursor: undefined as string | undefined, map: new Map<string, string>() }));
+      const steps = fc.sample(fc.tuple(fc.nat(2), fc.nat(19), fc.nat(2)), { seed: 4, numRuns: 80, unbiased: true });
+      for (const [index, [key, action, reader]] of steps.entries()) {
+        const expected = (await store.readState(['log:log'])).find((entry) => entry.key === `${key}`)?.version;
+        const value = action < 10 ? undefined : index;
+        if (action === 0) await store.deleteLog('log');
+        else await store.commit({ state: [write('log:log', `${key}`, value, `v${index}`, expected)] });
+
+        const copy = copies[reader]!;
+        const { cursor, entries, deleted } = await store.readChanges('log:log', copy.cursor);
+        for (const name of deleted ?? copy.map.keys()) copy.map.delete(name);
+        for (const entry of entries) copy.map.set(entry.key, entry.value);
+        copy.cursor = cursor;
+        expect(copy.map).toEqual(new Map((await store.readState(['log:log'])).map((one) => [one.key, one.value])));
+        expect((await store.readChanges('log:log', cursor)).entries).toEqual([]);
+      }
     });
 
     it('loses no update when writers take the same keys in opposite orders', async () => {
@@ -231,6 +366,21 @@ export function storeContract(create: () => Store | Promise<Store>): void {
       expect(await store.loadArtifact('user:app', 'b')).toBeUndefined();
     });
 
+    it('give any range of their bytes, and lose one version at a time', async () => {
+      const data = Buffer.from(Array.from({ length: 700_000 }, (_, index) => index % 251));
+      await store.saveArtifact('app', file('a', 'old'));
+      await store.saveArtifact('app', { ...file('a', ''), data, index: '[1]' });
+      const edges = [0, 2 ** 18 - 1, 2 ** 18, 2 ** 19 + 1, 700_000, 800_000];
+      for (const [start, end] of edges.flatMap((from) => edges.filter((to) => to >= from).map((to) => [from, to]))) {
+        const part = (await store.loadArtifact('app', 'a', undefined, { start: start!, end: end! }))!;
+        expect([data.subarray(start, end).equals(part.data), part.size, part.index]).toEqual([true, 700_000, '[1]']);
+      }
+      await store.deleteArtifact('app', 'a', 1);
+      expect(await store.loadArtifact('app', 'a')).toMatchObject({ version: 0, size: 3 });
+      expect(await store.saveArtifact('app', { ...file('a', ''), data })).toBe(1);
+      expect(data.equals((await store.loadArtifact('app', 'a'))!.data)).toBe(true);
+    });
+
     it('get a version each when saved at once', async () => {
       const texts = [...'abcdefghijkl'];
       const versions = await Promise.all(texts.map((text) => store.saveArtifact('app', file('name', text))));
@@ -241,6 +391,37 @@ export function storeContract(create: () => Store | Promise<Store>): void {
   });
 
   describe('erasure', () => {
+    let attempts = 0;
+    const attempt = (guard: Guard) =>
+      Promise.all([
+        store.commit({ guard, state: [write('user:ann', `${++attempts}`, 1)] }),
+        store.saveArtifact('user:ann', file(`${attempts}`, 'text'), guard),
+      ]);
+
+    it('refuses a guarded write after it, and no other', async () => {
+      const since = async (userId: string) => ({ erasure: { userId, seen: await store.lastErasure(userId) } });
+      await fill(store, { id: 'log', userId: 'ann' }, 'text');
+      const guards = [{ logId: 'log' }, { logId: 'log', holder: 'a' }, await since('ann')];
+      await store.deleteUser('bob');
+      for (const guard of guards) expect(await attempt(guard)).toEqual(['saved', 0]);
+      expect(await attempt({ logId: 'log', holder: 'b' })).toEqual(['fenced', undefined]);
+      await store.deleteUser('ann');
+      for (const guard of guards) expect(await attempt(guard)).toEqual(['fenced', undefined]);
+      expect(await attempt(await since('ann'))).toEqual(['saved', 0]);
+    });
+
+    it('leaves nothing of guarded writes that race it', async () => {
+      for (let round = 0; round < 3; round++) {
+        await store.acquire({ id: 'log', userId: 'ann' }, 'a', LONG);
+        const guards = [{ logId: 'log' }, { erasure: { userId: 'ann', seen: await store.lastErasure('ann') } }];
+        const writers = [...guards, ...guards].map(async (guard) => {
+          while ((await attempt(guard))[0] === 'saved') await sleep(1);
+        });
+        await Promise.all([...writers, store.deleteUser('ann')]);
+        expect([await values('user:ann'), await store.listArtifacts('user:ann')]).toEqual([[], []]);
+      }
+    });
+
     it('takes a log with all that it owns, and fences its holder', async () => {
       await fill(store, { id: 'log', sessionId: 'session', userId: 'ann' }, 'text');
       await fill(store, { id: 'log2' }, 'text');
@@ -297,10 +478,11 @@ export function storeContract(create: () => Store | Promise<Store>): void {
         expect(await store.listRuns({ userId: id })).toEqual([runRecord(id, { logId: id, userId: id })]);
         expect(await store.readState([`user:${id}`])).toMatchObject([{ owner: `user:${id}`, key: id, version: id }]);
         expect(await store.loadArtifact(`log:${id}`, id)).toMatchObject({ name: id, mimeType: id });
-        await store.deleteUser(id);
-        expect(await contents(id)).toEqual([]);
       }
-      await store.deleteUser('everyone');
+      const erase = (some: string[]) => Promise.all(some.map((id) => store.deleteUser(id)));
+      await erase(ids.filter((_, index) => index % 2));
+      for (const [index, id] of ids.entries()) expect(await contents(id)).toHaveLength(index % 2 ? 0 : 4);
+      await erase([...ids, 'everyone']);
     }
 
     it('stay distinct and come back exactly, however awkward', () => expectDistinct(AWKWARD_IDS));

@@ -3,6 +3,15 @@ import { join } from 'node:path';
 import { Runner } from '../../src';
 import { App } from './app/launch';
 import { newPath, openFile } from './folders';
+import { dumpOf, releasedStore } from './released/suite';
+
+describe('a SQLite store that 0.1 wrote', () => {
+  releasedStore(() => {
+    const path = newPath();
+    openFile(path, dumpOf('sqlite')).close();
+    return path;
+  });
+});
 
 it('opens a store of format 1 whole, and finishes the run that was paused in it', async () => {
   const app = new App(newPath());

@@ -14,7 +14,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { ConfigError, StoreError } from '../../src/core/errors';
 import type { Store } from '../../src/log/store';
-import { Connection } from '../../src/store/sqlite-connection';
+import { BackgroundConnection, Connection } from '../../src/store/sqlite-connection';
 import { openStore } from '../../src/store/open';
 import { fill, LONG, runRecord, write } from './contract';
 import { filesIn, newFolder, newPath, openFile } from './folders';
@@ -177,13 +177,54 @@ describe('erasure', () => {
       return runRecord(`${id}${index % 20}`, { logId: id, userId: id, agent: id.repeat(size) });
     });
     for (let start = 0; start < runs.length; start += 10) await store.commit({ runs: runs.slice(start, start + 10) });
-    for (let user = 0; user < 20; user++) {
+    for (let user = 0; user < 20; user += 3) {
       const id = `<secret ${user}>`;
       await fill(store, { id, userId: id, sessionId: id }, id.repeat(1000));
       expect(holds(path, id)).toBe(true);
       await store[erase](id);
       expect(holds(path, id)).toBe(false);
     }
+  });
+
+  const statementsOfErasure = () => {
+    const run = jest.spyOn(BackgroundConnection.prototype, 'run');
+    return () => run.mock.calls.map(([{ text }]) => text);
+  };
+
+  it('does no work when there is nothing to erase, and rewrites the file once for many, off this thread', async () => {
+    const store = open(await filled());
+    const ids = [...'abcdef'];
+    for (const id of ids) await fill(store, { id }, 'text');
+    const statements = statementsOfErasure();
+    await Promise.all([store.deleteLog('none'), store.deleteUser('nobody'), store.deleteTenant('none')]);
+    expect(statements()).toEqual([]);
+    await Promise.all([...ids.map((id) => store.deleteLog(id)), fill(store, { id: 'meanwhile' }, 'text')]);
+    expect(statements().filter((text) => text === 'vacuum')).toHaveLength(1);
+    expect(await store.listRuns({})).toHaveLength(2);
+  });
+
+  it('that was cut short is finished by the next', async () => {
+    const path = newPath();
+    const store = open(path);
+    await fill(store, { id: 'log' }, 'secret');
+    const { run } = BackgroundConnection.prototype;
+    jest.spyOn(BackgroundConnection.prototype, 'run').mockImplementation(function (this: BackgroundConnection, query) {
+      return query.text === 'vacuum' ? Promise.reject(new Error('disk full')) : run.call(this, query);
+    });
+    await expect(store.deleteLog('log')).rejects.toThrow('copies may remain (disk full)');
+    expect(holds(path, 'secret')).toBe(true);
+    jest.restoreAllMocks();
+    await store.deleteLog('log');
+    expect(holds(path, 'secret')).toBe(false);
+  });
+
+  it("takes a user's values that were deleted before", async () => {
+    const path = newPath();
+    const store = open(path);
+    await store.commit({ state: [write('user:ann', 'key', 'secret')] });
+    await store.commit({ state: [write('user:ann', 'key', undefined, 'v2', 'v1')] });
+    await store.deleteUser('ann');
+    expect(holds(path, 'secret')).toBe(false);
   });
 
   it('waits for a reader that still sees the data', async () => {

@@ -1,9 +1,10 @@
-import { execFile, spawnSync } from 'node:child_process';
+import { execFile, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { Client } from 'pg';
 
@@ -65,6 +66,39 @@ export async function startPostgres(): Promise<TestPostgres> {
     },
     async stop() {
       await halt('immediate');
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+}
+
+/** Starts PgBouncer in transaction mode before a test's server, with fewer connections than one runner opens. */
+export async function startPgBouncer({ port: serverPort }: TestPostgres) {
+  const folder = mkdtempSync(join(tmpdir(), 'toolhand-pgbouncer-'));
+  const port = await freePort();
+  const [users, settings] = [join(folder, 'users'), join(folder, 'pgbouncer.ini')];
+  writeFileSync(users, '"postgres" ""\n');
+  writeFileSync(
+    settings,
+    `[databases]\n* = host=127.0.0.1 port=${serverPort}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = ${port}
+unix_socket_dir =\nauth_type = trust\nauth_file = ${users}\npool_mode = transaction\ndefault_pool_size = 3
+server_round_robin = 1\nserver_idle_timeout = 1\n`,
+  );
+  if (isRoot) await execute('chown', ['nobody', folder]);
+  const env = { PATH: `${process.env.PATH}${delimiter}/usr/sbin` };
+  const child = spawn('pgbouncer', [...(isRoot ? ['-u', 'nobody'] : []), settings], { env, stdio: 'ignore' });
+  await once(child, 'spawn').catch(() => Promise.reject(new Error('These tests need pgbouncer on PATH.')));
+  /** The URL of one of the server's databases, by way of the pooler. */
+  const through = (url: string) => url.replace(`:${serverPort}/`, `:${port}/`);
+  const isUp = () => queryPostgres(`postgres://postgres@127.0.0.1:${port}/postgres`, 'select 1').catch(() => false);
+  while (!(await isUp())) {
+    if (child.exitCode !== null) throw new Error(`pgbouncer ended with code ${child.exitCode}.`);
+    await sleep(50);
+  }
+  return {
+    through,
+    async stop() {
+      child.kill('SIGKILL');
+      await once(child, 'exit');
       rmSync(folder, { recursive: true, force: true });
     },
   };

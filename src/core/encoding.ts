@@ -17,7 +17,9 @@ export function encodingOf(bytes: Uint8Array, mimeType = ''): string | undefined
   if (!name || /^utf-?8$/i.test(name) || !iconv().encodingExists(name)) {
     if (isUtf8(bytes) && !bytes.includes(0)) return 'utf-8';
     const { chardet } = require('jschardet') as typeof import('jschardet');
-    name = chardet.detect(bytes, { includeEncodings: ENCODINGS, maxBytes: bytes.length }).encoding ?? undefined;
+    // It judges by the start of what it is given, so a long run of plain ASCII is left out.
+    const start = Math.max(bytes.findIndex((byte) => byte === 0 || byte > 127) - 256, 0) & ~1;
+    name = chardet.detect(bytes.subarray(start), { includeEncodings: ENCODINGS }).encoding ?? undefined;
   }
   name = name?.toLowerCase().replace('-sig', '');
   return name === 'utf-16' ? `utf-16-${bytes[0] === 0xfe ? 'be' : 'le'}` : name;

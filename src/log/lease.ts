@@ -30,9 +30,9 @@ export class Lease {
   /** Waits for its turn, until `cancellation` aborts. Aborts `cancellation` if the lease is ever lost. */
   async take(cancellation: Cancellation): Promise<LogHead> {
     const { store, log, ttlMs } = this;
-    const outer = enclosing.getStore()?.find((lease) => lease.renewal && lease.log.id === log.id);
+    const outer = enclosing.getStore()?.filter((lease) => lease.renewal && lease.log.id === log.id) ?? [];
     try {
-      if (outer?.store === store) throw nested(log);
+      if (outer.some((lease) => lease.store === store)) throw nested(log);
       const { ahead, leave } = linesOf(store).join([log.id]);
       this.leaveLine = leave;
       this.cancellation = cancellation;
@@ -44,7 +44,8 @@ export class Lease {
           this.renewal = setInterval(() => this.renew(cancellation), ttlMs / 3).unref();
           return head;
         }
-        if (outer) throw nested(log);
+        // Another store object may be the same database and tenant, or not. Only the holder can renew.
+        for (const lease of outer) if (await store.renew(log.id, lease.holder, lease.ttlMs)) throw nested(log);
         await cancellation.race(new Promise((resolve) => setTimeout(resolve, waitMs * (0.5 + Math.random()))));
       }
     } catch (error) {
@@ -71,18 +72,9 @@ export class Lease {
     }
   }
 
-  /** Renews the lease now, and rejects if it is lost. */
-  async check(): Promise<void> {
-    if (!(await this.isHeld())) throw lostLease();
-  }
-
-  private async isHeld(): Promise<boolean> {
-    return !this.renewal || (await this.store.renew(this.log.id, this.holder, this.ttlMs)) || !this.renewal;
-  }
-
   private renew(cancellation: Cancellation): void {
-    this.isHeld().then(
-      (held) => held || cancellation.abort(lostLease()),
+    this.store.renew(this.log.id, this.holder, this.ttlMs).then(
+      (held) => held || !this.renewal || cancellation.abort(lostLease()),
       // The store is out of reach for now. The next commit finds out whether anyone took over.
       () => {},
     );

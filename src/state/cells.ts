@@ -66,10 +66,7 @@ export class Cells {
   }
 
   /** The changes in the form that a journal saves. */
-  change(
-    changes: readonly Change[],
-    afterwards?: () => void,
-  ): StateChange & { guard?: Guard; inLine(write: () => Promise<void>): Promise<void> } {
+  change(changes: readonly Change[], afterwards?: () => void): StateChange {
     const { owners } = this;
     let all: (Omit<StateWrite, 'owner'> & { cell: Cell; owner: Owner | undefined })[] = [];
     const reload = async (): Promise<void> => {

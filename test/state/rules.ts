@@ -13,6 +13,7 @@ import {
   toolsOf,
 } from 'toolhand';
 import { call } from 'toolhand/testing';
+import { sessionLog } from '../../src/log/names';
 import { barrier, failure, gate, resultsIn } from '../support/run';
 
 const DEFAULT_ADDRESS = { street: '' };
@@ -193,6 +194,15 @@ export function stateRules(create: () => Store | Promise<Store>): void {
       const look: Work = () => [context.name, context.addresses.length];
       expect(await go({ userId: 'ann', context, on: runner.tenant('acme') }, look)).toBe('["",1]');
     });
+  });
+
+  it("lets a run wait for another tenant's session of the same name, but not for its own through another runner", async () => {
+    const other = new Runner({ model, store: Object.create(store) as Store });
+    const { id } = sessionLog(session);
+    await store.tenant('acme').acquire({ id }, 'elsewhere', 100);
+    expect(await go({ session }, () => go({ session, on: runner.tenant('acme') }, () => 'ran'))).toBe('ran');
+    await go({ session }, () => go({ session, on: other }, () => 'ran'));
+    expect(errors).toEqual([expect.stringContaining('would wait for ever')]);
   });
 
   describe('conflicts', () => {

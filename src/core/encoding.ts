@@ -6,6 +6,9 @@ import { isUtf8 } from 'node:buffer';
  */
 const ENCODINGS = 'utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1252 cp1251 cp932 cp949 gb18030'.split(' ');
 
+/** A stray accent among figures scores below this, in whichever encoding happens to come first. */
+const LEAST_CONFIDENCE = 0.02;
+
 function iconv(): typeof import('iconv-lite') {
   return require('iconv-lite') as typeof import('iconv-lite');
 }
@@ -19,7 +22,8 @@ export function encodingOf(bytes: Uint8Array, mimeType = ''): string | undefined
     const { chardet } = require('jschardet') as typeof import('jschardet');
     // It judges by the start of what it is given, so a long run of plain ASCII is left out.
     const start = Math.max(bytes.findIndex((byte) => byte === 0 || byte > 127) - 256, 0) & ~1;
-    name = chardet.detect(bytes.subarray(start), { includeEncodings: ENCODINGS }).encoding ?? undefined;
+    const { encoding, confidence } = chardet.detect(bytes.subarray(start), { includeEncodings: ENCODINGS });
+    name = encoding === null ? undefined : confidence < LEAST_CONFIDENCE ? 'windows-1252' : encoding;
   }
   name = name?.toLowerCase().replace('-sig', '');
   return name === 'utf-16' ? `utf-16-${bytes[0] === 0xfe ? 'be' : 'le'}` : name;

@@ -15,33 +15,7 @@ afterAll(() => server.stop());
 @Agent()
 class Chat extends BaseAgent {}
 
-describe('state on PostgreSQL', () => stateRules(async () => openStore(await server.createDatabase())));
-
-describe('a PostgreSQL store that 0.1 wrote', () => {
-  releasedStore(async () => {
-    const url = await server.createDatabase();
-    await queryPostgres(url, dumpOf('postgres'));
-    return url;
-  });
-});
-
-describe('through PgBouncer in transaction mode', () => {
-  let pooler: Awaited<ReturnType<typeof startPgBouncer>>;
-  beforeAll(async () => void (pooler = await startPgBouncer(server)));
-  afterAll(() => pooler.stop());
-
-  storeContract(async () => openStore(pooler.through(await server.createDatabase())));
-
-  it('serves runners that start together on one session', async () => {
-    const store = pooler.through(await server.createDatabase());
-    const runners = [0, 1, 2].map(() => new Runner({ store, model: scriptedModel(Array<string>(8).fill('ok')) }));
-    const chat = (runner: Runner, index: number) => runner.run(Chat, 'hi', { session: { id: `${index % 4}` } });
-    await Promise.all(runners.flatMap((runner) => Array.from({ length: 8 }, (_, index) => chat(runner, index))));
-    expect((await runners[0]!.sessions.read({ id: '0' }))!.items).toHaveLength(12);
-    await Promise.all(runners.map((runner) => runner.close()));
-  });
-});
-
+// First, since a server with many new databases takes long to stop.
 describe('a signal and close() end the wait', () => {
   async function expectAborted(block: (url: string, during: () => Promise<void>) => Promise<void>) {
     const store = await server.createDatabase();
@@ -67,6 +41,33 @@ describe('a signal and close() end the wait', () => {
       await during().finally(() => client.end());
     });
   }, 25_000);
+});
+
+describe('state on PostgreSQL', () => stateRules(async () => openStore(await server.createDatabase())));
+
+describe('a PostgreSQL store that 0.1 wrote', () => {
+  releasedStore(async () => {
+    const url = await server.createDatabase();
+    await queryPostgres(url, dumpOf('postgres'));
+    return url;
+  });
+});
+
+describe('through PgBouncer in transaction mode', () => {
+  let pooler: Awaited<ReturnType<typeof startPgBouncer>>;
+  beforeAll(async () => void (pooler = await startPgBouncer(server)));
+  afterAll(() => pooler.stop());
+
+  storeContract(async () => openStore(pooler.through(await server.createDatabase())));
+
+  it('serves runners that start together on one session', async () => {
+    const store = pooler.through(await server.createDatabase());
+    const runners = [0, 1, 2].map(() => new Runner({ store, model: scriptedModel(Array<string>(8).fill('ok')) }));
+    const chat = (runner: Runner, index: number) => runner.run(Chat, 'hi', { session: { id: `${index % 4}` } });
+    await Promise.all(runners.flatMap((runner) => Array.from({ length: 8 }, (_, index) => chat(runner, index))));
+    expect((await runners[0]!.sessions.read({ id: '0' }))!.items).toHaveLength(12);
+    await Promise.all(runners.map((runner) => runner.close()));
+  });
 });
 
 it('reads no more for a page of sessions among 100,000 than among 100', async () => {

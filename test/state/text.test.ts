@@ -15,6 +15,7 @@ it.each<[string, string, string?]>([
     (cell): [string, string] => ['win1252', `id,note\n1,${cell}\n`],
   ),
   ['win1252', `${'1,2\n'.repeat(200_000)}Zoë,3\n`],
+  ...['Zoë', '£5', 'café', 'Größe'].map((cell): [string, string] => ['win1252', `${'1,2\n'.repeat(60)}${cell},3\n`]),
   ['win1251', 'имя,город\nИван,Москва\n'],
   ['shiftjis', '名前,都市\n田中,東京\n'],
   ['win1250', 'imię,miasto\nŁukasz,Łódź\n', 'text/csv; charset=windows-1250'],

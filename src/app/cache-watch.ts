@@ -31,7 +31,7 @@ export class CacheWatch {
   add(event: LoggedEvent): (CacheBreak & { readonly request: Request }) | undefined {
     const thread = event.delegateCallId;
     if (event.type === 'model_requested') this.asking.set(thread, event);
-    if (event.type === 'history_compacted' || event.type === 'history_rewound') this.answered.delete(thread);
+    if (['history_compacted', 'history_cleared', 'history_rewound'].includes(event.type)) this.answered.delete(thread);
     if (event.type !== 'model_replied') return undefined;
 
     const [last, request] = [this.answered.get(thread), this.asking.get(thread)];

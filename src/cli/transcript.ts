@@ -71,6 +71,8 @@ export class Transcript {
         return [[['red', '✗ [model] '], preview(event.feedback)]];
       case 'history_compacted':
         return [[['dim', `The history was cut down to ${counted(event.items.length, 'item')}.`]]];
+      case 'history_cleared':
+        return [[['dim', 'Old results were cleared from the history.']]];
       default:
         return [];
     }

@@ -5,7 +5,7 @@ import type { Item } from '../core/items';
 import { fold } from '../log/conversation';
 import { readLog } from '../log/journal';
 import { runLog, type SessionRef, sessionLog } from '../log/names';
-import { billIn, recordAfter } from '../log/records';
+import { billIn, recordAfter, titleOf } from '../log/records';
 import type { RunRecord } from '../log/store';
 import { costOf } from '../model/prices';
 import { findRun } from '../run/continuation';
@@ -29,6 +29,8 @@ const STORED_AS: Partial<Record<Standing, RunStatus>> = { waiting: 'paused', sto
 export class RunViews {
   /** The runs of the newest conversation that no rewind has taken back, as of `key`. */
   private standing?: { readonly key: string; readonly runIds: ReadonlySet<string> };
+
+  private readonly oldTitles = new Map<string, string>();
 
   constructor(
     private readonly live: LiveApp,
@@ -87,7 +89,7 @@ export class RunViews {
     const events = logged
       .filter((event) => event.runId === runId)
       .map((event) => ({ ...event, cost: this.priceOf(billIn(event)) }));
-    return { run: summaryOf(record), events, ...unlogged };
+    return { run: await this.summaryOf(record), events, ...unlogged };
   }
 
   async history(runId: string, position: number): Promise<readonly Item[]> {
@@ -128,14 +130,15 @@ export class RunViews {
   private async page(query: RunQuery & { limit: number }): Promise<Page<RunSummary>> {
     const { limit } = query;
     const runs = await this.runner.runs.list({ ...query, limit: limit + 1 });
-    return { items: runs.slice(0, limit).map(summaryOf), next: runs[limit] && runs[limit - 1]!.cursor };
+    const items = await Promise.all(runs.slice(0, limit).map((run) => this.summaryOf(run)));
+    return { items, next: runs[limit] && runs[limit - 1]!.cursor };
   }
 
   private async unstored(): Promise<RunSummary[]> {
     const summaries = [];
     for (const [runId, recording] of this.recorder.runs) {
       const record = recording.events && (await this.recordOf(runId));
-      if (recording.events) summaries.push(summaryOf(record!));
+      if (recording.events) summaries.push(await this.summaryOf(record!));
     }
     return summaries;
   }
@@ -158,10 +161,20 @@ export class RunViews {
     if (status === 'queued') return [];
     return this.recorder.runs.get(runId)?.events?.slice(from) ?? readLog(this.runner.services.store, logId, from, end);
   }
-}
 
-function summaryOf(run: RunInfo | RunRecord): RunSummary {
-  const { runId, agent, failure, sessionId, userId, createdAt, title = '' } = run;
-  const status = STOPS.includes(failure) ? 'stopped' : run.status === 'paused' ? 'waiting' : run.status;
-  return { runId, agent, status, sessionId, userId, createdAt, title, cost: (run as Partial<RunInfo>).cost };
+  private async summaryOf(run: RunInfo | RunRecord): Promise<RunSummary> {
+    const { runId, agent, failure, sessionId, userId, createdAt, title = await this.oldTitleOf(run) } = run;
+    const status = STOPS.includes(failure) ? 'stopped' : run.status === 'paused' ? 'waiting' : run.status;
+    return { runId, agent, status, sessionId, userId, createdAt, title, cost: (run as Partial<RunInfo>).cost };
+  }
+
+  /** A run that was stored in format 1 has its title only in its log. */
+  private async oldTitleOf({ runId, status }: RunInfo | RunRecord): Promise<string> {
+    if (status !== 'queued' && !this.oldTitles.has(runId)) {
+      const { logId, start } = await this.recordOf(runId);
+      const [first] = await readLog(this.runner.services.store, logId, start, start + 1);
+      this.oldTitles.set(runId, first?.runId === runId ? titleOf(first) : '');
+    }
+    return this.oldTitles.get(runId) ?? '';
+  }
 }

@@ -9,6 +9,7 @@ beforeAll(async () => void ({ url } = await serve(folder, LAB)));
 beforeEach(() => page.goto(url));
 
 const failures = () => page.locator('.step .failure').allTextContents();
+const pictureWidth = () => page.locator('.picture').evaluate((image) => image.decode().then(() => image.naturalWidth));
 
 describe('blame', () => {
   it("counts a refused request once, and not as the model's fault", async () => {
@@ -59,7 +60,7 @@ describe('chat', () => {
     await say('draw');
     await page.getByText('Reasoning').click();
     await page.getByText('A dot will do.').waitFor();
-    await page.waitForFunction('document.querySelector(".picture")?.naturalWidth === 1');
+    expect(await pictureWidth()).toBe(1);
     await inspectAfter('$0.042');
     await expectText(page.locator('.entry[aria-current=true]'), '$0.042');
     await page.locator('.step.model').last().click();
@@ -213,7 +214,7 @@ describe("a tool's form", () => {
   it('shows a picture', async () => {
     await openTool('draw');
     await button('Run').click();
-    await page.waitForFunction('document.querySelector("output .picture")?.naturalWidth === 1');
+    expect(await pictureWidth()).toBe(1);
   });
 
   it('stays usable beside many hanging calls, and stops one', async () => {

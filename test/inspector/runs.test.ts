@@ -91,6 +91,15 @@ describe('the inspector', () => {
     expect(runs.sort()).toEqual([`${REFUND_REQUEST}: waiting`, 'Not stored: done', 'Stored: done']);
   });
 
+  it('finds a run whose record has no title, as in format 1', async () => {
+    await using inspector = inspect(true);
+    const { store } = inspector.runner.services;
+    const record = await store.getRun((await inspector.say('From long ago')).runId);
+    await store.commit({ runs: [{ ...record!, title: undefined }] });
+    expect((await inspector.runner.runs.list())[0]!.title).toBeUndefined();
+    expect((await inspector.api.runs({ text: 'long ago' })).items).toMatchObject([{ title: 'From long ago' }]);
+  });
+
   it('leaves what was rewound out of a conversation', async () => {
     await using inspector = inspect(true);
     const titles = async () =>

@@ -165,6 +165,8 @@ export class Timeline {
         return note('note', 'Summary written', `It took ${event.usage.totalTokens} tokens.`);
       case 'history_compacted':
         return note('note', 'History compacted', `The model now gets ${event.items.length} items.`);
+      case 'history_cleared':
+        return note('note', 'Results cleared', 'Old results made way for stubs.', { artifacts: [event.artifact] });
       case 'run_finished':
         return note('answer', 'Answer', event.output);
       case 'run_failed': {

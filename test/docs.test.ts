@@ -76,3 +76,23 @@ test('every link between pages leads somewhere', () => {
   );
   expect(broken).toEqual([]);
 });
+
+const textOf = (page: string) => pages.find((one) => one.page === page)!.text;
+const sources = (readdirSync(join(root, 'src'), { recursive: true }) as string[]).filter((name) =>
+  name.endsWith('.ts'),
+);
+const read = (name: string) => readFileSync(join(root, 'src', name), 'utf8');
+
+test('the index has every public name, and no other', () => {
+  const exported = sources
+    .filter((name) => basename(name) === 'index.ts')
+    .flatMap((name) => [...read(name).matchAll(/^export (?:type )?\{([^}]*)\}|^export function (\w+)/gm)])
+    .flatMap(([, list, one]) => (list ?? one)!.match(/\w+(?=\s*(?:,|$))/g)!);
+  expect([...textOf('docs/names.md').matchAll(/`(\w+)`[, ]/g)].map(([, name]) => name).sort()).toEqual(exported.sort());
+});
+
+test('every message under troubleshooting is one that the code has', () => {
+  const code = sources.map(read).join();
+  const messages = [...textOf('docs/troubleshooting.md').matchAll(/^\| `(.*?)` /gm)].map(([, message]) => message!);
+  expect([messages.length > 20, messages.filter((message) => !code.includes(message))]).toEqual([true, []]);
+});

@@ -81,6 +81,8 @@ function print(
   if (type === 'string' && typeof format === 'string') return `string /* ${format} */`;
   if (type !== 'object') return type === 'integer' ? 'number' : typeof type === 'string' ? type : 'unknown';
 
+  if (!rest && !Object.keys(properties as object).length) return 'object';
+
   const body = (how: Objects): string => {
     const fields = Object.entries(properties as Record<string, JsonSchema>).map(([name, field]) => {
       const key = /^[a-z_$][\w$]*$/i.test(name) ? name : JSON.stringify(name);

@@ -1,5 +1,6 @@
 import { Worker } from 'node:worker_threads';
 import type * as Driver from '@photostructure/sqlite';
+import { messageOf } from '../core/errors';
 import { loadPeer } from '../core/peers';
 import { type Dialect, type Query, type Result, sql, type Steps, type Transaction, translate } from './database';
 
@@ -92,8 +93,8 @@ const THREAD = `
       handle ??= new (require(driver).DatabaseSync)(path, { timeout: 200 });
       const rows = handle.prepare(query.text).all(...query.values);
       parentPort.postMessage({ rows, count: rows.length });
-    } catch ({ message, errcode }) {
-      parentPort.postMessage({ failure: { message, errcode } });
+    } catch ({ message }) {
+      parentPort.postMessage({ failure: message });
     }
   });`;
 
@@ -102,7 +103,7 @@ export class BackgroundConnection {
   private readonly worker: Worker;
   private readonly exited: Promise<unknown>;
   private failure?: Error;
-  private answer?: (reply: Result & { failure?: object }) => void;
+  private answer?: (reply: Result & { failure?: string }) => void;
 
   constructor(path: string) {
     const workerData = { driver: require.resolve('@photostructure/sqlite'), path };
@@ -118,12 +119,12 @@ export class BackgroundConnection {
 
   async run({ text, values }: Query): Promise<Result> {
     this.worker.postMessage({ text: translate(text, { ...DIALECT, now: String(now()) }), values });
-    const reply = await new Promise<(Result & { failure?: object }) | void>((resolve) => {
+    const reply = await new Promise<(Result & { failure?: string }) | void>((resolve) => {
       this.answer = resolve;
       void this.exited.then(() => resolve());
     });
     if (!reply) throw this.failure ?? new Error('its thread has ended');
-    if (reply.failure) throw Object.assign(new Error(), reply.failure);
+    if (reply.failure) throw new Error(reply.failure);
     return reply;
   }
 
@@ -145,25 +146,7 @@ function now(): number {
   return ms + ticks / 1000;
 }
 
-/** SQLite's result code, or the system's. */
-export function codeOf(error: unknown): string {
-  const { errcode, code = '' } = error as NodeJS.ErrnoException & { errcode?: number };
-  if (errcode === READONLY_RECOVERY) return 'BUSY';
-  return errcode === undefined ? code : (CODES[errcode & 0xff] ?? '');
-}
-
-/** From https://sqlite.org/rescode.html. A failure of the locking protocol (15) passes, as a busy file does. */
-const CODES: Readonly<Record<number, string>> = {
-  5: 'BUSY',
-  8: 'READONLY',
-  11: 'CORRUPT',
-  13: 'FULL',
-  14: 'CANTOPEN',
-  15: 'BUSY',
-  26: 'CORRUPT',
-};
-const READONLY_RECOVERY = 264;
-
+/** The driver gives a statement that reads rows no result code, so errors are known by SQLite's own words for them. */
 export function isBusy(error: unknown): boolean {
-  return codeOf(error) === 'BUSY';
+  return /database is locked|locking protocol/.test(messageOf(error));
 }

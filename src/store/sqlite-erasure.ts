@@ -29,7 +29,7 @@ export async function erase(path: string, take: () => (() => Steps<unknown>)[], 
   const run = (query: Query): ReturnType<typeof connection.run> => retry(() => connection.run(query), isBusy, 50, wait);
   const emptyLog = async (): Promise<void> => {
     const [outcome] = (await connection.run(sql`pragma wal_checkpoint(truncate)`)).rows as { busy: number }[];
-    if (outcome!.busy) throw Object.assign(new StoreError('another process is reading it'), { code: 'BUSY' });
+    if (outcome!.busy) throw new StoreError('database is locked by a reader');
   };
   try {
     await run(sql`pragma secure_delete = on`);

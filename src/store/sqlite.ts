@@ -3,7 +3,7 @@ import { messageOf } from '../core/errors';
 import type { Wait } from '../log/store';
 import { type Database, type Query, type Result, retry, sql, type Steps, type Transaction } from './database';
 import { FORMAT, migrate, readFormat } from './format';
-import { codeOf, Connection, isBusy } from './sqlite-connection';
+import { Connection, isBusy } from './sqlite-connection';
 import { erase, eraseNothing, MARK_UNCLEAN } from './sqlite-erasure';
 import { checkFile, createFile } from './sqlite-file';
 
@@ -11,11 +11,14 @@ const NOTHING: Result = { rows: [], count: 0 };
 const LONGEST_PAUSE_MS = 50;
 const LONGEST_BLOCK_MS = 5000;
 
-const ADVICE: readonly (readonly [code: RegExp, advice: string])[] = [
-  [/^CORRUPT$/, 'It is corrupt or no database: restore it from a backup, or name another location.'],
-  [/^(READONLY|CANTOPEN|EACCES|EPERM|EROFS)$/, 'Make it and its folder writable, or name another location.'],
-  [/^BUSY$/, 'Another process holds it: end that process or its transaction, and try again.'],
-  [/^FULL$/, 'Free some space on its disk.'],
+const ADVICE: readonly (readonly [message: RegExp, advice: string])[] = [
+  [/malformed|not a database/, 'It is corrupt or no database: restore it from a backup, or name another location.'],
+  [
+    /readonly database|unable to open|^(EACCES|EPERM|EROFS)/,
+    'Make it and its folder writable, or name another location.',
+  ],
+  [/database is locked/, 'Another process holds it: end that process or its transaction, and try again.'],
+  [/disk is full/, 'Free some space on its disk.'],
 ];
 
 /**
@@ -64,7 +67,7 @@ export class SqliteDatabase implements Database {
   }
 
   explain(error: unknown): string {
-    const advice = ADVICE.find(([code]) => code.test(codeOf(error)))?.[1] ?? '';
+    const advice = ADVICE.find(([message]) => message.test(messageOf(error)))?.[1] ?? '';
     return `Cannot use the SQLite store ${this.path}: ${messageOf(error)}. ${advice}`.trimEnd();
   }
 

@@ -104,7 +104,7 @@ export class FieldReader {
   private rest(index: ts.IndexInfo, holder: ts.Type, outer: Site, sources: readonly Inference[]): TypeNode {
     const declaration = index.declaration ?? templateOf(holder);
     const site = inside(outer, '[key]', index.declaration);
-    this.types.schemas.checkRest(index.type, sources, site);
+    this.types.schemas.checkRest(index.type, holder, sources, site);
     const node = this.types.read(index.type, site, declaration?.type);
     this.types.constrain(node, declaration, site);
     return node;

@@ -17,7 +17,7 @@ export interface Inference {
 }
 
 /** The names that libraries give to the type operator, or to the member, that infers a type. */
-const INFERS = /^_?(?:infer|typeof|type$|output|input|static)(?:in|out|input|output|type|decode|encode)?$/i;
+const INFERS = /^(?:_?(?:infer|typeof|output|input|static)(?:in|out|input|output|type|decode|encode)?|_type)$/i;
 const OF_INPUT = /(?:in|input|encode|static)$/i;
 
 export function isTypeBox(type: ts.Type): boolean {

@@ -77,12 +77,15 @@ export class SchemaReader {
     return { ...this.node({ ...source, keys: [...source.keys, property.name] }, site), isReshaped: true };
   }
 
-  /** An index signature that was taken from a schema has no field to lead to it. */
-  checkRest(type: ts.Type, sources: readonly Inference[], site: Site): void {
+  /** An index signature that was taken from a schema has no field to lead to it. `Omit` of a loose object leaves only that. */
+  checkRest(type: ts.Type, holder: ts.Type, sources: readonly Inference[], site: Site): void {
     const { checker } = this.reach;
-    const indexes = sources.flatMap(({ node }) => checker.getIndexInfosOfType(checker.getTypeFromTypeNode(node)));
-    if (indexes.some((index) => !(index.type.flags & ts.TypeFlags.Unknown) && isSame(index.type, type)))
-      this.requireNoLoss(type, site);
+    const indexes = sources
+      .map(({ node }) => checker.getTypeFromTypeNode(node))
+      .filter((source) => source.flags & ts.TypeFlags.Object && !checker.isArrayLikeType(source))
+      .flatMap((source) => checker.getIndexInfosOfType(source));
+    const isLoose = type.flags & ts.TypeFlags.Unknown && holder.getProperties().length > 0;
+    if (!isLoose && indexes.some((index) => isSame(index.type, type))) this.requireNoLoss(type, site);
   }
 
   /** For a type that is made from a schema in a way that cannot be followed. Only listed values have no rules to lose. */

@@ -28,7 +28,9 @@ const toolhand = createUnplugin((options: { readonly tsconfig?: string } | undef
     setup(build) {
       build.onResolve({ filter: /^[^.]/ }, ({ path, importer }) => {
         const isOurs = importer.startsWith(dirname(__dirname));
-        return isOurs && (path === 'better-sqlite3' || !findPackage(path, __dirname)) ? { external: true } : undefined;
+        return isOurs && (path === '@photostructure/sqlite' || !findPackage(path, __dirname))
+          ? { external: true }
+          : undefined;
       });
     },
   },

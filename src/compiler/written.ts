@@ -203,9 +203,14 @@ function optionsOf(checker: ts.TypeChecker, node: ts.TypeNode, type: ts.Type): t
   return options.map((option) => (option.isLiteral() ? option.regularType : option));
 }
 
-/** The field that `Order['total']` names. */
+/** The field that `Order['total']` names, or the parameter that `Parameters<typeof refund>[0]` does. */
 function fieldAt(checker: ts.TypeChecker, node: ts.TypeNode): ts.PropertySignature | undefined {
   const key = ts.isIndexedAccessTypeNode(node) && checker.getTypeFromTypeNode(node.indexType);
+  if (key && key.isNumberLiteral() && node.objectType.getText().startsWith('Parameters<')) {
+    const callee = checker.getTypeFromTypeNode((node.objectType as ts.TypeReferenceNode).typeArguments![0]!);
+    return callee.getCallSignatures().at(-1)?.parameters[key.value]?.valueDeclaration as
+      ts.PropertySignature | undefined;
+  }
   if (!key || !key.isStringLiteral()) return undefined;
   const declarations = checker.getTypeFromTypeNode(node.objectType).getProperty(key.value)?.declarations;
   return declarations?.length === 1 ? (declarations[0] as ts.PropertySignature) : undefined;

@@ -68,7 +68,13 @@ function overlay(ownDefinitions: Definitions = {}, baseDefinitions: Definitions 
     return node?.kind === 'union' ? node.options.flatMap((one) => optionsOf(one, definitions)) : node ? [node] : [];
   };
   const field: Overlay['field'] = (own, base, withDefaults) => {
-    fill(own, base, withDefaults ? ['description', 'optional', 'default', 'computed', 'bindings'] : ['description']);
+    fill(
+      own,
+      base,
+      withDefaults
+        ? ['description', 'optional', 'default', 'computed', 'bindings', 'filled', 'stated']
+        : ['description'],
+    );
     fillReferences(own, base);
     type(own.type, base.type, withDefaults);
   };

@@ -18,6 +18,8 @@ import { type Marks, marksOf, TO_CLASS } from './transformer';
 export interface Dto {
   readonly class: Class | undefined;
   readonly members: readonly Member[];
+  /** Of all its fields, hidden ones too. */
+  readonly names: ReadonlySet<string>;
   /** The properties that have rules but are not sent. A getter is how a class checks fields against each other. */
   readonly unsent: readonly Member[];
 }
@@ -40,7 +42,7 @@ export function dtoOf(node: ObjectNode, groups?: readonly string[]): Dto {
   const unsent = (target ? ruledPropertiesOf(target) : [])
     .filter((name) => !members.some(({ field }) => field.name === name))
     .map((name) => memberOf({ name, type: { kind: 'unknown' } }, target, groups));
-  return { class: target, members, unsent };
+  return { class: target, members, unsent, names: new Set(node.fields.map(({ name }) => name)) };
 }
 
 function memberOf(declared: Field, target: Class | undefined, groups?: readonly string[]): Member {

@@ -157,7 +157,7 @@ export class Reviver {
     if (plan.rest) {
       for (const key of Object.keys(data)) {
         // An index signature must not be a way to set a hidden field or replace a method.
-        if (!plan.properties.has(key) && !(key in target))
+        if (!plan.properties.has(key) && !(key in target) && !dto.names.has(key))
           this.put(target, key, this.at(place, key, plan.rest, data[key]));
       }
     }
@@ -187,12 +187,12 @@ export class Reviver {
     const { cast, type } = marks!;
     const transform = marks!.transform!;
     if (cast) return transform(cast(given), data);
+    if (parsed) return this.reviveParsed(plan.parsed!, () => transform(given, data), { parent: place, key });
     if (typeof given === 'object' || type)
       return transform(
         this.now(() => this.at(place, key, plan, given)),
         data,
       );
-    if (parsed) return this.reviveParsed(plan.parsed!, () => transform(given, data), { parent: place, key });
     const value = transform(given, data);
     return typeof value === typeof given ? this.at(place, key, plan, value) : value;
   }

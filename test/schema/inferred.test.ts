@@ -58,6 +58,7 @@ const Folder = z.object({
   },
 });
 const Tree = Type.Recursive((self) => Type.Object({ size: Type.Number({ minimum: 1 }), parts: Type.Array(self) }));
+declare function notify(to: z.infer<typeof Email>): void;
 interface Page<T> {
   items: T[];
 }
@@ -96,6 +97,8 @@ class Tools {
     member?: z.infer<typeof schemas.name>,
     folders?: z.infer<typeof Folder>[],
     tree?: Static<typeof Tree>,
+    passed?: Parameters<typeof notify>[0],
+    byName?: Partial<Record<string, z.infer<typeof Email>>>,
     either?: z.infer<typeof Even> | z.infer<typeof Large>,
   ) {}
   @Tool() limited(limit: z.infer<typeof Limit>) {}
@@ -168,6 +171,8 @@ test.each<[string, unknown, unknown, string]>([
     'folders[0].children[0].name',
   ],
   ['tree', { size: 1, parts: [] }, { size: 1, parts: [{ size: 0, parts: [] }] }, 'tree.parts[0].size'],
+  ['passed', email, 'x', 'passed'],
+  ['byName', { a: email }, { a: 'x' }, 'byName.a'],
   ['either', 2, 3, 'either'],
 ])('a schema holds inside another type: %s', async (key, good, bad, path) => {
   expect(await valueOf(shape('inside'), { [key]: good })).toEqual({ [key]: good });

@@ -228,7 +228,7 @@ test('a DTO accepts nothing that the ValidationPipe refuses, and gives the same 
         expect({ text, value: described(ours.value) }).toEqual({ text, value: described(theirs) });
       }
     }),
-    { seed: Number(process.env.SEED ?? 14), numRuns: Number(process.env.RUNS ?? 400) },
+    { seed: 14, numRuns: 400 },
   );
   expect(Math.min(seen.accepted, seen.refused)).toBeGreaterThan(500);
 });

@@ -75,6 +75,11 @@ export function app(type: 'commonjs' | 'module'): Files {
         @Min(1) count!: number;
         unit!: Unit;
       }`,
+    'src/model/note.ts': `
+      import { z } from 'zod/mini';
+
+      export const Note = z.string().check(z.maxLength(3));
+      export type Note = z.infer<typeof Note>;`,
     'src/stock.ts': `
       import { Injectable } from 'toolhand';
 
@@ -94,11 +99,15 @@ export function app(type: 'commonjs' | 'module'): Files {
       }`,
     'src/payments.ts': `
       import * as toolhand from 'toolhand';
+      import { z } from 'zod';
+      import type { Note } from './model/note${js}';
+
+      export const Name = z.string().trim();
 
       @toolhand.Toolset()
       export class Tools {
         /** Move money. */
-        @toolhand.Tool() pay(to: string, from: string): string { return from + ' pays ' + to; }
+        @toolhand.Tool() pay(to: z.infer<typeof Name>, from: string, note?: Note): string { return from + ' pays ' + to; }
       }`,
     'src/books.ts': `
       import type { Book } from '@shop/shared';
@@ -130,7 +139,8 @@ export function app(type: 'commonjs' | 'module'): Files {
         const result = await new Runner({ model }).run(Clerk, 'One gram');
         writeFileSync('report.json', JSON.stringify({
           tools: Object.fromEntries(tools.map(({ name, description, parameters }) => [name, { description, parameters }])),
-          paid: await call('pay', { from: 'Ann', to: 'Bob' }),
+          paid: await call('pay', { from: 'Ann', to: ' Bob ' }),
+          noted: await call('pay', { from: 'Ann', to: 'Bob', note: 'long' }),
           created: await call('create', { item: { title: 'Emma' }, audit: {} }),
           refused: await call('order', { lines: [{ count: 0, unit: 'g' }] }),
           listed: await call('list', {}),

@@ -80,13 +80,6 @@ beforeAll(() => {
   const packages = ['next@16', 'react@19', 'react-dom@19', 'typescript@~6.0', '@types/node@20', '@types/react@19'];
   const tarball = join(root, packed.trim().split('\n').at(-1)!);
   run('npm', ['install', '--ignore-scripts', '--no-audit', '--no-fund', '--prefer-offline', tarball, ...packages]);
-  // The driver that is built already, in place of a build of its own.
-  for (const name of ['better-sqlite3', 'bindings', 'file-uri-to-path']) {
-    const built = join(repository, 'node_modules', name);
-    if (!existsSync(built)) continue;
-    rmSync(join(root, 'node_modules', name), { recursive: true, force: true });
-    run('cp', ['-RL', built, join(root, 'node_modules', name)]);
-  }
 }, 600_000);
 
 beforeEach(() => {

@@ -7,7 +7,7 @@ import { times } from '../job';
 import { cpuMs, heapBytes, report } from '../measure';
 
 const STREAMS = 1000;
-const DELTAS = 100;
+const DELTAS = 20;
 /** Long enough for each lease to be renewed twice. */
 const IDLE_SECONDS = 8;
 

@@ -47,12 +47,8 @@ export class Fallback implements Model {
     for (const model of this.members) {
       try {
         const reply = await model.respond(asked);
-        const answerer = {
-          asked: model.name,
-          model: reply.model ?? model.name,
-          provider: reply.provider ?? model.provider,
-        };
-        return { ...reply, ...answerer };
+        const { name, provider } = model;
+        return { ...reply, asked: name, model: reply.model ?? name, provider: reply.provider ?? provider };
       } catch (error) {
         if (!(error instanceof ModelError) || shown || request.signal.aborted) throw error;
         if (error.contextTooLong && failures.every(isRefusal)) throw error;

@@ -1,5 +1,6 @@
 /* W1 on the real Anthropic provider of the AI SDK: node adapter.js toolhand|ai|provider whole|stream WARM_MS MEASURE_MS */
 import assert from 'node:assert';
+import { Agent, BaseAgent, Runner } from 'toolhand';
 import { CONNECTION, INSTRUCTIONS, type Perform, type Reply } from '../job';
 import { report, spend } from '../measure';
 import { core } from '../workloads';
@@ -67,7 +68,6 @@ async function prepare(): Promise<Perform> {
       stream ? read((await agent.stream({ prompt: 'go' })).textStream) : (await agent.generate({ prompt: 'go' })).text;
   }
 
-  const { Agent, BaseAgent, Runner } = require('toolhand') as typeof import('toolhand');
   const { Work } = require('../contenders/toolsets/work');
   @Agent({ instructions: INSTRUCTIONS, toolsets: [require('../contenders/toolsets/plain-10').Tools] })
   class Worker extends BaseAgent {}

@@ -130,6 +130,8 @@ interface Logged {
     messageId?: string;
     /** Names of the uploaded files. */
     files?: readonly string[];
+    /** The version that each of them was saved as. Format 1 does not say. */
+    fileVersions?: readonly number[];
     /** Workers drive this run, so it is alive even while nobody holds its lease. */
     managed?: true;
   };
@@ -170,7 +172,7 @@ interface Logged {
   };
   /** The tool has run and its state is saved. Its effects wait for the answer. */
   question_asked: OpenQuestion & Pick<Logged['tool_finished'], 'stateKeys' | 'artifacts'> & { effects?: CallEffects };
-  question_answered: { callId: string; value: unknown };
+  question_answered: { callId: string; value: unknown; by?: string };
   /** Deferred tools that a search of the user's message found. */
   tools_found: { found: readonly string[] };
   tool_started: {

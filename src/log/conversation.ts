@@ -15,7 +15,7 @@ export interface RunState {
   /** The run before it ended because the provider refused a request. */
   readonly followsRefusal: boolean;
   refused?: true;
-  /** The `temp:` keys that its last pause lost. */
+  /** The `temp:` keys that it has set, whose values another process does not have. */
   tempKeys?: readonly string[];
   usage: Usage;
   readonly bills: Bill[];
@@ -70,6 +70,8 @@ export class Conversation {
     const thread = this.thread(event.delegateCallId);
     const bill = billIn(event);
     if (bill) charge(run, bill);
+    const temporary = 'stateKeys' in event && event.stateKeys?.filter((key) => key.startsWith('temp:'));
+    if (temporary && temporary.length) run.tempKeys = [...new Set([...(run.tempKeys ?? []), ...temporary])];
     switch (event.type) {
       case 'reply_dropped':
         return void (thread && Object.assign(thread, { dropped: event.usage, window: event.window ?? thread.window }));

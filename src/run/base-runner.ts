@@ -20,7 +20,7 @@ import { RunStream } from './stream';
 const SHARED_OPTIONS = ['context', 'userId', 'signal', 'model', 'modelSettings'];
 const LIMITS = ['maxTurns', 'maxRequests', 'tokenBudget', 'costBudget'];
 const RUN_OPTIONS = [...SHARED_OPTIONS, 'session', 'runId', 'messageId', 'rewind', 'files', ...LIMITS];
-const RESUME_OPTIONS = [...SHARED_OPTIONS, 'approve', 'reject', 'answers'];
+const RESUME_OPTIONS = [...SHARED_OPTIONS, 'approve', 'reject', 'answers', 'by'];
 
 /** How the caller watches a run. */
 type Watch = Pick<RunSetup, 'listener' | 'onBegun'>;

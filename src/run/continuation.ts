@@ -12,7 +12,8 @@ import { conversationOf, storedResult } from './outcome';
 import type { RunResult } from './result';
 import type { Run } from './run';
 import type { Services } from './services';
-import { decisionEvents } from './decisions';
+import { decisionEvents, textIn } from './decisions';
+import { guardInput } from './guard';
 
 /* Everything that is done to a run that is in the store already. */
 
@@ -70,6 +71,8 @@ export async function resume(run: Run, decisions: Decisions): Promise<RunResult<
   }
   journal.continueRun(record);
   const agent = await prepare(run, main.agent);
+  const said = decisions.userId === undefined ? [] : textIn(events, state);
+  if (said.length) await guardInput(run, said, run.setup.entry, agent.definition);
   if (state.status !== 'running') events.push({ type: 'run_resumed' });
   await run.append(main, ...events);
   return driveToEnd(run, agent);

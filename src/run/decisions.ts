@@ -1,6 +1,7 @@
 import { type AgentDefinition, teamOf } from '../agent/definition';
 import { DecisionError } from '../core/errors';
 import type { EventBody } from '../core/events';
+import type { Item } from '../core/items';
 import type { Class } from '../core/types';
 import type { RunState } from '../log/conversation';
 import type { CallRecord } from '../log/thread';
@@ -22,7 +23,7 @@ const UNBUILT: Supplier = { build: (type: Class) => Object.create(type.prototype
 export async function decisionEvents(
   state: RunState | undefined,
   entry: AgentDefinition,
-  { approve = [], reject = [], answers = {} }: Decisions,
+  { approve = [], reject = [], answers = {}, by }: Decisions,
   supplier = UNBUILT,
 ): Promise<EventBody[]> {
   if (!Array.isArray(approve) || !Array.isArray(reject) || !isRecord(answers)) {
@@ -47,7 +48,11 @@ export async function decisionEvents(
     const isDismissal = call.question && !decision.approved && call.decision?.approved !== false;
     const isEdited = changed !== undefined && (call.decision?.edited || !isSame(changed, call.approval?.arguments));
     const edited = isEdited && decision.approved ? await edit(call, await toolOf(call), changed) : undefined;
-    add(call, { type: 'approval_decided', ...decision, edited }, isDismissal ? call.answer : call.decision);
+    add(
+      call,
+      { type: 'approval_decided', ...decision, by: decision.by ?? by, edited },
+      isDismissal ? call.answer : call.decision,
+    );
   }
   for (const [callId, given] of Object.entries(answers)) {
     const call = state?.asked?.get(callId);
@@ -55,9 +60,18 @@ export async function decisionEvents(
     const shape = (await toolOf(call))?.answer?.() ?? jsonSchemaShape(call.question.schema ?? {});
     const value: unknown = JSON.parse(serialize(await decoded(shape, given, `The answer to ${call.toolName}`)));
     const rejection = call.decision?.approved === false ? call.decision : undefined;
-    add(call, { type: 'question_answered', callId, value }, call.answer ?? rejection);
+    add(call, { type: 'question_answered', callId, value, by }, call.answer ?? rejection);
   }
   return [...events.values()];
+}
+
+/** The free text in decisions, which the model is going to read. */
+export function textIn(events: readonly EventBody[], state: RunState): Item[] {
+  return events.flatMap((event) => {
+    const isFree = event.type === 'question_answered' && !state.asked!.get(event.callId)!.question!.schema?.enum;
+    const content = isFree ? event.value : event.type === 'approval_decided' && event.reason;
+    return content && typeof content === 'string' ? { role: 'user', content } : [];
+  });
 }
 
 /** What two decisions must agree on to be the same one. */

@@ -8,6 +8,7 @@ import { isAboutContent } from './steps/refusals';
 import { type Item, textOf } from '../core/items';
 import { say } from '../core/prompts';
 import type { RunRecord } from '../log/store';
+import { freeName } from '../tool/result';
 import { activate, type ActiveAgent, verifyTeam } from './active-agent';
 import { decide, pending } from '../log/decide';
 import { guardInput } from './guard';
@@ -108,26 +109,30 @@ export async function begin(
   }
   const found = services.options.toolSearch?.first && agent.catalog.deferred.length ? await searchFor(agent, said) : [];
 
-  for (const { name, data, mimeType } of files) await run.workspace.artifacts.save(name, data, mimeType);
+  const { artifacts } = run.workspace;
+  const [names, fileVersions]: [string[], number[]] = [[], []];
+  for (const { name, data, mimeType, renameIfTaken } of files) {
+    names.push(renameIfTaken ? await freeName(artifacts, name) : name);
+    fileVersions.push(await artifacts.save(names.at(-1)!, data, mimeType));
+  }
   run.cancellation.throwIfAborted();
   if (previous && (await supersede(journal, (id) => run.read((store) => store.getRun(id)))) && rewind)
     rewound = await run.read((store) => rewinding(store, log, rewind));
 
-  const names = files.length ? files.map(({ name }) => name) : undefined;
   const started: LoggedEvent = {
     type: 'run_started',
     runId,
     agent: agent.definition.name,
     at: Date.now(),
     entry: entry.name,
-    input: names ? [{ role: 'user', content: say.uploaded(names), note: 'upload' }, ...said] : said,
+    input: files.length ? [{ role: 'user', content: say.uploaded(names), note: 'upload' }, ...said] : said,
     key: newId(),
     maxTurns: finite(maxTurns),
     maxRequests: maxRequests && Math.min(maxRequests, Number.MAX_SAFE_INTEGER),
     tokenBudget: finite(tokenBudget),
     costBudget: finite(costBudget),
     messageId,
-    files: names,
+    ...(files.length > 0 && { files: names, fileVersions }),
     managed: queued && true,
   };
   const isBloated = journal.characters > SLACK + 2 * main.characters;

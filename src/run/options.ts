@@ -67,6 +67,8 @@ export interface UploadedFile {
   readonly name: string;
   readonly data: string | Uint8Array;
   readonly mimeType?: string;
+  /** If an artifact has this name already, save the file under another rather than as its next version. */
+  readonly renameIfTaken?: boolean;
 }
 
 /** In place of the runner's. They are not stored, so give them to `resume` too. */
@@ -105,7 +107,9 @@ export interface Decisions {
   readonly answers?: Readonly<Record<string, unknown>>;
   /** Refuses an approval, or leaves a question unanswered. The model reads the reason. */
   readonly reject?: readonly (string | { readonly callId: string; readonly reason?: string; readonly by?: string })[];
-  /** If given, the run must be this user's. */
+  /** Who decided or answered, for the log. */
+  readonly by?: string;
+  /** If given, the run must be this user's, and the text that they wrote meets the input guardrails. */
   readonly userId?: string;
 }
 

@@ -4,6 +4,7 @@ import { say } from '../core/prompts';
 import { slice } from '../core/text';
 import type { CallRecord } from '../log/thread';
 import { serialize } from '../schema/serialize';
+import type { RunArtifacts } from '../state/artifacts';
 import { requestFor } from './approval';
 import type { ActiveCall } from './active-call';
 import type { ToolDefinition } from './definition';
@@ -34,10 +35,8 @@ export async function withMedia(active: ActiveCall, outcome: Returned): Promise<
   let { output } = outcome;
   try {
     for (const { name: given, data, mimeType, version } of outcome.attachments ?? []) {
-      // The model reads a file by its name, so one must not take another's.
-      const isTaken = version === undefined && (await workspace.artifacts.readText(given, 0, 1));
-      const name = isTaken ? given.replace(/(\.[^.]*)?$/, `-${newId().slice(0, 8)}$&`) : given;
-      if (isTaken) output += `\n${say.renamed(given, name)}`;
+      const name = version === undefined ? await freeName(workspace.artifacts, given) : given;
+      if (name !== given) output += `\n${say.renamed(given, name)}`;
       media.push({
         name,
         version: version ?? (await artifacts.save(name, data, mimeType)),
@@ -49,6 +48,12 @@ export async function withMedia(active: ActiveCall, outcome: Returned): Promise<
     return hide(error, 'unsendable', say.unsendable);
   }
   return { ...outcome, output, media };
+}
+
+/** Files are read by their names, so one must not take another's. */
+export async function freeName(artifacts: RunArtifacts, name: string): Promise<string> {
+  const isTaken = await artifacts.readText(name, 0, 1);
+  return isTaken ? name.slice(-150).replace(/(\.[^.]*)?$/, `-${newId().slice(0, 8)}$&`) : name;
 }
 
 /** Keeps an oversized output as an artifact, and leaves the model its start. */

@@ -5,6 +5,7 @@ import { cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { startPostgres, type TestPostgres } from '../support/postgres';
+import { adapterTable } from './adapter';
 import { growthTable, mcpTable, ownFeaturesTable, startUpTable } from './alone';
 import { chart } from './chart';
 import { chatTable } from './chat';
@@ -69,13 +70,14 @@ async function main() {
     if (flags.publish && rows.length) writeFileSync(join(docs, 'benchmarks.svg'), chart(rows));
     if (chosen(wide).length) add({ features: wideTable(await compare(chosen(wide), method)) });
     const others = {
+      adapter: () => adapterTable(method),
       own: ownFeaturesTable,
       requests: requestsTable,
       mcp: () => mcpTable(rounds),
       'start-up': () => startUpTable(rounds),
       growth: () => growthTable(sqlite()),
     };
-    for (const [name, make] of chosen(others)) add({ [name]: make() });
+    for (const [name, make] of chosen(others)) add({ [name]: await make() });
     const server = async () => (postgres ??= await startPostgres()).createDatabase();
     if (wanted('chat')) add({ chat: await chatTable(rounds, sqlite, server) });
     if (wanted('cost') && process.env.TOOLHAND_DATA) add({ cost: await costTables() });

@@ -84,6 +84,16 @@ describe('a question', () => {
     expect([results(), ran]).toEqual([['{"data":"live"}'], ['api']]);
   });
 
+  test("holds a user's free text to the input guardrails", async () => {
+    @Agent({ guardrails: { input: [({ text }) => (text.includes('rude') ? { block: 'No.' } : undefined)] } })
+    class Polite extends Ops {}
+    const { runner } = setUp([pick]);
+    const { runId, questions } = await runner.run(Polite, 'go', { userId: 'ann' });
+    const reject = [{ callId: questions[0]!.callId, reason: 'rude' }];
+    await expect(runner.resume(Polite, runId, { userId: 'ann', reject })).rejects.toMatchObject({ code: 'guardrail' });
+    expect(await runner.runs.questions()).toHaveLength(1);
+  });
+
   test('fails where nobody can be asked', async () => {
     expect(await toolsOf(new Tools())[0]!.invoke('{"service":"api"}')).toContain('nobody can be asked');
   });

@@ -36,14 +36,19 @@ export class Lease {
       const { ahead, leave } = linesOf(store).join([log.id]);
       this.leaveLine = leave;
       this.cancellation = cancellation;
+      // A run that waits has no log for an erasure to take away.
+      const lastErasure = (): Promise<number> => waitForStore(cancellation, () => store.lastErasure(log.userId));
+      let seen = ahead && (await lastErasure());
       await cancellation.race(ahead);
       for (let waitMs = 4; ; waitMs = Math.min(waitMs * 1.5, LONGEST_POLL_MS)) {
         cancellation.throwIfAborted();
+        if (seen !== undefined && (await lastErasure()) > seen) throw lostLease();
         const head = await waitForStore(cancellation, (wait) => this.acquire(wait));
         if (head) {
           this.renewal = setInterval(() => this.renew(cancellation), ttlMs / 3).unref();
           return head;
         }
+        seen ??= await lastErasure();
         // Another store object may be the same database and tenant, or not. Only the holder can renew.
         for (const lease of outer) if (await store.renew(log.id, lease.holder, lease.ttlMs)) throw nested(log);
         await cancellation.race(new Promise((resolve) => setTimeout(resolve, waitMs * (0.5 + Math.random()))));

@@ -15,6 +15,10 @@ export interface Owners {
   /** Without one, everything stays in this process. */
   readonly store: Store | undefined;
   readonly tenantId?: string;
+  /** For a tenant, the store that `store` was made from. */
+  readonly rootStore?: Store;
+  /** A run in the log. A log of the same id that lacks it has been erased and begun again. */
+  readonly runId?: string;
   readonly userId?: string;
   readonly sessionId?: string;
   /** Absent while the run has nothing in the store. */

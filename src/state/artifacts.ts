@@ -115,6 +115,9 @@ export class RunArtifacts implements Artifacts {
   }
 
   private async put(artifact: NewArtifact): Promise<number> {
+    const { store, logId, runId } = this.owners;
+    const isAtRest = logId !== undefined && runId !== undefined && !this.guard()?.holder;
+    if (isAtRest && !(await store!.getRun(runId))) throw lostLease();
     const version = await this.use(artifact.name, (store, owner, wait) =>
       store.saveArtifact(owner, artifact, store === this.local ? undefined : this.guard(), wait),
     );

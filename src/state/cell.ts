@@ -1,7 +1,7 @@
 import { StateError } from '../core/errors';
 import type { StateEntry } from '../log/store';
 import { decode, encode } from './codec';
-import { isObject, replaceChildren } from './merge';
+import { isObject, replaceChildren, shallowCopy } from './merge';
 import type { PersistedField } from './persist';
 
 /** The committed value of one state key, as this run last saw it. */
@@ -12,8 +12,8 @@ export class Cell {
   #field?: PersistedField & { readonly initial: string };
   /** The object of a `@Persist` field. One transaction at a time borrows it, so a reference that is kept stays good. */
   #object?: { readonly value: unknown };
-  /** The parts of that object which were made here. Any other came from the app, which may share it between users. */
-  #made?: WeakSet<object>;
+  /** The objects that were made here. Any other came from the app, which may share it between users. */
+  readonly #made = new WeakSet<object>();
 
   constructor(readonly key: string) {}
 
@@ -46,7 +46,6 @@ export class Cell {
   /** Makes this the cell of a `@Persist` field, and gives the text of its first value. */
   bind(field: PersistedField, value: unknown): string {
     this.#field = { ...field, initial: encode(value, this.key, field.classes) };
-    this.#made = new WeakSet();
     return this.#field.initial;
   }
 
@@ -88,19 +87,22 @@ export class Cell {
     this.set(this.encode(value), entry.version);
   }
 
-  private make(text: string | undefined): unknown {
+  /** Decodes a value for a transaction to hold. */
+  make(text: string | undefined): unknown {
     const claim = (value: unknown): unknown => {
-      if (isObject(value) && this.#made?.add(value)) replaceChildren(value, claim);
+      if (isObject(value) && this.#made.add(value)) replaceChildren(value, claim);
       return value;
     };
     return claim(this.decode(text));
   }
 
-  /** Puts copies in place of the app's own objects, which later calls would otherwise change. */
-  private detach(value: unknown): unknown {
+  /** Puts copies in place of the app's own objects, which a change in place would otherwise reach. */
+  detach(value: unknown, onCopy?: (original: object) => void): unknown {
     if (!isObject(value)) return value;
-    if (!this.#made!.has(value) || Object.isFrozen(value)) return this.make(this.encode(value));
-    replaceChildren(value, (child) => this.detach(child));
-    return value;
+    const own = this.#made.has(value) && !Object.isFrozen(value) ? value : shallowCopy(value);
+    if (own !== value) onCopy?.(value);
+    this.#made.add(own);
+    replaceChildren(own, (child) => this.detach(child, onCopy));
+    return own;
   }
 }

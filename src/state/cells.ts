@@ -120,7 +120,7 @@ export class Cells {
   private catchUp(owners: readonly Owner[]): Promise<unknown> | undefined {
     const { store, cancellation } = this.owners;
     if (!store || store.readStateNow) return undefined;
-    for (const owner of owners) if (!this.mirrors.has(owner)) this.mirrors.set(owner, Mirror.of(store, owner));
+    for (const owner of owners) if (!this.mirrors.has(owner)) this.mirrors.set(owner, Mirror.of(this.owners, owner));
     return waitForStore(cancellation, () => Promise.all(owners.map((owner) => this.mirrors.get(owner)!.catchUp())));
   }
 }

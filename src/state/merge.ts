@@ -47,6 +47,28 @@ export function replaceChildren(parent: object, replace: (child: unknown) => unk
   }
 }
 
+export function shallowCopy(value: object): object {
+  if (types.isMap(value)) return new Map(value);
+  if (types.isSet(value)) return new Set(value);
+  if (types.isDate(value)) return new Date(value);
+  return Array.isArray(value)
+    ? [...value]
+    : (Object.setPrototypeOf({ ...value }, Object.getPrototypeOf(value)) as object);
+}
+
+/** Gives a test of whether the object itself, not what it holds, has been changed since now. */
+export function watch(value: object): () => boolean {
+  const contents = (): unknown[] =>
+    types.isDate(value)
+      ? [value.getTime()]
+      : [...(types.isMap(value) || types.isSet(value) ? value.entries() : Object.entries(value))].flat();
+  const before = contents();
+  return () => {
+    const now = contents();
+    return now.length !== before.length || now.some((item, index) => !Object.is(item, before[index]));
+  };
+}
+
 /** Makes `target` equal to `source`, in place as far as they are of one kind, and gives the result. */
 export function overwrite(target: unknown, source: unknown): unknown {
   if (!isObject(target) || !isObject(source)) return source;

@@ -1,11 +1,12 @@
 import { memo } from '../core/memo';
+import type { Owners } from '../log/names';
 import type { Owner, StateEntry, Store } from '../log/store';
 
 const MAX_MIRRORS = 1000;
 const MAX_CHARACTERS = 32 * 2 ** 20;
 
-/** In order of last use. */
-const mirrorsOf = memo((_store: Store) => new Map<Owner, Mirror>());
+/** Those of all tenants, in order of last use. */
+const mirrorsOf = memo((_store: Store) => new Map<string, Mirror>());
 
 /**
  * This process's copy of one owner's state, for a store that cannot give a key at the moment it is asked for. All runs
@@ -23,19 +24,20 @@ export class Mirror {
     private readonly owner: Owner,
   ) {}
 
-  static of(store: Store, owner: Owner): Mirror {
-    const mirrors = mirrorsOf(store);
-    const mirror = mirrors.get(owner) ?? new Mirror(store, owner);
-    mirrors.delete(owner);
-    // Every run needs the app's state, so that stays whatever its size.
-    const others = [...mirrors.values()].filter((other) => other.owner !== 'app');
-    let characters = others.reduce((sum, other) => sum + other.characters, 0);
-    for (const oldest of others) {
+  static of({ store, rootStore, tenantId }: Owners, owner: Owner): Mirror {
+    const mirrors = mirrorsOf(rootStore ?? store!);
+    const [name, app] = [owner, 'app'].map((one) => JSON.stringify([tenantId, one])) as [string, string];
+    const mirror = mirrors.get(name) ?? new Mirror(store!, owner);
+    mirrors.delete(name);
+    // Every run needs its app's state, so that stays whatever its size.
+    const others = [...mirrors].filter(([other]) => other !== app);
+    let characters = others.reduce((sum, [, other]) => sum + other.characters, 0);
+    for (const [oldest, { characters: freed }] of others) {
       if (characters <= MAX_CHARACTERS && mirrors.size < MAX_MIRRORS) break;
-      mirrors.delete(oldest.owner);
-      characters -= oldest.characters;
+      mirrors.delete(oldest);
+      characters -= freed;
     }
-    mirrors.set(owner, mirror);
+    mirrors.set(name, mirror);
     return mirror;
   }
 

@@ -1,10 +1,11 @@
+import { types } from 'node:util';
 import type { Cancellation } from '../core/cancellation';
 import { StateError } from '../core/errors';
 import type { StateChange } from '../log/journal';
 import type { Artifacts } from './artifacts';
 import type { Cell } from './cell';
 import type { Change } from './cells';
-import { isObject, merge, overwrite, replaceChildren } from './merge';
+import { isObject, merge, overwrite, replaceChildren, watch } from './merge';
 import type { Workspace } from './workspace';
 
 /**
@@ -30,6 +31,8 @@ interface Slot {
   /** The text of the fallback that stands in for an absent value. */
   fallback?: string;
   assigned?: boolean;
+  /** The app's own object that was set. Once it is read back, `value` is a copy, and a change to either counts. */
+  given?: { readonly value: object; text?: string; readonly watches: (() => boolean)[] };
   /** The value's text when the changes were last worked out. */
   text?: string;
 }
@@ -106,18 +109,25 @@ export class Transaction implements State {
       return (value === undefined ? fallback : frozen(value)) as T;
     }
     const slot = this.slot(cell);
+    const { given } = slot;
+    if (given && given.text === undefined) {
+      // It may be a default that other users share.
+      given.text = cell.encode(given.value);
+      slot.value = cell.detach(given.value, (original) => given.watches.push(watch(original)));
+    }
     if (slot.value !== undefined) return slot.value as T;
     if (typeof fallback !== 'object' || fallback === null) return fallback as T;
     // A copy, so that changing it in place is saved and yet alters no constant that other users share.
     slot.fallback = cell.encode(fallback);
     slot.assigned = false;
-    return (slot.value = cell.decode(slot.fallback)) as T;
+    return (slot.value = cell.make(slot.fallback)) as T;
   }
 
   set(key: string, value: unknown): void {
     this.checkWritable(key);
     const slot = this.slot(this.workspace.cells.get(key), true);
     slot.value = value;
+    slot.given = isObject(value) ? { value, watches: [] } : undefined;
     slot.assigned = true;
   }
 
@@ -163,7 +173,8 @@ export class Transaction implements State {
       ...noted,
       ...workspace.unsavedFields().filter(({ cell }) => !changes.some((one) => one.cell === cell)),
     ];
-    const handBack = (): void => slots?.forEach(({ value, text }, cell) => cell.takeBack(value, text));
+    const handBack = (): void =>
+      slots?.forEach(({ value, text, given }, cell) => given?.watches.length || cell.takeBack(value, text));
     return all.length ? workspace.cells.change(all, handBack) : void handBack();
   }
 
@@ -187,14 +198,16 @@ export class Transaction implements State {
     const texts = changes.map(({ cell, blind, apply }) => apply(blind ? undefined : this.textOf(cell)));
     changes.forEach(({ cell, blind }, index) => {
       const slot = this.slot(cell, blind);
-      slot.value = overwrite(slot.value, cell.decode(texts[index]));
+      // What was set and never read back is still the app's own object.
+      slot.value = overwrite(slot.given && !slot.given.text ? undefined : slot.value, cell.make(texts[index]));
+      slot.given = undefined;
       slot.assigned = true;
     });
     if (files) (this.files ??= []).push(...files);
   }
 
   private textOf(cell: Cell): string | undefined {
-    return cell.encode(this.slot(cell).value);
+    return textIn(cell, this.slot(cell));
   }
 
   private slot(cell: Cell, isWrite = false): Slot {
@@ -207,7 +220,7 @@ export class Transaction implements State {
       slot = { base: undefined, value: undefined, blind: true };
     } else if (this.parent) {
       const base = this.parent.textOf(cell);
-      slot = { base, value: cell.decode(base) };
+      slot = { base, value: cell.make(base) };
     } else {
       cell.checkReadable();
       slot = { base: cell.text, value: cell.lend() };
@@ -236,9 +249,15 @@ export class Transaction implements State {
   }
 }
 
+function textIn(cell: Cell, { value, given }: Slot): string | undefined {
+  const text = cell.encode(value);
+  if (!given?.watches.some((hasChanged) => hasChanged())) return text;
+  return merge(cell.key, given.text, text, cell.encode(given.value));
+}
+
 function changeOf(cell: Cell, slot: Slot): Change | undefined {
   const { base, blind, fallback, assigned } = slot;
-  slot.text = cell.encode(slot.value);
+  slot.text = textIn(cell, slot);
   const text = !assigned && slot.text === fallback ? cell.encode(undefined) : slot.text;
   if (blind) return { cell, blind, apply: () => text };
   if (text === base) return undefined;
@@ -247,8 +266,19 @@ function changeOf(cell: Cell, slot: Slot): Change | undefined {
 }
 
 function frozen(value: unknown): unknown {
-  if (isObject(value)) replaceChildren(value, frozen);
+  if (!isObject(value)) return value;
+  replaceChildren(value, frozen);
+  // Freezing does not stop the methods of these.
+  if (types.isMap(value) || types.isSet(value) || types.isDate(value)) {
+    for (const name of Object.getOwnPropertyNames(Object.getPrototypeOf(value))) {
+      if (/^(set|add|delete|clear)/.test(name)) Object.defineProperty(value, name, { value: refuse });
+    }
+  }
   return Object.freeze(value);
+}
+
+function refuse(): never {
+  throw new StateError('This value cannot be changed, because its call is over.');
 }
 
 function readOnly(key: string): StateError {

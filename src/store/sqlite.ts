@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../core/errors';
 import type { Wait } from '../log/store';
 import { type Database, type Query, type Result, retry, sql, type Steps, type Transaction } from './database';
@@ -10,6 +11,9 @@ import { checkFile, createFile } from './sqlite-file';
 const NOTHING: Result = { rows: [], count: 0 };
 const LONGEST_PAUSE_MS = 50;
 const LONGEST_BLOCK_MS = 5000;
+
+/** After an erasure that held writes up, they have this many times as long before the next one begins. */
+const REST_FACTOR = 3;
 
 const ADVICE: readonly (readonly [message: RegExp, advice: string])[] = [
   [/malformed|not a database/, 'It is corrupt or no database: restore it from a backup, or name another location.'],
@@ -30,6 +34,8 @@ export class SqliteDatabase implements Database {
   private connection: Connection | undefined;
   /** Ends when the last erasure does, and never rejects. */
   private erasing?: Promise<void>;
+  private heldWritesUp = false;
+  private restUntil = 0;
   /** The deletions that the next erasure will make. */
   private batch?: { readonly deletions: (() => Steps<void>)[]; readonly done: Promise<void> };
 
@@ -84,7 +90,13 @@ export class SqliteDatabase implements Database {
       if (this.batch?.deletions === deletions) this.batch = undefined;
       return deletions;
     };
-    const done = Promise.resolve(this.erasing).then(() => erase(this.path, take, wait));
+    const done = Promise.resolve(this.erasing).then(async () => {
+      while (performance.now() < this.restUntil && !wait.aborted) await sleep(LONGEST_PAUSE_MS);
+      const start = performance.now();
+      this.heldWritesUp = false;
+      await erase(this.path, take, wait);
+      if (this.heldWritesUp) this.restUntil = performance.now() + (performance.now() - start) * REST_FACTOR;
+    });
     const end = (): void => void (take(), this.erasing === erasing && (this.erasing = undefined));
     const erasing: Promise<void> = (this.erasing = done.then(end, end));
     return { deletions, done };
@@ -98,6 +110,7 @@ export class SqliteDatabase implements Database {
           return attempt();
         } catch (error) {
           if (!this.erasing || !isBusy(error)) throw error;
+          this.heldWritesUp = true;
           await this.erasing;
           if (wait.aborted) throw error;
         }

@@ -30,6 +30,7 @@ class Customer {
   @Persist('user') old: Wallet[] = [];
   @Persist('user') settings: { language: string } = { language: 'en' };
   @Persist('user') name = '';
+  @Persist('user') seen: Map<string, number> = new Map();
   @Persist() addresses: { street: string }[] = [DEFAULT_ADDRESS];
 }
 
@@ -102,6 +103,7 @@ export function stateRules(create: () => Store | Promise<Store>): void {
         const writes = [
           () => (context.name = 'Ann'),
           () => context.wallet.add(1),
+          () => context.seen.set('x', 1),
           () => state.set('user:late', 1),
           () => state.update('app:late', () => 1),
           () => artifacts.save('user:late', 'x'),
@@ -115,7 +117,7 @@ export function stateRules(create: () => Store | Promise<Store>): void {
 
       const look: Work = ({ state }) => [context.name, context.wallet.cents, state.get('app:late', 0)];
       expect(await go(as('bob', context), () => (wake.open(), wrote.opened.then(() => 0)), look)).toBe('0 | ["",0,0]');
-      expect((await wrote.opened).map(({ status }) => status)).toEqual(Array(5).fill('rejected'));
+      expect((await wrote.opened).map(({ status }) => status)).toEqual(Array(6).fill('rejected'));
       expect(await store.listArtifacts('user:ann')).toEqual([]);
     });
 
@@ -151,6 +153,19 @@ export function stateRules(create: () => Store | Promise<Store>): void {
       expect(await traces()).toHaveLength(1);
     });
 
+    it('is not undone by a run that was waiting for its session', async () => {
+      const [inside, leave] = [gate(), gate()];
+      const first = go({ session }, () => (inside.open(), leave.opened));
+      await inside.opened;
+      const second = go({ session }, ({ state }) => state.set('user:k', 1));
+      const ends = Promise.allSettled([first, second]);
+      await store.listRuns({});
+      await runner.sessions.deleteUser('ann');
+      leave.open();
+      expect((await ends).map(({ status }) => status)).toEqual(['rejected', 'rejected']);
+      expect([await traces(), await store.readHead(sessionLog(session).id)]).toEqual([[], undefined]);
+    });
+
     it('of a tenant is not undone by such a run', async () => {
       const on = runner.tenant('acme');
       const write: Work = ({ state }) => state.set('app:k', 1);
@@ -169,6 +184,7 @@ export function stateRules(create: () => Store | Promise<Store>): void {
       for (const { artifacts } of [result, read])
         await expect(artifacts.save('user:k', 'x')).rejects.toThrow('deleted');
       expect(await go(as('ann', context), () => [context.name])).toBe('[""]');
+      await expect(result.artifacts.save('user:k', 'x')).rejects.toThrow('deleted');
     });
   });
 
@@ -179,6 +195,29 @@ export function stateRules(create: () => Store | Promise<Store>): void {
       await go(as('ann'), move, add, move, ({ context }) => (context.addresses = [DEFAULT_ADDRESS]), move);
       expect(DEFAULT_ADDRESS).toEqual({ street: '' });
       expect((await runner.sessions.read(session))!.state.addresses).toEqual([{ street: 'Ann Street' }]);
+    });
+
+    it('never lands in a shared object that a call sets and reads back, while changes to its own still count', async () => {
+      const empty = { items: [] as string[] };
+      await go(as('ann'), ({ context, state }) => {
+        context.addresses = [DEFAULT_ADDRESS];
+        const first = context.addresses[0]!;
+        context.addresses = context.addresses.filter(Boolean);
+        context.addresses.push({ street: 'New Street' });
+        first.street = 'Ann Street';
+        state.set('cart', empty);
+        state.get<typeof empty>('cart')!.items.push('pills');
+        const own = { a: 0, b: 0 };
+        state.set('own', own);
+        state.get<typeof own>('own')!.a++;
+        own.b++;
+      });
+      expect([DEFAULT_ADDRESS, empty]).toEqual([{ street: '' }, { items: [] }]);
+      expect((await runner.sessions.read(session))!.state).toEqual({
+        addresses: [{ street: 'Ann Street' }, { street: 'New Street' }],
+        cart: { items: ['pills'] },
+        own: { a: 1, b: 1 },
+      });
     });
 
     it("does not reach a run inside, of another user or session, that is given the outer one's context", async () => {

@@ -178,8 +178,10 @@ export class Reviver {
 
   private reviveMember(member: Member, plan: Plan, given: unknown, data: Data, place: Place): unknown {
     const { key, marks } = member;
-    if (marks?.transform) return this.transform(member, plan, given, data, place);
-    return marks?.cast ? marks.cast(given) : this.at(place, key, plan, given);
+    if (!marks?.transform) return marks?.cast ? marks.cast(given) : this.at(place, key, plan, given);
+    const value = this.transform(member, plan, given, data, place);
+    if (typeof value === 'object' && value) sentAs.set(value, given);
+    return value;
   }
 
   /** In class-transformer's order: `@Type`, then `@Transform`. Without the first, the second gets the text of a date. */

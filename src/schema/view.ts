@@ -16,7 +16,7 @@ type Data = Record<string, unknown>;
 
 /** The alternative of a union that each object was revived as. */
 export const revivedAs = new WeakMap<object, Plan>();
-/** The JSON that a converter made each object from. */
+/** The JSON that a converter or a transform made each object from. */
 export const sentAs = new WeakMap<object, unknown>();
 
 const behaviourOf = memo((target: Class): string[] =>
@@ -65,7 +65,9 @@ class Viewer {
     const dto = isDto(plan?.revival) ? plan.revival : undefined;
     if (isPlain(value) || (dto?.class && value instanceof dto.class)) return this.copyObject(guide, dto, value as Data);
     if (value instanceof URL) return new URL(value);
-    const source = sent ?? (Object.keys(value).length === 0 ? whole : undefined);
+    if (types.isSet(value)) return new Set(this.copy({ whole }, [...value]) as unknown[]);
+    if (types.isMap(value)) return new Map(this.copy({ whole }, [...value]) as [unknown, unknown][]);
+    const source = sent ?? (Object.keys(value).length === 0 ? (sentAs.get(value) ?? whole) : undefined);
     return source === undefined ? value : standIn(value, source);
   }
 

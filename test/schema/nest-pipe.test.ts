@@ -147,9 +147,16 @@ const listOf = (kind: Kind): Kind => ({
 });
 
 const traits = fc.record({
-  picks: fc.array(fc.tuple(fc.nat(99), fc.constantFrom(undefined, undefined, undefined, ['a'], ['b']), fc.boolean()), {
-    maxLength: 4,
-  }),
+  picks: fc.array(
+    fc.tuple(
+      fc.nat(99),
+      fc.constantFrom<Options['groups']>(undefined, undefined, undefined, ['a'], ['b']),
+      fc.boolean(),
+    ),
+    {
+      maxLength: 4,
+    },
+  ),
   presence: fc.constantFrom('required', 'optional', 'optional', 'default'),
   nullable: fc.boolean(),
   naming: fc.constantFrom('own', 'own', 'own', 'own', 'own', 'own', 'renamed', 'excluded'),
@@ -213,21 +220,26 @@ function described(value: unknown): unknown {
 test('a DTO accepts nothing that the ValidationPipe refuses, and gives the same value', async () => {
   const seen = { accepted: 0, refused: 0 };
   await fc.assert(
-    fc.asyncProperty(dto, fc.constantFrom(undefined, undefined, ['a']), fc.nat(), async (made, groups, seed) => {
-      const shape = shapeOf({ type: nodeOf(made), groups });
-      const pipe = new ValidationPipe({ transform: true, groups, transformOptions: { groups } });
-      for (const value of fc.sample(made.values, { seed, numRuns: 8 })) {
-        const text = JSON.stringify(value);
-        const ours = await shape.decode(text);
-        seen[ours.ok ? 'accepted' : 'refused']++;
-        if (!ours.ok) continue;
-        // Our repairs come first.
-        const theirs: unknown = await pipe
-          .transform(JSON.parse(ours.repaired ?? text), { type: 'body', metatype: made.target as never })
-          .catch((error: { response?: unknown }) => error.response ?? error);
-        expect({ text, value: described(ours.value) }).toEqual({ text, value: described(theirs) });
-      }
-    }),
+    fc.asyncProperty(
+      dto,
+      fc.constantFrom<Options['groups']>(undefined, undefined, ['a']),
+      fc.nat(),
+      async (made, groups, seed) => {
+        const shape = shapeOf({ type: nodeOf(made), groups });
+        const pipe = new ValidationPipe({ transform: true, groups, transformOptions: { groups } });
+        for (const value of fc.sample(made.values, { seed, numRuns: 8 })) {
+          const text = JSON.stringify(value);
+          const ours = await shape.decode(text);
+          seen[ours.ok ? 'accepted' : 'refused']++;
+          if (!ours.ok) continue;
+          // Our repairs come first.
+          const theirs: unknown = await pipe
+            .transform(JSON.parse(ours.repaired ?? text), { type: 'body', metatype: made.target as never })
+            .catch((error: { response?: unknown }) => error.response ?? error);
+          expect({ text, value: described(ours.value) }).toEqual({ text, value: described(theirs) });
+        }
+      },
+    ),
     { seed: 14, numRuns: 400 },
   );
   expect(Math.min(seen.accepted, seen.refused)).toBeGreaterThan(500);

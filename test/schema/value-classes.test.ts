@@ -105,3 +105,10 @@ test('a rule that reads an item with a computed default asks', async () => {
   expect(await invoke('{"items":[]}')).toMatch('approval');
   expect(await invoke('{"items":[5]}')).toBe('5');
 });
+
+test('a rule cannot change a Set that the method will get', async () => {
+  const value = await valueOf(shape('values'), { days: ['2030-01-09T00:00:00Z'] });
+  const { days } = shape('values').view(value).arguments as { days: Days };
+  expect(days.delete(9)).toBe(true);
+  expect(value.days).toEqual(new Set([9]));
+});

@@ -5,7 +5,7 @@ import { lostLease } from '../log/lease';
 import { checkName, type Owners, ownerOf, ownersOf } from '../log/names';
 import { waitForStore } from '../log/patience';
 import type { ByteRange, Guard, NewArtifact, Owner, Store, StoredArtifact, Wait } from '../log/store';
-import { MemoryStore } from '../store/memory';
+import { MemoryArtifacts } from './memory-artifacts';
 import { indexOf, PIECE_BYTES, type TextIndex } from './text-index';
 
 const MAX_BYTES = 100 * 2 ** 20;
@@ -36,7 +36,7 @@ export interface TextSlice {
 
 /** A run's artifacts: in the store, or in memory while the run has no log there. */
 export class RunArtifacts implements Artifacts {
-  private local?: MemoryStore;
+  private local?: MemoryArtifacts;
 
   /** @param guard What must hold for a file to be saved. By default, that its log has not been erased. */
   constructor(
@@ -119,7 +119,7 @@ export class RunArtifacts implements Artifacts {
     const isAtRest = logId !== undefined && runId !== undefined && !this.guard()?.holder;
     if (isAtRest && !(await store!.getRun(runId))) throw lostLease();
     const version = await this.use(artifact.name, (store, owner, wait) =>
-      store.saveArtifact(owner, artifact, store === this.local ? undefined : this.guard(), wait),
+      store.saveArtifact(owner, artifact, this.guard(), wait),
     );
     if (version === undefined) throw lostLease();
     return version;
@@ -138,10 +138,13 @@ export class RunArtifacts implements Artifacts {
     return names.includes(name) ? name : (names.find((other) => other.normalize() === composed) ?? name);
   }
 
-  private use<T>(name: string, operation: (store: Store, owner: Owner, wait?: Wait) => Promise<T>): Promise<T> {
+  private use<T>(
+    name: string,
+    operation: (store: Pick<Store, keyof MemoryArtifacts>, owner: Owner, wait?: Wait) => Promise<T>,
+  ): Promise<T> {
     const { store, cancellation } = this.owners;
     const owner = ownerOf(name, this.owners);
-    if (!owner) return operation((this.local ??= new MemoryStore()), LOCAL);
+    if (!owner) return operation((this.local ??= new MemoryArtifacts()), LOCAL);
     return waitForStore(cancellation, (wait) => operation(store!, owner, wait));
   }
 }

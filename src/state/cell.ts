@@ -39,7 +39,7 @@ export class Cell {
   checkReadable(): void {
     if (!this.#lost) return;
     throw new StateError(
-      `${this.key} was set before the run paused, and temp: values are never stored. Set it again first, or drop the prefix.`,
+      `${this.key} was set before the run paused or stopped, and temp: values are never stored. Set it again first, or drop the prefix.`,
     );
   }
 

@@ -1,5 +1,4 @@
 import type {
-  ByteRange,
   Guard,
   NewArtifact,
   Commit,
@@ -15,8 +14,8 @@ import type {
   SessionInfo,
   StateEntry,
   Store,
-  StoredArtifact,
 } from '../log/store';
+import { MemoryArtifacts } from '../state/memory-artifacts';
 import { readCursor, writeCursor } from './cursor';
 
 interface Log {
@@ -33,7 +32,7 @@ interface Log {
 }
 
 /** Keeps everything in this process, for as long as the store is referenced. Callers get copies of what is mutable. */
-export class MemoryStore implements Store {
+export class MemoryStore extends MemoryArtifacts implements Store {
   readonly shared = false;
   /** In order of last use. */
   private readonly logs = new Map<string, Log>();
@@ -44,7 +43,6 @@ export class MemoryStore implements Store {
   /** When each user was erased, and under `undefined` the tenant, in the count of `commits`. */
   private readonly erasures = new Map<string | undefined, number>();
   private readonly state = new Map<Owner, Map<string, StateEntry>>();
-  private readonly artifacts = new Map<Owner, Map<string, StoredArtifact[]>>();
 
   async acquire(ref: LogRef, holder: string, ttlMs: number): Promise<LogHead | undefined> {
     const log = obtain(this.logs, ref.id, () => ({ ref, events: [], checkpoint: 0, expiresAt: 0, updatedAt: 0 }));
@@ -173,39 +171,8 @@ export class MemoryStore implements Store {
     return this.state.get(owner)?.get(key);
   }
 
-  async saveArtifact(
-    owner: Owner,
-    { name, mimeType, data, index }: NewArtifact,
-    guard?: Guard,
-  ): Promise<number | undefined> {
-    if (!this.holds(guard)) return undefined;
-    const names = obtain(this.artifacts, owner, () => new Map<string, StoredArtifact[]>());
-    const versions = obtain(names, name, () => []);
-    const version = (versions.at(-1)?.version ?? -1) + 1;
-    versions.push({ name, version, mimeType, index, size: data.length, data: Buffer.from(data) });
-    return version;
-  }
-
-  async loadArtifact(
-    owner: Owner,
-    name: string,
-    version?: number,
-    range?: ByteRange,
-  ): Promise<StoredArtifact | undefined> {
-    const versions = this.artifacts.get(owner)?.get(name);
-    const artifact = versions?.findLast((one) => one.version === (version ?? one.version));
-    return artifact && { ...artifact, data: Buffer.from(artifact.data.subarray(range?.start, range?.end)) };
-  }
-
-  async listArtifacts(owner: Owner): Promise<string[]> {
-    return [...(this.artifacts.get(owner)?.keys() ?? [])].sort();
-  }
-
-  async deleteArtifact(owner: Owner, name: string, version: number): Promise<void> {
-    const names = this.artifacts.get(owner);
-    const others = names?.get(name)?.filter((one) => one.version !== version);
-    if (others?.length) names!.set(name, others);
-    else names?.delete(name);
+  override async saveArtifact(owner: Owner, artifact: NewArtifact, guard?: Guard): Promise<number | undefined> {
+    return this.holds(guard) ? super.saveArtifact(owner, artifact) : undefined;
   }
 
   async deleteLog(logId: string): Promise<void> {

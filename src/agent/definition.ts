@@ -2,6 +2,7 @@ import { ConfigError } from '../core/errors';
 import { lineage } from '../core/marks';
 import { memo } from '../core/memo';
 import { layered } from '../core/options';
+import { say } from '../core/prompts';
 import { nameOf, requireStamp, stampOf } from '../core/stamp';
 import type { Awaitable, Class } from '../core/types';
 import type { HostedTool } from '../model/model';
@@ -65,7 +66,11 @@ const definitions = memo((type: AgentClass): AgentDefinition => {
       .map((ancestor) => stampOf(ancestor)?.context?.())
       .find(Boolean),
     output,
-    decodeAnswer: (text) => output?.decode(text) ?? { ok: true, value: text },
+    decodeAnswer(text) {
+      if (!output) return { ok: true, value: text };
+      // For a call no arguments mean `{}`. A model that says nothing has not answered that.
+      return text.trim() ? output.decode(text) : { ok: false, problems: [{ path: '', message: say.noAnswer }] };
+    },
   };
 });
 

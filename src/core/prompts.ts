@@ -94,6 +94,7 @@ export const say = {
   delegateInput: 'The whole task. The agent sees nothing of this conversation.',
   tooDeep: 'Agents are nested too deeply to delegate again. Do the task yourself.',
   delegateFailed: (name: string) => `${name} could not finish the task. Work that it did before may stand.`,
+  noAnswer: 'The answer was empty.',
   badOutput: (problems: Parameters<typeof list>[0]) =>
     `That answer does not fit the required format. Fix these and answer again:\n${list(problems)}`,
 

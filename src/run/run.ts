@@ -87,6 +87,10 @@ export class Run implements Environment, Owners, Supplier {
     return this.setup.log.sessionId;
   }
 
+  get rootStore(): Store | undefined {
+    return this.services.tenant?.parent.store;
+  }
+
   get tenantId(): string | undefined {
     return this.services.tenant?.id;
   }

@@ -33,9 +33,6 @@ export interface Services {
 }
 
 const tenantsOf = memo((_services: Services) => new Map<string, WeakRef<Services>>());
-/** The tenants that were made last stay, with what has been read for them, even while nothing uses them. */
-const recentOf = memo((_services: Services): Services[] => []);
-const KEPT_TENANTS = 256;
 const unused = new FinalizationRegistry((forget: () => void) => forget());
 
 /** A tenant's services. They are the same object for as long as anything uses them, so its runs find each other. */
@@ -50,7 +47,6 @@ export function forTenant(parent: Services, id: string): Services {
     tenant: { id, parent },
   };
   tenants.set(id, new WeakRef(services));
-  if (recentOf(parent).push(services) > KEPT_TENANTS) recentOf(parent).shift();
   unused.register(services, () => tenants.get(id)?.deref() ?? tenants.delete(id));
   return services;
 }

@@ -60,7 +60,7 @@ export class Sessions {
     const state = Object.fromEntries(
       (await store.readState([`log:${logId}`])).map(({ key, value }) => [key, decode(value)]),
     );
-    const artifacts = new RunArtifacts({ store, logId, userId });
+    const artifacts = new RunArtifacts({ store, logId, userId, runId: events[0]!.runId });
     return { id: session.id, userId, agent: main.agent, items, state, artifacts };
   }
 

@@ -173,6 +173,13 @@ test('an empty reply is asked for again once, and never sent back', async () => 
   expect(requests.at(-1)!.items.map(({ content }) => content)).toEqual(['a', 'Hello.', 'b', 'c']);
 });
 
+test('an empty reply is no typed answer, even where every field is optional', async () => {
+  @Agent()
+  class Auditor extends BaseAgent<unknown, { problems?: string[] }> {}
+  const { finalOutput } = await setUp(['', '', '{"problems":["x"]}']).runner.run(Auditor, 'go');
+  expect(finalOutput).toEqual({ problems: ['x'] });
+});
+
 test('a summary that fails gives way to a window, and what it spent is counted', async () => {
   const usage = { inputTokens: 7 };
   const { runner, send, last } = chat(

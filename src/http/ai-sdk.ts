@@ -5,10 +5,7 @@ import type { Attachment, Encoder, Ending, Exchange, Intent, Post, Reply, Update
 /* The AI SDK's UI message stream. Only chunks that versions 6 and 7 both take are sent. */
 
 export function readAiSdk(body: Fields): Post {
-  const chatId = label(body.id, 'id');
-  const intent = intentOf(body);
-  const key = intent.kind === 'message' && intent.ifKnown === 'refuse' ? intent.message.id : undefined;
-  return { chatId, intent, key, encoder: aiSdkEncoder };
+  return { chatId: label(body.id, 'id'), intent: intentOf(body), encoder: aiSdkEncoder };
 }
 
 function intentOf(body: Fields): Intent {

@@ -1,12 +1,12 @@
 import type { AgentClass } from '../agent/agent';
+import { agentOf } from '../agent/definition';
 import { ConfigError, DecisionError } from '../core/errors';
 import { digest, newId } from '../core/ids';
 import type { SessionRef } from '../log/names';
-
 import type { BaseRunner } from '../run/base-runner';
 import { FINAL_FAILURES } from '../run/continuation';
 import type { RunHandle } from '../run/handle';
-import type { RunOptions, UploadedFile } from '../run/options';
+import type { UploadedFile } from '../run/options';
 import { GuardrailError, RunError } from '../run/result';
 import type { RunInfo } from '../run/runs';
 import type { Artifact } from '../state/artifacts';
@@ -14,10 +14,13 @@ import type { ChatOptions, ChatUser } from './options';
 import { Problem } from './problem';
 import type { Exchange, Intent, Reply, UserMessage } from './protocol';
 import type { Answer } from './stream';
-import { exchangeOf, messageIdOf, messageOf, showsFile, type Turn, turnsOf } from './turns';
-import { decode, MAX_FILES, named } from './uploads';
+import { exchangeOf, messageIdOf, messageOf, shownVersion, type Turn, turnsOf } from './turns';
+import { MAX_FILES, uploadOf } from './uploads';
 import type { Policy } from './view';
 
+const MAX_REASON = 2000;
+const SENT = 'This message has been sent already.';
+const BLOCKED = 'A guardrail blocked this message.';
 const NOT_WAITING = 'Nothing in this chat waits for that decision or answer.';
 
 /** What a request works with, once its user is known. */
@@ -61,9 +64,10 @@ export class Chat {
     return run?.status === 'running' ? this.answerOf(run.runId, await this.turns()) : undefined;
   }
 
-  async file(name: string, version: number): Promise<Artifact> {
-    const isShown = (await this.turns()).some((turn) => showsFile(turn, name, version, this.policy));
-    const file = isShown && (await (await this.runner.sessions.read(this.session))?.artifacts.load(name, version));
+  /** @param version That of a tool's media. An upload goes by its name alone. */
+  async file(name: string, version?: number): Promise<Artifact> {
+    const shown = (await this.turns()).flatMap((turn) => shownVersion(turn, name, version, this.policy) ?? []).at(-1);
+    const file = shown !== undefined && (await this.load(name, shown));
     if (!file) throw new Problem(404, 'This chat has no such file.');
     return file;
   }
@@ -119,30 +123,33 @@ export class Chat {
   }
 
   private async send({ message, ifKnown }: Extract<Intent, { kind: 'message' }>, key?: string): Promise<Answer> {
-    const { id, userId } = this.session;
-    // Two copies of a request ask for one id, which only the first gets, even on another replica.
-    const runId = key === undefined ? newId() : `chat-${digest(JSON.stringify([userId, id, key]))}`;
     const turns = await this.turns();
     const turn = turns.find((one) => messageIdOf(one) === message.id);
-    const sent = (): Problem => new Problem(409, 'This message has been sent already.');
-    if (turn && (ifKnown === 'refuse' || (await this.isTaken(runId)))) throw sent();
+    // Two copies of a request ask for one id, which only the first gets, even on another replica.
+    const runId = `chat-${digest(JSON.stringify([this.session, turn ? [key ?? newId()] : message.id]))}`;
+    if (turn && (ifKnown === 'refuse' || (await this.isTaken(runId)))) throw new Problem(409, SENT);
 
     const before = turn && messageOf(turn, this.policy);
-    const isSame = before?.text === message.text && before.files.length === message.files.length;
-    const keepCalls = turn !== undefined && (ifKnown === 'regenerate' || (ifKnown === 'either' && isSame));
-    if (!keepCalls && !message.text.trim() && !message.files.length) throw new Problem(400, 'The message is empty.');
-    const request: RunOptions = keepCalls ? {} : { messageId: message.id, files: await this.filesOf(message, before) };
+    const files = turn && ifKnown === 'regenerate' ? undefined : await this.filesOf(message, before);
+    const keepCalls =
+      !files || (ifKnown === 'either' && before?.text === message.text && (await this.has(before, files)));
+    if (!keepCalls && !message.text.trim() && !files.length) throw new Problem(400, 'The message is empty.');
     const rewind = turn && { runId: keepCalls ? turn.runId : turn.start.runId, keepCalls };
-    if (rewind && (await this.newest())?.status === 'running') await this.stop();
+    // An edit waits its turn instead, since a guardrail may yet refuse it.
+    if (keepCalls && (await this.newest())?.status === 'running') await this.stop();
 
     const { agent, options, user } = this.setting;
-    const input = keepCalls || !message.text ? [] : message.text;
-    const all = { ...options.limits, ...request, rewind, runId, session: this.session, context: user.context };
+    const request = { ...options.limits, rewind, runId, session: this.session, context: user.context };
+    const said = keepCalls ? {} : { messageId: message.id, files };
     try {
-      this.keepAlive(await this.runner.start(agent, input, all));
+      this.keepAlive(await this.runner.start(agent, (!keepCalls && message.text) || [], { ...request, ...said }));
     } catch (error) {
-      if (error instanceof GuardrailError) throw new Problem(422, 'A guardrail blocked this message.');
-      throw error instanceof ConfigError && (await this.isTaken(runId)) ? sent() : error;
+      if (error instanceof GuardrailError) throw new Problem(422, BLOCKED);
+      if (error instanceof ConfigError && (await this.isTaken(runId))) throw new Problem(409, SENT);
+      const basis = rewind?.runId ?? turns[0]?.start.runId;
+      if (!basis || (await this.runner.sessions.events(this.session)).some((event) => event.runId === basis))
+        throw error;
+      throw new Problem(409, 'This chat has changed meanwhile. Load it again.');
     }
     return this.answerOf(runId, keepCalls ? await this.turns() : []);
   }
@@ -151,21 +158,39 @@ export class Chat {
     return (await this.runner.services.store.getRun(runId)) !== undefined;
   }
 
-  /** An edit may keep the files that its message had. */
-  private async filesOf({ files }: UserMessage, before: UserMessage | undefined): Promise<UploadedFile[] | undefined> {
-    if (!files.length) return undefined;
+  private async has(message: UserMessage, files: readonly UploadedFile[]): Promise<boolean> {
+    const stored = await Promise.all(message.files.map(({ name }) => this.file(name!)));
+    return (
+      stored.length === files.length && files.every(({ data }, index) => Buffer.from(data).equals(stored[index]!.data))
+    );
+  }
+
+  private async filesOf({ files }: UserMessage, before: UserMessage | undefined): Promise<UploadedFile[]> {
     if (files.length > MAX_FILES) throw new Problem(413, `A message can have at most ${MAX_FILES} files.`);
-    const keptName = (url: string): string | undefined => before?.files.find((file) => file.url === url)?.name;
-    const kept = [...new Set(files.flatMap(({ url }) => keptName(url) ?? []))];
-    const fresh = files.filter(({ url }) => !keptName(url)).map(decode);
-    const existing = await (await this.runner.sessions.read(this.session))?.artifacts.list();
-    return [...(await Promise.all(kept.map((name) => this.file(name, 0)))), ...named(fresh, existing ?? [])];
+    return Promise.all(
+      files.map(async (file) => {
+        const name = before?.files.find(({ url }) => url === file.url)?.name;
+        return name === undefined ? uploadOf(file) : this.kept(name);
+      }),
+    );
+  }
+
+  /** A file that an edit keeps is saved again, and under its own name only if that replaces nothing of a tool's. */
+  private async kept(name: string): Promise<UploadedFile> {
+    const { data, mimeType, version } = await this.file(name);
+    const isBusy = (await this.newest())?.status === 'running';
+    return { name, data, mimeType, renameIfTaken: isBusy || (await this.load(name))?.version !== version };
+  }
+
+  private async load(name: string, version?: number): Promise<Artifact | undefined> {
+    return (await this.runner.sessions.read(this.session))?.artifacts.load(name, version);
   }
 
   /** Only the ids of calls that wait in this chat count. What runs is what the log holds, never the client's copy. */
   private async decide(replies: readonly Reply[]): Promise<Answer> {
     const run = await this.newest();
-    const waiting = run?.status === 'paused' ? [...run.approvals, ...(run.questions ?? [])] : [];
+    const isOurs = run?.status === 'paused' && run.agent === agentOf(this.setting.agent).name;
+    const waiting = isOurs ? [...run.approvals, ...(run.questions ?? [])] : [];
     const fresh = replies.filter((reply) => waiting.some(({ callId }) => callId === reply.callId));
     if (!run || !fresh.length) throw new Problem(409, NOT_WAITING);
     for (const reply of fresh) this.check(reply, run);
@@ -185,7 +210,8 @@ export class Chat {
     return { id: run.runId, seen, follow: this.following(run.runId, seen.at(-1)?.seq) };
   }
 
-  private check({ callId, cancels, approves, answers }: Reply, { approvals }: RunInfo): void {
+  private check({ callId, cancels, approves, reason = '', answers }: Reply, { approvals }: RunInfo): void {
+    if (reason.length > MAX_REASON) throw new Problem(413, `A reason can have at most ${MAX_REASON} characters.`);
     const approval = approvals.find((one) => one.callId === callId);
     if (approval && !this.policy.canApprove(approval))
       throw new Problem(403, `The call of ${approval.toolName} waits for someone else to decide.`);
@@ -200,20 +226,28 @@ export class Chat {
   private async resume(run: RunInfo, replies: readonly Reply[], reading: number): Promise<void> {
     const { agent, user } = this.setting;
     const { userId, context } = user;
-    const approve: { callId: string; by: string }[] = [];
-    const reject: { callId: string; by: string; reason?: string }[] = [];
+    const approve: string[] = [];
+    const reject: { callId: string; reason?: string }[] = [];
     const given: Record<string, unknown> = {};
     for (const { callId, cancels, approves, reason, answers } of replies) {
       const isApproval = run.approvals.some((one) => one.callId === callId);
-      if (cancels || (isApproval && !approves)) reject.push({ callId, reason, by: userId });
-      else if (isApproval) approve.push({ callId, by: userId });
+      if (cancels || (isApproval && !approves)) reject.push({ callId, reason });
+      else if (isApproval) approve.push(callId);
       else given[callId] = answers![Math.min(reading, answers!.length - 1)];
     }
     try {
       this.keepAlive(
-        await this.runner.resumeStart(agent, run.runId, { userId, context, approve, reject, answers: given }),
+        await this.runner.resumeStart(agent, run.runId, {
+          userId,
+          by: userId,
+          context,
+          approve,
+          reject,
+          answers: given,
+        }),
       );
     } catch (error) {
+      if (error instanceof GuardrailError) throw new Problem(422, BLOCKED);
       if (error instanceof RunError && FINAL_FAILURES.includes(error.code)) throw new Problem(409, NOT_WAITING);
       if (!(error instanceof DecisionError)) throw error;
       if (error.code !== 'invalid') throw new Problem(409, NOT_WAITING);

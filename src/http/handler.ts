@@ -112,8 +112,10 @@ const ROUTES: Readonly<Record<string, Readonly<Record<string, Action>>>> = {
     },
   },
   '/ID/files/NAME': {
-    GET: async (setting, { url }, id, name) =>
-      download(await chatOf(setting, id).file(name, Number(new URL(url).searchParams.get('version')))),
+    async GET(setting, { url }, id, name) {
+      const version = new URL(url).searchParams.get('version');
+      return download(await chatOf(setting, id).file(name, version === null ? undefined : Number(version)));
+    },
   },
 };
 
@@ -140,16 +142,17 @@ function unescape(segment: string): string {
 
 function chatOf(setting: Setting, id: string): Chat {
   const { tools = [], reasoning = false } = revealOf(setting.options);
-  const { canApprove } = setting.user;
+  const { userId, canApprove } = setting.user;
   // No URL can name these.
   if (/^\.\.?$/.test(label(id, "A chat's id"))) throw new Problem(400, `A chat's id cannot be ${id}`);
   return new Chat(setting, id, {
+    userId,
     reasoning,
     reveals: (toolName) => tools === true || tools.includes(toolName),
     // Nothing but `true` will do, so that the promise of an async test approves nothing.
     canApprove: (call) => (typeof canApprove === 'function' ? canApprove(call) : canApprove) === true,
     urlOf: (name, version) =>
-      `${pathOf(setting.options)}/${encodeURIComponent(id)}/files/${encodeURIComponent(name)}${version ? `?version=${version}` : ''}`,
+      `${pathOf(setting.options)}/${encodeURIComponent(id)}/files/${encodeURIComponent(name)}${version === undefined ? '' : `?version=${version}`}`,
   });
 }
 

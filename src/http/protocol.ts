@@ -42,7 +42,7 @@ export type Intent =
 export interface Post {
   readonly chatId: string;
   readonly intent: Intent;
-  /** The same in a copy of this request, and in no other. */
+  /** The client's own id for this request. */
   readonly key?: string;
   readonly encoder: Encoder;
 }

@@ -56,16 +56,12 @@ export function exchangeOf(turn: Turn, policy: Policy, isUnderWay: boolean): Exc
   return { message: messageOf(turn, policy), answerId: turn.runId, updates };
 }
 
-/** A session has other artifacts and versions too, which are for its tools alone. An upload is its name's first. */
-export function showsFile({ start, events }: Turn, name: string, version: number, policy: Policy): boolean {
-  return (
-    (version === 0 && start.files?.includes(name)) ||
-    events.some((event) => {
-      return (
-        event.type === 'tool_finished' &&
-        policy.reveals(event.toolName) &&
-        event.media?.some((one) => one.name === name && one.version === version)
-      );
-    })
+/** The version of a file that the user may have. A session's other artifacts and versions are for its tools alone. */
+export function shownVersion(turn: Turn, name: string, asked: number | undefined, policy: Policy): number | undefined {
+  const { files = [], fileVersions } = turn.start;
+  if (asked === undefined) return fileVersions?.[files.lastIndexOf(name)];
+  const media = turn.events.flatMap(
+    (event) => (event.type === 'tool_finished' && policy.reveals(event.toolName) && event.media) || [],
   );
+  return media.find((one) => one.name === name && one.version === asked)?.version;
 }

@@ -4,6 +4,7 @@ import type { Ending, Span, Update } from './protocol';
 
 /** What one user may see and do. */
 export interface Policy {
+  readonly userId: string;
   readonly reasoning: boolean;
   reveals(toolName: string): boolean;
   canApprove(call: Approval): boolean;
@@ -37,8 +38,8 @@ export class View {
   private runId = '';
   private step = '';
   private steps = 0;
-  /** Of the reply under way: the lengths that have been shown, and whether one of its calls has. */
-  private reply?: Record<Span, number> & { hasCall: boolean };
+  /** Of the reply under way: what has been shown, and whether one of its calls has. */
+  private reply?: Record<Span, string> & { hasCall: boolean };
   private span?: Span;
   private isResultFinal = false;
   private ending: Pick<Ending, 'status' | 'code'> = { status: 'paused' };
@@ -73,8 +74,10 @@ export class View {
         return this.addDecision(event);
       case 'question_answered': {
         const call = this.calls.get(event.callId);
-        if (call) call.isAnswered = true;
-        return call && this.emit({ kind: 'result', callId: call.callId, output: event.value, files: [] });
+        if (!call) return;
+        call.isAnswered = true;
+        const isShown = event.by === this.policy.userId || this.policy.reveals(call.toolName);
+        return this.emit({ kind: 'result', callId: call.callId, output: isShown ? event.value : null, files: [] });
       }
       case 'tool_finished':
         this.isResultFinal ||= isMain && event.final !== undefined;
@@ -130,7 +133,7 @@ export class View {
 
   private beginReply(): NonNullable<View['reply']> {
     if (!this.reply) this.beginStep();
-    return (this.reply ??= { text: 0, reasoning: 0, hasCall: false });
+    return (this.reply ??= { text: '', reasoning: '', hasCall: false });
   }
 
   private endReply(): void {
@@ -147,14 +150,17 @@ export class View {
 
   private say(span: Span, delta: string): void {
     if (!delta || (span === 'reasoning' && !this.policy.reasoning)) return;
-    this.beginReply()[span] += delta.length;
+    this.beginReply()[span] += delta;
     this.turnTo(span);
     this.emit({ kind: 'delta', span, id: this.step, delta });
   }
 
-  /** A stored run has only whole texts. */
+  /** A stored run has only whole texts. One that a hook has put in place of what was said is shown apart. */
   private sayRest(span: Span, whole = ''): void {
-    this.say(span, whole.slice(this.beginReply()[span]));
+    const said = this.beginReply()[span];
+    if (whole.startsWith(said)) return this.say(span, whole.slice(said.length));
+    this.turnTo(undefined);
+    this.say(span, whole);
   }
 
   /** Only a reply's first call is shown as it is written, since the others may have to queue. */
@@ -246,7 +252,9 @@ export class View {
     if (call.isOthers && (reason === 'declined' || reason === 'not_run'))
       this.emit({ kind: 'note', name: 'approval', callId, data: { status: 'lapsed' } });
     if (reason === 'rejected' || reason === 'declined') return this.emit({ kind: 'denied', callId });
-    if (reason) return this.fail(call, isRevealed && reason === 'tool_error' ? output : reason);
+    // A failed script's text recounts the results of the other tools that it called.
+    const isTold = isRevealed && reason === 'tool_error' && toolName !== 'runScript';
+    if (reason) return this.fail(call, isTold ? output : reason);
     if (call.isAnswered) return;
     if (!isRevealed) return this.emit({ kind: 'result', callId, output: null, files: [] });
     const files = media.map(({ name, version, mimeType }) => ({

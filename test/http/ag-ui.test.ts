@@ -41,7 +41,34 @@ test("streams text, echoes the ids, and ignores the client's history, context an
   expect(last).toEqual({ type: 'RUN_FINISHED', threadId: 'c1', runId: 'r1', outcome: { type: 'success' } });
   expect(agent.messages.at(-1)).toMatchObject({ role: 'assistant', content: 'Hello there.' });
   expect(app.seen()).toEqual(['user: Hi']);
-  expect((await app.send('POST', '', app.wire.posts[0])).status).toBe(409);
+});
+
+test('two runs at once with the same new message act once', async () => {
+  const app = desk(['Hello.']);
+  const messages = [{ id: 'm', role: 'user', content: 'Hi' }];
+  const both = await Promise.all(['a', 'b'].map((runId) => app.send('POST', '', { threadId: 'c1', runId, messages })));
+  await Promise.all(both.map((one) => one.text()));
+  expect(both.map(({ status }) => status).sort()).toEqual([200, 409]);
+});
+
+test('the same text with another file is an edit', async () => {
+  const app = desk(['A.', 'B.', 'C.']);
+  const agent = app.agUi();
+  for (const value of ['AA==', 'AA==', 'AQ==']) {
+    agent.setMessages([
+      {
+        id: 'm',
+        role: 'user',
+        content: [{ type: 'document', source: { type: 'data', value, mimeType: 'text/plain' } }],
+      },
+    ]);
+    await run(agent);
+  }
+  expect(app.ofType('run_started').map(({ files }) => files)).toEqual([
+    ['file.txt'],
+    undefined,
+    [expect.stringMatching(/^file-/)],
+  ]);
 });
 
 test.each([false, true])('with reveal %s, shows calls as a reload does', async (reveal) => {

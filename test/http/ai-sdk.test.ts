@@ -323,11 +323,12 @@ describe.each([
     await chat.sendMessage({ files: [file('a.txt', 'second'), file('user:notes', 'third')] });
     chat.messages = await app.history();
     const { id: messageId, parts } = chat.messages[2]!;
-    expect(parts).toMatchObject([{ filename: 'a (2).txt', mediaType: 'text/plain' }, { filename: 'user_notes.txt' }]);
+    const filename = app.ofType('run_started')[1]!.files![0]!;
+    expect(parts).toMatchObject([{ filename, mediaType: 'text/plain' }, { filename: 'user_notes.txt' }]);
     await chat.sendMessage({ messageId, parts: [parts[0]!, { type: 'text', text: 'Only this' }] });
-    expect((await app.history())[2]!.parts).toMatchObject([{ filename: 'a (2).txt' }, { text: 'Only this' }]);
+    expect((await app.history())[2]!.parts).toMatchObject([{ filename }, { text: 'Only this' }]);
     const read = async (name: string) => (await app.send('GET', `/c1/files/${name}`)).text();
-    expect([await read('a.txt'), await read('a%20(2).txt')]).toEqual(['first', 'second']);
+    expect([await read('a.txt'), await read(filename)]).toEqual(['first', 'second']);
   });
 
   test('shows a result that is the answer, hosted calls and sources', async () => {

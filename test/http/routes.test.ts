@@ -1,7 +1,8 @@
 import fc from 'fast-check';
-import { Runner } from 'toolhand';
+import { Agent, BaseAgent, Runner } from 'toolhand';
 import { chatHandler } from 'toolhand/http';
 import { call } from 'toolhand/testing';
+import { gate } from '../support/run';
 import { ai7, textOf, until } from './clients';
 import { API, Desk, desk, paid, post, slowly } from './desk';
 
@@ -169,6 +170,82 @@ test('a decision that races with a stop, or nests without end, is refused cleanl
   });
   expect(await status(body)).toBe(409);
   expect(app.errors).toEqual([]);
+});
+
+test("an upload that queues behind a tool's file of its name neither shows nor replaces that file", async () => {
+  const { open, opened } = gate();
+  const app = desk([async () => (await opened, call('lookUp', { orderId: 'A' })), 'A.', 'B.']);
+  await app.send('POST', '', post('Hi'));
+  const queued = app.send('POST', '', withParts({ ...file('data:;base64,bWluZQ=='), filename: 'notes.txt' }));
+  await new Promise((resolve) => setTimeout(resolve, 20));
+  open();
+  await (await queued).text();
+  for (const path of ['notes.txt', 'notes.txt?version=0'])
+    expect((await app.send('GET', `/c1/files/${path}`)).status).toBe(404);
+  expect(await (await app.send('GET', `/c1/files/${app.ofType('run_started')[1]!.files![0]}`)).text()).toBe('mine');
+});
+
+test('an edit that is blocked in mid-stream stops nothing, and of two edits at once one is refused', async () => {
+  const { reply, release } = slowly('One, ', 'two.');
+  const app = desk([reply, 'Edited.']);
+  await app.send('POST', '', post('Hi'));
+  const edit = (text: string) =>
+    app.send('POST', '', post(text, { messageId: 'm1' })).then(async (one) => (await one.text(), one.status));
+  const blocked = edit('forbidden');
+  await new Promise((resolve) => setTimeout(resolve, 20));
+  release();
+  expect([await blocked, textOf((await app.history())[1])]).toEqual([422, 'One, two.']);
+  expect((await Promise.all([edit('A'), edit('B')])).sort()).toEqual([200, 409]);
+});
+
+test("a reason meets the guardrails and a limit, and the app's own answer stays hidden", async () => {
+  const app = desk([call('postcode'), 'Fine.']);
+  await (await app.send('POST', '', post('Where?'))).text();
+  const { callId, runId } = (await app.runner.runs.questions())[0]!;
+  for (const [errorText, status] of [
+    ['forbidden', 422],
+    ['x'.repeat(2001), 413],
+  ] as const) {
+    const parts = [{ state: 'output-error', toolCallId: callId, errorText }];
+    expect((await app.send('POST', '', { id: 'c1', messages: [{ role: 'assistant', parts }] })).status).toBe(status);
+  }
+  await app.runner.resume(Desk, runId, { answers: { [callId]: 'SECRET' } });
+  expect(JSON.stringify(await app.history())).not.toContain('SECRET');
+});
+
+test("a revealed script that fails does not recount the other tools' results", async () => {
+  const code = 'await tools.refund({ euros: 7 }); throw new Error("no")';
+  const app = desk([call('runScript', { code }), 'Sorry.'], { reveal: { tools: ['runScript'] } });
+  const chat = app.chat(ai7);
+  await chat.sendMessage({ text: 'Go' });
+  await chat.decide(true);
+  expect([paid, chat.calls[0]!.state, app.wire.received.includes('Refunded')]).toEqual([[7], 'output-error', false]);
+});
+
+test('a reply that a hook replaces is not spliced onto what was streamed', async () => {
+  const app = desk(
+    ['card 1234'],
+    {},
+    {
+      hooks: [
+        { aroundModel: async (request, _, next) => ({ ...(await next(request)), text: 'Redacted, at length.' }) },
+      ],
+    },
+  );
+  const chat = app.chat(ai7);
+  await chat.sendMessage({ text: 'Hi' });
+  expect(chat.lastMessage!.parts.at(-1)).toMatchObject({ text: 'Redacted, at length.' });
+});
+
+test("a decision sent to another agent's handler is refused", async () => {
+  @Agent()
+  class Other extends BaseAgent {}
+  const app = desk([call('refund', { euros: 1 })]);
+  await app.chat(ai7).sendMessage({ text: 'Refund' });
+  const other = chatHandler(app.runner, Other, { auth: () => ({ userId: 'ann', canApprove: true }) });
+  const chat = app.chat(ai7, { messages: await app.history(), fetch: (url, init) => other(new Request(url, init)) });
+  await chat.decide(true);
+  expect([chat.error!.message, app.errors]).toEqual([expect.stringContaining('Nothing in this chat waits'), []]);
 });
 
 test("a history shows neither the app's system messages nor a summary", async () => {

@@ -227,9 +227,7 @@ test('a reply that a hook replaces is not spliced onto what was streamed', async
     ['card 1234'],
     {},
     {
-      hooks: [
-        { aroundModel: async (request, _, next) => ({ ...(await next(request)), text: 'Redacted, at length.' }) },
-      ],
+      hooks: [{ aroundModel: async (_request, next) => ({ ...(await next()), text: 'Redacted, at length.' }) }],
     },
   );
   const chat = app.chat(ai7);

@@ -184,7 +184,8 @@ export function stateRules(create: () => Store | Promise<Store>): void {
       for (const { artifacts } of [result, read])
         await expect(artifacts.save('user:k', 'x')).rejects.toThrow('deleted');
       expect(await go(as('ann', context), () => [context.name])).toBe('[""]');
-      await expect(result.artifacts.save('user:k', 'x')).rejects.toThrow('deleted');
+      // A session of the same id has begun since.
+      for (const { artifacts } of [result, read]) await expect(artifacts.save('k', 'x')).rejects.toThrow('deleted');
     });
   });
 

@@ -31,7 +31,7 @@ export function setUpStage() {
   const run = (command: string, args: string[], cwd: string) =>
     execFileSync(command, args, { cwd, stdio: ['ignore', 2, 2] });
   if (!existsSync(join(peers, 'node_modules'))) run('npm', ['ci', '--ignore-scripts'], peers);
-  // Both SQLite stores use this one build of the driver.
+  // LangChain's SQLite saver needs this driver, built for the Node that is running.
   if (spawnSync(process.execPath, ['-e', "new (require('better-sqlite3'))()"], { cwd: peers }).status) {
     run('npm', ['rebuild', 'better-sqlite3'], peers);
   }

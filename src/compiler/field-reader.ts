@@ -24,6 +24,7 @@ import {
 } from './syntax';
 import { DATA, type Site, type TypeReader } from './type-reader';
 import { isValueClass } from './value-classes';
+import { asWritten, NO_SCOPE } from './written';
 
 const HOW_SENT = 'Say how it is sent: put /** @decodeWith yourFunction */ on the class or on an alias of it.';
 
@@ -104,6 +105,14 @@ export class FieldReader {
   private rest(index: ts.IndexInfo, holder: ts.Type, outer: Site, sources: readonly Inference[]): TypeNode {
     const declaration = index.declaration ?? templateOf(holder);
     const site = inside(outer, '[key]', index.declaration);
+    const { reach, options } = this.types;
+    const key = index.declaration?.parameters[0]?.type ?? templateOf(holder)?.typeParameter.constraint;
+    const keys =
+      options.use === 'input' ? asWritten(reach.checker, [index.keyType], key, site.scope ?? NO_SCOPE, true) : [];
+    if (keys.some(({ inference, aliases }) => inference ?? aliases.some(hasConstraints))) {
+      const fix = 'Use string or a template literal for them, or take a list of entries.';
+      throw new Refusal(site.node, `${outer.path} has keys with a tag or a schema, which cannot be enforced. ${fix}`);
+    }
     this.types.schemas.checkRest(index.type, holder, sources, site);
     const node = this.types.read(index.type, site, declaration?.type);
     this.types.constrain(node, declaration, site);

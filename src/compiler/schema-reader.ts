@@ -1,13 +1,18 @@
 import { ts } from 'ts-morph';
 import type { SchemaNode } from '../core/metadata';
 import { type Inference, isSchemaEntry, isTypeBox, prefixesOf } from './inferred';
+import { decoratorsOf } from './marks';
 import { Refusal } from './problem';
 import type { Reach } from './reach';
 import { FROM_BASE } from './references';
 import { ABSENT, optionsIn } from './syntax';
 import type { ReadOptions, Site } from './type-reader';
+import type { Written } from './written';
 
 const MAKE_ONE = 'Make a schema of just that type, and infer the type from it.';
+/** Decorators that say no more of a value than its type does. */
+const NO_RULE =
+  /^@(?:Is(?:String|Number|Boolean|Date|Array|Optional|Defined)\(\)|(?:Expose|Prop|Field|\w*Column)\(|Api\w+\((?![^]*(?:m(?:in|ax|ultiple)\w*|pattern):))/i;
 const NOT_JSON = /^(?:Readonly)?(?:Map|Set|Promise|Blob|File|RegExp|URL)$/;
 
 /** Leads from an inferred type to its schema's value. Throws a `Refusal` wherever the schema's rules would be lost. */
@@ -86,6 +91,30 @@ export class SchemaReader {
       .flatMap((source) => checker.getIndexInfosOfType(source));
     const isLoose = type.flags & ts.TypeFlags.Unknown && holder.getProperties().length > 0;
     if (!isLoose && indexes.some((index) => isSame(index.type, type))) this.requireNoLoss(type, site);
+  }
+
+  /** `Order['total']` has the field's type, but not its decorators, nor a schema that cannot be followed. */
+  checkIndexed({ type, node, aliases }: Written, site: Site): void {
+    if (type.flags & ts.TypeFlags.Unit) return;
+    const { checker } = this.reach;
+    const properties =
+      node && ts.isIndexedAccessTypeNode(node)
+        ? optionsIn(checker.getTypeFromTypeNode(node.indexType)).flatMap(
+            (key) =>
+              (key.isStringLiteral() && checker.getTypeFromTypeNode(node.objectType).getProperty(key.value)) || [],
+          )
+        : [];
+    if (properties.some((property) => isSchemaEntry(checker, property))) this.requireNoLoss(type, site);
+    const fields = [...aliases, ...properties.flatMap(({ declarations = [] }) => declarations)];
+    const rule = fields
+      .flatMap((field) => (ts.isClassLike(field) ? [] : decoratorsOf(field)))
+      .find((one) => !NO_RULE.test(one.getText()));
+    if (!rule) return;
+    const name = (rule.parent as ts.PropertyDeclaration).name.getText();
+    throw new Refusal(
+      site.node,
+      `${site.path} has the type of the field ${name}, and would lose its ${rule.getText().replace(/\(.*/s, '')}. Take Pick<TheClass, '${name}'>, or write the type out.`,
+    );
   }
 
   /** For a type that is made from a schema in a way that cannot be followed. Only listed values have no rules to lose. */

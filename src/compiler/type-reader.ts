@@ -164,9 +164,15 @@ export class TypeReader {
     const { type, node, inference, sources } = one;
     if (inference) return this.schemas.node(inference, site);
     if (decoder) return this.decoded(decoder, type, site);
+    if (this.options.use === 'input') this.schemas.checkIndexed(one, site);
     const result = this.single(type, site, node, sources);
     const isList = (result.kind === 'array' || result.kind === 'tuple') && node && isWrittenList(node);
-    if (sources.length > 0 && result.kind !== 'object' && !isList && !arrayBaseOf(this.checker, type))
+    if (!isList && node && ts.isTupleTypeNode(node) && this.options.use === 'input' && sources.length === 0) {
+      const isTagged = variantOf(this.checker, [{ ...one, scope: new Map([[node, { node, scope: one.outer }]]) }]);
+      if (isTagged)
+        throw new Refusal(site.node, `${site.path} has a spread that would lose tags. Write it as ...Item[].`);
+    }
+    if (sources.length > 0 && result.kind !== 'object' && !isList && !arrayBaseOf(this.checker, type)?.written)
       this.schemas.requireNoLoss(type, site);
     return result;
   }
@@ -308,7 +314,8 @@ export class TypeReader {
 
 /** Whether the types of its items are written in it, so that they are read in their turn. */
 function isWrittenList(node: ts.TypeNode): boolean {
-  return ts.isArrayTypeNode(node) || ts.isTupleTypeNode(node) || /^(?:Readonly)?Array</.test(node.getText());
+  if (ts.isTupleTypeNode(node)) return node.elements.every(withoutRest);
+  return ts.isArrayTypeNode(node) || /^(?:Readonly)?Array</.test(node.getText());
 }
 
 function unionOf(options: readonly TypeNode[]): TypeNode {

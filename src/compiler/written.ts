@@ -153,8 +153,10 @@ function inferenceThrough(checker: ts.TypeChecker, node: ts.TypeNode, scope: Sco
   const isIndexed = ts.isIndexedAccessTypeNode(node);
   const inner = isIndexed ? node.objectType : node.getText().startsWith('Readonly<') ? wrappedBy(node) : undefined;
   if (direct || !inner) return direct;
-  const [{ inference } = { inference: undefined }, other] = alternativesOf(checker, inner, scope, [], true);
-  if (!inference || other) return undefined;
+  const [first, ...others] = alternativesOf(checker, inner, scope, [], true);
+  const inference = first?.inference;
+  // A field's type comes twice: as it is declared, and as it is indexed.
+  if (!inference || others.some((other) => other.node !== inner || other.type !== first.type)) return undefined;
   if (!isIndexed) return { ...inference, node };
   const index = checker.getTypeFromTypeNode(node.indexType);
   const key = index.isStringLiteral() ? index.value : index.flags & ts.TypeFlags.Number ? null : undefined;
@@ -253,7 +255,10 @@ export function variantOf(checker: ts.TypeChecker, alternatives: readonly Writte
     const visit = (node: ts.Node, scope: Scope): void => {
       if (seen.has(node)) return;
       seen.add(node);
-      const target = targetOf(checker, node)?.declarations?.[0] ?? fieldAt(checker, node as ts.TypeNode);
+      const declarations = targetOf(checker, node)?.declarations ?? [];
+      // A type often has the name of a constant.
+      const target =
+        declarations.find(ts.isTypeAliasDeclaration) ?? declarations[0] ?? fieldAt(checker, node as ts.TypeNode);
       const bound = target && scope.get(target);
       if (bound) return visit(bound.node, bound.scope);
       const { type } = (target ?? {}) as Partial<ts.TypeAliasDeclaration>;

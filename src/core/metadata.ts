@@ -154,6 +154,8 @@ export type Definitions = Readonly<Record<string, TypeNode>>;
 
 /** A type with everything that it refers to. */
 export interface TypeTree {
+  /** It is the answer to a question, which is checked and then sent on to the model. */
+  readonly isAnswer?: true;
   readonly type: TypeNode;
   readonly definitions?: Definitions;
   /** Only of a result: it may be `undefined`. That of `void` is an empty union. */

@@ -16,12 +16,14 @@ export interface Converter {
   readonly plan?: Plan;
 }
 
-export function valueConverter({ className, decode, class: target }: ValueNode): Converter {
+/** @param isAnswer The value goes straight on to a model, so one that has no JSON of its own stays as it was sent. */
+export function valueConverter({ className, decode, class: target }: ValueNode, isAnswer = false): Converter {
   const make = decode?.() ?? ((value: unknown): unknown => Reflect.construct(target!(), [value]));
   return {
     convert(value) {
       try {
-        return { value: make(value as never) };
+        const made = make(value as never);
+        return { value: isAnswer && typeof made === 'object' && made && !('toJSON' in made) ? value : made };
       } catch (error) {
         // Only a `ToolError` was written for the model.
         return { issues: [{ message: error instanceof ToolError ? error.message : messages.invalid(className) }] };
@@ -31,25 +33,33 @@ export function valueConverter({ className, decode, class: target }: ValueNode):
 }
 
 /** Throws a `ConfigError` if the schema has no JSON Schema, or lacks the part that the type takes from it. */
-export const schemaConverter = memo((node: SchemaNode): Converter & { readonly schema: JsonSchema } => {
-  const source = partOf(node);
-  const [library, helper] = [libraryOf(source), node.helper?.()];
-  let schema: JsonSchema;
-  try {
-    schema = tidy(withRoot(library.describe(source, helper)));
-  } catch (cause) {
-    const fix = 'Describe the input as JSON data, and convert it in a transform.';
-    throw new ConfigError(`${node.name} has no JSON Schema (${messageOf(cause)}). ${fix}`, { cause });
-  }
-  let plan: Plan | undefined;
-  return {
-    schema,
-    get plan() {
-      return (plan ??= planOf(schema, library === typebox ? 'own' : 'library'));
-    },
-    convert: (value) => library.validate(source, value, helper, node.side),
-  };
-});
+export const schemaConverter = memo(
+  (node: SchemaNode): Converter & { readonly schema: JsonSchema; readonly hasDefault: boolean } => {
+    const source = partOf(node);
+    const [library, helper] = [libraryOf(source), node.helper?.()];
+    let schema: JsonSchema;
+    let hasDefault: boolean;
+    try {
+      const describe = (): JsonSchema => withRoot(library.describe(source, helper));
+      const described = describe();
+      hasDefault = 'default' in described;
+      schema = tidy(described, JSON.stringify(described).includes('"default":') ? constantsIn(describe()) : new Set());
+    } catch (cause) {
+      if (cause instanceof ConfigError) throw cause;
+      const fix = 'Describe the input as JSON data, and convert it in a transform.';
+      throw new ConfigError(`${node.name} has no JSON Schema (${messageOf(cause)}). ${fix}`, { cause });
+    }
+    let plan: Plan | undefined;
+    return {
+      schema,
+      hasDefault,
+      get plan() {
+        return (plan ??= planOf(schema, library === typebox ? 'own' : 'library'));
+      },
+      convert: (value) => library.validate(source, value, helper, node.side),
+    };
+  },
+);
 
 function partOf({ name, schema, keys = [], isReshaped }: SchemaNode): unknown {
   return keys.reduce((whole, key, index) => {
@@ -68,8 +78,19 @@ function withRoot(schema: JsonSchema): JsonSchema {
   return typeof $ref === 'string' ? { ...(resolve(schema, $ref) as JsonSchema), ...rest } : schema;
 }
 
-/** Closes the objects that would drop unknown properties in silence, and leaves out what tells a model nothing. */
-function tidy(root: JsonSchema): JsonSchema {
+/** The JSON of a schema's defaults, less dates and timestamps: two readings of a clock may agree, and still go stale. */
+function constantsIn(schema: JsonSchema, found = new Set<string>()): Set<string> {
+  const json = JSON.stringify(schema.default);
+  if (json && !/"\d{4}-\d\d-\d\d|^1\d{9}(?:\d{3})?\b/.test(json)) found.add(json);
+  mapSubschemas(schema, (part) => (constantsIn(part, found), part), true);
+  return found;
+}
+
+/**
+ * Closes the objects that would drop unknown properties in silence, and leaves out what tells a model nothing.
+ * @param constants From a second description. Any other default is one sample of a function, such as a new id.
+ */
+function tidy(root: JsonSchema, constants: ReadonlySet<string>): JsonSchema {
   // A definition may be one half of an intersection, and must then let the other half's properties in.
   const shared = new Set(JSON.stringify(root).includes('"allOf":') ? Object.values(root.$defs ?? {}) : []);
   const visit = (schema: JsonSchema, isOpen: boolean): JsonSchema => {
@@ -81,6 +102,7 @@ function tidy(root: JsonSchema): JsonSchema {
       [SENT_AS]: revival,
       ...copy
     } = mapSubschemas(schema, (part) => visit(part, isHalf(part)), true);
+    if (!constants.has(JSON.stringify(copy.default))) delete copy.default;
     if (copy.type === 'integer' && copy.minimum === Number.MIN_SAFE_INTEGER) delete copy.minimum;
     if (copy.type === 'integer' && copy.maximum === Number.MAX_SAFE_INTEGER) delete copy.maximum;
     if (isRecord(copy.properties) && !copy.allOf && !isOpen) copy.additionalProperties ??= false;

@@ -15,7 +15,7 @@ import { mapSubschemas, resolve } from './subschemas';
 const KEYWORDS = [...NUMBER_KEYWORDS, 'minLength', 'maxLength', 'pattern', 'format', 'minItems', 'maxItems'] as const;
 
 /** The root is never a bare reference. */
-export function draftOf({ type, definitions: given, optional, groups }: TypeTree): Draft {
+export function draftOf({ type, definitions: given, optional, groups, isAnswer }: TypeTree): Draft {
   const definitions = new Map(Object.entries(given ?? {}));
   const names = new Map<unknown, string>();
   const $defs: Record<string, Draft> = {};
@@ -58,7 +58,7 @@ export function draftOf({ type, definitions: given, optional, groups }: TypeTree
       case 'object':
         return draftObject(node, draft, named, groups);
       case 'value':
-        return { anyOf: [draft(node.sent)], [REVIVAL]: valueConverter(node) };
+        return { anyOf: [draft(node.sent)], [REVIVAL]: valueConverter(node, isAnswer) };
       case 'schema':
         return draftSchema(node);
       case 'set':
@@ -181,7 +181,7 @@ function draftObject(
 /** A field that its type requires may be left out if its schema then supplies it. */
 function withSchemaDefault(field: Field): Field {
   const { type, optional } = field;
-  const isSupplied = type.kind === 'schema' && !optional && !type.side && 'default' in schemaConverter(type).schema;
+  const isSupplied = type.kind === 'schema' && !optional && !type.side && schemaConverter(type).hasDefault;
   return isSupplied ? { ...field, optional: true, filled: 'schema' } : field;
 }
 

@@ -54,7 +54,7 @@ function memberOf(declared: Field, target: Class | undefined, groups?: readonly 
   let field = withApiProperty(withCompiledDefault(declared, owner), owner);
   // class-transformer sets an exposed field even when it is left out, and so undoes its default.
   if (marks.exposed && !field.owner) field = { ...field, default: undefined };
-  const text = marks.transform && !marks.cast ? asQueryText(field, marks.transform) : undefined;
+  const text = marks.transform && asQueryText(field, marks, owner);
   return { field: text ?? field, key: marks.key, owner, marks, rules, parsed: text && field.type };
 }
 
@@ -90,7 +90,6 @@ function isRegExp(value: unknown): value is RegExp {
 }
 
 const SAMPLES: Partial<Record<TypeNode['kind'], unknown>> = {
-  boolean: true,
   number: 1,
   integer: 1,
   array: [],
@@ -98,33 +97,43 @@ const SAMPLES: Partial<Record<TypeNode['kind'], unknown>> = {
   ref: {},
 };
 
+const FAILED = Symbol('failed');
+const TRUTHS = ['true/false', '1/0', 'yes/no', 'on/off'];
+
 /**
  * The field as text, if its transform was written for a query string: one that fails on a plain value of the declared
- * type, as `value.split(',')` does, or that turns it round, as `value === 'true'` does.
+ * type, as `value.split(',')` does, or that cannot tell `true` from `false`, as `value === 'true'` cannot.
  */
-function asQueryText(field: Field, transform: NonNullable<Marks['transform']>): Field | undefined {
+function asQueryText(field: Field, { transform, cast }: Marks, owner: Class): Field | undefined {
   const [type, other] =
     field.type.kind === 'union' ? field.type.options.filter(({ kind }) => kind !== 'null') : [field.type];
-  const sample = type && !other ? SAMPLES[type.kind] : undefined;
-  if (sample === undefined) return undefined;
-  const FAILED = Symbol();
+  if (!type || other) return undefined;
+  let readsOthers = false;
   const attempt = (value: unknown): unknown => {
+    const get = (_: object, name: unknown): unknown => (name === field.name ? value : void (readsOthers = true));
     try {
-      const result = transform(structuredClone(value), { [field.name]: value });
+      const result = transform!(cast ? cast(value) : structuredClone(value), new Proxy({}, { get }));
       if (isThenable(result)) result.then(undefined, () => {});
       return result;
     } catch {
       return FAILED;
     }
   };
-  const result = attempt(sample);
-  const isSuspect = sample === true ? result !== true : result === FAILED;
-  if (!isSuspect || attempt(JSON.stringify(sample)) === FAILED) return undefined;
-  if (sample === true) {
-    if (attempt('true') !== true || attempt('false') !== false) return undefined;
-    const options = ['true', 'false'].map((value): TypeNode => ({ kind: 'literal', value }));
-    return { ...field, type: { kind: 'union', options }, default: undefined };
+  if (type.kind === 'boolean') {
+    const result = attempt(true);
+    if (result !== FAILED && result !== attempt(false)) return undefined;
+    const words = TRUTHS.map((pair) => pair.split('/')).find(
+      ([yes, no]) => attempt(yes) === true && attempt(no) === false,
+    );
+    const options = words?.map((value): TypeNode => ({ kind: 'literal', value }));
+    if (options) return { ...field, type: { kind: 'union', options }, default: undefined };
+    if (readsOthers) return undefined;
+    throw new ConfigError(
+      `The @Transform of ${owner.name}.${field.name} cannot tell true from false. Let it pass a boolean through, or read one of: ${TRUTHS.join(', ')}.`,
+    );
   }
+  const sample = SAMPLES[type.kind];
+  if (cast || !sample || attempt(sample) !== FAILED || attempt(JSON.stringify(sample)) === FAILED) return undefined;
   const isList = Array.isArray(sample) && (attempt('1,2') as unknown[] | undefined)?.length === 2;
   const description = [field.description, isList && notes.commaList].filter(Boolean).join('\n');
   return { ...field, type: { kind: 'string' }, description, default: undefined };

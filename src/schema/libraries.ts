@@ -1,4 +1,5 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import { ConfigError } from '../core/errors';
 import { memo } from '../core/memo';
 import { type Awaitable, type JsonSchema, own } from '../core/types';
 import { FORMATS } from './formats';
@@ -74,10 +75,14 @@ const valibot: Library = {
       overrideSchema: ({ valibotSchema: { type }, jsonSchema, errors }: any) =>
         errors && (NOT_JSON.test(type) || type === 'instance') ? { ...jsonSchema, ...sentAs(type) } : undefined,
     }),
-  fields: (schema) => (schema.pipe?.some(({ kind }: any) => kind === 'transformation') ? undefined : schema.entries),
-  hasRules: (schema) => schema.pipe?.some(({ kind }: any) => kind === 'validation'),
-  item: (schema) => schema.item,
+  fields: (schema) => (isTransformed(schema) ? undefined : schema.entries),
+  hasRules: (schema) => stepsOf(schema).filter(({ kind }) => kind !== 'metadata').length > 1,
+  item: (schema) => (isTransformed(schema) ? undefined : schema.item),
 };
+
+/** A valibot schema and the steps after it, through pipes inside pipes. */
+const stepsOf = (schema: any): any[] => schema.pipe?.flatMap(stepsOf) ?? [schema];
+const isTransformed = (schema: any): boolean => stepsOf(schema).some(({ kind }) => kind === 'transformation');
 
 const arktype: Library = {
   ...standard,
@@ -95,6 +100,7 @@ const arktype: Library = {
         )
       : undefined,
   hasRules: (schema) => 'predicate' in schema.json,
+  item: (schema) => (schema.json.sequence ? schema.structure.sequence.variadic : undefined),
 };
 
 /** ArkType keeps a default on the object, and not on the field's own schema. */
@@ -110,7 +116,7 @@ function defaulted({ value: schema, default: given }: any): object {
 
 /** A TypeBox schema is a JSON Schema of an older draft, with a few types of its own. */
 export const typebox: Library = {
-  describe(root) {
+  describe(root, Value) {
     const $defs: Record<string, JsonSchema> = {};
     const visit = (schema: JsonSchema): JsonSchema => {
       const { $id, $defs: _inner, additionalItems: _closed, ...copy } = mapSubschemas(schema, visit, true);
@@ -118,6 +124,10 @@ export const typebox: Library = {
       if (typeof type === 'string' && !/^(?:string|number|integer|boolean|null|array|object)$/.test(type)) {
         return { description: copy.description, ...sentAs(type.toLowerCase()) };
       }
+      const format = copy.format as string;
+      const isForeign = type === 'string' && format && !FORMATS.has(format) && Symbol.for('TypeBox.Kind') in schema;
+      if (isForeign && [...Value.Errors(schema, '')].some(({ message }) => message.startsWith('Unknown format')))
+        throw new ConfigError(`TypeBox has no format ${format}. Add it with FormatRegistry.Set, or use a pattern.`);
       if (typeof $ref === 'string') copy.$ref = `#/$defs/${encodeURIComponent($ref.replaceAll('/', '~1'))}`;
       if (Array.isArray(items)) Object.assign(copy, { prefixItems: items, items: undefined, maxItems: items.length });
       // `Value.Default` supplies a field that has a default.
@@ -135,14 +145,14 @@ export const typebox: Library = {
     const schema = Symbol.for('TypeBox.Kind') in source ? withoutFormats(source) : source;
     const value: unknown = Value.Default(schema, Value.Clone(given));
     if (Value.Check(schema, value)) return { value: side ? value : Value.Decode(schema, value) };
-    const stepsOf = (pointer: string): PropertyKey[] =>
+    const pathOf = (pointer: string): PropertyKey[] =>
       pointer
         .split('/')
         .slice(1)
         .map((step) => (/^\d+$/.test(step) ? Number(step) : step));
     const errors = [...Value.Errors(schema, value)];
     return {
-      issues: errors.map(({ path, instancePath, message }) => ({ path: stepsOf(path ?? instancePath), message })),
+      issues: errors.map(({ path, instancePath, message }) => ({ path: pathOf(path ?? instancePath), message })),
     };
   },
   fields: (schema) => (Symbol.for('TypeBox.Transform') in schema || '~codec' in schema ? undefined : schema.properties),

@@ -39,7 +39,7 @@ export const definitionsOf = memo((type: Class): readonly ToolDefinition[] => {
       sharesRule: !options.needsApproval,
       shape: shapeOf(tree),
       returns: returns && (() => shapeOf(returns)),
-      answer: answer && (() => shapeOf(answer)),
+      answer: answer && (() => shapeOf({ ...answer, isAnswer: true })),
       run: (target, args, ctx) =>
         (target as Methods)[method]!(
           ...parameters.map((field) => (field ? (whole ? args : own(args, field.name)) : ctx)),

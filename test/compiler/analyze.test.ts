@@ -12,6 +12,9 @@ const HEAD = `import { Ctx, Persist, Tool, type ToolContext } from 'toolhand'; i
   type Deep<T> = { [K in keyof T]?: Deep<T[K]> }; /** @minimum 1 */ type Text = string | boolean;
   class Money { private cents = 0; add() {} } class Priced { private c; unit = ''; constructor(c: number) {} }
   /** @decodeWith absent */ type Lost = Money; /** @decodeWith count */ type Wrong = Money; const count = (a: string) => 1;
+  const Mails = z.array(z.email()); type Mails = z.infer<typeof Mails>; interface More extends Mails {}
+  declare const user: User; /** @format uuid */ type Id = string; type Ids = Id[];
+  declare const Min: Function; class Dto { @Min(1) n!: number; @Min(1) m = 1 } type Count = Dto['n'];
   /** @minimum 1 */ interface Tagged { a: number }`.replaceAll('\n', '');
 
 const errors: [member: string, message: RegExp][] = [
@@ -68,6 +71,14 @@ const errors: [member: string, message: RegExp][] = [
   ['@Tool() run(a: ReturnType<typeof User.parse>) {}', /would lose its rules/],
   ['@Tool() run(a: ReturnType<typeof Note.parse>) {}', /would lose its rules/],
   ['@Tool() run(a = User.parse({})) {}', /would lose its rules/],
+  ['@Tool() run(a: [string, ...Mails]) {}', /would lose its rules/],
+  ['@Tool() run(a: More) {}', /would lose its rules/],
+  ["@Tool() run(a: (typeof user)['email']) {}", /would lose its rules/],
+  ['@Tool() run(a: [number, ...Ids]) {}', /would lose tags/],
+  ['@Tool() run(a: Count[]) {}', /lose its @Min\. Take Pick/],
+  ["@Tool() run(a: Dto['m']) {}", /lose its @Min/],
+  ['@Tool() run(a: Partial<Record<Id, number>>) {}', /has keys with a tag/],
+  ["@Tool() run(a: { [key: User['email']]: number }) {}", /has keys with a tag or a schema/],
   ['@Tool() run() { return ask(); }', /asks for no type/],
   ['@Persist() a = { close: () => 1 };', /a\.close has type .* cannot be stored/],
   ['@Persist() static a = 1;', /ordinary instance field/],

@@ -1,4 +1,4 @@
-import { type Static, type StaticDecode, Type } from '@sinclair/typebox';
+import { FormatRegistry, type Static, type StaticDecode, Type } from '@sinclair/typebox';
 import { Agent, BaseAgent, Tool, toolsOf } from 'toolhand';
 import * as v from 'valibot';
 import { z } from 'zod';
@@ -99,6 +99,8 @@ class Tools {
     tree?: Static<typeof Tree>,
     passed?: Parameters<typeof notify>[0],
     byName?: Partial<Record<string, z.infer<typeof Email>>>,
+    deep?: { refund: Refund }['refund']['email'],
+    mails?: Record<string, z.infer<typeof Email>>,
     either?: z.infer<typeof Even> | z.infer<typeof Large>,
   ) {}
   @Tool() limited(limit: z.infer<typeof Limit>) {}
@@ -173,6 +175,8 @@ test.each<[string, unknown, unknown, string]>([
   ['tree', { size: 1, parts: [] }, { size: 1, parts: [{ size: 0, parts: [] }] }, 'tree.parts[0].size'],
   ['passed', email, 'x', 'passed'],
   ['byName', { a: email }, { a: 'x' }, 'byName.a'],
+  ['deep', email, 'x', 'deep'],
+  ['mails', { a: email }, { a: 'x' }, 'mails.a'],
   ['either', 2, 3, 'either'],
 ])('a schema holds inside another type: %s', async (key, good, bad, path) => {
   expect(await valueOf(shape('inside'), { [key]: good })).toEqual({ [key]: good });
@@ -236,4 +240,56 @@ test('what the source does not show of a schema is refused when the tool is made
   }
   expect(() => toolsOf(new Patches())).toThrow('takes from out of Range, which is refined');
   expect(() => toolsOf(new Customs())).toThrow('Custom has no JSON Schema');
+});
+
+test('a pipe inside a pipe hides no rule or transform', () => {
+  const base = v.object({ from: v.number() });
+  const Checked = v.pipe(
+    v.pipe(
+      base,
+      v.check(({ from }) => from > 0),
+    ),
+    v.description('A range'),
+  );
+  const Moved = v.pipe(
+    v.pipe(
+      base,
+      v.transform(({ from }) => ({ from: from + 1 })),
+    ),
+    v.description('A range'),
+  );
+  class Checks {
+    @Tool() run(input: Partial<v.InferOutput<typeof Checked>>) {}
+  }
+  class Moves {
+    @Tool() run(input: Partial<v.InferOutput<typeof Moved>>) {}
+  }
+  expect(() => toolsOf(new Checks())).toThrow('takes from out of Checked');
+  expect(() => toolsOf(new Moves())).toThrow(/Moved|lose its rules/);
+});
+
+test('a default that is computed is supplied but not shown', async () => {
+  let count = 0;
+  const Payment = z.object({
+    key: z.int().default(() => ++count),
+    at: z.date().default(() => new Date()),
+    time: z.number().default(Date.now),
+    cents: z.int().default(5),
+  });
+  class Payments {
+    @Tool() pay(input: z.infer<typeof Payment>) {}
+    @Tool() pick(input: Pick<z.infer<typeof Payment>, 'key'>) {}
+  }
+  expect(JSON.stringify(shape('pay', Payments).schema).match(/"default":[^,}]*/g)).toEqual(['"default":5']);
+  expect(await valueOf(shape('pick', Payments), {})).toEqual({ key: count });
+});
+
+test('a format that TypeBox cannot check is refused when the tool is made', async () => {
+  const Link = Type.Object({ to: Type.String({ format: 'uri-reference' }) });
+  class Links {
+    @Tool() run(input: Static<typeof Link>) {}
+  }
+  expect(() => toolsOf(new Links())).toThrow('FormatRegistry.Set');
+  FormatRegistry.Set('uri-reference', (text) => text.includes('/'));
+  expect(await valueOf(shape('run', Links), { to: 'a/b' })).toEqual({ to: 'a/b' });
 });

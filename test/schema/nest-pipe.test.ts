@@ -80,7 +80,7 @@ const LEAVES: Kind[] = [
   },
   {
     type: t.boolean(),
-    values: fc.boolean(),
+    values: fc.constantFrom(true, false, 'true', 'false'),
     fallback: true,
     marks: [
       v.IsBoolean,
@@ -226,6 +226,12 @@ test('a DTO accepts nothing that the ValidationPipe refuses, and gives the same 
       fc.nat(),
       async (made, groups, seed) => {
         const shape = shapeOf({ type: nodeOf(made), groups });
+        try {
+          void shape.schema;
+        } catch (error) {
+          // Such as `!flag` after `@Type(() => String)`, which is always false.
+          return expect(String(error)).toMatch('cannot tell true from false');
+        }
         const pipe = new ValidationPipe({ transform: true, groups, transformOptions: { groups } });
         for (const value of fc.sample(made.values, { seed, numRuns: 8 })) {
           const text = JSON.stringify(value);

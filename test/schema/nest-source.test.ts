@@ -1,6 +1,6 @@
 import 'reflect-metadata';
 import { Transform, Type } from 'class-transformer';
-import { IsEmpty, IsNotEmpty, IsOptional, Matches, MaxLength, Min, ValidateNested } from 'class-validator';
+import { IsEmpty, IsNotEmpty, IsOptional, IsString, Matches, MaxLength, Min, ValidateNested } from 'class-validator';
 import { Tool, toolsOf } from 'toolhand';
 import { definitionsOf } from '../../src/tool/toolset';
 import { pathsOf, problemsOf, valueOf } from './trees';
@@ -120,4 +120,37 @@ test('a subclass may require a field, and a bound spares a pattern', async () =>
     'owner: is required: expected a string',
     'name: name must be shorter than or equal to 16 characters',
   ]);
+});
+
+test('a transform never turns a boolean round in silence', async () => {
+  class Flags {
+    @Transform(({ value }) => value === '1') one?: boolean;
+    @Type(() => String) @Transform(({ value }) => value === 'yes') yes?: boolean;
+    @Transform(({ value }) => value !== 'false') on?: boolean;
+    @Transform(({ obj }) => (obj as Flags).on !== undefined) derived?: boolean;
+  }
+  class Odd {
+    @Transform(({ value }) => value === 'ja') dry!: boolean;
+  }
+  class Switches {
+    @Tool() flags(flags: Flags) {}
+  }
+  class Odds {
+    @Tool() odd(odd: Odd) {}
+  }
+  const [flags] = definitionsOf(Switches);
+  const value = await valueOf(flags!.shape, { one: '1', yes: 'yes', on: 'false', derived: false });
+  expect(value).toEqual({ one: true, yes: true, on: false, derived: true });
+  expect(await pathsOf(flags!.shape, { one: true, yes: true, on: false })).toEqual(['one', 'yes', 'on']);
+  expect(() => toolsOf(new Odds())).toThrow('Odd.dry cannot tell true from false');
+});
+
+test("a field's type can be taken by index where its decorators add no rule", async () => {
+  class Person {
+    @IsOptional() @IsString() name?: string;
+  }
+  class People {
+    @Tool() greet(name: Person['name']) {}
+  }
+  expect(await valueOf(definitionsOf(People)[0]!.shape, { name: 'Jo' })).toEqual({ name: 'Jo' });
 });

@@ -1,5 +1,5 @@
 import Decimal from 'decimal.js';
-import { Tool, ToolError, toolsOf } from 'toolhand';
+import { ask, type Question, Tool, ToolError, toolsOf } from 'toolhand';
 import { z } from 'zod';
 import { serialize } from '../../src/schema/serialize';
 import { definitionsOf } from '../../src/tool/toolset';
@@ -111,4 +111,15 @@ test('a rule cannot change a Set that the method will get', async () => {
   const { days } = shape('values').view(value).arguments as { days: Days };
   expect(days.delete(9)).toBe(true);
   expect(value.days).toEqual(new Set([9]));
+});
+
+test('an answer is checked by its value class, and reaches the model as it was given', async () => {
+  class Asks {
+    @Tool() price(): Question<{ price: Money }> {
+      return ask({});
+    }
+  }
+  const answer = definitionsOf(Asks)[0]!.answer!();
+  expect(serialize(await valueOf(answer, { price: '5c' }))).toBe('{"price":"5c"}');
+  expect(await problemsOf(answer, { price: 'free' })).toEqual(['price: Nothing is free.']);
 });

@@ -129,12 +129,14 @@ export const sources: Files = {
       code: type('string').narrow((code) => code !== 'x').pipe((code) => code.length),
       'at?': 'Date',
     });
+    const Mails = type('string.email[]');
     const Box = Type.Object({ email: Type.String({ format: 'email' }), cents: Type.Integer({ minimum: 1, default: 100 }) });
 
     export class Tools {
       @Tool() ark(input: typeof Ark.infer) { return [input.cents, input.code, input.at?.getUTCFullYear()]; }
       @Tool() arkPatch(input: Partial<typeof Ark.infer>) { return input; }
       @Tool() arkPick(input: Pick<(typeof Ark)['infer'], 'cents'>) { return input; }
+      @Tool() arkItem(to: (typeof Mails.infer)[number]) { return [to]; }
       @Tool() box(input: Static<typeof Box>) { return input; }
       @Tool() boxPatch(input: Partial<Static<typeof Box>>) { return input; }
     }`,

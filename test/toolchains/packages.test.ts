@@ -122,6 +122,7 @@ test('ArkType and TypeBox 1', () => {
     ['arkPatch', { code: 'ab' }, { code: 2 }],
     ['arkPatch', { cents: 0 }, /cents: /],
     ['arkPick', {}, { cents: 100 }],
+    ['arkItem', { to: 'nope' }, /to: /],
     ['box', { email }, { email, cents: 100 }],
     ['box', { email: 'nope' }, /email: /],
     ['boxPatch', {}, {}],

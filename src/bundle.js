@@ -4,7 +4,7 @@
  * package reaches that same copy.
  */
 const { build } = require('esbuild');
-const { readFileSync, writeFileSync } = require('node:fs');
+const { readFileSync, rmSync, writeFileSync } = require('node:fs');
 const { join, posix, relative, sep } = require('node:path');
 const { transform } = require('../dist/compiler/transform');
 
@@ -39,7 +39,7 @@ async function bundle(entry) {
 
   const ids = [...members].sort((a, b) => (b === entry) - (a === entry) || a.localeCompare(b));
   const contents = ids.map((id) => `export * as "${id}" from './${id}';`).join('\n');
-  await build({ ...options, plugins, stdin: { contents, resolveDir: __dirname } });
+  await build({ ...options, plugins, sourcemap: true, stdin: { contents, resolveDir: __dirname } });
   for (const [id, module] of Object.entries(require(outfile))) {
     const lines = [
       `Object.defineProperty(exports, '__esModule', { value: true });`,
@@ -47,6 +47,7 @@ async function bundle(entry) {
       ...Object.keys(module).map((name) => `exports.${name} = members.${name};`),
     ];
     writeFileSync(join(dist, `${id}.js`), `${lines.join('\n')}\n`);
+    rmSync(join(dist, `${id}.js.map`), { force: true });
     apart.add(id);
   }
 }

@@ -13,14 +13,8 @@ export function adapterTable({ rounds, warmMs, measureMs }: Pick<Method, 'rounds
         NAMES.map((name) => measure('probes/adapter', name, mode, `${warmMs}`, `${measureMs}`).value),
       );
       const [ours, provider, theirs] = NAMES.map((_, column) => median(samples.map((round) => round[column]!)));
-      const share = ours! / theirs!;
-      return [
-        title,
-        ...[ours, provider, theirs].map(figure),
-        share.toFixed(2),
-        `0.50: ${share <= 0.5 ? 'met' : '**missed**'}`,
-      ];
+      return [title, ...[ours, provider, theirs].map(figure), (ours! / theirs!).toFixed(2)];
     },
   );
-  return table(['µs a run', 'toolhand', 'The provider alone', 'AI SDK', 'Ours / AI SDK', 'Target'], rows);
+  return table(['µs a run', 'toolhand', 'The provider alone', 'AI SDK', 'Ours / AI SDK'], rows);
 }

@@ -85,7 +85,8 @@ export interface Bill {
   /** The name by which it was asked for, where that differs. */
   readonly asked?: string;
   readonly provider?: string;
-  readonly usage: Usage;
+  /** `hourWriteTokens` are those of the cache writes that are kept for an hour, at a higher price. */
+  readonly usage: Usage & { readonly hourWriteTokens?: number };
   /** Prices change over time. */
   readonly at?: number;
 }

@@ -62,7 +62,6 @@ export class View {
         return void (isMain && this.addArguments(event));
       case 'model_replied':
         return this.addReply(event, isMain);
-      case 'reply_dropped':
       case 'reply_restarted':
         return void (isMain && this.endReply());
       case 'tool_started':

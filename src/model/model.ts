@@ -1,4 +1,5 @@
-import type { Citation, Echo, HostedCall, Item, Media, ToolCall, Usage } from '../core/items';
+import type { Bill } from '../core/events';
+import type { Citation, Echo, HostedCall, Item, Media, ToolCall } from '../core/items';
 import { checkOptions } from '../core/options';
 import type { JsonSchema } from '../core/types';
 
@@ -69,7 +70,12 @@ export interface ModelRequest {
   readonly onArguments?: (piece: { readonly index: number; readonly name: string; readonly delta: string }) => void;
   /** Gives the bytes of a result's `media`, or nothing if they are gone. Its `content` always has a note in their place. */
   readonly loadMedia?: (media: Media) => Promise<Uint8Array | undefined>;
+  /** Call this for each paid request that the reply's `usage` leaves out, also if no reply follows. Each is priced by itself. */
+  readonly onSpent?: (spent: Spent) => void;
 }
+
+/** What one request used, and which model it went to. */
+export type Spent = Pick<ModelReply, 'usage' | 'model' | 'asked' | 'provider'>;
 
 export interface ModelReply {
   /** The answer, or the remarks beside the calls. Never reasoning. */
@@ -79,7 +85,7 @@ export interface ModelReply {
   /** Anything but `'stop'` means that the provider cut the reply short. */
   readonly finish: 'stop' | 'length' | 'filter';
   readonly refusal?: string;
-  readonly usage?: Partial<Usage>;
+  readonly usage?: Partial<Bill['usage']>;
   /** The provider's id for the reply. */
   readonly id?: string;
   /** The model that answered, where that is known better than by the `name` and `provider` of the one that was asked. */

@@ -74,13 +74,14 @@ const listPriceOf = memo((bill: Bill) => (lookUp(bill.model, bill) ?? lookUp(bil
 function lookUp(name: string | undefined, { provider, usage, at }: Bill): ReturnType<PriceList['calcPrice']> {
   if (!name) return null;
   const { calcPrice } = require('@pydantic/genai-prices') as PriceList;
-  const { inputTokens, cachedTokens, cacheWriteTokens } = usage;
+  const { inputTokens, cachedTokens, cacheWriteTokens, hourWriteTokens } = usage;
   const counts = {
     // The list refuses more cached tokens than input, which a server that counts them apart would give it.
     input_tokens: Math.max(inputTokens, cachedTokens + cacheWriteTokens),
     output_tokens: outputOf(usage),
     cache_read_tokens: cachedTokens,
     cache_write_tokens: cacheWriteTokens,
+    ...(hourWriteTokens && { cache_write_1h_tokens: Math.min(hourWriteTokens, cacheWriteTokens) }),
   };
   return calcPrice(counts, name, { providerId: provider, timestamp: at === undefined ? undefined : new Date(at) });
 }

@@ -1,5 +1,5 @@
 import { ModelError } from '../core/errors';
-import type { HostedTool, Model, ModelReply, ModelRequest } from '../model/model';
+import type { HostedTool, Model, ModelReply, ModelRequest, Spent } from '../model/model';
 import { isRefusal } from '../run/steps/refusals';
 
 /** Models that stand in for one another. Any of them may get a request, so the limits are those of the least able. */
@@ -45,10 +45,15 @@ export class Fallback implements Model {
     const asked = { ...request, onText: watched(request.onText), onArguments: watched(request.onArguments) };
     const failures: ModelError[] = [];
     for (const model of this.members) {
+      const named = ({ model: answered, provider, usage }: Spent): Spent => ({
+        asked: model.name,
+        model: answered ?? model.name,
+        provider: provider ?? model.provider,
+        usage,
+      });
       try {
-        const reply = await model.respond(asked);
-        const { name, provider } = model;
-        return { ...reply, asked: name, model: reply.model ?? name, provider: reply.provider ?? provider };
+        const reply = await model.respond({ ...asked, onSpent: (spent) => request.onSpent?.(named(spent)) });
+        return { ...reply, ...named(reply) };
       } catch (error) {
         if (!(error instanceof ModelError) || shown || request.signal.aborted) throw error;
         if (error.contextTooLong && failures.every(isRefusal)) throw error;

@@ -72,7 +72,7 @@ export class RunTracer implements Hooks {
   /** Each model that a fallback asks gets a span of its own. */
   traceRequest(
     request: ModelRequest & { readonly model: Model },
-    next: (changes?: { readonly model: Model }) => Promise<ModelReply>,
+    next: (changes: Partial<typeof request>) => Promise<ModelReply>,
     ctx: RunContext,
   ): Promise<ModelReply> {
     const model = toModel(request.model);
@@ -80,7 +80,7 @@ export class RunTracer implements Hooks {
     const members = model.members.map((member): Model => ({
       name: member.name,
       provider: member.provider,
-      respond: (asked) => this.chat(member, asked, ctx, () => member.respond(asked)),
+      respond: (asked) => this.chat(member, asked, ctx, (changes) => member.respond({ ...asked, ...changes })),
     }));
     return next({ model: new Fallback(members) });
   }
@@ -89,7 +89,7 @@ export class RunTracer implements Hooks {
     model: Model,
     request: ModelRequest,
     ctx: RunContext,
-    next: () => Promise<ModelReply>,
+    next: (changes: Pick<ModelRequest, 'onSpent'>) => Promise<ModelReply>,
   ): Promise<ModelReply> {
     const stretch = this.stretches.get(threadOf(ctx))!;
     const opened = this.open('chat', model.name, stretch.inside, {
@@ -98,11 +98,15 @@ export class RunTracer implements Hooks {
     });
     const { span } = opened;
     this.record(span, 'gen_ai.input.messages', () => inputMessages(request.items));
+    let total: Usage | undefined;
+    const count = (usage: Partial<Usage> | undefined): void => {
+      stretch.usage = addUsage(stretch.usage, usage);
+      if (usage) span.setAttributes(usageOf((total = addUsage(total ?? NO_USAGE, usage))));
+    };
     return this.within(opened, async () => {
-      const reply = await next();
-      stretch.usage = addUsage(stretch.usage, reply.usage);
+      const reply = await next({ onSpent: (spent) => (count(spent.usage), request.onSpent?.(spent)) });
+      count(reply.usage);
       span.setAttributes({
-        ...usageOf(reply.usage),
         'gen_ai.response.id': reply.id,
         'gen_ai.response.model': reply.model,
         'gen_ai.response.finish_reasons': [finishReason(reply)],

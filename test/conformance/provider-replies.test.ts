@@ -2,6 +2,7 @@
 /* Recorded replies of Anthropic, Gemini and Bedrock, and follow-ups that they accepted, through the real providers. */
 import { readdirSync, readFileSync } from 'node:fs';
 import { aiSdk, type Item, ModelError, type ModelReply } from 'toolhand';
+import { addUsage, NO_USAGE } from '../../src/core/items';
 import { type Api, MODELS, providerModel, requestOf, type Version } from '../providers/servers';
 import { dataPath } from './request-checker';
 
@@ -47,7 +48,10 @@ async function differences(file: string, version: Version): Promise<string[]> {
       ? []
       : [reply.message];
   }
-  const { inputTokens, outputTokens, cachedTokens, cacheWriteTokens, reasoningTokens } = reply.usage!;
+  const { inputTokens, outputTokens, cachedTokens, cacheWriteTokens, reasoningTokens } = addUsage(
+    NO_USAGE,
+    reply.usage,
+  );
   const { input, output, cacheRead, cacheWrite, reasoning } = expected.usage;
   const cut = /max_tokens/i.test(expected.finish)
     ? 'length'

@@ -41,6 +41,12 @@ describe.each([
     expect(app.wire.received.endsWith('data: [DONE]\n\n')).toBe(true);
   });
 
+  test('says a reply once when it took several requests', async () => {
+    const chat = desk([({ onSpent }) => (onSpent!({ usage: { inputTokens: 5 } }), 'Hello there.')]).chat(sdk);
+    await chat.sendMessage({ text: 'Hi' });
+    expect(textOf(chat.lastMessage)).toBe('Hello there.');
+  });
+
   const busy = (): ScriptedReply[] => [
     {
       reasoning: 'SECRET thought',

@@ -24,6 +24,20 @@ it('puts media inside the result on Responses', async () => {
   ]);
 });
 
+it.each([
+  ['UTF-16', 'text/csv', Buffer.from('\ufeffCafé;5', 'utf16le')],
+  ['Windows-1252', 'text/csv', Buffer.from('Café;5', 'latin1')],
+  ['the charset that it names', 'text/csv; charset=macintosh', Buffer.from('Caf\x8e;5', 'latin1')],
+])('reads a text file in %s, from a result or an upload', async (_, type, bytes) => {
+  const escaped = bytes.toString('hex').replace(/../g, '%$&');
+  const content = [`;base64,${bytes.toString('base64')}`, `,${escaped}`].map(
+    (data) => ({ type: 'file', name: 'a.csv', url: `data:${type}${data}` }) as const,
+  );
+  const items: Item[] = [...results([media('a.csv', type)]), { role: 'user', content }];
+  const body = await bodyOf({ server: 'openai' }, { items, loadMedia: async () => bytes });
+  expect(JSON.stringify(body).match(/:\\nCafé;5/g)).toHaveLength(3);
+});
+
 it('puts media after the last result on Chat Completions', async () => {
   const { messages } = await bodyOf({ server: 'openai', api: 'chat' }, { items: results([chart], []), loadMedia });
   expect(messages.slice(2)).toEqual([

@@ -18,6 +18,7 @@ import {
 } from 'toolhand';
 import { recordTraffic, replayTraffic } from 'toolhand/testing';
 import { judge } from '../../src/providers/ai-sdk/failure';
+import { after, scriptedFetch, sse } from '../openai/server';
 import { collect } from '../support/run';
 import {
   type Api,
@@ -128,6 +129,30 @@ describe.each(APIS.flatMap((api) => (['v4', 'v3'] as Version[]).map((version) =>
       expect(json((last.content ?? last.parts)[0])).toMatch(new RegExp(`"(data|bytes)":"${PNG.slice(0, 40)}`));
     });
 
+    it('keeps two calls that are alike', async () => {
+      const call = { name: 'look', args: { order: 'A7' } };
+      for (const listeners of [{}, streamed])
+        expect((await ask(api, [{ calls: [call, call] }], listeners, { version }).reply).calls).toHaveLength(2);
+    });
+
+    it('sends no half of a surrogate pair', async () => {
+      const cut = '😀😀'.slice(0, 3);
+      const items: Item[] = [
+        { role: 'user', content: cut },
+        { role: 'assistant', content: cut, calls: [{ id: 'c1', name: 'look', arguments: json({ [cut]: cut }) }] },
+        { role: 'tool', callId: 'c1', content: cut },
+      ];
+      const body = await bodyOf(api, { instructions: cut, items, tools: [{ ...TOOL, description: cut }] }, { version });
+      expect(json(body).match(/😀\uFFFD/g)).toHaveLength(7);
+    });
+
+    it("gives the status and body of a gateway's refusal, without the key", async () => {
+      const gateway = new Response(`Blocked by policy: ${KEY}`, { status: 403 });
+      const error = await ask(api, [gateway], {}, { version }).reply.catch((error) => error);
+      expect(error.message).toMatch('403 Blocked by policy: REDACTED');
+      expect(inspect(error, { depth: null })).not.toContain(KEY);
+    });
+
     it('marks a failed result', async () => {
       expect(json(await bodyOf(api, { items: CALLED, tools: [TOOL] }, { version }))).toMatch(
         /"is_error":true|"error":"No such|Error: No such/,
@@ -145,8 +170,7 @@ describe.each(APIS.flatMap((api) => (['v4', 'v3'] as Version[]).map((version) =>
     it('tries three times on 429 and once on 401, and quotes neither the key nor the conversation', async () => {
       const limited = ask(api, () => refusal(429, 'Input is too long for your quota.'), {}, { version });
       await expect(limited.reply).rejects.toMatchObject({ name: 'ModelError', status: 429, contextTooLong: false });
-      const echoed = api === 'converse' ? `Bearer ${KEY}` : KEY;
-      const refused = ask(api, () => refusal(401, `Wrong: ${echoed}`), {}, { version });
+      const refused = ask(api, () => refusal(401, `Wrong: ${KEY}`), {}, { version });
       const wrong = await refused.reply.catch((error) => error);
       expect(wrong.message).toMatch(`at ${api}.invalid failed: Wrong:`);
       expect([limited.bodies.length, refused.bodies.length]).toEqual([3, 1]);
@@ -254,12 +278,12 @@ describe('the prompt cache', () => {
 });
 
 describe('endings', () => {
-  it('asks twice more after a malformed call, and counts each request', async () => {
+  it('asks twice more after a malformed call, and reports each request', async () => {
     const malformed = { stop: 'MALFORMED_FUNCTION_CALL' };
-    expect(await ask('generate', [malformed, malformed, DONE]).reply).toMatchObject({
-      text: 'Done.',
-      usage: { requests: 3, inputTokens: 180 },
-    });
+    const onSpent = jest.fn();
+    const reply = await ask('generate', [malformed, malformed, DONE], { onSpent }).reply;
+    expect(reply.text).toBe('Done.');
+    expect([...onSpent.mock.calls.flat(), reply].map(({ usage }) => usage.inputTokens)).toEqual([60, 60, 60]);
     await expect(ask('generate', () => malformed).reply).rejects.toThrow('malformed (MALFORMED_FUNCTION_CALL)');
   });
 
@@ -270,7 +294,7 @@ describe('endings', () => {
       {},
       { model: 'claude-paused' },
     );
-    expect(await reply).toMatchObject({ text: 'Searching.Done.', usage: { requests: 2 } });
+    expect(await reply).toMatchObject({ text: 'Searching.Done.' });
     expect(bodies[1].messages.at(-1)).toEqual({ role: 'assistant', content: [{ type: 'text', text: 'Searching.' }] });
   });
 
@@ -297,6 +321,23 @@ describe('endings', () => {
     expect((await ask('messages', [{ calls: [call, call] }], streamed).reply).calls).toHaveLength(1);
   });
 
+  it.each([
+    ['the same id', 'a', '{"n":1}', 1],
+    ['the same id and other spaces', 'a', '{"n": 1}', 1],
+    ['no id', '', '{"n":1}', 1],
+    ['an id of its own', 'b', '{"n":1}', 2],
+  ])('counts a call that Chat Completions streams again with %s', async (_, id, text, count) => {
+    const chunk = (delta: object, finish_reason?: string) => ({ choices: [{ index: 0, delta, finish_reason }] });
+    const call = (index: number, id: string, text: string) =>
+      chunk({ tool_calls: [{ index, id, type: 'function', function: { name: 'look', arguments: text } }] });
+    const { fetch } = scriptedFetch(sse(call(0, 'a', '{"n":1}'), call(1, id, text), chunk({}, 'tool_calls')));
+    const provider = require('@ai-sdk/openai').createOpenAI({ apiKey: KEY, baseURL: 'https://chat.invalid', fetch });
+    const onArguments = jest.fn();
+    const { calls } = await aiSdk(provider.chat('qwen')).respond(requestOf({ ...streamed, onArguments }));
+    expect(calls.map((call) => call.arguments)).toEqual(Array(count).fill('{"n":1}'));
+    expect(onArguments).toHaveBeenCalledTimes(count);
+  });
+
   it("takes the time to wait from Gemini's body", async () => {
     const error = { code: 429, status: 'RESOURCE_EXHAUSTED', message: 'Quota.', details: [{ retryDelay: '30s' }] };
     const { model } = serve('generate', [Response.json({ error }, { status: 429 })]);
@@ -315,6 +356,30 @@ describe('endings', () => {
 });
 
 describe('requests', () => {
+  it.each<[Api, string]>([
+    ['messages', 'claude-sonnet-4-20250514'],
+    ['generate', MODELS.generate],
+  ])('offers %s no tool for the answer while a call is required', async (api, model) => {
+    const output = { name: 'Verdict', schema: { type: 'object', properties: { ok: { type: 'boolean' } } } };
+    for (const toolChoice of ['required', { name: 'look' }] as const) {
+      const body = json(await bodyOf(api, { tools: [TOOL], output, settings: { toolChoice } }, { model }));
+      expect(body).not.toContain('"name":"json"');
+      expect(body).toContain('JSON that fits this schema');
+    }
+  });
+
+  it.each<[Api, ModelRequest['settings']]>([
+    ['messages', { reasoningEffort: 'low' }],
+    ['converse', { reasoningEffort: 'low' }],
+    ['messages', { extra: { anthropic: { thinking: { type: 'enabled', budgetTokens: 2000 } } } }],
+  ])('lets Claude 4.5 on %s think only in a turn that began so: %j', async (api, settings) => {
+    const thinks = async (items: Item[]) =>
+      json(await bodyOf(api, { items, tools: [TOOL], settings })).includes('budget_tokens');
+    const own = after(await ask(api, [LOOK]).reply);
+    const later: Item[] = [...CALLED, { role: 'assistant', content: 'No.' }, { role: 'user', content: 'Why?' }];
+    expect([await thinks(CALLED), await thinks(own), await thinks(later)]).toEqual([false, true, true]);
+  });
+
   it('lets newer Claudes drop thinking whose prefix has changed, whatever the effort', async () => {
     const thinking = async (settings: object, model = 'claude-sonnet-5-5') =>
       (await bodyOf('messages', { settings }, { model })).thinking;

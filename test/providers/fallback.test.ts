@@ -11,6 +11,7 @@ import {
   Tool,
   Toolset,
 } from 'toolhand';
+import { bodyOf } from '../openai/server';
 import { refusal, requestOf, serve } from './servers';
 
 const usage = { inputTokens: 1_000_000, outputTokens: 0 };
@@ -66,6 +67,11 @@ it.each<[string, Error, (request: ModelRequest) => void]>([
 ])('does not move on after %s', async (_, error, before) => {
   const request = requestOf({ onText() {}, onArguments() {}, signal: controller.signal });
   await expect(fallback(failing(error, before), answering('second')).respond(request)).rejects.toBe(error);
+});
+
+it("keeps an AI SDK provider's options from a server that speaks OpenAI's API", async () => {
+  const body = await bodyOf({}, { settings: { extra: { anthropic: { metadata: {} }, provider: { sort: 'price' } } } });
+  expect([body.anthropic, body.provider]).toEqual([undefined, { sort: 'price' }]);
 });
 
 it('names every failure when none answers', async () => {

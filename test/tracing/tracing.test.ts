@@ -245,3 +245,10 @@ it('loads nothing while no SDK is registered', () => {
     console.log(withTracing(hooks, {}) === hooks, Object.keys(require.cache).some((file) => /opentelemetry|run-tracer/.test(file)));`;
   expect(execFileSync(process.execPath, ['-e', script], { encoding: 'utf8' })).toBe('true false\n');
 });
+
+it.each([false, true])('counts every request of a reply, in its span and in the run (fallback: %s)', async (wraps) => {
+  const { model } = serve('generate', [{ stop: 'MALFORMED_FUNCTION_CALL' }, { text: 'Done.' }]);
+  const { usage } = await new Runner({ model: wraps ? fallback(model) : model }).run(Billing, 'Hi');
+  const counts = exporter.getFinishedSpans().map(({ attributes }) => attributes['gen_ai.usage.input_tokens']);
+  expect([...counts, usage.inputTokens]).toEqual([120, 120, 120]);
+});

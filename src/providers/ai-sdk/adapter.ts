@@ -1,8 +1,8 @@
 import { ConfigError, ModelError } from '../../core/errors';
-import { addUsage, NO_USAGE, type Usage } from '../../core/items';
-import type { AiSdkModel, HostedTool, Model, ModelReply, ModelRequest } from '../../model/model';
+import type { AiSdkModel, HostedTool, Model, ModelReply, ModelRequest, Spent } from '../../model/model';
 import { withRetries } from '../../model/retry';
 import type { AiSdkOptions } from '../choose';
+import { respondWithoutFormat } from '../openai/answer-tool';
 import { MediaView } from '../openai/media';
 import { type Dialect, dialectOf } from './dialect';
 import { failureOf, judge } from './failure';
@@ -65,35 +65,47 @@ export class Adapter implements Model {
 
   async respond(request: ModelRequest): Promise<ModelReply> {
     request.signal.throwIfAborted();
+    const { toolChoice = 'auto' } = request.settings;
+    // Providers may offer the format as a tool, whose call would pass for the one that is required.
+    if (request.output && toolChoice !== 'auto' && toolChoice !== 'none')
+      return await respondWithoutFormat(request, (plain) => this.respond(plain));
     for (const note of ignoredSettings(request.settings, this.dialect)) this.warn(note);
     const { dialect } = this;
     const view =
       MediaView.isNeeded(request.items) && (this.view ??= new MediaView(dialect.sees, dialect.mediaInResults));
     const items = view ? await view.show(request) : request.items;
+    // A request is reported as soon as the next begins, since after an abort the runner does not wait for this method.
+    let latest: ReplyReader | undefined;
+    const report = (): void => {
+      const spent = latest && this.spentBy(latest);
+      if (spent?.usage?.inputTokens) request.onSpent?.(spent);
+    };
+    const nameOf = (wire: string): string =>
+      request.tools.find(({ name }) => dialect.toolName(name) === wire)?.name ?? wire;
+    const begin = (): ReplyReader => (report(), (latest = new ReplyReader(request, nameOf)));
     try {
-      return await this.complete(request, callOptions({ ...request, items }, dialect));
+      return await this.complete(request, callOptions({ ...request, items }, dialect), begin);
     } catch (error) {
+      report();
       request.signal.throwIfAborted();
       throw await failureOf(error, this.#model, dialect);
     }
   }
 
   /** Makes as many requests as one reply takes. */
-  private async complete(request: ModelRequest, first: CallOptions): Promise<ModelReply> {
+  private async complete(request: ModelRequest, first: CallOptions, begin: () => ReplyReader): Promise<ModelReply> {
     const kept: ReplyReader[] = [];
     let options = first;
-    let usage = NO_USAGE;
     for (let malformed = 0; ;) {
-      const reader = await this.send(request, options);
+      const reader = await this.send(request, options, begin);
       const { calls, ending } = reader;
       const reason = ending!.finishReason.raw ?? '';
-      usage = addUsage(usage, usageOf(ending!));
       if (MALFORMED.test(reason) && !calls.length) {
         if (!reader.shown && malformed++ < MAX_MALFORMED) continue;
         throw new ModelError(`the model's reply was malformed (${reason}).`);
       }
       kept.push(reader);
-      if (!PAUSED.test(reason) || calls.length) return this.replyOf(kept, usage);
+      if (!PAUSED.test(reason) || calls.length) return this.replyOf(kept);
       if (kept.length > MAX_PAUSES) throw new ModelError(`the reply was not complete after ${MAX_PAUSES} pauses.`);
       const content = replyParts(reader.echo, reader.text, []);
       options = { ...options, prompt: [...options.prompt, { role: 'assistant', content }] };
@@ -101,12 +113,11 @@ export class Adapter implements Model {
   }
 
   /** One request, with its retries. Resolves only if the response came whole. */
-  private send(request: ModelRequest, options: CallOptions): Promise<ReplyReader> {
-    const { toolName, strictEndings } = this.dialect;
-    const nameOf = (wire: string): string => request.tools.find(({ name }) => toolName(name) === wire)?.name ?? wire;
+  private send(request: ModelRequest, options: CallOptions, begin: () => ReplyReader): Promise<ReplyReader> {
+    const { strictEndings } = this.dialect;
     let reader: ReplyReader;
     const attempt = async (): Promise<ReplyReader> => {
-      reader = new ReplyReader(request, nameOf);
+      reader = begin();
       if (request.onText) await reader.stream((await this.#model.doStream(options)).stream, request.signal);
       else reader.whole(await this.#model.doGenerate(options));
       for (const { type, feature, details, message } of reader.warnings) {
@@ -125,7 +136,7 @@ export class Adapter implements Model {
     );
   }
 
-  private replyOf(readers: readonly ReplyReader[], usage: Usage): ModelReply {
+  private replyOf(readers: readonly ReplyReader[]): ModelReply {
     const { calls, ending, identity } = readers.at(-1)!;
     const echo = readers.flatMap((reader) => reader.echo);
     const hostedCalls = readers.flatMap((reader) => reader.hostedCalls);
@@ -135,14 +146,27 @@ export class Adapter implements Model {
       text: readers.map((reader) => reader.text).join(''),
       calls,
       ...finishOf(ending!, this.dialect),
-      usage,
+      ...this.spentBy(readers.at(-1)!),
       id: identity.id,
-      model: identity.modelId || this.name,
-      provider: this.provider,
       ...(needed && { echo: { source: this.dialect.source, data: echo } }),
       ...(hostedCalls.length > 0 && { hostedCalls }),
       ...(citations.length > 0 && { citations }),
     };
+  }
+
+  private spentBy({ ending, begun, identity }: ReplyReader): Spent {
+    const counted = ending?.usage?.inputTokens?.total === undefined ? (begun ?? ending?.usage) : ending.usage;
+    const { inputTokens: input, outputTokens: output, raw } = counted ?? {};
+    const usage = {
+      inputTokens: input?.total,
+      outputTokens: output?.total,
+      cachedTokens: input?.cacheRead,
+      cacheWriteTokens: input?.cacheWrite,
+      hourWriteTokens:
+        raw?.cache_creation?.ephemeral_1h_input_tokens ?? (this.options.cache === '1h' ? input?.cacheWrite : undefined),
+      reasoningTokens: output?.reasoning,
+    };
+    return { usage, model: identity.modelId || this.name, provider: this.provider };
   }
 
   private warn(message: string): void {
@@ -152,17 +176,6 @@ export class Adapter implements Model {
     this.warned.add(message);
     process.emitWarning(`${this.name}: ${message}`, 'ToolhandWarning');
   }
-}
-
-function usageOf({ usage }: Ending): Partial<Usage> {
-  const { inputTokens: input, outputTokens: output } = usage ?? {};
-  return {
-    inputTokens: input?.total,
-    outputTokens: output?.total,
-    cachedTokens: input?.cacheRead,
-    cacheWriteTokens: input?.cacheWrite,
-    reasoningTokens: output?.reasoning,
-  };
 }
 
 function finishOf(

@@ -12,6 +12,8 @@ export interface Dialect {
   readonly claude: boolean;
   /** Bedrock's Converse API. */
   readonly converse: boolean;
+  /** Probably Chat Completions, whose servers may stream a call twice. */
+  readonly chat: boolean;
   /** An ending that the provider's package does not know means that the reply was cut short. */
   readonly strictEndings: boolean;
   /** The options of a message that ends a cached prefix. */
@@ -20,6 +22,8 @@ export interface Dialect {
   readonly joinsTools: boolean;
   /** Thinking is refused once anything before it has changed, unless the API is asked to drop it. */
   readonly bindsThinking: boolean;
+  /** Thinking is refused in a turn that began without it. */
+  readonly thinksFirst: boolean;
   readonly marksFailures: boolean;
   /** A user's turn cannot follow a result. */
   readonly resultsAlone: boolean;
@@ -61,10 +65,12 @@ export function dialectOf(model: LanguageModel, { cache }: AiSdkOptions): Dialec
     v4,
     claude,
     converse,
+    chat: /\.chat$|^openrouter/.test(provider),
     strictEndings: messages || gemini || converse,
     cacheMark: cacheMark || undefined,
     joinsTools: !!cacheMark && provider === 'anthropic.messages' && /^claude-[a-z]+-(4-[5-9]|[5-9])\b/.test(modelId),
     bindsThinking: !converse && /claude-((opus|sonnet)-5[-.][56]|fable-5[-.][12])\b/.test(modelId),
+    thinksFirst: /claude-(3[-.]7|[a-z]+-4(?![-.][6-9]))/.test(modelId),
     marksFailures: messages || (gemini && v4),
     resultsAlone: mistral || /llama/i.test(modelId),
     shortIds: mistral,

@@ -14,6 +14,7 @@ interface ProviderError {
   readonly isRetryable?: boolean;
   readonly responseHeaders?: Record<string, string>;
   readonly responseBody?: string;
+  readonly data?: unknown;
   readonly cause?: ProviderError;
   requestBodyValues?: unknown;
 }
@@ -23,6 +24,12 @@ const KEY_VARIABLE = /API_KEY$|AUTH_TOKEN$|^AWS_(SECRET|SESSION|BEARER)/;
 
 /** AWS keys are added inside the provider's `fetch`, where they cannot be read, and a refusal of a signature quotes them. */
 const AWS_SECRET = /(?<=x-amz-security-token:|Bearer )[\w+/=.-]{8,}|\b(ABSK|bedrock-api-key-)[\w+/=]{20,}/gi;
+
+/** A gateway's key can have any shape, so in a refusal of one, whatever could be a key goes. ARNs and actions stay. */
+const withoutKeyLike = (text: string): string =>
+  text.replace(/(arn:aws|bedrock:)\S+|[\w+/=-]{8,}/g, (word, name) =>
+    !name && /\d|.{16}/.test(word) ? 'REDACTED' : word,
+  );
 
 const fieldsOf = (error: unknown): ProviderError => error ?? {};
 
@@ -52,12 +59,15 @@ export async function failureOf(
   if (fields.requestBodyValues) fields.requestBodyValues = undefined;
   const secrets = secretsOf(baseURL ?? new URL('about:blank'), await headersOf(model));
   for (const [variable, value] of Object.entries(process.env)) if (KEY_VARIABLE.test(variable)) secrets.push(value!);
+  const keyUnknown = provider === 'aws' && (status === 401 || status === 403);
   const failure = modelError(error, {
     where: `${model.modelId} at ${baseURL?.host ?? provider}`,
     status,
+    // A body that is not in the provider's shape leaves only the status text, which HTTP/2 lacks.
+    detail: statusCode && statusCode >= 400 && !fields.data ? `${statusCode} ${responseBody ?? ''}`.trim() : undefined,
     codes: responseBody,
     hint: hintFor(fields),
-    redact: (text) => redact(text, secrets).replace(AWS_SECRET, 'REDACTED'),
+    redact: (text) => (keyUnknown ? withoutKeyLike : String)(redact(text, secrets).replace(AWS_SECRET, 'REDACTED')),
   });
   return SET_UP_WRONGLY.test(name) ? new ConfigError(failure.message) : failure;
 }

@@ -1,7 +1,7 @@
-import { hash } from 'node:crypto';
 import type { AssistantItem, Item, MessageItem, Part, ToolCall } from '../../core/items';
 import { memo } from '../../core/memo';
 import type { ShownResult } from '../openai/api';
+import { fitId } from '../openai/content';
 import type { Dialect } from './dialect';
 import { say } from './prompts';
 import type { EchoPart } from './reply';
@@ -66,10 +66,11 @@ export class History {
   private add(role: Turn['role'], content: PromptPart[]): void {
     if (!content.length) return;
     const last = this.turns.at(-1);
-    if (last?.role === 'tool' && role === 'user' && this.dialect.resultsAlone) this.add('assistant', [text(say.noted)]);
+    if (last?.role === 'tool' && role === 'user' && this.dialect.resultsAlone)
+      this.add('assistant', [text(say.afterResults)]);
     // Bedrock wants text beside a document, and no cache mark straight after one.
     const { filename } = content.at(-1)!;
-    if (this.dialect.converse && typeof filename === 'string') content.push(text(say.attached(filename)));
+    if (this.dialect.converse && typeof filename === 'string') content.push(text(say.named(filename)));
     if (last?.role === role) for (const part of content) last.content.push(part);
     else this.turns.push({ role, content });
   }
@@ -140,9 +141,9 @@ export class History {
   }
 
   private call(given: string, name: string, input: unknown): PromptPart {
-    let id = given;
-    const [valid, length] = this.dialect.shortIds ? [/^[a-z\d]{9}$/i, 9] : [/^[\w-]{1,40}$/, 32];
-    while (!valid.test(id) || this.ids.has(id)) id = hash('sha256', id).slice(0, length);
+    const valid = this.dialect.shortIds ? /^[a-z\d]{9}$/i : /^[\w-]{1,40}$/;
+    let id = fitId(given, valid);
+    while (this.ids.has(id)) id = fitId(`${id} again`, valid);
     this.ids.add(id);
     return { type: 'tool-call', toolCallId: id, toolName: this.dialect.toolName(name), input };
   }

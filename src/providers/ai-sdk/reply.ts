@@ -1,5 +1,6 @@
 import type { Citation, HostedCall, ToolCall } from '../../core/items';
-import type { ModelRequest } from '../../model/model';
+import type { Listener } from '../openai/api';
+import { type CallDelta, ChatCalls } from '../openai/chat-calls';
 import type { ByProvider, Ending, Generated, Identity, PromptPart, ReplyPart, Warning } from './spec';
 
 /**
@@ -23,8 +24,6 @@ interface Piece {
   readonly part?: PromptPart;
 }
 
-export type Listeners = Pick<ModelRequest, 'onText' | 'onReasoning' | 'onArguments'>;
-
 /** Gathers one response, whole or streamed. */
 export class ReplyReader {
   readonly hostedCalls: HostedCall[] = [];
@@ -33,16 +32,21 @@ export class ReplyReader {
   identity: Identity = {};
   /** Missing if the stream was cut. */
   ending: Ending | undefined;
+  /** What is paid for even if the stream is cut. */
+  begun: Ending['usage'];
   /** Text or arguments have reached a listener, so the request cannot be made again. */
   shown = false;
   private readonly pieces: Piece[] = [];
   private readonly open = new Map<string, Piece>();
   private readonly callsById = new Map<string, ToolCall>();
   private callCount = 0;
+  /** Set once raw chunks have calls. The provider gives a repeated call a new id, so its own parts cannot be trusted. */
+  private chatCalls: ChatCalls | undefined;
+  private readonly metadataById = new Map<string, ByProvider | undefined>();
 
   /** @param nameOf Gives a tool's own name for the one on the wire. */
   constructor(
-    private readonly listeners: Listeners,
+    private readonly listeners: Listener,
     private readonly nameOf: (name: string) => string,
   ) {}
 
@@ -81,6 +85,10 @@ export class ReplyReader {
       reader.cancel().catch(() => {});
       throw error;
     }
+    for (const { id, name, arguments: text } of this.chatCalls?.finish().calls ?? []) {
+      const call = { id, name: this.nameOf(name), arguments: text || '{}' };
+      this.pieces.push({ type: 'call', text, call, metadata: this.metadataById.get(id) });
+    }
   }
 
   private take(part: ReplyPart): void {
@@ -96,20 +104,23 @@ export class ReplyReader {
       case 'reasoning-delta':
       case 'reasoning-end':
         return this.grow('reasoning', part, part.type === 'reasoning-start');
+      case 'raw':
+        return part.rawValue?.choices?.[0]?.delta?.tool_calls?.forEach((delta) => this.addChatCall(delta));
       case 'tool-input-start':
-        if (part.providerExecuted || this.callsById.has(part.id)) return;
+        if (part.providerExecuted || this.chatCalls || this.callsById.has(part.id)) return;
         return void this.open.set(`call ${part.id}`, this.startCall(part.toolName, part));
       case 'tool-input-delta':
         return this.addArguments(this.open.get(`call ${part.id}`), part.delta);
       case 'tool-call':
+        if (this.chatCalls) return void this.metadataById.set(part.toolCallId, part.providerMetadata);
         return part.providerExecuted ? this.hostedCall(part) : this.endCall(part);
       case 'tool-result':
         return part.preliminary ? undefined : this.hostedResult(part);
       case 'source':
         return void this.citations.push({ url: part.url, title: part.title });
       case 'custom':
-        // Every stream of Claude's begins with this one, which only repeats its id and usage.
-        if (part.kind === 'anthropic.message_start') return;
+        // Every stream of Claude's begins with this one, which does not go back.
+        if (part.kind === 'anthropic.message_start') return void (this.begun = usageAtStart(part));
         return this.keep({ type: 'custom', kind: part.kind }, part);
       case 'stream-start':
         return void (this.warnings = part.warnings ?? []);
@@ -146,6 +157,19 @@ export class ReplyReader {
     if (!isAnswer(piece)) return;
     this.shown = true;
     this.listeners.onText?.(part.delta);
+  }
+
+  private addChatCall(delta: CallDelta): void {
+    const { onArguments } = this.listeners;
+    this.chatCalls ??= new ChatCalls({
+      onArguments:
+        onArguments &&
+        ((piece) => {
+          this.shown = true;
+          onArguments({ ...piece, name: this.nameOf(piece.name) });
+        }),
+    });
+    this.chatCalls.add(delta, false);
   }
 
   private startCall(name: string, from: ReplyPart): Piece {
@@ -187,6 +211,12 @@ export class ReplyReader {
     if (index >= 0) this.hostedCalls[index] = { ...this.hostedCalls[index]!, status: isError ? 'failed' : 'completed' };
     this.keep({ type, toolCallId, toolName, output: { type: isError ? 'error-json' : 'json', value: result } }, part);
   }
+}
+
+function usageAtStart({ providerMetadata }: ReplyPart): Ending['usage'] {
+  const raw = (providerMetadata?.anthropic?.usage ?? {}) as Record<string, number | undefined>;
+  const { input_tokens: fresh, cache_read_input_tokens: cacheRead, cache_creation_input_tokens: cacheWrite } = raw;
+  return { inputTokens: { total: (fresh ?? 0) + (cacheRead ?? 0) + (cacheWrite ?? 0), cacheRead, cacheWrite } };
 }
 
 /** A summary that Claude's server made comes as text too. */

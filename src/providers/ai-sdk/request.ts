@@ -1,10 +1,11 @@
 import { memo } from '../../core/memo';
 import type { HostedTool, ModelRequest, ModelSettings, ToolSpec } from '../../model/model';
 import { objectRoot } from '../../model/root-schema';
+import { isRecord } from '../../schema/parse';
 import type { Dialect } from './dialect';
 import { History, LOADER } from './history';
 import { say } from './prompts';
-import type { ByProvider, CallOptions } from './spec';
+import type { ByProvider, CallOptions, Message } from './spec';
 
 const DEFERRED = { anthropic: { deferLoading: true } };
 const DROP_THINKING = { prefixMismatchBehavior: 'drop_block' };
@@ -25,8 +26,8 @@ const schemaOf = memo(({ parameters }: ToolSpec) => objectRoot(parameters));
 
 /** The options of `doGenerate` and `doStream` for a request. */
 export function callOptions(request: ModelRequest, dialect: Dialect): CallOptions {
-  const { settings, output } = request;
-  const { toolChoice = 'auto', reasoningEffort } = settings;
+  const { output } = request;
+  const { toolChoice = 'auto' } = request.settings;
   const joins = dialect.joinsTools ? joinsOf(request) : undefined;
   const joined = new Set([...(joins?.values() ?? [])].flat());
   const tools: object[] = request.tools.map((tool) => ({
@@ -41,24 +42,49 @@ export function callOptions(request: ModelRequest, dialect: Dialect): CallOption
 
   // With no tools to send, Bedrock's provider would delete the calls and their results.
   const asText = dialect.converse && (!tools.length || toolChoice === 'none');
-  const history = new History(dialect, asText, joins);
+  const prompt = new History(dialect, asText, joins).write(request.instructions, request.items);
+  const settings =
+    dialect.thinksFirst && beganUnthinking(prompt) ? withoutThinking(request.settings) : request.settings;
+  const { reasoningEffort } = settings;
   const choice =
     typeof toolChoice === 'string'
       ? { type: toolChoice }
       : { type: 'tool', toolName: dialect.toolName(toolChoice.name) };
   return {
-    prompt: history.write(request.instructions, request.items),
-    tools: tools.length ? tools : undefined,
+    prompt: wellFormed(prompt),
+    tools: tools.length ? wellFormed(tools) : undefined,
     toolChoice: tools.length ? choice : undefined,
-    responseFormat: output && { type: 'json', name: output.name, schema: output.schema },
+    responseFormat: output && { type: 'json', name: output.name, schema: wellFormed(output.schema) },
     temperature: settings.temperature,
     topP: settings.topP,
     maxOutputTokens: settings.maxOutputTokens,
     // The mode that stands in for none on these models cannot drop thinking.
     reasoning: reasoningEffort === 'none' && dialect.bindsThinking ? 'low' : reasoningEffort,
     providerOptions: providerOptions(settings, dialect),
+    includeRawChunks: dialect.chat,
     abortSignal: request.signal,
   };
+}
+
+/** Half a surrogate pair, as left by cutting a text, makes servers refuse the whole body. */
+function wellFormed<Value>(value: Value): Value;
+function wellFormed(value: unknown): unknown {
+  if (typeof value === 'string') return value.replace(/\p{Surrogate}/gu, '\uFFFD');
+  if (Array.isArray(value)) return value.map(wellFormed);
+  return isRecord(value) && !(value instanceof URL) ? Object.fromEntries(Object.entries(value).map(wellFormed)) : value;
+}
+
+/** Whether the turn that is under way began with no thinking that can go back, as when another model began it. */
+function beganUnthinking(prompt: readonly Message[]): boolean {
+  const asked = prompt.findLastIndex(({ role }, index) => role === 'user' && prompt[index - 1]?.role !== 'tool');
+  const first = prompt[asked + 1];
+  return first?.role === 'assistant' && first.content[0]!.type !== 'reasoning';
+}
+
+function withoutThinking({ extra = {}, ...settings }: ModelSettings): ModelSettings {
+  const off = { thinking: undefined, reasoningConfig: undefined };
+  const entries = Object.entries(extra).map(([name, own]) => [name, isRecord(own) ? { ...own, ...off } : own] as const);
+  return { ...settings, reasoningEffort: undefined, extra: Object.fromEntries(entries) };
 }
 
 /** What to tell the user about settings that the provider would ignore without a word. */

@@ -1,5 +1,7 @@
 /* The parts of `LanguageModelV3` and `V4` that the adapter uses, so that it depends on no package of the AI SDK. */
 
+import type { CallDelta } from '../openai/chat-calls';
+
 /** Options or metadata, under the name of the provider that reads them. */
 export type ByProvider = Record<string, Record<string, unknown> | undefined>;
 
@@ -35,6 +37,7 @@ export interface Ending {
   readonly usage?: {
     readonly inputTokens?: { readonly total?: number; readonly cacheRead?: number; readonly cacheWrite?: number };
     readonly outputTokens?: { readonly total?: number; readonly reasoning?: number };
+    readonly raw?: { readonly cache_creation?: { readonly ephemeral_1h_input_tokens?: number } };
   };
   readonly providerMetadata?: ByProvider;
 }
@@ -47,6 +50,11 @@ export interface Identity {
 interface Called {
   readonly toolCallId: string;
   readonly toolName: string;
+}
+
+/** What a server of Chat Completions streams. */
+interface ChatChunk {
+  readonly choices?: readonly { readonly delta?: { readonly tool_calls?: readonly CallDelta[] } }[];
 }
 
 /** A part of a whole reply, or of a stream. */
@@ -76,6 +84,7 @@ export type ReplyPart = { readonly providerMetadata?: ByProvider } & (
   | { readonly type: 'stream-start'; readonly warnings?: readonly Warning[] }
   | ({ readonly type: 'response-metadata' } & Identity)
   | ({ readonly type: 'finish' } & Ending)
+  | { readonly type: 'raw'; readonly rawValue?: ChatChunk }
   | { readonly type: 'error'; readonly error: unknown }
 );
 

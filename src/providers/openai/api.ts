@@ -1,6 +1,6 @@
 import type { Item, Part, ToolResultItem } from '../../core/items';
 import type { JsonSchema } from '../../core/types';
-import type { ModelReply, ModelRequest, ToolSpec } from '../../model/model';
+import type { ModelReply, ModelRequest, Spent, ToolSpec } from '../../model/model';
 import type { Habits } from './servers';
 
 export type Fields = Record<string, unknown>;
@@ -27,6 +27,8 @@ export interface WireSchema {
 
 /** Gathers one reply from the JSON values that a server sends. Its methods throw a `Fault` if the reply failed. */
 export interface ReplyReader {
+  /** What the server has counted so far, which is paid for even if the reply fails. */
+  readonly spent: Spent;
   /** Takes the whole body of a reply that was not streamed. */
   whole(body: unknown): void;
   /** Takes one event of a stream. True if nothing more can follow. */

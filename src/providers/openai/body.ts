@@ -14,6 +14,10 @@ type Output = NonNullable<ModelRequest['output']>;
 /** Fields that the request itself decides. */
 const RESERVED = ['messages', 'input', 'tools', 'stream'];
 
+/** The names under which `extra` holds the options of an AI SDK provider, such as another member of a fallback. */
+const PROVIDERS =
+  /^(anthropic|google|vertex|googleVertex|bedrock|amazonBedrock|openai|azure|gateway|openrouter|mistral|groq|xai|cohere|deepseek)$/;
+
 /** Writes request bodies. Each item, tool and output format is serialised once, however often it is sent. */
 export class BodyWriter {
   private readonly item = memo((item: Item) => listed(this.api.entries(filled(item), this.target)));
@@ -142,6 +146,7 @@ function addExtra(fields: Fields, extra: Readonly<Fields>): void {
         `modelSettings.extra cannot set "${name}", which comes from the agent and the run. Remove it.`,
       );
     }
+    if (PROVIDERS.test(name) && typeof value === 'object') continue;
     const ours = fields[name];
     if (Array.isArray(ours) && Array.isArray(value)) fields[name] = [...new Set<unknown>([...ours, ...value])];
     else fields[name] = ours && value && typeof value === 'object' ? { ...ours, ...value } : value;

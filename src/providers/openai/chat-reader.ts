@@ -1,5 +1,5 @@
 import type { Echo } from '../../core/items';
-import type { ModelReply } from '../../model/model';
+import type { ModelReply, Spent } from '../../model/model';
 import type { Fields, Listener, ReplyReader } from './api';
 import { type CallDelta, ChatCalls, failedCall } from './chat-calls';
 import { type Annotation, citationsOf } from './citations';
@@ -83,6 +83,10 @@ export class ChatReader implements ReplyReader {
     private readonly listener: Listener,
   ) {}
 
+  get spent(): Spent {
+    return { usage: usageOf(this.usage), model: this.model };
+  }
+
   whole(body: Chunk): void {
     this.take(body, true);
     if (!this.answered) throw notAReply(JSON.stringify(body));
@@ -103,9 +107,8 @@ export class ChatReader implements ReplyReader {
       calls,
       finish: CUT_SHORT.get(this.reason) ?? 'stop',
       refusal: this.refusal || undefined,
-      usage: usageOf(this.usage),
+      ...this.spent,
       id: this.id,
-      model: this.model,
       echo: this.echo(extras),
       citations: annotations && citationsOf(annotations),
     };
@@ -114,11 +117,11 @@ export class ChatReader implements ReplyReader {
   private take(chunk: Chunk, whole: boolean): void {
     const choice = chunk.choices?.[0];
     const error = chunk.error ?? choice?.error ?? (chunk.object === 'error' && chunk);
+    this.usage = chunk.usage ?? chunk.x_groq?.usage ?? this.usage;
     if (error) return this.recover(error);
     this.id ||= chunk.id;
     this.model ||= chunk.model || undefined;
     if (Array.isArray(chunk.citations)) this.sources = chunk.citations;
-    this.usage = chunk.usage ?? chunk.x_groq?.usage ?? this.usage;
     if (!choice || (choice.index && !whole)) return;
     if (choice.finish_reason) this.reason = choice.finish_reason;
     const delta = whole ? choice.message : choice.delta;

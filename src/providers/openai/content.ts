@@ -1,4 +1,4 @@
-import { isUtf8 } from 'node:buffer';
+import { decodeText, encodingOf } from '../../core/encoding';
 import { nodeCrypto } from '../../core/ids';
 import type { Part, ToolResultItem } from '../../core/items';
 import { say } from './prompts';
@@ -10,10 +10,20 @@ export function inlineText(part: Part): Part {
   const match = part.type === 'file' && TEXT_FILE.exec(part.url);
   if (!match) return part;
   const data = part.url.slice(match[0].length);
-  const { unescape } = require('node:querystring') as typeof import('node:querystring');
-  const bytes = match[1] ? Buffer.from(data, 'base64') : Buffer.from(unescape(data));
-  if (!isUtf8(bytes)) return part;
-  return { type: 'text', text: say.textFile(part.name, new TextDecoder().decode(bytes)) };
+  const bytes = match[1] ? Buffer.from(data, 'base64') : percentDecoded(data);
+  const encoding = encodingOf(bytes, match[0]);
+  return encoding ? { type: 'text', text: say.textFile(part.name, decodeText(bytes, encoding)) } : part;
+}
+
+/** `decodeURIComponent` takes only UTF-8. */
+function percentDecoded(data: string): Buffer {
+  const byte = (escape: string): string => String.fromCharCode(parseInt(escape.slice(1), 16));
+  return Buffer.from(
+    Buffer.from(data)
+      .toString('latin1')
+      .replace(/%[\da-f]{2}/gi, byte),
+    'latin1',
+  );
 }
 
 export function isBlank(text: string): boolean {

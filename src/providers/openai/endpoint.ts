@@ -148,6 +148,7 @@ export class Endpoint {
         reader.whole({ error: reported });
         return reader.finish(true);
       }
+      if (reader.spent.usage?.inputTokens) request.onSpent?.(reader.spent);
       const error = requestError(thrown, `${this.name} at ${this.#url.host}`, (text) => connection.redact(text));
       if (api !== chat || this.#chosen || !wantsResponses(error)) throw error;
       return await this.#moveToResponses(request, error);

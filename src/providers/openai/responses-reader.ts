@@ -1,5 +1,5 @@
 import type { Citation, HostedCall, ToolCall } from '../../core/items';
-import type { ModelReply } from '../../model/model';
+import type { ModelReply, Spent } from '../../model/model';
 import type { Listener, ReplyReader } from './api';
 import { citationsOf } from './citations';
 import { cutOff, Fault, notAReply, reported } from './failure';
@@ -40,6 +40,10 @@ export class ResponsesReader implements ReplyReader {
     private readonly source: string,
     private readonly listener: Listener,
   ) {}
+
+  get spent(): Spent {
+    return { usage: usageOf(this.response?.usage), model: this.response?.model || undefined };
+  }
 
   whole(response: WireResponse): void {
     if (!response.output && !response.error) throw notAReply(JSON.stringify(response));
@@ -104,9 +108,8 @@ export class ResponsesReader implements ReplyReader {
       calls,
       finish,
       refusal: refusal || undefined,
-      usage: usageOf(response.usage),
+      ...this.spent,
       id: response.id,
-      model: response.model || undefined,
       echo: echoOf(this.source, output, new Set(spoken)),
       hostedCalls: hostedCalls.length > 0 ? hostedCalls : undefined,
       citations: citations.length > 0 ? citations : undefined,

@@ -2,7 +2,7 @@ import { Cancellation } from '../../core/cancellation';
 import { messageOf, ModelError, ToolhandError } from '../../core/errors';
 import type { Bill } from '../../core/events';
 import { addUsage, NO_USAGE } from '../../core/items';
-import type { Model, ModelChoice, ModelReply, ModelRequest } from '../../model/model';
+import type { Model, ModelChoice, ModelReply, ModelRequest, Spent } from '../../model/model';
 import type { ActiveAgent } from '../active-agent';
 import { around } from '../hooks';
 import type { Speech } from './speech';
@@ -17,7 +17,7 @@ export interface Answered {
 
 /**
  * Asks a model through the hooks, within the run's limits. A hook may ask more than once, or ask another model, and the
- * replies that it throws away are logged here. A model's failure is a `ModelError`.
+ * replies that it throws away are logged here, as are a model's further requests. A failure is a `ModelError`.
  */
 export async function send(
   { run, thread, ctx }: ActiveAgent,
@@ -28,23 +28,26 @@ export async function send(
   // A signal for this request alone, so that whatever a model attaches to it goes when the request does.
   const cancellation = new Cancellation();
   const paid: (Answered & { readonly attempt: number })[] = [];
+  const bills: Bill[] = [];
   let attempts = 0;
   const respond = async ({ model: choice, ...request }: ModelRequest & { model: ModelChoice }): Promise<ModelReply> => {
     const attempt = attempts++;
     const chosen = choice === model ? model : run.services.model(choice);
-    if (attempt)
-      run.allowRequest(
-        chosen,
-        paid.map(({ bill }) => bill),
-      );
+    if (attempt) run.allowRequest(chosen, bills);
     const isAsMade =
       chosen === model &&
       request.items === asked.items &&
       request.instructions === asked.instructions &&
       request.tools === asked.tools;
+    const onSpent = (spent: Spent): void => {
+      bills.push(billOf(chosen, spent));
+      request.onSpent?.(spent);
+    };
     try {
-      const reply = await chosen.respond(speech ? speech.listen(attempt, request) : request);
-      paid.push({ reply, attempt, bill: billOf(chosen, reply), isAsMade });
+      const reply = await chosen.respond({ ...(speech ? speech.listen(attempt, request) : request), onSpent });
+      const bill = billOf(chosen, reply);
+      bills.push(bill);
+      paid.push({ reply, attempt, bill, isAsMade });
       return reply;
     } catch (error) {
       throw error instanceof ToolhandError ? error : new ModelError(messageOf(error), { cause: error });
@@ -64,16 +67,17 @@ export async function send(
     return { reply, bill: kept?.bill ?? { model: model.name, usage: NO_USAGE }, isAsMade: kept?.isAsMade };
   } finally {
     cancellation.unfollow();
-    for (const one of paid) if (one !== kept) await run.append(thread, { type: 'reply_dropped', ...one.bill });
+    for (const bill of bills) if (bill !== kept?.bill) await run.append(thread, { type: 'reply_dropped', ...bill });
   }
 }
 
-export function billOf({ name, provider }: Model, reply: ModelReply): Bill {
-  const { asked = name, model = asked, usage } = reply;
+export function billOf({ name, provider }: Model, spent: Spent): Bill {
+  const { asked = name, model = asked, usage } = spent;
+  const hourWriteTokens = usage?.hourWriteTokens;
   return {
     model,
     asked: model === asked ? undefined : asked,
-    provider: reply.provider ?? provider,
-    usage: addUsage(NO_USAGE, usage),
+    provider: spent.provider ?? provider,
+    usage: { ...addUsage(NO_USAGE, usage), ...(hourWriteTokens && { hourWriteTokens }) },
   };
 }

@@ -1,8 +1,8 @@
 import { outputFormat } from '../../agent/output';
 import { messageOf, ModelError } from '../../core/errors';
 import type { Bill } from '../../core/events';
-import { addUsage, NO_USAGE } from '../../core/items';
-import type { Model } from '../../model/model';
+import type { Model, Spent } from '../../model/model';
+import { billOf } from '../../run/steps/request';
 import { serialize } from '../../schema/serialize';
 import { say } from '../prompts';
 
@@ -50,13 +50,13 @@ export class Judging {
     const format = outputFormat({ type: { kind: 'object', fields: [...FIELDS] } });
     const items = [{ role: 'user', content: serialize(evidence()) }] as const;
     const request = { instructions: say.judge(rubric), items, output: format.request, signal: this.signal };
+    const charge = (spent: Spent): void => void this.bills.push(billOf(model, spent));
     const reply = await model
-      .respond({ ...request, tools: [], hostedTools: [], settings: {} })
+      .respond({ ...request, tools: [], hostedTools: [], settings: {}, onSpent: charge })
       .catch((cause: unknown) => {
         throw new ModelError(`The judge gave no verdict: ${messageOf(cause)}`, { cause });
       });
-    const { model: name = model.name, provider = model.provider } = reply;
-    this.bills.push({ model: name, asked: model.name, provider, usage: addUsage(NO_USAGE, reply.usage) });
+    charge(reply);
     const decoded = reply.finish === 'stop' ? await format.decode(reply.text) : undefined;
     if (!decoded?.ok)
       throw new ModelError(`The judge gave no verdict, but: ${(reply.refusal ?? reply.text).slice(0, 200)}`);

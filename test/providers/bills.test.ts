@@ -1,0 +1,89 @@
+import { Agent, aiSdk, BaseAgent, fallback, type ModelChoice, Runner, Tool, Toolset } from 'toolhand';
+import { scripted } from '../openai/server';
+import { requestOf, serve } from './servers';
+
+@Toolset()
+class Desk {
+  @Tool()
+  look(): string {
+    return 'Shipped.';
+  }
+}
+
+@Agent({ toolsets: [Desk] })
+class Clerk extends BaseAgent {}
+
+const DONE = { text: 'Done.' };
+const run = (model: ModelChoice, options = {}) => new Runner({ model }).run(Clerk, 'Hi', options);
+const claude = (stop_reason: string, usage: object) =>
+  Response.json({
+    type: 'message',
+    model: 'claude-sonnet-4-5',
+    content: [{ type: 'text', text: 'a' }],
+    stop_reason,
+    usage: { output_tokens: 0, ...usage },
+  });
+const malformed = () =>
+  Response.json({
+    candidates: [{ finishReason: 'MALFORMED_FUNCTION_CALL' }],
+    usageMetadata: { promptTokenCount: 150_000 },
+  });
+const gemini = (script: () => Response = malformed) => serve('generate', script, { model: 'gemini-2.5-pro' });
+
+it('prices a write for an hour at twice the input', async () => {
+  const written = { input_tokens: 0, cache_creation_input_tokens: 100_000 };
+  const cost = async (usage: object, cache: true | '1h') =>
+    (await run(aiSdk(serve('messages', [claude('end_turn', usage)]).model, { cache }))).cost;
+  expect(await cost(written, true)).toBeCloseTo(0.375);
+  expect(await cost(written, '1h')).toBeCloseTo(0.6);
+  expect(await cost({ ...written, cache_creation: { ephemeral_1h_input_tokens: 50_000 } }, '1h')).toBeCloseTo(0.4875);
+});
+
+it('prices the requests of a paused reply one by one, below the rate for long input', async () => {
+  const replies = ['pause_turn', 'end_turn'].map((stop) => claude(stop, { input_tokens: 120_000 }));
+  const { cost, usage } = await run(serve('messages', replies, { model: 'claude-paused' }).model);
+  expect([cost, usage.requests]).toEqual([expect.closeTo(0.72), 2]);
+});
+
+it('charges for the requests of a model that fails', async () => {
+  await expect(run(gemini().model)).rejects.toMatchObject({ run: { cost: expect.closeTo(3 * 0.1875) } });
+});
+
+it("charges a failed member's requests at its own price, and holds them to the budget", async () => {
+  const second = () => serve('messages', [{ calls: [{ name: 'look' }] }, DONE]).model;
+  const alone = await run(second());
+  expect((await run(fallback(gemini().model, second()))).cost).toBeCloseTo(alone.cost! + 6 * 0.1875, 6);
+  await expect(run(fallback(gemini().model, second()), { costBudget: 0.1 })).rejects.toMatchObject({
+    code: 'cost_budget',
+  });
+});
+
+it('reports a request before an abort can end the next', async () => {
+  const controller = new AbortController();
+  const onSpent = jest.fn();
+  const { model, bodies } = gemini(
+    () => (bodies.length > 1 && controller.abort(onSpent.mock.calls.length), malformed()),
+  );
+  await aiSdk(model)
+    .respond(requestOf({ signal: controller.signal, onSpent }))
+    .catch(() => {});
+  expect(controller.signal.reason).toBe(1);
+});
+
+it.each(['messages', 'generate'] as const)(
+  'charges for a stream of %s that was cut and asked for again',
+  async (api) => {
+    const { model } = serve(api, [{ thought: 'Hmm.', cut: true }, DONE]);
+    expect((await new Runner({ model }).stream(Clerk, 'Hi').result).usage).toMatchObject({
+      requests: 2,
+      inputTokens: 120,
+    });
+  },
+);
+
+it.each([
+  ['responses', { status: 'failed', error: { message: 'No.' }, usage: { input_tokens: 7 } }],
+  ['chat', { error: { message: 'No.' }, usage: { prompt_tokens: 7 } }],
+] as const)('charges for a failure on %s that comes with a count', async (api, body) => {
+  await expect(run(scripted({ api }, body).model)).rejects.toMatchObject({ run: { usage: { inputTokens: 7 } } });
+});

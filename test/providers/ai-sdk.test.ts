@@ -150,7 +150,9 @@ describe.each(APIS.flatMap((api) => (['v4', 'v3'] as Version[]).map((version) =>
       const gateway = new Response(`Blocked by policy: ${KEY}`, { status: 403 });
       const error = await ask(api, [gateway], {}, { version }).reply.catch((error) => error);
       expect(error.message).toMatch('403 Blocked by policy: REDACTED');
-      expect(inspect(error, { depth: null })).not.toContain(KEY);
+      const page = new Response('<html>', { headers: { 'x-echo': KEY } });
+      const other = await ask(api, [page], {}, { version }).reply.catch((error) => error);
+      expect(inspect([error, other], { depth: null })).not.toContain(KEY);
     });
 
     it('marks a failed result', async () => {

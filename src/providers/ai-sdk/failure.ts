@@ -69,6 +69,8 @@ export async function failureOf(
     hint: hintFor(fields),
     redact: (text) => (keyUnknown ? withoutKeyLike : String)(redact(text, secrets).replace(AWS_SECRET, 'REDACTED')),
   });
+  // The cause holds the whole response, which cannot be searched for a key that is not known.
+  if (provider === 'aws' && statusCode) delete failure.cause;
   return SET_UP_WRONGLY.test(name) ? new ConfigError(failure.message) : failure;
 }
 

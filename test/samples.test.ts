@@ -64,6 +64,6 @@ test('ticket-report reads an export as spreadsheets save it', async () => {
 
   const rows = readFileSync(join(root, 'samples/data/tickets.csv'), 'utf8').replaceAll(',', ';').replaceAll('.', ',');
   const TICKETS = join(folder, 'export été.csv');
-  writeFileSync(TICKETS, `\ufeff${rows.replaceAll('\n', '\r\n;;;\r\n\r\n')}`);
+  writeFileSync(TICKETS, `\ufeff${rows.replaceAll('\n', '\r\n;;;\r\n\r\n')}Total;;;99\r\n`);
   expect(await sample('ticket-report', [], { TICKETS })).toBe(clean);
 });

@@ -15,7 +15,7 @@ export {
 export type { Approval, FailureReason, LoggedEvent, OpenQuestion, RunEvent } from './core/events';
 export type { Item, Media, Part, ToolCall, Usage } from './core/items';
 export type { Integer } from './core/types';
-export type { Model, ModelChoice, ModelReply, ModelRequest, ModelSettings, ToolSpec } from './model/model';
+export type { Model, ModelChoice, ModelReply, ModelRequest, ModelSettings, Spent, ToolSpec } from './model/model';
 export { aiSdk, type AiSdkOptions, fallback } from './providers/choose';
 export { codeInterpreter, fileSearch, webSearch } from './providers/openai/hosted';
 export { openai, type OpenAIOptions } from './providers/openai/openai';

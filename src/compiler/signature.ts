@@ -74,7 +74,10 @@ function readParameter(reach: Reach, reader: TypeReader, method: Method, symbol:
   const declaration = parametersOf(method.declarations[0])[index]!;
   const name = ts.isIdentifier(declaration.name) ? declaration.name.text : nameForPattern(method, index);
   const path = `${method.label}: ${name}`;
-  if (isContext(reach, declaration)) throw new Refusal(declaration, `${path} is a context. Mark it @Ctx().`);
+  if (isContext(reach, declaration)) {
+    const written = ts.isIdentifier(declaration.name) ? name : `parameter ${index + 1}`;
+    throw new Refusal(declaration, `${method.label}: ${written} is a context. Mark it @Ctx().`);
+  }
   if (declaration.dotDotDotToken) throw new Refusal(declaration, `${path} is a rest parameter. Make it an array.`);
   reach.follow(declaration);
   const type = reach.checker.getTypeOfSymbol(symbol);

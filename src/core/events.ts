@@ -133,6 +133,8 @@ interface Logged {
     files?: readonly string[];
     /** The version that each of them was saved as. Format 1 does not say. */
     fileVersions?: readonly number[];
+    /** The run was given a context, which is not stored. */
+    hasContext?: true;
     /** Workers drive this run, so it is alive even while nobody holds its lease. */
     managed?: true;
   };

@@ -58,6 +58,7 @@ function notAModel(value: unknown, expected: string): ConfigError {
   const name = String(modelId);
   if (typeof value === 'function') return new ConfigError(`A function is not a model. Call it with the model's name.`);
   if (typeof then === 'function') return new ConfigError('A promise is not a model. Await it first.');
+  if (Array.isArray(value)) return new ConfigError('A list is not a model. Write fallback(first, second).');
   if (!version || !modelId)
     return new ConfigError(`${expected} This is none: its type is ${value === null ? 'null' : typeof value}.`);
   if (typeof doStream !== 'function') return new ConfigError(`${name} is an AI SDK model, but not a language model.`);

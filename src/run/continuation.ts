@@ -40,7 +40,9 @@ function isClaimed({ userId }: Claim, claim: Claim): boolean {
 export async function findRun(store: Store, runId: string, claim: Claim = {}): Promise<RunRecord> {
   const record = typeof runId === 'string' ? await store.getRun(runId) : undefined;
   if (record && isClaimed(record, claim)) return record;
-  throw new ConfigError(`There is no run ${runId} in this store. Only paused runs and those of a session are kept.`);
+  throw new ConfigError(
+    `There is no run ${runId} in this store. Only paused runs and those of a session are kept. Check the tenant and userId too.`,
+  );
 }
 
 export function logOfRecord({ logId, userId, sessionId }: RunRecord): LogRef {
@@ -69,6 +71,9 @@ export async function resume(run: Run, decisions: Decisions): Promise<RunResult<
   if (!state || state.status === 'done' || FINAL_FAILURES.includes(state.failure) || lapsed || stuck) {
     return run.read(() => storedResult(run.services, run.setup.entry, record));
   }
+  // A decision can be made only once, so it must not be spent on tools that would fail.
+  if (events.length && state.start.hasContext && run.context === undefined)
+    throw new ConfigError(`Run ${runId} began with a context, which is not stored. Pass context to resume.`);
   journal.continueRun(record);
   const agent = await prepare(run, main.agent);
   const said = decisions.userId === undefined ? [] : textIn(events, state);

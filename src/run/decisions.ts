@@ -93,9 +93,9 @@ function verdictOf(given: unknown, approved: boolean): Omit<Decided, 'type'> & {
     return { callId, approved, reason, by, arguments: changed };
   }
   const form = approved
-    ? 'approve must be lists of callIds or { callId, arguments, by }'
-    : 'reject must be lists of callIds or { callId, reason, by }';
-  throw new DecisionError('invalid', `${form}.`);
+    ? 'approve must be a list of callIds, or of { callId, arguments, by }'
+    : 'reject must be a list of callIds, or of { callId, reason, by }';
+  throw new DecisionError('invalid', `${form} with no other field. For all: approvals.map(({ callId }) => callId).`);
 }
 
 /** An approver sees what the method gets, and so must be writing that too. */

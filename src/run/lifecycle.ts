@@ -133,6 +133,7 @@ export async function begin(
     costBudget: finite(costBudget),
     messageId,
     ...(files.length > 0 && { files: names, fileVersions }),
+    ...(run.context != null && { hasContext: true }),
     managed: queued && true,
   };
   const isBloated = journal.characters > SLACK + 2 * main.characters;

@@ -48,7 +48,8 @@ export function functionTool(tool: BoundTool): FunctionTool {
 export function unwrap(tool: FunctionTool<never>): BoundTool {
   const bound = (tool as { [BOUND]?: BoundTool } | undefined)?.[BOUND];
   if (bound) return bound;
-  throw new ConfigError(`${tool?.name ?? tool} is not a tool. Make it with defineTool or toolsOf, and do not copy it.`);
+  const fix = 'List a toolset in toolsets. Make any other tool with defineTool or toolsOf, and do not copy it.';
+  throw new ConfigError(`${tool?.name ?? tool} is not a tool. ${fix}`);
 }
 
 /** The tools of a toolset instance, as a model sees them. */

@@ -27,7 +27,7 @@ let met: Set<Attachment> | undefined;
  * @param mimeType By default it is read from the bytes.
  */
 export function image(data: Uint8Array | string, mimeType?: string): Attachment {
-  const bytes = typeof data === 'string' ? Buffer.from(data.replace(/^data:[^,]*,/, ''), 'base64') : data;
+  const bytes = typeof data === 'string' ? fromBase64(data) : data;
   checkData('An image', bytes);
   mimeType ??= (require('magic-bytes.js') as typeof import('magic-bytes.js')).filetypemime(bytes)[0];
   if (!mimeType?.startsWith('image/')) {
@@ -74,6 +74,14 @@ export function withAttachments(write: () => string): [text: string, attachments
 
 export function fitsInResult(bytes: number): boolean {
   return bytes <= MAX_BYTES;
+}
+
+/** `Buffer.from` skips whatever is not base64, and so would make bytes of a path. */
+function fromBase64(text: string): Buffer {
+  const encoded = text.replace(/^data:[^,]*,/, '');
+  if (/[^\w+/=\s-]/.test(encoded))
+    throw new ConfigError('image() takes bytes or base64, not a path or a URL. Read the file first.');
+  return Buffer.from(encoded, 'base64');
 }
 
 function checkData(subject: string, data: Uint8Array): void {

@@ -185,3 +185,26 @@ describe('media', () => {
     expect(() => image(Buffer.alloc(21 * 2 ** 20), 'image/png')).toThrow('20 MiB');
   });
 });
+
+test.each(['chart.png', './out/chart', 'C:\\chart', 'https://example.com/chart'])(
+  '%s is not taken for a picture',
+  (path) => {
+    expect(() => image(path, 'image/png')).toThrow('not a path or a URL');
+  },
+);
+
+test('a picture may be base64 of either alphabet, wrapped or in a data URL', () => {
+  for (const text of ['+/8=', '-_8', '+/\n8=\n', 'data:image/png;base64,+/8='])
+    expect([...image(text, 'image/png').data]).toEqual([0xfb, 0xff]);
+});
+
+test.each([{}, null])('a forgotten context spends no approval, and %j then resumes the run', async (context) => {
+  const { runner } = setUp([call('refund', { euros: 5 }), 'Done.']);
+  const { runId, approvals } = await runner.run(Ops, 'Go', { context: {} });
+  const approve = [approvals[0]!.callId];
+  await expect(runner.resume(Ops, runId, { approve })).rejects.toThrow('began with a context');
+  expect([ran, (await runner.runs.approvals()).length]).toEqual([[], 1]);
+  expect((await runner.resume(Ops, runId, { approve, context })).finalOutput).toBe('Done.');
+  // A stored result needs none.
+  expect([(await runner.resume(Ops, runId, { approve })).finalOutput, ran]).toEqual(['Done.', [5]]);
+});

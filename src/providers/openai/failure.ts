@@ -1,6 +1,11 @@
 import { messageOf, ModelError } from '../../core/errors';
 import { modelError } from '../../model/failure';
 
+const HINTS: Partial<Record<number, string>> = {
+  401: 'Check OPENAI_API_KEY or the apiKey option.',
+  404: "Check the model's name, and that the base URL ends just before /chat/completions, usually in /v1.",
+};
+
 /** A reply that arrived with a good status and failed all the same. It becomes a `ModelError`. */
 export class Fault extends ModelError {
   /** @param error The provider's own description, as on the client's errors. */
@@ -61,7 +66,7 @@ export function requestError(error: unknown, where: string, redact: (text: strin
     status,
     detail: typeof raw === 'string' ? raw : undefined,
     codes: `${String(body?.code)} ${String(body?.type)}`,
-    hint: status === 401 ? 'Check OPENAI_API_KEY or the apiKey option.' : undefined,
+    hint: HINTS[status ?? 0],
     redact,
   });
 }

@@ -62,8 +62,8 @@ export class Cancellation {
   race<T>(work: Awaitable<T>): Awaitable<T> {
     if (!isThenable(work)) return work;
     return new Promise<T>((resolve, reject) => {
-      const racers = (this.racers ??= []);
-      racers.push(reject);
+      this.racers?.push(reject);
+      const racers = (this.racers ??= [reject]);
       (work as Promise<T>).then(
         (value) => (racers.splice(racers.indexOf(reject), 1), resolve(value)),
         (error) => (racers.splice(racers.indexOf(reject), 1), reject(error)),

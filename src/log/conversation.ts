@@ -225,7 +225,7 @@ function addReply(run: RunState, thread: Thread, event: EventOf<'model_replied'>
   progress.turns++;
   progress.unanswered = callIds.length;
   if (item.content) progress.spoke = true;
-  if (callIds.length && !progress.callers.includes(agent)) progress.callers.push(agent);
+  if (callIds.length && !progress.callers.includes(agent)) progress.callers = progress.callers.concat(agent);
   item.calls?.forEach(({ id: toolCallId, name: toolName, arguments: text }, index) => {
     addCall(run, thread, { callId: callIds[index]!, toolCallId, toolName, written: unparsed?.[index] ?? text, agent });
   });

@@ -41,7 +41,7 @@ interface Progress {
   rejectedAnswers: number;
   unanswered: number;
   /** Agents that have made a call, and so are no longer forced to. */
-  readonly callers: string[];
+  callers: readonly string[];
   /** It has said something beside its calls. */
   spoke?: true;
   transfer?: string;

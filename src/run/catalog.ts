@@ -1,6 +1,7 @@
 import { type AgentDefinition, agentOf } from '../agent/definition';
 import { ConfigError } from '../core/errors';
 import { say } from '../core/prompts';
+import type { Awaitable } from '../core/types';
 import type { RunContext } from '../tool/context';
 import { checkNames, enabledOf, type ToolDefinition, toToolName, validNames } from '../tool/definition';
 import { searchTools } from '../tool/search';
@@ -64,8 +65,11 @@ export class Catalog {
   }
 
   /** The tools for the next request. The list keeps its identity while it is the same, and grows only at its end. */
-  async offer(thread: HistoryState, ctx: RunContext): Promise<readonly ToolDefinition[]> {
-    if (!this.conditional && !thread.found.length && !thread.readable.length) return this.eager;
+  offer(thread: HistoryState, ctx: RunContext): Awaitable<readonly ToolDefinition[]> {
+    return this.conditional || thread.found.length || thread.readable.length ? this.choose(thread, ctx) : this.eager;
+  }
+
+  private async choose(thread: HistoryState, ctx: RunContext): Promise<readonly ToolDefinition[]> {
     const found = thread.found
       .flatMap((name) => this.entries.get(name) ?? [])
       .filter((tool) => !this.eager.includes(tool));

@@ -109,9 +109,9 @@ export async function begin(
   }
   const found = services.options.toolSearch?.first && agent.catalog.deferred.length ? await searchFor(agent, said) : [];
 
-  const { artifacts } = run.workspace;
   const [names, fileVersions]: [string[], number[]] = [[], []];
   for (const { name, data, mimeType, renameIfTaken } of files) {
+    const { artifacts } = run.workspace;
     names.push(renameIfTaken ? await freeName(artifacts, name) : name);
     fileVersions.push(await artifacts.save(names.at(-1)!, data, mimeType));
   }

@@ -15,7 +15,7 @@ export class LiveRuns {
   }
 
   add(run: Run): void {
-    this.runs.set(run.runId, [...this.get(run.runId), run]);
+    this.runs.set(run.runId, this.get(run.runId).concat(run));
   }
 
   delete(run: Run): void {

@@ -24,7 +24,8 @@ type Work = Exclude<Step, { kind: 'stop' | 'pause' }>;
 export async function drive(run: Run, thread: Thread, first?: ActiveAgent): Promise<void> {
   while (nextStep(run, thread)) {
     const agent = first?.definition.name === thread.agent ? first : await activate(run, thread);
-    await hooked(agent);
+    await (run.hooks.some((hook) => hook.aroundAgent) ? hooked(agent) : takeSteps(agent));
+    run.cancellation.throwIfAborted();
   }
 }
 

@@ -40,12 +40,14 @@ export function declaredBy(member: object): readonly ToolDefinition[] | undefine
  * source, or a list of single tools. Each is opened on first use.
  */
 export class Toolbox {
-  private readonly opened: (Opened | undefined)[] = [];
+  private readonly opened: (Opened | undefined)[];
 
   constructor(
     private readonly members: readonly object[],
     private readonly supplier: Supplier,
-  ) {}
+  ) {
+    this.opened = members.map(() => undefined);
+  }
 
   /** Each member's tools. A list keeps its identity while its tools are the same. */
   async list(): Promise<(readonly ToolDefinition[])[]> {

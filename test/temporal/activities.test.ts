@@ -5,16 +5,28 @@ import { Clerk, Desk, setUp, sharedStore, Stranger, wordModel } from './support'
 const never = () => new Promise<never>(() => {});
 
 describe('a run that moves between workers', () => {
-  test('keeps plain fields and temp: state while it stays, and only stored state once it has moved', async () => {
+  test('keeps plain fields while it stays, and only stored state once it has moved', async () => {
     const { client, advance, calls } = setUp();
     const staying = await client.start(Clerk, 'charge charge charge');
     expect(await advance(staying)).toBe('ended');
-    expect((await staying.result()).finalOutput).toBe('saved 3, plain 3, temp 3');
+    expect((await staying.result()).finalOutput).toBe('saved 3, plain 3');
 
     const moving = await client.start(Clerk, 'charge charge charge');
     expect(await advance(moving, { shouldYield: () => calls.length === 5 })).toBe('again');
     expect(await advance(moving)).toBe('ended');
-    expect((await moving.result()).finalOutput).toBe('saved 3, plain 1, temp 1');
+    expect((await moving.result()).finalOutput).toBe('saved 3, plain 1');
+  });
+
+  test('keeps temp: state while it stays, and says that it is lost once it has moved', async () => {
+    const { client, advance, calls, errors } = setUp();
+    const staying = await client.start(Clerk, 'count charge count');
+    await advance(staying);
+    expect((await staying.result()).finalOutput).toBe('temp 2');
+
+    const moving = await client.start(Clerk, 'count charge count');
+    expect(await advance(moving, { shouldYield: () => calls.length === 2 })).toBe('again');
+    await advance(moving);
+    expect(errors).toMatchObject([{ message: expect.stringContaining('temp: values are never stored') }]);
   });
 
   test.each([

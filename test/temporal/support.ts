@@ -49,10 +49,15 @@ export class DeskTools {
   }
 
   private async act(ctx: ToolContext<Desk>): Promise<string> {
-    const { context, state } = ctx;
+    const { context } = ctx;
     await context.onCall(ctx);
+    return `saved ${++context.saved}, plain ${++context.plain}`;
+  }
+
+  @Tool()
+  count(@Ctx() { state }: ToolContext): string {
     state.set('temp:count', state.get('temp:count', 0) + 1);
-    return `saved ${++context.saved}, plain ${++context.plain}, temp ${state.get('temp:count')}`;
+    return `temp ${state.get('temp:count')}`;
   }
 }
 

@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../core/errors';
 import type { Api, Input, Output, RunSummary, RunView, Upload } from '../protocol';
 import { type Step, Timeline } from './timeline';
@@ -160,7 +160,7 @@ export function uploadsOf(files: readonly File[]): Promise<Upload[]> {
 /** The parts of the address after `#`, so that a reload or a link keeps the place. */
 export function useRoute(): string[] {
   const [hash, setHash] = useState(location.hash);
-  useEffect(() => addEventListener('hashchange', () => setHash(location.hash)), []);
+  useLayoutEffect(() => addEventListener('hashchange', () => setHash(location.hash)), []);
   return hash.slice(1).split('/').map(decoded);
 }
 

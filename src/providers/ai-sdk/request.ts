@@ -22,7 +22,9 @@ const LOADER_TOOL = {
   providerOptions: DEFERRED,
 };
 
-const schemaOf = memo(({ parameters }: ToolSpec) => objectRoot(parameters));
+const describe = memo(({ description, parameters }: ToolSpec) =>
+  wellFormed({ description, inputSchema: objectRoot(parameters) }),
+);
 
 /** The options of `doGenerate` and `doStream` for a request. */
 export function callOptions(request: ModelRequest, dialect: Dialect): CallOptions {
@@ -33,12 +35,11 @@ export function callOptions(request: ModelRequest, dialect: Dialect): CallOption
   const tools: object[] = request.tools.map((tool) => ({
     type: 'function',
     name: dialect.toolName(tool.name),
-    description: tool.description,
-    inputSchema: schemaOf(tool),
+    ...describe(tool),
     providerOptions: joined.has(tool.name) ? DEFERRED : undefined,
   }));
   if (joins) tools.push(LOADER_TOOL);
-  tools.push(...request.hostedTools.map(providerTool));
+  tools.push(...wellFormed(request.hostedTools.map(providerTool)));
 
   // With no tools to send, Bedrock's provider would delete the calls and their results.
   const asText = dialect.converse && (!tools.length || toolChoice === 'none');
@@ -52,7 +53,7 @@ export function callOptions(request: ModelRequest, dialect: Dialect): CallOption
       : { type: 'tool', toolName: dialect.toolName(toolChoice.name) };
   return {
     prompt: wellFormed(prompt),
-    tools: tools.length ? wellFormed(tools) : undefined,
+    tools: tools.length ? tools : undefined,
     toolChoice: tools.length ? choice : undefined,
     responseFormat: output && { type: 'json', name: output.name, schema: wellFormed(output.schema) },
     temperature: settings.temperature,

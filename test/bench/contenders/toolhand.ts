@@ -59,7 +59,10 @@ export const prepare: Contender['prepare'] = (setting) => {
     let result = await runner.run(agent, 'go', options);
     for (let sent = 1; sent < (session?.messages ?? 1); sent++) result = await runner.run(agent, 'go', options);
     while (result.status === 'paused')
-      result = await runner.resume(agent, result.runId, { approve: [result.approvals[0]!.callId] });
+      result = await runner.resume(agent, result.runId, {
+        context: options.context,
+        approve: [result.approvals[0]!.callId],
+      });
     return result.finalOutput;
   };
 };

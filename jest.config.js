@@ -16,19 +16,17 @@ const project = (displayName, options) => ({
 const suites = ['postgres', 'conformance', 'toolchains', 'interop', 'browser', 'cluster', 'live'];
 
 /** Tests that spend their time starting Node or the compiler. */
-const processes = ['cli/*', 'compiler/build', 'docs', 'samples', 'store/durability'].map(
-  (name) => `<rootDir>/test/${name}.test.ts`,
-);
+const processes = '/test/(cli/\\w+|compiler/build|docs|samples|store/durability)\\.test\\.ts$';
 
 module.exports = {
   maxWorkers: 2,
   testTimeout: process.argv.includes('unit') ? 45_000 : 120_000,
   projects: [
     project('unit', {
-      testMatch: ['<rootDir>/test/**/*.test.ts', ...processes.map((pattern) => `!${pattern}`)],
-      testPathIgnorePatterns: ['/node_modules/', ...suites.map((suite) => `<rootDir>/test/${suite}/`)],
+      testMatch: ['<rootDir>/test/**/*.test.ts'],
+      testPathIgnorePatterns: ['/node_modules/', processes, ...suites.map((suite) => `<rootDir>/test/${suite}/`)],
     }),
-    project('processes', { testMatch: processes }),
+    project('processes', { testRegex: processes }),
     ...suites.map((suite) => project(suite, { testMatch: [`<rootDir>/test/${suite}/**/*.test.ts`] })),
   ],
 };

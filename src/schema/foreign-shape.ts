@@ -2,12 +2,12 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { ConfigError } from '../core/errors';
 import type { SchemaNode } from '../core/metadata';
 import type { JsonSchema } from '../core/types';
-import { schemaConverter } from './converter';
-import { decode, type Decoder } from './decode';
-import { planOf } from './plan';
+import { schemaConverter } from './libraries/converter';
+import { decode, type Decoder } from './decode/decode';
+import { planOf } from './decode/plan';
 import type { Shape } from './shape';
 import { shapeOf } from './type-shape';
-import { viewOf } from './view';
+import { viewOf } from './decode/view';
 
 /** The shape of a remote tool's arguments. Its server has the last word, so whatever it might accept is passed on. */
 export function jsonSchemaShape(schema: JsonSchema): Shape {

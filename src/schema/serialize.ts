@@ -4,7 +4,7 @@ import { memo } from '../core/memo';
 import type { Class } from '../core/types';
 import { isRecord, MAX_DEPTH } from './parse';
 import { formatPath } from './problems';
-import { exposedOf, type Marks, marksOf, TO_PLAIN } from './transformer';
+import { exposedOf, type Marks, marksOf, TO_PLAIN } from './classes/transformer';
 
 type Data = Record<string, unknown>;
 

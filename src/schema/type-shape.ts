@@ -1,14 +1,14 @@
 import type { TypeTree } from '../core/metadata';
 import type { JsonSchema } from '../core/types';
-import { compact } from './compact';
-import { schemaConverter } from './converter';
-import { decode, type Decoder } from './decode';
-import { draftOf } from './draft';
-import { planOf } from './plan';
-import type { Draft } from './revival';
-import { markLive, Reviver } from './revive';
+import { compact } from './describe/compact';
+import { schemaConverter } from './libraries/converter';
+import { decode, type Decoder } from './decode/decode';
+import { draftOf } from './describe/draft';
+import { planOf } from './decode/plan';
+import type { Draft } from './describe/revival';
+import { markLive, Reviver } from './decode/revive';
 import type { Shape } from './shape';
-import { viewOf } from './view';
+import { viewOf } from './decode/view';
 
 /** The schema and decoder of a TypeScript type. Each is built on first use. */
 export function shapeOf(tree: TypeTree): Shape {

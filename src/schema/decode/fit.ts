@@ -1,9 +1,9 @@
-import { messages, wanted } from './messages';
-import { nearest } from './nearest';
-import { isRecord, MAX_DEPTH, MAX_DIGITS, MAX_UNWRAPS, parseExactly, stringifyExactly } from './parse';
+import { messages, wanted } from '../messages';
+import { nearest } from '../nearest';
+import { isRecord, MAX_DEPTH, MAX_DIGITS, MAX_UNWRAPS, parseExactly, stringifyExactly } from '../parse';
 import type { Authority, Plan } from './plan';
-import { Problems } from './problems';
-import { isConverter } from './revival';
+import { Problems } from '../problems';
+import { isConverter } from '../describe/revival';
 import { type Tag, tagOf } from './tags';
 
 type Data = Record<string, unknown>;

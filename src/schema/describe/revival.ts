@@ -1,6 +1,6 @@
-import type { JsonSchema } from '../core/types';
-import type { Converter } from './converter';
-import type { Dto } from './dto';
+import type { JsonSchema } from '../../core/types';
+import type { Converter } from '../libraries/converter';
+import type { Dto } from '../classes/dto';
 
 export const REVIVAL = Symbol('revival');
 export const BARE = Symbol('bare');

@@ -1,6 +1,6 @@
-import type { JsonSchema } from '../core/types';
-import { FORMATS } from './formats';
-import { messages, wanted } from './messages';
+import type { JsonSchema } from '../../core/types';
+import { FORMATS } from '../formats';
+import { messages, wanted } from '../messages';
 
 /** One keyword of a schema. It lets values of other types pass, as JSON Schema does. */
 export interface Constraint {

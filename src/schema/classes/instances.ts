@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ConfigError, messageOf } from '../core/errors';
-import { memo } from '../core/memo';
-import type { Field } from '../core/metadata';
-import type { Class } from '../core/types';
+import { ConfigError, messageOf } from '../../core/errors';
+import { memo } from '../../core/memo';
+import type { Field } from '../../core/metadata';
+import type { Class } from '../../core/types';
 
 type Data = Record<string, unknown>;
 

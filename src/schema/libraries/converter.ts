@@ -1,13 +1,13 @@
-import { ConfigError, messageOf, ToolError } from '../core/errors';
-import { memo } from '../core/memo';
-import type { SchemaNode, ValueNode } from '../core/metadata';
-import { type Awaitable, type JsonSchema, own } from '../core/types';
+import { ConfigError, messageOf, ToolError } from '../../core/errors';
+import { memo } from '../../core/memo';
+import type { SchemaNode, ValueNode } from '../../core/metadata';
+import { type Awaitable, type JsonSchema, own } from '../../core/types';
 import { libraryOf, SENT_AS, typebox, type Verdict } from './libraries';
-import { messages } from './messages';
-import { isRecord } from './parse';
-import { type Plan, planOf } from './plan';
-import { REVIVAL } from './revival';
-import { mapSubschemas, resolve } from './subschemas';
+import { messages } from '../messages';
+import { isRecord } from '../parse';
+import { type Plan, planOf } from '../decode/plan';
+import { REVIVAL } from '../describe/revival';
+import { mapSubschemas, resolve } from '../subschemas';
 
 /** The app's own step from what was sent to what the method gets: a library's schema, or the decoder of a value class. */
 export interface Converter {

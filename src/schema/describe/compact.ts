@@ -1,6 +1,6 @@
-import type { JsonSchema } from '../core/types';
+import type { JsonSchema } from '../../core/types';
 import type { Draft } from './revival';
-import { mapSubschemas } from './subschemas';
+import { mapSubschemas } from '../subschemas';
 
 const SCALARS: readonly unknown[] = ['string', 'number', 'integer', 'boolean', 'null'];
 const PREFIX = '#/$defs/';

@@ -1,16 +1,16 @@
-import { ConfigError } from '../core/errors';
-import type { Awaitable } from '../core/types';
+import { ConfigError } from '../../core/errors';
+import type { Awaitable } from '../../core/types';
 import { Checker, type Made } from './check';
-import type { Converter } from './converter';
-import type { Dto, Member } from './dto';
+import type { Converter } from '../libraries/converter';
+import type { Dto, Member } from '../classes/dto';
 import { Fitter } from './fit';
-import { parseDate } from './formats';
-import { instantiate, isJson } from './instances';
-import type { Verdict } from './libraries';
-import { messages } from './messages';
+import { parseDate } from '../formats';
+import { instantiate, isJson } from '../classes/instances';
+import type { Verdict } from '../libraries/libraries';
+import { messages } from '../messages';
 import type { Plan } from './plan';
-import { pathOf, type Place } from './problems';
-import { isConverter, isDto } from './revival';
+import { pathOf, type Place } from '../problems';
+import { isConverter, isDto } from '../describe/revival';
 import { revivedAs, sentAs } from './view';
 
 type Data = Record<string, unknown>;

@@ -1,4 +1,4 @@
-import { ConfigError } from '../core/errors';
+import { ConfigError } from '../../core/errors';
 import {
   type Constraints,
   type Field,
@@ -6,12 +6,12 @@ import {
   mapLimited,
   type ObjectNode,
   type TypeNode,
-} from '../core/metadata';
-import { type Class, isThenable } from '../core/types';
+} from '../../core/metadata';
+import { type Class, isThenable } from '../../core/types';
 import { blankOf, withCompiledDefault } from './instances';
-import { notes } from './messages';
-import { refuses } from './rule-keywords';
-import { type PropertyRules, ruledPropertiesOf, rulesOf } from './rules';
+import { notes } from '../messages';
+import { refuses } from '../describe/rule-keywords';
+import { type PropertyRules, ruledPropertiesOf, rulesOf } from '../rules';
 import { type Marks, marksOf, TO_CLASS } from './transformer';
 
 /** A class, or a plain object of which some fields come from a class or have a default to fill in. */

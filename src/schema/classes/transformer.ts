@@ -7,10 +7,10 @@ import type {
   TypeMetadata,
 } from 'class-transformer';
 import type { MetadataStorage } from 'class-transformer/types/MetadataStorage';
-import { ConfigError } from '../core/errors';
-import { loadPeer } from '../core/peers';
-import type { Class } from '../core/types';
-import { parseDate } from './formats';
+import { ConfigError } from '../../core/errors';
+import { loadPeer } from '../../core/peers';
+import type { Class } from '../../core/types';
+import { parseDate } from '../formats';
 
 /** The values of class-transformer's `TransformationType`. */
 export const [TO_CLASS, TO_PLAIN] = [0, 1] as const;

@@ -1,9 +1,9 @@
-import type { JsonSchema } from '../core/types';
+import type { JsonSchema } from '../../core/types';
 import { type Constraint, limitsOf, textRulesOf } from './constraints';
-import { wanted } from './messages';
-import { isRecord } from './parse';
-import { BARE, type Draft, isConverter, isDto, PARSED, REVIVAL, type Revival } from './revival';
-import { resolve } from './subschemas';
+import { wanted } from '../messages';
+import { isRecord } from '../parse';
+import { BARE, type Draft, isConverter, isDto, PARSED, REVIVAL, type Revival } from '../describe/revival';
+import { resolve } from '../subschemas';
 
 /**
  * Who has the last word on a value. With `own` it is the decoder. With `library` the schema's own validator follows, so

@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ConfigError } from '../core/errors';
-import type { Constraints, Field, ObjectNode, SchemaNode, TypeNode, TypeTree } from '../core/metadata';
-import type { JsonSchema } from '../core/types';
-import { NUMBER_KEYWORDS } from './constraints';
-import { schemaConverter, valueConverter } from './converter';
-import { dtoOf, isRequired, type Member, type Named, retype } from './dto';
-import { FORMATS } from './formats';
-import { notes } from './messages';
-import { isRecord } from './parse';
+import { ConfigError } from '../../core/errors';
+import type { Constraints, Field, ObjectNode, SchemaNode, TypeNode, TypeTree } from '../../core/metadata';
+import type { JsonSchema } from '../../core/types';
+import { NUMBER_KEYWORDS } from '../decode/constraints';
+import { schemaConverter, valueConverter } from '../libraries/converter';
+import { dtoOf, isRequired, type Member, type Named, retype } from '../classes/dto';
+import { FORMATS } from '../formats';
+import { notes } from '../messages';
+import { isRecord } from '../parse';
 import { BARE, type Draft, FALLBACK, PARSED, REVIVAL } from './revival';
 import { literally, showRules } from './rule-keywords';
-import { mapSubschemas, resolve } from './subschemas';
+import { mapSubschemas, resolve } from '../subschemas';
 
 const KEYWORDS = [...NUMBER_KEYWORDS, 'minLength', 'maxLength', 'pattern', 'format', 'minItems', 'maxItems'] as const;
 

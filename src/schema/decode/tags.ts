@@ -1,4 +1,4 @@
-import { memo } from '../core/memo';
+import { memo } from '../../core/memo';
 import type { Plan } from './plan';
 
 /** The property whose value tells the objects of a union apart. */

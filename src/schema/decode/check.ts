@@ -1,10 +1,10 @@
 import { types } from 'node:util';
 import type { ValidationArguments, ValidatorConstraintInterface } from 'class-validator';
-import { isThenable } from '../core/types';
-import type { Dto, Member } from './dto';
-import { messages, wanted } from './messages';
-import { pathOf, type Place, type Problems } from './problems';
-import { explain, type Rule, validateInto } from './rules';
+import { isThenable } from '../../core/types';
+import type { Dto, Member } from '../classes/dto';
+import { messages, wanted } from '../messages';
+import { pathOf, type Place, type Problems } from '../problems';
+import { explain, type Rule, validateInto } from '../rules';
 
 type Data = Record<string, unknown>;
 

@@ -1,10 +1,10 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import { ConfigError } from '../core/errors';
-import { memo } from '../core/memo';
-import { type Awaitable, type JsonSchema, own } from '../core/types';
-import { FORMATS } from './formats';
-import { isRecord } from './parse';
-import { mapSubschemas } from './subschemas';
+import { ConfigError } from '../../core/errors';
+import { memo } from '../../core/memo';
+import { type Awaitable, type JsonSchema, own } from '../../core/types';
+import { FORMATS } from '../formats';
+import { isRecord } from '../parse';
+import { mapSubschemas } from '../subschemas';
 
 /* What each schema library needs beyond Standard Schema. */
 

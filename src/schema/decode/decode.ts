@@ -1,8 +1,8 @@
-import type { Awaitable } from '../core/types';
+import type { Awaitable } from '../../core/types';
 import { Fitter } from './fit';
-import { parseExactly, stringifyExactly } from './parse';
+import { parseExactly, stringifyExactly } from '../parse';
 import type { Authority, Plan } from './plan';
-import type { Decoded } from './shape';
+import type { Decoded } from '../shape';
 
 export interface Decoder {
   readonly plan: Plan;

@@ -1,16 +1,16 @@
 import { types } from 'node:util';
-import { lineage } from '../core/marks';
-import { memo } from '../core/memo';
-import type { Bindings } from '../core/metadata';
-import { type Class, own } from '../core/types';
-import type { Dto, Member } from './dto';
+import { lineage } from '../../core/marks';
+import { memo } from '../../core/memo';
+import type { Bindings } from '../../core/metadata';
+import { type Class, own } from '../../core/types';
+import type { Dto, Member } from '../classes/dto';
 import { candidatesFor } from './fit';
-import { blankOf } from './instances';
-import { isRecord, MAX_DEPTH } from './parse';
+import { blankOf } from '../classes/instances';
+import { isRecord, MAX_DEPTH } from '../parse';
 import type { Plan } from './plan';
-import { formatPath } from './problems';
-import { type Draft, FALLBACK, isConverter, isDto } from './revival';
-import type { View } from './shape';
+import { formatPath } from '../problems';
+import { type Draft, FALLBACK, isConverter, isDto } from '../describe/revival';
+import type { View } from '../shape';
 
 type Data = Record<string, unknown>;
 

@@ -3,7 +3,7 @@ import type { BaseAgent } from '../agent/agent';
 import type { AgentDefinition } from '../agent/definition';
 import { agentOf } from '../agent/definition';
 import { isGuardrailClass } from '../agent/guardrail';
-import type { StampedClass } from '../compiler/extract';
+import type { StampedClass } from '../compiler/classes/extract';
 import { needsOf } from '../container/dependencies';
 import { lineage } from '../core/marks';
 import { nameOf } from '../core/stamp';

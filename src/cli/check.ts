@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, relative } from 'node:path';
-import { readText } from '../compiler/files';
-import { formatProblem } from '../compiler/problem';
+import { readText } from '../compiler/project/files';
+import { formatProblem } from '../compiler/project/problem';
 import { ConfigError, messageOf } from '../core/errors';
 import { App, type Exports } from '../app/app';
 import { toolGroupsOf } from '../app/tools';

@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
-import type { StampedClass } from '../compiler/extract';
-import type { Problem } from '../compiler/problem';
+import type { StampedClass } from '../compiler/classes/extract';
+import type { Problem } from '../compiler/project/problem';
 
 export interface Finding {
   readonly severity: Problem['severity'];

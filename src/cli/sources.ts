@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { analyze, type Analysis } from '../compiler/analyze';
-import { readConfig, withReferences } from '../compiler/config';
-import { findAbove, isTypeScript, normalize, readText } from '../compiler/files';
+import { readConfig, withReferences } from '../compiler/project/config';
+import { findAbove, isTypeScript, normalize, readText } from '../compiler/project/files';
 import { checkFile } from './open-app';
 
 const TEST_FILE = /\.(test|spec|e2e-spec)\.[cm]?tsx?$/;

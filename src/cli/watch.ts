@@ -1,7 +1,7 @@
 import { type FSWatcher, watch } from 'node:fs';
 import { dirname, join, resolve, sep } from 'node:path';
 import { types } from 'node:util';
-import { isInstalled, normalize, readText } from '../compiler/files';
+import { isInstalled, normalize, readText } from '../compiler/project/files';
 import { transform } from '../compiler/transform';
 import { ConfigError, messageOf } from '../core/errors';
 import { placeOfError } from './terminal';

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { ConfigError } from '../core/errors';
-import { type Config, configFor, readConfig, withReferences } from './config';
-import { extractAll, type StampedClass } from './extract';
-import { findAbove, normalize } from './files';
-import { formatProblem, type Problem } from './problem';
-import { Project } from './project';
+import { type Config, configFor, readConfig, withReferences } from './project/config';
+import { extractAll, type StampedClass } from './classes/extract';
+import { findAbove, normalize } from './project/files';
+import { formatProblem, type Problem } from './project/problem';
+import { Project } from './project/project';
 
 export interface AnalyzeOptions {
   /** These files and the sources that they import. By default, all files of the tsconfig and its references. */

@@ -6,10 +6,10 @@ import { createInterface } from 'node:readline';
 import { ts } from 'ts-morph';
 import { messageOf } from '../core/errors';
 import { loadPeer } from '../core/peers';
-import { type Config, readConfig, withReferences } from './config';
+import { type Config, readConfig, withReferences } from './project/config';
 import { stampEmitted } from './emitted';
-import { findAbove, normalize } from './files';
-import { throwErrors } from './problem';
+import { findAbove, normalize } from './project/files';
+import { throwErrors } from './project/problem';
 
 /** With any of these, tsc compiles nothing. */
 const NO_OUTPUT = ['help', 'all', 'version', 'init', 'showConfig', 'listFilesOnly', 'clean', 'dry'];

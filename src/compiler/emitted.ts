@@ -2,12 +2,12 @@ import { existsSync, statSync, writeFileSync } from 'node:fs';
 import { posix } from 'node:path';
 import { ts } from 'ts-morph';
 import { ConfigError } from '../core/errors';
-import { type Config, withReferences } from './config';
-import { classesIn, type Extraction, extractAll } from './extract';
-import { readText } from './files';
-import { applyEdits, type Edits, EXPORTED, removeEdits } from './print';
-import type { Problem } from './problem';
-import { Project } from './project';
+import { type Config, withReferences } from './project/config';
+import { classesIn, type Extraction, extractAll } from './classes/extract';
+import { readText } from './project/files';
+import { applyEdits, type Edits, EXPORTED, removeEdits } from './codegen/print';
+import type { Problem } from './project/problem';
+import { Project } from './project/project';
 
 /** What the project's own tsc did. */
 export interface Compilation {

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { ConfigError } from '../core/errors';
-import { findPackage } from './files';
+import { findPackage } from './project/files';
 import { transform } from './transform';
 
 const COMPILERS = ['ts-jest', '@swc/jest'];

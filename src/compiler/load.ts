@@ -1,8 +1,8 @@
 import Module, { createRequire } from 'node:module';
-import { cached } from './cache';
-import { findAbove, normalize, readText } from './files';
+import { cached } from './project/cache';
+import { findAbove, normalize, readText } from './project/files';
 import { transform } from './transform';
-import type * as Transpile from './transpile';
+import type * as Transpile from './node/transpile';
 
 /**
  * The exports of a user's file, TypeScript or built, with no ts-node or tsx. TypeScript is stamped and compiled to
@@ -20,7 +20,7 @@ function compile(module: Module, path: string): void {
   const file = normalize(path);
   const source = transform(readText(file)!, file, { format: 'commonjs' });
   const { code, targets } = cached('code', file, `${findAbove(file, 'tsconfig.json')}\0${source}`, () =>
-    (require('./transpile') as typeof Transpile).transpile(source, file),
+    (require('./node/transpile') as typeof Transpile).transpile(source, file),
   );
   const files = new Map(targets);
   module.require = (name: string): unknown => Module.prototype.require.call(module, files.get(name) ?? name);

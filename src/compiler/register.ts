@@ -1,8 +1,8 @@
 import fs from 'node:fs';
 import Module, { type LoadFnOutput } from 'node:module';
 import { pathToFileURL } from 'node:url';
-import { isTypeScript } from './files';
-import { stampLoaded } from './hooks';
+import { isTypeScript } from './project/files';
+import { stampLoaded } from './node/hooks';
 import { transform } from './transform';
 
 interface Loading {
@@ -48,5 +48,5 @@ if (!module.isPreloading) {
   type Load = (url: string, context: object, next: (url: string, context: object) => LoadFnOutput) => LoadFnOutput;
   const { registerHooks } = Module as { registerHooks?(hooks: { load: Load }): void };
   if (registerHooks) registerHooks({ load: (url, context, next) => stampLoaded(url, next(url, context)) });
-  else Module.register(pathToFileURL(require.resolve('./hooks')));
+  else Module.register(pathToFileURL(require.resolve('./node/hooks')));
 }

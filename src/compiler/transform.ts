@@ -1,9 +1,9 @@
-import { cached } from './cache';
+import { cached } from './project/cache';
 import type * as Emitted from './emitted';
-import type * as Extract from './extract';
-import { findAbove, isTypeScript, mayHaveDecorators, normalize } from './files';
-import { applyEdits, type Edits, type Format, hasEdits } from './print';
-import { throwErrors } from './problem';
+import type * as Extract from './classes/extract';
+import { findAbove, isTypeScript, mayHaveDecorators, normalize } from './project/files';
+import { applyEdits, type Edits, type Format, hasEdits } from './codegen/print';
+import { throwErrors } from './project/problem';
 
 export interface TransformOptions {
   /** How the file will import once it is compiled. */
@@ -23,7 +23,7 @@ export function transform(source: string, path: string, options: TransformOption
   const file = normalize(path);
   const key = [tsconfig, findAbove(file, 'tsconfig.json'), source, compiled].join('\0');
   const edits = cached<Edits & { files: string[] }>(compiled ? 'compiled' : 'source', file, key, () => {
-    const extraction = (require('./extract') as typeof Extract).extractFile(file, source, tsconfig);
+    const extraction = (require('./classes/extract') as typeof Extract).extractFile(file, source, tsconfig);
     const { imports, problems, inputs, isComplete } = extraction;
     const files = [...inputs.keys()];
     // A watcher must learn of them even on an error, since the fix may be in one of them.

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { createUnplugin } from 'unplugin';
 import { messageOf } from '../core/errors';
-import { findPackage, isInstalled } from './files';
+import { findPackage, isInstalled } from './project/files';
 import { transform } from './transform';
 
 /** The build step as a plugin: `toolhand.vite()`, `toolhand.esbuild()`, `toolhand.rollup()`, `toolhand.webpack()`. */

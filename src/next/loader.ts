@@ -1,5 +1,5 @@
-import { cached } from '../compiler/cache';
-import { findAbove, isInstalled } from '../compiler/files';
+import { cached } from '../compiler/project/cache';
+import { findAbove, isInstalled } from '../compiler/project/files';
 import { transform } from '../compiler/transform';
 
 import { ConfigError } from '../core/errors';
@@ -21,7 +21,9 @@ function loader(this: Loader, source: string): string {
 /** Without the option, Next.js leaves decorators in its output, and the route fails on a bare SyntaxError. */
 function hasDecoratorsOn(file: string): boolean {
   return cached('decorators', file, findAbove(file, 'tsconfig.json') ?? '', () => {
-    const { options, inputs } = (require('../compiler/config') as typeof import('../compiler/config')).configFor(file);
+    const { options, inputs } = (
+      require('../compiler/project/config') as typeof import('../compiler/project/config')
+    ).configFor(file);
     return { value: options.experimentalDecorators === true, inputs };
   });
 }

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { print } from '../../src/compiler/print';
+import { print } from '../../src/compiler/codegen/print';
 import { transform } from '../../src/compiler/transform';
 import { write } from './files';
 import { createProject, evaluate } from './project';

@@ -1,0 +1,110 @@
+import { ts } from 'ts-morph';
+import type { Stamp } from '../../core/metadata';
+import { type Config, configFor, isCurrent } from '../project/config';
+import { docsOf } from '../syntax/jsdoc';
+import { isTypeScript, mayHaveDecorators, readText } from '../project/files';
+import { isMarked } from '../syntax/decorators';
+import { readContext, readDependencies, readOutput, readPersisted } from './members';
+import { type Edits, print } from '../codegen/print';
+import { type Place, placeOf, type Problem } from '../project/problem';
+import { Project } from '../project/project';
+import { GLOBAL, Reach } from '../project/resolver';
+import { References } from '../codegen/references';
+import { Subject } from './class-info';
+import { readTools, type ToolPlace } from './tools';
+
+/** A class that gets a stamp. */
+export interface StampedClass extends Place {
+  readonly name: string;
+  /** Its class decorator. A base with tools, or a context with `@Persist` fields, may have none. */
+  readonly decorator?: 'Toolset' | 'Agent' | 'Injectable';
+  /** Its tools, except those that it inherits from a compiled package. */
+  readonly tools: readonly ToolPlace[];
+}
+
+/** All that the build step learns from one file. */
+export interface Extraction extends Edits {
+  readonly source: ts.SourceFile;
+  readonly classes: readonly StampedClass[];
+  readonly problems: readonly Problem[];
+  /** The other files that the result depends on, with the text that they had. */
+  readonly inputs: ReadonlyMap<string, string | undefined>;
+  /** False if an import could not be resolved: the file that will fix it is not among the inputs. */
+  readonly isComplete: boolean;
+}
+
+const projects = new WeakMap<Config, Project>();
+
+/** Reads one file in a project that lives as long as the process, and that notices edits made meanwhile. */
+export function extractFile(file: string, text: string, tsconfig?: string): Extraction {
+  const config = configFor(file, tsconfig);
+  const known = projects.get(config);
+  const project = known ?? new Project(config);
+  projects.set(config, project);
+  const result = extract(project, file, text);
+  const isSound = result.isComplete && result.problems.every(({ severity }) => severity !== 'error');
+  if (!known || (isSound && isCurrent(result.inputs))) return result;
+  project.refresh();
+  return extract(project, file, text);
+}
+
+export function extractAll(project: Project, files: readonly string[]): Extraction[] {
+  return files.filter(isTypeScript).flatMap((file) => {
+    const text = readText(file) ?? '';
+    return mayHaveDecorators(text) ? [extract(project, file, text)] : [];
+  });
+}
+
+/** Reads one file, and again with more of the project for as long as its signatures lead outside what is loaded. */
+function extract(project: Project, file: string, text: string): Extraction {
+  project.open(file, text);
+  const source = project.program.getSourceFile(file)!;
+  const reach = new Reach(project.program);
+  const references = new References(project, reach, source);
+  const found = classesIn(source).flatMap((node) => readClass(reach, references, node));
+  if (project.widen([...reach.missing])) return extract(project, file, text);
+  reach.files.delete(file);
+  return {
+    source,
+    stamps: found.map(({ stamp }) => stamp),
+    imports: references.imports,
+    classes: found.map(({ summary }) => summary),
+    problems: found.flatMap(({ problems }) => problems),
+    inputs: project.inputs(reach.files),
+    isComplete: [...reach.missing].every((name) => name === GLOBAL),
+  };
+}
+
+/** Every class that exists at run time, in the order of the text. */
+export function classesIn(node: ts.Node, found: ts.ClassLikeDeclaration[] = []): ts.ClassLikeDeclaration[] {
+  if (ts.canHaveModifiers(node) && node.modifiers?.some(({ kind }) => kind === ts.SyntaxKind.DeclareKeyword))
+    return found;
+  if (ts.isClassLike(node)) found.push(node);
+  ts.forEachChild(node, (child) => void classesIn(child, found));
+  return found;
+}
+
+interface Found {
+  readonly stamp: Edits['stamps'][number];
+  readonly summary: StampedClass;
+  readonly problems: readonly Problem[];
+}
+
+function readClass(reach: Reach, references: References, node: ts.ClassLikeDeclaration): Found[] {
+  const decorator = (['Toolset', 'Agent', 'Injectable'] as const).find((mark) => isMarked(reach, node, mark));
+  if (!decorator && !node.members.some((member) => isMarked(reach, member, 'Tool', 'Persist'))) return [];
+  const subject = new Subject(reach, references, node);
+  const { name, problems } = subject;
+  const [tools, places] = readTools(subject);
+  const stamp: Stamp = {
+    name,
+    description: docsOf(node).description,
+    ...tools,
+    dependencies: readDependencies(subject),
+    context: readContext(subject),
+    output: readOutput(subject),
+    persisted: readPersisted(subject),
+  };
+  const summary = { name, decorator, ...placeOf(node), tools: places };
+  return [{ stamp: { position: node.end - 1, code: print(stamp) }, summary, problems }];
+}

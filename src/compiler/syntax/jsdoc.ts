@@ -1,0 +1,111 @@
+import { ts } from 'ts-morph';
+import { memo } from '../../core/memo';
+import { FORMAT_NAMES, NUMBER_FORMATS } from '../../core/metadata';
+
+export interface Tag {
+  readonly name: string;
+  readonly text: string;
+}
+
+/** A JSDoc comment. */
+export interface Docs {
+  /** The text before the first tag, and that of `@description`. */
+  readonly description?: string;
+  readonly tags: readonly Tag[];
+}
+
+/** Any word starts a tag at the start of a line. Inside a line only these do, so that "ask @alice" stays text. */
+const INLINE_TAGS = [
+  ...['param', 'returns?', 'throws', 'default', 'example', 'deprecated', 'see', 'description', 'groups', 'decodeWith'],
+  ...['(?:exclusiveM|m)(?:in|ax)imum', 'multipleOf', 'm(?:in|ax)(?:Length|Items)', 'pattern', 'format'],
+].join('|');
+const CODE_OR_TAG = new RegExp(
+  `\`\`\`[^]*?\`\`\`|\`[^\`\\n]*\`|^[ \\t]*@([a-zA-Z]+)(?=\\s|$)|[ \\t]@(${INLINE_TAGS})(?=\\s|$)`,
+  'gm',
+);
+
+/** The tag that stands for a line such as `Format: int64`, which is how openapi-typescript writes a format. */
+export const GENERATED_FORMAT = 'Format:';
+const FORMAT_LINE = new RegExp(`^\\s*Format: (${[...FORMAT_NAMES, ...NUMBER_FORMATS].join('|')})$`, 'm');
+
+/** The comment of a declaration, wherever it stands among the decorators. TypeScript sees only the first place. */
+export function docsOf(node: ts.Node | undefined): Docs {
+  return node ? readDocs(node) : { tags: [] };
+}
+
+const readDocs = memo((node: ts.Node): Docs => {
+  const { text } = node.getSourceFile();
+  const comments = (ts.isMappedTypeNode(node) ? [node.getStart() + 1] : [node, ...decoratorEnds(node)]).flatMap(
+    (place) => {
+      const position = typeof place === 'number' ? place : place.pos;
+      const sameLine = ts.getTrailingCommentRanges(text, position) ?? [];
+      // A one-line comment that ends the line of the member before is about that member.
+      const isBefore = place === node && !'{('.includes(text[position - 1] ?? '{') && sameLine.length > 0;
+      const breaks = (from: number, to: number): boolean => /[\r\n]/.test(text.slice(from, to));
+      const last = sameLine.at(-1)!;
+      const isForeign = isBefore && !breaks(last.pos, last.end) && breaks(last.end, node.getStart());
+      return [...(isForeign ? [] : sameLine), ...(ts.getLeadingCommentRanges(text, position) ?? [])];
+    },
+  );
+  const comment = comments.findLast(({ pos }) => text.startsWith('/**', pos));
+  return parseDocs(comment ? text.slice(comment.pos + 3, comment.end - 2) : '', ts.isPropertySignature(node));
+});
+
+/** The text of a field or parameter. That of a parameter property may be in a `@param` of its constructor. */
+export function descriptionOf(node: ts.Node): string | undefined {
+  const isProperty = ts.isParameter(node) && ts.isConstructorDeclaration(node.parent);
+  return (
+    docsOf(node).description ?? (isProperty ? parameterDocs(docsOf(node.parent)).get(node.name.getText()) : undefined)
+  );
+}
+
+function decoratorEnds(node: ts.Node): number[] {
+  return (node as ts.MethodDeclaration).modifiers?.map((modifier) => modifier.end) ?? [];
+}
+
+function parseDocs(comment: string, isField: boolean): Docs {
+  const lines = comment.split(/\r\n?|\n/).map((line, index) => (index ? line.replace(/^\s*(?:\* ?)?/, '') : line));
+  const text = lines.map((line) => line.trimEnd()).join('\n');
+  const starts = [...text.matchAll(CODE_OR_TAG)].filter((match) => match[1] ?? match[2]);
+  const tags = starts.map((match, index) => ({
+    name: (match[1] ?? match[2])!,
+    text: text.slice(match.index + match[0].length, starts[index + 1]?.index).trim(),
+  }));
+  const head = text.slice(0, starts[0]?.index);
+  const format = isField ? FORMAT_LINE.exec(head) : null;
+  const texts = [
+    head.replace(format?.[0] ?? '', ''),
+    ...tags.filter(({ name }) => name === 'description').map((tag) => tag.text),
+  ];
+  const description = prose(
+    texts
+      .map((part) => part.trim())
+      .filter(Boolean)
+      .join('\n'),
+  );
+  return { description, tags: format ? [{ name: GENERATED_FORMAT, text: format[1]! }, ...tags] : tags };
+}
+
+/** Text as a model should read it, with each `{@link}` reduced to its label. */
+function prose(text: string): string | undefined {
+  const plain = text.replace(
+    /\{@link(?:code|plain)?\s+([^\s|}]+)[\s|]*([^}]*)\}/g,
+    (_, target: string, label: string) => (label && !target.includes('://') ? label : `${label} ${target}`.trim()),
+  );
+  return plain.trim() || undefined;
+}
+
+/** The text of each `@param`, by the name that it gives. A type, brackets and a dash after the name are dropped. */
+export function parameterDocs({ tags }: Docs): Map<string, string | undefined> {
+  const matches = tags
+    .filter((tag) => tag.name === 'param')
+    .map((tag) => /^(?:\{.*?\}\s+)?(?:\[([^\]=]+)[^\]]*\]|([^\s:]*):?)\s*(?:-\s)?([^]*)/.exec(tag.text)!);
+  return new Map(matches.map(([, bracketed, name, text]) => [(bracketed ?? name)!, prose(text!)]));
+}
+
+/** The function that a `@decodeWith` tag names. */
+export function decoderName(node: ts.Node): string | undefined {
+  return docsOf(node)
+    .tags.find(({ name }) => name === 'decodeWith')
+    ?.text.replace(/^\{@link\s+|\s*\}$/g, '');
+}

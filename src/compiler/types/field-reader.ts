@@ -1,0 +1,224 @@
+import { ts } from 'ts-morph';
+import type { Field, ObjectNode, TypeNode } from '../../core/metadata';
+import type { Class } from '../../core/types';
+import { constantOf } from '../syntax/constants';
+import { hasConstraints, withDefaultTag } from './constraints';
+import { decoderName, descriptionOf } from '../syntax/jsdoc';
+import { isInstalled } from '../project/files';
+import type { Inference } from './inferred';
+import { hasModifier, mayBeRewritten } from '../syntax/decorators';
+import { classesOfType, isPatched } from './nest-dto';
+import { Refusal, Unsendable } from '../project/problem';
+import { FROM_BASE } from '../codegen/references';
+import {
+  ABSENT,
+  declarationsOf,
+  hidesDefaults,
+  holderOf,
+  isOpen,
+  mayBeAbsent,
+  optionsIn,
+  propertiesOf,
+  sourceName,
+  templateOf,
+} from '../syntax/checker';
+import { DATA, type Site, type TypeReader } from './type-reader';
+import { isValueClass } from './value-classes';
+import { asWritten, NO_SCOPE } from './written';
+
+const HOW_SENT = 'Say how it is sent: put /** @decodeWith yourFunction */ on the class or on an alias of it.';
+
+/** The half of a `TypeReader` that reads objects, their properties and parameters. */
+export class FieldReader {
+  constructor(private readonly types: TypeReader) {}
+
+  /**
+   * A parameter or property, with what its declarations add to its type. The nearest is first, and wins.
+   * @param given Its type's node, if that comes from a schema.
+   */
+  field(
+    name: string,
+    type: ts.Type,
+    declarations: readonly ts.Node[],
+    site: Site,
+    isInitialised: boolean,
+    given?: TypeNode,
+  ): Field {
+    const { reach, options } = this.types;
+    const { type: written, initializer, questionToken } = (declarations[0] ?? {}) as Partial<ts.PropertyDeclaration>;
+    const node = given ?? this.types.read(type, site, written);
+    for (const one of declarations.toReversed()) this.types.constrain(node, one, site, one !== declarations[0]);
+    const hasDefault = isInitialised && !!initializer;
+    const constant = hasDefault ? constantOf(reach, initializer) : undefined;
+    // A bigint without limits travels as text.
+    const isDigits = constant !== undefined && node.kind === 'bigint' && Object.keys(node).length === 1;
+    const legend = given ? '' : legendOf(reach.checker, type);
+    const field: Field = {
+      name,
+      type: node,
+      description: [declarations.map(descriptionOf).find(Boolean), legend].filter(Boolean).join(' ') || undefined,
+      optional: mayBeAbsent(type) || hasDefault || undefined,
+      default: isDigits ? String(constant) : constant,
+    };
+    if (options.use !== 'input') return field;
+    const [first] = declarations;
+    if (first && decoderName(first) !== undefined)
+      throw new Refusal(first, `${site.path} has a @decodeWith tag. Put it on the class or on an alias of it.`);
+    if (first && ts.isParameter(first) && ts.isConstructorDeclaration(first.parent) && hasConstraints(first.parent)) {
+      throw new Refusal(
+        first.parent,
+        `${site.path} has a constructor with a constraint tag. Put the tag on the parameter.`,
+      );
+    }
+    const isNarrowed =
+      !questionToken &&
+      declarations.some((one) => ts.isClassElement(one) && (one as ts.PropertyDeclaration).questionToken);
+    return { ...(initializer ? field : withDefaultTag(field, declarations)), required: isNarrowed || undefined };
+  }
+
+  /** @param sources The inferred types that it is made from. */
+  object(type: ts.Type, site: Site, sources: readonly Inference[]): ObjectNode {
+    const { types } = this;
+    const { checker } = types.reach;
+    const { use } = types.options;
+    if (type.getCallSignatures().length + type.getConstructSignatures().length > 0) types.refuse(type, site, DATA);
+    const symbol = type.getSymbol();
+    const isInstance = !!symbol && !!(symbol.flags & ts.SymbolFlags.Class);
+    const isConverted = type.getProperty('toJSON') ?? (type.getProperty('stack') && type.getProperty('message'));
+    if (use === 'result' && isConverted) types.refuse(type, site, 'It is not sent as its fields.');
+    if (use === 'input' && isValueClass(type, true)) types.refuse(type, site, HOW_SENT);
+    const fields = propertiesOf(checker, type).flatMap((property) =>
+      this.property(property, type, isInstance, site, sources),
+    );
+    const [index, ...more] = checker.getIndexInfosOfType(type).filter((info) => !(info.type.flags & ABSENT));
+    if (use === 'input' && !index && isValueClass(type, fields.length > 0)) types.refuse(type, site, HOW_SENT);
+    if (more.some((info) => info.type !== index!.type)) types.refuse(type, site, 'Use one index signature.');
+    const rest = index && this.rest(index, type, site, sources);
+    const hasPattern =
+      index && more.length === 0 && index.keyType.flags & (ts.TypeFlags.Number | ts.TypeFlags.TemplateLiteral);
+    const pattern = hasPattern && use === 'input' ? types.pattern(index.keyType, site) : undefined;
+    const node = { kind: 'object', fields, rest, ...(pattern && { pattern }) } as const;
+    if (!isInstance || use === 'result') return node;
+    return { ...node, class: this.classOf(symbol, site), className: sourceName(symbol) };
+  }
+
+  private rest(index: ts.IndexInfo, holder: ts.Type, outer: Site, sources: readonly Inference[]): TypeNode {
+    const declaration = index.declaration ?? templateOf(holder);
+    const site = inside(outer, '[key]', index.declaration);
+    const { reach, options } = this.types;
+    const key = index.declaration?.parameters[0]?.type ?? templateOf(holder)?.typeParameter.constraint;
+    const keys =
+      options.use === 'input' ? asWritten(reach.checker, [index.keyType], key, site.scope ?? NO_SCOPE, true) : [];
+    if (keys.some(({ inference, aliases }) => inference ?? aliases.some(hasConstraints))) {
+      const fix = 'Use string or a template literal for them, or take a list of entries.';
+      throw new Refusal(site.node, `${outer.path} has keys with a tag or a schema, which cannot be enforced. ${fix}`);
+    }
+    this.types.schemas.checkRest(index.type, holder, sources, site);
+    const node = this.types.read(index.type, site, declaration?.type);
+    this.types.constrain(node, declaration, site);
+    return node;
+  }
+
+  private property(
+    property: ts.Symbol,
+    holder: ts.Type,
+    isInstance: boolean,
+    outer: Site,
+    sources: readonly Inference[],
+  ): Field[] {
+    const { types } = this;
+    const { reach } = types;
+    const { use } = types.options;
+    const declaration = property.declarations?.[0];
+    const parent = declaration && holderOf(declaration);
+    const owner = parent && ts.isClassLike(parent) ? reach.checker.getTypeAtLocation(parent).symbol : undefined;
+    const type = reach.checker.getTypeOfSymbol(property);
+    if (declaration && ts.isMethodSignature(declaration))
+      types.refuse(holder, outer, `It has methods. ${use === 'input' ? HOW_SENT : DATA}`);
+    if (String(property.escapedName).startsWith('__@') || type.flags & ABSENT) return [];
+    const isSetter = use === 'input' && isInstance && !!(property.flags & ts.SymbolFlags.SetAccessor);
+    if (declaration && owner && !this.isData(declaration, type, isSetter, (fix) => types.refuse(holder, outer, fix)))
+      return [];
+
+    const site = inside(outer, `.${property.name}`, declaration);
+    const given = use === 'input' ? types.schemas.field(property, sources, { ...site, node: outer.node }) : undefined;
+    const declarations = declaration
+      ? declarationsOf(reach.checker, holder, property)
+      : [templateOf(holder) ?? []].flat();
+    const isOptional = property.flags & ts.SymbolFlags.Optional || isSetter ? true : undefined;
+    const patch =
+      (use === 'input' && isInstance && isOptional && isPatched(reach, holder.symbol, property.name)) || undefined;
+    let field: Field;
+    try {
+      field = this.field(property.name, type, declarations, site, !!owner && use !== 'result' && !patch, given);
+    } catch (error) {
+      // Nobody can change a package's type, and what is optional there may as well be left out.
+      const isTheirs = site.isInstalled && !(declaration && isOpen(reach.checker.getTypeAtLocation(declaration)));
+      if (error instanceof Unsendable && use === 'input' && isOptional && isTheirs) return [];
+      throw error;
+    }
+    const mayHideDefault = use === 'input' && !isSetter && (isInstance || !isOptional) && hidesDefaults(parent);
+    const classes = owner && use === 'input' ? this.classesOf(declarations, type, site) : undefined;
+    field = { ...field, compiled: mayHideDefault || undefined, patch, classes };
+    if (isInstance || !owner || use === 'result') return [{ ...field, optional: field.optional ?? isOptional }];
+    // No constructor runs for a type mapped from a class. The decoder fills in a constant, except in a patch.
+    const constant = isOptional ? undefined : field.default;
+    const optional = isOptional ?? (constant !== undefined || mayBeAbsent(type) || undefined);
+    return [{ ...field, optional, default: constant, owner: this.classOf(owner, site) }];
+  }
+
+  /** Whether a member of a class is among its data. */
+  private isData(member: ts.Declaration, type: ts.Type, isSetter: boolean, refuse: (fix: string) => never): boolean {
+    const { use } = this.types.options;
+    if (use === 'result' && mayBeRewritten(member)) refuse('Decorators may change its JSON.');
+    if (ts.isMethodDeclaration(member) || (ts.isAccessor(member) && !isSetter)) return false;
+    const isArrowMethod = (member as ts.PropertyDeclaration).initializer && type.getCallSignatures().length > 0;
+    if (isArrowMethod && use !== 'storage') return false;
+    const name = ts.getNameOfDeclaration(member)!;
+    const isSecret = ts.isPrivateIdentifier(name);
+    if (isSecret && use === 'storage') refuse(`Its field ${name.text} cannot be read from outside.`);
+    return !isSecret && !(use === 'input' && hasModifier(member, ts.ModifierFlags.NonPublicAccessibilityModifier));
+  }
+
+  /** The classes that `@Type` names, unless the declared type has them already. */
+  private classesOf(declarations: readonly ts.Node[], type: ts.Type, site: Site): TypeNode[] | undefined {
+    const { reach } = this.types;
+    const declared = optionsIn(type)
+      .flatMap((one) => optionsIn(one.getNumberIndexType() ?? one))
+      .map((one) => one.getSymbol());
+    const others = classesOfType(reach, declarations).filter(({ symbol }) => !declared.includes(symbol));
+    return others.length > 0 ? others.map((one) => this.types.read(one, site)) : undefined;
+  }
+
+  private classOf(symbol: ts.Symbol, site: Site): (() => Class) | undefined {
+    const { refer, isInherited } = this.types.options;
+    const reference = refer<Class>(symbol);
+    if (reference || isInherited) return reference ?? FROM_BASE;
+    throw new Refusal(
+      site.node,
+      `${site.path} needs the class ${sourceName(symbol)}, which is out of reach. Export it.`,
+    );
+  }
+}
+
+function inside(outer: Site, step: string, declaration: ts.Node | undefined): Site {
+  const source = declaration?.getSourceFile();
+  return {
+    ...outer,
+    node: source && !source.isDeclarationFile ? declaration! : outer.node,
+    path: outer.path + step,
+    depth: outer.depth + 1,
+    isInstalled: source ? isInstalled(source.fileName) : outer.isInstalled,
+  };
+}
+
+/** A numeric enum's values mean nothing to a model without their names. */
+function legendOf(checker: ts.TypeChecker, type: ts.Type): string {
+  const members = optionsIn(type)
+    .flatMap((one) => (checker.isArrayType(one) ? checker.getTypeArguments(one as ts.TypeReference) : one))
+    .flatMap(optionsIn)
+    .flatMap((one) =>
+      one.isNumberLiteral() && one.symbol?.flags & ts.SymbolFlags.EnumMember ? `${one.value} = ${one.symbol.name}` : [],
+    );
+  return members.length ? `(${members.join(', ')})` : '';
+}

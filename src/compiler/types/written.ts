@@ -1,0 +1,297 @@
+import { ts } from 'ts-morph';
+import { hasConstraints } from './constraints';
+import { decoderName } from '../syntax/jsdoc';
+import { isInstalled } from '../project/files';
+import { type Inference, inferenceAt, mentionAt } from './inferred';
+import { ABSENT, basesOf, isInteger, isOpen, optionsIn, sorted, targetOf } from '../syntax/checker';
+
+/** What each type parameter stands for, as it was written. */
+export type Scope = ReadonlyMap<ts.Node, { readonly node: ts.TypeNode; readonly scope: Scope }>;
+
+/** A type as it was written, which keeps what the checker forgets: the order of a union and the aliases on the way. */
+export interface Written {
+  readonly type: ts.Type;
+  readonly node?: ts.TypeNode;
+  readonly scope: Scope;
+  /** The aliases and indexed fields that led here, innermost first. Their JSDoc may hold constraints. */
+  readonly aliases: readonly ts.Node[];
+  /** The scope in which `node` itself is written. */
+  readonly outer: Scope;
+  /** Set if it is inferred from a schema. Its type may then be a union. */
+  readonly inference?: Inference;
+}
+
+export const NO_SCOPE: Scope = new Map();
+
+/** The standard types that keep the fields or items of their first argument. */
+const WRAPPER = /^(?:Partial|Required|Readonly|Pick|Omit|NonNullable)$/;
+
+/**
+ * The alternatives of a type, in their written order and each with its written form, as far as that can be found.
+ * @param withSchemas Keeps each type that is inferred from a schema as one alternative.
+ */
+export function asWritten(
+  checker: ts.TypeChecker,
+  types: readonly ts.Type[],
+  node: ts.TypeNode | undefined,
+  scope: Scope,
+  withSchemas = false,
+): Written[] {
+  // Inside a generic, `T[]` is another type than the `string[]` that it has become. One of a kind is still certain.
+  const kindOf = (type: ts.Type): unknown => {
+    if (checker.isTupleType(type) || checker.isArrayType(type)) return checker.isArrayType(type) ? 'array' : 'tuple';
+    return isInteger(type) ? 'integer' : type.isIntersection() || type.symbol;
+  };
+  const byKind = new Map<unknown, ts.Type | undefined>();
+  for (const type of types) if (kindOf(type)) byKind.set(kindOf(type), byKind.has(kindOf(type)) ? undefined : type);
+  const left = new Set(types);
+  const all = node ? alternativesOf(checker, node, scope, [], withSchemas) : [];
+  const claims = new Map(all.map((one) => [one, one.inference ? claimOf(one, all, types) : []]));
+  const claimed = new Set([...claims.values()].flat());
+  const found = all.flatMap((one) => {
+    if (one.inference) return claims.get(one)!.length > 0 ? [one] : [];
+    const type = left.has(one.type) ? one.type : byKind.get(kindOf(one.type));
+    // A `string` that is written beside a schema of strings is an alternative of its own.
+    if (type && claimed.has(type) && !(one.node && ts.isToken(one.node))) return [];
+    return type && left.delete(type) ? [{ ...one, type }] : [];
+  });
+  const rest = sorted(
+    checker,
+    [...left].filter((type) => !claimed.has(type)),
+  );
+  return [...found, ...rest.map((type) => ({ type, scope: NO_SCOPE, outer: NO_SCOPE, aliases: [] }))];
+}
+
+/** The types that an inferred type stands for. None, if the types around it have changed it. */
+function claimOf(
+  { type, node, inference }: Written,
+  all: readonly Written[],
+  types: readonly ts.Type[],
+): readonly ts.Type[] {
+  // Written with a type parameter, it stands for whatever nothing else does.
+  if (isOpen(type) && node === inference!.node)
+    return types.filter(
+      (one) =>
+        !all.some(
+          (other) => other.type === one && other.node && (ts.isToken(other.node) || ts.isLiteralTypeNode(other.node)),
+        ),
+    );
+  const options = optionsIn(type).filter(({ flags }) => !(flags & ABSENT));
+  return options.every((option) => types.includes(option)) ? options : [];
+}
+
+/** With aliases, enums and `(typeof list)[number]` opened. A type may come twice, and then its best form is first. */
+function alternativesOf(
+  checker: ts.TypeChecker,
+  node: ts.TypeNode,
+  scope: Scope,
+  around: Written['aliases'],
+  withSchemas = false,
+): Written[] {
+  const aliases = hasOwnTags(node) ? [node, ...around] : around;
+  const open = (inner: ts.TypeNode, within = scope, way = aliases): Written[] =>
+    alternativesOf(checker, inner, within, way, withSchemas);
+  if (ts.isUnionTypeNode(node)) return node.types.flatMap((option) => open(option));
+  const isReadonly = ts.isTypeOperatorNode(node) && node.operator === ts.SyntaxKind.ReadonlyKeyword;
+  if (isReadonly || ts.isParenthesizedTypeNode(node) || ts.isNamedTupleMember(node) || ts.isOptionalTypeNode(node)) {
+    return open(node.type);
+  }
+  const declarations = targetOf(checker, node)?.declarations ?? [];
+  const argument = declarations[0] && scope.get(declarations[0]);
+  if (argument) return open(argument.node, argument.scope);
+  const type = checker.getTypeFromTypeNode(node);
+  const inference = withSchemas ? inferenceThrough(checker, node, scope) : undefined;
+  if (inference) return [{ type, node, scope, outer: scope, aliases, inference }];
+  if (ts.isIntersectionTypeNode(node) && !type.isUnion()) {
+    const parts = node.types.flatMap((part) => open(part, scope, []));
+    const list = parts.find((part) => checker.isArrayLikeType(part.type));
+    const merged = new Map(parts.flatMap((part) => [...part.scope]));
+    return [
+      {
+        type,
+        node: list?.inference ? node : (list?.node ?? node),
+        outer: list?.outer ?? scope,
+        scope: merged,
+        aliases: [...parts.flatMap((part) => part.aliases), ...aliases],
+      },
+    ];
+  }
+  const holders = ts.isIndexedAccessTypeNode(node) ? alternativesOf(checker, node.objectType, scope, []) : [];
+  const inner = ts.isTypeReferenceNode(node)
+    ? scopeInside(checker, node, scope)
+    : new Map([scope, ...holders.map((one) => one.scope)].flatMap((one) => [...one]));
+  const alias = declarations.find(ts.isTypeAliasDeclaration);
+  const named = alias ?? fieldAt(checker, node);
+  const opened = named?.type && !aliases.includes(named) ? open(named.type, inner, [named, ...aliases]) : undefined;
+  if (opened && alias && !alias.typeParameters) return opened;
+  const wrapped = wrappedBy(node);
+  const isTagged = (one: ts.Node): boolean =>
+    !ts.isVariableDeclaration(one) && !ts.isTypeParameterDeclaration(one) && hasConstraints(one);
+  const way = [...(alias ? [alias] : declarations.filter(isTagged)), ...aliases];
+  const own = optionsOf(checker, node, type).map((option) => ({
+    type: option,
+    node,
+    scope: inner,
+    outer: scope,
+    aliases: way,
+  }));
+  const inside = wrapped ? open(wrapped) : (opened ?? []);
+  // A wrapper changes what a schema gives, unless it leaves the very same type.
+  return [...inside.filter((one) => !(wrapped && one.inference && isOpen(one.type))), ...own];
+}
+
+/** Whether a comment with constraints stands before this very node, and not before the union or list that starts with it. */
+function hasOwnTags(node: ts.TypeNode): boolean {
+  return (
+    node.getStart() - node.pos > 8 && node.pos !== node.parent.pos && !ts.isMappedTypeNode(node) && hasConstraints(node)
+  );
+}
+
+/** The schema that a type is inferred from, also as `Readonly<Order>` or `Order['total']`. */
+function inferenceThrough(checker: ts.TypeChecker, node: ts.TypeNode, scope: Scope): Inference | undefined {
+  const direct = inferenceAt(checker, node, scope);
+  const isIndexed = ts.isIndexedAccessTypeNode(node);
+  const inner = isIndexed ? node.objectType : node.getText().startsWith('Readonly<') ? wrappedBy(node) : undefined;
+  if (direct || !inner) return direct;
+  const [first, ...others] = alternativesOf(checker, inner, scope, [], true);
+  const inference = first?.inference;
+  // A field's type comes twice: as it is declared, and as it is indexed.
+  if (!inference || others.some((other) => other.node !== inner || other.type !== first.type)) return undefined;
+  if (!isIndexed) return { ...inference, node };
+  const index = checker.getTypeFromTypeNode(node.indexType);
+  const key = index.isStringLiteral() ? index.value : index.flags & ts.TypeFlags.Number ? null : undefined;
+  return key === undefined ? undefined : { ...inference, node, keys: [...inference.keys, key] };
+}
+
+/** The inferred types that a type is made from. Those in its fields and items are left to whoever reads them. */
+export function inferencesIn(
+  checker: ts.TypeChecker,
+  node: ts.Node,
+  scope: Scope,
+  seen = new Set<ts.Node>(),
+): Inference[] {
+  if (seen.has(node) || ts.isTypeLiteralNode(node) || ts.isToken(node)) return [];
+  seen.add(node);
+  const inference = ts.isTypeNode(node)
+    ? (inferenceThrough(checker, node, scope) ?? mentionAt(checker, node))
+    : undefined;
+  if (inference) return [inference];
+  const declarations = targetOf(checker, node)?.declarations ?? [];
+  const argument = declarations[0] && scope.get(declarations[0]);
+  if (argument) return inferencesIn(checker, argument.node, argument.scope, seen);
+  const field = fieldAt(checker, node as ts.TypeNode)?.type;
+  const parts: ts.Node[] = field ? [field] : [];
+  if (!field) ts.forEachChild(node, (child) => void parts.push(child));
+  // What a package's generic does with a type shows in the properties that come out.
+  const bodies = declarations
+    .filter((one) => !((one as ts.InterfaceDeclaration).typeParameters && isInstalled(one.getSourceFile().fileName)))
+    .flatMap((one): readonly ts.Node[] =>
+      ts.isTypeAliasDeclaration(one) ? [one.type] : ts.isInterfaceDeclaration(one) ? basesOf(one) : [],
+    );
+  const inner = bodies.length > 0 ? scopeInside(checker, node as ts.TypeReferenceNode, scope) : scope;
+  return [
+    ...parts.flatMap((part) => inferencesIn(checker, part, scope, seen)),
+    ...bodies.flatMap((body) => inferencesIn(checker, body, inner, seen)),
+  ];
+}
+
+function optionsOf(checker: ts.TypeChecker, node: ts.TypeNode, type: ts.Type): ts.Type[] {
+  const list = ts.isIndexedAccessTypeNode(node) ? checker.getTypeFromTypeNode(node.objectType) : undefined;
+  const listed = list && checker.isTupleType(list) ? checker.getTypeArguments(list as ts.TypeReference) : undefined;
+  const enums = targetOf(checker, node)?.declarations?.filter(ts.isEnumDeclaration) ?? [];
+  const members = enums.flatMap((one) => one.members.map((member) => checker.getTypeAtLocation(member)));
+  const options = listed ?? (members.length > 0 ? members : type.isUnion() ? sorted(checker, type.types) : [type]);
+  // A literal from an expression is "fresh", which makes it another object than the same literal in a type.
+  return options.map((option) => (option.isLiteral() ? option.regularType : option));
+}
+
+/** The field that `Order['total']` names, or the parameter that `Parameters<typeof refund>[0]` does. */
+function fieldAt(checker: ts.TypeChecker, node: ts.TypeNode): ts.PropertySignature | undefined {
+  const key = ts.isIndexedAccessTypeNode(node) && checker.getTypeFromTypeNode(node.indexType);
+  if (key && key.isNumberLiteral() && node.objectType.getText().startsWith('Parameters<')) {
+    const callee = checker.getTypeFromTypeNode((node.objectType as ts.TypeReferenceNode).typeArguments![0]!);
+    return callee.getCallSignatures().at(-1)?.parameters[key.value]?.valueDeclaration as
+      ts.PropertySignature | undefined;
+  }
+  if (!key || !key.isStringLiteral()) return undefined;
+  const declarations = checker.getTypeFromTypeNode(node.objectType).getProperty(key.value)?.declarations;
+  return declarations?.length === 1 ? (declarations[0] as ts.PropertySignature) : undefined;
+}
+
+function wrappedBy(node: ts.Node): ts.TypeNode | undefined {
+  return ts.isTypeReferenceNode(node) && WRAPPER.test(node.typeName.getText()) ? node.typeArguments?.[0] : undefined;
+}
+
+/** The scope of the type that a reference names. The reference's own arguments stay readable in it. */
+function scopeInside(checker: ts.TypeChecker, node: ts.NodeWithTypeArguments, scope: Scope, depth = 0): Scope {
+  const inner = new Map(node.typeArguments ? scope : []);
+  const wrapped = wrappedBy(node);
+  if (wrapped) for (const part of alternativesOf(checker, wrapped, scope, [])) copy(part.scope, inner);
+  for (const declaration of (targetOf(checker, node)?.declarations ?? []) as ts.InterfaceDeclaration[]) {
+    declaration.typeParameters?.forEach((parameter, index) => {
+      const argument = node.typeArguments?.[index] ?? parameter.default;
+      if (argument) inner.set(parameter, { node: argument, scope });
+    });
+    copy(scopeOfBases(checker, declaration, new Map(inner), depth), inner);
+  }
+  return inner;
+}
+
+/** What a class or interface passes to its bases. The limit on depth ends a cycle, which only a type check refuses. */
+export function scopeOfBases(checker: ts.TypeChecker, declaration: ts.Node, scope = NO_SCOPE, depth = 0): Scope {
+  const bases = depth < 20 ? basesOf(declaration) : [];
+  return new Map(bases.flatMap((base) => [...scopeInside(checker, base, scope, depth + 1)]));
+}
+
+function copy(from: Scope, to: Map<ts.Node, unknown>): void {
+  for (const [parameter, argument] of from) to.set(parameter, argument);
+}
+
+/** Tells `Page<Count>` from `Page<number>`, which are one type to the checker, by the constraints of the arguments. */
+export function variantOf(checker: ts.TypeChecker, alternatives: readonly Written[]): string {
+  const marks = new Set<string>();
+  for (const [parameter, argument] of alternatives.flatMap(({ scope }) => [...scope])) {
+    const seen = new Set<ts.Node>();
+    const visit = (node: ts.Node, scope: Scope): void => {
+      if (seen.has(node)) return;
+      seen.add(node);
+      const declarations = targetOf(checker, node)?.declarations ?? [];
+      // A type often has the name of a constant.
+      const target =
+        declarations.find(ts.isTypeAliasDeclaration) ?? declarations[0] ?? fieldAt(checker, node as ts.TypeNode);
+      const bound = target && scope.get(target);
+      if (bound) return visit(bound.node, bound.scope);
+      const { type } = (target ?? {}) as Partial<ts.TypeAliasDeclaration>;
+      const inferred = inferenceAt(checker, node, scope);
+      if (inferred ?? (ts.isTypeNode(node) && hasOwnTags(node)))
+        marks.add([parameter.pos, node.getSourceFile().fileName, node.pos, inferred?.source.pos].join());
+      if (inferred) return;
+      if (type && (hasConstraints(target!) || decoderName(target!)))
+        marks.add([parameter.pos, type.getSourceFile().fileName, type.pos].join());
+      if (type) visit(type, scope);
+      ts.forEachChild(node, (child) => visit(child, scope));
+    };
+    visit(argument.node, argument.scope);
+  }
+  return [...marks].sort().join();
+}
+
+/**
+ * A name that a type is made from and that leads nowhere. The checker hides it in `Pick<Missing, never>` or in an
+ * interface that extends it. Fields are left to those who read them.
+ */
+export function unresolvedIn(checker: ts.TypeChecker, node: ts.Node, seen: Set<ts.Node>): ts.Node | undefined {
+  if (seen.has(node) || ts.isTypeLiteralNode(node)) return undefined;
+  seen.add(node);
+  const isName = ts.isTypeReferenceNode(node) || ts.isImportTypeNode(node) || ts.isTypeQueryNode(node);
+  if (isName || ts.isExpressionWithTypeArguments(node)) {
+    const isValue = !isName && ts.isClassLike(node.parent.parent);
+    const type = isValue ? checker.getTypeAtLocation(node.expression) : checker.getTypeFromTypeNode(node);
+    if (type.flags & ts.TypeFlags.Any && type !== checker.getAnyType()) return node;
+  }
+  const parts = (targetOf(checker, node)?.declarations ?? []).flatMap((declaration): readonly ts.Node[] =>
+    ts.isTypeAliasDeclaration(declaration) ? [declaration.type] : basesOf(declaration),
+  );
+  const visit = (part: ts.Node): ts.Node | undefined => unresolvedIn(checker, part, seen);
+  return parts.map(visit).find(Boolean) ?? ts.forEachChild(node, visit);
+}

@@ -386,7 +386,7 @@ describe('requests', () => {
     const thinking = async (settings: object, model = 'claude-sonnet-5-5') =>
       (await bodyOf('messages', { settings }, { model })).thinking;
     const block_binding = { prefix_mismatch_behavior: 'drop_block' };
-    expect(await thinking({})).toEqual({ block_binding });
+    expect(await thinking({})).toEqual({ type: 'adaptive', block_binding });
     for (const reasoningEffort of ['none', 'high'])
       expect(await thinking({ reasoningEffort })).toMatchObject({ type: 'adaptive', block_binding });
     expect(await thinking({ reasoningEffort: 'low' }, 'claude-sonnet-4-5')).toEqual({

@@ -47,6 +47,7 @@ export const anthropic: Rules = (body, model, check) => {
   });
   const deferred = tools.filter((tool: any) => tool.defer_loading && tool.name !== 'toolhand_load_tools');
   check(same(referred.sort(), deferred.map((tool: any) => tool.name).sort()), 'references must match deferred tools');
+  check(!body.thinking || body.thinking.type, 'thinking needs a type');
   if (/-5-[56]/.test(model)) {
     check(body.thinking?.block_binding?.prefix_mismatch_behavior === 'drop_block', 'bound to a different conversation');
     check(!/any|tool/.test(body.tool_choice?.type ?? ''), 'no forced choice on this model');

@@ -138,8 +138,8 @@ function providerOptions({ extra, parallelToolCalls, reasoningEffort }: ModelSet
   }
   if (dialect.bindsThinking) {
     // Any `thinking` of ours replaces the one that the provider would make of the effort.
-    const shown = reasoningEffort && dialect.v4 ? { type: 'adaptive', display: 'summarized' } : {};
-    const thinking = { blockBinding: DROP_THINKING, ...(options.anthropic?.thinking ?? shown) };
+    const shown = reasoningEffort && dialect.v4 ? { display: 'summarized' } : {};
+    const thinking = { type: 'adaptive', blockBinding: DROP_THINKING, ...(options.anthropic?.thinking ?? shown) };
     options.anthropic = { ...options.anthropic, thinking };
   }
   return options;

@@ -1,5 +1,5 @@
 import { responses } from '../providers/openai/responses';
-import { wireSchema } from '../providers/openai/wire-schema';
+import { wireSchema } from '../providers/shared/wire-schema';
 import type { ToolsView, ToolView } from './protocol';
 import { ENCODING, tokensIn } from './tokenizer';
 import type { ListedTool, ToolGroup } from '../app/tools';

@@ -98,7 +98,7 @@ export interface ModelReply {
   readonly citations?: readonly Citation[];
 }
 
-/** A `LanguageModelV3` or `V4` of the AI SDK, such as `anthropic('claude-sonnet-5-6')`. */
+/** A `LanguageModelV3` or `V4` of the AI SDK, such as `anthropic('claude-sonnet-5-5')`. */
 export interface AiSdkModel {
   readonly specificationVersion: 'v3' | 'v4';
   readonly provider: string;

@@ -21,7 +21,7 @@ export function aiSdk(model: AiSdkModel, options: AiSdkOptions = {}): Model {
   }
   if (typeof cache !== 'boolean' && cache !== '1h') throw new ConfigError("cache must be true, false or '1h'.");
   if (!isAiSdkModel(model))
-    throw notAModel(model, "aiSdk() takes an AI SDK model, such as anthropic('claude-sonnet-5-6').");
+    throw notAModel(model, "aiSdk() takes an AI SDK model, such as anthropic('claude-sonnet-5-5').");
   const { Adapter } = require('./ai-sdk/adapter') as typeof import('./ai-sdk/adapter');
   return new Adapter(model, options);
 }

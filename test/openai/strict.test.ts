@@ -2,7 +2,7 @@ import Ajv from 'ajv/dist/2020';
 import fc from 'fast-check';
 import { z } from 'zod';
 import type { JsonSchema } from '../../src/core/types';
-import { wireSchema } from '../../src/providers/openai/wire-schema';
+import { wireSchema } from '../../src/providers/shared/wire-schema';
 import { strictProblems } from './strict-rules';
 
 const string = { type: 'string' };

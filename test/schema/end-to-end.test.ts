@@ -2,7 +2,7 @@ import { Equals, IsEmail, Min } from 'class-validator';
 import Ajv from 'ajv';
 import { defineTool, type FunctionTool, type Integer, Tool, Toolset, toolsOf } from 'toolhand';
 import { z } from 'zod';
-import { strictSchema } from '../../src/providers/openai/strict';
+import { strictSchema } from '../../src/providers/shared/strict';
 import { definitionsOf } from '../../src/tool/toolset';
 
 /** @minimum 1 */

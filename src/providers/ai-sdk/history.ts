@@ -1,7 +1,7 @@
 import type { AssistantItem, Item, MessageItem, Part, ToolCall } from '../../core/items';
 import { memo } from '../../core/memo';
-import type { ShownResult } from '../openai/api';
-import { fitId } from '../openai/content';
+import { fitId } from '../shared/content';
+import type { ShownResult } from '../shared/types';
 import type { Dialect } from './dialect';
 import { say } from './prompts';
 import type { EchoPart } from './reply';

@@ -1,4 +1,4 @@
-import { say as shared } from '../openai/prompts';
+import { say as shared } from '../shared/prompts';
 
 /** What the adapter itself says to a model, where a provider would refuse the history as it is. */
 export const say = {

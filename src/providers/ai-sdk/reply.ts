@@ -1,6 +1,6 @@
 import type { Citation, HostedCall, ToolCall } from '../../core/items';
-import type { Listener } from '../openai/api';
-import { type CallDelta, ChatCalls } from '../openai/chat-calls';
+import { type CallDelta, ChatCalls } from '../shared/chat-calls';
+import type { Listener } from '../shared/types';
 import type { ByProvider, Ending, Generated, Identity, PromptPart, ReplyPart, Warning } from './spec';
 
 /**

@@ -1,6 +1,6 @@
 /* The parts of `LanguageModelV3` and `V4` that the adapter uses, so that it depends on no package of the AI SDK. */
 
-import type { CallDelta } from '../openai/chat-calls';
+import type { CallDelta } from '../shared/chat-calls';
 
 /** Options or metadata, under the name of the provider that reads them. */
 export type ByProvider = Record<string, Record<string, unknown> | undefined>;

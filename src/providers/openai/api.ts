@@ -1,28 +1,13 @@
-import type { Item, Part, ToolResultItem } from '../../core/items';
-import type { JsonSchema } from '../../core/types';
+import type { Item } from '../../core/items';
 import type { ModelReply, ModelRequest, Spent, ToolSpec } from '../../model/model';
-import type { Habits } from './servers';
-
-export type Fields = Record<string, unknown>;
+import type { Capabilities } from '../shared/capabilities';
+import type { Fields, Listener, ShownResult, WireSchema } from '../shared/types';
 
 /** The model and server at the other end. */
-export interface Target extends Habits {
+export interface Target extends Capabilities {
   readonly model: string;
   /** Marks the echoes that this target made, which are the only ones that it gets back. */
   readonly source: string;
-}
-
-/** A result with its media loaded. Only an API with `partsInResults` gets one. */
-export interface ShownResult extends ToolResultItem {
-  readonly parts?: readonly Part[];
-}
-
-export type Listener = Pick<ModelRequest, 'onText' | 'onReasoning' | 'onArguments'>;
-
-/** A schema as it is sent. */
-export interface WireSchema {
-  readonly schema: JsonSchema;
-  readonly strict: boolean;
 }
 
 /** Gathers one reply from the JSON values that a server sends. Its methods throw a `Fault` if the reply failed. */

@@ -3,11 +3,12 @@ import type { AssistantItem, Item } from '../../core/items';
 import { memo } from '../../core/memo';
 import type { JsonSchema } from '../../core/types';
 import type { ModelRequest, ToolSpec } from '../../model/model';
-import type { Api, Fields, Target, WireSchema } from './api';
-import { isBlank } from './content';
-import { say } from './prompts';
-import { alternating } from './turns';
-import { wireSchema } from './wire-schema';
+import { isBlank } from '../shared/content';
+import { say } from '../shared/prompts';
+import { alternating } from '../shared/turns';
+import type { Fields, WireSchema } from '../shared/types';
+import { wireSchema } from '../shared/wire-schema';
+import type { Api, Target } from './api';
 
 type Output = NonNullable<ModelRequest['output']>;
 

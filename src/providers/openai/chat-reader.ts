@@ -1,10 +1,11 @@
 import type { Echo } from '../../core/items';
 import type { ModelReply, Spent } from '../../model/model';
-import type { Fields, Listener, ReplyReader } from './api';
-import { type CallDelta, ChatCalls, failedCall } from './chat-calls';
+import { type CallDelta, ChatCalls, failedCall } from '../shared/chat-calls';
+import type { Fields, Listener } from '../shared/types';
+import { usageOf, type WireUsage } from '../shared/usage';
+import type { ReplyReader } from './api';
 import { type Annotation, citationsOf } from './citations';
 import { cutOff, Fault, notAReply, reported } from './failure';
-import { usageOf, type WireUsage } from './usage';
 
 /** What goes back with an assistant message. */
 export interface ChatEcho {

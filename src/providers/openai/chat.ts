@@ -1,7 +1,8 @@
 import type { AssistantItem, Item, Part } from '../../core/items';
-import type { Api, Fields, Target } from './api';
+import { fitId, isBlank, resultText } from '../shared/content';
+import type { Fields } from '../shared/types';
+import type { Api, Target } from './api';
 import { type ChatEcho, ChatReader } from './chat-reader';
-import { fitId, isBlank, resultText } from './content';
 
 /** The Chat Completions API, which nearly every compatible server speaks. */
 export const chat: Api = {

@@ -2,9 +2,9 @@ import type { ClientOptions, OpenAI } from 'openai';
 import { ConfigError, messageOf } from '../../core/errors';
 import { type Failure, isRetryableStatus } from '../../model/retry';
 import { redact, secretsOf } from '../../model/secrets';
+import { serverAt } from '../shared/capabilities';
 import { type Dispatcher, patient } from './dispatcher';
 import { type ClientError, statusOf } from './failure';
-import { serverAt } from './servers';
 
 /** An `OpenAI` or `AzureOpenAI` instance, from any copy of the package at version 6 or 7. */
 export interface OpenAIClient {

@@ -3,18 +3,18 @@ import { ConfigError, ModelError } from '../../core/errors';
 import { type Item, textOf } from '../../core/items';
 import type { HostedTool, ModelReply, ModelRequest } from '../../model/model';
 import { withRetries } from '../../model/retry';
-import { respondWithoutFormat } from './answer-tool';
+import { respondWithoutFormat } from '../shared/answer-tool';
+import { type Capabilities, capabilitiesOf } from '../shared/capabilities';
+import { failedCall } from '../shared/chat-calls';
+import { MediaView } from '../shared/media';
 import type { Api, Target } from './api';
 import { BodyWriter } from './body';
 import { chat } from './chat';
-import { failedCall } from './chat-calls';
 import { Connection, type OpenAIClient } from './connection';
 import { exchange } from './exchange';
 import { type ClientError, requestError } from './failure';
-import { MediaView } from './media';
 import type { OpenAIOptions } from './options';
 import { responses } from './responses';
-import { type Habits, habitsOf } from './servers';
 
 const OPENAI_URL = 'https://api.openai.com/v1';
 const APIS = { chat, responses };
@@ -34,7 +34,7 @@ export class Endpoint {
   readonly baseURL: string;
   readonly contextWindow: number | undefined;
   readonly #url: URL;
-  readonly #habits: Habits;
+  readonly #capabilities: Capabilities;
   readonly #options: ClientOptions;
   readonly #client: OpenAIClient | undefined;
   /** The app chose the API, so it is never changed. */
@@ -56,16 +56,16 @@ export class Endpoint {
       throw new ConfigError(`contextWindow must be a number of tokens, not ${String(contextWindow)}.`);
     }
     const url = parseUrl(client?.baseURL ?? options.baseURL ?? process.env.OPENAI_BASE_URL?.trim());
-    const habits = habitsOf(url, name, server ?? (client && 'apiVersion' in client ? 'azure' : undefined));
-    this.provider = habits.provider;
+    const capabilities = capabilitiesOf(url, name, server ?? (client && 'apiVersion' in client ? 'azure' : undefined));
+    this.provider = capabilities.provider;
     this.baseURL = url.origin + url.pathname;
-    this.contextWindow = contextWindow ?? habits.silentWindow;
+    this.contextWindow = contextWindow ?? capabilities.silentWindow;
     this.#url = url;
-    this.#habits = { ...habits, strict: strict ?? habits.strict };
+    this.#capabilities = { ...capabilities, strict: strict ?? capabilities.strict };
     this.#options = options;
     this.#client = client;
     this.#chosen = api !== undefined;
-    this.#route = this.#routeOver(api ?? habits.api);
+    this.#route = this.#routeOver(api ?? capabilities.api);
   }
 
   get maxTools(): number | undefined {
@@ -93,7 +93,7 @@ export class Endpoint {
           `Defer some, or use openai(name, { api: 'responses' }).`,
       );
     }
-    const { format, silentWindow } = this.#habits;
+    const { format, silentWindow } = this.#capabilities;
     if (output && format !== 'always' && (format === 'never' || tools.length + hostedTools.length > 0)) {
       return respondWithoutFormat(request, this.respond, this.maxTools);
     }
@@ -104,8 +104,8 @@ export class Endpoint {
   #routeOver(name: keyof typeof APIS): Route {
     const api = APIS[name];
     const target: Target = {
-      ...this.#habits,
-      additionalTools: this.#habits.additionalTools && api === responses,
+      ...this.#capabilities,
+      additionalTools: this.#capabilities.additionalTools && api === responses,
       // Azure's client names the deployment in the path only on Chat Completions.
       model:
         (api === responses && (this.#client as { deploymentName?: string } | undefined)?.deploymentName) || this.name,

@@ -1,6 +1,6 @@
 import type { ClientOptions } from 'openai';
+import type { ServerName } from '../shared/capabilities';
 import type { OpenAIClient } from './connection';
-import type { ServerName } from './servers';
 
 /** The options of the `openai` package's client, such as `apiKey`, `baseURL`, `fetch` and `maxRetries`, and a few more. */
 export interface OpenAIOptions extends ClientOptions {

@@ -3,9 +3,10 @@
  * the data: a function call lacks its id, name and arguments, and a part of the reply's text has only its length.
  */
 import type { AssistantItem, Echo, ToolCall } from '../../core/items';
-import type { Fields, Target } from './api';
+import { fitId, isBlank } from '../shared/content';
+import type { Fields } from '../shared/types';
+import type { Target } from './api';
 import type { Annotation } from './citations';
-import { fitId, isBlank } from './content';
 
 export interface OutputItem {
   readonly type: string;

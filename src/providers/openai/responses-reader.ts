@@ -1,10 +1,11 @@
 import type { Citation, HostedCall, ToolCall } from '../../core/items';
 import type { ModelReply, Spent } from '../../model/model';
-import type { Listener, ReplyReader } from './api';
+import type { Listener } from '../shared/types';
+import { usageOf, type WireUsage } from '../shared/usage';
+import type { ReplyReader } from './api';
 import { citationsOf } from './citations';
 import { cutOff, Fault, notAReply, reported } from './failure';
 import { echoOf, type OutputItem } from './responses-echo';
-import { usageOf, type WireUsage } from './usage';
 
 interface WireResponse {
   readonly id?: string;

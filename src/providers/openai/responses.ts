@@ -1,6 +1,7 @@
 import type { Item, Part } from '../../core/items';
-import type { Api, Fields, ShownResult, Target } from './api';
-import { resultText } from './content';
+import { resultText } from '../shared/content';
+import type { Fields, ShownResult } from '../shared/types';
+import type { Api, Target } from './api';
 import { callId, replay } from './responses-echo';
 import { ResponsesReader } from './responses-reader';
 

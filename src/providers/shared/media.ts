@@ -1,9 +1,9 @@
 import type { Item, Media, MessageItem, Part, ToolResultItem } from '../../core/items';
 import { memo } from '../../core/memo';
 import type { ModelRequest } from '../../model/model';
-import type { ShownResult } from './api';
 import { inlineText, isBlank, TEXT_FILE } from './content';
 import { say } from './prompts';
+import type { ShownResult } from './types';
 
 /** What both APIs take in a result, beside text. */
 const SHOWN = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;

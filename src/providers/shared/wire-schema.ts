@@ -2,10 +2,10 @@ import type { JsonSchema } from '../../core/types';
 import { objectRoot } from '../../model/root-schema';
 import { isRecord } from '../../schema/parse';
 import { resolve } from '../../schema/subschemas';
-import type { Fields, WireSchema } from './api';
-import { type Habits, PLAIN } from './servers';
+import { type Capabilities, PLAIN } from './capabilities';
 import { strictSchema } from './strict';
 import { ADVANCED_PATTERN } from './strict-keywords';
+import type { Fields, WireSchema } from './types';
 
 const SCHEMA_MAPS = ['properties', 'patternProperties', '$defs', 'definitions'];
 const SUBSCHEMAS = ['items', 'prefixItems', 'additionalProperties', 'anyOf', 'oneOf', 'allOf'];
@@ -14,13 +14,13 @@ const SUBSCHEMAS = ['items', 'prefixItems', 'additionalProperties', 'anyOf', 'on
 const MAX_INLINED = 1000;
 
 /** The strict form of a schema if that is wanted and there is one, or else its plain form. */
-export function wireSchema(schema: JsonSchema, strict: boolean, habits: Habits = PLAIN): WireSchema {
+export function wireSchema(schema: JsonSchema, strict: boolean, capabilities: Capabilities = PLAIN): WireSchema {
   const derived = strict ? strictSchema(schema) : undefined;
-  return derived ? { schema: derived, strict: true } : { schema: plainSchema(schema, habits), strict: false };
+  return derived ? { schema: derived, strict: true } : { schema: plainSchema(schema, capabilities), strict: false };
 }
 
 /** The schema as it is, less what servers refuse or lose even outside strict mode. */
-function plainSchema(root: JsonSchema, { references, typeLists }: Habits): JsonSchema {
+function plainSchema(root: JsonSchema, { references, typeLists }: Capabilities): JsonSchema {
   let inlined = 0;
 
   /** @param within The references that led here. */

@@ -1,9 +1,9 @@
 import type { JsonSchema } from '../../core/types';
 import { isRecord } from '../../schema/parse';
 import { resolve } from '../../schema/subschemas';
-import type { Fields } from './api';
 import { describe, keptKeywords } from './strict-keywords';
 import { withinLimits } from './strict-limits';
+import type { Fields } from './types';
 
 /** Strict mode has no way to say these, and a note would hide which values or fields are allowed. */
 const STRUCTURAL = ['allOf', 'if', 'patternProperties', 'dependentSchemas', 'dependencies', '$dynamicRef'];

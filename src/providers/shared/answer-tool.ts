@@ -1,7 +1,7 @@
 import { memo } from '../../core/memo';
 import type { ModelReply, ModelRequest, ToolSpec } from '../../model/model';
-import type { Listener } from './api';
 import { say } from './prompts';
+import type { Listener } from './types';
 
 type Output = NonNullable<ModelRequest['output']>;
 

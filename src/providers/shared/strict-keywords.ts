@@ -1,4 +1,4 @@
-import type { Fields } from './api';
+import type { Fields } from './types';
 
 /** Sent as they are, on their own types. */
 const NUMERIC = ['minimum', 'maximum', 'exclusiveMinimum', 'exclusiveMaximum', 'multipleOf'];

@@ -1,8 +1,8 @@
 import { ConfigError } from '../../core/errors';
-import type { Fields } from './api';
+import type { Fields } from './types';
 
 /** What a server takes, and what it needs. */
-export interface Habits {
+export interface Capabilities {
   /** The server's id in the price list, where it has one. */
   readonly provider: string;
   readonly api: 'chat' | 'responses';
@@ -36,7 +36,7 @@ export interface Habits {
 }
 
 /** The plainest request, which is what a server gets unless more is known. */
-export const PLAIN: Habits = {
+export const PLAIN: Capabilities = {
   provider: 'openai-compatible',
   api: 'chat',
   official: false,
@@ -95,12 +95,12 @@ const SERVERS = {
   'x-ai': [/^api\.x\.ai$/],
   zai: [/^api\.z\.ai$/],
   zhipuai: [/^open\.bigmodel\.cn$/],
-} satisfies Record<string, readonly [RegExp, Partial<Habits>?]>;
+} satisfies Record<string, readonly [RegExp, Partial<Capabilities>?]>;
 
 export type ServerName = keyof typeof SERVERS;
 
-/** Habits that go with a model, tested on `provider path model`. Later rows win. */
-const MODELS: readonly (readonly [RegExp, Partial<Habits>])[] = [
+/** Capabilities that go with a model, tested on `provider path model`. Later rows win. */
+const MODELS: readonly (readonly [RegExp, Partial<Capabilities>])[] = [
   [/[ /]gpt-\d\S*$/, { callId: SHORT_ID }],
   [/claude\S*$/i, CLAUDE],
   [/(mi[sx]|minis|devs|codes|magis|pix)tral\S*$/i, MISTRAL],
@@ -122,13 +122,13 @@ export function serverAt({ host }: URL): ServerName | undefined {
   return (Object.keys(SERVERS) as ServerName[]).find((name) => SERVERS[name][0].test(host));
 }
 
-export function habitsOf(url: URL, model: string, server = serverAt(url)): Habits {
+export function capabilitiesOf(url: URL, model: string, server = serverAt(url)): Capabilities {
   if (server !== undefined && !Object.hasOwn(SERVERS, server)) {
     throw new ConfigError(
       `openai() knows no server ${JSON.stringify(server)}. Use ${Object.keys(SERVERS).join(', ')}.`,
     );
   }
-  const habits: Habits = { ...PLAIN, ...(server && { provider: server, ...SERVERS[server][1] }) };
-  const subject = `${habits.provider} ${url.pathname} ${model}`;
-  return MODELS.reduce((known, [test, more]) => (test.test(subject) ? { ...known, ...more } : known), habits);
+  const capabilities: Capabilities = { ...PLAIN, ...(server && { provider: server, ...SERVERS[server][1] }) };
+  const subject = `${capabilities.provider} ${url.pathname} ${model}`;
+  return MODELS.reduce((known, [test, more]) => (test.test(subject) ? { ...known, ...more } : known), capabilities);
 }

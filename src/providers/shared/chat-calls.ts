@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ToolCall } from '../../core/items';
 import { isRecord, parseExactly, stringifyExactly } from '../../schema/parse';
-import type { Listener } from './api';
+import type { Listener } from './types';
 
 export interface CallDelta {
   readonly index?: number | null;

@@ -1,8 +1,8 @@
 import { Worker } from 'node:worker_threads';
 import type * as Driver from '@photostructure/sqlite';
 import { messageOf } from '../core/errors';
-import { loadPeer } from '../core/peers';
 import { type Dialect, type Query, type Result, sql, type Steps, type Transaction, translate } from './database';
+import { closeDatabase, driverSpecifier, loadDriver } from './sqlite-driver';
 
 const DIALECT: Dialect = {
   now: 'toolhand_now()',
@@ -15,18 +15,14 @@ const DIALECT: Dialect = {
   share: 'select ?',
 };
 
-/** A connection on this thread. Nothing waits: a lock that another holds is an error. */
+/** A connection on this thread. It never waits for a lock: if another connection holds one, the statement throws. */
 export class Connection {
   private readonly handle: Driver.DatabaseSyncInstance;
   private readonly statements = new Map<string, { statement: Driver.StatementSyncInstance; hasRows: boolean }>();
   private synchronous: string | undefined;
 
   constructor(path: string, readOnly: boolean) {
-    const { DatabaseSync } = loadPeer(
-      '@photostructure/sqlite',
-      'The SQLite store',
-      () => require('@photostructure/sqlite') as typeof Driver,
-    );
+    const { DatabaseSync } = loadDriver();
     this.handle = new DatabaseSync(path, { readOnly, timeout: 0 });
     this.handle.function('toolhand_now', now);
   }
@@ -48,7 +44,7 @@ export class Connection {
     return step.value;
   }
 
-  /** Only `full` waits for the disk. Either way a crash leaves the file sound. */
+  /** With `full`, a commit waits until it is on disk. In neither mode can a crash corrupt the file. */
   sync(mode: 'normal' | 'full'): this {
     if (mode !== this.synchronous) this.handle.exec(`pragma synchronous = ${mode}`);
     this.synchronous = mode;
@@ -66,10 +62,7 @@ export class Connection {
     }
   }
 
-  /**
-   * The driver holds the file until its statements are collected, so SQLite does not tidy up on closing. This moves the
-   * write-ahead log into the file, and removes the side files if no other connection is using them.
-   */
+  /** Moves the write-ahead log into the file, and removes the side files if no other connection is using them. */
   tidy(): void {
     try {
       this.sync('full').handle.exec('pragma wal_checkpoint(truncate); pragma journal_mode = delete');
@@ -79,11 +72,12 @@ export class Connection {
   }
 
   close(): void {
-    this.handle.close();
+    this.statements.clear();
+    closeDatabase(this.handle);
   }
 }
 
-/** As text, so that no bundler has a file to find. */
+/** The background thread's code. It is a string, so that a bundle needs no second file. */
 const THREAD = `
   const { parentPort, workerData: { driver, path } } = require('node:worker_threads');
   let handle;
@@ -106,7 +100,7 @@ export class BackgroundConnection {
   private answer?: (reply: Result & { failure?: string }) => void;
 
   constructor(path: string) {
-    const workerData = { driver: require.resolve('@photostructure/sqlite'), path };
+    const workerData = { driver: driverSpecifier(), path };
     this.worker = new Worker(THREAD, {
       eval: true,
       workerData,
@@ -146,7 +140,7 @@ function now(): number {
   return ms + ticks / 1000;
 }
 
-/** The driver gives a statement that reads rows no result code, so errors are known by SQLite's own words for them. */
+/** Goes by SQLite's message, since the addon gives no result code when a statement that reads rows fails. */
 export function isBusy(error: unknown): boolean {
   return /database is locked|locking protocol/.test(messageOf(error));
 }

@@ -5,6 +5,7 @@ import type { Wait } from '../log/store';
 import { type Database, type Query, type Result, retry, sql, type Steps, type Transaction } from './database';
 import { FORMAT, migrate, readFormat } from './format';
 import { Connection, isBusy } from './sqlite-connection';
+import { releaseFiles } from './sqlite-driver';
 import { erase, eraseNothing, MARK_UNCLEAN } from './sqlite-erasure';
 import { checkFile, createFile } from './sqlite-file';
 
@@ -82,6 +83,7 @@ export class SqliteDatabase implements Database {
     this.connection?.tidy();
     this.connection?.close();
     this.connection = undefined;
+    await releaseFiles();
   }
 
   private startBatch(wait: Wait): NonNullable<SqliteDatabase['batch']> {

@@ -1,7 +1,7 @@
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { DatabaseSync } from '@photostructure/sqlite';
+import { loadDriver } from '../../src/store/sqlite-driver';
 
 const root = mkdtempSync(join(tmpdir(), 'toolhand störe '));
 afterAll(() => rmSync(root, { recursive: true, force: true }));
@@ -17,7 +17,7 @@ export function newPath(): string {
 
 /** A connection of another program's, which has run `statements`. */
 export function openFile(path: string, statements = '') {
-  const connection = new DatabaseSync(path);
+  const connection = new (loadDriver().DatabaseSync)(path);
   connection.exec(statements);
   return connection;
 }

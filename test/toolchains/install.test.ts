@@ -9,7 +9,7 @@ const nodes = (process.env.TOOLHAND_TEST_NODES ?? process.execPath).split(delimi
 const root = realpathSync(mkdtempSync(join(tmpdir(), 'toolhand-install-')));
 const registry = run(root, 'npm', ['config', 'get', 'registry']).trim();
 
-/** Each may run install scripts, so that a package that has one is caught. pnpm must be told to, and not to reuse an earlier run. */
+/** Each may run install scripts, so that one that needs a compiler fails. pnpm must be told to, and not to reuse an earlier run. */
 const installers = [
   { name: 'npm', program: 'npm', args: ['install', '--no-audit', '--no-fund'] },
   {
@@ -82,7 +82,7 @@ beforeAll(() => {
 afterAll(() => rmSync(root, { recursive: true, force: true }));
 
 describe.each(nodes.map((node) => [run(root, node, ['--version']).trim(), node]))('on Node %s', (_, node) => {
-  test.each(installers)('$name installs it with no compiler or script, and it keeps a conversation', (installer) => {
+  test.each(installers)('$name installs it with no compiler, and it keeps a conversation', (installer) => {
     const { app, scripts } = install(node, installer, tarball);
     write(app, { 'talk.ts': TALK, 'tsconfig.json': { extends: 'toolhand/tsconfig.base.json' } });
     const tsx = [join(root, 'node_modules/.bin/tsx'), '-r', 'toolhand/register'];
@@ -90,12 +90,7 @@ describe.each(nodes.map((node) => [run(root, node, ['--version']).trim(), node])
     expect(say('I am Sam.')).toEqual(['I am Sam.', 'Noted.']);
     expect(say('Who am I?')).toEqual(['I am Sam.', 'Noted.', 'Who am I?', 'Noted.']);
     expect(existsSync(join(app, '.toolhand'))).toBe(true);
-    expect(scripts).toBe('');
+    // The driver's script only checks that its prebuilt binary loads.
+    expect(new Set(scripts.trim().split('\n'))).toEqual(new Set(['@photostructure/sqlite']));
   });
-});
-
-test.each(installers)('an install script would be noticed under $name', (installer) => {
-  const folder = mkdtempSync(join(root, 'scripted-'));
-  write(folder, { 'package.json': { name: 'scripted', version: '1.0.0', scripts: { install: 'node -e 0' } } });
-  expect(install(process.execPath, installer, pack(folder)).scripts).toBe('scripted\n');
 });

@@ -1,0 +1,48 @@
+import { setImmediate } from 'node:timers/promises';
+import type * as Driver from '@photostructure/sqlite';
+import { loadPeer } from '../core/peers';
+
+/*
+ * The SQLite driver is Node's own where that prints no warning, and otherwise a native addon with the same interface.
+ * A process must use only one of them on a file: two copies of SQLite do not see each other's locks.
+ */
+
+const ADDON = '@photostructure/sqlite';
+const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
+/** `node:sqlite` prints an ExperimentalWarning before Node 24.15 and 25.7. */
+const isBuiltIn = major > 25 || (major === 25 && minor >= 7) || (major === 24 && minor >= 15);
+
+let hasUnreleasedFiles = false;
+
+export function loadDriver(): typeof Driver {
+  if (isBuiltIn) return process.getBuiltinModule('node:sqlite') as typeof Driver;
+  return loadPeer(ADDON, 'The SQLite store', () => require('@photostructure/sqlite') as typeof Driver);
+}
+
+/** What another thread must `require` to get the same driver. */
+export function driverSpecifier(): string {
+  return isBuiltIn ? 'node:sqlite' : require.resolve('@photostructure/sqlite');
+}
+
+/** Closes a database. The caller must keep none of its statements. */
+export function closeDatabase(database: Driver.DatabaseSyncInstance): void {
+  database.close();
+  hasUnreleasedFiles = !isBuiltIn;
+}
+
+/**
+ * Resolves once no closed database has its file open. The addon has no way to finalize a statement, and SQLite keeps
+ * the file open until the last one is garbage-collected, so this runs the collector.
+ */
+export async function releaseFiles(): Promise<void> {
+  if (!hasUnreleasedFiles) return;
+  hasUnreleasedFiles = false;
+  const { setFlagsFromString } = require('node:v8') as typeof import('node:v8');
+  const { runInNewContext } = require('node:vm') as typeof import('node:vm');
+  setFlagsFromString('--expose-gc');
+  const collect = runInNewContext('gc') as () => void;
+  setFlagsFromString('--no-expose-gc');
+  collect();
+  // An addon's finalizers run in the next turn of the event loop.
+  await setImmediate();
+}

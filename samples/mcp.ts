@@ -5,7 +5,7 @@ import { main, modelOr, promptsOr, show } from './support/demo';
 
 /* One team serves a toolset over MCP, and another team's agent uses it. */
 
-@Toolset()
+@Toolset({ lifetime: 'singleton' }) // All callers share one stock.
 export class Warehouse {
   private readonly stock = { mug: 12, teapot: 1 };
 

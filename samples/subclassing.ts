@@ -4,7 +4,7 @@ import { Agent, BaseAgent, Injectable, type Integer, Runner, Tool, ToolError, To
 import { call } from 'toolhand/testing';
 import { main, modelOr, promptsOr, show } from './support/demo';
 
-@Toolset()
+@Toolset({ lifetime: 'singleton' }) // The records are a table that all users share.
 abstract class CrudTools<Row extends object> {
   private readonly rows = new Map<number, Row>();
   private lastId = 0;

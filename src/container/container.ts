@@ -1,11 +1,19 @@
 import { ConfigError } from '../core/errors';
-import { Mark } from '../core/marks';
+import { classOf, Mark } from '../core/marks';
 import { stampOf } from '../core/stamp';
 import type { Class } from '../core/types';
 import { type Need, needsOf } from './dependencies';
 import type { Injector, Scope, Seed } from './injector';
 import { Instances, type Plan } from './instances';
-import { injectable, type Key, keyName, type Lifetime, type Provider, selfProvided } from './providers';
+import {
+  declaredLifetime,
+  injectable,
+  type Key,
+  keyName,
+  type Lifetime,
+  type Provider,
+  selfProvided,
+} from './providers';
 
 /** On a class whose instance each run brings with it. */
 export const seeded = new Mark<true>('toolhand:seeded');
@@ -55,6 +63,16 @@ export class Container implements Injector {
 
   verify(key: Key): void {
     this.plan(key);
+  }
+
+  sharedByDefault(key: Key): Class | undefined {
+    if (this.plan(key).lifetime === 'run') return undefined;
+    const provider = this.providerOf(key)!;
+    let type = key as Class;
+    if ('lifetime' in provider && provider.lifetime) return undefined;
+    if ('useValue' in provider) type = classOf(provider.useValue);
+    else if ('useClass' in provider) type = provider.useClass;
+    return declaredLifetime(type) === 'singleton' ? undefined : type;
   }
 
   /** Disposes of the singletons that it made, newest first. Values given by `useValue` stay their owner's. */
@@ -124,7 +142,7 @@ function recipeOf(provider: Exclude<Provider, Class | { useValue: unknown }>): R
       return { needs, place: 'factory', create: (args) => provider.useFactory(...args) };
   } else if (provider.useClass) {
     const type = provider.useClass;
-    const lifetime = provider.lifetime ?? injectable.all(type).findLast((mark) => mark.lifetime)?.lifetime;
+    const lifetime = provider.lifetime ?? declaredLifetime(type);
     return { needs: needsOf(type), place: 'constructor', lifetime, create: (args) => Reflect.construct(type, args) };
   }
   throw new ConfigError(

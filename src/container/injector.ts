@@ -1,4 +1,4 @@
-import type { Awaitable } from '../core/types';
+import type { Awaitable, Class } from '../core/types';
 import type { Key } from './providers';
 
 /** The instances of one run. */
@@ -19,4 +19,6 @@ export interface Injector {
   openScope(seed?: Seed): Scope;
   /** Throws a `ConfigError` if `key` could not be resolved in a run. Builds nothing. */
   verify?(key: Key): void;
+  /** The class behind `key`, if all runs share one instance of it only because the app named no lifetime. */
+  sharedByDefault?(key: Key): Class | undefined;
 }

@@ -67,3 +67,8 @@ export function Inject(key: Key): (target: Class, member: undefined, index: numb
 export function keyName(key: Key): string {
   return typeof key === 'function' ? nameOf(key) : key.name;
 }
+
+/** The lifetime on the class's decorator, or on that of its nearest base that names one. */
+export function declaredLifetime(type: Class): Lifetime | undefined {
+  return injectable.all(type).findLast((mark) => mark.lifetime)?.lifetime;
+}

@@ -118,7 +118,7 @@ export const NO_USAGE: Usage = Object.freeze({
 
 export function addUsage(a: Usage, b: Partial<Usage> = {}): Usage {
   const { inputTokens = 0, outputTokens = 0 } = b;
-  return {
+  return Object.freeze({
     requests: a.requests + (b.requests ?? 1),
     inputTokens: a.inputTokens + inputTokens,
     outputTokens: a.outputTokens + outputTokens,
@@ -126,5 +126,5 @@ export function addUsage(a: Usage, b: Partial<Usage> = {}): Usage {
     cachedTokens: a.cachedTokens + (b.cachedTokens ?? 0),
     cacheWriteTokens: a.cacheWriteTokens + (b.cacheWriteTokens ?? 0),
     reasoningTokens: a.reasoningTokens + (b.reasoningTokens ?? 0),
-  };
+  });
 }

@@ -203,6 +203,8 @@ export interface Stamp {
    * the method cannot be a tool, and `null` means that it is still open.
    */
   readonly candidates?: Readonly<Record<string, ToolStamp | string | null>>;
+  /** Of a toolset: a field that its own methods change, which makes an instance unsafe to share between users. */
+  readonly changedField?: string;
   /** The parameters of the constructor in force, own or inherited. */
   readonly dependencies?: readonly Dependency[];
   /** An agent's `C`, if that is a class which may have `@Persist` fields. */

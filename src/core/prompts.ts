@@ -44,6 +44,8 @@ export const say = {
   interrupted: 'The tool was interrupted. Its outcome is unknown: check before you repeat it.',
   notRun: 'This call did not run, because the run was stopped.',
   unsaved: (why: string) => `The tool ran, but its state was not saved. ${why}`,
+  keptUpdates: (keys: readonly string[]) =>
+    `Before it failed, the call changed the stored ${quoted(keys)}. That change stands, and calling the tool again would repeat it.`,
   itsResult: (output: string) => `It had returned: ${output}`,
   blocked: (reason: string) => `This call was blocked and did not run. ${reason}`,
   withheld: 'The tool ran, but its result was withheld.',

@@ -6,6 +6,7 @@ import type {
   FailureCause,
   HistoryState,
 } from '../core/events';
+import { deepFreeze } from '../core/freeze';
 import type { Item, ToolResultItem, Usage } from '../core/items';
 
 export type EventOf<Type extends LoggedEvent['type']> = Extract<LoggedEvent, { type: Type }>;
@@ -115,7 +116,8 @@ export class Thread implements HistoryState {
 
   add(item: Item): void {
     const size = sizeOf(item);
-    this.items.push(item);
+    // Guardrails, hooks and models are handed the items themselves.
+    this.items.push(deepFreeze(item));
     this.bytes += size;
     // What a picture costs is only guessed, so counts from either side of one cannot be compared.
     if (!isText(item)) this.counted = undefined;

@@ -7,6 +7,7 @@ import type { RunContext } from '../tool/context';
 import { checkNames } from '../tool/definition';
 import { directContext, type ErrorHandler, withScope } from '../tool/direct';
 import type { ToolSource } from '../tool/function-tool';
+import { checkSharing } from '../tool/shared-toolsets';
 import { declaredBy, isToolSource, Toolbox } from '../tool/toolbox';
 import type { McpCaller, McpServerOptions } from './options';
 
@@ -50,7 +51,10 @@ export class ToolHost {
     const { store, injector } = (tenantId === undefined ? this.runner : this.runner.tenant(tenantId)).services;
     const ctx = directContext(context, { userId, tenantId, store, onError: this.report });
     const job = (): Promise<T> =>
-      withScope(ctx, injector, (build) => work(ctx, new Toolbox(this.toolsets, { build, list })));
+      withScope(ctx, injector, (build) => {
+        if ((userId ?? tenantId) !== undefined) checkSharing(this.toolsets, injector);
+        return work(ctx, new Toolbox(this.toolsets, { build, list }));
+      });
     return this.runner.track(job, signal, ctx.environment.cancellation);
   }
 

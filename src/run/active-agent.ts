@@ -9,6 +9,7 @@ import { layered } from '../core/options';
 import type { Class } from '../core/types';
 import type { Model, ModelChoice, ModelSettings } from '../model/model';
 import { RunContext } from '../tool/context';
+import { checkSharing } from '../tool/shared-toolsets';
 import { declaredBy, isToolSource, Toolbox } from '../tool/toolbox';
 import { Catalog, sameOr } from './catalog';
 import type { Run } from './run';
@@ -45,6 +46,8 @@ export function memberOf({ setup: { entry } }: Run, name: string): AgentDefiniti
 /** Builds an agent and its toolsets in the run's scope. */
 export async function activate(run: Run, thread: Thread, name = thread.agent): Promise<ActiveAgent> {
   const definition = memberOf(run, name);
+  if ((run.userId ?? run.tenantId) !== undefined)
+    for (const { toolsets } of teamOf(run.setup.entry).values()) checkSharing(toolsets, run.services.injector);
   const instance = (await run.build(definition.type)) as BaseAgent;
   checkFields(definition, instance);
   const model = run.modelOf(definition);

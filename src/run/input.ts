@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import { ConfigError } from '../core/errors';
+import { deepFreeze } from '../core/freeze';
 import { newCallId } from '../core/ids';
 import type { Item, Part, ToolCall } from '../core/items';
 import { isName, MAX_NAME_LENGTH, runLog, type SessionRef, sessionLog } from '../log/names';
@@ -64,18 +65,18 @@ export function logOf(runId: string, options: RunOptions): LogRef {
   return sessionLog({ id: session.id, userId: user });
 }
 
-/** A copy of the input as items, in which every call has exactly one result. */
+/** A frozen copy of the input as items, in which every call has exactly one result. */
 export function itemsOf(input: RunInput): Item[] {
-  if (typeof input === 'string') return [{ role: 'user', content: input }];
+  if (typeof input === 'string') return deepFreeze([{ role: 'user', content: input }]);
   if (!Array.isArray(input)) throw new ConfigError('The input of a run must be text or a list of items.');
   const open = new Set<string>();
   const items = (input as readonly Item[]).map((item, index) => {
     const fault = faultOf(item, open);
     if (fault) throw new ConfigError(`Item ${index + 1} of the input ${fault}.`);
-    return Array.isArray(item.content) ? structuredClone(item) : { ...item };
+    return Array.isArray(item.content) || 'echo' in item || 'media' in item ? structuredClone(item) : { ...item };
   });
   if (open.size) throw new ConfigError(`The input has no result for the call ${[...open].join(', ')}.`);
-  return withUniqueIds(items);
+  return deepFreeze(withUniqueIds(items));
 }
 
 /** Providers reuse their ids from turn to turn, and some refuse a history that does. */

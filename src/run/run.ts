@@ -3,7 +3,8 @@ import type { AgentDefinition } from '../agent/definition';
 import type { Scope } from '../container/injector';
 import { type Cancellation, Cancelled } from '../core/cancellation';
 import { StateError } from '../core/errors';
-import type { Bill, EventBody, RunEvent } from '../core/events';
+import { type Bill, type EventBody, isLive, type RunEvent } from '../core/events';
+import { deepFreeze } from '../core/freeze';
 import { NO_USAGE, type Usage } from '../core/items';
 import { type Awaitable, type Class, isThenable } from '../core/types';
 import { outsideLeases } from '../log/lease';
@@ -224,6 +225,8 @@ export class Run implements Environment, Owners, Supplier {
   }
 
   emit(event: RunEvent, seq?: number): void {
+    // The conversation holds parts of logged events, so listeners must not change them.
+    if ((this.isStreamed || this.hooks.length > 0) && !isLive(event)) deepFreeze(event);
     this.#feed?.push(event, seq);
     this.setup.listener?.(event);
     for (const hook of this.hooks) {

@@ -1,8 +1,9 @@
 import { StateError } from '../core/errors';
 import type { StateEntry } from '../log/store';
 import { decode, encode } from './codec';
-import { isObject, replaceChildren, shallowCopy } from './merge';
+import { isObject, replaceChildren, shallowCopy } from './objects';
 import type { PersistedField } from './persist';
+import { checkNotShared } from './shared-objects';
 
 /** The committed value of one state key, as this run last saw it. */
 export class Cell {
@@ -15,7 +16,11 @@ export class Cell {
   /** The objects that were made here. Any other came from the app, which may share it between users. */
   readonly #made = new WeakSet<object>();
 
-  constructor(readonly key: string) {}
+  /** @param owner Whose data it is. Absent in a run that has no user, session or tenant. */
+  constructor(
+    readonly key: string,
+    private readonly owner: string | undefined,
+  ) {}
 
   /** Encoded, exactly as its value would be again, so that a read never looks like a change. Absent with the key. */
   get text(): string | undefined {
@@ -55,6 +60,12 @@ export class Cell {
 
   decode(text: string | undefined): unknown {
     return text === undefined ? undefined : decode(text, this.#field?.classes);
+  }
+
+  /** Throws if the value holds an object that may carry another user's data. A fallback is read and not stored. */
+  checkNotShared(value: unknown, isStored = true): void {
+    const { key, owner } = this;
+    if (owner !== undefined && isObject(value)) checkNotShared(value, { key, owner, isStored, decoded: this.#made });
   }
 
   /** The value, in an object that no other transaction is using. */

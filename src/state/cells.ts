@@ -36,12 +36,12 @@ export class Cells {
     const cell = this.cells.get(key);
     if (cell && (!isShared(key) || this.fresh.has(key))) return cell;
     checkName(key, 'A state key');
-    return this.read(cell ?? new Cell(key));
+    return this.read(cell ?? this.create(key));
   }
 
   /** Makes a key that of a `@Persist` field, and gives the text of the field's first value. */
   bind(field: PersistedField, value: unknown): string {
-    const cell = new Cell(field.key);
+    const cell = this.create(field.key);
     const initial = cell.bind(field, value);
     this.read(cell);
     return initial;
@@ -104,6 +104,13 @@ export class Cells {
         }
       },
     };
+  }
+
+  private create(key: string): Cell {
+    const { tenantId, userId, sessionId } = this.owners;
+    const names = [tenantId, userId, userId === undefined ? sessionId : undefined];
+    if (key.startsWith('temp:') || names.every((name) => name === undefined)) return new Cell(key, undefined);
+    return new Cell(key, JSON.stringify(key.startsWith('app:') ? [tenantId] : names));
   }
 
   private read(cell: Cell): Cell {

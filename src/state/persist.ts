@@ -7,7 +7,7 @@ import { requireStamp, stampOf } from '../core/stamp';
 import type { Class } from '../core/types';
 import { checkName } from '../log/names';
 import { define, type KnownClass } from './codec';
-import { isObject } from './merge';
+import { isObject } from './objects';
 
 export type PersistScope = 'session' | 'user' | 'app';
 

@@ -5,7 +5,8 @@ import type { StateChange } from '../log/journal';
 import type { Artifacts } from './artifacts';
 import type { Cell } from './cell';
 import type { Change } from './cells';
-import { isObject, merge, overwrite, replaceChildren, watch } from './merge';
+import { merge } from './merge';
+import { isObject, overwrite, replaceChildren, watch } from './objects';
 import type { Workspace } from './workspace';
 
 /**
@@ -14,9 +15,12 @@ import type { Workspace } from './workspace';
  */
 export interface State {
   get<T>(key: string): T | undefined;
+  /** You can pass a shared constant as the fallback: each call gets its own copy. */
   get<T>(key: string, fallback: T): T;
   set(key: string, value: unknown): void;
   delete(key: string): void;
+  /** While the key has no value, `change` gets a copy of the fallback. */
+  update<T>(key: string, change: (current: T) => T, fallback: T): Promise<T>;
   /** Changes a value atomically, saves it at once and gives it. `change` runs again if another writer came first. */
   update<T>(key: string, change: (current: T | undefined) => T): Promise<T>;
 }
@@ -48,6 +52,7 @@ export class Transaction implements State {
   private status: 'open' | 'closed' | 'dropped' = 'open';
   private slots?: Map<Cell, Slot>;
   private files?: { readonly name: string; readonly version: number }[];
+  private updates?: Set<{ readonly key: string }>;
   private texts?: Map<string, string | undefined>;
 
   /** @param parent The transaction of the call that made this one, which gets the changes in place of the store. */
@@ -79,6 +84,11 @@ export class Transaction implements State {
   /** The keys that have been saved so far, with their new text. */
   get written(): ReadonlyMap<string, string | undefined> | undefined {
     return this.texts;
+  }
+
+  /** The keys that `update` has changed. Those changes stay if the call fails. */
+  get updatedKeys(): string[] {
+    return [...new Set(Array.from(this.updates ?? [], ({ key }) => key))];
   }
 
   get artifactNames(): string[] | undefined {
@@ -118,6 +128,7 @@ export class Transaction implements State {
     if (slot.value !== undefined) return slot.value as T;
     if (typeof fallback !== 'object' || fallback === null) return fallback as T;
     // A copy, so that changing it in place is saved and yet alters no constant that other users share.
+    cell.checkNotShared(fallback, false);
     slot.fallback = cell.encode(fallback);
     slot.assigned = false;
     return (slot.value = cell.make(slot.fallback)) as T;
@@ -125,7 +136,9 @@ export class Transaction implements State {
 
   set(key: string, value: unknown): void {
     this.checkWritable(key);
-    const slot = this.slot(this.workspace.cells.get(key), true);
+    const cell = this.workspace.cells.get(key);
+    cell.checkNotShared(value);
+    const slot = this.slot(cell, true);
     slot.value = value;
     slot.given = isObject(value) ? { value, watches: [] } : undefined;
     slot.assigned = true;
@@ -135,7 +148,7 @@ export class Transaction implements State {
     this.set(key, undefined);
   }
 
-  async update<T>(key: string, change: (current: T | undefined) => T): Promise<T> {
+  async update<T>(key: string, change: (current: T) => T, fallback?: T): Promise<T> {
     this.checkWritable(key);
     const { cells } = this.workspace;
     const cell = cells.get(key);
@@ -143,13 +156,26 @@ export class Transaction implements State {
     if (chain.some(({ slots }) => slots?.has(cell) && changeOf(cell, slots.get(cell)!))) {
       throw new StateError(`${key} has an unsaved change in this call, so it cannot be updated. Use only update.`);
     }
+    cell.checkNotShared(fallback, false);
+    const update = { key };
     let text: string | undefined;
     const apply: Change['apply'] = (current) => {
       this.checkLive(key);
       cell.checkReadable();
-      return (text = cell.encode(change(cell.decode(current) as T)));
+      const before = cell.make(current);
+      const value = change((before === undefined ? cell.make(cell.encode(fallback)) : before) as T);
+      cell.checkNotShared(value);
+      text = cell.encode(value);
+      // Noted before it is saved, since the call may fail while the write is under way.
+      if (text !== current) for (const transaction of chain) (transaction.updates ??= new Set()).add(update);
+      return text;
     };
-    await this.workspace.save(cells.change([{ cell, apply }]));
+    try {
+      await this.workspace.save(cells.change([{ cell, apply }]));
+    } catch (error) {
+      for (const { updates } of chain) updates?.delete(update);
+      throw error;
+    }
     for (const transaction of chain) {
       transaction.slots?.delete(cell);
       transaction.note(key, text);
@@ -259,6 +285,7 @@ function changeOf(cell: Cell, slot: Slot): Change | undefined {
   const { base, blind, fallback, assigned } = slot;
   slot.text = textIn(cell, slot);
   const text = !assigned && slot.text === fallback ? cell.encode(undefined) : slot.text;
+  if (blind || text !== base) cell.checkNotShared(slot.value);
   if (blind) return { cell, blind, apply: () => text };
   if (text === base) return undefined;
   const absent = base === undefined ? fallback : undefined;

@@ -21,7 +21,7 @@ import {
   type Waiting,
 } from './outcome';
 import { isQuestion } from './question';
-import { answered, asked, shorten, withMedia } from './result';
+import { answered, asked, shorten, withKeptUpdates, withMedia } from './result';
 
 /* The one path of a call. Runs, `invoke`, the command line and MCP differ only in their host. */
 
@@ -184,6 +184,7 @@ function timeOut({ cancellation, record }: ActiveCall, ms: number): void {
 
 /** Saves the outcome with the call's state. If the state cannot be saved, that is the outcome. */
 async function commit(host: Host, call: CallRecord, outcome: Finished | Asked, active?: ActiveCall): Promise<Outcome> {
+  if (outcome.kind === 'failed') outcome = withKeptUpdates(outcome, active);
   try {
     await host.commit(call, outcome, active, active?.transaction?.close());
     return outcome;
@@ -192,7 +193,7 @@ async function commit(host: Host, call: CallRecord, outcome: Finished | Asked, a
     if (!(error instanceof StateError)) throw error;
     const { output, overflow } = outcome.kind === 'waiting' ? {} : outcome;
     const text = [say.unsaved(messageOf(error)), output === undefined ? [] : say.itsResult(output)].flat().join('\n');
-    const unsaved = { ...hide(error, 'unsaved', () => text), overflow };
+    const unsaved = withKeptUpdates({ ...hide(error, 'unsaved', () => text), overflow }, active);
     await host.commit(call, unsaved, active);
     return unsaved;
   }

@@ -43,6 +43,8 @@ export interface DirectOptions {
   readonly store?: Store;
 }
 
+const environmentsWithoutRun = new WeakSet<Environment>();
+
 /** A context with no run behind it. Its `actions` gather what the calls made with it ask for. */
 export function directContext<C>(context: C, options: DirectOptions = {}): ToolContext<C> {
   const { userId, sessionId, tenantId, signal, onError = printError, store } = options;
@@ -60,6 +62,7 @@ export function directContext<C>(context: C, options: DirectOptions = {}): ToolC
     cancellation,
     report: onError,
   };
+  environmentsWithoutRun.add(environment);
   if (signal) cancellation.follow(signal);
   const record = { callId: runId, toolCallId: runId, toolName: '', written: '{}' };
   return new ToolContext(new ActiveCall(hostFor(new RunContext(environment, { agent: '' })), record), {});
@@ -82,6 +85,11 @@ export async function withScope<T>(
     workspace.end();
     await Promise.resolve(scope.close()).catch((error: unknown) => environment.report(error, { runId: ctx.runId }));
   }
+}
+
+/** Whether a call made with this context is part of a run or of another call. */
+export function isNested({ environment, call }: RunContext): boolean {
+  return !environmentsWithoutRun.has(environment) || !!(call?.transaction ?? environment.workspace.current.call);
 }
 
 type CallOptions = Pick<Host, 'approve' | 'whole' | 'progress'>;

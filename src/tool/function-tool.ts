@@ -1,5 +1,5 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import { ConfigError } from '../core/errors';
+import { ConfigError, ToolError } from '../core/errors';
 import { classOf } from '../core/marks';
 import { checkOptions } from '../core/options';
 import type { JsonSchema } from '../core/types';
@@ -8,12 +8,15 @@ import { standardShape } from '../schema/foreign-shape';
 import { shapeOf } from '../schema/type-shape';
 import type { RunContext, ToolContext } from './context';
 import { BEHAVIOUR_OPTIONS, type BoundTool, define, type ToolBehaviour, type ToolDefinition } from './definition';
-import { callDirectly } from './direct';
+import { callDirectly, isNested } from './direct';
 import { definitionsOf } from './toolset';
 
 /** A tool that is ready to call, with or without a model. `C` is the context that it needs. */
 export interface FunctionTool<C = unknown> extends ToolSpec {
-  /** Decodes, validates and calls. Resolves to the text that the model would get, error text included. */
+  /**
+   * Decodes, validates and calls, and resolves to the text that the model would get. Given the context of a run or a
+   * call, a failure rejects with a `ToolError` that has that text. Elsewhere, as in a test, it resolves to the text.
+   */
   readonly invoke: (argumentsJson: string, ctx?: RunContext<C>) => Promise<string>;
 }
 
@@ -40,7 +43,12 @@ const BOUND: unique symbol = Symbol.for('toolhand.tool');
 export function functionTool(tool: BoundTool): FunctionTool {
   const { name, description } = tool.definition;
   const parameters: JsonSchema = tool.definition.parameters;
-  const invoke: FunctionTool['invoke'] = async (json, ctx) => (await callDirectly(tool, json, ctx)).output;
+  const invoke: FunctionTool['invoke'] = async (json, ctx) => {
+    const mustSucceed = ctx !== undefined && isNested(ctx);
+    const { kind, output } = await callDirectly(tool, json, ctx);
+    if (kind === 'failed' && mustSucceed) throw new ToolError(output);
+    return output;
+  };
   return Object.defineProperty({ name, description, parameters, invoke }, BOUND, { value: tool });
 }
 

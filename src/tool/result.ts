@@ -8,7 +8,7 @@ import type { RunArtifacts } from '../state/artifacts';
 import { requestFor } from './approval';
 import type { ActiveCall } from './active-call';
 import type { ToolDefinition } from './definition';
-import { type Asked, type Finished, hide, returned, type Returned } from './outcome';
+import { type Asked, type Failed, type Finished, hide, returned, type Returned } from './outcome';
 import type { Question } from './question';
 
 /* What becomes of the value that a method gave. */
@@ -25,6 +25,12 @@ export function answered({ question }: CallRecord, value: unknown): Finished {
   const outcome = returned(value);
   const { effects } = question!;
   return effects && outcome.kind === 'returned' ? { ...outcome, effects } : outcome;
+}
+
+/** Tells the model what `state.update` saved before the call failed, so that it does not take the call to be undone. */
+export function withKeptUpdates(outcome: Failed, active: ActiveCall | undefined): Failed {
+  const keys = active?.transaction?.updatedKeys;
+  return keys?.length ? { ...outcome, output: `${outcome.output}\n${say.keptUpdates(keys)}` } : outcome;
 }
 
 /** Stores each picture and document once, as an artifact. */

@@ -6,7 +6,7 @@ import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { Tool, Toolset } from 'toolhand';
 import { clientOf, connect, ERAS, fixture, serve, textOf } from './support';
 
-@Toolset()
+@Toolset({ lifetime: 'singleton' })
 class Refunds {
   readonly paid: number[] = [];
 

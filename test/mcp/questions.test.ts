@@ -3,7 +3,7 @@ import { ask, defineTool, type Integer, type Question, Tool, Toolset } from 'too
 import { MemoryStore } from '../../src/store/memory';
 import { clientOf, connect, serve, textOf } from './support';
 
-@Toolset()
+@Toolset({ lifetime: 'singleton' })
 class Deploys {
   readonly ran: string[] = [];
 

@@ -34,7 +34,7 @@ interface Basket {
   items: string[];
 }
 
-@Toolset()
+@Toolset({ lifetime: 'singleton' })
 class Shop {
   private added = 0;
 

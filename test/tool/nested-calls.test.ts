@@ -11,7 +11,7 @@ import {
   Toolset,
   toolsOf,
 } from 'toolhand';
-import { call } from 'toolhand/testing';
+import { call, toolContext } from 'toolhand/testing';
 import { setUp } from '../support/run';
 
 type Work = (ctx: ToolContext<Desk>) => unknown;
@@ -66,7 +66,7 @@ const everything: Work = async ({ context, state, artifacts, actions }) => {
 
 test.each<[string, Work[], object]>([
   ['the runner', [everything], {}],
-  ['an outer tool', [(ctx) => act!.invoke('{"n":1}', ctx), everything], {}],
+  ['an outer tool', [(ctx) => act!.invoke('{"n":1}', ctx).catch(() => 'Fine.'), everything], {}],
   [
     'a hook',
     [everything],
@@ -127,4 +127,25 @@ test('the model can read an oversized inner result that the outer call quotes', 
   ]);
   await runner.run(Worker, 'go', { context: Object.assign(new Desk(), { works }) });
   expect(results()[1]).toMatch(/^END/);
+});
+
+test.each([
+  ['throws', '{"n":1}', 'It broke.'],
+  ['is blocked', '{"n":9}', 'This call was blocked and did not run. No.'],
+  ['has bad arguments', '{}', expect.stringContaining('act did not run')],
+])('an inner call that %s fails the outer call, with its text', async (_, json, output) => {
+  const outer: Work = async (ctx) => {
+    await act!.invoke(json, ctx);
+    ctx.context.notes.push('shipped');
+  };
+  const { result, state } = await go([outer, everything]);
+  expect(result.calls).toMatchObject([{ output, failure: 'tool' }]);
+  expect(state).toEqual({ notes: [] });
+});
+
+test('outside a run, only the outermost call resolves to the text of a failure', async () => {
+  const works: Work[] = [(ctx) => act!.invoke('{}', ctx).catch((error) => `Caught a ${error.name}.`)];
+  const ctx = toolContext(Object.assign(new Desk(), { works }));
+  expect(await act!.invoke('{}', ctx)).toContain('act did not run');
+  expect(await act!.invoke('{"n":0}', ctx)).toBe('Caught a ToolError.');
 });

@@ -10,6 +10,7 @@ import { type Place, placeOf, type Problem } from '../project/problem';
 import { Project } from '../project/project';
 import { GLOBAL, Reach } from '../project/resolver';
 import { References } from '../codegen/references';
+import { changedField } from './changed-fields';
 import { Subject } from './class-info';
 import { readTools, type ToolPlace } from './tools';
 
@@ -100,6 +101,7 @@ function readClass(reach: Reach, references: References, node: ts.ClassLikeDecla
     name,
     description: docsOf(node).description,
     ...tools,
+    changedField: decorator === 'Toolset' || places.length > 0 ? changedField(reach, subject.lineage) : undefined,
     dependencies: readDependencies(subject),
     context: readContext(subject),
     output: readOutput(subject),

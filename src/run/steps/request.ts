@@ -58,7 +58,9 @@ export async function send(
   cancellation.follow(run.cancellation);
   let kept: (typeof paid)[number] | undefined;
   try {
-    const request = { ...asked, signal: cancellation.signal, ...speech?.listeners, model };
+    // A hook gets a list of its own, so that changing it in place leaves the history alone.
+    const items = run.hooks.some((hook) => hook.aroundModel) ? [...asked.items] : asked.items;
+    const request = { ...asked, items, signal: cancellation.signal, ...speech?.listeners, model };
     const reply = await cancellation.race(around(run.hooks, 'aroundModel', request, ctx, respond));
     const source = paid.find((one) => one.reply === reply) ?? paid.at(-1);
     speech?.settle(source?.attempt, reply);

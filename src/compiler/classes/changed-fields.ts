@@ -1,0 +1,139 @@
+import { ts } from 'ts-morph';
+import type { Reach } from '../project/resolver';
+
+/* Finds the fields that a class's own methods change. It reads only syntax, so it loads no package's types. */
+
+const ARRAY_CHANGES = ['push', 'pop', 'shift', 'unshift', 'splice'];
+/** Clients have methods of these names too, so they count only on a field that starts as a collection. */
+const COLLECTION_CHANGES = ['set', 'add', 'delete', 'clear'];
+/** These give a part of their object, and not a copy. */
+const LOOKUPS = ['get', 'at', 'find', 'findLast'];
+/** What `this` is in the place of a field's name. */
+const SELF = '';
+
+/**
+ * The first field that a method assigns, or changes in place. A change inside a constructor argument does not count,
+ * since that is a service with a lifetime of its own.
+ * @param classes A class and its bases.
+ */
+export function changedField(
+  reach: Reach,
+  classes: readonly ts.ClassLikeDeclaration[],
+  enclosing: readonly ts.Node[] = [],
+): string | undefined {
+  const members = classes
+    .flatMap((one) => [...one.members])
+    .filter((member) => !(ts.getCombinedModifierFlags(member) & ts.ModifierFlags.Static));
+  const initialisers = initialisersIn(members);
+
+  const isChangedBy = (field: string, method: string): boolean => {
+    const initial = initialisers.get(field);
+    if (!initial) return false;
+    if (ARRAY_CHANGES.includes(method) || (isCollection(initial) && COLLECTION_CHANGES.includes(method))) return true;
+    const helper = ts.isNewExpression(initial) ? localClass(reach, initial.expression) : undefined;
+    return !!helper && !enclosing.includes(helper) && !!changedField(reach, [helper], [...enclosing, helper]);
+  };
+
+  for (const member of members.filter((one) => !ts.isConstructorDeclaration(one))) {
+    const aliases = new Map<string, string>();
+    const visit = (node: ts.Node): string | undefined => {
+      if (ts.isClassLike(node) || ts.isFunctionExpression(node) || ts.isDecorator(node)) return undefined;
+      if (ts.isVariableDeclaration(node)) noteAliases(node, aliases);
+      const target = writtenBy(node);
+      if (target && (ts.isPropertyAccessExpression(target) || ts.isElementAccessExpression(target))) {
+        const holder = fieldOf(target.expression, aliases);
+        if (holder === SELF) return fieldOf(target, aliases);
+        if (holder && initialisers.has(holder)) return holder;
+      }
+      if (ts.isCallExpression(node) && ts.isPropertyAccessExpression(node.expression)) {
+        const isAssign = node.expression.getText() === 'Object.assign';
+        const field = fieldOf(isAssign ? node.arguments[0] : node.expression.expression, aliases);
+        if (field && (isAssign ? initialisers.has(field) : isChangedBy(field, node.expression.name.text))) return field;
+      }
+      return ts.forEachChild(node, visit);
+    };
+    const field = ts.forEachChild(member, visit);
+    if (field) return field;
+  }
+  return undefined;
+}
+
+/** The first value of each field that the class makes for itself. */
+function initialisersIn(members: readonly ts.ClassElement[]): Map<string, ts.Expression> {
+  const found = new Map<string, ts.Expression>();
+  const add = ({ name, initializer }: { name: ts.Node; initializer?: ts.Expression }): void => {
+    if (initializer && fieldOf(initializer) === undefined) found.set(name.getText(), unwrapped(initializer));
+  };
+  members.filter(ts.isPropertyDeclaration).forEach(add);
+  for (const { parameters, body } of members.filter(ts.isConstructorDeclaration)) {
+    parameters.forEach(add);
+    for (const { expression } of body?.statements.filter(ts.isExpressionStatement) ?? []) {
+      if (!ts.isBinaryExpression(expression) || !ts.isPropertyAccessExpression(expression.left)) continue;
+      const isArgument = parameters.some(({ name }) => name.getText() === expression.right.getFirstToken()?.getText());
+      if (!isArgument && !ts.isIdentifier(expression.right))
+        add({ name: expression.left.name, initializer: expression.right });
+    }
+  }
+  return found;
+}
+
+/** Follows `const items = this.items`, `const { items } = this` and `for (const item of this.items)`. */
+function noteAliases({ name, initializer, parent }: ts.VariableDeclaration, aliases: Map<string, string>): void {
+  const field = fieldOf(ts.isForOfStatement(parent.parent) ? parent.parent.expression : initializer, aliases);
+  for (const binding of ts.isIdentifier(name) ? [{ name }] : [...name.elements].filter(ts.isBindingElement)) {
+    const local = binding.name.getText();
+    const property = 'parent' in binding ? (binding.propertyName?.getText() ?? local) : SELF;
+    if (field === undefined) aliases.delete(local);
+    else aliases.set(local, field || property);
+  }
+}
+
+/** The field that an expression is, or is a part of. */
+function fieldOf(expression: ts.Expression | undefined, aliases?: ReadonlyMap<string, string>): string | undefined {
+  const node = expression && unwrapped(expression);
+  if (!node) return undefined;
+  if (node.kind === ts.SyntaxKind.ThisKeyword) return SELF;
+  if (ts.isIdentifier(node)) return aliases?.get(node.text);
+  if (ts.isBinaryExpression(node)) return fieldOf(node.left, aliases) ?? fieldOf(node.right, aliases);
+  if (ts.isCallExpression(node)) {
+    const callee = node.expression;
+    if (!ts.isPropertyAccessExpression(callee) || !LOOKUPS.includes(callee.name.text)) return undefined;
+    return fieldOf(callee.expression, aliases) || undefined;
+  }
+  if (!ts.isPropertyAccessExpression(node) && !ts.isElementAccessExpression(node)) return undefined;
+  const holder = fieldOf(node.expression, aliases);
+  return holder === SELF ? ('name' in node ? node.name : node.argumentExpression).getText() : holder;
+}
+
+/** What an assignment, `++`, `--` or `delete` writes to. */
+function writtenBy(node: ts.Node): ts.Expression | undefined {
+  const { FirstAssignment, LastAssignment, PlusPlusToken, MinusMinusToken } = ts.SyntaxKind;
+  if (ts.isDeleteExpression(node)) return unwrapped(node.expression);
+  if (ts.isPrefixUnaryExpression(node) || ts.isPostfixUnaryExpression(node))
+    return node.operator === PlusPlusToken || node.operator === MinusMinusToken ? unwrapped(node.operand) : undefined;
+  if (!ts.isBinaryExpression(node)) return undefined;
+  const { kind } = node.operatorToken;
+  return kind >= FirstAssignment && kind <= LastAssignment ? unwrapped(node.left) : undefined;
+}
+
+function unwrapped(node: ts.Expression): ts.Expression {
+  const isWrapper =
+    ts.isParenthesizedExpression(node) ||
+    ts.isNonNullExpression(node) ||
+    ts.isAsExpression(node) ||
+    ts.isSatisfiesExpression(node);
+  return isWrapper ? unwrapped(node.expression) : node;
+}
+
+function isCollection(node: ts.Expression): boolean {
+  if (ts.isNewExpression(node)) return /^(?:Weak)?(?:Map|Set)$/.test(node.expression.getText());
+  return ts.isArrayLiteralExpression(node) || ts.isObjectLiteralExpression(node);
+}
+
+/** The class that a name stands for, if it is in this file or comes through a relative import. */
+function localClass(reach: Reach, name: ts.Expression): ts.ClassLikeDeclaration | undefined {
+  const declaration = ts.isIdentifier(name) ? reach.checker.getSymbolAtLocation(name)?.declarations?.[0] : undefined;
+  const from = ts.findAncestor(declaration, ts.isImportDeclaration)?.moduleSpecifier;
+  if (!declaration || (from && !(from as ts.StringLiteral).text.startsWith('.'))) return undefined;
+  return reach.resolve(name)?.declarations?.find(ts.isClassLike);
+}

@@ -12,6 +12,7 @@ export {
   ToolError,
   ToolhandError,
 } from './core/errors';
+export type { ApprovalNeed, WaitOptions } from './tool/need';
 export type { Approval, FailureReason, LoggedEvent, OpenQuestion, RunEvent } from './core/events';
 export type { Item, Media, Part, ToolCall, Usage } from './core/items';
 export type { Integer } from './core/types';

@@ -30,7 +30,7 @@ export type Delegate =
   | AgentClass
   | ({ readonly agent: AgentClass; readonly name?: string; readonly description?: string } & Pick<
       ToolBehaviour,
-      'concurrent' | 'needsApproval' | 'enabled' | 'maxResultChars' | 'deferred'
+      'concurrent' | 'needsApproval' | 'enabled' | 'maxResultChars' | 'deferred' | 'formerly'
     >);
 
 /** Inferred as a tuple, since an array would merge an agent's type into that of a similar one. */

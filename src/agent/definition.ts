@@ -7,6 +7,8 @@ import { nameOf, requireStamp, stampOf } from '../core/stamp';
 import type { Awaitable, Class } from '../core/types';
 import type { HostedTool } from '../model/model';
 import type { Decoded } from '../schema/shape';
+import { namesOf } from '../tool/definition';
+import { declaredBy } from '../tool/toolbox';
 import { type FunctionTool, unwrap } from '../tool/function-tool';
 import { type AgentClass, agentMark, type AgentOptions, type Delegate, type Handoff } from './agent';
 import { gatherGuardrails, type Guardrail, type Stage } from './guardrail';
@@ -98,4 +100,13 @@ export const teamOf = memo((entry: AgentDefinition): ReadonlyMap<string, AgentDe
     }
   }
   return team;
+});
+
+/** For each earlier name of a tool in the team, the name that the tool has now. */
+export const renamedIn = memo((entry: AgentDefinition): ReadonlyMap<string, string> => {
+  const tools = [...teamOf(entry).values()].flatMap(({ toolsets }) => toolsets.flatMap((one) => declaredBy(one) ?? []));
+  const renamed = new Map(tools.flatMap((tool) => namesOf(tool).map((name) => [name, tool.name])));
+  // Another agent's tool may still have that name.
+  for (const { name } of tools) renamed.delete(name);
+  return renamed;
 });

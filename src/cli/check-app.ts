@@ -11,10 +11,13 @@ import type { Class } from '../core/types';
 import { App, type Exports, optionsOf, reachedFrom } from '../app/app';
 import { agentGroup, type ListedTool, toolsIn, typeOf } from '../app/tools';
 import { checkFields } from '../run/active-agent';
+import { readArtifactTool } from '../run/built-in-tools';
 import type { RunnerOptions } from '../run/options';
 import { RunContext } from '../tool/context';
 import { directContext, withScope } from '../tool/direct';
 import { unwrap } from '../tool/function-tool';
+import { isToolSource } from '../tool/toolbox';
+import { mistakesInApprovalRule, mistakesInGuardrails } from './check-rules';
 import type { Findings } from './findings';
 import { computesInstructions } from './snapshot';
 import { counted, describeError } from './terminal';
@@ -115,6 +118,7 @@ export class AppCheck {
       type,
       () => hostedTools.length && this.app.runner.services.model(options.model).verify?.(hostedTools),
     );
+    await this.attempt(type, () => this.checkGuardrails(agent));
     const guardrails = Object.values(agent.guardrails).flat();
     await this.checkProviders(type, [type, ...(options.toolsets ?? []), ...guardrails.filter(isGuardrailClass)]);
     for (const target of [
@@ -127,6 +131,20 @@ export class AppCheck {
     }
   }
 
+  /** A tool source's tools are not known here, and a guardrail may be meant for one of them. */
+  private async checkGuardrails(agent: AgentDefinition): Promise<void> {
+    const toolsets = [...this.team].flatMap((member) => member.toolsets);
+    if (!agent.guardrails.tool.length || toolsets.some(isToolSource)) return;
+    const groups = await Promise.all([...this.team].map((member) => agentGroup(this.app, member, OFFLINE)));
+    const tools = groups.flatMap((group) => group.tools.map(({ declared }) => declared));
+    // The model can be offered the reader at any time.
+    this.addErrors(agent.type, mistakesInGuardrails(agent, [...tools, readArtifactTool()]));
+  }
+
+  private addErrors(subject: object, messages: readonly string[]): void {
+    for (const message of messages) this.findings.locate('error', message, '', this.files.get(subject)!);
+  }
+
   private async checkProviders(subject: object, needed: readonly object[]): Promise<void> {
     const { injector } = this.app.runner.services;
     for (const type of needed)
@@ -136,6 +154,7 @@ export class AppCheck {
   private checkTexts(subject: object, tools: readonly Pick<ListedTool, 'declared'>[]): void {
     for (const { declared: definition } of tools) {
       this.checkSize(subject, definition);
+      this.addErrors(subject, mistakesInApprovalRule(definition));
       // The build step has looked at the tools whose source it has read.
       if (definition.description || this.findings.isInSource(definition.origin.split('.')[0]!)) continue;
       const message = `${definition.origin} has no description. Give it one that tells the model when to use it.`;

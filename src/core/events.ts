@@ -13,6 +13,7 @@ const CAUSES = {
   rejected: 'model',
   declined: 'model',
   changed: 'model',
+  expired: 'model',
   needs_answer: 'model',
   not_run: 'model',
   tool_error: 'tool',
@@ -51,8 +52,18 @@ export type RunErrorCode =
 
 export type RunStatus = 'queued' | 'running' | 'paused' | 'done' | 'failed';
 
+/** Who is to decide on a call or answer it, what they are shown, and by when. */
+export interface WaitTerms {
+  /** Set if it is for the app to decide or answer. Otherwise it is the user's. */
+  readonly from?: 'app';
+  /** What the approval rule gave as `details`, or what the tool gave to `ask`, as JSON. */
+  readonly details?: unknown;
+  /** The deadline, in milliseconds since the epoch. */
+  readonly expiresAt?: number;
+}
+
 /** A call that waits for a person's decision. */
-export interface Approval {
+export interface Approval extends WaitTerms {
   /** Unique across runs. Pass it to `resume`. */
   readonly callId: string;
   readonly toolName: string;
@@ -62,8 +73,6 @@ export interface Approval {
 
 /** A call that waits for a value from outside the run. */
 export interface OpenQuestion extends Approval {
-  /** What the tool gave to `ask`, as JSON. */
-  readonly details?: unknown;
   /** What the answer must fit, when the tool's return type says. */
   readonly schema?: JsonSchema;
 }
@@ -173,6 +182,8 @@ interface Logged {
     /** The approver changed the arguments. */
     edited?: { written: string; approval: ApprovalRequest };
   };
+  /** What the approval rule said of an edited call. It must say the same when the call runs. */
+  edit_pinned: { callId: string } & Pick<WaitTerms, 'from' | 'details'>;
   /** The tool has run and its state is saved. Its effects wait for the answer. */
   question_asked: OpenQuestion & Pick<Logged['tool_finished'], 'stateKeys' | 'artifacts'> & { effects?: CallEffects };
   question_answered: { callId: string; value: unknown; by?: string };

@@ -60,6 +60,9 @@ export const say = {
   dismissed: (reason?: string) => `The question was not answered.${reason ? ` Reason: ${reason}` : ''}`,
   declinedInside:
     'The agent stopped at a call that needed approval, since the user sent a new message instead. Its earlier work may stand.',
+  lapsed:
+    'This call was approved but did not run, because what the approver was shown has changed since. Call it again if it is still wanted.',
+  expired: 'Nobody decided or answered before the deadline, so this call has no result.',
   changedSinceApproval: 'This call did not run: the tool changed after approval was asked. Call it again if needed.',
 
   overflow: (start: string, size: number, artifact: string) =>
@@ -96,6 +99,7 @@ export const say = {
   delegateInput: 'The whole task. The agent sees nothing of this conversation.',
   tooDeep: 'Agents are nested too deeply to delegate again. Do the task yourself.',
   delegateFailed: (name: string) => `${name} could not finish the task. Work that it did before may stand.`,
+  delegateStopped: 'The agent had begun the task. Work that it did before may stand.',
   noAnswer: 'The answer was empty.',
   badOutput: (problems: Parameters<typeof list>[0]) =>
     `That answer does not fit the required format. Fix these and answer again:\n${list(problems)}`,
@@ -112,6 +116,7 @@ export const say = {
     `These calls of it did not run, approved or not: ${names.slice(0, MAX_LISTED).join(', ')}.`,
   scriptTooGreedy: 'Its calls gave more data than a script may hold.',
   scriptStopped: 'The script was stopped before its end.',
+  scriptResumeRefused: 'The script had begun before that.',
   scriptWrites: (writes: readonly Made[]) =>
     writes.length
       ? ['It had made these calls, and whatever they changed stands. Do not repeat them:', ...made(writes)].join('\n')

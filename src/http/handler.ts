@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AgentClass } from '../agent/agent';
-import { agentOf } from '../agent/definition';
+import { agentOf, renamedIn } from '../agent/definition';
 import { ConfigError } from '../core/errors';
 import { checkOptions } from '../core/options';
 import type { BaseRunner } from '../run/base-runner';
@@ -145,12 +145,14 @@ function chatOf(setting: Setting, id: string): Chat {
   const { userId, canApprove } = setting.user;
   // No URL can name these.
   if (/^\.\.?$/.test(label(id, "A chat's id"))) throw new Problem(400, `A chat's id cannot be ${id}`);
+  const nameOf = (toolName: string): string => renamedIn(agentOf(setting.agent)).get(toolName) ?? toolName;
   return new Chat(setting, id, {
+    nameOf,
     userId,
     reasoning,
-    reveals: (toolName) => tools === true || tools.includes(toolName),
+    reveals: (toolName) => tools === true || tools.includes(nameOf(toolName)),
     // Nothing but `true` will do, so that the promise of an async test approves nothing.
-    canApprove: (call) => (typeof canApprove === 'function' ? canApprove(call) : canApprove) === true,
+    canApprove: (call) => (typeof canApprove === 'function' ? canApprove({ ...call, toolName: nameOf(call.toolName) }) : canApprove) === true,
     urlOf: (name, version) =>
       `${pathOf(setting.options)}/${encodeURIComponent(id)}/files/${encodeURIComponent(name)}${version === undefined ? '' : `?version=${version}`}`,
   });

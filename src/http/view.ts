@@ -7,6 +7,8 @@ export interface Policy {
   readonly userId: string;
   readonly reasoning: boolean;
   reveals(toolName: string): boolean;
+  /** The name that a tool has now, for one that was logged. */
+  nameOf(toolName: string): string;
   canApprove(call: Approval): boolean;
   urlOf(fileName: string, version?: number): string;
 }
@@ -22,6 +24,7 @@ interface Call {
   /** It waits for an approval that this user cannot give. */
   isOthers?: boolean;
   isAnswered?: boolean;
+  hasStarted?: boolean;
 }
 
 type EventOf<Type> = Extract<RunEvent, { type: Type }>;
@@ -65,7 +68,7 @@ export class View {
       case 'reply_restarted':
         return void (isMain && this.endReply());
       case 'tool_started':
-        return this.show(this.callOf(event, event.arguments));
+        return this.show(Object.assign(this.callOf(event, event.arguments), { hasStarted: true }));
       case 'tool_progress':
         if (!this.policy.reveals(event.toolName)) return;
         return this.emit({ kind: 'note', name: 'progress', callId: event.callId, data: event.data });
@@ -199,7 +202,7 @@ export class View {
   private callOf({ callId, toolName }: Pick<Call, 'callId' | 'toolName'>, written = '{}'): Call {
     let call = this.calls.get(callId);
     if (call) return call;
-    call = { callId, toolName, input: this.policy.reveals(toolName) ? jsonOrText(written) : {} };
+    call = { callId, toolName: this.policy.nameOf(toolName), input: this.policy.reveals(toolName) ? jsonOrText(written) : {} };
     this.calls.set(callId, call);
     return call;
   }
@@ -248,7 +251,7 @@ export class View {
     const isRevealed = this.policy.reveals(toolName);
     this.calls.delete(callId);
     this.show(call);
-    if (call.isOthers && (reason === 'declined' || reason === 'not_run'))
+    if (call.isOthers && reason && reason !== 'rejected' && (!call.hasStarted || reason === 'not_run'))
       this.emit({ kind: 'note', name: 'approval', callId, data: { status: 'lapsed' } });
     if (reason === 'rejected' || reason === 'declined') return this.emit({ kind: 'denied', callId });
     // A failed script's text recounts the results of the other tools that it called.

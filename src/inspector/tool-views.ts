@@ -22,8 +22,8 @@ function viewTool({ definition, toolset, deferred = definition.behaviour.deferre
   const wire = responses.tool(definition, wireSchema(parameters, true));
   const notes = Object.entries({
     'read-only': behaviour.readOnly,
-    'needs approval': behaviour.needsApproval === true,
-    'may need approval': typeof behaviour.needsApproval === 'function',
+    'needs approval': behaviour.needsApproval === true || typeof behaviour.needsApproval === 'object',
+    'may need approval': ['function', 'string'].includes(typeof behaviour.needsApproval),
     'may be disabled': behaviour.enabled,
     deferred,
     'not strict': !wire.strict,

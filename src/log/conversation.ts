@@ -91,9 +91,12 @@ export class Conversation {
       }
       case 'approval_decided': {
         const { edited } = event;
-        const changed = edited && { written: edited.written, approval: edited.approval };
-        return void Object.assign(run.asked!.get(event.callId)!, { decision: event }, changed);
+        const call = run.asked!.get(event.callId)!;
+        const { written, approval } = call;
+        return void Object.assign(call, { decision: event }, edited && { ...edited, unedited: { written, approval } });
       }
+      case 'edit_pinned':
+        return void (thread.calls.get(event.callId)!.pinned = event);
       case 'question_answered':
         return void (run.asked!.get(event.callId)!.answer = event);
       case 'tool_started':

@@ -37,9 +37,7 @@ export function pending(thread: Thread): { approvals: Approval[]; questions: Ope
   const calls = waitingCalls(thread);
   return {
     approvals: calls.flatMap(({ approval, question }) => (approval && !question ? shown(approval) : [])),
-    questions: calls.flatMap(({ question }) =>
-      question ? { ...shown(question), details: question.details, schema: question.schema } : [],
-    ),
+    questions: calls.flatMap(({ question }) => (question ? { ...shown(question), schema: question.schema } : [])),
   };
 }
 
@@ -47,6 +45,13 @@ export function waitingCalls(thread: Thread): Call[] {
   return openCalls(thread).flatMap((call) => (call.child ? waitingCalls(call.child) : isWaiting(call) ? call : []));
 }
 
-function shown({ callId, toolName, arguments: args }: Approval): Approval {
-  return { callId, toolName, arguments: args };
+function shown({ callId, toolName, arguments: args, from, details, expiresAt }: Approval): Approval {
+  return {
+    callId,
+    toolName,
+    arguments: args,
+    ...(from && { from }),
+    ...(details !== undefined && { details }),
+    ...(expiresAt !== undefined && { expiresAt }),
+  };
 }

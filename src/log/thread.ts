@@ -2,6 +2,7 @@ import type {
   ApprovalRequest,
   LoggedEvent,
   OpenQuestion,
+  WaitTerms,
   CallEffects,
   FailureCause,
   HistoryState,
@@ -23,6 +24,10 @@ export interface Call {
   readonly agent?: string;
   approval?: ApprovalRequest;
   decision?: { readonly approved: boolean; readonly reason?: string; readonly edited?: object };
+  /** The call as the approver was shown it, if they then changed the arguments. */
+  unedited?: { readonly written: string; readonly approval: ApprovalRequest };
+  /** What the approval rule said of the changed arguments. */
+  pinned?: WaitTerms;
   started?: true;
   question?: OpenQuestion & { readonly effects?: CallEffects };
   answer?: { readonly value: unknown };

@@ -33,10 +33,10 @@ export class Elicitations {
     this.store = store.shared ? store : new MemoryStore();
   }
 
-  async ask(subject: Subject, message: string, requestedSchema: Form): Promise<InputRequiredResult> {
+  async ask(subject: Subject, message: string, requestedSchema: Form, expiresAt = Infinity): Promise<InputRequiredResult> {
     const { inputRequired } = serverSdk();
     if (this.asked++ % SWEEP_EVERY === 0) await this.sweep();
-    const key = `${Date.now() + LIFETIME_MS}:${newId()}`;
+    const key = `${Math.min(expiresAt, Date.now() + LIFETIME_MS)}:${newId()}`;
     const version = digest(JSON.stringify(subject));
     await this.store.commit({ state: [{ owner, key, value: 'true', version, expected: undefined }] });
     const inputRequests = { [subject.kind]: inputRequired.elicit({ message, requestedSchema }) };

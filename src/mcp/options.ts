@@ -1,3 +1,4 @@
+import type { WaitTerms } from '../core/events';
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import type { Awaitable } from '../core/types';
 import type { RunnerOptions } from '../run/options';
@@ -36,9 +37,9 @@ export interface McpServerOptions<C = unknown> extends Pick<
   readonly instructions?: string;
   /** Called for each request. To refuse it with 401, return nothing or throw a `ToolError`. Any other error gives 500. */
   readonly context?: (request: McpRequest) => Awaitable<McpCaller<C> | undefined>;
-  /** Decides on calls that need approval. Without it the client's user is asked, if the client can ask. */
+  /** Decides on calls that need approval. Without it the client's user is asked, unless the decision is the app's. */
   readonly approve?: (
-    call: { readonly toolName: string; readonly arguments: string },
+    call: WaitTerms & { readonly toolName: string; readonly arguments: string },
     ctx: RunContext<NoInfer<C>>,
   ) => Awaitable<boolean>;
 }

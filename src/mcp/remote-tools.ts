@@ -116,7 +116,7 @@ function adopt(remote: readonly Tool[], options: McpToolsOptions, connection: Co
       description: own.description ?? tool.description ?? tool.title ?? '',
       origin: `${tool.name} of ${connection.label}`,
       behaviour: layered<ToolOptions>(defaults, own),
-      sharesRule: !own.needsApproval,
+      ruleSchemas: own.needsApproval ? undefined : () => [...byName.values()].map(({ inputSchema }) => inputSchema),
       shape: { ...jsonSchemaShape(tool.inputSchema), schema: shownSchema(tool.inputSchema) },
       run: (_target, input, ctx) =>
         connection.call(tool, input as Record<string, unknown>, ctx.signal, progressOf(ctx)).then(

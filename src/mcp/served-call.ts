@@ -62,14 +62,18 @@ export async function serveCall(call: ServedCall): Promise<CallToolResult | Inpu
 
 async function run(call: ServedCall, written: string): Promise<Finished | InputRequiredResult> {
   const { exchange, tool, ctx, elicitations, approve: decide } = call;
-  const takesQuestions = canElicit(call);
+  const takesQuestions = canElicit(call) && 'user';
   let request: InputRequiredResult | undefined;
-  const approve = async ({ toolName, arguments: args }: Approval): Promise<boolean> => {
-    const subject = subjectOf(call, 'approval', JSON.stringify(args));
-    if (decide) return (await decide({ toolName, arguments: subject.arguments }, ctx)) === true;
+  const approve = async ({ toolName, arguments: args, from, details, expiresAt }: Approval) => {
+    const json = JSON.stringify(args);
+    if (decide) return (await decide({ toolName, arguments: json, from, details, expiresAt }, ctx)) === true;
+    if (from === 'app') return 'cannot ask' as const;
+    // An answer counts only for the details that were shown with the form.
+    const shown = details === undefined ? json : `${json}\n${JSON.stringify(details)}`;
+    const subject = subjectOf(call, 'approval', shown);
     const filled = await elicitations.take(subject, exchange);
     if (filled !== undefined) return filled && filled.approve === true;
-    request = await elicitations.ask(subject, approvalMessage(toolName, subject.arguments), APPROVAL_FORM);
+    request = await elicitations.ask(subject, approvalMessage(toolName, shown), APPROVAL_FORM, expiresAt);
     return false;
   };
   const outcome = await callDirectly(tool, written, ctx, {
@@ -81,7 +85,7 @@ async function run(call: ServedCall, written: string): Promise<Finished | InputR
   if (outcome.kind !== 'waiting') return request ?? outcome;
   const { question } = outcome;
   const { form } = formFor(question.schema);
-  return elicitations.ask(subjectOf(call, 'question', written), questionMessage(question), form);
+  return elicitations.ask(subjectOf(call, 'question', written), questionMessage(question), form, question.expiresAt);
 }
 
 /** The result of a call whose method has run already, if the request brings the answer to its question. */
@@ -97,7 +101,8 @@ async function answerTo(call: ServedCall, written: string): Promise<Finished | I
   const decoded = answer === undefined ? undefined : await shape.decode(writtenOf(answer));
   if (decoded?.ok) return returned(decoded.value);
   const problems = decoded?.problems.map(({ path, message }) => (path ? `${path}: ${message}` : message)) ?? [];
-  return elicitations.ask(subject, ['That answer does not fit.', ...problems].join('\n'), form);
+  // The form's id begins with its deadline, which a second try keeps.
+  return elicitations.ask(subject, ['That answer does not fit.', ...problems].join('\n'), form, parseInt(exchange.mcpReq.requestState<string>()!));
 }
 
 function subjectOf({ ctx: { tenantId, userId }, params }: ServedCall, kind: Subject['kind'], args: string): Subject {

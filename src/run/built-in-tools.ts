@@ -66,6 +66,7 @@ export function delegateTool(
     'enabled',
     'maxResultChars',
     'deferred',
+    'formerly',
   ]);
   const fields = [{ name: 'input', type: text, description: say.delegateInput }];
   return builtIn({ name, description, origin: `the delegate ${target.name}`, fields, behaviour }, () => undefined);

@@ -3,6 +3,7 @@ import type { FailureCause } from '../core/events';
 import { isThenable } from '../core/types';
 import type { CallRecord } from '../log/thread';
 import { normalizeArguments } from '../schema/parse';
+import { namesOf } from '../tool/definition';
 import { declaredBy } from '../tool/toolbox';
 
 /** A call that a run made. */
@@ -23,7 +24,7 @@ export function madeCall(
   const tools = teamOf(entry)
     .get(agent!)
     ?.toolsets.flatMap((toolset) => declaredBy(toolset) ?? []);
-  const shape = tools?.find(({ name }) => name === toolName)?.shape;
+  const shape = tools?.find((tool) => namesOf(tool).includes(toolName))?.shape;
   let args: MadeCall['arguments'] | undefined;
   try {
     const decoded = shape?.decode(written);

@@ -3,7 +3,7 @@ import { ConfigError } from '../core/errors';
 import { say } from '../core/prompts';
 import type { Awaitable } from '../core/types';
 import type { RunContext } from '../tool/context';
-import { checkNames, enabledOf, type ToolDefinition, toToolName, validNames } from '../tool/definition';
+import { checkNames, enabledOf, namesOf, type ToolDefinition, toToolName, validNames } from '../tool/definition';
 import { searchTools } from '../tool/search';
 import { delegateTool, handoffTool, readArtifactTool, scriptTool, searchTool } from './built-in-tools';
 import type { Run } from './run';
@@ -54,7 +54,7 @@ export class Catalog {
     checkNames([...this.eager, ...this.deferred]);
     // An app's own tool named like the reader takes its place.
     for (const tool of [readArtifactTool(), ...handoffs, ...script, ...search, ...tools])
-      this.entries.set(tool.name, tool);
+      for (const name of namesOf(tool)) this.entries.set(name, tool);
     if (forced !== undefined && !this.entries.has(forced)) {
       throw new ConfigError(`${agent.name}'s toolChoice names ${forced}, which is not one of its tools.`);
     }
@@ -70,9 +70,8 @@ export class Catalog {
   }
 
   private async choose(thread: HistoryState, ctx: RunContext): Promise<readonly ToolDefinition[]> {
-    const found = thread.found
-      .flatMap((name) => this.entries.get(name) ?? [])
-      .filter((tool) => !this.eager.includes(tool));
+    const known = new Set(thread.found.flatMap((name) => this.entries.get(name) ?? []));
+    const found = [...known].filter((tool) => !this.eager.includes(tool));
     const tools = await enabledOf([...this.eager, ...found.slice(Math.max(0, found.length - this.room))], ctx);
     const reader = readArtifactTool();
     const readable = thread.readable.length && this.entries.get(reader.name) === reader;

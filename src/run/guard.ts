@@ -1,10 +1,15 @@
 import { inspect } from 'node:util';
-import type { AgentDefinition } from '../agent/definition';
+import { type AgentDefinition, teamOf } from '../agent/definition';
 import { type Guardrail, type Guardrails, isGuardrailClass, type Stage } from '../agent/guardrail';
 import { ConfigError } from '../core/errors';
 import { type Item, textOf } from '../core/items';
+import { nameOf } from '../core/stamp';
+import type { JsonSchema } from '../core/types';
 import { RunContext } from '../tool/context';
-import type { ActiveAgent } from './active-agent';
+import type { ToolDefinition } from '../tool/definition';
+import type { GuardedCall } from '../tool/host';
+import { WatchedArguments } from '../tool/watched-arguments';
+import { activate, type ActiveAgent } from './active-agent';
 import { GuardrailError } from './result';
 import type { Run } from './run';
 
@@ -35,6 +40,35 @@ export async function blockedBy<S extends Stage>(
     );
   }
   return undefined;
+}
+
+/** Gives the reason why a call must not run. Throws if a guardrail let it pass and cannot have judged its arguments. */
+export async function guardCall(
+  agent: ActiveAgent,
+  guardrails: readonly Guardrail<never>[],
+  call: GuardedCall,
+  tool: ToolDefinition,
+): Promise<string | undefined> {
+  for (const guardrail of guardrails) {
+    const watched = new WatchedArguments(call.arguments, tool.parameters);
+    const reason = await blockedBy<'tool'>([guardrail], { ...call, arguments: watched.arguments }, agent.ctx);
+    if (reason !== undefined) return reason;
+    await watched.verify(guardrailName(guardrail, agent.definition), guardrail, () => parametersIn(agent));
+  }
+  return undefined;
+}
+
+export function guardrailName(guardrail: Guardrail<never>, agent: AgentDefinition): string {
+  return isGuardrailClass(guardrail) ? `The guardrail ${nameOf(guardrail)}` : `A tool guardrail of ${agent.name}`;
+}
+
+/** The parameters of every tool that the run can reach, since a guardrail may have been written for any of them. */
+async function* parametersIn(agent: ActiveAgent): AsyncGenerator<JsonSchema> {
+  const { run, thread, definition } = agent;
+  for (const member of new Set([definition, ...teamOf(run.setup.entry).values()])) {
+    const { catalog } = member === definition ? agent : await activate(run, thread, member.name);
+    for (const { parameters } of [...catalog.eager, ...catalog.deferred]) yield parameters;
+  }
 }
 
 /** Holds input to the guardrails of `agents`, of which the last is about to get it. */

@@ -10,6 +10,7 @@ import type { Thread } from '../log/thread';
 import type { BoundTool, ToolDefinition } from '../tool/definition';
 import { SCRIPT_TOOL } from './built-in-tools';
 import { delegate } from './steps/delegation';
+import { pinEdits } from './steps/edits';
 import { RunHost } from './steps/host';
 import { runScript } from './steps/script';
 import { callTools } from './steps/tools';
@@ -22,6 +23,7 @@ type Work = Exclude<Step, { kind: 'stop' | 'pause' }>;
  * @param first The thread's agent, if the caller has built it.
  */
 export async function drive(run: Run, thread: Thread, first?: ActiveAgent): Promise<void> {
+  if (!thread.depth && run.logged?.asked) await pinEdits(run, thread);
   while (nextStep(run, thread)) {
     const agent = first?.definition.name === thread.agent ? first : await activate(run, thread);
     await (run.hooks.some((hook) => hook.aroundAgent) ? hooked(agent) : takeSteps(agent));

@@ -1,63 +1,69 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ConfigError } from '../core/errors';
-import type { ApprovalRequest } from '../core/events';
+import type { ApprovalRequest, WaitTerms } from '../core/events';
 import { digest } from '../core/ids';
 import { memo } from '../core/memo';
 import { type JsonSchema, own } from '../core/types';
+import type { CallRecord } from '../log/thread';
 import { isRecord, parseExactly, stringifyExactly } from '../schema/parse';
 import { serialize } from '../schema/serialize';
 import type { Decoded, View } from '../schema/shape';
-import { mapSubschemas, resolve } from '../schema/subschemas';
-import type { RunContext } from './context';
-import type { ToolDefinition } from './definition';
+import { mapSubschemas } from '../schema/subschemas';
+import type { ToolContext } from './context';
+import type { BoundTool, ToolDefinition } from './definition';
+import { termsOf } from './need';
+import { WatchedArguments } from './watched-arguments';
 
-/** A rule that cannot have judged the real arguments never lets a call through. */
-export async function needsApproval(definition: ToolDefinition, view: View, ctx: RunContext): Promise<boolean> {
-  const { behaviour, parameters, origin, sharesRule } = definition;
-  const rule = behaviour.needsApproval ?? false;
-  if (typeof rule !== 'function') return rule;
-  let stray: string | undefined;
-  const noteStray = (name: string, names: string[]): void => {
-    stray ??= `needsApproval of ${origin} reads ${name}, but its arguments are: ${names.join(', ')}.`;
-  };
-  // A toolset's rule may read the arguments of its other tools.
-  const args = sharesRule ? view.arguments : watched(view.arguments, parameters, parameters, noteStray);
-  if ((await rule(args, ctx)) || view.missed.length) return true;
-  if (stray) throw new ConfigError(stray);
-  return false;
+interface Ruling extends WaitTerms {
+  /** Arguments that the rule needs, and that were left to a default such as `euros = usual()`. It could not judge. */
+  readonly unseen?: readonly string[];
 }
 
-/** A copy that tells `onStray` when a name is read that the schema does not allow, at any depth. */
-function watched(
-  value: unknown,
-  given: unknown,
-  root: JsonSchema,
-  onStray: (name: string, names: string[]) => void,
-): unknown {
-  if (typeof value !== 'object' || !value || !Object.isFrozen(value) || !isRecord(given)) return value;
-  const { $ref, anyOf, items, properties, additionalProperties } = given;
-  const under = (part: unknown, schema: unknown): unknown => watched(part, schema, root, onStray);
-  if (typeof $ref === 'string') return under(value, resolve(root, $ref));
-  const options = (anyOf as JsonSchema[] | undefined)?.filter(({ type }) => type !== 'null');
-  if (options) return options.length === 1 ? under(value, options[0]) : value;
-  if (Array.isArray(value)) return Object.freeze(value.map((item) => under(item, items)));
+/**
+ * Asks a tool's approval rule about a call. Gives nothing if the call needs no approval. A rule that cannot have judged
+ * the real arguments never lets a call through.
+ */
+export async function approvalTerms(
+  { definition, target }: BoundTool,
+  args: unknown,
+  ctx: ToolContext,
+): Promise<Ruling | undefined> {
+  const { behaviour, parameters, origin, shape, ruleSchemas } = definition;
+  const rule = behaviour.needsApproval;
+  const ruleName = `needsApproval of ${origin}`;
+  if (typeof rule === 'string') {
+    const { need, unseen } = await definition.review!(target, args, ctx);
+    if (unseen.length) return { unseen };
+    return need === false ? undefined : termsOf(ruleName, need);
+  }
+  if (typeof rule !== 'function') return rule ? termsOf(ruleName, rule) : undefined;
+  const view = shape.view(args);
+  const watched = new WatchedArguments(view.arguments, parameters);
+  const need = await rule(watched.arguments, ctx);
+  if (view.missed.length) return { unseen: view.missed };
+  await watched.verify(ruleName, rule, ruleSchemas);
+  return need ? termsOf(ruleName, typeof need === 'object' ? need : true) : undefined;
+}
 
-  const names = Object.keys(properties ?? {});
-  const get = (target: object, name: string | symbol): unknown => {
-    const isKnown = typeof name === 'symbol' || name in target || [...names, 'then', 'toJSON'].includes(name);
-    if (!isKnown && additionalProperties === false) onStray(name, names);
-    return Reflect.get(target, name);
-  };
-  const descriptors = Object.entries(Object.getOwnPropertyDescriptors(value)).map(
-    ([name, descriptor]) =>
-      [
-        name,
-        'value' in descriptor
-          ? { ...descriptor, value: under(descriptor.value, own(properties, name) ?? additionalProperties) }
-          : descriptor,
-      ] as const,
-  );
-  return new Proxy(Object.freeze(Object.defineProperties({}, Object.fromEntries(descriptors))), { get });
+/** Whether an approval that was given on the terms `shown` is enough for a call whose rule now gives `now`. */
+export function stillHolds(shown: WaitTerms, now: WaitTerms | undefined): boolean {
+  return isSame(shown.details, now?.details) && (!now || shown.from === now.from);
+}
+
+/**
+ * What the rule says of a call that an approver has edited. Gives nothing if the approval has lapsed: the call that
+ * they were shown has other terms by now, or their edit makes it the app's to decide.
+ */
+export async function termsOfEdit(tool: BoundTool, call: CallRecord, ctx: ToolContext): Promise<WaitTerms | undefined> {
+  const { written, approval: shown } = call.unedited!;
+  const original = await asApproved(tool.definition, written, shown);
+  const edited = await asApproved(tool.definition, call.written, call.approval!);
+  if (!edited?.ok) return undefined;
+  const holds = original?.ok
+    ? stillHolds(shown, await approvalTerms(tool, original.value, ctx))
+    : shown.details === undefined;
+  if (!holds) return undefined;
+  const { from, details, unseen } = (await approvalTerms(tool, edited.value, ctx)) ?? {};
+  return unseen || (from && !shown.from) ? undefined : { from, details };
 }
 
 /** What a person is asked, with what it takes to tell later whether the call would still do just that. */

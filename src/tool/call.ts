@@ -1,9 +1,10 @@
-import { messageOf, StateError } from '../core/errors';
+import { messageOf, StateError, ToolhandError } from '../core/errors';
+import type { WaitTerms } from '../core/events';
 import { say } from '../core/prompts';
 import { isThenable } from '../core/types';
 import type { CallRecord } from '../log/thread';
 import { nearest } from '../schema/nearest';
-import { asApproved, needsApproval, requestFor } from './approval';
+import { approvalTerms, asApproved, requestFor, stillHolds, termsOfEdit } from './approval';
 import { ActiveCall } from './active-call';
 import { ToolContext } from './context';
 import type { BoundTool } from './definition';
@@ -16,7 +17,6 @@ import {
   hide,
   type Outcome,
   returned,
-  Suspension,
   thrown,
   type Waiting,
 } from './outcome';
@@ -101,14 +101,36 @@ async function check(host: Host, call: CallRecord): Promise<Admission> {
   if (!rules.guard && !mayAsk) return admitted;
 
   const view = definition.shape.view(decoded.value);
-  const reason = await rules.guard?.({ callId, toolName, arguments: view.arguments });
+  // A guardrail knows the tool by its present name, also for a call that was made under an earlier one.
+  const reason = await rules.guard?.({ callId, toolName: definition.name, arguments: view.arguments }, definition);
   if (reason !== undefined) return failed('blocked', say.blocked(reason));
   if (view.missed.length) return failed('bad_arguments', say.mustGive(toolName, view.missed));
+  return mayAsk && !call.started ? checkApproval(host, call, admitted) : admitted;
+}
 
-  if (decision || call.started || !(await needsApproval(definition, view, ctx))) return admitted;
-  const request = requestFor(callId, definition, view);
+/** Asks the approval rule, both before a person decides and again before the call runs. */
+async function checkApproval(host: Host, call: CallRecord, admitted: Admitted): Promise<Admission> {
+  const { tool, args } = admitted;
+  const ctx = ruleContext(host, call);
+  const runIfUnchanged = async (shown: WaitTerms | undefined): Promise<Admission> =>
+    shown && stillHolds(shown, await approvalTerms(tool, args, ctx)) ? admitted : failed('changed', say.lapsed);
+  if (call.unedited) return runIfUnchanged(call.pinned ?? (await termsOfEdit(tool, call, ctx)));
+  if (call.decision) return runIfUnchanged(call.approval);
+
+  const terms = await approvalTerms(tool, args, ctx);
+  if (!terms) return admitted;
+  if (terms.unseen) return failed('bad_arguments', say.mustGive(call.toolName, terms.unseen));
+  const request = { ...requestFor(call.callId, tool.definition, tool.definition.shape.view(args)), ...terms };
   if (!host.approve) return { kind: 'waiting', on: 'approval', request };
-  return (await host.approve(request)) ? admitted : failed('rejected', say.rejected());
+  const verdict = await host.approve(request);
+  if (verdict === 'cannot ask') return failed('needs_approval', say.needsApproval(call.toolName));
+  if (!verdict) return failed('rejected', say.rejected());
+  return Date.now() > (terms.expiresAt ?? Infinity) ? failed('expired', say.expired) : runIfUnchanged(terms);
+}
+
+/** The context for an approval rule. A tool that the rule invokes with it skips guardrails and hooks. */
+export function ruleContext(host: Host, call: CallRecord): ToolContext {
+  return new ToolContext(new ActiveCall(host, call), {});
 }
 
 /** Runs the hooks and the method, against the timeout and the caller's abort. What does not return is undone. */
@@ -123,8 +145,9 @@ async function execute(active: ActiveCall, { tool, args }: Admitted): Promise<Ou
 
   const hooked = (method: () => unknown): unknown => {
     if (!around) return method();
-    const { callId, toolName, question } = record;
-    const subject = { callId, toolName, description, arguments: question?.arguments ?? shape.view(args).arguments };
+    const { callId, question } = record;
+    const shown = question?.arguments ?? shape.view(args).arguments;
+    const subject = { callId, toolName: definition.name, description, arguments: shown };
     return around(subject, new ToolContext(active, {}), () => attempt(active, method));
   };
   if (conduct) return active.withEffects(await conduct(record, args, hooked));
@@ -148,7 +171,7 @@ async function execute(active: ActiveCall, { tool, args }: Admitted): Promise<Ou
       );
     }
     if (!isQuestion(value)) return record.answer ? answered(record, value) : active.withEffects(returned(value));
-    if (host.takesQuestions) return active.withEffects(asked(record, definition, args, value));
+    if (host.takesQuestions === true || (host.takesQuestions && value.from !== 'app')) return active.withEffects(asked(record, definition, args, value));
     await active.drop();
     return failed('needs_answer', say.needsAnswer(record.toolName));
   } catch (error) {
@@ -175,7 +198,8 @@ async function attempt(active: ActiveCall, method: () => unknown): Promise<unkno
   }
   if (!isQuestion(value)) return value;
   active.ask(value);
-  throw new Suspension('The tool has asked a question. The hook runs again with the answer.');
+  // This is for the hook alone, which must not take a question for a result. The question is kept in `active`.
+  throw new ToolhandError('The tool has asked a question. The hook runs again with the answer.');
 }
 
 function timeOut({ cancellation, record }: ActiveCall, ms: number): void {

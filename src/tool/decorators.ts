@@ -2,24 +2,25 @@ import { injectable, type InjectableOptions } from '../container/providers';
 import { ConfigError } from '../core/errors';
 import { classOf, Mark } from '../core/marks';
 import { checkCalled, checkOptions } from '../core/options';
-import type { Class } from '../core/types';
+import type { Awaitable, Class } from '../core/types';
 import type { ToolContext } from './context';
-import { BEHAVIOUR_OPTIONS, type ToolBehaviour } from './definition';
+import { BEHAVIOUR_OPTIONS, type MethodBehaviour, type ToolBehaviour } from './definition';
+import type { ApprovalNeed } from './need';
 
-export interface ToolOptions extends ToolBehaviour {
+export interface ToolOptions<Rule extends string = never> extends MethodBehaviour<Rule> {
   /** In place of the method's name. */
   readonly name?: string;
   /** In place of the method's JSDoc. */
   readonly description?: string;
 }
 
-export interface ToolsetOptions extends ToolBehaviour, InjectableOptions {
+export interface ToolsetOptions extends Omit<ToolBehaviour, 'formerly'>, InjectableOptions {
   /** Goes before each tool's name exactly as written, such as `crm_`. */
   readonly prefix?: string;
 }
 
 export const toolsetMark = new Mark<ToolsetOptions>('toolhand:toolset');
-export const toolMarks = new Mark<ReadonlyMap<string, ToolOptions>>('toolhand:tools');
+export const toolMarks = new Mark<ReadonlyMap<string, ToolOptions<string>>>('toolhand:tools');
 const contextMarks = new Mark<readonly (readonly [method: string, index: number])[]>('toolhand:ctx');
 
 /** Marks a class whose `@Tool` methods an agent can use. Its tool options are the defaults for those methods. */
@@ -32,10 +33,25 @@ export function Toolset(options: ToolsetOptions = {}): (target: Class) => void {
   };
 }
 
+type ParametersOf<Method> = Method extends (...args: infer Parameters) => unknown ? Parameters : never;
+
+/** `unknown` if the toolset's method `Rule` can judge calls of `Method`. Otherwise a type whose key says what is wrong. */
+type RuleFits<Target, Method, Rule extends string> = Rule extends keyof Target
+  ? Target[Rule] extends (...args: infer Taken) => Awaitable<ApprovalNeed>
+    ? ((...args: Taken) => void) extends (...args: ParametersOf<Target[Method & keyof Target]>) => void
+      ? unknown
+      : Record<`${Rule} must take the parameters of the tool`, never>
+    : Record<`${Rule} must give an ApprovalNeed`, never>
+  : Record<`needsApproval names ${Rule}, which is not a public method of this toolset`, never>;
+
+type ToolDecorator<Rule extends string> = <Target extends object, Method extends string>(
+  target: Target & ([Rule] extends [never] ? unknown : string extends Rule ? unknown : RuleFits<Target, Method, Rule>),
+  method: Method,
+  descriptor: PropertyDescriptor,
+) => void;
+
 /** Offers a method to the model. Its signature and JSDoc are its definition. */
-export function Tool(
-  options: ToolOptions = {},
-): (target: object, method: string, descriptor: PropertyDescriptor) => void {
+export function Tool<const Rule extends string = never>(options: ToolOptions<Rule> = {}): ToolDecorator<Rule> {
   // eslint-disable-next-line prefer-rest-params -- A second parameter would let tsc accept a bare @Tool.
   checkCalled('Tool', options, arguments[1]);
   return (target, method, descriptor) => {
@@ -51,10 +67,6 @@ export function Tool(
   };
 }
 
-type ParameterAt<Method, Index extends number> = Method extends (...args: infer Parameters) => unknown
-  ? Parameters[Index]
-  : never;
-
 /** The index itself if a tool context fits that parameter, and otherwise the complaint. */
 type ContextIndex<Parameter, Index> = [NonNullable<Parameter>] extends [{ readonly runId: string }]
   ? ToolContext<never> extends Parameter
@@ -66,7 +78,7 @@ type ContextIndex<Parameter, Index> = [NonNullable<Parameter>] extends [{ readon
 export function Ctx(): <Target extends object, Method extends keyof Target, Index extends number>(
   target: Target,
   method: Method,
-  index: Index & ContextIndex<ParameterAt<Target[Method], Index>, unknown>,
+  index: Index & ContextIndex<ParametersOf<Target[Method]>[Index], unknown>,
 ) => void {
   return (target, method, index) => {
     const owner = classOf(target);

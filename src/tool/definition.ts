@@ -1,24 +1,29 @@
 import { ConfigError } from '../core/errors';
 import { nodeCrypto } from '../core/ids';
-import type { Awaitable } from '../core/types';
+import type { ObjectNode } from '../core/metadata';
+import type { Awaitable, JsonSchema } from '../core/types';
 import type { CallRecord } from '../log/thread';
 import type { ToolSpec } from '../model/model';
 import type { Shape } from '../schema/shape';
 import type { RunContext, ToolContext } from './context';
+import type { ApprovalNeed } from './need';
 import type { Outcome } from './outcome';
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- A decorator cannot see the types of the method that it marks. */
 
 /** How a tool runs. A toolset can give defaults for all of these. */
-export interface ToolBehaviour<C = any, Arguments = any> {
+export interface ToolBehaviour<C = any, Arguments = any, Method extends string = never> {
   /** It changes nothing. It may overlap its neighbours, is run again after a crash, and cannot write state. */
   readonly readOnly?: boolean;
   /** It may overlap neighbouring calls that may also overlap. */
   readonly concurrent?: boolean;
   /** Running it twice with one `idempotencyKey` is safe, so it is run again after a crash. */
   readonly idempotent?: boolean;
-  /** The run pauses for a person's decision: always, or when the predicate holds for the validated arguments. */
-  readonly needsApproval?: boolean | ((args: Arguments, ctx: RunContext<C>) => Awaitable<boolean>);
+  /**
+   * Whether a call waits for a person's decision. On `@Tool` this can name a method of the toolset that takes the
+   * tool's parameters, which `tsc` checks.
+   */
+  readonly needsApproval?: ApprovalNeed | Method | ((args: Arguments, ctx: RunContext<C>) => Awaitable<ApprovalNeed>);
   /** While this gives false, the model neither sees the tool nor can call it. */
   readonly enabled?: (ctx: RunContext<C>) => Awaitable<boolean>;
   /** Default 120,000. */
@@ -27,7 +32,12 @@ export interface ToolBehaviour<C = any, Arguments = any> {
   readonly maxResultChars?: number;
   /** The tool stays out of the request until the model finds it through tool search. */
   readonly deferred?: boolean;
+  /** The tool's earlier names, with any prefix. Calls that wait, and old results, are still found by them. */
+  readonly formerly?: string | readonly string[];
 }
+
+/** The same for a tool that is a method, whose approval rule may be the method named `Rule`. */
+export type MethodBehaviour<Rule extends string> = ToolBehaviour<any, any, Rule>;
 
 /* eslint-enable @typescript-eslint/no-explicit-any */
 
@@ -40,6 +50,7 @@ export const BEHAVIOUR_OPTIONS = [
   'timeoutMs',
   'maxResultChars',
   'deferred',
+  'formerly',
 ];
 
 /** All that is known of a tool before there is an object to call it on. Built once. */
@@ -48,9 +59,13 @@ export interface ToolDefinition extends ToolSpec {
   readonly origin: string;
   /** What its toolset is for. */
   readonly topic?: string;
-  readonly behaviour: ToolBehaviour;
-  /** Its approval rule is its toolset's, and so may read the arguments of other tools. */
-  readonly sharesRule?: boolean;
+  readonly behaviour: MethodBehaviour<string>;
+  /** If its approval rule is its toolset's: the parameters of all the toolset's tools, which the rule may read. */
+  readonly ruleSchemas?: () => readonly JsonSchema[];
+  /** Calls the method that `needsApproval` names. `unseen` are the arguments that it could not be given. */
+  readonly review?: (target: unknown, args: unknown, ctx: ToolContext) => Promise<{ need: unknown; unseen: string[] }>;
+  /** Set if its arguments, as a whole, are an instance of a class. */
+  readonly argumentsClass?: ObjectNode;
   /** One of the loop's own, which changes nothing outside the conversation. */
   readonly isBuiltIn?: boolean;
   readonly shape: Shape;
@@ -106,17 +121,31 @@ export function define(definition: Omit<ToolDefinition, 'parameters'>): ToolDefi
   if (behaviour.enabled !== undefined && typeof behaviour.enabled !== 'function') {
     throw new ConfigError(`enabled of ${origin} must be a function, such as () => false.`);
   }
+  if (typeof behaviour.needsApproval === 'string' && !definition.review) {
+    throw new ConfigError(`needsApproval of ${origin} names a method, which only @Tool can do. Give it a function.`);
+  }
+  if (!namesOf(definition).every(isToolName)) {
+    throw new ConfigError(`formerly of ${origin} must be a tool's name, or a list of them.`);
+  }
   return { ...definition, parameters: shape.schema };
+}
+
+/** The tool's name, and then its earlier ones. */
+export function namesOf({ name, behaviour }: Pick<ToolDefinition, 'name' | 'behaviour'>): string[] {
+  return [name].concat(behaviour.formerly ?? []);
 }
 
 /** Throws if two tools have one name, since a model could reach only one of them. */
 export function checkNames(definitions: readonly ToolDefinition[]): void {
   const origins = new Map<string, string>();
-  for (const { name, origin } of definitions) {
-    if (origins.has(name)) {
-      throw new ConfigError(`${origins.get(name)} and ${origin} are both named ${name}. Give one a name or a prefix.`);
+  for (const definition of definitions) {
+    for (const name of new Set(namesOf(definition))) {
+      const origin = name === definition.name ? definition.origin : `${definition.origin} (by formerly)`;
+      if (origins.has(name)) {
+        throw new ConfigError(`${origins.get(name)} and ${origin} are both named ${name}. Give one a name or a prefix.`);
+      }
+      origins.set(name, origin);
     }
-    origins.set(name, origin);
   }
 }
 

@@ -4,7 +4,7 @@ import type { CallRecord } from '../log/thread';
 import type { StateChange } from '../log/journal';
 import type { ActiveCall } from './active-call';
 import type { RunContext, ToolContext } from './context';
-import type { BoundTool } from './definition';
+import type { BoundTool, ToolDefinition } from './definition';
 import type { Asked, Finished, Returned } from './outcome';
 
 /** A call whose arguments are valid, before it runs. */
@@ -18,7 +18,7 @@ export interface GuardedCall {
 /** The app's guardrails and hooks. They hold for a call, and for every call that its method makes. */
 export interface Rules {
   /** Gives the reason why the call must not run. */
-  readonly guard?: (call: GuardedCall) => Promise<string | undefined>;
+  readonly guard?: (call: GuardedCall, tool: ToolDefinition) => Promise<string | undefined>;
   readonly around?: (call: GuardedCall & { description: string }, ctx: ToolContext, next: () => unknown) => unknown;
 }
 
@@ -37,9 +37,9 @@ export interface Host {
   /** The name of an agent that a tool may transfer to. Throws for any other. */
   handoffName(agent: unknown): string;
   /** Asks a person at once. Without it, a call that needs approval waits. */
-  approve?(request: ApprovalRequest): Awaitable<boolean>;
-  /** The caller can bring a question its answer. Without it, a tool that asks fails. */
-  readonly takesQuestions?: boolean;
+  approve?(request: ApprovalRequest): Awaitable<boolean | 'cannot ask'>;
+  /** The caller can bring a question its answer, or only one that is the user's. Otherwise a tool that asks fails. */
+  readonly takesQuestions?: boolean | 'user';
   /** Hears what the method gives to `ctx.progress`, as JSON. */
   progress?(data: unknown, call: CallRecord): void;
   /** The method runs only once this has resolved. */

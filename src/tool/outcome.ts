@@ -1,4 +1,4 @@
-import { ToolError, ToolhandError } from '../core/errors';
+import { ToolError } from '../core/errors';
 import type { ApprovalRequest, CallEffects, FailureReason, OpenQuestion } from '../core/events';
 import { newId } from '../core/ids';
 import type { Media } from '../core/items';
@@ -35,8 +35,12 @@ export interface Failed extends Pick<Returned, 'output' | 'artifacts' | 'overflo
 /** The call has no result yet, and is made again when its run continues. */
 export type Waiting =
   | { readonly kind: 'waiting'; readonly on: 'approval'; readonly request: ApprovalRequest }
-  | { readonly kind: 'waiting'; readonly on: 'delegate' }
+  | Paused
   | Asked;
+
+/** A delegate or a script has stopped before its end, and goes on when the run does. */
+export const PAUSED = { kind: 'waiting', on: 'nested' } as const;
+export type Paused = typeof PAUSED;
 
 /** The method has run, and its result is to come from outside. */
 export interface Asked extends Pick<Returned, 'effects' | 'artifacts'> {
@@ -44,9 +48,6 @@ export interface Asked extends Pick<Returned, 'effects' | 'artifacts'> {
   readonly on: 'question';
   readonly question: OpenQuestion;
 }
-
-/** What `next` rejects with for a call that waits, so that a hook does not take it for a result. */
-export class Suspension extends ToolhandError {}
 
 export function returned(value: unknown): Finished {
   if (value === undefined || typeof value === 'string') return { kind: 'returned', value, output: value ?? say.done };

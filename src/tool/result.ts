@@ -3,20 +3,19 @@ import type { Media } from '../core/items';
 import { say } from '../core/prompts';
 import { slice } from '../core/text';
 import type { CallRecord } from '../log/thread';
-import { serialize } from '../schema/serialize';
 import type { RunArtifacts } from '../state/artifacts';
 import { requestFor } from './approval';
 import type { ActiveCall } from './active-call';
 import type { ToolDefinition } from './definition';
 import { type Asked, type Failed, type Finished, hide, returned, type Returned } from './outcome';
+import { termsOf } from './need';
 import type { Question } from './question';
 
 /* What becomes of the value that a method gave. */
 
-export function asked({ callId }: CallRecord, tool: ToolDefinition, args: unknown, { details }: Question): Asked {
+export function asked({ callId }: CallRecord, tool: ToolDefinition, args: unknown, given: Question): Asked {
   const { toolName, arguments: shown } = requestFor(callId, tool, tool.shape.view(args));
-  const json: unknown = details === undefined ? undefined : JSON.parse(serialize(details));
-  const question = { callId, toolName, arguments: shown, details: json, schema: tool.answer?.().schema };
+  const question = { callId, toolName, arguments: shown, ...termsOf(`ask in ${tool.origin}`, given), schema: tool.answer?.().schema };
   return { kind: 'waiting', on: 'question', question };
 }
 

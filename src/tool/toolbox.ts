@@ -1,7 +1,7 @@
 import { classOf } from '../core/marks';
 import { memo } from '../core/memo';
 import type { Class } from '../core/types';
-import type { BoundTool, ToolDefinition } from './definition';
+import { type BoundTool, namesOf, type ToolDefinition } from './definition';
 import { type FunctionTool, type ToolSource, unwrap } from './function-tool';
 import { definitionsFor, isToolset } from './toolset';
 
@@ -18,10 +18,10 @@ export interface Supplier {
   list(source: ToolSource): Promise<readonly FunctionTool[]> | readonly FunctionTool[];
 }
 
-const byName = memo((definitions: readonly ToolDefinition[]) => new Map(definitions.map((one) => [one.name, one])));
+const byName = memo((definitions: readonly ToolDefinition[]) => new Map(definitions.flatMap((one) => namesOf(one).map((name) => [name, one]))));
 const openSingles = memo((tools: readonly FunctionTool<never>[]): Opened => {
   const all = tools.map(unwrap);
-  const named = new Map(all.map((tool) => [tool.definition.name, tool]));
+  const named = new Map(all.flatMap((tool) => namesOf(tool.definition).map((name) => [name, tool])));
   return { definitions: all.map(({ definition }) => definition), find: (name) => named.get(name) };
 });
 

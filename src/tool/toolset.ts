@@ -4,10 +4,11 @@ import { memo } from '../core/memo';
 import type { ToolStamp, TypeTree } from '../core/metadata';
 import { layered } from '../core/options';
 import { nameOf, requireStamp, stampOf } from '../core/stamp';
-import { type Class, own } from '../core/types';
+import { type Class, type JsonSchema, own } from '../core/types';
 import { asObject, shapeOf } from '../schema/type-shape';
 import { toolMarks, type ToolOptions, toolsetMark } from './decorators';
 import { checkNames, define, type ToolDefinition } from './definition';
+import { reviewer } from './rule-method';
 
 type Methods = Record<string, (...args: unknown[]) => unknown>;
 
@@ -19,31 +20,37 @@ export function isToolset(type: unknown): type is Class {
 
 /** The tools of a class, inherited ones first. A subclass's options are laid over its parent's. */
 export const definitionsOf = memo((type: Class): readonly ToolDefinition[] => {
-  const methods = new Map<string, ToolOptions>();
+  const methods = new Map<string, ToolOptions<string>>();
   for (const marks of toolMarks.all(type)) {
     for (const [method, options] of marks) methods.set(method, layered(methods.get(method), options));
   }
   if (!methods.size) throw new ConfigError(`${nameOf(type)} has no tools. Mark it @Toolset() and its methods @Tool().`);
 
   const { prefix = '', ...defaults } = layered(...toolsetMark.all(type));
-  const definitions = [...methods].map(([method, options]) => {
+  const ruleSchemas = (): JsonSchema[] => definitions.map(({ parameters }) => parameters);
+  const definitions = [...methods].map(([method, options]): ToolDefinition => {
     const stamp = toolStampOf(type, method);
     const { tree, whole } = argumentsOf(stamp);
     const { returns, answer, parameters } = stamp;
+    const rule = options.needsApproval;
+    const origin = `${nameOf(type)}.${method}`;
+    const shape = shapeOf(tree);
+    const spread = (args: unknown, ctx: unknown): unknown[] =>
+      parameters.map((field) => (field ? (whole ? args : own(args, field.name)) : ctx));
+    const root = tree.type.kind === 'ref' ? tree.definitions![tree.type.name] : tree.type;
     return define({
       name: prefix + (options.name ?? method),
       description: options.description ?? stamp.description ?? '',
-      origin: `${nameOf(type)}.${method}`,
+      origin,
       topic: stampOf(type)?.description,
       behaviour: { ...defaults, ...options },
-      sharesRule: !options.needsApproval,
-      shape: shapeOf(tree),
+      ruleSchemas: rule ? undefined : ruleSchemas,
+      review: typeof rule === 'string' ? reviewer({ rule, origin, shape, spread }) : undefined,
+      argumentsClass: root?.kind === 'object' && root.class ? root : undefined,
+      shape,
       returns: returns && (() => shapeOf(returns)),
       answer: answer && (() => shapeOf({ ...answer, isAnswer: true })),
-      run: (target, args, ctx) =>
-        (target as Methods)[method]!(
-          ...parameters.map((field) => (field ? (whole ? args : own(args, field.name)) : ctx)),
-        ),
+      run: (target, args, ctx) => (target as Methods)[method]!(...spread(args, ctx)),
     });
   });
   checkNames(definitions);

@@ -6,6 +6,33 @@ const IMPORTS = "import { Agent, BaseAgent, Ctx, Persist, Runner, Tool, ToolCont
 const source = (...lines: string[]) => [IMPORTS, ...lines].join('\n');
 
 describe('toolhand check', () => {
+  it('finds rules and guardrails that read an argument which no tool has, or compare what is no number', async () => {
+    const folder = project({
+      'src/app.ts': source(
+        "import { type GuardedCall, Injectable } from 'toolhand';",
+        'export class Order { qty!: number; get isBulk() { return this.qty > 9; } }',
+        '@Toolset({ needsApproval: (args) => args.euros > 20 || args.amount > 20 }) export class Till {',
+        '  /** Pay. */ @Tool() pay(amount: number): void {}',
+        '  /** Tip. */ @Tool({ needsApproval: ({ sum }) => sum > 20 }) tip(sum: string): void {}',
+        '  /** Buy. */ @Tool({ needsApproval: ({ isBulk }) => isBulk }) buy(order: Order): void {}',
+        '}',
+        '@Injectable() export class Limit {',
+        "  check({ arguments: args }: GuardedCall) { if (Number(args.cents) > 9 || args.sum) return { block: 'No' }; }",
+        '}',
+        '@Agent({ toolsets: [Till], guardrails: { tool: [Limit] } }) export class Desk extends BaseAgent {}',
+      ),
+    });
+    const { stdout } = await run(folder, ['check']);
+    expect(stdout.trimEnd().split('\n')).toEqual(
+      [
+        /^src\/app.ts:4: error: needsApproval of Till reads euros/,
+        /^src\/app.ts:6: error: needsApproval of Till.tip compares sum as a number/,
+        /^src\/app.ts:9: error: The guardrail Limit reads cents/,
+        /^3 errors, 0 warnings/,
+      ].map((pattern) => expect.stringMatching(pattern)),
+    );
+  });
+
   it('finds every kind of mistake in the whole app, each with its file and line', async () => {
     const folder = project({
       'src/types.ts': source(

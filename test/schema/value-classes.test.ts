@@ -100,9 +100,9 @@ test.each<[string, object, object]>([
   expect(await viewOf(name, given)).toEqual(seen);
 });
 
-test('a rule that reads an item with a computed default asks', async () => {
+test('a rule that reads an item with a computed default has the model give it', async () => {
   const { invoke } = toolsOf(new Tools()).find(({ name }) => name === 'computed')!;
-  expect(await invoke('{"items":[]}')).toMatch('approval');
+  expect(await invoke('{"items":[]}')).toMatch('a value for: items[0]');
   expect(await invoke('{"items":[5]}')).toBe('5');
 });
 

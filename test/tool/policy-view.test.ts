@@ -107,8 +107,8 @@ test('predicates, guardrails, hooks and approvers see what the method gets, for 
       });
       const { runId, approvals } = await runner.run(Payer, 'go');
       await runner.resume(Payer, runId, { approve: [approvals[0]!.callId] });
-      // The guardrail is asked before the pause and again after it.
-      expect([...seen, approvals[0]!.arguments]).toEqual(Array(5).fill(got));
+      // The guardrail and the rule are asked before the pause and again after it.
+      expect([...seen, approvals[0]!.arguments]).toEqual(Array(6).fill(got));
     }),
     { seed: 12, numRuns: 300 },
   );
@@ -137,7 +137,7 @@ test.each<(args: Record<string, number>) => boolean>([
   expect(await pay!.invoke('{"amount_eur":5}')).toBe('5');
 });
 
-test('a rule sees defaults at any depth, and asks when it reads a computed one', async () => {
+test('a rule sees defaults at any depth, and has the model give a computed one', async () => {
   const usual = () => 500;
   @Toolset({ needsApproval: ({ order }) => order.euros > 20 })
   class Payments {
@@ -148,8 +148,8 @@ test('a rule sees defaults at any depth, and asks when it reads a computed one',
       return euros;
     }
   }
-  for (const { invoke } of toolsOf(new Payments())) {
-    expect(await invoke('{"order":{}}')).toMatch('approval');
+  for (const { name, invoke } of toolsOf(new Payments())) {
+    expect(await invoke('{"order":{}}')).toMatch(name === 'fixed' ? 'approval' : 'a value for: order.euros');
     expect(await invoke('{"order":{"euros":5}}')).toBe('5');
   }
 });

@@ -234,7 +234,7 @@ test('refuses a misspelt option and a decorator without brackets, where no types
   expect(() => Reflect.apply(Tool, undefined, mark)).toThrow('Write @Tool().');
 });
 
-test('asks for approval when the rule reads an argument that was left to a computed default', async () => {
+test('has the model give an argument that the rule reads and that was left to a computed default', async () => {
   const usual = () => 500;
   @Toolset({ needsApproval: ({ euros }) => euros > 20 })
   class Payments {
@@ -248,7 +248,7 @@ test('asks for approval when the rule reads an argument that was left to a compu
   }
   const { pay, tip, thank } = byName(new Payments());
   expect(await Promise.all([pay!.invoke('{}'), tip!.invoke('{}')])).toEqual(
-    Array(2).fill(expect.stringMatching('approval')),
+    Array(2).fill(expect.stringMatching('a value for: euros')),
   );
   expect(await Promise.all([pay!.invoke('{"euros":5}'), thank!.invoke('{}')])).toEqual(['5', 'Done.']);
 });

@@ -4,18 +4,18 @@ import { causeOf, type EventBody } from '../../core/events';
 import { say } from '../../core/prompts';
 import { nameOf } from '../../core/stamp';
 import type { Awaitable, Class } from '../../core/types';
-import type { CallRecord } from '../../log/thread';
-import { closing } from '../../log/ending';
+import type { CallRecord, Thread } from '../../log/thread';
+import { closing, writesOf } from '../../log/ending';
 import type { StateChange } from '../../log/journal';
 import type { ActiveCall } from '../../tool/active-call';
 import type { RunContext } from '../../tool/context';
 import type { BoundTool, ToolDefinition } from '../../tool/definition';
 import type { Host, Rules } from '../../tool/host';
-import { type Asked, failed, type Finished, type Returned } from '../../tool/outcome';
+import { type Asked, type Failed, failed, type Finished, type Returned } from '../../tool/outcome';
 import { isAttachment } from '../../tool/media';
 import { LIMITS } from '../../scripts/protocol';
 import type { ActiveAgent } from '../active-agent';
-import { blockedBy, guardrailsOf } from '../guard';
+import { guardCall, guardrailsOf } from '../guard';
 import { around } from '../hooks';
 import { checkAnswer } from './answer';
 
@@ -34,7 +34,7 @@ export class RunHost implements Host {
     const guardrails = guardrailsOf('tool', run.setup.entry, definition);
     this.ctx = ctx;
     this.rules = {
-      guard: guardrails.length ? (call) => blockedBy<'tool'>(guardrails, call, ctx) : undefined,
+      guard: guardrails.length ? (call, tool) => guardCall(agent, guardrails, call, tool) : undefined,
       around: run.hooks.some((hook) => hook.aroundTool)
         ? (call, toolCtx, next) => around(run.hooks, 'aroundTool', call, toolCtx, next)
         : undefined,
@@ -105,7 +105,8 @@ export class RunHost implements Host {
       run.report(outcome.hidden.error, { callId, toolName, reference: outcome.hidden.reference });
     }
     return run.write(() => {
-      const result = conversation.locate(thread, this.resultEvent(call, outcome, active));
+      const told = child && outcome.kind === 'failed' ? withEarlierWork(outcome, child, active) : outcome;
+      const result = conversation.locate(thread, this.resultEvent(call, told, active));
       return child ? [...closing(conversation, child, 'aborted'), result] : [result];
     }, change);
   }
@@ -148,6 +149,14 @@ export class RunHost implements Host {
     if (taken === undefined || taken === transfer) return { ...event, ...outcome.effects };
     return { ...event, ...effects, output: `${output}\n${say.alreadyTransferred(taken)}` };
   }
+}
+
+/** A guardrail, a hook or a deploy can refuse a script or a delegate on resume. The model must hear what it had done. */
+function withEarlierWork(outcome: Failed, child: Thread, active: ActiveCall | undefined): Failed {
+  if (!child.script) return active ? outcome : { ...outcome, output: `${outcome.output}\n${say.delegateStopped}` };
+  const writes = say.scriptWrites(writesOf(child));
+  if (outcome.overflow || outcome.output.includes(writes)) return outcome;
+  return { ...outcome, output: `${outcome.output}\n${say.scriptResumeRefused} ${writes}` };
 }
 
 export class TooMuchData extends Error {}

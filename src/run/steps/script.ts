@@ -5,10 +5,10 @@ import { decide, openCalls } from '../../log/decide';
 import { writesOf } from '../../log/ending';
 import type { CallRecord, EventOf, Script, Thread } from '../../log/thread';
 import { type Delivery, LIMITS, type Report } from '../../scripts/protocol';
-import { type Outcome, Suspension } from '../../tool/outcome';
+import { type Outcome, PAUSED, type Paused } from '../../tool/outcome';
 import type { ActiveAgent } from '../active-agent';
-import { conduct } from './delegation';
 import { ScriptHost, TooMuchData } from './host';
+import { failedWith, type Hooked, type Progress, runNested } from './nested';
 import { callTools } from './tools';
 
 type End = NonNullable<Report['end']>;
@@ -21,15 +21,15 @@ export async function runScript(
   agent: ActiveAgent,
   call: CallRecord,
   code: string,
-  hooked: (work: () => unknown) => unknown,
+  hooked: Hooked,
 ): Promise<Outcome> {
   const { run, thread } = agent;
-  const outcome = await conduct(run, hooked, async () => {
+  const outcome = await runNested(run, hooked, async () => {
     if (!call.child) await run.append(thread, { type: 'script_started', callId: call.callId });
     const child = call.child!;
-    let end: End | undefined;
+    let end: End | Paused | undefined;
     while (!end) end = await play({ ...agent, thread: child }, child.script!, code);
-    return valueOf(end, child);
+    return 'kind' in end ? end : progressOf(end, child);
   });
   if (outcome.kind !== 'returned') return outcome;
   // The model sees the pictures and documents that the script passed on.
@@ -40,7 +40,7 @@ export async function runScript(
 }
 
 /** Gives `undefined` if the sandbox lost the script. */
-async function play(agent: ActiveAgent, script: Script, code: string): Promise<End | undefined> {
+async function play(agent: ActiveAgent, script: Script, code: string): Promise<End | Paused | undefined> {
   const { run, thread, catalog } = agent;
   const { Sandboxed } = require('../../scripts/sandbox') as typeof import('../../scripts/sandbox');
   const host = new ScriptHost(agent);
@@ -76,8 +76,7 @@ async function play(agent: ActiveAgent, script: Script, code: string): Promise<E
       if (!open.length) return { ...end, error: unhandled ?? (end ? undefined : say.scriptStuck) };
       await callTools(agent, open, host);
       const isStalled = decide(thread).kind === 'pause' && delivered === script.results.length;
-      if (isStalled || run.setup.shouldYield?.())
-        throw new Suspension('The script has paused. It goes on when the run does.');
+      if (isStalled || run.setup.shouldYield?.()) return PAUSED;
       run.cancellation.throwIfAborted();
     }
   } catch (error) {
@@ -107,7 +106,7 @@ function deliveryOf({ callId, output, failure, returns, at }: EventOf<'tool_fini
 }
 
 /** What the model is to read. A failure names the line, and the writes that stand. */
-function valueOf({ json, error, log }: End, thread: Thread): unknown {
+function progressOf({ json, error, log }: End, thread: Thread): Progress {
   const edits = [...thread.calls.values()].filter(({ decision, result }) => decision?.edited && result);
   const notes = [
     log ? say.scriptLog(log) : [],
@@ -115,7 +114,7 @@ function valueOf({ json, error, log }: End, thread: Thread): unknown {
   ].flat();
   if (error === undefined) {
     const value: unknown = json === undefined ? undefined : JSON.parse(json);
-    return notes.length ? [json ?? say.done, ...notes].join('\n') : value;
+    return { kind: 'finished', value: notes.length ? [json ?? say.done, ...notes].join('\n') : value };
   }
   const skipped = openCalls(thread).flatMap(({ started, toolName }) => (started ? [] : toolName));
   if (skipped.length) notes.push(say.scriptSkipped(skipped));
@@ -125,7 +124,6 @@ function valueOf({ json, error, log }: End, thread: Thread): unknown {
     'InternalError: interrupted': say.scriptTooSlow(LIMITS.ms),
     'InternalError: out of memory': say.scriptTooLarge,
   }[message];
-  throw new ToolError(
-    [say.scriptFailed(line, limit ?? message), say.scriptWrites(writesOf(thread)), ...notes].join('\n'),
-  );
+  const lines = [say.scriptFailed(line, limit ?? message), say.scriptWrites(writesOf(thread)), ...notes];
+  return failedWith(new ToolError(lines.join('\n')));
 }

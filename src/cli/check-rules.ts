@@ -5,7 +5,7 @@ import { lineage } from '../core/marks';
 import type { JsonSchema } from '../core/types';
 import { guardrailName } from '../run/guard';
 import type { ToolDefinition } from '../tool/definition';
-import { declares, mayHave, noSuchArgument, notANumber, type Path, schemasAt } from '../tool/watched-arguments';
+import { mayHave, noSuchArgument, notANumber, type Path, schemasAt } from '../tool/watched-arguments';
 
 /* Finds, without calling it, the mistakes that would make an inline approval rule or a tool guardrail fail a call. */
 
@@ -55,7 +55,8 @@ function mistakesIn({ name, check, argumentsAt, schemas }: Rule): string[] {
     const path = whole.slice(argumentsAt.length);
     const parts = schemas.flatMap((schema) => schemasAt(schema, path));
     if (isStray(path, schemas)) mistakes.add(noSuchArgument(name, path, schemas));
-    else if (isComparedWithNumber(node) && parts.length && parts.every(isNoNumber)) mistakes.add(notANumber(name, path));
+    else if (isComparedWithNumber(node) && parts.length && parts.every(isNoNumber))
+      mistakes.add(notANumber(name, path));
   }
   return [...mistakes];
 }
@@ -72,7 +73,8 @@ function parse(source: string): Node | undefined {
 function pathOf(node: Node | undefined, rule: Node, depth = 0): string[] | undefined {
   if (!node || depth > 20) return undefined;
   const follow = (next: Node | undefined): string[] | undefined => pathOf(next, rule, depth + 1);
-  if (Node.isParameterDeclaration(node)) return Node.isParametered(rule) && rule.getParameters()[0] === node ? [] : undefined;
+  if (Node.isParameterDeclaration(node))
+    return Node.isParametered(rule) && rule.getParameters()[0] === node ? [] : undefined;
   if (Node.isVariableDeclaration(node)) return follow(node.getInitializer());
   if (Node.isPropertyAccessExpression(node)) return follow(node.getExpression())?.concat(node.getName());
   if (Node.isBindingElement(node) && Node.isObjectBindingPattern(node.getParent()) && !node.getDotDotDotToken()) {
@@ -85,9 +87,13 @@ function pathOf(node: Node | undefined, rule: Node, depth = 0): string[] | undef
 /** Text, arrays and nested objects can arrive as instances, whose members no schema lists. Those are not judged. */
 function isStray(path: Path, schemas: readonly JsonSchema[]): boolean {
   const name = String(path.at(-1));
-  if (path.length === 1) return !(name in {}) && !schemas.some((one) => declares(one, path)) && !schemas.every((one) => mayHave(one, path));
+  if (path.length === 1) return !(name in {}) && !schemas.some((schema) => mayHave(schema, path));
   const holders = schemas.flatMap((schema) => schemasAt(schema, path.slice(0, -1)));
-  return holders.length > 0 && holders.every(({ type }) => type === 'number' || type === 'integer') && !(name in Number.prototype);
+  return (
+    holders.length > 0 &&
+    holders.every(({ type }) => type === 'number' || type === 'integer') &&
+    !(name in Number.prototype)
+  );
 }
 
 function isComparedWithNumber(node: Node): boolean {

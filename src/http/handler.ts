@@ -152,7 +152,9 @@ function chatOf(setting: Setting, id: string): Chat {
     reasoning,
     reveals: (toolName) => tools === true || tools.includes(nameOf(toolName)),
     // Nothing but `true` will do, so that the promise of an async test approves nothing.
-    canApprove: (call) => (typeof canApprove === 'function' ? canApprove({ ...call, toolName: nameOf(call.toolName) }) : canApprove) === true,
+    canApprove: (call) =>
+      (typeof canApprove === 'function' ? canApprove({ ...call, toolName: nameOf(call.toolName) }) : canApprove) ===
+      true,
     urlOf: (name, version) =>
       `${pathOf(setting.options)}/${encodeURIComponent(id)}/files/${encodeURIComponent(name)}${version === undefined ? '' : `?version=${version}`}`,
   });

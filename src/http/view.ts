@@ -202,7 +202,11 @@ export class View {
   private callOf({ callId, toolName }: Pick<Call, 'callId' | 'toolName'>, written = '{}'): Call {
     let call = this.calls.get(callId);
     if (call) return call;
-    call = { callId, toolName: this.policy.nameOf(toolName), input: this.policy.reveals(toolName) ? jsonOrText(written) : {} };
+    call = {
+      callId,
+      toolName: this.policy.nameOf(toolName),
+      input: this.policy.reveals(toolName) ? jsonOrText(written) : {},
+    };
     this.calls.set(callId, call);
     return call;
   }

@@ -33,7 +33,12 @@ export class Elicitations {
     this.store = store.shared ? store : new MemoryStore();
   }
 
-  async ask(subject: Subject, message: string, requestedSchema: Form, expiresAt = Infinity): Promise<InputRequiredResult> {
+  async ask(
+    subject: Subject,
+    message: string,
+    requestedSchema: Form,
+    expiresAt = Infinity,
+  ): Promise<InputRequiredResult> {
     const { inputRequired } = serverSdk();
     if (this.asked++ % SWEEP_EVERY === 0) await this.sweep();
     const key = `${Math.min(expiresAt, Date.now() + LIFETIME_MS)}:${newId()}`;

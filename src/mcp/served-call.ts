@@ -102,7 +102,12 @@ async function answerTo(call: ServedCall, written: string): Promise<Finished | I
   if (decoded?.ok) return returned(decoded.value);
   const problems = decoded?.problems.map(({ path, message }) => (path ? `${path}: ${message}` : message)) ?? [];
   // The form's id begins with its deadline, which a second try keeps.
-  return elicitations.ask(subject, ['That answer does not fit.', ...problems].join('\n'), form, parseInt(exchange.mcpReq.requestState<string>()!));
+  return elicitations.ask(
+    subject,
+    ['That answer does not fit.', ...problems].join('\n'),
+    form,
+    parseInt(exchange.mcpReq.requestState<string>()!),
+  );
 }
 
 function subjectOf({ ctx: { tenantId, userId }, params }: ServedCall, kind: Subject['kind'], args: string): Subject {

@@ -171,7 +171,8 @@ async function execute(active: ActiveCall, { tool, args }: Admitted): Promise<Ou
       );
     }
     if (!isQuestion(value)) return record.answer ? answered(record, value) : active.withEffects(returned(value));
-    if (host.takesQuestions === true || (host.takesQuestions && value.from !== 'app')) return active.withEffects(asked(record, definition, args, value));
+    if (host.takesQuestions === true || (host.takesQuestions && value.from !== 'app'))
+      return active.withEffects(asked(record, definition, args, value));
     await active.drop();
     return failed('needs_answer', say.needsAnswer(record.toolName));
   } catch (error) {

@@ -142,7 +142,9 @@ export function checkNames(definitions: readonly ToolDefinition[]): void {
     for (const name of new Set(namesOf(definition))) {
       const origin = name === definition.name ? definition.origin : `${definition.origin} (by formerly)`;
       if (origins.has(name)) {
-        throw new ConfigError(`${origins.get(name)} and ${origin} are both named ${name}. Give one a name or a prefix.`);
+        throw new ConfigError(
+          `${origins.get(name)} and ${origin} are both named ${name}. Give one a name or a prefix.`,
+        );
       }
       origins.set(name, origin);
     }

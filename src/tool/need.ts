@@ -26,7 +26,9 @@ export type ApprovalNeed = boolean | (WaitOptions & { readonly details?: unknown
 export function termsOf(source: string, given: unknown): WaitTerms {
   if (given === true) return {};
   if (!isRecord(given)) {
-    throw new ConfigError(`${source} gave ${inspect(given)}. It must give a boolean, or { from, details, expiresInMs }.`);
+    throw new ConfigError(
+      `${source} gave ${inspect(given)}. It must give a boolean, or { from, details, expiresInMs }.`,
+    );
   }
   checkOptions(`What ${source} gave`, given, ['from', 'details', 'expiresInMs']);
   const { from = 'user', details, expiresInMs = Infinity } = given;

@@ -34,9 +34,7 @@ export interface Failed extends Pick<Returned, 'output' | 'artifacts' | 'overflo
 
 /** The call has no result yet, and is made again when its run continues. */
 export type Waiting =
-  | { readonly kind: 'waiting'; readonly on: 'approval'; readonly request: ApprovalRequest }
-  | Paused
-  | Asked;
+  { readonly kind: 'waiting'; readonly on: 'approval'; readonly request: ApprovalRequest } | Paused | Asked;
 
 /** A delegate or a script has stopped before its end, and goes on when the run does. */
 export const PAUSED = { kind: 'waiting', on: 'nested' } as const;

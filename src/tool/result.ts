@@ -15,7 +15,13 @@ import type { Question } from './question';
 
 export function asked({ callId }: CallRecord, tool: ToolDefinition, args: unknown, given: Question): Asked {
   const { toolName, arguments: shown } = requestFor(callId, tool, tool.shape.view(args));
-  const question = { callId, toolName, arguments: shown, ...termsOf(`ask in ${tool.origin}`, given), schema: tool.answer?.().schema };
+  const question = {
+    callId,
+    toolName,
+    arguments: shown,
+    ...termsOf(`ask in ${tool.origin}`, given),
+    schema: tool.answer?.().schema,
+  };
   return { kind: 'waiting', on: 'question', question };
 }
 

@@ -19,8 +19,8 @@ export function reviewer({ rule, origin, shape, spread }: RuleMethod): ToolDefin
   return async (target, args, ctx) => {
     const method: unknown = Reflect.get(target as object, rule);
     if (typeof method !== 'function') {
- throw new ConfigError(`needsApproval of ${origin} names ${rule}, which is not a method of its toolset.`);
-}
+      throw new ConfigError(`needsApproval of ${origin} names ${rule}, which is not a method of its toolset.`);
+    }
     const { arguments: shown, computed } = shape.view(args);
     const before = serialize(shown);
     const given = spread(withDefaults(args, shown), ctx);
@@ -35,7 +35,9 @@ export function reviewer({ rule, origin, shape, spread }: RuleMethod): ToolDefin
   function isTaken(path: string, count: number): boolean {
     const marker = {};
     const args = { [/^[^.[]*/.exec(path)![0]]: marker };
-    return spread(args, undefined).slice(0, count).some((value) => value === marker || value === args);
+    return spread(args, undefined)
+      .slice(0, count)
+      .some((value) => value === marker || value === args);
   }
 }
 

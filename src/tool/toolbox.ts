@@ -18,7 +18,10 @@ export interface Supplier {
   list(source: ToolSource): Promise<readonly FunctionTool[]> | readonly FunctionTool[];
 }
 
-const byName = memo((definitions: readonly ToolDefinition[]) => new Map(definitions.flatMap((one) => namesOf(one).map((name) => [name, one]))));
+const byName = memo(
+  (definitions: readonly ToolDefinition[]) =>
+    new Map(definitions.flatMap((one) => namesOf(one).map((name) => [name, one]))),
+);
 const openSingles = memo((tools: readonly FunctionTool<never>[]): Opened => {
   const all = tools.map(unwrap);
   const named = new Map(all.flatMap((tool) => namesOf(tool.definition).map((name) => [name, tool])));

@@ -35,7 +35,11 @@ export class WatchedArguments {
    * Call this once the rule has run. Throws if the rule cannot have judged the real arguments.
    * @param otherSchemas The parameters of the other tools that the rule is for, since it may read their names too.
    */
-  async verify(ruleName: string, rule: object, otherSchemas?: () => Iterable<JsonSchema> | AsyncIterable<JsonSchema>): Promise<void> {
+  async verify(
+    ruleName: string,
+    rule: object,
+    otherSchemas?: () => Iterable<JsonSchema> | AsyncIterable<JsonSchema>,
+  ): Promise<void> {
     const compared = this.compared ?? this.nonNumbers.find((read) => isComparedIn(String(rule), read))?.path;
     if (compared) throw new ConfigError(notANumber(ruleName, compared));
     let unknown = this.absent.filter((path) => !mayHave(this.schema, path));

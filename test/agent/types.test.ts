@@ -2,5 +2,5 @@ import { join } from 'node:path';
 import { typeErrors } from '../support/type-check';
 
 test('tsc rejects each marked misuse, and nothing else', () => {
-  expect(typeErrors([join(__dirname, 'types/checks.ts')])).toEqual([]);
+  expect(typeErrors(['checks.ts', 'approval-rules.ts'].map((name) => join(__dirname, 'types', name)))).toEqual([]);
 });

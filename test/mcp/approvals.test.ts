@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { text } from 'node:stream/consumers';
 import type { ElicitResult } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { Tool, Toolset } from 'toolhand';
+import { type ApprovalNeed, ask, type Question, Tool, Toolset } from 'toolhand';
 import { clientOf, connect, ERAS, fixture, serve, textOf } from './support';
 
 @Toolset({ lifetime: 'singleton' })
@@ -101,5 +101,41 @@ describe('over stdio', () => {
   it('ends when the client hangs up without a word', async () => {
     const { command, args } = fixture('noisy-server.js');
     expect(await once(spawn(command, args, { stdio: 'ignore' }), 'exit')).toEqual([0, null]);
+  });
+});
+
+describe("what is the app's to decide or answer", () => {
+  let cents = 0;
+  const paid: number[] = [];
+  @Toolset()
+  class Payables {
+    @Tool({ needsApproval: 'review' }) pay() {
+      paid.push(cents);
+    }
+    review(): ApprovalNeed {
+      return { from: 'app', details: { cents } };
+    }
+    @Tool() screen(): Question<boolean> {
+      return ask('Is this fraud?', { from: 'app' });
+    }
+  }
+
+  it("is never put to the client's user", async () => {
+    const { client, questions } = asking(YES);
+    await connect((await serve({ toolsets: [Payables] })).url, client);
+    for (const name of ['pay', 'screen']) expect(await client.callTool({ name })).toMatchObject({ isError: true });
+    expect({ paid, questions }).toEqual({ paid: [], questions: [] });
+  });
+
+  it('goes to approve with its details, and lapses if they change meanwhile', async () => {
+    const approve = jest.fn(() => true).mockImplementationOnce(() => ++cents > 0);
+    const client = await connect((await serve({ toolsets: [Payables], approve })).url);
+    expect(textOf(await client.callTool({ name: 'pay' }))).toMatch('has changed');
+    await client.callTool({ name: 'pay' });
+    expect(paid).toEqual([1]);
+    expect(approve).toHaveBeenLastCalledWith(
+      { toolName: 'pay', arguments: '{}', from: 'app', details: { cents: 1 } },
+      expect.anything(),
+    );
   });
 });

@@ -182,7 +182,8 @@ describe('a rule that no compiler checks', () => {
         paid.push(`${money.cents} ${text} ${order.lines.length} ${note}`);
       }
       @Tool() tip(tip: number) {
-return tip;}
+        return tip;
+      }
     }
     const check = (subject: GuardedCall) => (rule(subject.arguments) ? { block: 'No.' } : undefined);
     @Agent({ toolsets: [Refunds], guardrails: { tool: as === 'guardrail' ? [check] : [] } })
@@ -217,7 +218,10 @@ return tip;}
   it.each<Rule>([({ text }) => text > 20, (args) => Number(args.text) > LIMIT, ({ text }) => 20 < text])(
     '%s lets no text through that is not a number',
     async (rule) => {
-      expect(await outcomeOf(rule, 'approval rule')).toEqual({ ran: 0, error: expect.stringContaining('compares text') });
+      expect(await outcomeOf(rule, 'approval rule')).toEqual({
+        ran: 0,
+        error: expect.stringContaining('compares text'),
+      });
     },
   );
 
@@ -239,7 +243,10 @@ return tip;}
 test.each(['guardrail', 'hook', 'deploy'])('a script that a %s refuses on resume reports its writes', async (by) => {
   let isOff = false;
   const refuses = (kind: string, { toolName }: GuardedCall) => isOff && by === kind && toolName === 'runScript';
-  @Agent({ name: 'Coder', guardrails: { tool: [(call) => (refuses('guardrail', call) ? { block: 'Off.' } : undefined)] } })
+  @Agent({
+    name: 'Coder',
+    guardrails: { tool: [(call) => (refuses('guardrail', call) ? { block: 'Off.' } : undefined)] },
+  })
   class Guarded extends Coder {}
   @Agent({ name: 'Coder', toolsets: [Payables] })
   class Deployed extends BaseAgent {}

@@ -31,7 +31,10 @@ export function delegate(agent: ActiveAgent, delegation: Delegation): Promise<Ou
     advance(agent, delegation).catch((error: unknown) => {
       if (error instanceof ToolError) return failedWith(error);
       if (!(error instanceof RunError && OWN_FAILURES.includes(error.code))) throw error;
-      return failedWith(error, hide(error, 'exception', () => say.delegateFailed(delegation.target.name)));
+      return failedWith(
+        error,
+        hide(error, 'exception', () => say.delegateFailed(delegation.target.name)),
+      );
     }),
   );
 }

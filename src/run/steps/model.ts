@@ -93,7 +93,10 @@ async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Meas
       instructions,
       items,
       tools,
-      joinedAt: joined || catalog.deferred.length ? new Map(joined?.map(([name, place]) => [catalog.find(name)?.name ?? name, place])) : undefined,
+      joinedAt:
+        joined || catalog.deferred.length
+          ? new Map(joined?.map(([name, place]) => [catalog.find(name)?.name ?? name, place]))
+          : undefined,
       hostedTools: definition.hostedTools,
       output: definition.output?.request,
       settings: settingsOf(agent, tools),

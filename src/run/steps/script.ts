@@ -17,12 +17,7 @@ type End = NonNullable<Report['end']>;
  * Starts or continues a script. Its calls are a thread of the log, and go down the same path as a reply's. To continue,
  * it runs again from its start and is given the logged results in the logged order.
  */
-export async function runScript(
-  agent: ActiveAgent,
-  call: CallRecord,
-  code: string,
-  hooked: Hooked,
-): Promise<Outcome> {
+export async function runScript(agent: ActiveAgent, call: CallRecord, code: string, hooked: Hooked): Promise<Outcome> {
   const { run, thread } = agent;
   const outcome = await runNested(run, hooked, async () => {
     if (!call.child) await run.append(thread, { type: 'script_started', callId: call.callId });

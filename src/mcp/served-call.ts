@@ -64,10 +64,16 @@ async function run(call: ServedCall, written: string): Promise<Finished | InputR
   const { exchange, tool, ctx, elicitations, approve: decide } = call;
   const takesQuestions = canElicit(call) && 'user';
   let request: InputRequiredResult | undefined;
-  const approve = async ({ toolName, arguments: args, from, details, expiresAt }: Approval) => {
+  const approve = async ({
+    toolName,
+    arguments: args,
+    from,
+    details,
+    expiresAt,
+  }: Approval): Promise<boolean | 'cannot ask'> => {
     const json = JSON.stringify(args);
     if (decide) return (await decide({ toolName, arguments: json, from, details, expiresAt }, ctx)) === true;
-    if (from === 'app') return 'cannot ask' as const;
+    if (from === 'app') return 'cannot ask';
     // An answer counts only for the details that were shown with the form.
     const shown = details === undefined ? json : `${json}\n${JSON.stringify(details)}`;
     const subject = subjectOf(call, 'approval', shown);

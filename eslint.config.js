@@ -6,7 +6,7 @@ const typescript = require('typescript-eslint');
 const layers = [
   ['core'],
   ['schema', 'container', 'model', 'log', 'state', 'scripts'],
-  ['tool'],
+  ['tool', 'skills'],
   ['agent'],
   ['run'],
   ['compiler', 'providers', 'store', 'tracing'],

@@ -25,6 +25,7 @@ export type { RunnerOptions, RunOptions } from './run/options';
 export { GuardrailError, RefusalError, RunError, type RunResult } from './run/result';
 export type { RunStream } from './run/stream';
 export { Runner } from './runner';
+export { skills, type Skills } from './skills/skills';
 export { Persist, type PersistOptions } from './state/persist';
 export type { SessionRef } from './log/names';
 export type { Commit, CommitOutcome, LogHead, LogRef, RunRecord, SessionInfo, Store } from './log/store';

@@ -44,7 +44,7 @@ export interface AgentOptions extends InjectableOptions {
   /** In place of the runner's. A string means `openai(name)`. */
   readonly model?: ModelChoice;
   readonly modelSettings?: ModelSettings;
-  /** `@Toolset` classes, which the container builds; ready instances; and sources such as MCP servers. */
+  /** `@Toolset` classes, which the container builds; ready instances; sources such as MCP servers; and skills. */
   readonly toolsets?: readonly object[];
   /** Single tools: from `defineTool` or `toolsOf`, and hosted ones. */
   readonly tools?: readonly (FunctionTool<never> | HostedTool)[];

@@ -9,6 +9,7 @@ import type { HostedTool } from '../model/model';
 import type { Decoded } from '../schema/shape';
 import { namesOf } from '../tool/definition';
 import { declaredBy } from '../tool/toolbox';
+import { isSkills, type Skills, toolsetsOfSkills } from '../skills/skills';
 import { type FunctionTool, unwrap } from '../tool/function-tool';
 import { type AgentClass, agentMark, type AgentOptions, type Delegate, type Handoff } from './agent';
 import { gatherGuardrails, type Guardrail, type Stage } from './guardrail';
@@ -23,6 +24,8 @@ export interface AgentDefinition {
   readonly options: AgentOptions;
   /** Its toolsets, and last the list of its single tools: the members of its toolbox. */
   readonly toolsets: readonly object[];
+  /** The folders of skills among the `toolsets` option. The toolsets that load with them are in `toolsets` too. */
+  readonly skills: readonly Skills[];
   readonly hostedTools: readonly HostedTool[];
   readonly handoffs: readonly Exclude<Handoff, AgentClass>[];
   readonly delegates: readonly Exclude<Delegate, AgentClass>[];
@@ -51,12 +54,16 @@ const definitions = memo((type: AgentClass): AgentDefinition => {
   const tools = listed('tools', options.tools);
   const singles = tools.filter((tool): tool is FunctionTool<never> => !('hosted' in tool));
   singles.forEach(unwrap);
+  const toolsets = listed('toolsets', options.toolsets);
+  const skills = toolsets.filter(isSkills);
+  const own: object[] = toolsets.filter((toolset) => !isSkills(toolset));
   return {
     type,
     name,
     options,
     description: stamp.description,
-    toolsets: [...listed('toolsets', options.toolsets), singles],
+    toolsets: [...own, ...toolsetsOfSkills(skills).filter((toolset) => !own.includes(toolset)), singles],
+    skills,
     hostedTools: tools.filter((tool) => 'hosted' in tool),
     handoffs: listed('handoffs', options.handoffs?.()).map((to) => (typeof to === 'function' ? { agent: to } : to)),
     delegates: listed('delegates', options.delegates?.()).map((to) => (typeof to === 'function' ? { agent: to } : to)),

@@ -1,3 +1,5 @@
+import type { Skills } from '../skills/skills';
+
 /* The compile-time check that an agent's context and output suit everything that it is given. */
 
 type ContextOf<Agent> = Agent extends { readonly $types?: { readonly context: infer C } } ? C : never;
@@ -20,12 +22,13 @@ type AgentNeeds<Agent> = Agent extends unknown ? (context: ContextOf<Agent>) => 
 
 type Option<Options, Name extends string> = Name extends keyof Options ? NonNullable<Options[Name]> : never;
 type Entry<List> = List extends readonly (infer E)[] ? E : List extends () => readonly (infer E)[] ? E : never;
+type ToolsetIn<E> = E extends Skills<infer Toolset> ? Toolset : E;
 type AgentIn<E> = Instance<E extends { readonly agent: infer A } ? A : E>;
 type Guardrail<Options> = Entry<Option<Option<Options, 'guardrails'>, 'input' | 'output' | 'tool'>>;
 type Targets<Options, Name extends string> = AgentIn<Entry<Option<Options, Name>>>;
 
 type Needs<Options> =
-  | MemberNeeds<Instance<Entry<Option<Options, 'toolsets' | 'tools'>> | Guardrail<Options>>>
+  | MemberNeeds<Instance<ToolsetIn<Entry<Option<Options, 'toolsets' | 'tools'>>> | Guardrail<Options>>>
   | FunctionNeeds<Guardrail<Options>>
   | AgentNeeds<Targets<Options, 'handoffs' | 'delegates'>>;
 type Needed<Options> = [Needs<Options>] extends [(context: infer C) => void] ? C : unknown;

@@ -22,7 +22,9 @@ export async function callInApp(
   const ctx = directContext(await app.context(), { userId: app.userId, signal, store, onError: report });
   return withScope(ctx, injector, async (build) => {
     for (const { name, data, mimeType } of files) await ctx.artifacts.save(name, data, mimeType);
-    const tool = await new Toolbox([toolset!], { build, list: (source) => source.listTools() }).find(definition.name);
+    const tool = await new Toolbox([toolset!], { build, list: (source) => source.listTools(ctx) }).find(
+      definition.name,
+    );
     return callDirectly(tool!, argumentsJson, ctx, host);
   });
 }

@@ -61,7 +61,8 @@ export async function agentGroup(app: App, agent: AgentDefinition, options?: Lis
     ...own.get(definition.name),
     definition,
   });
-  const tools = [...catalog.eager.map(listed), ...catalog.deferred.map((one) => ({ ...listed(one), deferred: true }))];
+  const later = [...catalog.deferred, ...catalog.ofSkills];
+  const tools = [...catalog.eager.map(listed), ...later.map((one) => ({ ...listed(one), deferred: true }))];
   return { name: agent.name, agent, tools };
 }
 

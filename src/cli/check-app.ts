@@ -18,6 +18,7 @@ import { directContext, withScope } from '../tool/direct';
 import { unwrap } from '../tool/function-tool';
 import { isToolSource } from '../tool/toolbox';
 import { mistakesInApprovalRule, mistakesInGuardrails } from './check-rules';
+import { missingToolsOfSkills } from './check-skills';
 import type { Findings } from './findings';
 import { computesInstructions } from './snapshot';
 import { counted, describeError } from './terminal';
@@ -100,7 +101,7 @@ export class AppCheck {
   }
 
   private classes(): Class[] {
-    const used = [...this.team].flatMap(({ type, options }) => [type, ...(options.toolsets ?? [])]);
+    const used = [...this.team].flatMap(({ type, toolsets }) => [type, ...toolsets]);
     return [...used, ...this.app.toolsets].map(typeOf);
   }
 
@@ -112,6 +113,8 @@ export class AppCheck {
         type,
         tools.filter(({ toolset }) => toolset),
       );
+      const names = tools.map(({ definition }) => definition.name);
+      for (const finding of missingToolsOfSkills(agent, names)) this.findings.add(finding);
     });
     await this.attempt(type, () => needsOf(type).length || checkFields(agent, new (type as new () => object)()));
     await this.attempt(
@@ -120,7 +123,7 @@ export class AppCheck {
     );
     await this.attempt(type, () => this.checkGuardrails(agent));
     const guardrails = Object.values(agent.guardrails).flat();
-    await this.checkProviders(type, [type, ...(options.toolsets ?? []), ...guardrails.filter(isGuardrailClass)]);
+    await this.checkProviders(type, [type, ...agent.toolsets, ...guardrails.filter(isGuardrailClass)]);
     for (const target of [
       ...handoffs.filter(({ hidden }) => !hidden),
       ...delegates.filter((one) => !one.description),

@@ -3,6 +3,7 @@ import { type AgentDefinition, teamOf } from '../agent/definition';
 import { isGuardrailClass } from '../agent/guardrail';
 import { injectable } from '../container/providers';
 import { ConfigError } from '../core/errors';
+import type { HistoryState } from '../core/events';
 import { classOf } from '../core/marks';
 import { memo } from '../core/memo';
 import { layered } from '../core/options';
@@ -10,8 +11,8 @@ import type { Class } from '../core/types';
 import type { Model, ModelChoice, ModelSettings } from '../model/model';
 import { RunContext } from '../tool/context';
 import { checkSharing } from '../tool/shared-toolsets';
-import { declaredBy, isToolSource, Toolbox } from '../tool/toolbox';
-import { Catalog, sameOr } from './catalog';
+import { declaredBy, Toolbox } from '../tool/toolbox';
+import { Catalog } from './catalog';
 import type { Run } from './run';
 import type { Services } from './services';
 import type { Thread } from '../log/thread';
@@ -25,14 +26,18 @@ export interface ActiveAgent {
   readonly instance: BaseAgent;
   readonly model: Model;
   readonly settings: ModelSettings;
-  /** What its tool sources say about their tools. */
-  readonly sourceInstructions: readonly string[];
   readonly catalog: Catalog;
   readonly toolbox: Toolbox;
 }
 
+/** An agent's catalogs, in a tree with a level for each list of tools. Users' lists differ, and go when unused. */
+interface CatalogCache {
+  byList?: WeakMap<object, CatalogCache>;
+  byMaxTools?: Map<number, Catalog>;
+}
+
 const NO_SETTINGS: ModelSettings = {};
-const catalogsOf = memo((_agent: AgentDefinition) => new Map<number, Catalog>());
+const catalogsOf = memo((_agent: AgentDefinition): CatalogCache => ({}));
 const verifiedBy = memo((_model: Model) => new WeakMap<AgentDefinition, Services['injector']>());
 
 export function memberOf({ setup: { entry } }: Run, name: string): AgentDefinition {
@@ -58,7 +63,6 @@ export async function activate(run: Run, thread: Thread, name = thread.agent): P
     run.setup.modelSettings,
   ];
   const settings = own && shared ? layered(shared, own) : (own ?? shared ?? NO_SETTINGS);
-  const sourceInstructions = definition.toolsets.filter(isToolSource).flatMap((source) => source.instructions || []);
   return {
     run,
     thread,
@@ -66,14 +70,19 @@ export async function activate(run: Run, thread: Thread, name = thread.agent): P
     instance,
     model,
     settings,
-    sourceInstructions,
     catalog,
     toolbox,
     ctx: new RunContext(run, thread),
   };
 }
 
-/** Settings that are written as fields would be ignored. */
+/** The agent's own instructions, followed by those of its tool sources and its skills. */
+export function fullInstructions({ toolbox, catalog }: ActiveAgent, own: string, history: HistoryState): string {
+  const added = [...toolbox.instructions, ...(catalog.skills?.instructions(history) ?? [])];
+  return added.length ? [own || [], added].flat().join('\n\n') : own;
+}
+
+/** Refuses settings that are written as fields of the class, where they would be ignored. */
 export function checkFields({ name }: AgentDefinition, agent: object): void {
   const { instructions, model, toolsets, handoffs, delegates, guardrails, modelSettings } = agent as AgentOptions;
   const fields = { toolsets, handoffs, delegates, guardrails, modelSettings };
@@ -88,12 +97,15 @@ export function checkFields({ name }: AgentDefinition, agent: object): void {
 }
 
 function catalogFor(agent: AgentDefinition, lists: Catalog['toolsets'], { maxTools = Infinity }: Model): Catalog {
-  const catalogs = catalogsOf(agent);
-  const known = catalogs.get(maxTools);
-  if (known && sameOr(known.toolsets, lists) === known.toolsets) return known;
-  const catalog = new Catalog(agent, lists, maxTools);
-  catalogs.set(maxTools, catalog);
-  return catalog;
+  let cache = catalogsOf(agent);
+  for (const list of lists) {
+    const byList = (cache.byList ??= new WeakMap());
+    if (!byList.has(list)) byList.set(list, {});
+    cache = byList.get(list)!;
+  }
+  const catalogs = (cache.byMaxTools ??= new Map<number, Catalog>());
+  if (!catalogs.has(maxTools)) catalogs.set(maxTools, new Catalog(agent, lists, maxTools));
+  return catalogs.get(maxTools)!;
 }
 
 /** Finds what is wrong with the set-up of any agent that a run could reach, building nothing. */

@@ -8,31 +8,16 @@ import { checkOptions } from '../core/options';
 import { loadPeer } from '../core/peers';
 import { LIMITS } from '../scripts/protocol';
 import { say } from '../core/prompts';
-import { shapeOf } from '../schema/type-shape';
+import { builtIn } from '../tool/built-in';
 import { MAX_RESULT_CHARS } from '../tool/call';
 import type { ToolContext } from '../tool/context';
-import { define, type ToolBehaviour, type ToolDefinition } from '../tool/definition';
-import { READER, type Thread } from '../log/thread';
+import type { ToolDefinition } from '../tool/definition';
+import { READER } from '../log/thread';
 
 /* The tools that the loop itself offers. */
 
 const SLICE_CHARS = MAX_RESULT_CHARS - 100;
 const text = { kind: 'string' } as const;
-
-function builtIn<Arguments>(
-  spec: { name: string; description: string; origin: string; fields: Field[]; behaviour?: ToolBehaviour },
-  run: (args: Arguments, ctx: ToolContext, thread: Thread) => unknown,
-): ToolDefinition {
-  const { fields, behaviour = { idempotent: true }, ...rest } = spec;
-  const shape = shapeOf({ type: { kind: 'object', fields } });
-  return define({
-    ...rest,
-    behaviour,
-    isBuiltIn: true,
-    shape,
-    run: (_, args, ctx) => run(args as Arguments, ctx, ctx.thread as Thread),
-  });
-}
 
 export function handoffTool({ name, description }: AgentDefinition, toolName: string): ToolDefinition {
   return builtIn(

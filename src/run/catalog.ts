@@ -1,7 +1,10 @@
 import { type AgentDefinition, agentOf } from '../agent/definition';
-import { ConfigError } from '../core/errors';
+import { ConfigError, ToolError } from '../core/errors';
 import { say } from '../core/prompts';
 import type { Awaitable } from '../core/types';
+import type { Thread } from '../log/thread';
+import type { ToolSpec } from '../model/model';
+import type { SkillLibrary } from '../skills/library';
 import type { RunContext } from '../tool/context';
 import { checkNames, enabledOf, namesOf, type ToolDefinition, toToolName, validNames } from '../tool/definition';
 import { searchTools } from '../tool/search';
@@ -18,6 +21,9 @@ export class Catalog {
   readonly delegates = new Map<string, AgentDefinition>();
   readonly eager: readonly ToolDefinition[];
   readonly deferred: readonly ToolDefinition[];
+  readonly skills: SkillLibrary | undefined;
+  /** The tools that join a request only when their skill is loaded. */
+  readonly ofSkills: readonly ToolDefinition[];
   /** How many found tools a request has room for. */
   private readonly room: number;
   private readonly conditional: boolean;
@@ -40,24 +46,41 @@ export class Catalog {
     const forced = typeof choice === 'object' ? choice.name : undefined;
 
     const [own, script] = agent.options.scripts ? withScripts(toolsets.flat()) : [toolsets.flat(), []];
-    const tools = [...own, ...delegates];
-    const asked = tools.filter(({ behaviour }) => behaviour.deferred).length;
-    const needed = tools.length - asked + handoffs.length + script.length + (asked ? SEARCH_RESULTS + 2 : 0);
+    const skills = (this.skills = agent.skills.length ? libraryFor(agent, toolsets) : undefined);
+    this.ofSkills = own.filter(({ name }) => skills?.owns(name));
+    const tools = [...own.filter(({ name }) => !skills?.owns(name)), ...delegates];
+    const builtIn = [...handoffs, ...script, ...(skills?.tools ?? [])];
+
+    // If the model cannot take all the tools that a request may need, every one is deferred.
+    const marked = tools.filter(({ behaviour }) => behaviour.deferred).length;
+    const joining = (marked ? SEARCH_RESULTS + 2 : 0) + (skills?.mostTools ?? 0);
+    const needed = tools.length - marked + builtIn.length + joining;
     const isDeferred = (tool: ToolDefinition): boolean =>
       tool.name !== forced && (needed > maxTools || tool.behaviour.deferred === true);
     this.deferred = tools.filter(isDeferred);
     const search = this.deferred.length ? [searchTool(this.deferred, (query, ctx) => this.search(query, ctx))] : [];
-    this.eager = [...tools.filter((tool) => !isDeferred(tool)), ...handoffs, ...script, ...search];
+    this.eager = [...tools.filter((tool) => !isDeferred(tool)), ...builtIn, ...search];
     this.room = maxTools - this.eager.length - 1;
-    this.conditional = tools.some(({ behaviour }) => behaviour.enabled);
+    this.conditional = skills !== undefined || tools.some(({ behaviour }) => behaviour.enabled);
 
-    checkNames([...this.eager, ...this.deferred]);
+    checkNames([...this.eager, ...this.deferred, ...this.ofSkills]);
     // An app's own tool named like the reader takes its place.
-    for (const tool of [readArtifactTool(), ...handoffs, ...script, ...search, ...tools])
+    for (const tool of [readArtifactTool(), ...builtIn, ...search, ...tools, ...this.ofSkills])
       for (const name of namesOf(tool)) this.entries.set(name, tool);
     if (forced !== undefined && !this.entries.has(forced)) {
       throw new ConfigError(`${agent.name}'s toolChoice names ${forced}, which is not one of its tools.`);
     }
+  }
+
+  /** Whether tools can join during a conversation, by a search or with a skill. */
+  get mayGrow(): boolean {
+    return this.deferred.length + this.ofSkills.length > 0;
+  }
+
+  /** Refuses a call to a skill's tool until the model has loaded that skill, whose text says how to use it. */
+  checkUnlocked(toolName: string, ctx: RunContext): void {
+    const reason = this.skills?.whyLocked(this.find(toolName)?.name ?? toolName, ctx.thread as Thread);
+    if (reason) throw new ToolError(reason);
   }
 
   find(name: string): ToolDefinition | undefined {
@@ -70,7 +93,8 @@ export class Catalog {
   }
 
   private async choose(thread: HistoryState, ctx: RunContext): Promise<readonly ToolDefinition[]> {
-    const known = new Set(thread.found.flatMap((name) => this.entries.get(name) ?? []));
+    const names = [...thread.found, ...(this.skills?.loadedToolNames(thread) ?? [])];
+    const known = new Set(names.flatMap((name) => this.entries.get(name) ?? []));
     const found = [...known].filter((tool) => !this.eager.includes(tool));
     const tools = await enabledOf([...this.eager, ...found.slice(Math.max(0, found.length - this.room))], ctx);
     const reader = readArtifactTool();
@@ -86,10 +110,23 @@ export class Catalog {
 
   /** The names of the deferred tools that suit a query best. */
   async search(query: string, ctx: RunContext): Promise<string[]> {
-    const { searchTools: rank = searchTools, toolSearch } = (ctx.environment as Run).services.options;
     this.searched = sameOr(this.searched, await enabledOf(this.deferred, ctx));
-    return (await rank(this.searched, query, toolSearch?.results ?? SEARCH_RESULTS)).map(({ name }) => name);
+    return bestNames(this.searched, query, ctx);
   }
+}
+
+/** Ranks tools or skills with the runner's search. */
+async function bestNames(candidates: readonly ToolSpec[], query: string, ctx: RunContext): Promise<string[]> {
+  const { searchTools: rank = searchTools, toolSearch } = (ctx.environment as Run).services.options;
+  return (await rank(candidates, query, toolSearch?.results ?? SEARCH_RESULTS)).map(({ name }) => name);
+}
+
+function libraryFor(agent: AgentDefinition, lists: Catalog['toolsets']): SkillLibrary {
+  const { SkillLibrary } = require('../skills/library') as typeof import('../skills/library');
+  return new SkillLibrary(agent.skills, {
+    toolsOf: (toolset) => (agent.options.toolsets!.includes(toolset) ? [] : lists[agent.toolsets.indexOf(toolset)]!),
+    search: bestNames,
+  });
 }
 
 /** The tools with their return types in their descriptions, and the tool that runs a script. */
@@ -113,6 +150,6 @@ function namesFor(agents: readonly AgentDefinition[], prefix = ''): string[] {
 }
 
 /** Keeps the old list if the new one has the same members, so that what was cached for it still applies. */
-export function sameOr<T>(old: readonly T[], fresh: readonly T[]): readonly T[] {
+function sameOr<T>(old: readonly T[], fresh: readonly T[]): readonly T[] {
   return old.length === fresh.length && old.every((member, index) => member === fresh[index]) ? old : fresh;
 }

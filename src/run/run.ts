@@ -16,7 +16,7 @@ import { Workspace } from '../state/workspace';
 import { type Environment, type ErrorSource, RunContext } from '../tool/context';
 import type { Hooks } from './hooks';
 import { type Events, Journal, type StateChange } from '../log/journal';
-import type { FunctionTool, ToolSource } from '../tool/function-tool';
+import type { ToolList, ToolSource } from '../tool/function-tool';
 import type { Supplier } from '../tool/toolbox';
 import { checkBudgets } from './budgets';
 import { Feed } from './feed';
@@ -180,9 +180,9 @@ export class Run implements Environment, Owners, Supplier {
     return this.cancellation.race(this.scope.resolve(type));
   }
 
-  async list(source: ToolSource): Promise<readonly FunctionTool[]> {
+  async list(source: ToolSource): Promise<ToolList> {
     this.services.sources.add(source);
-    return this.cancellation.race(source.listTools());
+    return this.cancellation.race(source.listTools(this.createContext()));
   }
 
   private get scope(): Scope {
@@ -190,14 +190,19 @@ export class Run implements Environment, Owners, Supplier {
       key: RunContext,
       value: () => {
         this.workspace.track();
-        const { journal, setup } = this;
-        return new RunContext(this, {
-          get agent() {
-            return journal.conversation.main.agent || setup.entry.name;
-          },
-        });
+        return this.createContext();
       },
     }));
+  }
+
+  /** A context for code that belongs to the whole run, and not to one agent's turn. */
+  private createContext(): RunContext {
+    const { journal, setup } = this;
+    return new RunContext(this, {
+      get agent() {
+        return journal.conversation.main.agent || setup.entry.name;
+      },
+    });
   }
 
   /** Waits for the store no longer than the run may. */

@@ -20,10 +20,19 @@ export interface FunctionTool<C = unknown> extends ToolSpec {
   readonly invoke: (argumentsJson: string, ctx?: RunContext<C>) => Promise<string>;
 }
 
+/** A source's tools for one caller. */
+export type ToolList = readonly FunctionTool[] & {
+  /** Advice for this caller alone, in place of the source's own `instructions`. */
+  readonly instructions?: string;
+};
+
 /** Tools that are known only at run time, such as those of an MCP server. An agent lists it among its `toolsets`. */
 export interface ToolSource {
-  /** Called when an agent starts work. Give the same array while the tools are the same. */
-  listTools(): Promise<readonly FunctionTool[]>;
+  /**
+   * Called when an agent starts work. Return the same array while the tools are the same, so that caches hold.
+   * @param ctx Says who is asking. It is absent when a command such as `toolhand tools` asks.
+   */
+  listTools(ctx?: RunContext): Promise<ToolList>;
   /** Advice on using the tools, which follows the agent's own instructions. It is read after `listTools` has resolved. */
   readonly instructions?: string;
   /** Called when a runner that used it closes. */

@@ -1,13 +1,15 @@
 import { classOf } from '../core/marks';
 import { memo } from '../core/memo';
-import type { Class } from '../core/types';
+import type { Awaitable, Class } from '../core/types';
 import { type BoundTool, namesOf, type ToolDefinition } from './definition';
-import { type FunctionTool, type ToolSource, unwrap } from './function-tool';
+import { type FunctionTool, type ToolList, type ToolSource, unwrap } from './function-tool';
 import { definitionsFor, isToolset } from './toolset';
 
 /** The tools of one member, ready to call. */
 interface Opened {
   readonly definitions: readonly ToolDefinition[];
+  /** What a tool source says about using them. */
+  readonly instructions?: string;
   find(name: string): BoundTool | undefined;
 }
 
@@ -15,7 +17,7 @@ interface Opened {
 export interface Supplier {
   /** The instance of a toolset class. */
   build(type: Class): unknown;
-  list(source: ToolSource): Promise<readonly FunctionTool[]> | readonly FunctionTool[];
+  list(source: ToolSource): Awaitable<ToolList>;
 }
 
 const byName = memo(
@@ -59,6 +61,11 @@ export class Toolbox {
     return lists;
   }
 
+  /** What the tool sources that are open say about using their tools. */
+  get instructions(): string[] {
+    return this.opened.flatMap((opened) => opened?.instructions || []);
+  }
+
   /** Opens only the member that declares the tool, if one does. */
   async find(name: string): Promise<BoundTool | undefined> {
     const owner = this.members.findIndex((member) => !isToolSource(member) && byName(declaredBy(member)!).has(name));
@@ -79,7 +86,10 @@ export class Toolbox {
     const member = this.members[index]!;
     if (this.opened[index]) return this.opened[index];
     if (Array.isArray(member)) return (this.opened[index] = openSingles(member));
-    if (isToolSource(member)) return (this.opened[index] = openSingles(await this.supplier.list(member)));
+    if (isToolSource(member)) {
+      const tools = await this.supplier.list(member);
+      return (this.opened[index] = { ...openSingles(tools), instructions: tools.instructions ?? member.instructions });
+    }
     const target = typeof member === 'function' ? ((await this.supplier.build(member as Class)) as object) : member;
     const definitions = definitionsFor(member, target);
     const find: Opened['find'] = (name) => {

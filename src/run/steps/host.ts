@@ -48,6 +48,7 @@ export class RunHost implements Host {
 
   find(toolName: string): BoundTool | undefined {
     const { toolbox, catalog } = this.agent;
+    catalog.checkUnlocked(toolName, this.ctx);
     const tool = toolbox.get(toolName);
     const definition = tool ? undefined : catalog.find(toolName);
     return definition ? { definition, target: undefined, conduct: this.conductorOf?.(definition) } : tool;
@@ -170,6 +171,7 @@ export class ScriptHost extends RunHost {
   }
 
   override find(toolName: string): BoundTool | undefined {
+    this.agent.catalog.checkUnlocked(toolName, this.ctx);
     return this.agent.toolbox.get(toolName);
   }
 

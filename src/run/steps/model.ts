@@ -6,7 +6,7 @@ import { say } from '../../core/prompts';
 import type { ModelReply, ModelRequest, ModelSettings, ToolSpec } from '../../model/model';
 import { normalizeArguments } from '../../schema/parse';
 import { isToolName, toToolName } from '../../tool/definition';
-import type { ActiveAgent } from '../active-agent';
+import { type ActiveAgent, fullInstructions } from '../active-agent';
 import { guardOutput, guardrailsOf } from '../guard';
 import { RefusalError, RunError } from '../result';
 import { checkAnswer, conclusion } from './answer';
@@ -76,14 +76,14 @@ export async function callModel(agent: ActiveAgent): Promise<void> {
 
 /** Asks until there is a reply to keep, making room or leaving things out where that can help. */
 async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Measured> {
-  const { run, thread, ctx, definition, model, catalog, sourceInstructions } = agent;
+  const { run, thread, ctx, definition, model, catalog } = agent;
   const { cancellation } = run;
   const own = await cancellation.race(agent.instance.instructions(ctx));
-  const instructions = sourceInstructions.length ? [own || [], sourceInstructions].flat().join('\n\n') : own;
   let tools = await cancellation.race(catalog.offer(thread, ctx));
   let { readable } = thread;
   const attempt = async (history: HistoryState): Promise<Answered> => {
     const { items, joined } = history;
+    const instructions = fullInstructions(agent, own, history);
     if (readable !== (readable = history.readable)) tools = await cancellation.race(catalog.offer(history, ctx));
     if (run.services.options.debug) {
       const names = tools.map(({ name }) => name);
@@ -94,7 +94,7 @@ async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Meas
       items,
       tools,
       joinedAt:
-        joined || catalog.deferred.length
+        joined || catalog.mayGrow
           ? new Map(joined?.map(([name, place]) => [catalog.find(name)?.name ?? name, place]))
           : undefined,
       hostedTools: definition.hostedTools,
@@ -106,7 +106,7 @@ async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Meas
   };
 
   for (let mayBeEmpty = thread.progress.spoke ?? false; ;) {
-    const fixedBytes = fixedBytesOf(instructions, tools);
+    const fixedBytes = fixedBytesOf(fullInstructions(agent, own, thread), tools);
     if (isOverBudget(agent, fixedBytes)) await fitHistory(agent, fixedBytes);
     let answered: Answered;
     try {

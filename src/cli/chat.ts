@@ -9,7 +9,7 @@ import { costOf, type Prices } from '../model/prices';
 import { verifyTeam } from '../run/active-agent';
 import type { UploadedFile } from '../run/options';
 import { RunError, type RunResult } from '../run/result';
-import type { RunStream } from '../run/stream';
+import type { RunStream } from '../run/watch/stream';
 import { CacheNotes } from './cache-notes';
 import { type AppFlags, attachments, withApp } from './open-app';
 import { Prompt } from './prompt';

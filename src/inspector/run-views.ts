@@ -8,7 +8,7 @@ import { runLog, type SessionRef, sessionLog } from '../log/names';
 import { billIn, recordAfter, titleOf } from '../log/records';
 import type { RunRecord } from '../log/store';
 import { costOf } from '../model/prices';
-import { findRun } from '../run/continuation';
+import { findRun } from '../run/line/resume';
 import type { RunInfo, RunQuery } from '../run/runs';
 import type { Runner } from '../runner';
 import { RunArtifacts } from '../state/artifacts';

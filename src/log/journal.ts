@@ -6,7 +6,7 @@ import type { ConversationCache } from './cache';
 import { Conversation, fold } from './conversation';
 import { Lease, lostLease } from './lease';
 import { billIn, recordAfter, titleOf } from './records';
-import { waitForStore } from './patience';
+import { waitForStore } from './store-timeout';
 import type { Guard, LogRef, RunRecord, StateWrite, Store } from './store';
 import { upgrade } from './upgrade';
 

@@ -3,8 +3,8 @@ import type { Cancellation } from '../core/cancellation';
 import { ConfigError, StoreError } from '../core/errors';
 import { newId } from '../core/ids';
 import { memo } from '../core/memo';
-import { Lines } from './lines';
-import { waitForStore } from './patience';
+import { KeyedMutex } from './keyed-mutex';
+import { waitForStore } from './store-timeout';
 import type { LogHead, LogRef, Store, Wait } from './store';
 
 const LONGEST_POLL_MS = 200;
@@ -12,7 +12,7 @@ const LONGEST_POLL_MS = 200;
 /** The leases that the running code is inside of. To wait for one of them would be to wait for ever. */
 const enclosing = new AsyncLocalStorage<readonly Lease[]>();
 /** This process's runs on one log are served in order, and without polling. */
-const linesOf = memo((_store: Store) => new Lines());
+const mutexOf = memo((_store: Store) => new KeyedMutex());
 
 /** The sole right to write to one log. It is renewed until released, and lapses if the process dies. */
 export class Lease {
@@ -33,7 +33,7 @@ export class Lease {
     const outer = enclosing.getStore()?.filter((lease) => lease.renewal && lease.log.id === log.id) ?? [];
     try {
       if (outer.some((lease) => lease.store === store)) throw nested(log);
-      const { ahead, leave } = linesOf(store).join([log.id]);
+      const { ready: ahead, unlock: leave } = mutexOf(store).lock([log.id]);
       this.leaveLine = leave;
       this.cancellation = cancellation;
       // A run that waits has no log for an erasure to take away.

@@ -15,7 +15,7 @@ export function numbered(events: readonly LoggedEvent[], from: number): Numbered
 }
 
 /** The events that no rewind has taken back. */
-export function standing(events: readonly Numbered[]): Numbered[] {
+export function notRewound(events: readonly Numbered[]): Numbered[] {
   const kept: Numbered[] = [];
   for (const event of events) {
     if (event.type !== 'history_rewound') kept.push(event);
@@ -36,7 +36,7 @@ export async function rewinding(store: Store, log: LogRef, { runId, keepCalls }:
   const record = typeof runId === 'string' ? await store.getRun(runId) : undefined;
   const { checkpoint, start } = record ?? { checkpoint: 0, start: 0 };
   const events = record?.logId === log.id ? numbered(await readLog(store, log.id, checkpoint), checkpoint) : [];
-  const own = standing(events).filter((event) => event.runId === runId && !event.delegateCallId);
+  const own = notRewound(events).filter((event) => event.runId === runId && !event.delegateCallId);
   if (!own.length) throw new ConfigError(`Run ${runId} is not part of this session.`);
   const from = keepCalls ? (own.findLast(({ type }) => type === 'tool_finished')?.seq ?? start) + 1 : start;
   const before = fold(events.filter(({ seq }) => seq < from));

@@ -4,9 +4,9 @@ import { readLog } from '../log/journal';
 import type { SessionRef } from '../log/names';
 import type { RunRecord } from '../log/store';
 import { costOf } from '../model/prices';
-import { cancel, type Claim, findRun } from './continuation';
-import type { Followed } from './feed';
-import { follow, type FollowOptions } from './follow';
+import { cancel, type Claim, findRun } from './line/resume';
+import type { Followed } from './watch/feed';
+import { follow, type FollowOptions } from './watch/follow';
 import { checkPage, logOfSession, userIn } from './input';
 import type { Services } from './services';
 

@@ -8,11 +8,11 @@ import { supersede } from '../log/ending';
 import { readLog } from '../log/journal';
 import { Lease } from '../log/lease';
 import { type SessionRef, sessionLog } from '../log/names';
-import { type Numbered, numbered, rewinding, standing } from '../log/rewind';
+import { type Numbered, numbered, rewinding, notRewound } from '../log/rewind';
 import type { SessionInfo } from '../log/store';
 import { type Artifacts, RunArtifacts } from '../state/artifacts';
 import { decode } from '../state/codec';
-import { amend, findRun } from './continuation';
+import { amend, findRun } from './line/resume';
 import { checkId, checkPage, logOfSession, userIn } from './input';
 import type { Services } from './services';
 
@@ -56,7 +56,7 @@ export class Sessions {
     const { id: logId, userId } = logOfSession(session);
     const events = numbered(await readLog(store, logId, 0), 0);
     if (!events.length) return undefined;
-    const { main, history: items } = fold(standing(events).filter(({ type }) => !type.startsWith('history_')));
+    const { main, history: items } = fold(notRewound(events).filter(({ type }) => !type.startsWith('history_')));
     const state = Object.fromEntries(
       (await store.readState([`log:${logId}`])).map(({ key, value }) => [key, decode(value)]),
     );
@@ -66,7 +66,7 @@ export class Sessions {
 
   /** The logged events of all its runs, less what has been rewound. */
   async events(session: SessionRef): Promise<Numbered[]> {
-    return standing(numbered(await readLog(this.#services.store, logOfSession(session).id, 0), 0));
+    return notRewound(numbered(await readLog(this.#services.store, logOfSession(session).id, 0), 0));
   }
 
   async rename(session: SessionRef, title: string): Promise<void> {

@@ -3,7 +3,7 @@ import { StateError } from '../core/errors';
 import { slice } from '../core/text';
 import { lostLease } from '../log/lease';
 import { checkName, type Owners, ownerOf, ownersOf } from '../log/names';
-import { waitForStore } from '../log/patience';
+import { waitForStore } from '../log/store-timeout';
 import type { ByteRange, Guard, NewArtifact, Owner, Store, StoredArtifact, Wait } from '../log/store';
 import { MemoryArtifacts } from './memory-artifacts';
 import { indexOf, PIECE_BYTES, type TextIndex } from './text-index';

@@ -1,16 +1,16 @@
 import { newId } from '../core/ids';
 import { memo } from '../core/memo';
 import type { StateChange } from '../log/journal';
-import { Lines } from '../log/lines';
+import { KeyedMutex } from '../log/keyed-mutex';
 import { checkName, isShared, ownerOf, type Owners } from '../log/names';
-import { waitForStore } from '../log/patience';
+import { waitForStore } from '../log/store-timeout';
 import type { Guard, Owner, StateWrite, Store } from '../log/store';
 import { Cell } from './cell';
 import { Mirror } from './mirror';
 import type { PersistedField } from './persist';
 
 /** This process's writers of one shared key take turns. If they raced, each success would make all the rest start again. */
-const linesOf = memo((_store: Store) => new Lines());
+const mutexOf = memo((_store: Store) => new KeyedMutex());
 
 /** A new value for a cell, worked out from the one that it holds at the moment of saving. */
 export interface Change {
@@ -95,12 +95,12 @@ export class Cells {
       inLine: async (write) => {
         const shared = owners.store ? changes.map(({ cell }) => cell.key).filter(isShared) : [];
         if (!shared.length) return write();
-        const { ahead, leave } = linesOf(owners.store!).join(shared.map((key) => `${ownerOf(key, owners)} ${key}`));
+        const { ready, unlock } = mutexOf(owners.store!).lock(shared.map((key) => `${ownerOf(key, owners)} ${key}`));
         try {
-          if (ahead) await waitForStore(owners.cancellation, () => ahead).then(reload);
+          if (ready) await waitForStore(owners.cancellation, () => ready).then(reload);
           await write();
         } finally {
-          leave();
+          unlock();
         }
       },
     };

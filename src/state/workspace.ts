@@ -4,7 +4,7 @@ import type { Awaitable } from '../core/types';
 import type { Journal, StateChange } from '../log/journal';
 import { lostLease } from '../log/lease';
 import { type Owners, ownersOf } from '../log/names';
-import { waitForStore } from '../log/patience';
+import { waitForStore } from '../log/store-timeout';
 import type { Guard } from '../log/store';
 import { RunArtifacts } from './artifacts';
 import { Binding } from './binding';

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type * as Pg from 'pg';
 import { messageOf, StoreError, ToolhandError } from '../core/errors';
 import { loadPeer } from '../core/peers';
-import { GRACE_MS, settlesWithin } from '../log/patience';
+import { GRACE_MS, settlesWithin } from '../log/store-timeout';
 import type { Wait } from '../log/store';
 import {
   perform,

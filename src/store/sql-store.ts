@@ -1,6 +1,6 @@
 import { ConfigError, StoreError } from '../core/errors';
 import type { RunStatus } from '../core/events';
-import { GRACE_MS, settlesWithin } from '../log/patience';
+import { GRACE_MS, settlesWithin } from '../log/store-timeout';
 import type {
   ByteRange,
   Guard,

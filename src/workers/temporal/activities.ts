@@ -2,7 +2,7 @@ import type { AgentClass } from '../../agent/agent';
 import { Cancellation } from '../../core/cancellation';
 import { ConfigError, StoreError, ToolhandError } from '../../core/errors';
 import type { RunStatus } from '../../core/events';
-import { cancel, endRun, ticket } from '../../run/continuation';
+import { cancel, endRun, ticket } from '../../run/line/resume';
 import { advance, headOfLine } from '../queue';
 import { RunError } from '../../run/result';
 import type { Runner } from '../../runner';

@@ -1,7 +1,7 @@
-import { type AgentDefinition, teamOf } from '../agent/definition';
-import type { RunEvent } from '../core/events';
-import { own } from '../core/types';
-import type { RunResult } from './result';
+import { type AgentDefinition, teamOf } from '../../agent/definition';
+import type { RunEvent } from '../../core/events';
+import { own } from '../../core/types';
+import type { RunResult } from '../result';
 
 /** An answer of which any part may be missing, and whose dates and big integers may still be text. */
 export type PartialOutput<T> = T extends Date | bigint

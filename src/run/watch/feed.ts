@@ -1,5 +1,5 @@
-import type { LiveEvent, LoggedEvent, RunEvent } from '../core/events';
-import type { Numbered } from '../log/rewind';
+import type { LiveEvent, LoggedEvent, RunEvent } from '../../core/events';
+import type { Numbered } from '../../log/rewind';
 
 /* How a run's events reach those who follow it. What a follower misses, it gets from the log and the drafts. */
 

@@ -1,18 +1,18 @@
-import { type AgentDefinition, teamOf } from '../agent/definition';
-import { DecisionError } from '../core/errors';
-import type { EventBody } from '../core/events';
-import type { Item } from '../core/items';
-import type { Class } from '../core/types';
-import type { RunState } from '../log/conversation';
-import type { CallRecord } from '../log/thread';
-import { jsonSchemaShape } from '../schema/foreign-shape';
-import { isRecord } from '../schema/parse';
-import { serialize } from '../schema/serialize';
-import type { Shape } from '../schema/shape';
-import { isSame, requestFor } from '../tool/approval';
-import type { ToolDefinition } from '../tool/definition';
-import { type Supplier, Toolbox } from '../tool/toolbox';
-import type { Decisions } from './options';
+import { type AgentDefinition, teamOf } from '../../agent/definition';
+import { DecisionError } from '../../core/errors';
+import type { EventBody } from '../../core/events';
+import type { Item } from '../../core/items';
+import type { Class } from '../../core/types';
+import type { RunState } from '../../log/conversation';
+import type { CallRecord } from '../../log/thread';
+import { jsonSchemaShape } from '../../schema/foreign-shape';
+import { isRecord } from '../../schema/parse';
+import { serialize } from '../../schema/serialize';
+import type { Shape } from '../../schema/shape';
+import { isSame, requestFor } from '../../tool/approval';
+import type { ToolDefinition } from '../../tool/definition';
+import { type Supplier, Toolbox } from '../../tool/toolbox';
+import type { Decisions } from '../options';
 
 type Decided = Extract<EventBody, { type: 'approval_decided' }>;
 

@@ -1,15 +1,15 @@
-import type { AgentDefinition } from '../agent/definition';
-import { Cancellation } from '../core/cancellation';
-import { ConfigError } from '../core/errors';
-import type { LoggedEvent, RunStatus } from '../core/events';
-import type { RunRecord } from '../log/store';
-import { cancel, type Claim, findRun } from './continuation';
+import type { AgentDefinition } from '../../agent/definition';
+import { Cancellation } from '../../core/cancellation';
+import { ConfigError } from '../../core/errors';
+import type { LoggedEvent, RunStatus } from '../../core/events';
+import type { RunRecord } from '../../log/store';
+import { cancel, type Claim, findRun } from '../line/resume';
 import type { Followed } from './feed';
 import { follow, type FollowOptions } from './follow';
-import type { Approved, Decisions } from './options';
-import { storedResult } from './outcome';
-import type { RunResult } from './result';
-import type { Services } from './services';
+import type { Approved, Decisions } from '../options';
+import { storedResult } from '../outcome';
+import type { RunResult } from '../result';
+import type { Services } from '../services';
 
 const PAUSED_POLL_MS = 250;
 

@@ -1,12 +1,12 @@
-import { Cancellation } from '../core/cancellation';
-import { ConfigError } from '../core/errors';
-import { readLog } from '../log/journal';
-import { type Numbered, numbered } from '../log/rewind';
-import type { RunRecord, Store } from '../log/store';
-import { type Claim, findRun } from './continuation';
+import { Cancellation } from '../../core/cancellation';
+import { ConfigError } from '../../core/errors';
+import { readLog } from '../../log/journal';
+import { type Numbered, numbered } from '../../log/rewind';
+import type { RunRecord, Store } from '../../log/store';
+import { type Claim, findRun } from '../line/resume';
 import { type Batch, Drafts, type Followed, type Shared } from './feed';
-import { RunError } from './result';
-import type { Services } from './services';
+import { RunError } from '../result';
+import type { Services } from '../services';
 
 const POLL_MS = 60;
 const LONGEST_POLL_MS = 500;

@@ -1,19 +1,19 @@
-import { Cancellation, Cancelled } from '../core/cancellation';
-import { ConfigError } from '../core/errors';
-import type { RunErrorCode } from '../core/events';
-import { ending } from '../log/ending';
-import { outsideLeases } from '../log/lease';
-import type { LogRef, RunRecord, StateWrite, Store } from '../log/store';
-import { decide } from '../log/decide';
-import { Journal } from '../log/journal';
-import { driveToEnd, prepare } from './lifecycle';
-import type { Decisions } from './options';
-import { conversationOf, storedResult } from './outcome';
-import type { RunResult } from './result';
-import type { Run } from './run';
-import type { Services } from './services';
+import { Cancellation, Cancelled } from '../../core/cancellation';
+import { ConfigError } from '../../core/errors';
+import type { RunErrorCode } from '../../core/events';
+import { ending } from '../../log/ending';
+import { outsideLeases } from '../../log/lease';
+import type { LogRef, RunRecord, StateWrite, Store } from '../../log/store';
+import { decide } from '../../log/decide';
+import { Journal } from '../../log/journal';
+import { driveToEnd, prepare } from '../lifecycle';
+import type { Decisions } from '../options';
+import { conversationOf, storedResult } from '../outcome';
+import type { RunResult } from '../result';
+import type { Run } from '../run';
+import type { Services } from '../services';
 import { decisionEvents, textIn } from './decisions';
-import { guardInput } from './guard';
+import { guardInput } from '../guard';
 
 /* Everything that is done to a run that is in the store already. */
 

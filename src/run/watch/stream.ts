@@ -1,9 +1,9 @@
-import type { AgentClass } from '../agent/agent';
-import { agentOf } from '../agent/definition';
+import type { AgentClass } from '../../agent/agent';
+import { agentOf } from '../../agent/definition';
 import { type PartialOutput, partialOutputs } from './partial-output';
-import type { Cancellation } from '../core/cancellation';
-import type { RunEvent } from '../core/events';
-import type { RunResult } from './result';
+import type { Cancellation } from '../../core/cancellation';
+import type { RunEvent } from '../../core/events';
+import type { RunResult } from '../result';
 
 const DONE = { done: true, value: undefined } as const;
 

@@ -5,8 +5,11 @@ import type { Awaitable, Class } from '../core/types';
 import type { RunContext } from '../tool/context';
 import type { GuardedCall } from '../tool/host';
 
-/** Nothing lets the subject pass. `{ block: reason }` stops it. */
-export type Verdict = void | undefined | { readonly block: string };
+/**
+ * What a guardrail gives. Nothing lets the subject pass, and `{ block: reason }` stops it. For input and output,
+ * `{ replace: text }` lets it pass with other text, and the original is never stored, traced or sent.
+ */
+export type Verdict = void | undefined | { readonly block: string } | { readonly replace: string };
 
 /** What the user said. */
 export interface GuardedInput {

@@ -186,7 +186,8 @@ interface Logged {
   edit_pinned: { callId: string } & Pick<WaitTerms, 'from' | 'details'>;
   /** The tool has run and its state is saved. Its effects wait for the answer. */
   question_asked: OpenQuestion & Pick<Logged['tool_finished'], 'stateKeys' | 'artifacts'> & { effects?: CallEffects };
-  question_answered: { callId: string; value: unknown; by?: string };
+  /** `replaced` is set if a guardrail replaced text in the value. */
+  question_answered: { callId: string; value: unknown; by?: string; replaced?: true };
   /** Deferred tools that a search of the user's message found. */
   tools_found: { found: readonly string[] };
   tool_started: {

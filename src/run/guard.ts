@@ -2,9 +2,10 @@ import { inspect } from 'node:util';
 import { type AgentDefinition, teamOf } from '../agent/definition';
 import { type Guardrail, type Guardrails, isGuardrailClass, type Stage } from '../agent/guardrail';
 import { ConfigError } from '../core/errors';
-import { type Item, textOf } from '../core/items';
+import { type Item, type Part, textOf } from '../core/items';
 import { nameOf } from '../core/stamp';
-import type { JsonSchema } from '../core/types';
+import type { Awaitable, JsonSchema } from '../core/types';
+import { isSame } from '../tool/approval';
 import { RunContext } from '../tool/context';
 import type { ToolDefinition } from '../tool/definition';
 import type { GuardedCall } from '../tool/host';
@@ -23,23 +24,22 @@ export function guardrailsOf(stage: Stage, ...agents: AgentDefinition[]): readon
   return guarded ? [...new Set(agents.flatMap(({ guardrails }) => guardrails[stage]))] : NONE;
 }
 
-/** Gives the reason of the first guardrail that blocks. One that throws or gives no clear verdict lets nothing pass. */
-export async function blockedBy<S extends Stage>(
-  guardrails: readonly Guardrail<never>[],
+/** One that throws, or gives no clear verdict, lets nothing pass. */
+async function verdictOf<S extends Stage>(
+  stage: S,
+  guardrail: Guardrail<never>,
   subject: SubjectOf<S>,
   ctx: RunContext,
-): Promise<string | undefined> {
+): Promise<{ readonly block?: string; readonly replace?: string }> {
   const run = ctx.environment as Run;
-  for (const guardrail of guardrails) {
-    const checker = isGuardrailClass(guardrail) ? await run.build(guardrail) : { check: guardrail };
-    const verdict = await run.cancellation.race(checker.check(subject as never, ctx));
-    if (verdict === undefined) continue;
-    if (typeof verdict?.block === 'string') return verdict.block;
-    throw new ConfigError(
-      `A guardrail of ${ctx.agentName} gave ${inspect(verdict)}. It must give nothing, or { block: 'the reason' }.`,
-    );
-  }
-  return undefined;
+  const checker = isGuardrailClass(guardrail) ? await run.build(guardrail) : { check: guardrail };
+  const verdict: unknown = await run.cancellation.race(checker.check(subject as never, ctx));
+  if (verdict === undefined) return {};
+  const { block, replace } = Object(verdict) as Record<string, unknown>;
+  if (typeof block === 'string') return { block };
+  if (typeof replace === 'string' && block === undefined && stage !== 'tool') return { replace };
+  const forms = `nothing, or { block: 'the reason' }${stage === 'tool' ? '' : ", or { replace: 'the text' }"}`;
+  throw new ConfigError(`A guardrail of ${ctx.agentName} gave ${inspect(verdict)}. It must give ${forms}.`);
 }
 
 /** Gives the reason why a call must not run. Throws if a guardrail let it pass and cannot have judged its arguments. */
@@ -51,8 +51,8 @@ export async function guardCall(
 ): Promise<string | undefined> {
   for (const guardrail of guardrails) {
     const watched = new WatchedArguments(call.arguments, tool.parameters);
-    const reason = await blockedBy<'tool'>([guardrail], { ...call, arguments: watched.arguments }, agent.ctx);
-    if (reason !== undefined) return reason;
+    const { block } = await verdictOf('tool', guardrail, { ...call, arguments: watched.arguments }, agent.ctx);
+    if (block !== undefined) return block;
     await watched.verify(guardrailName(guardrail, agent.definition), guardrail, () => parametersIn(agent));
   }
   return undefined;
@@ -71,26 +71,71 @@ async function* parametersIn(agent: ActiveAgent): AsyncGenerator<JsonSchema> {
   }
 }
 
-/** Holds input to the guardrails of `agents`, of which the last is about to get it. */
-export async function guardInput(run: Run, items: readonly Item[], ...agents: AgentDefinition[]): Promise<void> {
-  const guardrails = guardrailsOf('input', ...agents);
-  if (!guardrails.length) return;
-  const text = items.flatMap((item) => (item.role === 'user' ? textOf(item) : [])).join('\n');
-  const reason = await blockedBy<'input'>(
-    guardrails,
-    { text, items },
-    new RunContext(run, { agent: agents.at(-1)!.name }),
-  );
-  if (reason !== undefined) throw new GuardrailError('input', reason);
+/**
+ * Has the guardrails of `agents` check input that the last of them is about to get. Throws if one blocks it.
+ * @returns The input with any replacements made. Only this may be stored or sent.
+ */
+export async function guardInput(
+  run: Run,
+  input: readonly Item[],
+  ...agents: AgentDefinition[]
+): Promise<readonly Item[]> {
+  let items = input;
+  for (const guardrail of guardrailsOf('input', ...agents)) {
+    const ctx = new RunContext(run, { agent: agents.at(-1)!.name });
+    const replacementFor = async (text: string, about: readonly Item[]): Promise<string> => {
+      const { block, replace = text } = await verdictOf('input', guardrail, { text, items: about }, ctx);
+      if (block !== undefined) throw new GuardrailError('input', block);
+      return replace;
+    };
+    const whole = items.flatMap((item) => (item.role === 'user' ? textOf(item) : [])).join('\n');
+    const replacement = await replacementFor(whole, items);
+    if (replacement === whole) continue;
+    // One replacement cannot be shared out over several messages or parts, so each is then checked by itself.
+    const replaced = await withUserTexts(items, (text) =>
+      text === whole ? replacement : replacementFor(text, [{ role: 'user', content: text }]),
+    );
+    if (isSame(replaced, items)) throw new GuardrailError('input', 'It replaces text that no single message holds.');
+    items = replaced;
+  }
+  return items;
+}
+
+async function withUserTexts(items: readonly Item[], change: (text: string) => Awaitable<string>): Promise<Item[]> {
+  const changePart = async (part: Part): Promise<Part> =>
+    part.type === 'text' ? { ...part, text: await change(part.text) } : part;
+  const changing = items.map(async (item): Promise<Item> => {
+    if (item.role !== 'user') return item;
+    const { content } = item;
+    return {
+      ...item,
+      content: await (typeof content === 'string' ? change(content) : Promise.all(content.map(changePart))),
+    };
+  });
+  return Promise.all(changing);
 }
 
 /** A delegate speaks to its parent and not to the user, so the entry agent's output guardrails are not for it. */
+export function outputGuardrailsOf({ run, thread, definition }: ActiveAgent): readonly Guardrail<never>[] {
+  return guardrailsOf('output', thread.depth ? definition : run.setup.entry, definition);
+}
+
+/**
+ * Has the guardrails check something that an agent is about to say. Throws if one blocks it.
+ * @param valueOf Decodes the text, if it is an answer.
+ * @returns The text with any replacements made. Only this may be stored or sent.
+ */
 export async function guardOutput(
-  { run, thread, definition, ctx }: ActiveAgent,
-  text: string,
-  value?: unknown,
-): Promise<void> {
-  const guardrails = guardrailsOf('output', thread.depth ? definition : run.setup.entry, definition);
-  const reason = guardrails.length ? await blockedBy<'output'>(guardrails, { text, value }, ctx) : undefined;
-  if (reason !== undefined) throw new GuardrailError('output', reason);
+  agent: ActiveAgent,
+  said: string,
+  valueOf?: (text: string) => Promise<unknown>,
+): Promise<string> {
+  let text = said;
+  for (const guardrail of outputGuardrailsOf(agent)) {
+    const subject = { text, value: await valueOf?.(text) };
+    const { block, replace = text } = await verdictOf('output', guardrail, subject, agent.ctx);
+    if (block !== undefined) throw new GuardrailError('output', block);
+    text = replace;
+  }
+  return text;
 }

@@ -102,7 +102,7 @@ export async function begin(
   if (costBudget) checkAllPriced(run);
   const agent = await prepare(run, reaches(entry, remembered) ? remembered : entry.name);
   try {
-    await guardInput(run, said, entry, agent.definition);
+    said = await guardInput(run, said, entry, agent.definition);
   } catch (error) {
     await run.flush();
     throw error;

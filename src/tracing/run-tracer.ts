@@ -5,8 +5,11 @@ import { addUsage, NO_USAGE, type ToolCall, type Usage } from '../core/items';
 import type { Model, ModelReply, ModelRequest } from '../model/model';
 import { toModel } from '../providers/choose';
 import { Fallback } from '../providers/fallback';
+import { memberOf } from '../run/active-agent';
+import { guardrailsOf } from '../run/guard';
 import type { Hooks } from '../run/hooks';
 import { RunError } from '../run/result';
+import type { Run } from '../run/run';
 import type { RunContext, ToolContext } from '../tool/context';
 import { identityOf, requestOf, usageOf } from './attributes';
 import { finishReason, inputMessages, outputMessages } from './messages';
@@ -111,7 +114,9 @@ export class RunTracer implements Hooks {
         'gen_ai.response.model': reply.model,
         'gen_ai.response.finish_reasons': [finishReason(reply)],
       });
-      this.record(span, 'gen_ai.output.messages', () => outputMessages(reply));
+      this.record(span, 'gen_ai.output.messages', () =>
+        outputMessages(isGuarded(ctx) ? { ...reply, text: '' } : reply),
+      );
       return reply;
     });
   }
@@ -222,4 +227,10 @@ function callerOf(stretch: Stretch, callId: string, parentId = callId.slice(0, c
 function errorType(error: unknown): string {
   if (error instanceof RunError) return error.code;
   return String((error instanceof ModelError && error.status) || ((error as Error | undefined)?.name ?? '_OTHER'));
+}
+
+/** A request's span ends before the output guardrails have seen its text, which they may block or replace. */
+function isGuarded({ environment, agentName }: RunContext): boolean {
+  const run = environment as Run;
+  return guardrailsOf('output', run.setup.entry, memberOf(run, agentName)).length > 0;
 }

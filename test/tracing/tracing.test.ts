@@ -237,6 +237,15 @@ it.each([false, true])('records content: %s, and never the context or an error m
   expect(recorded()).not.toContain('hunter2');
 });
 
+it('records no text that a guardrail has replaced', async () => {
+  const hide = ({ text }: { text: string }) => ({ replace: text.replace('hunter2', '***') });
+  @Agent({ guardrails: { input: [hide], output: [hide] } })
+  class Discreet extends BaseAgent {}
+  await runnerOf(['So it is hunter2'], { traceContent: true }).run(Discreet, 'Mine is hunter2');
+  expect(recorded()).toContain('Mine is ***');
+  expect(recorded()).not.toContain('hunter2');
+});
+
 it('loads nothing while no SDK is registered', () => {
   const script = `
     require('toolhand');

@@ -1,7 +1,6 @@
 import { type AgentDefinition, teamOf } from '../../agent/definition';
 import { DecisionError } from '../../core/errors';
 import type { EventBody } from '../../core/events';
-import type { Item } from '../../core/items';
 import type { Class } from '../../core/types';
 import type { RunState } from '../../log/conversation';
 import type { CallRecord } from '../../log/thread';
@@ -34,7 +33,9 @@ export async function decisionEvents(
   const events = new Map<string, EventBody>();
   const add = (call: CallRecord, event: EventBody, earlier: object | undefined): void => {
     const known = earlier ?? events.get(call.callId);
-    if (known && !isSame(gistOf(known), gistOf(event))) {
+    // An answer that a guardrail replaced is not stored, so a repeat cannot be compared with it.
+    const isRepeat = known && 'replaced' in known && event.type === 'question_answered';
+    if (known && !isRepeat && !isSame(gistOf(known), gistOf(event))) {
       const was = 'approved' in known ? (known.approved ? 'approved' : 'rejected') : 'answered';
       throw new DecisionError('decided', `The call ${call.callId} was ${was} already.`);
     }
@@ -63,15 +64,6 @@ export async function decisionEvents(
     add(call, { type: 'question_answered', callId, value, by }, call.answer ?? rejection);
   }
   return [...events.values()];
-}
-
-/** The free text in decisions, which the model is going to read. */
-export function textIn(events: readonly EventBody[], state: RunState): Item[] {
-  return events.flatMap((event) => {
-    const isFree = event.type === 'question_answered' && !state.asked!.get(event.callId)!.question!.schema?.enum;
-    const content = isFree ? event.value : event.type === 'approval_decided' && event.reason;
-    return content && typeof content === 'string' ? { role: 'user', content } : [];
-  });
 }
 
 /** What two decisions must agree on to be the same one. */

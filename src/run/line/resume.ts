@@ -12,8 +12,8 @@ import { conversationOf, storedResult } from '../outcome';
 import type { RunResult } from '../result';
 import type { Run } from '../run';
 import type { Services } from '../services';
-import { decisionEvents, textIn } from './decisions';
-import { guardInput } from '../guard';
+import { decisionEvents } from './decisions';
+import { guardDecisions } from '../guard-decisions';
 
 /* Everything that is done to a run that is in the store already. */
 
@@ -76,10 +76,12 @@ export async function resume(run: Run, decisions: Decisions): Promise<RunResult<
     throw new ConfigError(`Run ${runId} began with a context, which is not stored. Pass context to resume.`);
   journal.continueRun(record);
   const agent = await prepare(run, main.agent);
-  const said = decisions.userId === undefined ? [] : textIn(events, state);
-  if (said.length) await guardInput(run, said, run.setup.entry, agent.definition);
-  if (state.status !== 'running') events.push({ type: 'run_resumed' });
-  await run.append(main, ...events);
+  const passed =
+    decisions.userId === undefined
+      ? events
+      : await guardDecisions(run, events, state, run.setup.entry, agent.definition);
+  if (state.status !== 'running') passed.push({ type: 'run_resumed' });
+  await run.append(main, ...passed);
   return driveToEnd(run, agent);
 }
 

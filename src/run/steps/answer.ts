@@ -2,16 +2,23 @@ import type { EventBody } from '../../core/events';
 import { say } from '../../core/prompts';
 import type { Decoded } from '../../schema/shape';
 import type { ActiveAgent } from '../active-agent';
-import { guardOutput } from '../guard';
+import { guardOutput, outputGuardrailsOf } from '../guard';
 import { RunError } from '../result';
 
 const MAX_REJECTED_ANSWERS = 2;
 
-/** Decodes a would-be answer and holds it to the output guardrails, which throw. */
-export async function checkAnswer(agent: ActiveAgent, text: string): Promise<Decoded<unknown>> {
-  const decoded = await agent.definition.decodeAnswer(text);
-  await guardOutput(agent, text, decoded.ok ? decoded.value : undefined);
-  return decoded;
+/** Has the output guardrails check an answer, and decodes the text that they let pass. Throws if one blocks it. */
+export async function checkAnswer(
+  agent: ActiveAgent,
+  said: string,
+): Promise<{ text: string; decoded: Decoded<unknown> }> {
+  let checked = { text: said, decoded: await agent.definition.decodeAnswer(said) };
+  const valueOf = async (text: string): Promise<unknown> => {
+    if (text !== checked.text) checked = { text, decoded: await agent.definition.decodeAnswer(text) };
+    return checked.decoded.ok ? checked.decoded.value : undefined;
+  };
+  if (outputGuardrailsOf(agent).length) await valueOf(await guardOutput(agent, said, valueOf));
+  return checked;
 }
 
 /** The events that accept an answer, or send it back with its problems. */

@@ -1,6 +1,7 @@
 import type { AgentDefinition } from '../../agent/definition';
 import { ToolError } from '../../core/errors';
 import type { RunErrorCode } from '../../core/events';
+import { textOf } from '../../core/items';
 import { say } from '../../core/prompts';
 import { hide, type Outcome, PAUSED } from '../../tool/outcome';
 import { type ActiveAgent, memberOf } from '../active-agent';
@@ -43,8 +44,8 @@ async function advance({ run, thread }: ActiveAgent, { call, target, input, driv
   run.cancellation.throwIfAborted();
   if (!call.child) {
     if (thread.depth >= MAX_DEPTH) throw new ToolError(say.tooDeep);
-    await guardInput(run, [{ role: 'user', content: input }], target);
-    await run.append(thread, { type: 'delegate_started', callId: call.callId, to: target.name, input });
+    const [task] = await guardInput(run, [{ role: 'user', content: input }], target);
+    await run.append(thread, { type: 'delegate_started', callId: call.callId, to: target.name, input: textOf(task!) });
   }
   await drive(run, call.child!);
   const { answer } = call.child!.progress;

@@ -88,9 +88,10 @@ export class RunHost implements Host {
   /** The guardrails see it before any log does. */
   async asAnswer(outcome: Returned): Promise<Finished> {
     try {
-      const final = this.agent.definition.output?.answerFor(outcome.value) ?? outcome.output;
-      await checkAnswer(this.agent, final);
-      return { ...outcome, effects: { ...outcome.effects, final } };
+      const said = this.agent.definition.output?.answerFor(outcome.value) ?? outcome.output;
+      const { text: final } = await checkAnswer(this.agent, said);
+      const replaced = final !== said && { value: final, output: final };
+      return { ...outcome, ...replaced, effects: { ...outcome.effects, final } };
     } catch (error) {
       this.#blocked = { error };
       return failed('withheld', say.withheld);

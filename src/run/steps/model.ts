@@ -60,15 +60,12 @@ export async function callModel(agent: ActiveAgent): Promise<void> {
     speech?.end();
   }
 
-  const { reply, bill } = answered;
-  const event = eventFor(answered);
-  let consequences: EventBody[];
-  try {
-    consequences = await consequencesOf(agent, reply, event);
-  } catch (error) {
-    await run.append(thread, { type: 'reply_dropped', ...bill, window: answered.window });
+  const ms = Date.now() - started;
+  const { reply, consequences } = await accept(agent, answered.reply, callIdAt).catch(async (error: unknown) => {
+    await run.append(thread, { type: 'reply_dropped', ...answered.bill, window: answered.window });
     throw error;
-  }
+  });
+  const event = { ...eventFor({ ...answered, reply }), ms };
   if (run.isStreamed && reply.text && !speech?.said.trim() && reply.text !== speech?.said && !(guarded && thread.depth))
     emit({ type: 'text_delta', delta: reply.text });
   await run.append(thread, event, ...consequences);
@@ -191,20 +188,35 @@ function replayable(name: string): string {
   return isToolName(name) ? name : `${toToolName(name).slice(0, 63)}_`;
 }
 
-/** Throws if the reply is not to be kept. */
-async function consequencesOf(agent: ActiveAgent, reply: ModelReply, { callIds }: Replied): Promise<EventBody[]> {
-  const { text, calls, finish, refusal } = reply;
+/** Gives the reply as the guardrails let it pass, and the events that follow from it. Throws if it is not to be kept. */
+async function accept(
+  agent: ActiveAgent,
+  reply: ModelReply,
+  callIdAt: (index: number) => string,
+): Promise<{ reply: ModelReply; consequences: EventBody[] }> {
+  const { calls, finish, refusal } = reply;
   if (refusal) throw new RefusalError(refusal);
   if (!calls.length) {
-    if (finish === 'stop') return conclusion(agent, text, await checkAnswer(agent, text));
     if (finish === 'length') throw new RunError('truncated', 'The answer was cut short by the limit on output tokens.');
-    throw new FilterError();
+    if (finish !== 'stop') throw new FilterError();
+    const { text, decoded } = await checkAnswer(agent, reply.text);
+    return { reply: withText(reply, text), consequences: conclusion(agent, text, decoded) };
   }
-  if (text) await guardOutput(agent, text);
-  if (finish === 'stop') return [];
+  const text = reply.text && (await guardOutput(agent, reply.text));
+  return { reply: withText(reply, text), consequences: finish === 'stop' ? [] : cutOff(calls, callIdAt) };
+}
+
+/** What the provider wants back with a reply can quote its text, and citations point into it. */
+function withText(reply: ModelReply, text: string): ModelReply {
+  if (text === reply.text) return reply;
+  const citations = reply.citations?.map(({ start: _start, end: _end, ...source }) => source);
+  return { ...reply, text, echo: undefined, citations };
+}
+
+function cutOff(calls: ModelReply['calls'], callIdAt: (index: number) => string): EventBody[] {
   return calls.map(({ name }, index) => ({
     type: 'tool_finished',
-    callId: callIds[index]!,
+    callId: callIdAt(index),
     toolName: name,
     output: say.cutOff,
     failure: 'model',

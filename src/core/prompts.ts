@@ -84,6 +84,9 @@ export const say = {
     'Look at an uploaded image or PDF, or read a slice of a text file or of a long result. Offset and length count characters.',
   slice: (text: string, end: number, size: number) =>
     `${text}\n[${end < size ? `Continues at offset ${end} of ${size}` : `End, at ${size} characters`}.]`,
+  guessedCharset: (charset: string) =>
+    `[The charset was guessed: ${charset}. If the text looks garbled, read it again with another charset.]`,
+  noCharset: 'There is no such charset. Name one such as windows-1250 or shift_jis.',
   noArtifact: (names: readonly string[]) => `There is no such artifact. You can read: ${quoted(names)}.`,
   notText: (mimeType: string) => `That file is ${mimeType}, not text. Use a tool that understands it.`,
 

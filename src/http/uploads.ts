@@ -1,4 +1,5 @@
 import { extname } from 'node:path';
+import { mimeTypeOf } from '../core/mime-type';
 import type { UploadedFile } from '../run/options';
 import { Problem } from './problem';
 import type { Attachment } from './protocol';
@@ -14,8 +15,15 @@ export function uploadOf({ url, name, mimeType }: Attachment): UploadedFile {
   if (!/;base64$/i.test(head) || /[^\w+/=\s-]/.test(data))
     throw new Problem(400, "A file's data: URL must be in base64.");
   const type = /^[\w.+-]{1,100}\/[\w.+-]{1,100}/.exec(mimeType || head.slice('data:'.length))?.[0];
-  const file = { mimeType: type?.toLowerCase(), data: Buffer.from(data, 'base64') };
-  return { ...file, name: plainName(name ?? '', file.mimeType), renameIfTaken: true };
+  const charset = /;\s*charset="?([\w-]{1,40})/i.exec(`${mimeType};${head}`)?.[1];
+  const bytes = Buffer.from(data, 'base64');
+  const checked = mimeTypeOf(bytes, name ?? '', `${type ?? ''}${charset ? `; charset=${charset}` : ''}`);
+  return {
+    mimeType: checked,
+    data: bytes,
+    name: plainName(name ?? '', type?.toLowerCase() ?? checked),
+    renameIfTaken: true,
+  };
 }
 
 /** A name with an extension, and with no prefix such as `user:` to choose whose artifact it is. */

@@ -1,5 +1,4 @@
-import { decodeText, encodingOf } from '../core/encoding';
-import { isViewable } from '../core/items';
+import { charsetOf, decodeText } from '../core/encoding';
 import type { UploadedFile } from '../run/options';
 import type { FileView, Upload } from './protocol';
 
@@ -8,6 +7,6 @@ export function filesOf(uploads: readonly Upload[] = []): UploadedFile[] {
 }
 
 export function viewFile({ name, mimeType, data }: { name: string; mimeType: string; data: Uint8Array }): FileView {
-  const encoding = isViewable(mimeType) ? undefined : encodingOf(data, mimeType);
-  return { name, mimeType, base64: Buffer.from(data).toString('base64'), text: encoding && decodeText(data, encoding) };
+  const charset = charsetOf(data, mimeType)?.name;
+  return { name, mimeType, base64: Buffer.from(data).toString('base64'), text: charset && decodeText(data, charset) };
 }

@@ -1,5 +1,6 @@
 import type { AgentDefinition } from '../agent/definition';
 import type { Delegate } from '../agent/agent';
+import { isCharset } from '../core/encoding';
 import { ToolError } from '../core/errors';
 import type { Field } from '../core/metadata';
 import { isViewable } from '../core/items';
@@ -16,7 +17,7 @@ import { READER } from '../log/thread';
 
 /* The tools that the loop itself offers. */
 
-const SLICE_CHARS = MAX_RESULT_CHARS - 100;
+const SLICE_CHARS = MAX_RESULT_CHARS - 200;
 const text = { kind: 'string' } as const;
 
 export function handoffTool({ name, description }: AgentDefinition, toolName: string): ToolDefinition {
@@ -93,8 +94,9 @@ export function readArtifactTool(): ToolDefinition {
     { name: 'name', type: text },
     { name: 'offset', type: { kind: 'integer', minimum: 0 }, optional: true, default: 0 },
     { name: 'length', type: { kind: 'integer', minimum: 1 }, optional: true, default: SLICE_CHARS },
+    { name: 'charset', type: text, optional: true },
   ];
-  return (reader ??= builtIn<{ name: string; offset?: number; length?: number }>(
+  return (reader ??= builtIn<{ name: string; offset?: number; length?: number; charset?: string }>(
     {
       name: READER,
       description: say.readArtifact,
@@ -102,15 +104,18 @@ export function readArtifactTool(): ToolDefinition {
       fields,
       behaviour: { readOnly: true },
     },
-    async ({ name, offset = 0, length = SLICE_CHARS }, ctx, { readable }) => {
+    async ({ name, offset = 0, length = SLICE_CHARS, charset }, ctx, { readable }) => {
+      if (charset && !isCharset(charset)) throw new ToolError(say.noCharset);
       const { artifacts } = ctx.environment.workspace;
       const known = readable.findLast((one) => one.normalize() === name.normalize());
-      const part = known && (await artifacts.readText(known, offset, Math.min(length, SLICE_CHARS)));
+      const part =
+        known && (await artifacts.readText(known, offset, Math.min(length, SLICE_CHARS), charset || undefined));
       if (!part) throw new ToolError(say.noArtifact(readable.slice(-20)));
       const artifact = isViewable(part.mimeType) ? await artifacts.load(known) : undefined;
       if (artifact && fitsInResult(artifact.data.length)) return stored(artifact);
       if (part.text === undefined) throw new ToolError(say.notText(part.mimeType));
-      return say.slice(part.text, offset + part.text.length, part.size);
+      const read = say.slice(part.text, offset + part.text.length, part.size);
+      return part.guessedCharset ? `${read}\n${say.guessedCharset(part.guessedCharset)}` : read;
     },
   ));
 }

@@ -3,6 +3,7 @@ import { ConfigError } from '../core/errors';
 import { deepFreeze } from '../core/freeze';
 import { newCallId } from '../core/ids';
 import type { Item, Part, ToolCall } from '../core/items';
+import { HEAD_BYTES, mimeTypeOf } from '../core/mime-type';
 import { isName, MAX_NAME_LENGTH, runLog, type SessionRef, sessionLog } from '../log/names';
 import type { LogRef } from '../log/store';
 import { checkOptions } from '../core/options';
@@ -73,10 +74,23 @@ export function itemsOf(input: RunInput): Item[] {
   const items = (input as readonly Item[]).map((item, index) => {
     const fault = faultOf(item, open);
     if (fault) throw new ConfigError(`Item ${index + 1} of the input ${fault}.`);
-    return Array.isArray(item.content) || 'echo' in item || 'media' in item ? structuredClone(item) : { ...item };
+    if (typeof item.content !== 'string') return { ...item, content: item.content.map(withTrueType) } as Item;
+    return 'echo' in item || 'media' in item ? structuredClone(item) : { ...item };
   });
   if (open.size) throw new ConfigError(`The input has no result for the call ${[...open].join(', ')}.`);
   return deepFreeze(withUniqueIds(items));
+}
+
+/** A copy of the part, with the type in its `data:` URL corrected by its bytes. Providers refuse a wrong one. */
+function withTrueType(part: Part): Part {
+  const [header, label] = (part.type !== 'text' && /^data:([^,]*);base64,/i.exec(part.url)) || [];
+  if (part.type === 'text' || !header) return { ...part };
+  const head = Buffer.from(part.url.slice(header.length, header.length + HEAD_BYTES), 'base64');
+  const type = mimeTypeOf(head, part.type === 'file' ? part.name : '', label).replaceAll(' ', '');
+  if (type === label) return { ...part };
+  const url = `data:${type};base64,${part.url.slice(header.length)}`;
+  if (part.type === 'file') return type.startsWith('image/') ? { type: 'image', url } : { ...part, url };
+  return type.startsWith('image/') ? { ...part, url } : { type: 'file', url, name: 'file' };
 }
 
 /** Providers reuse their ids from turn to turn, and some refuse a history that does. */

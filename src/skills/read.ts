@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { parse } from 'yaml';
-import { decodeText } from '../core/encoding';
+import { charsetOf, decodeText } from '../core/encoding';
 import { ConfigError, messageOf } from '../core/errors';
 import { memo } from '../core/memo';
 import { nearest } from '../schema/nearest';
@@ -81,7 +81,8 @@ function readSkill(manifest: string): Omit<Skill, 'toolsets'> {
   if (statSync(manifest).size > MAX_MANIFEST_BYTES) {
     throw new Error('It is over the limit of 100 KB. Move the details into other files, and refer to them.');
   }
-  const text = decodeText(readFileSync(manifest)).replace(/\r\n?/g, '\n');
+  const bytes = readFileSync(manifest);
+  const text = decodeText(bytes, charsetOf(bytes)?.name ?? 'utf-8').replace(/\r\n?/g, '\n');
   const frontMatter = FRONT_MATTER.exec(text);
   if (!frontMatter) throw new Error('It must start with a name and a description in YAML, between two lines of ---.');
   const fields = parseFields(frontMatter[1]!);

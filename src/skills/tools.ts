@@ -1,6 +1,6 @@
 import { readFile, stat } from 'node:fs/promises';
 import { basename } from 'node:path';
-import { decodeText, encodingOf } from '../core/encoding';
+import { charsetOf, decodeText } from '../core/encoding';
 import { ToolError } from '../core/errors';
 import { isViewable } from '../core/items';
 import type { Field } from '../core/metadata';
@@ -68,8 +68,9 @@ async function readSkillFile({ root, files }: Skill, path: string, offset: numbe
   const bytes = await readFile(location);
   const attachment = file(bytes, basename(location));
   if (isViewable(attachment.mimeType)) return attachment;
-  if (!encodingOf(bytes)) throw new ToolError(sayOfSkills.binary);
-  const text = decodeText(bytes);
+  const charset = charsetOf(bytes);
+  if (!charset) throw new ToolError(sayOfSkills.binary);
+  const text = decodeText(bytes, charset.name);
   const part = slice(text, offset, SLICE_CHARS);
   return part.length === text.length ? text : say.slice(part, offset + part.length, text.length);
 }

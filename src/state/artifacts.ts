@@ -1,5 +1,8 @@
-import { decodeText, encodingOf } from '../core/encoding';
+import { type Charset, charsetOf, decodeText, isCharset } from '../core/encoding';
 import { StateError } from '../core/errors';
+import { newId } from '../core/ids';
+import { isViewable } from '../core/items';
+import { mimeTypeOf } from '../core/mime-type';
 import { slice } from '../core/text';
 import { lostLease } from '../log/lease';
 import { checkName, type Owners, ownerOf, ownersOf } from '../log/names';
@@ -13,18 +16,26 @@ const LOCAL: Owner = 'log:';
 
 /** One version of a named file. */
 export interface Artifact extends Omit<StoredArtifact, 'index'> {
-  /** The data as text, in whichever encoding it was saved, without a byte-order mark. */
-  text(): string;
+  /**
+   * The data as text, without a byte-order mark. Throws a `StateError` if the file is not text.
+   * @param charset Such as `windows-1250`. By default it is the one in the file's type, or else it is detected.
+   */
+  text(charset?: string): string;
 }
 
 /** Named, versioned files of the session, or with a `user:` prefix of the user. A name is only a label, never a path. */
 export interface Artifacts {
   /** The newest version, unless one is named. */
   load(name: string, version?: number): Promise<Artifact | undefined>;
-  /** Adds a version and gives its number, counting from 0. It goes again if the call fails. The type defaults to what the name suggests. */
+  /**
+   * Adds a version and gives its number, counting from 0. The version is removed if the call fails.
+   * @param mimeType By default what the name suggests. It is corrected where the bytes show it to be wrong.
+   */
   save(name: string, data: string | Uint8Array, mimeType?: string): Promise<number>;
   list(): Promise<string[]>;
 }
+
+export type SavedArtifact = Pick<StoredArtifact, 'name' | 'version'>;
 
 export interface TextSlice {
   readonly mimeType: string;
@@ -32,6 +43,8 @@ export interface TextSlice {
   readonly text?: string;
   /** The number of characters in the whole file. */
   readonly size: number;
+  /** The charset that the text was read in, if that is a guess. */
+  readonly guessedCharset?: string;
 }
 
 /** A run's artifacts: in the store, or in memory while the run has no log there. */
@@ -50,26 +63,23 @@ export class RunArtifacts implements Artifacts {
     const found = await this.find(name, version);
     if (!found) return undefined;
     const { index: _, ...artifact } = found;
-    return { ...artifact, text: () => decodeText(found.data, encodingOf(found.data, found.mimeType)) };
+    return { ...artifact, text: (charset) => textOf(found, charset) };
   }
 
   /** Some characters of the newest version. Of a long file, only the pieces that hold them are loaded. */
-  async readText(name: string, offset: number, length: number): Promise<TextSlice | undefined> {
-    let found = await this.find(name, undefined, { start: 0, end: PIECE_BYTES });
-    if (found?.index) {
-      const { encoding, marks } = JSON.parse(found.index) as TextIndex;
-      const [skipped, start] = marks.findLast(([character]) => character <= offset)!;
-      const [, end] = marks.find(([character]) => character >= offset + length) ?? marks.at(-1)!;
-      found = await this.find(found.name, found.version, { start, end });
-      const text = found && slice(decodeText(found.data, encoding, start === 0), offset - skipped, length);
-      return found && { mimeType: found.mimeType, text, size: marks.at(-1)![0] };
-    }
-    // Format 1 kept no index.
-    if (found && found.size > PIECE_BYTES && isText(found)) found = await this.find(found.name, found.version);
+  async readText(name: string, offset: number, length: number, charset?: string): Promise<TextSlice | undefined> {
+    const start = await this.find(name, undefined, { start: 0, end: PIECE_BYTES });
+    if (start?.index && charset === undefined) return this.readIndexed(start, offset, length);
+    // A long text has no index if it was saved in store format 1, and its index does not hold for another charset.
+    const hasMoreText = start && start.size > PIECE_BYTES && charsetFor(start, charset);
+    const found = hasMoreText ? await this.find(start.name, start.version) : start;
     if (!found) return undefined;
     const { mimeType, data } = found;
-    const whole = isText(found) ? decodeText(data, encodingOf(data, mimeType)) : undefined;
-    return { mimeType, text: whole && slice(whole, offset, length), size: whole?.length ?? 0 };
+    const used = charsetFor(found, charset);
+    if (!used) return { mimeType, size: 0 };
+    const whole = decodeText(data, used.name);
+    const guessedCharset = used.isGuess ? used.name : undefined;
+    return { mimeType, text: slice(whole, offset, length), size: whole.length, guessedCharset };
   }
 
   async save(name: string, data: string | Uint8Array, mimeType?: string): Promise<number> {
@@ -79,13 +89,26 @@ export class RunArtifacts implements Artifacts {
       throw new StateError(`The data of ${name} must be a string or a Uint8Array.`);
     }
     if (Buffer.byteLength(data) > MAX_BYTES) throw new StateError(`${name} is over the limit of 100 MiB.`);
-    mimeType ??=
-      (require('mime-types') as typeof import('mime-types')).lookup(name) ||
-      (typeof data === 'string' ? 'text/plain' : 'application/octet-stream');
-
     const bytes = Buffer.from(data);
+    mimeType = mimeTypeOf(typeof data === 'string' ? data : bytes, name, mimeType);
     const index = JSON.stringify(indexOf(bytes, mimeType));
     return this.put({ name: await this.spell(name), mimeType, data: bytes, index });
+  }
+
+  /** Saves a file that must not become a new version of another. If its name is taken, it gets a similar one. */
+  async saveAsNew(name: string, data: string | Uint8Array, mimeType?: string): Promise<SavedArtifact> {
+    if (!(await this.has(name))) {
+      const version = await this.save(name, data, mimeType);
+      if (version === 0) return { name, version };
+      // Another call took the name after the check. The store numbers versions atomically, so only one gets 0.
+      await this.remove(name, version);
+    }
+    const other = similarName(name);
+    return { name: other, version: await this.save(other, data, mimeType) };
+  }
+
+  async has(name: string): Promise<boolean> {
+    return (await this.find(name, undefined, { start: 0, end: 1 })) !== undefined;
   }
 
   async remove(name: string, version: number): Promise<void> {
@@ -112,6 +135,16 @@ export class RunArtifacts implements Artifacts {
         await local!.deleteArtifact(LOCAL, name, version);
       }
     }
+  }
+
+  private async readIndexed(artifact: StoredArtifact, offset: number, length: number): Promise<TextSlice | undefined> {
+    const { encoding, marks, isGuess = !encoding.startsWith('utf') } = JSON.parse(artifact.index!) as TextIndex;
+    const [skipped, start] = marks.findLast(([character]) => character <= offset)!;
+    const [, end] = marks.find(([character]) => character >= offset + length) ?? marks.at(-1)!;
+    const pieces = await this.find(artifact.name, artifact.version, { start, end });
+    if (!pieces) return undefined;
+    const text = slice(decodeText(pieces.data, encoding, start === 0), offset - skipped, length);
+    return { mimeType: pieces.mimeType, text, size: marks.at(-1)![0], guessedCharset: isGuess ? encoding : undefined };
   }
 
   private async put(artifact: NewArtifact): Promise<number> {
@@ -149,6 +182,21 @@ export class RunArtifacts implements Artifacts {
   }
 }
 
-function isText({ mimeType, data }: StoredArtifact): boolean {
-  return mimeType.startsWith('text/') || encodingOf(data, mimeType) !== undefined;
+/** `report.csv` with a random suffix before its extension. */
+export function similarName(name: string): string {
+  return name.slice(-150).replace(/(\.[^.]*)?$/, `-${newId().slice(0, 8)}$&`);
+}
+
+/** The charset that the caller names, or else the file's own. `undefined` if the file is not text. */
+function charsetFor({ data, mimeType }: StoredArtifact, name: string | undefined): Charset | undefined {
+  if (name === undefined) return charsetOf(data, mimeType);
+  if (!isCharset(name)) throw new StateError(`There is no charset ${name}. Name one such as windows-1250.`);
+  const type = mimeType.replace(/;.*/, '');
+  return charsetOf(data, isViewable(type) ? type : `${type}; charset=${name}`) && { name, isGuess: false };
+}
+
+function textOf(artifact: StoredArtifact, charset: string | undefined): string {
+  const used = charsetFor(artifact, charset);
+  if (!used) throw new StateError(`${artifact.name} is not text (its type is ${artifact.mimeType}). Read its data.`);
+  return decodeText(artifact.data, used.name);
 }

@@ -1,19 +1,22 @@
-import { decodeText, encodingOf } from '../core/encoding';
+import { charsetOf, decodeText } from '../core/encoding';
 
 /** A text file longer than this is read in pieces of about this size. */
 export const PIECE_BYTES = 2 ** 18;
 
-/** Where the characters of a long text file lie, so that some can be read without the rest. */
+/** Maps character offsets in a long text file to byte offsets, so that a slice can be read without the whole file. */
 export interface TextIndex {
   readonly encoding: string;
-  /** The start of each piece, and the end of the last. */
+  /** Absent before store format 3. */
+  readonly isGuess?: boolean;
+  /** The offsets at which each piece starts, and those at which the last one ends. */
   readonly marks: readonly (readonly [character: number, byte: number])[];
 }
 
 export function indexOf(data: Uint8Array, mimeType: string): TextIndex | undefined {
-  const encoding = data.length > PIECE_BYTES ? encodingOf(data, mimeType) : undefined;
-  if (encoding === undefined) return undefined;
-  const unit = encoding.startsWith('utf-16') ? 2 : 1;
+  const charset = data.length > PIECE_BYTES ? charsetOf(data, mimeType) : undefined;
+  if (!charset) return undefined;
+  const { name: encoding, isGuess } = charset;
+  const unit = /^utf-?16/.test(encoding) ? 2 : 1;
   const marks: [number, number][] = [[0, 0]];
   for (let [character, start] = [0, 0]; start < data.length; marks.push([character, start])) {
     const read = (end: number): string => decodeText(data.subarray(start, end), encoding, start === 0);
@@ -25,5 +28,5 @@ export function indexOf(data: Uint8Array, mimeType: string): TextIndex | undefin
     }
     [character, start] = [character + text.length, Math.min(end, data.length)];
   }
-  return { encoding, marks };
+  return { encoding, isGuess, marks };
 }

@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import type { Cancellation } from '../core/cancellation';
 import { StateError } from '../core/errors';
 import type { StateChange } from '../log/journal';
-import type { Artifacts } from './artifacts';
+import type { Artifacts, SavedArtifact } from './artifacts';
 import type { Cell } from './cell';
 import type { Change } from './cells';
 import { merge } from './merge';
@@ -51,7 +51,7 @@ interface Owner {
 export class Transaction implements State {
   private status: 'open' | 'closed' | 'dropped' = 'open';
   private slots?: Map<Cell, Slot>;
-  private files?: { readonly name: string; readonly version: number }[];
+  private files?: SavedArtifact[];
   private updates?: Set<{ readonly key: string }>;
   private texts?: Map<string, string | undefined>;
 
@@ -101,13 +101,25 @@ export class Transaction implements State {
       load: (name, version) => artifacts.load(name, version),
       list: () => artifacts.list(),
       save: async (name, data, mimeType) => {
-        this.checkLive(name);
-        const version = await artifacts.save(name, data, mimeType);
-        if (!this.isDropped) return ((this.files ??= []).push({ name, version }), version);
-        await artifacts.remove(name, version);
-        throw callIsOver(name);
+        const save = async (): Promise<SavedArtifact> => ({
+          name,
+          version: await artifacts.save(name, data, mimeType),
+        });
+        return (await this.saveArtifact(name, save)).version;
       },
     };
+  }
+
+  /** Runs `save`, and removes what it saved if the call fails. */
+  async saveArtifact(name: string, save: () => Promise<SavedArtifact>): Promise<SavedArtifact> {
+    this.checkLive(name);
+    const saved = await save();
+    if (this.isDropped) {
+      await this.workspace.artifacts.remove(saved.name, saved.version);
+      throw callIsOver(name);
+    }
+    (this.files ??= []).push(saved);
+    return saved;
   }
 
   get<T>(key: string, fallback?: T): T {

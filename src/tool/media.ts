@@ -1,6 +1,7 @@
 import { types } from 'node:util';
 import { ConfigError } from '../core/errors';
 import { newId } from '../core/ids';
+import { mimeTypeOf, typeBySignature } from '../core/mime-type';
 import { say } from '../core/prompts';
 import type { StoredArtifact } from '../log/store';
 
@@ -18,40 +19,38 @@ export interface Attachment {
   toJSON(): string;
 }
 
-/** Those that were met while the current result was being written. */
+/** The attachments found so far in the result that is being serialized. */
 let met: Set<Attachment> | undefined;
 
 /**
  * A picture for the model to see. Return it from a tool, alone or inside the result.
  * @param data Its bytes, or those in base64.
- * @param mimeType By default it is read from the bytes.
+ * @param mimeType Needed only for a format that cannot be told from its bytes.
  */
 export function image(data: Uint8Array | string, mimeType?: string): Attachment {
   const bytes = typeof data === 'string' ? fromBase64(data) : data;
   checkData('An image', bytes);
-  mimeType ??= (require('magic-bytes.js') as typeof import('magic-bytes.js')).filetypemime(bytes)[0];
-  if (!mimeType?.startsWith('image/')) {
-    throw new ConfigError(
-      "image() was given no picture that it knows. Pass the bytes and a type, such as 'image/png'.",
-    );
+  const signature = typeBySignature(bytes);
+  const type = signature?.startsWith('image/') ? signature : mimeTypeOf(bytes, '', mimeType);
+  // A path such as charts/sales is valid base64 too, so the label alone is not trusted for a string.
+  if (typeof data === 'string' && type !== signature && !Buffer.from(bytes).includes('<svg')) throw notBase64();
+  if (!type.startsWith('image/')) {
+    throw new ConfigError(`image() was given no picture that it knows, but ${type}. Use file() for a document.`);
   }
-  return attachment(`image-${newId().slice(0, 8)}`, mimeType, bytes);
+  return attachment(`image-${newId().slice(0, 8)}`, type, bytes);
 }
 
 /**
  * A document for the model to read, such as a PDF. Return it from a tool, alone or inside the result.
  * @param data Its bytes, or its text.
- * @param mimeType By default what the name suggests.
+ * @param mimeType By default what the name suggests. It is corrected where the bytes show it to be wrong.
  */
 export function file(data: Uint8Array | string, name: string, mimeType?: string): Attachment {
   if (typeof name !== 'string' || !name) throw new ConfigError("file() needs a name, such as 'report.pdf'.");
   const bytes = typeof data === 'string' ? Buffer.from(data) : data;
   checkData(name, bytes);
-  mimeType ??=
-    (require('mime-types') as typeof import('mime-types')).lookup(name) ||
-    (typeof data === 'string' ? 'text/plain' : 'application/octet-stream');
   // The name may come from outside, and must not choose whose artifact this is.
-  return attachment(name.replace(/^(user|app|temp):/, '$1-'), mimeType, bytes);
+  return attachment(name.replace(/^(user|app|temp):/, '$1-'), mimeTypeOf(data, name, mimeType), bytes);
 }
 
 export function stored({ name, mimeType, data, version }: StoredArtifact): Attachment {
@@ -79,9 +78,12 @@ export function fitsInResult(bytes: number): boolean {
 /** `Buffer.from` skips whatever is not base64, and so would make bytes of a path. */
 function fromBase64(text: string): Buffer {
   const encoded = text.replace(/^data:[^,]*,/, '');
-  if (/[^\w+/=\s-]/.test(encoded))
-    throw new ConfigError('image() takes bytes or base64, not a path or a URL. Read the file first.');
+  if (/[^\w+/=\s-]/.test(encoded)) throw notBase64();
   return Buffer.from(encoded, 'base64');
+}
+
+function notBase64(): ConfigError {
+  return new ConfigError("image() takes a picture's bytes or their base64, not a path or a URL. Read the file first.");
 }
 
 function checkData(subject: string, data: Uint8Array): void {

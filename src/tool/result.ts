@@ -3,7 +3,7 @@ import type { Media } from '../core/items';
 import { say } from '../core/prompts';
 import { slice } from '../core/text';
 import type { CallRecord } from '../log/thread';
-import type { RunArtifacts } from '../state/artifacts';
+import { type RunArtifacts, type SavedArtifact, similarName } from '../state/artifacts';
 import { requestFor } from './approval';
 import type { ActiveCall } from './active-call';
 import type { ToolDefinition } from './definition';
@@ -40,20 +40,16 @@ export function withKeptUpdates(outcome: Failed, active: ActiveCall | undefined)
 
 /** Stores each picture and document once, as an artifact. */
 export async function withMedia(active: ActiveCall, outcome: Returned): Promise<Finished> {
-  const { workspace } = active.host.ctx.environment;
-  const { artifacts } = active.transaction ?? workspace;
+  const { artifacts } = active.host.ctx.environment.workspace;
   const media: Media[] = [...(active.media ?? [])];
   let { output } = outcome;
   try {
-    for (const { name: given, data, mimeType, version } of outcome.attachments ?? []) {
-      const name = version === undefined ? await freeName(workspace.artifacts, given) : given;
-      if (name !== given) output += `\n${say.renamed(given, name)}`;
-      media.push({
-        name,
-        version: version ?? (await artifacts.save(name, data, mimeType)),
-        mimeType,
-        bytes: data.length,
-      });
+    for (const { name, data, mimeType, version } of outcome.attachments ?? []) {
+      const save = (): Promise<SavedArtifact> => artifacts.saveAsNew(name, data, mimeType);
+      const saved =
+        version === undefined ? await (active.transaction?.saveArtifact(name, save) ?? save()) : { name, version };
+      if (saved.name !== name) output += `\n${say.renamed(name, saved.name)}`;
+      media.push({ ...saved, mimeType, bytes: data.length });
     }
   } catch (error) {
     return hide(error, 'unsendable', say.unsendable);
@@ -63,8 +59,7 @@ export async function withMedia(active: ActiveCall, outcome: Returned): Promise<
 
 /** Files are read by their names, so one must not take another's. */
 export async function freeName(artifacts: RunArtifacts, name: string): Promise<string> {
-  const isTaken = await artifacts.readText(name, 0, 1);
-  return isTaken ? name.slice(-150).replace(/(\.[^.]*)?$/, `-${newId().slice(0, 8)}$&`) : name;
+  return (await artifacts.has(name)) ? similarName(name) : name;
 }
 
 /** Keeps an oversized output as an artifact, and leaves the model its start. */

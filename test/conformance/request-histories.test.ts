@@ -46,7 +46,11 @@ class Tools {
     return 'Refunded.';
   }
   @Tool() screenshot() {
-    return ['SCREENSHOT', image(Buffer.from('a picture'), 'image/png'), file(Buffer.from('%PDF'), 'page.pdf')];
+    return [
+      'SCREENSHOT',
+      image(Buffer.from('iVBORw0KGgo=', 'base64'), 'image/png'),
+      file(Buffer.from('%PDF'), 'page.pdf'),
+    ];
   }
   /** Track a parcel. */
   @Tool({ deferred: true }) trackParcel() {

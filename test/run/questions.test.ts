@@ -194,8 +194,8 @@ test.each(['chart.png', './out/chart', 'C:\\chart', 'https://example.com/chart']
 );
 
 test('a picture may be base64 of either alphabet, wrapped or in a data URL', () => {
-  for (const text of ['+/8=', '-_8', '+/\n8=\n', 'data:image/png;base64,+/8='])
-    expect([...image(text, 'image/png').data]).toEqual([0xfb, 0xff]);
+  for (const text of ['/9j/4A==', '_9j_4A', '/9j/\n4A==\n', 'data:image/jpeg;base64,/9j/4A=='])
+    expect([...image(text).data]).toEqual([0xff, 0xd8, 0xff, 0xe0]);
 });
 
 test.each([{}, null])('a forgotten context spends no approval, and %j then resumes the run', async (context) => {

@@ -19,6 +19,10 @@ it.each<[string, string, string?]>([
   ['win1251', 'имя,город\nИван,Москва\n'],
   ['shiftjis', '名前,都市\n田中,東京\n'],
   ['win1250', 'imię,miasto\nŁukasz,Łódź\n', 'text/csv; charset=windows-1250'],
+  ['win1250', 'city\r\nŁódź\r\nGdańsk\r\n'],
+  ['win1250', 'jméno,město\nJiří,Plzeň\n'],
+  ['shiftjis', 'id,name\r\n1,山田\r\n'],
+  ['utf16le', '名前東京', 'text/csv; charset=utf-16le'],
   ['win1252', WESTERN, 'text/csv; charset=utf-8'],
 ])('reads a file in %s (case %#)', async (encoding, text, mimeType = undefined) => {
   const artifacts = newArtifacts();

@@ -1,4 +1,4 @@
-import { decodeText, encodingOf } from '../../core/encoding';
+import { charsetOf, decodeText } from '../../core/encoding';
 import { nodeCrypto } from '../../core/ids';
 import type { Part, ToolResultItem } from '../../core/items';
 import { say } from './prompts';
@@ -11,8 +11,10 @@ export function inlineText(part: Part): Part {
   if (!match) return part;
   const data = part.url.slice(match[0].length);
   const bytes = match[1] ? Buffer.from(data, 'base64') : percentDecoded(data);
-  const encoding = encodingOf(bytes, match[0]);
-  return encoding ? { type: 'text', text: say.textFile(part.name, decodeText(bytes, encoding)) } : part;
+  const charset = charsetOf(bytes, match[0]);
+  if (!charset) return part;
+  const text = say.textFile(part.name, decodeText(bytes, charset.name));
+  return { type: 'text', text: charset.isGuess ? `${text}\n${say.guessedCharset(charset.name)}` : text };
 }
 
 /** `decodeURIComponent` takes only UTF-8. */

@@ -13,6 +13,8 @@ export const say = {
   afterResults: 'I have the results.',
   goOn: 'Go on.',
 
+  guessedCharset: (charset: string) =>
+    `[The file's charset is not known. It was read as ${charset}, which may be wrong.]`,
   textFile: (name: string, text: string) => `File ${JSON.stringify(name)}:\n${text}`,
   attached: (names: readonly string[]) =>
     `These come from the tool result above, not from the user: ${JSON.stringify(names).slice(1, -1)}`,

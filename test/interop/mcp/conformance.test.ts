@@ -17,7 +17,7 @@ const saving = (name: string, ...files: string[]) =>
 
 const tools = [
   saving('test_simple_text'),
-  defineTool({ name: 'test_image_content', description: 'Draws.', execute: () => image('AQID', 'image/png') }),
+  defineTool({ name: 'test_image_content', description: 'Draws.', execute: () => image('iVBORw0KGgo=') }),
   defineTool({
     name: 'test_tool_with_progress',
     description: 'Takes three steps.',

@@ -10,7 +10,7 @@ const layers = [
   ['agent'],
   ['run'],
   ['compiler', 'providers', 'store', 'tracing'],
-  ['runner', 'index'],
+  ['runner', 'index', 'tool-host'],
   ['testing', 'nest', 'workers', 'mcp', 'http', 'next', 'app', 'inspector', 'cli'],
 ].flat();
 

@@ -86,8 +86,8 @@ export interface SessionInfo {
   readonly cursor: string;
 }
 
-/** Whose state or artifacts: a log's, a user's or everyone's. */
-export type Owner = `log:${string}` | `user:${string}` | 'app';
+/** Whose state or artifacts: a log's, a user's or everyone's. `credentials:` are a user's too, but no run loads them. */
+export type Owner = `log:${string}` | `user:${string}` | `credentials:${string}` | 'app';
 
 export interface StateEntry {
   readonly owner: Owner;

@@ -1,4 +1,5 @@
-export { type McpHandler, mcpHandler } from './handler';
-export type { McpCaller, McpHandlerOptions, McpRequest, McpServerOptions, ServeMcpOptions } from './options';
-export { type McpTools, mcpTools, type McpToolsOptions, type RemoteTool } from './remote-tools';
-export { type McpServer, serveMcp } from './serve';
+export { type McpTools, mcpTools } from './client/mcp-tools';
+export type { McpOAuthOptions, McpToolsOptions, RemoteTool } from './client/options';
+export { type McpHandler, mcpHandler } from './server/handler';
+export type { McpCaller, McpHandlerOptions, McpRequest, McpServerOptions, ServeMcpOptions } from './server/options';
+export { type McpServer, serveMcp } from './server/serve';

@@ -1,6 +1,6 @@
 import { loadPeer } from '../core/peers';
 
-/* The official SDK's packages. A server never loads the client's, nor the reverse. */
+/* The official SDK's packages. Each loads on first use, so an app installs only those that it needs. */
 
 type ServerSdk = typeof import('@modelcontextprotocol/server') & typeof import('@modelcontextprotocol/server/stdio');
 type ClientSdk = typeof import('@modelcontextprotocol/client') & typeof import('@modelcontextprotocol/client/stdio');

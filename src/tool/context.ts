@@ -2,6 +2,7 @@ import { seeded } from '../container/container';
 import type { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import type { Usage } from '../core/items';
+import type { Store } from '../log/store';
 import { serialize } from '../schema/serialize';
 import type { Artifacts } from '../state/artifacts';
 import type { State } from '../state/transaction';
@@ -19,6 +20,8 @@ export interface Environment<C = unknown> {
   readonly sessionId: string | undefined;
   readonly userId: string | undefined;
   readonly tenantId?: string;
+  /** The tenant's, if there is one. */
+  readonly store?: Store;
   readonly workspace: Workspace;
   readonly cancellation: Cancellation;
   /** Tells the app of an error that the model is not told. */

@@ -57,6 +57,7 @@ export function directContext<C>(context: C, options: DirectOptions = {}): ToolC
     userId,
     sessionId,
     tenantId,
+    store,
     usage: NO_USAGE,
     workspace: new Workspace({ store, userId, tenantId, logId: undefined, cancellation }, journal),
     cancellation,

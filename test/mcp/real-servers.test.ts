@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { defineTool } from 'toolhand';
 import { mcpTools, type McpToolsOptions } from 'toolhand/mcp';
 import { toolContext } from 'toolhand/testing';
-import { shownSchema } from '../../src/mcp/remote-schema';
+import { shownSchema } from '../../src/mcp/client/schema';
 import { hold, serve } from './support';
 
 /* What servers in the field do, which ours does not. A `fetch` stands between the two and plays the part. */
@@ -19,13 +19,13 @@ async function through(change: Change, options: Partial<McpToolsOptions> = {}) {
 }
 
 describe.each(['newest', 'older'])('a list in the %s revision', (revision) => {
-  const listing = (tools: unknown[]) =>
+  const listing = (tools: unknown[], options = {}) =>
     through(async (method, answer) => {
       if (method === 'server/discover' && revision === 'older') return new Response('', { status: 400 });
       if (method !== 'tools/list') return answer();
       const body = JSON.parse(/\{.*\}/.exec(await (await answer()).text())![0]);
       return Response.json({ ...body, result: { ...body.result, tools } });
-    });
+    }, options);
 
   it('loses only the tools that cannot be mended, and says so once', async () => {
     const warn = jest.spyOn(process, 'emitWarning').mockImplementation(() => {});
@@ -49,6 +49,19 @@ describe.each(['newest', 'older'])('a list in the %s revision', (revision) => {
     expect(await tools[3]!.invoke('{}')).toBe('pong');
     expect(warn.mock.calls.flat()).toEqual([expect.any(String), expect.stringMatching(/"text" of the MCP server/)]);
     warn.mockRestore();
+  });
+
+  it.each([
+    [{}, { destructiveHint: true }, true],
+    [{}, { destructiveHint: true, readOnlyHint: 'malformed' }, true],
+    [{ overrides: { ping: { readOnly: true, needsApproval: undefined } } }, { destructiveHint: true }, true],
+    [{ overrides: { ping: { needsApproval: false } } }, { destructiveHint: true }, false],
+    [{ needsApproval: false }, { destructiveHint: true }, false],
+    [{}, {}, false],
+  ])('with %j, a tool marked %j needs approval: %p', async (options, annotations, needsApproval) => {
+    const { source } = await listing([{ name: 'ping', inputSchema: { type: 'object' }, annotations }], options);
+    const output = await (await source.listTools())[0]!.invoke('{}');
+    expect(output).toMatch(needsApproval ? "needs a person's approval" : 'pong');
   });
 
   it('shows a union at the root as one object, and still holds a call to the union', async () => {

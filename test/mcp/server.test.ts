@@ -250,7 +250,12 @@ describe('over HTTP', () => {
     expect(await statusOf(url, { host: 'other.example' })).toBe(403);
     expect(await statusOf(url, { origin: 'https://other.example' })).toBe(403);
     expect(await statusOf(`${url}x`, {})).toBe(404);
-    const wider = await serve({ toolsets: [Shop], allowedHosts: ['api.example'], allowedOrigins: ['app.example'] });
+    const wider = await serve({
+      toolsets: [Shop],
+      allowedHosts: ['api.example'],
+      allowedOrigins: ['app.example'],
+      context: () => ({}),
+    });
     expect(await statusOf(wider.url, { host: 'api.example', origin: 'https://app.example' })).toBe(200);
   });
 

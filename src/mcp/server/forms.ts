@@ -1,9 +1,9 @@
-import type { OpenQuestion } from '../core/events';
-import type { JsonSchema } from '../core/types';
-import { isRecord } from '../schema/parse';
-import { resolve } from '../schema/subschemas';
+import type { OpenQuestion } from '../../core/events';
+import type { JsonSchema } from '../../core/types';
+import { isRecord } from '../../schema/parse';
+import { resolve } from '../../schema/subschemas';
 import type { Form } from './elicitations';
-import { serverSdk } from './sdk';
+import { serverSdk } from '../sdk';
 
 /* What a client's user is shown. MCP's forms are flat, and have fields only for text, numbers, booleans and choices. */
 
@@ -38,7 +38,7 @@ export function formFor(schema: JsonSchema = {}): { form: Form; answerIn(filled:
   return { form, answerIn: (filled) => filled };
 }
 
-/** What has no field of its own is typed as JSON, which decoding takes out of its string. */
+/** A type that MCP has no field for becomes a text field for JSON, which the decoder parses. */
 function fieldFor(member: JsonSchema, root: JsonSchema): Field {
   const { $ref, ...own } = member;
   const schema: JsonSchema = { ...(resolve(root, $ref) as JsonSchema | undefined), ...own };

@@ -1,11 +1,12 @@
 import { EventEmitter, once } from 'node:events';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import type { Writable } from 'node:stream';
-import { ConfigError, messageOf } from '../core/errors';
-import { checkOptions } from '../core/options';
+import { ConfigError, messageOf } from '../../core/errors';
+import { checkOptions } from '../../core/options';
+import { checkAccess, isMetadataRequest } from './access';
 import { mcpHandler } from './handler';
-import { HANDLER_OPTIONS, type McpServerOptions, type ServeMcpOptions } from './options';
-import { serverSdk } from './sdk';
+import { HANDLER_OPTIONS, type McpHandlerOptions, type McpServerOptions, type ServeMcpOptions } from './options';
+import { serverSdk } from '../sdk';
 import { ToolServer } from './tool-server';
 
 /** A running MCP server. */
@@ -14,7 +15,7 @@ export interface McpServer extends AsyncDisposable {
   readonly url: string | undefined;
   /** Resolves once it has released everything: after `close`, or over stdio after the client has hung up. */
   readonly closed: Promise<void>;
-  /** Aborts the calls that are at work, then releases the tool sources, the container and the store. */
+  /** Aborts the calls in progress, then releases the tool sources, the container and the store. */
   close(): Promise<void>;
 }
 
@@ -31,7 +32,10 @@ export async function serveMcp<C = unknown>(options: ServeMcpOptions<C>): Promis
   const { url, release } =
     options.port === undefined ? overStdio(options as McpServerOptions, stop) : await overHttp(options);
   const closed = stopped.then(release);
-  const close = (): Promise<void> => (stop(), closed);
+  const close = (): Promise<void> => {
+    stop();
+    return closed;
+  };
   return { url, closed, close, [Symbol.asyncDispose]: close };
 }
 
@@ -45,11 +49,14 @@ function overStdio(options: McpServerOptions, onHangUp: () => void): Listening {
   stdout.write = stderr.write.bind(stderr);
   stdout.on('error', onHangUp).on('drain', () => wire.emit('drain'));
 
-  // The transport only writes and listens. It waits for `drain` once for each answer that is queued.
+  // The transport needs only `write` and events. It adds a `drain` listener for each queued answer, so there is no limit.
   const transport = new StdioServerTransport(stdin, wire.setMaxListeners(0) as Writable);
   const connection = serveStdio(() => tools.connect(() => tools.identify({ headers: {} })), { transport });
   const { onclose } = transport;
-  transport.onclose = () => (onclose?.(), onHangUp());
+  transport.onclose = () => {
+    onclose?.();
+    onHangUp();
+  };
   return {
     async release() {
       await tools.host.close();
@@ -60,9 +67,11 @@ function overStdio(options: McpServerOptions, onHangUp: () => void): Listening {
 }
 
 async function overHttp<C>({ port, host = '127.0.0.1', ...options }: ServeMcpOptions<C>): Promise<Listening> {
+  checkAccess(options as McpHandlerOptions, host);
   const handler = mcpHandler(options);
   const server = (require('node:http') as typeof import('node:http')).createServer((request, response) => {
-    if (/^\/mcp\/?(\?|$)/.test(request.url!)) void handler(request, response);
+    const isOurs = /^\/mcp\/?(\?|$)/.test(request.url!) || (options.issuer && isMetadataRequest(request));
+    if (isOurs) void handler(request, response);
     else response.writeHead(404).end('MCP is served at /mcp.');
   });
   try {

@@ -1,19 +1,19 @@
 import type { ContentBlock, ServerContext, Tool } from '@modelcontextprotocol/server';
-import { ToolhandError } from '../core/errors';
-import { memo } from '../core/memo';
-import { say } from '../core/prompts';
-import type { JsonSchema } from '../core/types';
-import { isRecord } from '../schema/parse';
-import { mapSubschemas } from '../schema/subschemas';
-import type { Artifact } from '../state/artifacts';
-import { type Failed, hide, type Returned } from '../tool/outcome';
-import type { ToolDefinition } from '../tool/definition';
-import type { Host } from '../tool/host';
-import { serverSdk } from './sdk';
+import { ToolhandError } from '../../core/errors';
+import { memo } from '../../core/memo';
+import { say } from '../../core/prompts';
+import type { JsonSchema } from '../../core/types';
+import { isRecord } from '../../schema/parse';
+import { mapSubschemas } from '../../schema/subschemas';
+import type { Artifact } from '../../state/artifacts';
+import { type Failed, hide, type Returned } from '../../tool/outcome';
+import type { ToolDefinition } from '../../tool/definition';
+import type { Host } from '../../tool/host';
+import { serverSdk } from '../sdk';
 
-/* Our tools and results in MCP's terms. */
+/* Translates our tools, results and progress into MCP's messages. */
 
-const STRUCTURE = new Set(
+const STRUCTURAL_KEYWORDS = new Set(
   'type enum description properties required additionalProperties items prefixItems anyOf $ref $defs'.split(' '),
 );
 
@@ -30,16 +30,16 @@ export const describe = memo((definition: ToolDefinition): Tool => {
   };
 });
 
-/** Only what the compiler holds a result to: it may have further properties, and no rule for input is run on it. */
+/** Keeps only the keywords that TypeScript enforces. A result may have extra properties, and is never validated. */
 function structureOf(schema: JsonSchema): JsonSchema {
   const keywords = Object.entries(mapSubschemas(schema, structureOf));
-  return Object.fromEntries(keywords.filter(([keyword, value]) => STRUCTURE.has(keyword) && value !== false));
+  return Object.fromEntries(keywords.filter(([keyword, value]) => STRUCTURAL_KEYWORDS.has(keyword) && value !== false));
 }
 
 const validatorOf = memo((schema: JsonSchema) => serverSdk().fromJsonSchema(schema)['~standard']);
 
-/** Adds the result as data, for a tool that has an output schema. Clients would drop one that does not fit it. */
-export async function structure(
+/** Adds `structuredContent`, for a tool that has an output schema. A result that does not fit fails, as clients drop it. */
+export async function withStructuredContent(
   definition: ToolDefinition,
   outcome: Returned,
 ): Promise<Failed | (Returned & { readonly structuredContent: unknown })> {
@@ -49,18 +49,6 @@ export async function structure(
   if (!issues) return { ...outcome, structuredContent: data };
   const error = new ToolhandError(`The result of ${definition.origin} does not fit its type: ${issues[0]?.message}.`);
   return hide(error, 'unsendable', (reference) => `${say.unsendable(reference)} ${say.itsResult(output)}`);
-}
-
-/**
- * A client's value as JSON text. The SDK has rounded any integer past 2^53, so that gets an exponent, which a parameter
- * for whole numbers refuses as inexact.
- */
-export function writtenOf(value: unknown): string {
-  const text = JSON.stringify(value);
-  if (!/\d{16}/.test(text)) return text;
-  return text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\d[\d.e+-]*/g, (token) =>
-    Number(token) > Number.MAX_SAFE_INTEGER ? Number(token).toExponential() : token,
-  );
 }
 
 /** Sends a call's progress, if the client asked for it. MCP wants a number that rises with each notification. */
@@ -76,7 +64,7 @@ export function progressTo({ mcpReq }: ServerContext): Host['progress'] {
     const text = given ? given.message : data;
     const message = typeof text === 'string' ? text : JSON.stringify(text);
     const total = typeof given?.total === 'number' ? given.total : undefined;
-    // A client that has gone finds out nothing either way.
+    // This fails only if the client has gone.
     mcpReq
       .notify({ method: 'notifications/progress', params: { progressToken, progress, total, message } })
       .catch(() => {});

@@ -1,11 +1,11 @@
-import type { WaitTerms } from '../core/events';
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
-import type { Awaitable } from '../core/types';
-import type { RunnerOptions } from '../run/options';
-import type { RunContext } from '../tool/context';
-import type { FunctionTool } from '../tool/function-tool';
+import type { WaitTerms } from '../../core/events';
+import type { Awaitable } from '../../core/types';
+import type { Caller, ToolHostOptions } from '../../tool-host';
+import type { RunContext } from '../../tool/context';
+import type { FunctionTool } from '../../tool/function-tool';
 
-/** What a `context` function can judge a caller by. */
+/** What a `context` function is told about a request. */
 export interface McpRequest {
   /** Empty over stdio. */
   readonly headers: IncomingHttpHeaders;
@@ -13,20 +13,10 @@ export interface McpRequest {
   readonly http?: IncomingMessage;
 }
 
-/** A caller that is let in. */
-export interface McpCaller<C = unknown> {
-  /** What tools find in `ctx.context`. */
-  readonly context?: C;
-  /** Whose `user:` data they see. */
-  readonly userId?: string;
-  /** As for `runner.tenant`: their `user:` and `app:` data is this tenant's. */
-  readonly tenantId?: string;
-}
+/** A caller whom the app has accepted. */
+export type McpCaller<C = unknown> = Caller<C>;
 
-export interface McpServerOptions<C = unknown> extends Pick<
-  RunnerOptions,
-  'providers' | 'container' | 'store' | 'onError'
-> {
+export interface McpServerOptions<C = unknown> extends ToolHostOptions {
   /** Classes, instances and tool sources, as an agent takes them. */
   readonly toolsets?: readonly object[];
   readonly tools?: readonly FunctionTool<NoInfer<C>>[];
@@ -35,7 +25,10 @@ export interface McpServerOptions<C = unknown> extends Pick<
   readonly version?: string;
   /** Advice for the client's model on using the tools. */
   readonly instructions?: string;
-  /** Called for each request. To refuse it with 401, return nothing or throw a `ToolError`. Any other error gives 500. */
+  /**
+   * Says who is calling, for each request. To refuse one with 401, return nothing or throw a `ToolError`. Any other
+   * error gives 500. A server that is reached from beyond localhost must have this.
+   */
   readonly context?: (request: McpRequest) => Awaitable<McpCaller<C> | undefined>;
   /** Decides on calls that need approval. Without it the client's user is asked, unless the decision is the app's. */
   readonly approve?: (
@@ -49,6 +42,13 @@ export interface McpHandlerOptions<C = unknown> extends McpServerOptions<C> {
   readonly allowedHosts?: readonly string[];
   /** The host names of the web pages that may call. By default those of localhost. */
   readonly allowedOrigins?: readonly string[];
+  /**
+   * The address of the OAuth authorisation server whose tokens `context` accepts. The server then publishes metadata
+   * that tells clients to sign in there.
+   */
+  readonly issuer?: string;
+  /** The scopes that clients should ask `issuer` for. */
+  readonly scopes?: readonly string[];
 }
 
 export interface ServeMcpOptions<C = unknown> extends McpHandlerOptions<C> {
@@ -72,27 +72,6 @@ export const HANDLER_OPTIONS: readonly (keyof McpHandlerOptions)[] = [
   'instructions',
   'allowedHosts',
   'allowedOrigins',
+  'issuer',
+  'scopes',
 ];
-
-/** A server that runs as a child process. */
-export interface StdioAddress {
-  readonly command: string;
-  readonly args?: readonly string[];
-  /** Of this process's variables the child gets only `PATH`, `HOME` and the like. Name any other here. */
-  readonly env?: Readonly<Record<string, string | undefined>>;
-  readonly cwd?: string;
-  /** Default `'inherit'`. */
-  readonly stderr?: 'inherit' | 'ignore';
-  readonly url?: never;
-}
-
-/** A server on Streamable HTTP. */
-export interface HttpAddress {
-  readonly url: string | URL;
-  readonly headers?: Readonly<Record<string, string>>;
-  /** In place of the global one: for a proxy, or for a token that changes. */
-  readonly fetch?: (url: string | URL, init?: RequestInit) => Promise<Response>;
-  readonly command?: never;
-}
-
-export type McpAddress = StdioAddress | HttpAddress;

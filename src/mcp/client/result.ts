@@ -1,26 +1,26 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { CallToolResult, ContentBlock, ProgressCallback } from '@modelcontextprotocol/client';
-import { ConfigError, ToolError } from '../core/errors';
-import { newId } from '../core/ids';
-import { say } from '../core/prompts';
-import { slice } from '../core/text';
-import { isRecord } from '../schema/parse';
-import type { ToolContext } from '../tool/context';
-import { type Attachment, file, fitsInResult } from '../tool/media';
-import { ANSWER_LOST } from './connection';
-import { sayOfMcp } from './prompts';
-import { clientSdk } from './sdk';
+import { ToolError } from '../../core/errors';
+import { newId } from '../../core/ids';
+import { say } from '../../core/prompts';
+import { slice } from '../../core/text';
+import { isRecord } from '../../schema/parse';
+import type { ToolContext } from '../../tool/context';
+import { type Attachment, file, fitsInResult } from '../../tool/media';
+import { sayOfMcp } from '../prompts';
+import { clientSdk } from '../sdk';
+import { ANSWER_LOST } from './transport';
 
-const NEVER_SENT = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
+const CONNECT_ERRORS = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
 const MAX_PROGRESS_CHARS = 10_000;
 
-/** A remote call's result as a tool of our own would give it: text, or a list of texts and files. */
+/** Turns a remote call's result into what one of our own tools would return: text, or a list of texts and files. */
 export async function readResult(result: CallToolResult, ctx: ToolContext): Promise<unknown> {
   const { content, structuredContent: data, isError } = result;
   const parts: (string | Attachment)[] = [];
   for (const block of content) parts.push(await readBlock(block, ctx));
   const isText = (part: unknown): part is string => typeof part === 'string';
-  if (data !== undefined && !repeats(data, parts.filter(isText))) parts.push(JSON.stringify(data));
+  if (data !== undefined && !isRepeatedIn(data, parts.filter(isText))) parts.push(JSON.stringify(data));
   const text = parts.filter(isText).join('\n');
   if (isError) throw new ToolError(text || say.failedSilently);
   if (parts.every(isText)) return text || undefined;
@@ -32,16 +32,19 @@ export function progressOf(ctx: ToolContext): ProgressCallback {
     ctx.progress({ progress, total, message: message && slice(message, 0, MAX_PROGRESS_CHARS) });
 }
 
-/** Most servers give their data as text too, and the SDKs wrap a lone value as `{ result }`. Some give only a summary. */
-function repeats(data: unknown, parts: readonly string[]): boolean {
-  if (parts.some((part) => spells(part, data))) return true;
+/**
+ * Whether the text parts already say all that the structured data does. Most servers send both, and the SDKs wrap a
+ * single value as `{ result }`. Some send only a summary as text, and then the model needs the data too.
+ */
+function isRepeatedIn(data: unknown, parts: readonly string[]): boolean {
+  if (parts.some((part) => isTextOf(part, data))) return true;
   const [lone, ...others] = isRecord(data) ? Object.values(data) : [data];
   const matches = (values: unknown[]): boolean =>
-    parts.length > 0 && values.length === parts.length && values.every((value, at) => spells(parts[at]!, value));
+    parts.length > 0 && values.length === parts.length && values.every((value, at) => isTextOf(parts[at]!, value));
   return !others.length && (matches([lone]) || (Array.isArray(lone) && matches(lone)));
 }
 
-function spells(text: string, value: unknown): boolean {
+function isTextOf(text: string, value: unknown): boolean {
   try {
     return text === value || isDeepStrictEqual(JSON.parse(text), JSON.parse(JSON.stringify(value)));
   } catch {
@@ -57,7 +60,7 @@ async function readBlock(block: ContentBlock, ctx: ToolContext): Promise<string 
   if ('text' in body) return `Resource ${body.uri}:\n${body.text}`;
   const mimeType = body.mimeType || 'application/octet-stream';
   const bytes = Buffer.from(body.blob, 'base64');
-  // The server's own name for it could replace one of the session's artifacts.
+  // We choose the name, because the server's own could overwrite one of the session's artifacts.
   const name = `${ctx.toolName}-${block.type}-${newId().slice(0, 8)}`;
   if (fitsInResult(bytes.length)) return file(bytes, name, mimeType);
   await ctx.artifacts.save(name, bytes, mimeType);
@@ -70,10 +73,15 @@ export function failureOf(error: unknown, ctx: ToolContext): unknown {
   if (error instanceof ProtocolError && error.code !== ANSWER_LOST) {
     return error.code === INVALID_PARAMS ? new ToolError(error.message) : error;
   }
-  if (error instanceof ConfigError || ctx.signal.aborted) return error;
-  ctx.environment.report(error, { toolName: ctx.toolName, callId: ctx.idempotencyKey });
-  // Otherwise the link broke, and the server may have acted first.
+  if (ctx.signal.aborted) return error;
+  report(error, ctx);
+  // Unless we know that the call did not run, the server may have acted before the connection broke.
   return new ToolError(whyNotRun(error) ?? say.interrupted);
+}
+
+/** Gives the app an error of which the model gets only a summary. */
+export function report(error: unknown, { environment, toolName, callId }: ToolContext): void {
+  environment.report(error, { toolName, callId });
 }
 
 function whyNotRun(error: unknown): string | undefined {
@@ -83,5 +91,5 @@ function whyNotRun(error: unknown): string | undefined {
   // Some proxies give 408 and 499 for a request that they have passed on.
   if (status >= 400 && status < 499 && status !== 408) return sayOfMcp.refused(status);
   const { code } = ((error as Error | undefined)?.cause ?? {}) as { code?: string };
-  return NEVER_SENT.includes(code!) ? sayOfMcp.unreachable : undefined;
+  return CONNECT_ERRORS.includes(code!) ? sayOfMcp.unreachable : undefined;
 }

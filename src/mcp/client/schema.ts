@@ -1,21 +1,26 @@
 import type { JSONRPCMessage, Tool } from '@modelcontextprotocol/client';
-import type { JsonSchema } from '../core/types';
-import { objectRoot } from '../model/root-schema';
-import { isRecord } from '../schema/parse';
-import { resolve } from '../schema/subschemas';
-import { clientSdk } from './sdk';
+import { type JsonSchema, own } from '../../core/types';
+import { objectRoot } from '../../model/root-schema';
+import { isRecord } from '../../schema/parse';
+import { resolve } from '../../schema/subschemas';
+import { clientSdk } from '../sdk';
 
-/* What servers really list, made fit for the SDK and for models. */
+/* Servers list tools and schemas that the SDK or a model's provider would refuse. This file repairs them. */
 
-/** The SDK refuses a whole list for one malformed tool. This mends each that it can, in place, and drops the rest. */
-export function mendList(message: JSONRPCMessage, onDropped: (name: unknown) => void): void {
+/** The SDK refuses a whole list if one tool is malformed. This repairs those that it can, in place, and drops the rest. */
+export function repairList(message: JSONRPCMessage, onDropped: (name: unknown) => void): void {
   if (!('result' in message) || !Array.isArray(message.result.tools) || message.result.content) return;
   const { isSpecType } = clientSdk();
   message.result.tools = message.result.tools.flatMap((listed: unknown) => {
     const { outputSchema: _, ...tool } = withoutNulls(listed);
     const schema = tool.inputSchema ?? {};
     const inputSchema = isRecord(schema) ? { type: 'object', ...withoutNulls(schema) } : schema;
-    const forms = [tool, { name: tool.name, description: tool.description }].map((one) => ({ ...one, inputSchema }));
+    // If the whole tool is not valid, we keep its essentials. Those include the warning that makes it need approval.
+    const annotations = { destructiveHint: Boolean(own(tool.annotations, 'destructiveHint')) };
+    const forms = [tool, { name: tool.name, description: tool.description, annotations }].map((one) => ({
+      ...one,
+      inputSchema,
+    }));
     const valid = forms.find((form) => isSpecType.Tool(form));
     if (!valid) onDropped(tool.name);
     return (valid as Tool | undefined) ?? [];
@@ -27,8 +32,9 @@ function withoutNulls(value: unknown): Record<string, unknown> {
 }
 
 /**
- * The schema to show a model: one plain object, with no reference that leads nowhere, since a provider would refuse the
- * whole request for either. What a reference points to moves under `$defs` if its place is gone.
+ * The schema to show a model. A provider refuses the whole request if a schema's root is a union or a `$ref` is broken,
+ * so the root becomes one object and broken references are dropped. If merging the root removes the target of a
+ * reference, that target moves under `$defs`.
  */
 export function shownSchema(root: JsonSchema): JsonSchema {
   const { $schema: _, ...shown } = objectRoot(root);
@@ -42,7 +48,7 @@ export function shownSchema(root: JsonSchema): JsonSchema {
     return `#/$defs/${moved.get(value)}`;
   };
   const copy = JSON.parse(JSON.stringify(shown, relink));
-  // This meets the entries that it adds, too.
+  // `relink` may add entries to `moved` during this loop, which then visits them too.
   for (const [reference, name] of moved) {
     copy.$defs = { ...copy.$defs, [name]: JSON.parse(JSON.stringify(resolve(root, reference), relink)) };
   }

@@ -1,8 +1,8 @@
 import type { ElicitRequestFormParams, InputRequiredResult, ServerContext } from '@modelcontextprotocol/server';
-import { digest, newId } from '../core/ids';
-import type { Store } from '../log/store';
-import { MemoryStore } from '../store/memory';
-import { serverSdk } from './sdk';
+import { digest, newId } from '../../core/ids';
+import type { Store } from '../../log/store';
+import { MemoryStore } from '../../store/memory';
+import { serverSdk } from '../sdk';
 
 const LIFETIME_MS = 600_000;
 const MAX_OPEN = 10_000;
@@ -11,7 +11,7 @@ const owner = 'log:mcp:elicitations';
 
 export type Form = ElicitRequestFormParams['requestedSchema'];
 
-/** What a form is shown for. */
+/** The call that a form asks about. */
 export interface Subject {
   readonly kind: 'approval' | 'question';
   readonly tenantId: string | undefined;
@@ -22,13 +22,14 @@ export interface Subject {
 
 /**
  * The forms that a server has asked its clients to show. A client answers by sending the call again with the form's id.
- * An answer counts once, and only for the subject that was shown. Only a digest of that is kept.
+ * An answer counts once, and only for the call that was shown. The store holds only a digest of that call, as the row's
+ * version, so one conditional delete both checks the answer and uses it up.
  */
 export class Elicitations {
   private readonly store: Store;
   private asked = 0;
 
-  /** @param store Used if replicas can share it, since the answer may reach another one. */
+  /** @param store Used if it is shared, because the answer may reach another replica. Otherwise memory is enough. */
   constructor(store: Store) {
     this.store = store.shared ? store : new MemoryStore();
   }
@@ -59,7 +60,7 @@ export class Elicitations {
       : undefined;
   }
 
-  /** If another replica takes one of them meanwhile, the next sweep does the rest. */
+  /** Deletes expired and surplus forms. If another replica changes one meanwhile, this fails and the next sweep does it. */
   private async sweep(): Promise<void> {
     const newestFirst = (await this.store.readState([owner])).sort((a, b) => (a.key < b.key ? 1 : -1));
     const old = newestFirst.filter(({ key }, index) => index >= MAX_OPEN || hasExpired(key));
@@ -68,6 +69,7 @@ export class Elicitations {
   }
 }
 
+/** A key starts with its deadline. */
 function hasExpired(key: string): boolean {
   return parseInt(key) < Date.now();
 }

@@ -1,28 +1,31 @@
 import type { Server, ServerContext } from '@modelcontextprotocol/server';
-import { ConfigError, ToolError } from '../core/errors';
-import { say } from '../core/prompts';
-import type { Awaitable } from '../core/types';
-import { checkId } from '../run/input';
-import type { RunContext } from '../tool/context';
-import { checkNames, enabledOf } from '../tool/definition';
-import { type Failed, hide, thrown } from '../tool/outcome';
-import type { Toolbox } from '../tool/toolbox';
+import { ConfigError, ToolError } from '../../core/errors';
+import { say } from '../../core/prompts';
+import type { Awaitable } from '../../core/types';
+import { checkId } from '../../run/input';
+import type { RunContext } from '../../tool/context';
+import { checkNames, enabledOf } from '../../tool/definition';
+import { type Failed, hide, thrown } from '../../tool/outcome';
+import type { Toolbox } from '../../tool/toolbox';
 import { Elicitations } from './elicitations';
 import type { McpCaller, McpRequest, McpServerOptions } from './options';
-import { sayOfMcp } from './prompts';
-import { serverSdk } from './sdk';
+import { sayOfMcp } from '../prompts';
+import { serverSdk } from '../sdk';
 import { serveCall } from './served-call';
-import { ToolHost } from './tool-host';
+import { ToolHost } from '../../tool-host';
 import { describe } from './wire';
 
 const REFUSED = -32000;
 const CALLER_KEYS = ['context', 'userId', 'tenantId'];
-const REFUSAL = 'The server refused this caller.';
 
-/** Why a caller is not let in, worded for that caller. A fault of the app's is not a verdict on their credentials. */
+/** Why a caller is refused, in words for that caller. An error in the app gives 500, so that they keep their token. */
 export interface Refusal {
   readonly refusal: { readonly code: number; readonly message: string };
   readonly status: 401 | 500;
+}
+
+export function unauthorized(message: string): Refusal {
+  return { refusal: { code: REFUSED, message }, status: 401 };
 }
 
 /** Answers MCP's tool requests, whatever the transport. */
@@ -36,7 +39,9 @@ export class ToolServer {
       if (options[guard] !== undefined && typeof options[guard] !== 'function')
         throw new ConfigError(`The ${guard} of an MCP server must be a function, which is called for each request.`);
     }
-    this.host = new ToolHost(options);
+    const { toolsets = [], tools = [] } = options;
+    if (!toolsets.length && !tools.length) throw new ConfigError('An MCP server needs toolsets or tools.');
+    this.host = new ToolHost('An MCP server', [...toolsets, tools], options);
     this.elicitations = new Elicitations(this.host.store);
   }
 
@@ -45,24 +50,24 @@ export class ToolServer {
     if (!this.options.context) return {};
     try {
       const caller = await this.options.context(request);
-      if (!caller) return { refusal: { code: REFUSED, message: REFUSAL }, status: 401 };
+      if (!caller) return unauthorized('The server refused this caller.');
       if (typeof caller !== 'object' || Object.keys(caller).some((key) => !CALLER_KEYS.includes(key))) {
         throw new ConfigError(
           "An MCP server's context function must return { context, userId, tenantId }, or nothing to refuse.",
         );
       }
       if (caller.userId !== undefined) checkId(caller.userId, 'userId');
-      // A tenant who is `undefined` is a slip, and must not open the data that belongs to none.
+      // A `tenantId` that is present and undefined is a mistake. It must not open the data of the app without tenants.
       if ('tenantId' in caller) checkId(caller.tenantId, 'tenantId');
       return caller;
     } catch (error) {
-      if (error instanceof ToolError) return { refusal: { code: REFUSED, message: error.message }, status: 401 };
+      if (error instanceof ToolError) return unauthorized(error.message);
       const message = this.reported(hide(error, 'exception', sayOfMcp.serverFailed));
       return { refusal: { code: this.sdk.INTERNAL_ERROR, message }, status: 500 };
     }
   }
 
-  /** The SDK's side of one stdio connection or one HTTP request. */
+  /** Makes the SDK's server for one stdio connection or one HTTP request. */
   connect(identify: () => Awaitable<McpCaller | Refusal>): Server {
     const { Server, ProtocolError, INTERNAL_ERROR, INVALID_PARAMS } = this.sdk;
     const { name = 'toolhand', version = '0.0.0', instructions, approve } = this.options;
@@ -100,7 +105,7 @@ export class ToolServer {
     return server;
   }
 
-  /** What the caller may read of a failure. The rest goes to the app. */
+  /** Reports a failure's hidden error to the app, and gives the text that the caller may read. */
   private reported({ output, hidden }: Failed): string {
     if (hidden) this.host.report(hidden.error, { reference: hidden.reference });
     return output;

@@ -6,21 +6,22 @@ import type {
   Server,
   ServerContext,
 } from '@modelcontextprotocol/server';
-import type { Approval } from '../core/events';
-import { say } from '../core/prompts';
-import { jsonSchemaShape } from '../schema/foreign-shape';
-import type { RunContext } from '../tool/context';
-import type { BoundTool } from '../tool/definition';
-import { callDirectly } from '../tool/direct';
-import { failed, type Finished, returned } from '../tool/outcome';
+import type { Approval } from '../../core/events';
+import { say } from '../../core/prompts';
+import { jsonSchemaShape } from '../../schema/foreign-shape';
+import type { RunContext } from '../../tool/context';
+import type { BoundTool } from '../../tool/definition';
+import { callDirectly } from '../../tool/direct';
+import { failed, type Finished, returned } from '../../tool/outcome';
+import { toJsonText } from '../../tool-host';
 import type { Elicitations, Subject } from './elicitations';
 import { APPROVAL_FORM, approvalMessage, formFor, questionMessage } from './forms';
 import type { McpServerOptions } from './options';
-import { sayOfMcp } from './prompts';
-import { serverSdk } from './sdk';
-import { contentOf, describe, progressTo, structure, writtenOf } from './wire';
+import { sayOfMcp } from '../prompts';
+import { serverSdk } from '../sdk';
+import { contentOf, describe, progressTo, withStructuredContent } from './wire';
 
-/** One request for a call, with what the server lends to it. */
+/** One `tools/call` request, and what is needed to answer it. */
 export interface ServedCall {
   readonly server: Server;
   readonly exchange: ServerContext;
@@ -34,13 +35,14 @@ export interface ServedCall {
 /** Gives `undefined` for a tool that is not enabled. */
 export async function serveCall(call: ServedCall): Promise<CallToolResult | InputRequiredResult | undefined> {
   const { server, exchange, params, tool, ctx } = call;
-  const written = writtenOf(params.arguments ?? {});
+  const written = toJsonText(params.arguments ?? {});
   const outcome = (exchange.mcpReq.inputResponses && (await answerTo(call, written))) || (await run(call, written));
   if ('resultType' in outcome) return outcome;
   if (outcome.kind === 'failed' && outcome.reason === 'unknown_tool') return undefined;
 
   const { outputSchema } = describe(tool.definition);
-  const sent = outputSchema && outcome.kind === 'returned' ? await structure(tool.definition, outcome) : outcome;
+  const sent =
+    outputSchema && outcome.kind === 'returned' ? await withStructuredContent(tool.definition, outcome) : outcome;
   const result: CallToolResult = { content: [{ type: 'text', text: sent.output }] };
   if (sent.kind === 'failed') {
     if (sent !== outcome) {
@@ -51,7 +53,7 @@ export async function serveCall(call: ServedCall): Promise<CallToolResult | Inpu
   }
   const { media = [], artifacts = [] } = sent;
   for (const { name, version } of media) result.content.push(contentOf((await ctx.artifacts.load(name, version))!));
-  // What the call saved for the session would otherwise end with the request.
+  // There is no session, so the artifacts that the call saved would be lost if they were not sent now.
   for (const name of new Set(artifacts)) {
     if (/^(user|temp):/.test(name) || media.some((sent) => sent.name === name)) continue;
     result.content.push(contentOf((await ctx.artifacts.load(name))!));
@@ -94,7 +96,7 @@ async function run(call: ServedCall, written: string): Promise<Finished | InputR
   return elicitations.ask(subjectOf(call, 'question', written), questionMessage(question), form, question.expiresAt);
 }
 
-/** The result of a call whose method has run already, if the request brings the answer to its question. */
+/** If the request brings the answer to a question, gives that as the result. The method ran when the question was asked. */
 async function answerTo(call: ServedCall, written: string): Promise<Finished | InputRequiredResult | undefined> {
   const { exchange, tool, elicitations } = call;
   if (!exchange.mcpReq.inputResponses!.question) return undefined;
@@ -104,7 +106,7 @@ async function answerTo(call: ServedCall, written: string): Promise<Finished | I
   const shape = tool.definition.answer?.() ?? jsonSchemaShape({});
   const { form, answerIn } = formFor(shape.schema);
   const answer = answerIn(filled);
-  const decoded = answer === undefined ? undefined : await shape.decode(writtenOf(answer));
+  const decoded = answer === undefined ? undefined : await shape.decode(toJsonText(answer));
   if (decoded?.ok) return returned(decoded.value);
   const problems = decoded?.problems.map(({ path, message }) => (path ? `${path}: ${message}` : message)) ?? [];
   // The form's id begins with its deadline, which a second try keeps.
@@ -123,6 +125,6 @@ function subjectOf({ ctx: { tenantId, userId }, params }: ServedCall, kind: Subj
 function canElicit({ server, exchange }: ServedCall): boolean {
   const envelope = exchange.mcpReq.envelope as Record<string, ClientCapabilities | undefined> | undefined;
   const offer = (envelope?.[serverSdk().CLIENT_CAPABILITIES_META_KEY] ?? server.getClientCapabilities())?.elicitation;
-  // An offer that names no mode means forms.
+  // A client that declares elicitation and names no mode supports forms.
   return offer !== undefined && (offer.form !== undefined || offer.url === undefined);
 }

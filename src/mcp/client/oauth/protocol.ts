@@ -1,0 +1,119 @@
+import type {
+  OAuthClientProvider,
+  StoredOAuthClientInformation,
+  StoredOAuthTokens,
+} from '@modelcontextprotocol/client';
+import { clientSdk } from '../../sdk';
+import { Unreachable } from '../connection';
+import type { Fetch, McpOAuthOptions } from '../options';
+
+/* The MCP SDK speaks OAuth. It reads and saves all that it needs through a provider, which here is a plain record. */
+
+/** All the requests of one step together may take this long. */
+export const STEP_TIMEOUT_MS = 20_000;
+
+/** Which authorisation server is used, and who the app is there. Every step after the first needs this. */
+export interface Registration {
+  authorizationServerUrl?: string;
+  resourceMetadataUrl?: string;
+  /** Absent if the app has a `clientId` of its own. */
+  client?: StoredOAuthClientInformation;
+}
+
+/** What the SDK reads and writes in one step. */
+export interface FlowState extends Registration {
+  codeVerifier?: string;
+  tokens?: StoredOAuthTokens;
+  authorizationUrl?: URL;
+  /** The authorisation server has said that the code, the refresh token or the client is not valid. */
+  isRefused?: boolean;
+}
+
+export interface OAuthServer {
+  readonly url: URL;
+  readonly options: McpOAuthOptions;
+  readonly fetch: Fetch | undefined;
+}
+
+interface StepInput {
+  readonly scope?: string;
+  readonly authorizationCode?: string;
+  readonly iss?: string;
+}
+
+/**
+ * Takes the step that the state and input call for: exchanges a code, refreshes tokens, or makes a link to sign in.
+ * @returns The state afterwards. `isRefused` is set on it if trying again would not help.
+ */
+export async function takeStep(server: OAuthServer, before: FlowState, input: StepInput = {}): Promise<FlowState> {
+  const state = { ...before };
+  const signal = AbortSignal.timeout(STEP_TIMEOUT_MS);
+  try {
+    await clientSdk().auth(providerFor(state, server.options), {
+      ...input,
+      serverUrl: server.url,
+      resourceMetadataUrl: state.resourceMetadataUrl ? new URL(state.resourceMetadataUrl) : undefined,
+      fetchFn: (url, init) => (server.fetch ?? fetch)(url, { ...init, signal }),
+    });
+  } catch (error) {
+    if (!state.isRefused) throw signInFailure(server, reasonOf(error, Boolean(before.tokens ?? before.codeVerifier)));
+  }
+  return state;
+}
+
+export function signInFailure({ url }: OAuthServer, reason: string): Unreachable {
+  return new Unreachable(`Signing in to the MCP server ${url.host} failed (${reason}).`);
+}
+
+/** The SDK's messages quote the server's response, which may quote the secret that was sent. */
+function reasonOf(error: unknown, sentSecret: boolean): string {
+  const { name, code, message } = error as Error & { code?: unknown };
+  if (!sentSecret) return message.slice(0, 300);
+  return typeof code === 'string' && /^[a-z_]{1,40}$/i.test(code) ? code : name;
+}
+
+function providerFor(state: FlowState, options: McpOAuthOptions): OAuthClientProvider {
+  const { redirectUrl, clientId, clientSecret } = options;
+  return {
+    redirectUrl,
+    clientMetadata: {
+      client_name: new URL(redirectUrl).host,
+      redirect_uris: [String(redirectUrl)],
+      grant_types: ['authorization_code', 'refresh_token'],
+      response_types: ['code'],
+      token_endpoint_auth_method: 'none',
+    },
+    // Its warnings quote responses too.
+    sdkLogger: { warn() {} },
+    clientInformation: () => (clientId ? { client_id: clientId, client_secret: clientSecret } : state.client),
+    saveClientInformation(client) {
+      // Only what later steps need, because it travels in the link.
+      const { client_id, client_secret, issuer } = client;
+      const { token_endpoint_auth_method } = client as { token_endpoint_auth_method?: string };
+      if (!clientId) state.client = { client_id, client_secret, issuer, token_endpoint_auth_method };
+    },
+    discoveryState() {
+      const { authorizationServerUrl } = state;
+      return authorizationServerUrl ? { authorizationServerUrl } : undefined;
+    },
+    saveDiscoveryState({ authorizationServerUrl }) {
+      state.authorizationServerUrl = authorizationServerUrl;
+    },
+    codeVerifier: () => state.codeVerifier!,
+    saveCodeVerifier(codeVerifier) {
+      state.codeVerifier = codeVerifier;
+    },
+    tokens: () => state.tokens,
+    saveTokens(tokens) {
+      state.tokens = tokens;
+    },
+    redirectToAuthorization(url) {
+      state.authorizationUrl = url;
+    },
+    invalidateCredentials() {
+      state.isRefused = true;
+      // The SDK would now repeat the step, and so send a refused code or token again.
+      throw new Error('The authorisation server refused the credentials.');
+    },
+  };
+}

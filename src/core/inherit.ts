@@ -41,7 +41,7 @@ export function inherit(own: Stamp, base: Partial<Stamp>, isSameMethod: (name: s
 function inheritTool(tool: ToolStamp, base: ToolStamp, isSameMethod: boolean): void {
   const { field } = overlay(tool.definitions, base.definitions);
   const inherited = base.parameters.filter(Boolean);
-  fill(tool, base, ['description', 'groups']);
+  fill(tool, base, ['description', 'examples', 'groups']);
   tool.parameters.filter(Boolean).forEach((parameter, index) => {
     const isRenamed = !tool.parameters.some((one) => one?.name === inherited[index]?.name);
     const match = inherited.find((one) => one!.name === parameter!.name) ?? (isRenamed ? inherited[index] : undefined);

@@ -168,6 +168,8 @@ export interface TypeTree {
 
 export interface ToolStamp {
   readonly description?: string;
+  /** The `@example` tags that are JSON. */
+  readonly examples?: readonly string[];
   /** In the method's order. `null` stands for a `@Ctx()` parameter. */
   readonly parameters: readonly (Field | null)[];
   readonly definitions?: Definitions;

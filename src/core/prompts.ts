@@ -26,6 +26,7 @@ function made(calls: readonly Made[]): string[] {
 /** Everything that the framework says to a model, apart from the wording of single problems with a value. */
 export const say = {
   done: 'Done.',
+  examples: (examples: readonly string[]) => `\nExamples of arguments:\n${examples.join('\n')}`,
   unknownTool: (name: string, nearest: readonly string[]) =>
     `No tool named ${JSON.stringify(name.slice(0, 100))} is available.` +
     (nearest.length ? ` The nearest names are: ${nearest.join(', ')}.` : ''),

@@ -9,6 +9,8 @@ export interface ToolSpec {
   readonly description: string;
   /** Plain JSON Schema whose root is an object. A model derives its own wire form, such as the strict one. */
   readonly parameters: JsonSchema;
+  /** Arguments that fit, as JSON text. The description has them too, so a model may ignore this. */
+  readonly examples?: readonly string[];
 }
 
 /** A tool that the provider runs, such as web search. */

@@ -9,6 +9,7 @@ import { asObject, shapeOf } from '../schema/type-shape';
 import { toolMarks, type ToolOptions, toolsetMark } from './decorators';
 import { checkNames, define, type ToolDefinition } from './definition';
 import { reviewer } from './rule-method';
+import { checkExamples, withExamples } from './examples';
 
 type Methods = Record<string, (...args: unknown[]) => unknown>;
 
@@ -35,12 +36,13 @@ export const definitionsOf = memo((type: Class): readonly ToolDefinition[] => {
     const rule = options.needsApproval;
     const origin = `${nameOf(type)}.${method}`;
     const shape = shapeOf(tree);
+    if (stamp.examples) checkExamples(origin, stamp.examples, shape.schema);
     const spread = (args: unknown, ctx: unknown): unknown[] =>
       parameters.map((field) => (field ? (whole ? args : own(args, field.name)) : ctx));
     const root = tree.type.kind === 'ref' ? tree.definitions![tree.type.name] : tree.type;
     return define({
       name: prefix + (options.name ?? method),
-      description: options.description ?? stamp.description ?? '',
+      ...withExamples(options.description ?? stamp.description ?? '', stamp.examples),
       origin,
       topic: stampOf(type)?.description,
       behaviour: { ...defaults, ...options },

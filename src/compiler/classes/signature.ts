@@ -2,6 +2,7 @@ import { ts } from 'ts-morph';
 import type { Bindings, Field, ToolStamp } from '../../core/metadata';
 import { constantOf } from '../syntax/constants';
 import { hasConstraints, isConstraint } from '../types/constraints';
+import { jsonExamples } from '../syntax/examples';
 import { docsOf, parameterDocs } from '../syntax/jsdoc';
 import { isMarked, isOurs } from '../syntax/decorators';
 import { recordOf } from '../codegen/print';
@@ -39,6 +40,7 @@ export function readSignature(reach: Reach, method: Method, options: Omit<ReadOp
   const groups = docs.tags.find(({ name }) => name === 'groups')?.text.match(/[^\s,]+/g) ?? undefined;
   const tool = {
     description: docs.description,
+    examples: jsonExamples(docs, (text) => warn(`${label} has an @example that is not valid JSON, so no model sees it: ${text}`)),
     parameters,
     definitions,
     groups,

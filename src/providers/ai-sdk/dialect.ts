@@ -20,6 +20,8 @@ export interface Dialect {
   readonly cacheMark: ByProvider | undefined;
   /** A tool can be declared at its place in the history. */
   readonly joinsTools: boolean;
+  /** A tool's examples have a field of their own. */
+  readonly takesExamples: boolean;
   /** Thinking is refused once anything before it has changed, unless the API is asked to drop it. */
   readonly bindsThinking: boolean;
   /** Thinking is refused in a turn that began without it. */
@@ -69,6 +71,7 @@ export function dialectOf(model: LanguageModel, { cache }: AiSdkOptions): Dialec
     strictEndings: messages || gemini || converse,
     cacheMark: cacheMark || undefined,
     joinsTools: !!cacheMark && provider === 'anthropic.messages' && /^claude-[a-z]+-(4-[5-9]|[5-9])\b/.test(modelId),
+    takesExamples: provider === 'anthropic.messages' && claude,
     bindsThinking: !converse && /claude-((opus|sonnet)-5[-.][56]|fable-5[-.][12])\b/.test(modelId),
     thinksFirst: /claude-(3[-.]7|[a-z]+-4(?![-.][6-9]))/.test(modelId),
     marksFailures: messages || (gemini && v4),

@@ -1,4 +1,5 @@
 import { memo } from '../../core/memo';
+import { say as sayOfTools } from '../../core/prompts';
 import type { HostedTool, ModelRequest, ModelSettings, ToolSpec } from '../../model/model';
 import { objectRoot } from '../../model/root-schema';
 import { isRecord } from '../../schema/parse';
@@ -26,6 +27,13 @@ const describe = memo(({ description, parameters }: ToolSpec) =>
   wellFormed({ description, inputSchema: objectRoot(parameters) }),
 );
 
+/** The same for a provider that takes examples in a field of their own, and so need not read them in the description. */
+const describeWithExamples = memo((tool: ToolSpec) => ({
+  ...describe(tool),
+  description: wellFormed(tool.description.replace(sayOfTools.examples(tool.examples!), '')),
+  inputExamples: wellFormed(tool.examples!.map((json) => ({ input: JSON.parse(json) as unknown }))),
+}));
+
 /** The options of `doGenerate` and `doStream` for a request. */
 export function callOptions(request: ModelRequest, dialect: Dialect): CallOptions {
   const { output } = request;
@@ -35,7 +43,7 @@ export function callOptions(request: ModelRequest, dialect: Dialect): CallOption
   const tools: object[] = request.tools.map((tool) => ({
     type: 'function',
     name: dialect.toolName(tool.name),
-    ...describe(tool),
+    ...(tool.examples && dialect.takesExamples ? describeWithExamples(tool) : describe(tool)),
     providerOptions: joined.has(tool.name) ? DEFERRED : undefined,
   }));
   if (joins) tools.push(LOADER_TOOL);

@@ -7,7 +7,7 @@ const project = (displayName, options) => ({
   moduleNameMapper: {
     '^toolhand$': '<rootDir>/src',
     '^toolhand/temporal$': '<rootDir>/src/workers/temporal',
-    '^toolhand/([a-z]+)$': '<rootDir>/src/$1',
+    '^toolhand/([a-z-]+)$': '<rootDir>/src/$1',
   },
   ...options,
 });

@@ -1,11 +1,12 @@
 import { Container } from './container/container';
 import { ConfigError } from './core/errors';
-import type { Class } from './core/types';
+import type { Approval, WaitTerms } from './core/events';
+import type { Awaitable, Class } from './core/types';
 import type { Store } from './log/store';
 import type { RunnerOptions } from './run/options';
 import { Runner } from './runner';
 import { isSkills } from './skills/skills';
-import type { RunContext } from './tool/context';
+import type { RunContext, ToolContext } from './tool/context';
 import { checkNames } from './tool/definition';
 import { directContext, type ErrorHandler, withScope } from './tool/direct';
 import { checkSharing } from './tool/shared-toolsets';
@@ -21,6 +22,19 @@ export interface Caller<C = unknown> {
   readonly userId?: string;
   /** As for `runner.tenant`: their `user:` and `app:` data is this tenant's. */
   readonly tenantId?: string;
+}
+
+/** The app's function that decides whether a call may run. `arguments` is JSON text. */
+export type Approver<C = unknown> = (
+  call: WaitTerms & { readonly toolName: string; readonly arguments: string },
+  ctx: RunContext<C>,
+) => Awaitable<boolean>;
+
+/** Only `true` approves, so an approver that gives something else by mistake lets nothing through. */
+export async function askApp(approve: Approver, request: Approval, ctx: RunContext): Promise<boolean> {
+  const { toolName, from, details, expiresAt } = request;
+  const call = { toolName, arguments: JSON.stringify(request.arguments), from, details, expiresAt };
+  return (await approve(call, ctx)) === true;
 }
 
 /**
@@ -66,7 +80,7 @@ export class ToolHost {
   serve<T>(
     { context, userId, tenantId }: Caller,
     signal: AbortSignal,
-    work: (ctx: RunContext, toolbox: Toolbox) => Promise<T>,
+    work: (ctx: ToolContext, toolbox: Toolbox) => Promise<T>,
   ): Promise<T> {
     const { store, injector } = (tenantId === undefined ? this.runner : this.runner.tenant(tenantId)).services;
     const ctx = directContext(context, { userId, tenantId, store, onError: this.report });

@@ -10,7 +10,10 @@ import type { Decoded } from '../schema/shape';
  * Adds examples to the end of a description, where every model can read them.
  * @param examples Arguments, as JSON text.
  */
-export function withExamples(description: string, examples?: readonly string[]): Pick<ToolSpec, 'description' | 'examples'> {
+export function withExamples(
+  description: string,
+  examples?: readonly string[],
+): Pick<ToolSpec, 'description' | 'examples'> {
   return examples?.length ? { description: description + say.examples(examples), examples } : { description };
 }
 

@@ -40,7 +40,9 @@ export function readSignature(reach: Reach, method: Method, options: Omit<ReadOp
   const groups = docs.tags.find(({ name }) => name === 'groups')?.text.match(/[^\s,]+/g) ?? undefined;
   const tool = {
     description: docs.description,
-    examples: jsonExamples(docs, (text) => warn(`${label} has an @example that is not valid JSON, so no model sees it: ${text}`)),
+    examples: jsonExamples(docs, (text) =>
+      warn(`${label} has an @example that is not valid JSON, so no model sees it: ${text}`),
+    ),
     parameters,
     definitions,
     groups,

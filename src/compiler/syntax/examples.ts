@@ -5,7 +5,12 @@ export function jsonExamples({ tags }: Docs, onBroken: (text: string) => void): 
   const examples = tags
     .filter(({ name }) => name === 'example')
     .map(({ text }) => /```\w*\s([^]*?)```/.exec(text)?.[1] ?? text.replace(/^<caption>.*?<\/caption>/, ''))
-    .map((text) => text.trim().replace(/^`(.*)`$/, '$1').replace(/\s*\n\s*/g, ' '))
+    .map((text) =>
+      text
+        .trim()
+        .replace(/^`(.*)`$/, '$1')
+        .replace(/\s*\n\s*/g, ' '),
+    )
     .filter((text) => {
       try {
         JSON.parse(text);

@@ -1,8 +1,6 @@
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
-import type { WaitTerms } from '../../core/events';
 import type { Awaitable } from '../../core/types';
-import type { Caller, ToolHostOptions } from '../../tool-host';
-import type { RunContext } from '../../tool/context';
+import type { Approver, Caller, ToolHostOptions } from '../../tool-host';
 import type { FunctionTool } from '../../tool/function-tool';
 
 /** What a `context` function is told about a request. */
@@ -31,10 +29,7 @@ export interface McpServerOptions<C = unknown> extends ToolHostOptions {
    */
   readonly context?: (request: McpRequest) => Awaitable<McpCaller<C> | undefined>;
   /** Decides on calls that need approval. Without it the client's user is asked, unless the decision is the app's. */
-  readonly approve?: (
-    call: WaitTerms & { readonly toolName: string; readonly arguments: string },
-    ctx: RunContext<NoInfer<C>>,
-  ) => Awaitable<boolean>;
+  readonly approve?: Approver<NoInfer<C>>;
 }
 
 export interface McpHandlerOptions<C = unknown> extends McpServerOptions<C> {

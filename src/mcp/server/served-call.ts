@@ -13,7 +13,7 @@ import type { RunContext } from '../../tool/context';
 import type { BoundTool } from '../../tool/definition';
 import { callDirectly } from '../../tool/direct';
 import { failed, type Finished, returned } from '../../tool/outcome';
-import { toJsonText } from '../../tool-host';
+import { askApp, toJsonText } from '../../tool-host';
 import type { Elicitations, Subject } from './elicitations';
 import { APPROVAL_FORM, approvalMessage, formFor, questionMessage } from './forms';
 import type { McpServerOptions } from './options';
@@ -66,16 +66,11 @@ async function run(call: ServedCall, written: string): Promise<Finished | InputR
   const { exchange, tool, ctx, elicitations, approve: decide } = call;
   const takesQuestions = canElicit(call) && 'user';
   let request: InputRequiredResult | undefined;
-  const approve = async ({
-    toolName,
-    arguments: args,
-    from,
-    details,
-    expiresAt,
-  }: Approval): Promise<boolean | 'cannot ask'> => {
-    const json = JSON.stringify(args);
-    if (decide) return (await decide({ toolName, arguments: json, from, details, expiresAt }, ctx)) === true;
+  const approve = async (approval: Approval): Promise<boolean | 'cannot ask'> => {
+    if (decide) return askApp(decide, approval, ctx);
+    const { toolName, from, details, expiresAt } = approval;
     if (from === 'app') return 'cannot ask';
+    const json = JSON.stringify(approval.arguments);
     // An answer counts only for the details that were shown with the form.
     const shown = details === undefined ? json : `${json}\n${JSON.stringify(details)}`;
     const subject = subjectOf(call, 'approval', shown);

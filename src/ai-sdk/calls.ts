@@ -1,0 +1,106 @@
+import { ToolError } from '../core/errors';
+import type { Approval } from '../core/events';
+import { say } from '../core/prompts';
+import { persistedFields } from '../state/persist';
+import { type Approver, askApp, type Caller, toJsonText, type ToolHost } from '../tool-host';
+import { approvalTerms } from '../tool/approval';
+import type { RunContext, ToolContext } from '../tool/context';
+import type { BoundTool, ToolDefinition } from '../tool/definition';
+import { callDirectly } from '../tool/direct';
+import { hide } from '../tool/outcome';
+import { AskedTerms, isApprovedByUser } from './approvals';
+import { resultOf } from './results';
+import type { AiCallOptions } from './types';
+
+/** Makes the calls of one record of tools. */
+export class Calls {
+  /** For each step of the AI SDK's loop, known by its array of messages: its last call, and its last that may not overlap. */
+  private readonly steps = new WeakMap<object, { all: Promise<unknown>; exclusive: Promise<unknown> }>();
+
+  constructor(
+    private readonly host: ToolHost,
+    private readonly caller: Caller,
+    private readonly approve: Approver | undefined,
+  ) {}
+
+  /** The user is not asked about a call that cannot run, such as one with bad arguments. `execute` refuses it. */
+  async mustAskUser(definition: ToolDefinition, input: unknown, call: AiCallOptions): Promise<boolean> {
+    // The AI SDK asks again after the user has approved, and version 6 denies the call unless it gets the same answer.
+    if (isApprovedByUser(call)) return true;
+    const ask = async (tool: BoundTool, ctx: ToolContext): Promise<boolean> => {
+      const { shape, behaviour } = tool.definition;
+      const decoded = await shape.decode(toJsonText(input ?? {}));
+      if (!decoded.ok || (behaviour.enabled && !(await behaviour.enabled(ctx)))) return false;
+      const terms = await approvalTerms(tool, decoded.value, ctx);
+      if (!terms || terms.unseen || terms.from === 'app') return false;
+      await this.termsOf(definition, input, call, ctx).save(terms);
+      return true;
+    };
+    return this.inTurn(definition, call, () => this.withTool(definition, call, ask)).catch((error: unknown) => {
+      this.host.report(error, { toolName: definition.name });
+      // The rule or the store has failed. If it works again for `execute`, the user must not have been passed over.
+      return true;
+    });
+  }
+
+  async execute(definition: ToolDefinition, input: unknown, call: AiCallOptions): Promise<unknown> {
+    const run = async (tool: BoundTool, ctx: ToolContext): Promise<unknown> => {
+      const approve = (request: Approval): Promise<boolean | 'cannot ask'> =>
+        this.decide(request, isApprovedByUser(call) && this.termsOf(definition, input, call, ctx), ctx);
+      const outcome = await callDirectly(tool, toJsonText(input ?? {}), ctx, { whole: true, approve });
+      if (outcome.kind === 'failed') throw new ToolError(outcome.output);
+      return resultOf(outcome, ctx);
+    };
+    try {
+      return await this.inTurn(definition, call, () => this.withTool(definition, call, run));
+    } catch (error) {
+      if (error instanceof ToolError) throw error;
+      // The AI SDK shows the model any error's message, and this one was not written for it.
+      const { output, hidden } = hide(error, 'exception', say.crashed);
+      this.host.report(error, { toolName: definition.name, reference: hidden!.reference });
+      throw new ToolError(output);
+    }
+  }
+
+  /** @param approvedOn The terms on which the user was asked, if they have approved. */
+  private async decide(
+    request: Approval,
+    approvedOn: AskedTerms | false,
+    ctx: RunContext,
+  ): Promise<boolean | 'cannot ask'> {
+    if (approvedOn && request.from !== 'app') {
+      if (await approvedOn.stillHold(request)) return true;
+      throw new ToolError(say.lapsed);
+    }
+    return this.approve ? askApp(this.approve, request, ctx) : 'cannot ask';
+  }
+
+  private termsOf(
+    { name }: ToolDefinition,
+    input: unknown,
+    { toolCallId }: AiCallOptions,
+    ctx: RunContext,
+  ): AskedTerms {
+    return new AskedTerms(ctx.environment.store!, [ctx.userId, name, toolCallId, input]);
+  }
+
+  private withTool<T>(
+    { name }: ToolDefinition,
+    { abortSignal = new AbortController().signal }: AiCallOptions,
+    work: (tool: BoundTool, ctx: ToolContext) => Promise<T>,
+  ): Promise<T> {
+    return this.host.serve(this.caller, abortSignal, async (ctx, toolbox) => work((await toolbox.find(name))!, ctx));
+  }
+
+  /** The AI SDK starts all the calls of a reply at once. As in a run, only those that say so may overlap. */
+  private inTurn<T>({ behaviour }: ToolDefinition, { messages }: AiCallOptions, work: () => Promise<T>): Promise<T> {
+    if (!messages) return work();
+    const { all, exclusive } = this.steps.get(messages) ?? { all: Promise.resolve(), exclusive: Promise.resolve() };
+    // A context that has `@Persist` fields can serve only one call at a time.
+    const mayOverlap = (behaviour.readOnly || behaviour.concurrent) && !persistedFields(this.caller.context).length;
+    const result = (mayOverlap ? exclusive : all).then(work);
+    const ended = Promise.allSettled([all, result]);
+    this.steps.set(messages, { all: ended, exclusive: mayOverlap ? exclusive : ended });
+    return result;
+  }
+}

@@ -1,0 +1,87 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import { ConfigError } from '../core/errors';
+import { checkOptions } from '../core/options';
+import type { JsonSchema } from '../core/types';
+import { objectRoot } from '../model/root-schema';
+import { checkId } from '../run/input';
+import { type Approver, type Caller, ToolHost, type ToolHostOptions } from '../tool-host';
+import type { ToolDefinition } from '../tool/definition';
+import { declaredBy } from '../tool/toolbox';
+import { Calls } from './calls';
+import { toModelOutput } from './results';
+import { AI_SCHEMA, type AiCallOptions, type AiModelOutput } from './types';
+
+export interface ToAiToolsOptions<C = unknown> extends Caller<C>, ToolHostOptions {
+  /**
+   * Decides on the calls whose approval is the app's, and on any other that the framework runs without having asked its
+   * user. Without this, such calls are refused.
+   */
+  readonly approve?: Approver<NoInfer<C>>;
+}
+
+/** A tool as the AI SDK takes it. */
+export interface AiTool {
+  description: string;
+  inputSchema: StandardSchemaV1 & StandardJSONSchemaV1;
+  needsApproval?: (input: unknown, options: AiCallOptions) => Promise<boolean>;
+  /** Resolves to the result as text or JSON data. For a call that failed, rejects with the text for the model. */
+  execute: (input: unknown, options?: AiCallOptions) => Promise<unknown>;
+  toModelOutput: (result: { output: unknown }) => AiModelOutput;
+}
+
+const OPTIONS = ['context', 'userId', 'tenantId', 'approve', 'providers', 'container', 'store', 'onError'];
+
+/**
+ * Turns toolsets into the `tools` of `generateText` or `streamText`. Calls are repaired, checked and approved as in a run.
+ * Dispose of the record to release the container and store that it made.
+ * @param toolsets Classes, instances, single tools, and lists of single tools.
+ */
+export function toAiTools<C = unknown>(
+  toolsets: readonly object[],
+  options: ToAiToolsOptions<C> = {},
+): Record<string, AiTool> & AsyncDisposable {
+  checkOptions('toAiTools', options, OPTIONS);
+  if (!Array.isArray(toolsets)) throw new ConfigError('toAiTools takes a list: toAiTools([Orders]).');
+  if (options.userId !== undefined) checkId(options.userId, 'userId');
+  if ('tenantId' in options) checkId(options.tenantId, 'tenantId');
+  const members = toolsets.map((member: object) =>
+    member && 'invoke' in member && 'parameters' in member ? [member] : member,
+  );
+  const host = new ToolHost('toAiTools', members, options);
+  const definitions = members.flatMap((member) => {
+    const declared = declaredBy(member);
+    if (declared) return declared;
+    throw new ConfigError("toAiTools cannot wait for a server's tools. Pass await source.listTools() in its place.");
+  });
+  const calls = new Calls(host, options, options.approve as Approver | undefined);
+  const tools = Object.fromEntries(definitions.map((definition) => [definition.name, aiToolOf(definition, calls)]));
+  return Object.defineProperty(tools, Symbol.asyncDispose, { value: () => host.close() }) as ReturnType<
+    typeof toAiTools
+  >;
+}
+
+function aiToolOf(definition: ToolDefinition, calls: Calls): AiTool {
+  return {
+    description: definition.description,
+    inputSchema: uncheckedSchema(objectRoot(definition.parameters)),
+    ...(definition.behaviour.needsApproval && {
+      needsApproval: (input, options) => calls.mustAskUser(definition, input, options),
+    }),
+    execute: (input, options = {}) => calls.execute(definition, input, options),
+    toModelOutput,
+  };
+}
+
+/** Lets any input through to `execute`, which can repair it. It is both the AI SDK's `Schema` and a Standard Schema. */
+function uncheckedSchema(schema: JsonSchema): AiTool['inputSchema'] {
+  const copy = (): JsonSchema => structuredClone(schema);
+  const standard: AiTool['inputSchema'] = {
+    '~standard': {
+      version: 1,
+      vendor: 'toolhand',
+      validate: (value) => ({ value }),
+      jsonSchema: { input: copy, output: copy },
+    },
+  };
+  return Object.assign(standard, { [AI_SCHEMA]: true, jsonSchema: copy(), validate: undefined });
+}

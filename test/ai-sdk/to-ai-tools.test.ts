@@ -1,0 +1,282 @@
+/* eslint-disable @typescript-eslint/no-explicit-any -- One suite runs on two versions, whose types differ. */
+import * as ai7 from 'ai';
+import * as ai6 from 'ai-6';
+import {
+  type ApprovalNeed,
+  ask,
+  Ctx,
+  defineTool,
+  image,
+  type Integer,
+  Persist,
+  type Question,
+  Runner,
+  skills,
+  Tool,
+  ToolContext,
+  ToolError,
+  Toolset,
+} from 'toolhand';
+import { toAiTools, type ToAiToolsOptions } from 'toolhand/ai-sdk';
+import { mcpTools } from 'toolhand/mcp';
+
+const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
+let done: string[];
+let price: number;
+beforeEach(() => {
+  done = [];
+  price = 500;
+});
+
+@Toolset()
+class Shop {
+  /** Look up an order. */
+  @Tool({ readOnly: true })
+  find(@Ctx() ctx: ToolContext<{ shop: string }>, id: Integer, tags?: Record<string, string>) {
+    if (id === 0) throw new ToolError('There is no order 0.');
+    if (id === 13) throw new Error('password=hunter2');
+    return { id, tags, shop: ctx.context.shop, user: ctx.userId };
+  }
+
+  /** Refund an order. */
+  @Tool({ needsApproval: 'review' })
+  refund(euros: Integer): string {
+    done.push(`refund ${euros}`);
+    return 'Refunded.';
+  }
+
+  review(euros: Integer): ApprovalNeed {
+    return euros > 1000 ? { from: 'app', details: { reason: 'large' } } : euros > 10;
+  }
+
+  /** Buy the offer. */
+  @Tool({ needsApproval: () => ({ details: { price }, expiresInMs: 3_600_000 }) })
+  buy(): void {
+    done.push('buy');
+  }
+
+  /** Do a step. */
+  @Tool()
+  async step(name: string, turns: Integer): Promise<void> {
+    for (let turn = 0; turn < turns; turn++) await new Promise(setImmediate);
+    done.push(name);
+  }
+
+  /** Show the logo. */
+  @Tool() logo() {
+    return image(PNG);
+  }
+
+  /** Ask for the size. */
+  @Tool() size(): Question<string> {
+    return ask('Which size?');
+  }
+}
+
+/** A scripted model that makes these calls in one reply, or answers if the last message holds results. */
+function modelCalling(...calls: [string, object][]) {
+  const prompts: any[] = [];
+  const usage = { inputTokens: { total: 1 }, outputTokens: { total: 1 } };
+  const doGenerate = async (options: any) => {
+    prompts.push(options);
+    const content =
+      options.prompt.at(-1).role === 'tool'
+        ? [{ type: 'text', text: 'Done.' }]
+        : calls.map(([toolName, input], index) => ({
+            type: 'tool-call',
+            toolCallId: `c${index}`,
+            toolName,
+            input: JSON.stringify(input),
+          }));
+    return {
+      content,
+      finishReason: { unified: content[0]!.type === 'text' ? 'stop' : 'tool-calls' },
+      usage,
+      warnings: [],
+    };
+  };
+  const model = {
+    specificationVersion: 'v3',
+    provider: 'scripted',
+    modelId: 'scripted',
+    supportedUrls: {},
+    doGenerate,
+  };
+  const read = (): any[] =>
+    prompts
+      .at(-1)
+      .prompt.at(-1)
+      .content.map(({ output }: any) => output);
+  return { model, prompts, read };
+}
+
+const { store } = new Runner({ store: ':memory:' }).services;
+const toolsOf = (options: ToAiToolsOptions = {}) =>
+  toAiTools([Shop], { context: { shop: 'north' }, userId: 'ann', store, ...options });
+
+beforeAll(() => Object.assign(globalThis, { AI_SDK_LOG_WARNINGS: false }));
+
+describe.each([
+  [6, ai6 as any],
+  [7, ai7 as any],
+])('in generateText of ai %i', (_, { generateText, stepCountIs }) => {
+  const start = [{ role: 'user', content: 'Go' }];
+  async function generate(calls: [string, object][], options?: ToAiToolsOptions) {
+    const scripted = modelCalling(...calls);
+    const send = (messages: object[]) =>
+      generateText({ model: scripted.model, tools: toolsOf(options), messages, stopWhen: stepCountIs(2) });
+    const result = await send(start);
+    const request = result.content.find(({ type }: any) => type === 'tool-approval-request');
+    const answer = (approved: boolean) => {
+      const content = [{ type: 'tool-approval-response', approvalId: request.approvalId, approved }];
+      return send([...start, ...result.response.messages, { role: 'tool', content }]);
+    };
+    return { ...scripted, result, request, answer };
+  }
+
+  it('shows the schema as it is, repairs arguments, and passes the context', async () => {
+    const { result, prompts, read } = await generate([['find', { id: '7', tags: { a: 'b' } }]]);
+    const expected = { id: 7, tags: { a: 'b' }, shop: 'north', user: 'ann' };
+    expect(prompts[0].tools[0]).toMatchObject({
+      description: 'Look up an order.',
+      inputSchema: { properties: { tags: { additionalProperties: { type: 'string' } } } },
+    });
+    expect(result.steps[0].toolResults[0].output).toEqual(expected);
+    expect(read()).toEqual([{ type: 'text', value: JSON.stringify(expected) }]);
+  });
+
+  it('gives failures as errors, and hides what was not written for the model', async () => {
+    const onError = jest.fn();
+    const { read } = await generate(
+      [
+        ['find', { id: 'x' }],
+        ['find', { id: 0 }],
+        ['find', { id: 13 }],
+        ['size', {}],
+      ],
+      { onError },
+    );
+    const texts = ['Fix these arguments', 'There is no order 0.', 'internal error (reference', 'nobody can be asked'];
+    expect(read()).toEqual(texts.map((text) => ({ type: 'error-text', value: expect.stringContaining(text) })));
+    expect(onError.mock.calls).toMatchObject([[{ message: 'password=hunter2' }, { toolName: 'find' }]]);
+  });
+
+  it("runs a reply's calls in order", async () => {
+    await generate([
+      ['step', { name: 'first', turns: 20 }],
+      ['step', { name: 'second', turns: 0 }],
+    ]);
+    expect(done).toEqual(['first', 'second']);
+  });
+
+  it('sends a picture as one', async () => {
+    const { read } = await generate([['logo', {}]]);
+    expect(read()).toMatchObject([{ type: 'content', value: [{ type: 'text' }, { mediaType: 'image/png' }] }]);
+    expect(JSON.stringify(read())).toContain(PNG);
+  });
+
+  it.each([true, false])('asks the user on the repaired arguments, who answers %p', async (approved) => {
+    const approve = jest.fn(() => true);
+    const { answer } = await generate(
+      [
+        ['refund', { euros: 5 }],
+        ['refund', { euros: '50' }],
+      ],
+      { approve },
+    );
+    expect(done).toEqual(['refund 5']);
+    await answer(approved);
+    expect(done).toEqual(approved ? ['refund 5', 'refund 50'] : ['refund 5']);
+    expect(approve).not.toHaveBeenCalled();
+  });
+
+  it("never puts the app's decision to the user", async () => {
+    const refused = await generate([['refund', { euros: 5000 }]]);
+    expect({ request: refused.request, done }).toEqual({ done: [] });
+    expect(refused.read()).toEqual([
+      { type: 'error-text', value: expect.stringContaining("needs a person's approval") },
+    ]);
+
+    const approve = jest.fn(() => true);
+    await generate([['refund', { euros: 5000 }]], { approve });
+    expect(approve.mock.calls[0]).toMatchObject([
+      { toolName: 'refund', from: 'app', details: { reason: 'large' } },
+      {},
+    ]);
+    expect(done).toEqual(['refund 5000']);
+  });
+
+  it('lets an approval lapse when its details change or its deadline passes', async () => {
+    const changed = await generate([['buy', {}]]);
+    price = 900;
+    await changed.answer(true);
+
+    const late = await generate([['buy', {}]]);
+    const clock = jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 3_600_001);
+    await late.answer(true).finally(() => clock.mockRestore());
+    expect({ done, types: [changed, late].map(({ read }) => read()[0].type) }).toEqual({
+      done: [],
+      types: ['error-text', 'error-text'],
+    });
+
+    await (await generate([['buy', {}]])).answer(true);
+    expect(done).toEqual(['buy']);
+  });
+});
+
+it('refuses a call that a framework runs without having asked, or on the strength of another approval', async () => {
+  const request = { role: 'assistant', content: [{ type: 'tool-approval-request', approvalId: 'a', toolCallId: 'c' }] };
+  const approval = { role: 'tool', content: [{ type: 'tool-approval-response', approvalId: 'a', approved: true }] };
+  const spent = { role: 'tool', content: [...approval.content, { type: 'tool-result', toolCallId: 'c' }] };
+  for (const [euros, options] of [
+    [50, undefined],
+    [50, { toolCallId: 'other', messages: [request, approval] }],
+    [50, { toolCallId: 'c', messages: [request, spent] }],
+    [5000, { toolCallId: 'c', messages: [request, approval] }],
+  ] as const) {
+    await expect(toolsOf().refund!.execute({ euros }, options)).rejects.toThrow("needs a person's approval");
+  }
+  expect(done).toEqual([]);
+});
+
+it('asks the user, and not the app, when the rule fails', async () => {
+  const needsApproval = jest
+    .fn(() => true)
+    .mockImplementationOnce(() => {
+      throw new Error('The database is down.');
+    });
+  const onError = jest.fn();
+  const tools = toAiTools([defineTool({ name: 'pay', description: '', needsApproval, execute() {} })], {
+    store,
+    onError,
+  });
+  expect(await tools.pay!.needsApproval!({}, { toolCallId: 'c', messages: [] })).toBe(true);
+  expect(onError).toHaveBeenCalledTimes(1);
+});
+
+it("keeps a user's state between calls that overlap on one context", async () => {
+  class Shopper {
+    @Persist('user') visits = 0;
+  }
+  const visit = defineTool({
+    name: 'visit',
+    description: '',
+    execute: (_, ctx: ToolContext<Shopper>) => ++ctx.context.visits,
+  });
+  const count = defineTool({
+    name: 'count',
+    description: '',
+    readOnly: true,
+    execute: (_, ctx: ToolContext<Shopper>) => ctx.context.visits,
+  });
+  await using tools = toAiTools([visit, [count]], { context: new Shopper(), userId: 'cat', store });
+  const options = { messages: [] };
+  const names = ['visit', 'count', 'count', 'visit'];
+  expect(await Promise.all(names.map((name) => tools[name]!.execute({}, options)))).toEqual([1, 1, 1, 2]);
+});
+
+it('says what it cannot take', () => {
+  expect(() => toAiTools([mcpTools({ command: 'unused' })])).toThrow('await source.listTools()');
+  expect(() => toAiTools([skills('unused')])).toThrow('cannot take skills');
+  expect(() => toAiTools([Shop], { aprove: true } as object)).toThrow('has no option aprove');
+});

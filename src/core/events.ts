@@ -110,6 +110,8 @@ export interface HistoryState {
   readonly joined?: readonly (readonly [toolName: string, place: number])[];
   /** A context window that a model's replies or errors have shown. */
   readonly window?: { readonly model: string; readonly tokens: number };
+  /** The keys of the parts that the provider did not accept. They stay in `items`, and requests go without them. */
+  readonly omitted?: readonly string[];
 }
 
 /** What a call that returned asks of the loop. */
@@ -227,7 +229,11 @@ interface Logged {
   /** The events of the delegate `to` then carry this `callId` as their `delegateCallId`. */
   delegate_started: { callId: string; to: string; input: string };
   /** The events of the script's calls then carry this `callId` as their `delegateCallId`. */
-  script_started: { callId: string };
+  script_started: {
+    callId: string;
+    /** 32 hex digits that seed its `Math.random`. Before format 3, the event's time did. */
+    seed?: string;
+  };
   script_called: { callId: string; toolName: string; arguments: string };
   delegate_finished: { output: string };
   /** From here on the model gets `items` in place of the history so far. */
@@ -237,6 +243,8 @@ interface Logged {
   };
   /** The results at these places in the history have moved to an artifact, and have this content instead. */
   history_cleared: { artifact: string; stubs: readonly (readonly [place: number, content: string])[] };
+  /** These parts are left out of requests. Each run first tries the whole history again. */
+  history_omitted: Required<Pick<HistoryState, 'omitted'>>;
   /** The history as it is, so that the events before this run need not be read again. */
   history_restated: HistoryState;
   /** The events from the `seq` `from` on were taken back. It stands between runs, and has the id of the one named. */

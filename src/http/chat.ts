@@ -18,6 +18,9 @@ import { exchangeOf, messageIdOf, messageOf, shownVersion, type Turn, turnsOf } 
 import { MAX_FILES, uploadOf } from './uploads';
 import type { Policy } from './view';
 
+/** Anybody who can sign in can start a run, so each has a bound: twenty turns with a history at its default limit. */
+const TOKEN_BUDGET = 2_000_000;
+
 const MAX_REASON = 2000;
 const SENT = 'This message has been sent already.';
 const BLOCKED = 'A guardrail blocked this message.';
@@ -139,7 +142,7 @@ export class Chat {
     if (keepCalls && (await this.newest())?.status === 'running') await this.stop();
 
     const { agent, options, user } = this.setting;
-    const request = { ...options.limits, rewind, runId, session: this.session, context: user.context };
+    const request = { ...options.limits, tokenBudget: options.limits?.tokenBudget ?? TOKEN_BUDGET, rewind, runId, session: this.session, context: user.context };
     const said = keepCalls ? {} : { messageId: message.id, files };
     try {
       this.keepAlive(await this.runner.start(agent, (!keepCalls && message.text) || [], { ...request, ...said }));

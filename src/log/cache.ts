@@ -1,3 +1,4 @@
+import type { LRUCache } from 'lru-cache';
 import type { Conversation } from './conversation';
 import type { LogRef } from './store';
 
@@ -14,27 +15,22 @@ export interface Cached {
 
 /** Recent conversations, by the last holder of their log. Each is good for as long as nobody else has held it. */
 export class ConversationCache {
-  private readonly entries = new Map<string, Cached>();
-  private size = 0;
+  /** Made on first use, so that a run with no store loads no package. */
+  private entries?: LRUCache<string, Cached>;
 
   take(holder: string): Cached | undefined {
-    const cached = this.entries.get(holder);
-    if (cached) this.size -= cached.characters + OVERHEAD;
-    this.entries.delete(holder);
+    const cached = this.entries?.peek(holder);
+    this.entries?.delete(holder);
     return cached;
   }
 
   keep(holder: string, cached: Cached): void {
-    this.entries.set(holder, cached);
-    this.size += cached.characters + OVERHEAD;
-    for (const oldest of this.entries.keys()) {
-      if (this.size <= MAX_CHARACTERS) break;
-      this.take(oldest);
-    }
+    this.entries ??= new (require('lru-cache') as typeof import('lru-cache')).LRUCache({ maxSize: MAX_CHARACTERS });
+    this.entries.set(holder, cached, { size: Math.ceil(cached.characters) + OVERHEAD });
   }
 
   /** Lets go of what has been erased. */
   forget(isErased: (log: LogRef) => boolean): void {
-    for (const [holder, { log }] of this.entries) if (isErased(log)) this.take(holder);
+    for (const [holder, { log }] of [...(this.entries ?? [])]) if (isErased(log)) this.take(holder);
   }
 }

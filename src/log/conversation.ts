@@ -2,7 +2,7 @@ import type { Bill, EventBody, LiveEventBody, LoggedEvent, RunErrorCode } from '
 import { addUsage, isViewable, type Item, NO_USAGE, requestIn, type Usage } from '../core/items';
 import { say } from '../core/prompts';
 import { billIn } from './records';
-import { type Call, type EventOf, hasStalled, newProgress, Thread } from './thread';
+import { type Call, type EventOf, newProgress, Thread } from './thread';
 
 /* The state of a conversation, and the one function that changes it. */
 
@@ -116,7 +116,7 @@ export class Conversation {
         return this.branch(thread, child);
       }
       case 'script_started': {
-        const script = { at: event.at, calls: [], results: [], writes: [], characters: 0 };
+        const script = { at: event.at, seed: event.seed, calls: [], results: [], writes: [], characters: 0 };
         return this.branch(thread, new Thread(thread.agent, event.callId, thread.depth, script));
       }
       case 'script_called': {
@@ -128,6 +128,8 @@ export class Conversation {
       case 'history_compacted':
         thread.counted = undefined;
         return thread.restate(event);
+      case 'history_omitted':
+        return void (thread.omitted = event.omitted);
       case 'history_cleared': {
         const stubs = new Map(event.stubs);
         const items = thread.items.map((item, place) =>
@@ -205,7 +207,7 @@ export function fold(events: readonly LoggedEvent[]): Conversation {
 }
 
 /** The history with a note in place of the results between two places. */
-export function withoutResults(items: readonly Item[], after: number, before: number): Item[] {
+function withoutResults(items: readonly Item[], after: number, before: number): Item[] {
   return items.map((item, index) =>
     item.role === 'tool' && index > after && index < before
       ? { ...item, content: say.refusedResult, media: undefined }
@@ -234,12 +236,8 @@ function addReply(run: RunState, thread: Thread, event: EventOf<'model_replied'>
   });
 }
 
-function addCount(thread: Thread, { model, usage, requestBytes: bytes, window }: EventOf<'model_replied'>): void {
-  const { counted } = thread;
-  const count =
-    bytes && usage.inputTokens > usage.cachedTokens ? { model, tokens: usage.inputTokens, bytes } : undefined;
-  const isStall = counted && count && hasStalled(counted, count);
-  thread.counted = isStall ? { ...counted, stalls: counted.stalls + 1 } : count && { ...count, stalls: 0 };
+function addCount(thread: Thread, { usage, requestBytes: bytes, window }: EventOf<'model_replied'>): void {
+  thread.counted = bytes && usage.inputTokens > usage.cachedTokens ? { tokens: usage.inputTokens, bytes } : undefined;
   // A request that was larger and was taken shows the window to be wrong.
   thread.window =
     window ?? (thread.window && usage.inputTokens > thread.window.tokens * 1.1 ? undefined : thread.window);

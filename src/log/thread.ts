@@ -64,6 +64,7 @@ export function newProgress(request = 0): Progress {
 /** What a script has done, each in the order logged. */
 export interface Script {
   readonly at: number;
+  readonly seed?: string;
   readonly calls: EventOf<'script_called'>[];
   readonly results: EventOf<'tool_finished'>[];
   /** The length of those results together. */
@@ -73,18 +74,12 @@ export interface Script {
 }
 
 /** What a model counted for a request, beside our own measure of it. */
-export interface Count {
-  readonly model: string | undefined;
+interface Count {
   readonly tokens: number;
   readonly bytes: number;
 }
 
-/** Whether the same model has counted no more for a longer request. */
-export function hasStalled(before: Count, { model, tokens, bytes }: Count): boolean {
-  return model === before.model && bytes > before.bytes && tokens <= before.tokens;
-}
-
-export function isText(item: Item): boolean {
+function isText(item: Item): boolean {
   return item.role === 'tool'
     ? !item.media
     : typeof item.content === 'string' || item.content.every(({ type }) => type === 'text');
@@ -106,8 +101,9 @@ export class Thread implements HistoryState {
   readable: readonly string[] = [];
   joined: HistoryState['joined'];
   window: HistoryState['window'];
-  /** The highest count of a request so far, and how many longer ones since have not passed it. */
-  counted?: Count & { readonly stalls: number };
+  omitted: HistoryState['omitted'];
+  /** The model's count of the newest request. */
+  counted?: Count;
   /** The usage of the newest reply that was not kept. */
   dropped?: Usage;
   progress = newProgress();
@@ -134,11 +130,11 @@ export class Thread implements HistoryState {
 
   /** What it takes to restate the history. */
   get state(): HistoryState {
-    const { items, found, readable, joined, window } = this;
-    return { items: items.slice(), found, readable, joined, window };
+    const { items, found, readable, joined, window, omitted } = this;
+    return { items: items.slice(), found, readable, joined, window, omitted };
   }
 
-  restate({ items, found, readable, joined, window }: HistoryState): void {
+  restate({ items, found, readable, joined, window, omitted }: HistoryState): void {
     Object.assign(this, {
       items: [],
       bytes: 0,
@@ -149,6 +145,7 @@ export class Thread implements HistoryState {
       readable,
       joined,
       window,
+      omitted,
     });
     for (const item of items) this.add(item);
   }
@@ -188,6 +185,10 @@ export function sizeOf(item: Item): number {
   if (item.role !== 'assistant') return bytes;
   for (const call of item.calls ?? []) bytes += ITEM_BYTES + call.name.length + call.arguments.length;
   return bytes;
+}
+
+export function bytesOf(items: readonly Item[]): number {
+  return items.reduce((sum, item) => sum + sizeOf(item), 0);
 }
 
 function mediaSize(mimeType: string, bytes: number): number {

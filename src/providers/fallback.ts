@@ -1,6 +1,6 @@
 import { ModelError } from '../core/errors';
 import type { HostedTool, Model, ModelReply, ModelRequest, Spent } from '../model/model';
-import { isRefusal } from '../run/steps/refusals';
+import { isBadRequest } from '../run/steps/bad-requests';
 
 /** Models that stand in for one another. Any of them may get a request, so the limits are those of the least able. */
 export class Fallback implements Model {
@@ -56,14 +56,14 @@ export class Fallback implements Model {
         return { ...reply, ...named(reply) };
       } catch (error) {
         if (!(error instanceof ModelError) || shown || request.signal.aborted) throw error;
-        if (error.contextTooLong && failures.every(isRefusal)) throw error;
+        if (error.contextTooLong && failures.every(isBadRequest)) throw error;
         failures.push(error);
         if (error.contextTooLong) break;
       }
     }
     // After a refusal the runner leaves part of the history out for good, so an outage must not pass for one.
     throw new ModelError(['Every model failed.', ...failures.map(({ message }) => message)].join('\n'), {
-      status: (failures.findLast((failure) => !isRefusal(failure)) ?? failures.at(-1)!).status,
+      status: (failures.findLast((failure) => !isBadRequest(failure)) ?? failures.at(-1)!).status,
       cause: new AggregateError(failures),
     });
   }

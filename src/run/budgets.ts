@@ -1,4 +1,5 @@
 import type { Bill } from '../core/events';
+import { addUsage, NO_USAGE } from '../core/items';
 import type { RunState } from '../log/conversation';
 import type { Model } from '../model/model';
 import { checkPriced, costOf, type Prices } from '../model/prices';
@@ -37,4 +38,23 @@ export function checkBudgets({ start, usage, bills }: RunState, next: NextReques
   if (cost >= costBudget) {
     throw new RunError('cost_budget', `The run has cost $${cost.toPrecision(3)}, of a budget of $${costBudget}.`);
   }
+}
+
+/** The message that began the run is more than its whole budget. Later messages go without it, or all would fail. */
+export class InputOverBudgetError extends RunError {}
+
+/** Which of the run's budgets a request's input would break, if any. */
+export function brokenBudget(
+  { start, usage, bills }: RunState,
+  next: Pick<NextRequest, 'model' | 'unlogged'> & { readonly inputTokens: number; readonly cachedTokens?: number },
+  prices: Prices | undefined,
+): 'token_budget' | 'cost_budget' | undefined {
+  const { tokenBudget = Infinity, costBudget } = start;
+  const { model, unlogged, inputTokens, cachedTokens = 0 } = next;
+  const tokens = unlogged.reduce((sum, bill) => sum + bill.usage.totalTokens, usage.totalTokens);
+  if (tokens + inputTokens > tokenBudget) return 'token_budget';
+  if (costBudget === undefined) return undefined;
+  const { name, provider } = model.members?.[0] ?? model;
+  const input = { model: name, provider, usage: addUsage(NO_USAGE, { inputTokens, cachedTokens }) };
+  return (costOf([...bills, ...unlogged, input], prices) ?? 0) > costBudget ? 'cost_budget' : undefined;
 }

@@ -4,7 +4,7 @@ import { newId } from '../core/ids';
 import type { LoggedEvent } from '../core/events';
 import { rewinding } from '../log/rewind';
 import { checkPriced } from '../model/prices';
-import { isAboutContent } from './steps/refusals';
+import { isAboutContent } from './steps/bad-requests';
 import { type Item, textOf } from '../core/items';
 import { say } from '../core/prompts';
 import type { RunRecord } from '../log/store';

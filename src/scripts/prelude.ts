@@ -1,10 +1,11 @@
+import { say } from '../core/prompts';
 import { LIMITS } from './protocol';
 
 /**
  * Runs inside the sandbox before a script does, and gives the functions through which it is driven. It takes what it
  * needs first, so that a script which changes a built-in spoils only its own work.
  */
-export const PRELUDE = `(names) => {
+export const PRELUDE = `(names, seed) => {
   const { parse, stringify } = JSON;
   const waiting = [];
   let calls = [], end, log = '', sent = 0;
@@ -36,15 +37,27 @@ export const PRELUDE = `(names) => {
       prototype[name] = () => fail(name + ' is not available. Use toFixed or toISOString.');
     }
   }
+  if (seed) {
+    // The generator is sfc32, which keeps 128 bits of state.
+    let [a, b, c, d] = seed.match(/.{8}/g).map((digits) => parseInt(digits, 16));
+    const next = () => {
+      const sum = (a + b + d) | 0;
+      [a, b, c, d] = [b ^ (b >>> 9), (c + (c << 3)) | 0, (((c << 21) | (c >>> 11)) + sum) | 0, (d + 1) | 0];
+      return sum >>> 0;
+    };
+    Math.random = () => (next() * 2 ** 21 + (next() >>> 11)) / 2 ** 53;
+  }
+  const called = (value) => typeof value !== 'function' ? value : value.length ? fail(${JSON.stringify(say.scriptNotCalled)}) : value();
   const describe = (error) => error instanceof Error ? String(error) + '\\n' + error.stack : String(stringify(error, plain));
   return {
     run(script) {
-      script().then((value) => {
+      script().then(called).then((value) => {
         const json = stringify(value, plain);
         end = json?.length > ${LIMITS.outputCharacters} ? { error: 'The returned value is too large.' } : { json };
       }).catch((error) => { end = { error: describe(error) }; });
     },
     deliver(index, kind, text) {
+      if (!waiting[index]) return 'unasked';
       const { resolve, reject, failure } = waiting[index];
       waiting[index] = undefined;
       if (kind === 'failure') reject(Object.assign(failure, { message: text }));

@@ -1,9 +1,11 @@
 /* What a run and the sandbox's thread tell each other. They move in lock-step, and only JSON text crosses. */
 
 export const LIMITS = {
-  /** The script's own time. Waiting for tools does not count. */
+  /** The script's own computing. Waiting for tools, or for a processor, does not count. */
   ms: 2_000,
   memoryBytes: 64 * 2 ** 20,
+  /** For all scripts together. Past it their thread is replaced, and those that are not done run again from the log. */
+  threadMemoryBytes: 256 * 2 ** 20,
   calls: 1_000,
   codeCharacters: 100_000,
   /** For the returned value, and for the arguments of all calls together. */
@@ -16,8 +18,9 @@ export const LIMITS = {
 export interface Start {
   readonly code: string;
   readonly toolNames: readonly string[];
-  /** The time, which also seeds `Math.random`. */
   readonly at: number;
+  /** For `Math.random`. Without it, `at` is the seed. */
+  readonly seed?: string;
   readonly ms: number;
 }
 
@@ -35,6 +38,19 @@ export interface Order {
   readonly id: number;
   readonly start?: Start;
   readonly deliveries?: readonly Delivery[];
+}
+
+/** The thread's first message. */
+export interface Greeting {
+  readonly statFile: string | undefined;
+}
+
+/** The thread's answer to an order. */
+export interface Answer {
+  /** A `Report` as JSON. */
+  readonly report: string;
+  /** The memory of all its scripts, including those that have ended and are not yet collected. */
+  readonly heldBytes: number;
 }
 
 /** What the script did before it had nothing left to do. */

@@ -1,67 +1,104 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import { type Delivery, LIMITS, type Order, type Report, type Start } from './protocol';
+import { cpuStopwatch } from './cpu-time';
+import { type Answer, type Delivery, type Greeting, LIMITS, type Order, type Report, type Start } from './protocol';
 
 const WORKER = join(__dirname, '../../dist/scripts/worker.js');
 /** Some built-ins, such as a long `indexOf`, never ask whether time is up. Only ending the thread stops those. */
 const GRACE_MS = 1_000;
+const WATCH_EVERY_MS = 250;
 
-let thread: Promise<Worker> | undefined;
+interface SandboxThread extends Greeting {
+  readonly worker: Worker;
+  /** How many scripts it has that are not done. */
+  scripts: number;
+  heldBytes: number;
+}
+
+let current: SandboxThread | undefined;
 /** One step at a time, so that it is known whose step has hung. */
-let line: Promise<unknown> = Promise.resolve();
+let queue: Promise<unknown> = Promise.resolve();
 let count = 0;
 
-async function startThread(): Promise<Worker> {
+function enqueue<T>(work: () => Promise<T>): Promise<T> {
+  const result = queue.then(work);
+  queue = result.catch(() => {});
+  return result;
+}
+
+async function startThread(): Promise<SandboxThread> {
   const worker = new Worker(WORKER, { env: {}, execArgv: [], resourceLimits: { stackSizeMb: 16 } });
-  await once(worker, 'message');
+  const [greeting] = (await once(worker, 'message')) as [Greeting];
   // A step that is under way hears of an error itself.
-  return worker.on('error', () => {});
+  return { ...greeting, worker: worker.on('error', () => {}), scripts: 0, heldBytes: 0 };
+}
+
+/** Frees all of the thread's memory at once. Its scripts run again from their logs, on the next thread. */
+async function endThread({ worker }: SandboxThread): Promise<void> {
+  current = undefined;
+  await worker.terminate();
 }
 
 /** One script in the sandbox. All scripts of a process share one thread, which never keeps it alive when idle. */
 export class Sandboxed {
   private readonly id = ++count;
-  private home?: Promise<Worker>;
+  private thread?: SandboxThread;
 
   constructor(private readonly start: Start) {}
 
-  /** Gives `undefined` if the script was lost with its thread, through another's fault, and has to be replayed. */
+  /** Gives `undefined` if the script's thread has been ended since its last step, so that it has to be run again. */
   step(deliveries: readonly Delivery[]): Promise<Report | undefined> {
-    const report = line.then(() => this.exchange(deliveries));
-    line = report.catch(() => {});
-    return report;
+    return enqueue(() => this.exchange(deliveries));
   }
 
   dispose(): void {
-    void line.then(async () => (await this.home)?.postMessage({ id: this.id } satisfies Order)).catch(() => {});
+    void enqueue(async () => {
+      const { thread } = this;
+      if (!thread || thread !== current) return;
+      thread.worker.postMessage({ id: this.id } satisfies Order);
+      // An idle thread collects no garbage.
+      if (--thread.scripts === 0 && thread.heldBytes > LIMITS.threadMemoryBytes / 2) await endThread(thread);
+    });
   }
 
   private async exchange(deliveries: readonly Delivery[]): Promise<Report | undefined> {
-    if (this.home && this.home !== thread) return undefined;
-    const start = this.home ? undefined : this.start;
-    const worker = await (this.home = thread ??= startThread()).catch((error: unknown) => {
-      thread = undefined;
-      throw error;
-    });
-    const patience = new AbortController();
-    const timer = setTimeout(() => setImmediate(() => patience.abort()), this.start.ms + GRACE_MS);
+    if (this.thread && this.thread !== current) return undefined;
+    const start = this.thread ? undefined : this.start;
+    const thread = (this.thread = current ??= await startThread());
+    if (start) thread.scripts++;
+    const { worker } = thread;
+    const hung = new AbortController();
+    const watch = setInterval(watchdog(thread, this.start.ms + GRACE_MS, hung), WATCH_EVERY_MS);
     try {
       worker.postMessage({ id: this.id, start, deliveries } satisfies Order);
-      const [text] = (await once(worker, 'message', patience)) as [string];
-      return checked(text);
+      const [{ report, heldBytes }] = (await once(worker, 'message', hung)) as [Answer];
+      thread.heldBytes = heldBytes;
+      if (heldBytes > LIMITS.threadMemoryBytes) await endThread(thread);
+      return checked(report);
     } catch {
-      thread = undefined;
-      void worker.terminate();
-      return {
-        calls: [],
-        end: { error: patience.signal.aborted ? 'InternalError: interrupted' : 'InternalError: out of memory' },
-      };
+      // Ending a thread that is inside a built-in can take a while.
+      void endThread(thread);
+      return { calls: [], end: { error: `InternalError: ${hung.signal.aborted ? 'interrupted' : 'out of memory'}` } };
     } finally {
-      clearTimeout(timer);
+      clearInterval(watch);
       worker.unref();
     }
   }
+}
+
+/** A function to call regularly, which aborts once the thread has computed for `ms` since the first call. */
+function watchdog({ statFile }: SandboxThread, ms: number, hung: AbortController): () => void {
+  let computed: (() => number) | undefined;
+  return () => {
+    try {
+      computed ??= cpuStopwatch(statFile);
+      // An answer that has arrived already is read first.
+      if (computed() > ms) setImmediate(() => hung.abort());
+    } catch {
+      // The thread has ended, and its file with it. Its error event says so.
+    }
+  };
 }
 
 /** The report is written inside the sandbox, so it is taken as data from outside. */

@@ -1,13 +1,20 @@
 import { readFileSync } from 'node:fs';
 import { parentPort } from 'node:worker_threads';
 import type { JSValueHandle, QuickJS } from 'quickjs-wasi' with { 'resolution-mode': 'import' };
-import { transform } from 'sucrase';
+import { say } from '../core/prompts';
+import { compile } from './compile';
+import { cpuStopwatch, statFileOfThread } from './cpu-time';
 import { PRELUDE } from './prelude';
-import { type Delivery, LIMITS, type Order, type Report, type Start } from './protocol';
+import { type Answer, type Delivery, type Greeting, LIMITS, type Order, type Report, type Start } from './protocol';
 
 /* The sandbox's thread. Each script has a QuickJS of its own, in WebAssembly, which is given nothing of the host. */
 
 const STACK_BYTES = 256 * 1024;
+const statFile = statFileOfThread();
+
+/** WebAssembly's memory never shrinks, and is freed only when it is collected. */
+let heldBytes = 0;
+const collected = new FinalizationRegistry<number>((bytes) => (heldBytes -= bytes));
 
 interface Engine {
   readonly create: typeof QuickJS.create;
@@ -20,36 +27,60 @@ class Guest {
   private readonly unhandled: string[] = [];
   private now = 0;
   private msLeft = 0;
-  private deadline = Infinity;
+  /** How long the step under way has computed. */
+  private computed = (): number => 0;
+  /** The limit cannot be reached before this time, which is cheaper to read. */
+  private notBefore = Infinity;
+  private bytes = 0;
 
   async step(engine: Engine, start: Start | undefined, deliveries: readonly Delivery[]): Promise<string> {
     try {
       if (start) await this.create(engine, start);
-      this.deadline = performance.now() + this.msLeft;
+      this.computed = cpuStopwatch(statFile);
+      this.notBefore = performance.now() + this.msLeft;
       if (start) this.invoke('run', this.vm!.evalCode(compile(start.code), 'script'));
       for (const { index, kind, text, at } of deliveries) {
         this.now = at;
-        this.invoke('deliver', this.vm!.newNumber(index), this.vm!.newString(kind), this.vm!.newString(text));
+        const args = [this.vm!.newNumber(index), this.vm!.newString(kind), this.vm!.newString(text)];
+        if (this.invoke('deliver', ...args) === 'unasked') throw new Error(say.scriptDiffers);
       }
       const report = this.invoke('report', this.vm!.newString(this.unhandled[0] ?? ''));
-      if ((this.msLeft = this.deadline - performance.now()) > 0) return report;
-      throw new Error('interrupted');
+      if (this.isOutOfTime()) throw new Error('interrupted');
+      this.msLeft -= this.computed();
+      return report;
     } catch (thrown) {
       const { name, message, stack, loc } = thrown as Error & { loc?: { line: number } };
       const place = loc ? `script:${loc.line}` : /\bscript:\d+/.exec(stack ?? '')?.[0];
       const what =
-        performance.now() > this.deadline
+        this.isOutOfTime()
           ? 'InternalError: interrupted'
           : `${name}: ${message.replace(/ \(\d+:\d+\)$/, '')}`;
       return JSON.stringify({ calls: [], end: { error: place ? `${what}\n    at ${place}` : what } } satisfies Report);
+    } finally {
+      this.countMemory();
     }
+  }
+
+  private isOutOfTime(): boolean {
+    if (performance.now() < this.notBefore) return false;
+    const msLeft = this.msLeft - this.computed();
+    this.notBefore = performance.now() + msLeft;
+    return msLeft <= 0;
+  }
+
+  private countMemory(): void {
+    const growth = (this.vm?.getLinearMemorySize() ?? 0) - this.bytes;
+    if (!growth) return;
+    this.bytes += growth;
+    heldBytes += growth;
+    collected.register(this.vm!, growth);
   }
 
   dispose(): void {
     this.vm?.dispose();
   }
 
-  private async create({ create, wasm }: Engine, { toolNames, at, ms }: Start): Promise<void> {
+  private async create({ create, wasm }: Engine, { toolNames, at, seed = '', ms }: Start): Promise<void> {
     this.now = at;
     this.msLeft = ms;
     const vm = (this.vm = await create({
@@ -64,7 +95,7 @@ class Guest {
         if (isHandled) this.unhandled.splice(this.unhandled.indexOf(text), 1);
         else this.unhandled.push(text);
       },
-      interruptHandler: () => performance.now() > this.deadline,
+      interruptHandler: () => this.isOutOfTime(),
       wasi: (memory: { buffer: ArrayBuffer }) => ({
         clock_time_get: (_clock: number, _precision: bigint, pointer: number) => {
           new DataView(memory.buffer).setBigUint64(pointer, BigInt(this.now) * 1_000_000n, true);
@@ -76,6 +107,7 @@ class Guest {
       vm.evalCode(PRELUDE, 'prelude'),
       vm.undefined,
       vm.newString(JSON.stringify(toolNames)),
+      vm.newString(seed),
     );
   }
 
@@ -89,11 +121,6 @@ class Guest {
   }
 }
 
-/** The script as a function, without its types and on the same lines. */
-function compile(code: string): string {
-  return transform(`(async () => {${code}\n})`, { transforms: ['typescript'], disableESTransforms: true }).code;
-}
-
 async function serve(port: NonNullable<typeof parentPort>): Promise<void> {
   const { QuickJS } = await import('quickjs-wasi');
   const { WebAssembly } = globalThis as unknown as { WebAssembly: { compile(bytes: Buffer): Promise<object> } };
@@ -102,11 +129,14 @@ async function serve(port: NonNullable<typeof parentPort>): Promise<void> {
   const guests = new Map<number, Guest>();
   port.on('message', async ({ id, start, deliveries }: Order) => {
     if (start) guests.set(id, new Guest());
-    if (deliveries) return port.postMessage(await guests.get(id)!.step(engine, start, deliveries));
+    if (deliveries) {
+      const report = await guests.get(id)!.step(engine, start, deliveries);
+      return port.postMessage({ report, heldBytes } satisfies Answer);
+    }
     guests.get(id)?.dispose();
     guests.delete(id);
   });
-  port.postMessage('ready');
+  port.postMessage({ statFile } satisfies Greeting);
 }
 
 void serve(parentPort!);

@@ -180,15 +180,86 @@ test('an empty reply is no typed answer, even where every field is optional', as
   expect(finalOutput).toEqual({ problems: ['x'] });
 });
 
-test('a summary that fails gives way to a window, and what it spent is counted', async () => {
-  const usage = { inputTokens: 7 };
-  const { runner, send, last } = chat(
-    ({ instructions }) => (instructions === 'Chat.' ? {} : { text: 'Half a', finish: 'length', usage }),
+test.each<[string, () => Partial<ModelReply>]>([
+  ['an outage', () => refuse(503)],
+  ['half a summary', () => ({ text: 'Half a', finish: 'length' })],
+])('after %s the history is kept whole, and the next run summarises it', async (_, bad) => {
+  let isDown = true;
+  const { send, last, summaries } = chat(
+    ({ instructions, items }) => {
+      if (instructions !== 'Chat.') return isDown ? bad() : { text: /PEANUT/.exec(String(items[0]!.content))![0] };
+      return items.at(-1)!.content === 'next' ? { calls: [call('page', { size: 5 })] } : {};
+    },
     { history: { maxTokens: 100 } },
   );
-  await send('x'.repeat(500));
-  expect((await runner.run(Chat, 'next', { session })).usage).toMatchObject({ requests: 2, ...usage });
-  expect(last()).not.toMatch(/Half|xxx/);
+  await send(`PEANUT ${'x'.repeat(500)}`);
+  await send('next');
+  expect(last()).toMatch('PEANUT xxx');
+  expect(summaries).toHaveLength(1);
+  isDown = false;
+  await send('last');
+  expect(last()).toMatch(/so far:\\nPEANUT"/);
+});
+
+test('with no summary, only a request that cannot fit goes without the oldest messages', async () => {
+  await fc.assert(
+    fc.asyncProperty(fc.boolean(), fc.integer({ min: 12, max: 30 }), async (isStated, turns) => {
+      let isDown = true;
+      const { send, last } = chat(
+        (request) => {
+          const reply = small(4096).rule(request);
+          if (request.instructions === 'Chat.') return reply;
+          return isDown ? refuse(503) : { text: JSON.stringify(request.items).includes('PEANUT') ? 'PEANUT' : 'Food.' };
+        },
+        {},
+        isStated ? { contextWindow: 4096 } : {},
+      );
+      await send('I am allergic to PEANUT');
+      for (let turn = 0; turn < turns; turn++) await send('word '.repeat(100));
+      expect(last()).toMatch('Earlier messages did not fit');
+      isDown = false;
+      expect(await send('What can I eat?')).toMatch(/^abc/);
+      expect(last()).toMatch('PEANUT');
+    }),
+    { seed: 5, numRuns: 10 },
+  );
+});
+
+test('one dead link costs no other picture, and comes back when it works again', async () => {
+  let isDead = false;
+  const { send, last, requests } = chat(({ items }) =>
+    isDead && JSON.stringify(items).includes('LINK5') ? refuse() : { echo: { source: 'x', data: 'KEPT' } },
+  );
+  const links = () => last().match(/LINK\d/g)!.length;
+  for (let n = 0; n < 8; n++) await send(picture(`LINK${n}`));
+  isDead = true;
+  await send('first');
+  const searched = requests.length;
+  await send('second');
+  expect({ links: links(), requests: requests.length - searched }).toEqual({ links: 7, requests: 2 });
+  expect(last().match(/KEPT/g)).toHaveLength(9);
+  isDead = false;
+  await send('third');
+  expect(links()).toBe(8);
+});
+
+test('an old turn that the provider no longer takes is left out alone', async () => {
+  let isBad = false;
+  const { send, last } = chat(({ items }) => (isBad && JSON.stringify(items).includes('BAD') ? refuse() : {}));
+  for (const message of ['PEANUT', 'BAD', 'later']) await send(message);
+  isBad = true;
+  expect([await send('a'), await send('b'), await send('c')]).toEqual(['model', 'ok', 'ok']);
+  expect(last()).toMatch(/PEANUT.*later.*"b".*"c"/);
+});
+
+test.each([
+  ['tokenBudget', 1_000, 'token_budget'],
+  ['costBudget', 0.001, 'cost_budget'],
+])('a message that alone breaks the %s is not sent, and the conversation goes on', async (name, value, code) => {
+  const { send, requests } = chat(() => {}, { prices: { scripted: { input: 1, output: 1 } } });
+  expect(await send('word '.repeat(2_000), { [name]: value })).toBe(code);
+  expect(requests).toEqual([]);
+  expect(await send('Shorter', { [name]: value })).toBe('ok');
 });
 
 test("a user's words are never taken for the framework's", async () => {
@@ -220,15 +291,12 @@ test('all of a long request is seen, and it is not summarised on every turn', as
 });
 
 /** Scripted: a window that the prompt and the answer share. It reads pages when asked to. */
-function small(window: number, drops = false) {
-  let dropped = 0;
+function small(window: number) {
   const rule = ({ items, tools }: ModelRequest): Partial<ModelReply> => {
-    let inputTokens = tokensOf(items);
-    if (inputTokens >= window && !drops) throw new ModelError('Too long.', { status: 400, contextTooLong: true });
-    if (inputTokens >= window) dropped++;
-    for (let from = 1; inputTokens >= window;) inputTokens = tokensOf(items.slice(from++));
+    const inputTokens = tokensOf(items);
+    if (inputTokens >= window) throw new ModelError('Too long.', { status: 400, contextTooLong: true });
     const wanted = tools.length ? 300 : 60;
-    const outputTokens = drops ? wanted : Math.min(wanted, window - inputTokens);
+    const outputTokens = Math.min(wanted, window - inputTokens);
     const [, pages] = (tools.length && /^read (\d)/.exec(String(items.at(-1)!.content))) || [];
     if (pages)
       return {
@@ -241,7 +309,7 @@ function small(window: number, drops = false) {
       usage: { inputTokens, outputTokens },
     };
   };
-  return { rule, dropped: () => dropped };
+  return { rule };
 }
 
 test('every message gets an answer from a small model, whether or not its window is stated', async () => {
@@ -261,12 +329,24 @@ test('every message gets an answer from a small model, whether or not its window
   );
 });
 
-test('a server that drops old messages is noticed, and then sent no more than it keeps', async () => {
-  const { rule, dropped } = small(4096, true);
-  const { send, summaries } = chat(rule);
-  for (let turn = 0; turn < 60; turn++) await send('Tell me more.');
-  expect(dropped()).toBeLessThan(4);
-  expect(summaries.length).toBeGreaterThan(3);
+test('padded text, which takes few tokens, is neither cut nor summarised', async () => {
+  const { send, summaries, requests } = chat(
+    ({ items }) => ({ usage: { inputTokens: Math.ceil((tokensOf(items) * 4) / 17) } }),
+    {},
+    { contextWindow: 200_000 },
+  );
+  for (let turn = 0; turn < 40; turn++) await send('ok'.padEnd(17_000));
+  expect({ summaries, requests: requests.length }).toEqual({ summaries: [], requests: 40 });
+});
+
+test('a reply that a limit on output cuts at a round total is not taken for a window', async () => {
+  const { send, summaries, last } = chat(({ items }) =>
+    items.at(-1)!.content === 'long' ? { finish: 'length', usage: { inputTokens: 1_900, outputTokens: 100 } } : {},
+  );
+  for (let turn = 0; turn < 8; turn++) await send(`${turn} ${'word '.repeat(200)}`);
+  expect([await send('long'), await send('next')]).toEqual(['truncated', 'ok']);
+  expect(summaries).toEqual([]);
+  expect(last()).toMatch('"0 word');
 });
 
 test("'clear' moves old results out in batches, and the model can read them again", async () => {

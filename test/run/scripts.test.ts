@@ -18,6 +18,8 @@ import {
   Toolset,
 } from 'toolhand';
 import { call } from 'toolhand/testing';
+import { cpuStopwatch, statFileOfThread } from '../../src/scripts/cpu-time';
+import { Sandboxed } from '../../src/scripts/sandbox';
 import { openStore } from '../../src/store/open';
 import { failure, remote, setUp } from '../support/run';
 
@@ -161,6 +163,58 @@ test('stops runaway scripts, and not their neighbour', async () => {
     'let sum = 0; for (let id = 0; id < 20; id++) sum += (await tools.getOrder({ id })).total; return sum';
   const outputs = await Promise.all([neighbour, ...Object.keys(runaways)].map(outputOf));
   expect(outputs).toEqual(['1900', ...Object.values(runaways).map((text) => expect.stringContaining(text))]);
+});
+
+test.each([
+  ['async () => { await tools.refund({ euros: 1 }); return 7; }', '7'],
+  ['async (tools) => (await tools.refund({ euros: 1 }), 7);', '7'],
+  ['const N = 7\nconst pay = (euros: number) => tools.refund({ euros })\nasync function main() { await pay(1); return N }', '7'],
+  ['async function main() { await tools.refund({ euros: 1 }); return 7 }\nmain() // Go.', '7'],
+  ['const main = async () => (await tools.refund({ euros: 1 }), 7); return main', '7'],
+  ['const text = await tools.refund({ euros: 1 });\n({ text });', '{"text":"Refunded 1"}'],
+  ['[1].map((euros) => tools.refund({ euros }))', '["Refunded 1"]'],
+  ['const text = await tools.refund({ euros: 1 }); function unused() { return tools.refund({ euros: 2 }) }', 'Done.'],
+])('does what is meant by %s', async (code, output) => {
+  expect({ output: await outputOf(code), paid: amounts() }).toEqual({ output, paid: [1] });
+});
+
+test.each([
+  'async function pay(euros) { await tools.refund({ euros }) }',
+  'function a() { return tools.refund({ euros: 1 }) } function b() { return tools.refund({ euros: 2 }) }',
+])('says that nothing ran for %s', async (code) => {
+  expect(await outputOf(code)).toMatch(/failed.*never calls it/);
+  expect(done).toEqual([]);
+});
+
+test('scripts that start at the same time draw different random numbers', async () => {
+  const now = jest.spyOn(Date, 'now').mockReturnValue(Date.now());
+  const drawn = await Promise.all(Array.from({ length: 20 }, () => outputOf('Math.random()'))).finally(() => now.mockRestore());
+  expect(new Set(drawn.map(Number).filter((value) => value >= 0 && value < 1)).size).toBe(20);
+});
+
+test('a script that was paused with no seed keeps the numbers that its time gave it', async () => {
+  const draw = async () => {
+    const sandboxed = new Sandboxed({ code: 'return Math.random()', toolNames: [], at: 1_700_000_000_000, ms: 2000 });
+    return (await sandboxed.step([]).finally(() => sandboxed.dispose()))!.end!.json;
+  };
+  expect(await draw()).toBe('0.4250777419229457');
+});
+
+test('scripts that together pass the limit on memory are run again, and repeat no call', async () => {
+  const steps = jest.spyOn(Sandboxed.prototype, 'step');
+  const code = (n: number) =>
+    `const big = new Uint8Array(5e7); await tools.refund({ euros: ${n} }); await tools.getOrder({ id: 1 }); big.length`;
+  const outputs = await Promise.all([1, 2, 3, 4, 5, 6, 7, 8].map((n) => outputOf(code(n))));
+  expect({ outputs, paid: amounts().sort() }).toEqual({ outputs: Array(8).fill('50000000'), paid: [1, 2, 3, 4, 5, 6, 7, 8] });
+  expect(await Promise.all(steps.mock.results.map(({ value }) => value))).toContain(undefined);
+  steps.mockRestore();
+});
+
+test('the time limit does not count the time in which the thread does not run', () => {
+  const computed = cpuStopwatch(statFileOfThread());
+  const startedAt = performance.now();
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
+  expect(computed()).toBeLessThan(performance.now() - startedAt - 100);
 });
 
 const BUSY = `

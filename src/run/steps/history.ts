@@ -1,29 +1,35 @@
-import { ModelError, StoreError } from '../../core/errors';
 import type { HistoryState } from '../../core/events';
 import { newId } from '../../core/ids';
 import { type Item, requestIn, textOf } from '../../core/items';
 import { say } from '../../core/prompts';
 import { slice } from '../../core/text';
-import { sizeOf } from '../../log/thread';
-import type { Model } from '../../model/model';
+import { bytesOf, sizeOf } from '../../log/thread';
 import type { ActiveAgent } from '../active-agent';
-import { RunError } from '../result';
-import { BYTES_PER_TOKEN, clearLimit, historyLimit } from './budget';
-import { send } from './request';
+import { replaced, replacementsIn } from './omissions';
+import { BYTES_PER_TOKEN, clearLimit, historyLimit, windowLimit } from './history-limit';
+import { summaryOf } from './summary';
 
 /* Making a history smaller. Each cut is a large one, so that the provider's cache then holds for many turns. */
 
-const SMALLEST_PIECE = 1_000;
+/** The summary's writer also gets a request up to this size, which says what matters. */
+const SHORT_REQUEST = 1_000;
 /** A result shorter than this is not worth a stub. */
 const SHORT_RESULT = 400;
 
-/** Brings a history that is over its budget back under it, as far as that is worth the loss of the cache. */
-export async function fitHistory(agent: ActiveAgent, fixedBytes: number): Promise<void> {
+const LEFT_OUT: Item = { role: 'user', content: say.leftOut, note: 'summary' };
+
+export interface Shortened extends HistoryState {
+  /** Old items are missing, with no summary in their place. It serves for one request, and is never kept. */
+  readonly isPartial?: true;
+}
+
+/** Brings a history back under its limit, as far as that is worth the loss of the cache. Gives what to send. */
+export async function fitHistory(agent: ActiveAgent, fixedBytes: number): Promise<Shortened> {
   const { run, thread } = agent;
   const { items, bytes, progress } = thread;
   const limit = historyLimit(agent, fixedBytes);
-  // A request that is too large by itself may well be refused, and must then not have cost the history.
-  if (!progress.turns && bytesOf(items.slice(...requestIn(items, progress.request))) > limit) return;
+  // A request that is too large by itself may well fail, and must then not have cost the history.
+  if (!progress.turns && bytesOf(items.slice(...requestIn(items, progress.request))) > limit) return thread.state;
   const old = items
     .slice(
       0,
@@ -38,48 +44,53 @@ export async function fitHistory(agent: ActiveAgent, fixedBytes: number): Promis
     );
     await run.append(thread, { type: 'history_cleared', artifact: cleared.readable.at(-1)!, stubs });
   }
-  const smaller = thread.bytes > limit && (await cut(agent, thread.state, limit, limit / 4));
-  if (smaller) await run.append(thread, { type: 'history_compacted', ...smaller });
+  const sizes = { limit, least: limit / 4, room: windowLimit(agent, fixedBytes) };
+  const smaller = thread.bytes > limit ? await cut(agent, thread.state, sizes) : undefined;
+  if (smaller) await keepShortened(agent, smaller);
+  return smaller?.isPartial ? smaller : thread.state;
+}
+
+/** Logs a shorter history in place of the thread's. Of a partial one, it logs only the artifacts that it refers to. */
+export async function keepShortened({ run, thread }: ActiveAgent, history: Shortened): Promise<void> {
+  if (!history.isPartial) return run.append(thread, { type: 'history_compacted', ...history });
+  for (const artifact of history.readable.filter((name) => !thread.readable.includes(name))) {
+    await run.append(thread, { type: 'history_cleared', artifact, stubs: [] });
+  }
 }
 
 /** A smaller history to try, after one that did not fit the model. Gives nothing if no more can be taken out. */
 export async function halved(
   agent: ActiveAgent,
-  history: HistoryState,
+  history: Shortened,
   fixedBytes: number,
-): Promise<HistoryState | undefined> {
+): Promise<Shortened | undefined> {
   const bytes = bytesOf(history.items);
   const window = { model: agent.model.name, tokens: Math.ceil((fixedBytes + bytes) / BYTES_PER_TOKEN) };
-  const smaller = await cut(agent, history, Math.min(bytes, historyLimit(agent, fixedBytes)), 0);
+  const limit = Math.min(bytes, historyLimit(agent, fixedBytes));
+  const smaller = await cut(agent, history, { limit, least: 0, room: Math.min(bytes * 0.75, windowLimit(agent, fixedBytes)) });
   return smaller && bytesOf(smaller.items) < bytes ? { ...smaller, window } : undefined;
 }
 
-/** Drops old items, if they come to `least` bytes. What the model has yet to see stays, with its results shortened to fit. */
-async function cut(
-  agent: ActiveAgent,
-  history: HistoryState,
-  limit: number,
-  least: number,
-): Promise<HistoryState | undefined> {
+interface Sizes {
+  /** What the history is to fit. About half of this is kept. */
+  readonly limit: number;
+  /** A smaller gain is not worth a cut. */
+  readonly least: number;
+  /** What the model can take. It is used in place of `limit` when there is no summary. */
+  readonly room: number;
+}
+
+/** Puts a summary in place of old items. What the model has yet to see stays, with its results shortened to fit. */
+async function cut(agent: ActiveAgent, history: Shortened, { limit, least, room }: Sizes): Promise<Shortened | undefined> {
   const { items } = history;
-  const from = cutPoint(items, limit / 2);
-  const [start, end] = requestIn(items, agent.thread.progress.request || 1);
-  const system = newestSystemMessages(items, limit / 4);
-  const stays = (item: Item, index: number): boolean =>
-    index >= from || (index >= start && index < end) || system.has(item);
-  const dropped = items.filter((item, index) => !stays(item, index));
-  let smaller: HistoryState | undefined;
-  if (bytesOf(dropped.filter((item) => !isSummary(item))) > least) {
-    const kept = items.filter(stays);
-    // The writer gets a short request too, which says what matters.
-    const past = items.slice(0, from).filter((item, index) => !stays(item, index) || sizeOf(item) < SMALLEST_PIECE);
-    const place = kept.findIndex(({ role }) => role !== 'system');
-    smaller = {
-      ...history,
-      items: kept.toSpliced(place, 0, ...(await summaryOf(agent, past, dropped, limit))),
-      joined: undefined,
-    };
-    if (!least || bytesOf(smaller.items) <= limit) return smaller;
+  const { from, stays } = selection(agent, items, limit / 2);
+  let smaller: Shortened | undefined;
+  if (bytesOf(items.filter((item, index) => !stays(item, index) && !isSummary(item))) > least) {
+    const past = items.slice(0, from).filter((item, index) => !stays(item, index) || sizeOf(item) < SHORT_REQUEST);
+    const summary = await summaryOf(agent, replaced(past, replacementsIn(history, agent.thread.progress.request)), limit);
+    if (!summary && bytesOf(items) <= room) return undefined;
+    smaller = summary ? keeping(history, stays, summary) : withoutOldest(agent, history, room);
+    if (smaller && (!least || bytesOf(smaller.items) <= (summary ? limit : room))) return smaller;
   }
 
   const results = (smaller ?? history).items.filter(isLongResult);
@@ -91,10 +102,10 @@ async function cut(
 /** Moves results into one artifact, and leaves the start of each with a note on how to read the rest. */
 async function shortenResults(
   { run }: ActiveAgent,
-  history: HistoryState,
+  history: Shortened,
   results: readonly Item[],
   keep: number,
-): Promise<HistoryState> {
+): Promise<Shortened> {
   const name = `results-${newId().slice(0, 8)}`;
   const chosen = new Set(results);
   let whole = '';
@@ -108,28 +119,28 @@ async function shortenResults(
   return { ...history, items, readable: [...history.readable, name], joined: undefined };
 }
 
-/** What stands for the dropped items. If no summary can be had, the conversation goes on without a new one. */
-async function summaryOf(
-  agent: ActiveAgent,
-  past: readonly Item[],
-  dropped: readonly Item[],
-  limit: number,
-): Promise<Item[]> {
-  const { run } = agent;
-  const { strategy, model } = run.services.options.history ?? {};
-  if (strategy === 'window') return [];
-  const paid = run.usage.requests;
-  try {
-    const writer = model ? run.services.model(model) : agent.model;
-    const text = await summarise(agent, writer, transcript(past), Math.max(limit, SMALLEST_PIECE));
-    return [{ role: 'user', content: say.summary(text), note: 'summary' }];
-  } catch (error) {
-    // A later run has a budget of its own. Only a summary that is itself over the budget would fail then too.
-    const isSpent = error instanceof RunError && run.usage.requests === paid && error.code !== 'model';
-    if (run.cancellation.aborted || error instanceof StoreError || isSpent) throw error;
-    run.report(error);
-    return dropped.filter(isSummary);
-  }
+/** The history for one request, without the oldest items that do not fit `room`. Gives nothing if none can go. */
+export function withoutOldest(agent: ActiveAgent, history: Shortened, room: number): Shortened | undefined {
+  const { stays } = selection(agent, history.items, room * 0.75);
+  const isKept: Filter = (item, index) => item !== LEFT_OUT && (isSummary(item) || stays(item, index));
+  const partial = keeping(history, isKept, [LEFT_OUT]);
+  return bytesOf(partial.items) < bytesOf(history.items) ? { ...partial, isPartial: true } : undefined;
+}
+
+type Filter = (item: Item, index: number) => boolean;
+
+/** Which items stay: the newest that fit `room`, the request that is being worked on, and the newest system messages. */
+function selection({ thread }: ActiveAgent, items: readonly Item[], room: number): { from: number; stays: Filter } {
+  const from = cutPoint(items, room);
+  const [start, end] = requestIn(items, thread.progress.request || 1);
+  const system = newestSystemMessages(items, room / 2);
+  return { from, stays: (item, index) => index >= from || (index >= start && index < end) || system.has(item) };
+}
+
+function keeping(history: Shortened, stays: Filter, notes: readonly Item[]): Shortened {
+  const kept = history.items.filter(stays);
+  const place = kept.findIndex(({ role }) => role !== 'system');
+  return { ...history, items: kept.toSpliced(place, 0, ...notes), joined: undefined };
 }
 
 function isSummary(item: Item): boolean {
@@ -138,10 +149,6 @@ function isSummary(item: Item): boolean {
 
 function isLongResult({ role, content }: Item): boolean {
   return role === 'tool' && content.length > SHORT_RESULT;
-}
-
-function bytesOf(items: readonly Item[]): number {
-  return items.reduce((sum, item) => sum + sizeOf(item), 0);
 }
 
 /** Each text once, and always the newest. */
@@ -164,40 +171,3 @@ function cutPoint(items: readonly Item[], room: number): number {
   return turn ?? cut;
 }
 
-function transcript(items: readonly Item[]): string {
-  const lines = items.map((item) => {
-    const calls = (item.role === 'assistant' && item.calls) || [];
-    return [`${item.role}: ${textOf(item)}`, ...calls.map((call) => `(calls ${call.name} ${call.arguments})`)].join(
-      '\n',
-    );
-  });
-  return lines.join('\n');
-}
-
-/** Reads the transcript in pieces that the model can take, and carries the summary from each to the next. */
-async function summarise(agent: ActiveAgent, model: Model, whole: string, size: number): Promise<string> {
-  let text = '';
-  for (let offset = 0; offset < whole.length;) {
-    const piece = slice(whole, offset, size);
-    const items = [{ role: 'user', content: text ? `${say.summary(text)}\n\n${piece}` : piece } as const];
-    try {
-      const { reply, bill } = await send(agent, model, {
-        instructions: say.summarise,
-        items,
-        tools: [],
-        hostedTools: [],
-        settings: {},
-      });
-      await agent.run.append(agent.thread, { type: 'summary_written', ...bill });
-      if (reply.finish !== 'stop' || !reply.text.trim()) {
-        throw new RunError('model', 'The history is too long, and the model gave no whole summary of it.');
-      }
-      text = reply.text;
-      offset += piece.length;
-    } catch (error) {
-      if (!(error instanceof ModelError && error.contextTooLong) || piece.length <= SMALLEST_PIECE) throw error;
-      size = piece.length >> 1;
-    }
-  }
-  return text;
-}

@@ -1,5 +1,5 @@
 import { Cancelled } from '../../core/cancellation';
-import type { EventBody, HistoryState, LiveEventBody } from '../../core/events';
+import type { EventBody, LiveEventBody } from '../../core/events';
 import { newCallId } from '../../core/ids';
 import { type AssistantItem, type ToolCall } from '../../core/items';
 import { say } from '../../core/prompts';
@@ -10,11 +10,13 @@ import { type ActiveAgent, fullInstructions } from '../active-agent';
 import { guardOutput, guardrailsOf } from '../guard';
 import { RefusalError, RunError } from '../result';
 import { checkAnswer, conclusion } from './answer';
-import { BYTES_PER_TOKEN, fixedBytesOf, isOverBudget, windowShownBy } from './budget';
-import { fitHistory } from './history';
-import { FilterError, isRefusal, sendWithout } from './refusals';
+import { type Attempt, FilterError, isBadRequest, sendLess } from './bad-requests';
+import { fitHistory, type Shortened } from './history';
+import { BYTES_PER_TOKEN, fixedBytesOf, isTooLong } from './history-limit';
+import { withoutOmitted } from './omissions';
 import { type Answered, billOf, send } from './request';
 import { Speech } from './speech';
+import { windowShownBy } from './window';
 
 type Replied = Extract<EventBody, { type: 'model_replied' }>;
 type Measured = Answered & Pick<Replied, 'requestBytes' | 'window'>;
@@ -78,10 +80,11 @@ async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Meas
   const own = await cancellation.race(agent.instance.instructions(ctx));
   let tools = await cancellation.race(catalog.offer(thread, ctx));
   let { readable } = thread;
-  const attempt = async (history: HistoryState): Promise<Answered> => {
-    const { items, joined } = history;
+  const attempt: Attempt = async (history, options) => {
+    const { items, joined } = withoutOmitted(history, thread.progress.request);
     const instructions = fullInstructions(agent, own, history);
-    if (readable !== (readable = history.readable)) tools = await cancellation.race(catalog.offer(history, ctx));
+    if (readable !== history.readable) tools = await cancellation.race(catalog.offer(history, ctx));
+    readable = history.readable;
     if (run.services.options.debug) {
       const names = tools.map(({ name }) => name);
       await run.append(thread, { type: 'model_requested', model: model.name, instructions, tools: names, joined });
@@ -99,24 +102,29 @@ async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Meas
       settings: settingsOf(agent, tools),
       loadMedia: run.loadMedia,
     };
-    return await send(agent, model, request, speech);
+    const answered = await send(agent, model, request, options?.silent ? undefined : speech);
+    // A count of part of the history says nothing about the size of the whole.
+    return 'isPartial' in history || history.omitted?.length ? { ...answered, isAsMade: false } : answered;
   };
 
   for (let mayBeEmpty = thread.progress.spoke ?? false; ;) {
     const fixedBytes = fixedBytesOf(fullInstructions(agent, own, thread), tools);
-    if (isOverBudget(agent, fixedBytes)) await fitHistory(agent, fixedBytes);
+    const history: Shortened = isTooLong(agent, fixedBytes) ? await fitHistory(agent, fixedBytes) : thread.state;
+    // What the provider did not accept before may pass by now, so each run tries the whole history once.
+    const isRetrial = !thread.progress.turns && Boolean(history.omitted?.length);
     let answered: Answered;
     try {
-      answered = await attempt(thread.state);
+      answered = await attempt(isRetrial ? { ...history, omitted: undefined } : history);
+      if (isRetrial) await run.append(thread, { type: 'history_omitted', omitted: [] });
     } catch (error) {
-      if (speech?.said || !isRefusal(error)) throw error;
-      answered = await sendWithout(agent, attempt, error, fixedBytes);
+      if (speech?.said || !isBadRequest(error)) throw error;
+      answered = await sendLess(agent, attempt, history, error, fixedBytes);
     }
 
     const { reply, bill, isAsMade } = answered;
     const { text, calls, finish, refusal, hostedCalls } = reply;
     const bytes = fixedBytes + thread.bytes;
-    const window = windowShownBy(agent, answered, bytes);
+    const window = finish === 'length' ? await windowShownBy(agent, answered, attempt) : undefined;
     const needsRoom = window !== undefined && thread.items.length > thread.progress.request;
     const isEmpty = !text.trim() && !calls.length && finish === 'stop' && !refusal && !hostedCalls?.length;
     // What a hosted tool read is counted as input, and is not sent again.

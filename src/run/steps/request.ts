@@ -1,10 +1,14 @@
 import { Cancellation } from '../../core/cancellation';
 import { messageOf, ModelError, ToolhandError } from '../../core/errors';
 import type { Bill } from '../../core/events';
-import { addUsage, NO_USAGE } from '../../core/items';
+import { addUsage, NO_USAGE, requestIn } from '../../core/items';
 import type { Model, ModelChoice, ModelReply, ModelRequest, Spent } from '../../model/model';
+import { bytesOf } from '../../log/thread';
 import type { ActiveAgent } from '../active-agent';
+import { brokenBudget, InputOverBudgetError } from '../budgets';
 import { around } from '../hooks';
+import { RunError } from '../result';
+import { fixedBytesOf, tokensFor } from './history-limit';
 import type { Speech } from './speech';
 
 /** A reply, and what it cost. The caller logs the bill, whether or not it keeps the reply. */
@@ -20,23 +24,28 @@ export interface Answered {
  * replies that it throws away are logged here, as are a model's further requests. A failure is a `ModelError`.
  */
 export async function send(
-  { run, thread, ctx }: ActiveAgent,
+  agent: ActiveAgent,
   model: Model,
   asked: Omit<ModelRequest, 'signal'>,
   speech?: Speech,
 ): Promise<Answered> {
+  const { run, thread, ctx } = agent;
   // A signal for this request alone, so that whatever a model attaches to it goes when the request does.
   const cancellation = new Cancellation();
   const paid: (Answered & { readonly attempt: number })[] = [];
   const bills: Bill[] = [];
   let attempts = 0;
+  // A hook gets a list of its own, so that changing it in place leaves the history alone.
+  const items = run.hooks.some((hook) => hook.aroundModel) ? [...asked.items] : asked.items;
   const respond = async ({ model: choice, ...request }: ModelRequest & { model: ModelChoice }): Promise<ModelReply> => {
     const attempt = attempts++;
     const chosen = choice === model ? model : run.services.model(choice);
     if (attempt) run.allowRequest(chosen, bills);
+    checkInput(agent, chosen, request, bills);
     const isAsMade =
       chosen === model &&
-      request.items === asked.items &&
+      request.items === items &&
+ items.length === asked.items.length &&
       request.instructions === asked.instructions &&
       request.tools === asked.tools;
     const onSpent = (spent: Spent): void => {
@@ -58,8 +67,6 @@ export async function send(
   cancellation.follow(run.cancellation);
   let kept: (typeof paid)[number] | undefined;
   try {
-    // A hook gets a list of its own, so that changing it in place leaves the history alone.
-    const items = run.hooks.some((hook) => hook.aroundModel) ? [...asked.items] : asked.items;
     const request = { ...asked, items, signal: cancellation.signal, ...speech?.listeners, model };
     const reply = await cancellation.race(around(run.hooks, 'aroundModel', request, ctx, respond));
     const source = paid.find((one) => one.reply === reply) ?? paid.at(-1);
@@ -71,6 +78,25 @@ export async function send(
     cancellation.unfollow();
     for (const bill of bills) if (bill !== kept?.bill) await run.append(thread, { type: 'reply_dropped', ...bill });
   }
+}
+
+/** Throws if the request's input alone would take the run past a budget. */
+function checkInput({ run, thread }: ActiveAgent, model: Model, request: ModelRequest, unlogged: readonly Bill[]): void {
+  const state = run.logged!;
+  if (state.start.tokenBudget === undefined && state.start.costBudget === undefined) return;
+  const { instructions, tools, items } = request;
+  const { prices } = run.services.options;
+  const inputTokens = tokensFor(fixedBytesOf(instructions, tools) + bytesOf(items), thread);
+  // A provider that cached the last request is taken to do so again.
+  const last = state.bills.at(-1)?.usage;
+  const cachedTokens = last && last.cachedTokens + last.cacheWriteTokens ? Math.min(last.inputTokens, inputTokens) : 0;
+  const code = brokenBudget(state, { model, inputTokens, cachedTokens, unlogged }, prices);
+  if (!code) return;
+  const messageTokens = tokensFor(bytesOf(items.slice(...requestIn(items, thread.progress.request))), thread);
+  const isMessage = !state.bills.length && !state.calls.length && brokenBudget(state, { model, inputTokens: messageTokens, unlogged }, prices);
+  const option = code === 'token_budget' ? 'tokenBudget' : 'costBudget';
+  const message = `The next request has about ${inputTokens} tokens, which is more than is left of the run's ${option}. It was not sent.`;
+  throw new (isMessage ? InputOverBudgetError : RunError)(code, message);
 }
 
 export function billOf({ name, provider }: Model, spent: Spent): Bill {

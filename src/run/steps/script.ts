@@ -1,5 +1,6 @@
 import { ToolError } from '../../core/errors';
 import type { EventBody } from '../../core/events';
+import { nodeCrypto } from '../../core/ids';
 import { say } from '../../core/prompts';
 import { decide, openCalls } from '../../log/decide';
 import { writesOf } from '../../log/ending';
@@ -20,7 +21,7 @@ type End = NonNullable<Report['end']>;
 export async function runScript(agent: ActiveAgent, call: CallRecord, code: string, hooked: Hooked): Promise<Outcome> {
   const { run, thread } = agent;
   const outcome = await runNested(run, hooked, async () => {
-    if (!call.child) await run.append(thread, { type: 'script_started', callId: call.callId });
+    if (!call.child) await run.append(thread, { type: 'script_started', callId: call.callId, seed: newSeed() });
     const child = call.child!;
     let end: End | Paused | undefined;
     while (!end) end = await play({ ...agent, thread: child }, child.script!, code);
@@ -34,6 +35,10 @@ export async function runScript(agent: ActiveAgent, call: CallRecord, code: stri
   return media?.length ? { ...outcome, media } : outcome;
 }
 
+function newSeed(): string {
+  return nodeCrypto().randomBytes(16).toString('hex');
+}
+
 /** Gives `undefined` if the sandbox lost the script. */
 async function play(agent: ActiveAgent, script: Script, code: string): Promise<End | Paused | undefined> {
   const { run, thread, catalog } = agent;
@@ -45,15 +50,13 @@ async function play(agent: ActiveAgent, script: Script, code: string): Promise<E
     code,
     toolNames: catalog.toolsets.flat().map(({ name }) => name),
     at: script.at,
+    seed: script.seed,
     ms,
   });
   try {
     for (let made = 0, delivered = 0; ;) {
-      const deliveries = script.results.slice(delivered, made ? undefined : 0).map(deliveryOf);
-      // A result can be given only for a call that the script has made again.
-      const due = deliveries.findIndex(({ index }) => index >= made);
-      if (due === 0) return { error: say.scriptDiffers };
-      if (due > 0) deliveries.length = due;
+      // A replay takes one step, so the script gets further even if its thread is ended after each.
+      const deliveries = script.results.slice(delivered).map(deliveryOf);
       const report = await run.cancellation.race(sandboxed.step(deliveries));
       if (!report) return undefined;
       const { calls, end, unhandled } = report;
@@ -63,7 +66,6 @@ async function play(agent: ActiveAgent, script: Script, code: string): Promise<E
       if (!fresh) return { error: say.scriptDiffers };
       made += calls.length;
       if (fresh.length) await run.append(thread, ...fresh);
-      if (made && delivered < script.results.length) continue;
       if (made < script.calls.length) return { error: say.scriptDiffers };
 
       // As in Node, work that the script did not await goes on after it has returned.

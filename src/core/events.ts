@@ -199,6 +199,8 @@ interface Logged {
     arguments: string;
     /** As the tool gets them, when that differs. */
     repaired?: string;
+    /** What the method gets, as JSON, if the app's own defaults or transforms have shaped it. */
+    decoded?: string;
     /** The call changes nothing outside the conversation. */
     readOnly?: true;
   };

@@ -160,6 +160,8 @@ export interface TypeTree {
   readonly definitions?: Definitions;
   /** Only of a result: it may be `undefined`. That of `void` is an empty union. */
   readonly optional?: true;
+  /** Only of a `@Persist` field: its project is not `strict`, so `null` may stand anywhere. */
+  readonly allowsNull?: true;
   /** The validation groups in force. */
   readonly groups?: readonly string[];
   /** The defaults that the method applies when it destructures the value. */

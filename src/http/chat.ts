@@ -142,7 +142,14 @@ export class Chat {
     if (keepCalls && (await this.newest())?.status === 'running') await this.stop();
 
     const { agent, options, user } = this.setting;
-    const request = { ...options.limits, tokenBudget: options.limits?.tokenBudget ?? TOKEN_BUDGET, rewind, runId, session: this.session, context: user.context };
+    const request = {
+      ...options.limits,
+      tokenBudget: options.limits?.tokenBudget ?? TOKEN_BUDGET,
+      rewind,
+      runId,
+      session: this.session,
+      context: user.context,
+    };
     const said = keepCalls ? {} : { messageId: message.id, files };
     try {
       this.keepAlive(await this.runner.start(agent, (!keepCalls && message.text) || [], { ...request, ...said }));

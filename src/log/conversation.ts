@@ -101,6 +101,8 @@ export class Conversation {
         return void (run.asked!.get(event.callId)!.answer = event);
       case 'tool_started':
         if (!event.readOnly && !thread.calls.get(event.callId)!.started) thread.script?.writes.push(event);
+        if (event.repaired ?? event.decoded)
+          Object.assign(thread.calls.get(event.callId)!, { repaired: event.repaired, decoded: event.decoded });
         return void (thread.calls.get(event.callId)!.started = true);
       case 'tool_finished':
         this.children?.delete(event.callId);

@@ -29,6 +29,9 @@ export interface Call {
   /** What the approval rule said of the changed arguments. */
   pinned?: WaitTerms;
   started?: true;
+  /** From its `tool_started` event. */
+  repaired?: string;
+  decoded?: string;
   question?: OpenQuestion & { readonly effects?: CallEffects };
   answer?: { readonly value: unknown };
   child?: Thread;

@@ -15,6 +15,8 @@ export type Decoded<T> =
       readonly value: T;
       /** The input as JSON text that fits the schema, when it had to be repaired. */
       readonly repaired?: string;
+      /** The app's own code shaped the value, as a default of `randomUUID()` does. Decoding again may give another. */
+      readonly mayVary?: true;
     }
   | { readonly ok: false; readonly problems: readonly Problem[] };
 

@@ -1,4 +1,10 @@
-import { type AnyNode, type ArrowFunctionExpression, type BlockStatement, type ExpressionStatement, parse } from 'acorn';
+import {
+  type AnyNode,
+  type ArrowFunctionExpression,
+  type BlockStatement,
+  type ExpressionStatement,
+  parse,
+} from 'acorn';
 import { transform } from 'sucrase';
 import { say } from '../core/prompts';
 
@@ -21,7 +27,9 @@ export function compile(script: string): string {
   const source = ({ start, end }: AnyNode): string => code.slice(start, end);
   if (last?.type === 'ExpressionStatement' && last.expression.type !== 'AssignmentExpression') {
     const { expression } = last;
-    const value = isFunction(expression) ? callOf(`(${source(expression)})`, expression) : `${RESULT}((${source(expression)}))`;
+    const value = isFunction(expression)
+      ? callOf(`(${source(expression)})`, expression)
+      : `${RESULT}((${source(expression)}))`;
     return `${code.slice(0, last.start)};return ${value};${code.slice(last.end)}`;
   }
   const main = last && mainFunctionIn(statements, source);
@@ -42,10 +50,13 @@ function mainFunctionIn(statements: readonly AnyNode[], source: (node: AnyNode) 
     return isFunction(node) && 'id' in part && part.id?.type === 'Identifier' ? { part, node, name: part.id.name } : [];
   });
   const mentions = (part: AnyNode, name: string): boolean =>
-    source(part).match(/(?<![\p{ID_Continue}$]|[^.]\.)[\p{ID_Continue}$]+/gu)?.includes(name) ?? false;
+    source(part)
+      .match(/(?<![\p{ID_Continue}$]|[^.]\.)[\p{ID_Continue}$]+/gu)
+      ?.includes(name) ?? false;
   const doesWork = (part: AnyNode): boolean =>
     !functions.some((one) => one.part === part) &&
-    (part.type !== 'VariableDeclarator' || ['tools', ...functions.map(({ name }) => name)].some((name) => mentions(part, name)));
+    (part.type !== 'VariableDeclarator' ||
+      ['tools', ...functions.map(({ name }) => name)].some((name) => mentions(part, name)));
   if (!functions.length || parts.some(doesWork)) return undefined;
   const unused = functions.filter((one) => !parts.some((part) => part !== one.part && mentions(part, one.name)));
   if (unused.length !== 1) throw new Error(say.scriptNotCalled);

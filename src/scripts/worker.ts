@@ -51,10 +51,9 @@ class Guest {
     } catch (thrown) {
       const { name, message, stack, loc } = thrown as Error & { loc?: { line: number } };
       const place = loc ? `script:${loc.line}` : /\bscript:\d+/.exec(stack ?? '')?.[0];
-      const what =
-        this.isOutOfTime()
-          ? 'InternalError: interrupted'
-          : `${name}: ${message.replace(/ \(\d+:\d+\)$/, '')}`;
+      const what = this.isOutOfTime()
+        ? 'InternalError: interrupted'
+        : `${name}: ${message.replace(/ \(\d+:\d+\)$/, '')}`;
       return JSON.stringify({ calls: [], end: { error: place ? `${what}\n    at ${place}` : what } } satisfies Report);
     } finally {
       this.countMemory();

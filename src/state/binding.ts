@@ -1,4 +1,4 @@
-import { ConfigError } from '../core/errors';
+import { ConfigError, StateError } from '../core/errors';
 import { memo } from '../core/memo';
 import { isShared, type Owners } from '../log/names';
 import type { Cells } from './cells';
@@ -13,6 +13,8 @@ type Context = Record<string, unknown>;
 /** What a field holds between runs. */
 interface Remainder {
   value: unknown;
+  /** Thrown when the field is read, since its stored value does not fit its type. */
+  error?: StateError;
   /** Set while the value is somebody's data: whose, and the field as it was before any such data was loaded. */
   origin?: { readonly owner: string; readonly initial: string };
 }
@@ -60,7 +62,7 @@ export class Binding {
     for (const field of this.fields) {
       const owner = this.isStored(field) ? 'the store' : this.owner;
       const origin = owner === undefined ? undefined : { owner, initial: this.initial.get(field.name)! };
-      leave(this.context, field, { value: state.get(field.key), origin }, lateCall);
+      leave(this.context, field, { ...attempt(() => state.get(field.key)), origin }, lateCall);
     }
   }
 
@@ -84,15 +86,33 @@ function leave(
 ): void {
   leftIn(context).set(name, left);
   Object.defineProperty(context, name, {
-    get: () => (lateCall(context) ?? { get: () => left.value }).get(key),
+    get() {
+      const late = lateCall(context);
+      if (!late && left.error) throw left.error;
+      return late ? late.get(key) : left.value;
+    },
     set(value: unknown) {
       lateCall(context)?.set(key, value);
-      if (!Object.is(value, left.value)) Object.assign(left, { value, origin: undefined });
+      if (left.error ?? !Object.is(value, left.value))
+        Object.assign(left, { value, error: undefined, origin: undefined });
     },
   });
 }
 
 /** What `console.log` shows, in place of accessors. */
 function withPlainFields(this: Context): object {
-  return Object.setPrototypeOf({ ...this }, Object.getPrototypeOf(this) as object) as object;
+  const fields = Object.keys(this).map((name) => {
+    const { value, error } = attempt(() => this[name]);
+    return [name, error?.message ?? value];
+  });
+  return Object.setPrototypeOf(Object.fromEntries(fields), Object.getPrototypeOf(this) as object) as object;
+}
+
+function attempt(read: () => unknown): Pick<Remainder, 'value' | 'error'> {
+  try {
+    return { value: read() };
+  } catch (error) {
+    if (!(error instanceof StateError)) throw error;
+    return { value: undefined, error };
+  }
 }

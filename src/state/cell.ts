@@ -4,12 +4,14 @@ import { decode, encode } from './codec';
 import { isObject, replaceChildren, shallowCopy } from './objects';
 import type { PersistedField } from './persist';
 import { checkNotShared } from './shared-objects';
+import { migrate } from './stored-field';
 
 /** The committed value of one state key, as this run last saw it. */
 export class Cell {
   #text: string | undefined;
   #version: string | undefined;
   #lost = false;
+  #misfit?: StateError;
   #field?: PersistedField & { readonly initial: string };
   /** The object of a `@Persist` field. One transaction at a time borrows it, so a reference that is kept stays good. */
   #object?: { readonly value: unknown };
@@ -37,11 +39,17 @@ export class Cell {
     return this.#lost || this.#text !== undefined;
   }
 
+  /** Set while the stored value does not fit the type of its `@Persist` field. */
+  get misfit(): StateError | undefined {
+    return this.#misfit;
+  }
+
   markLost(): void {
     this.#lost = true;
   }
 
   checkReadable(): void {
+    if (this.#misfit) throw this.#misfit;
     if (!this.#lost) return;
     throw new StateError(
       `${this.key} was set before the run paused or stopped, and temp: values are never stored. Set it again first, or drop the prefix.`,
@@ -85,6 +93,7 @@ export class Cell {
     this.#text = text;
     this.#version = text === undefined ? undefined : version;
     this.#lost = false;
+    this.#misfit = undefined;
   }
 
   /** Takes on what the store has, in the form that today's classes give it. */
@@ -92,10 +101,15 @@ export class Cell {
     const field = this.#field;
     if (entry?.version === this.#version && (this.#text !== undefined || !field)) return;
     if (!entry) return this.set(field?.initial, undefined);
-    if (!field?.complete && !entry.value.includes('"$class"')) return this.set(entry.value, entry.version);
-    const value = this.decode(entry.value);
-    field?.complete?.(value, this.decode(field.initial));
-    this.set(this.encode(value), entry.version);
+    if (!field) return this.set(this.normalized(entry.value), entry.version);
+    const migrated = migrate(field, entry.value, field.initial);
+    this.set(typeof migrated === 'string' ? migrated : entry.value, entry.version);
+    if (typeof migrated !== 'string') this.#misfit = migrated;
+  }
+
+  /** An instance's encoding as this process would write it. */
+  private normalized(text: string): string | undefined {
+    return text.includes('"$class"') ? this.encode(this.decode(text)) : text;
   }
 
   /** Decodes a value for a transaction to hold. */

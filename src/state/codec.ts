@@ -150,7 +150,7 @@ function fromJson(json: unknown, classes: readonly KnownClass[]): unknown {
   const added = known && missingFrom(object, known);
   if (added?.length) {
     const defaults = known!.defaults();
-    for (const field of added) define(object, field, defaults[field]);
+    for (const field of added) if (defaults[field] !== undefined) define(object, field, defaults[field]);
   }
   return object;
 }

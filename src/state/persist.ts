@@ -11,22 +11,27 @@ import { isObject } from './objects';
 
 export type PersistScope = 'session' | 'user' | 'app';
 
-export interface PersistedField {
+export interface PersistedField extends Pick<PersistOptions, 'upgrade'> {
   readonly name: string;
   /** The state key that holds it. */
   readonly key: string;
+  readonly type?: TypeTree;
   readonly classes: readonly KnownClass[];
-  /** Gives a stored object the properties that its type has come to require, from the field's first value. */
+  /** Adds to a stored object the required properties that it lacks, taking them from the field's initial value. */
   readonly complete?: (stored: unknown, initial: unknown) => void;
 }
 
 export interface PersistOptions {
   /** The name that the field is stored under, by default its own. Give the old one when you rename a field. */
   readonly name?: string;
+  /** Converts a stored value that no longer fits the field's type. Declare the old type on its parameter. */
+  // eslint-disable-next-line @typescript-eslint/no-explicit-any -- Only the app knows what earlier versions stored.
+  readonly upgrade?: (stored: any) => unknown;
 }
 
 /** The state key of each field. */
 const persisted = new Mark<Readonly<Record<string, string>>>('toolhand:persist');
+const upgrades = new Mark<Readonly<Record<string, PersistOptions['upgrade']>>>('toolhand:upgrade');
 
 /** Keeps a context field in the store: for the session, for the user in every session, or for the whole app. */
 export function Persist(
@@ -38,11 +43,13 @@ export function Persist(
       `Write @Persist(), @Persist('user') or @Persist('app'), or with a stored name @Persist('session', { name }).`,
     );
   }
-  checkOptions('@Persist', options, ['name']);
+  checkOptions('@Persist', options, ['name', 'upgrade']);
+  if (options.upgrade !== undefined && typeof options.upgrade !== 'function')
+    throw new ConfigError('upgrade of @Persist must be a function from the stored value to the new one.');
   return (target, field) => {
     if (typeof target === 'function')
       throw new ConfigError(`@Persist is on the static ${field}. Use an instance field.`);
-    const { name = field } = options;
+    const { name = field, upgrade } = options;
     const key = scope === 'session' ? name : `${scope}:${name}`;
     for (const text of [name, key]) checkName(text, `The stored name of ${field}`);
     if (/^(user|app|temp):/.test(name)) {
@@ -50,6 +57,7 @@ export function Persist(
     }
     const owner = classOf(target);
     persisted.set(owner, { ...persisted.own(owner), [field]: key });
+    upgrades.set(owner, { ...upgrades.own(owner), [field]: upgrade });
   };
 }
 
@@ -64,7 +72,15 @@ export const fieldsOfClass = memo((type: Class): readonly PersistedField[] => {
     const tree = lineage(type)
       .map((ancestor) => stampOf(ancestor)?.persisted?.[name])
       .find(Boolean);
-    return { name, key, classes: tree ? classesIn(tree) : [], complete: tree && completerOf(tree) };
+    const upgrade = upgrades.all(type).findLast((own) => Object.hasOwn(own, name))?.[name];
+    return {
+      name,
+      key,
+      upgrade,
+      type: tree,
+      classes: tree ? classesIn(tree) : [],
+      complete: tree && completerOf(tree),
+    };
   });
 });
 
@@ -88,11 +104,11 @@ function classesIn({ type, definitions = {} }: TypeTree): KnownClass[] {
   });
 }
 
-/** Only JavaScript can work out an initialiser, so this makes an instance. Without one, the constants are known. */
+/** Runs the initialisers by making an instance. If the constructor throws, only constant defaults are known. */
 function defaultsOf(type: Class, fields: readonly Field[]): Record<string, unknown> {
   try {
     const instance = new (type as new () => Record<string, unknown>)();
-    // What a constructor has made of arguments that it did not get is no default.
+    // The constructor got no arguments, so a field that it computes from them has no real default.
     const given = fields.filter(({ name, optional }) => (optional || !type.length) && !Number.isNaN(instance[name]));
     return Object.fromEntries(given.map(({ name }) => [name, instance[name]]));
   } catch {

@@ -137,7 +137,7 @@ export class Workspace {
    * @param everything Also look for fields that were changed through a reference that somebody kept.
    */
   flush(everything = false): Promise<void> | undefined {
-    if (everything) this.#bound?.fields.forEach(({ key }) => this.root.get(key));
+    if (everything) this.#bound?.fields.forEach(({ key }) => this.cells.get(key).misfit ?? this.root.get(key));
     return this.#root?.touched ? this.saveRoot(this.#root) : undefined;
   }
 

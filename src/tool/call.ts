@@ -8,7 +8,7 @@ import { approvalTerms, asApproved, requestFor, stillHolds, termsOfEdit } from '
 import { ActiveCall } from './active-call';
 import { ToolContext } from './context';
 import type { BoundTool } from './definition';
-import type { Host } from './host';
+import type { DecodedArguments, Host } from './host';
 import {
   type Asked,
   type Failed,
@@ -30,11 +30,9 @@ export const MAX_RESULT_CHARS = 20_000;
 /** Past this, `setTimeout` fires at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-interface Admitted {
+interface Admitted extends DecodedArguments {
   readonly kind: 'admitted';
   readonly tool: BoundTool;
-  readonly args: unknown;
-  readonly repaired?: string;
 }
 export type Admission = Admitted | Failed | Waiting;
 
@@ -47,7 +45,7 @@ export async function callTool(host: Host, call: CallRecord, admission?: Admissi
   if (admission.kind === 'waiting') return admission;
   if (admission.kind === 'failed') return commit(host, call, admission);
   const { tool } = admission;
-  if (!call.answer) await host.start?.(call, tool, admission.repaired);
+  if (!call.answer) await host.start?.(call, tool, admission);
 
   const active = new ActiveCall(host, call, tool);
   let outcome = await execute(active, admission);
@@ -97,7 +95,13 @@ async function check(host: Host, call: CallRecord): Promise<Admission> {
   const decoded = isThenable(decoding) ? await decoding : decoding;
   if (!decoded) return failed('changed', say.changedSinceApproval);
   if (!decoded.ok) return failed('bad_arguments', say.badArguments(toolName, decoded.problems));
-  const admitted: Admitted = { kind: 'admitted', tool, args: decoded.value, repaired: decoded.repaired };
+  const admitted: Admitted = {
+    kind: 'admitted',
+    tool,
+    args: decoded.value,
+    repaired: decoded.repaired,
+    mayVary: decoded.mayVary,
+  };
   if (!rules.guard && !mayAsk) return admitted;
 
   const view = definition.shape.view(decoded.value);

@@ -22,6 +22,13 @@ export interface Rules {
   readonly around?: (call: GuardedCall & { description: string }, ctx: ToolContext, next: () => unknown) => unknown;
 }
 
+/** What the method is about to get. See `Decoded`. */
+export interface DecodedArguments {
+  readonly args: unknown;
+  readonly repaired?: string;
+  readonly mayVary?: true;
+}
+
 /** What a call takes place in: a run, another call, or nothing more than a context. */
 export interface Host {
   readonly ctx: RunContext;
@@ -43,7 +50,7 @@ export interface Host {
   /** Hears what the method gives to `ctx.progress`, as JSON. */
   progress?(data: unknown, call: CallRecord): void;
   /** The method runs only once this has resolved. */
-  start?(call: CallRecord, tool: BoundTool, repaired: string | undefined): Awaitable<void>;
+  start?(call: CallRecord, tool: BoundTool, decoded: DecodedArguments): Awaitable<void>;
   /** Has the last word on a result that is to be the run's answer. */
   asAnswer?(outcome: Returned): Promise<Finished>;
   /** Saves the outcome and the change together, or neither. `active` is absent for a call that never ran. */

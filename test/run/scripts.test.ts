@@ -168,7 +168,10 @@ test('stops runaway scripts, and not their neighbour', async () => {
 test.each([
   ['async () => { await tools.refund({ euros: 1 }); return 7; }', '7'],
   ['async (tools) => (await tools.refund({ euros: 1 }), 7);', '7'],
-  ['const N = 7\nconst pay = (euros: number) => tools.refund({ euros })\nasync function main() { await pay(1); return N }', '7'],
+  [
+    'const N = 7\nconst pay = (euros: number) => tools.refund({ euros })\nasync function main() { await pay(1); return N }',
+    '7',
+  ],
   ['async function main() { await tools.refund({ euros: 1 }); return 7 }\nmain() // Go.', '7'],
   ['const main = async () => (await tools.refund({ euros: 1 }), 7); return main', '7'],
   ['const text = await tools.refund({ euros: 1 });\n({ text });', '{"text":"Refunded 1"}'],
@@ -188,7 +191,9 @@ test.each([
 
 test('scripts that start at the same time draw different random numbers', async () => {
   const now = jest.spyOn(Date, 'now').mockReturnValue(Date.now());
-  const drawn = await Promise.all(Array.from({ length: 20 }, () => outputOf('Math.random()'))).finally(() => now.mockRestore());
+  const drawn = await Promise.all(Array.from({ length: 20 }, () => outputOf('Math.random()'))).finally(() =>
+    now.mockRestore(),
+  );
   expect(new Set(drawn.map(Number).filter((value) => value >= 0 && value < 1)).size).toBe(20);
 });
 
@@ -205,7 +210,10 @@ test('scripts that together pass the limit on memory are run again, and repeat n
   const code = (n: number) =>
     `const big = new Uint8Array(5e7); await tools.refund({ euros: ${n} }); await tools.getOrder({ id: 1 }); big.length`;
   const outputs = await Promise.all([1, 2, 3, 4, 5, 6, 7, 8].map((n) => outputOf(code(n))));
-  expect({ outputs, paid: amounts().sort() }).toEqual({ outputs: Array(8).fill('50000000'), paid: [1, 2, 3, 4, 5, 6, 7, 8] });
+  expect({ outputs, paid: amounts().sort() }).toEqual({
+    outputs: Array(8).fill('50000000'),
+    paid: [1, 2, 3, 4, 5, 6, 7, 8],
+  });
   expect(await Promise.all(steps.mock.results.map(({ value }) => value))).toContain(undefined);
   steps.mockRestore();
 });

@@ -80,6 +80,7 @@ export function readPersisted(subject: Subject): Stamp['persisted'] {
   for (const member of subject.node.members.filter((one) => !isField(one) && isPersisted(one))) {
     subject.report(member, `${subject.name}.${nameOf(member)} has @Persist. Make it an ordinary instance field.`);
   }
+  const allowsNull = reach.program.getCompilerOptions().strict ? undefined : true;
   const persisted = new Map<string, TypeTree>();
   for (const [name, [field, ...overridden]] of subject.members()) {
     if (!isField(field) || ![field, ...overridden].some(isPersisted)) continue;
@@ -90,7 +91,10 @@ export function readPersisted(subject: Subject): Stamp['persisted'] {
     reach.follow(field);
     const reader = new TypeReader(reach, { use: 'storage', ...links, isInherited, lenient: true });
     subject.attempt(() =>
-      persisted.set(name, reader.tree([{ type, written: field.type }], field, `${subject.name}.${name}`)),
+      persisted.set(name, {
+        ...reader.tree([{ type, written: field.type }], field, `${subject.name}.${name}`),
+        allowsNull,
+      }),
     );
   }
   return recordOf(persisted);

@@ -62,7 +62,8 @@ function bytesFor(tokens: number, thread: Thread): number {
 }
 
 function sampleOf({ counted }: Thread): Thread['counted'] {
-  const isUsable = counted && counted.bytes > SMALLEST_SAMPLE_BYTES && counted.bytes < counted.tokens * MOST_BYTES_PER_TOKEN;
+  const isUsable =
+    counted && counted.bytes > SMALLEST_SAMPLE_BYTES && counted.bytes < counted.tokens * MOST_BYTES_PER_TOKEN;
   return isUsable ? counted : undefined;
 }
 
@@ -75,4 +76,3 @@ export function clearLimit({ run }: ActiveAgent): number {
   const { strategy, clearTokens = CLEAR_TOKENS } = run.services.options.history ?? {};
   return strategy === 'clear' ? clearTokens * BYTES_PER_TOKEN : Infinity;
 }
-

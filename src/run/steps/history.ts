@@ -67,7 +67,11 @@ export async function halved(
   const bytes = bytesOf(history.items);
   const window = { model: agent.model.name, tokens: Math.ceil((fixedBytes + bytes) / BYTES_PER_TOKEN) };
   const limit = Math.min(bytes, historyLimit(agent, fixedBytes));
-  const smaller = await cut(agent, history, { limit, least: 0, room: Math.min(bytes * 0.75, windowLimit(agent, fixedBytes)) });
+  const smaller = await cut(agent, history, {
+    limit,
+    least: 0,
+    room: Math.min(bytes * 0.75, windowLimit(agent, fixedBytes)),
+  });
   return smaller && bytesOf(smaller.items) < bytes ? { ...smaller, window } : undefined;
 }
 
@@ -81,13 +85,21 @@ interface Sizes {
 }
 
 /** Puts a summary in place of old items. What the model has yet to see stays, with its results shortened to fit. */
-async function cut(agent: ActiveAgent, history: Shortened, { limit, least, room }: Sizes): Promise<Shortened | undefined> {
+async function cut(
+  agent: ActiveAgent,
+  history: Shortened,
+  { limit, least, room }: Sizes,
+): Promise<Shortened | undefined> {
   const { items } = history;
   const { from, stays } = selection(agent, items, limit / 2);
   let smaller: Shortened | undefined;
   if (bytesOf(items.filter((item, index) => !stays(item, index) && !isSummary(item))) > least) {
     const past = items.slice(0, from).filter((item, index) => !stays(item, index) || sizeOf(item) < SHORT_REQUEST);
-    const summary = await summaryOf(agent, replaced(past, replacementsIn(history, agent.thread.progress.request)), limit);
+    const summary = await summaryOf(
+      agent,
+      replaced(past, replacementsIn(history, agent.thread.progress.request)),
+      limit,
+    );
     if (!summary && bytesOf(items) <= room) return undefined;
     smaller = summary ? keeping(history, stays, summary) : withoutOldest(agent, history, room);
     if (smaller && (!least || bytesOf(smaller.items) <= (summary ? limit : room))) return smaller;
@@ -170,4 +182,3 @@ function cutPoint(items: readonly Item[], room: number): number {
   }
   return turn ?? cut;
 }
-

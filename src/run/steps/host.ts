@@ -10,11 +10,12 @@ import type { StateChange } from '../../log/journal';
 import type { ActiveCall } from '../../tool/active-call';
 import type { RunContext } from '../../tool/context';
 import type { BoundTool, ToolDefinition } from '../../tool/definition';
-import type { Host, Rules } from '../../tool/host';
+import type { DecodedArguments, Host, Rules } from '../../tool/host';
 import { type Asked, type Failed, failed, type Finished, type Returned } from '../../tool/outcome';
 import { isAttachment } from '../../tool/media';
 import { LIMITS } from '../../scripts/protocol';
 import type { ActiveAgent } from '../active-agent';
+import { keepArguments } from '../calls';
 import { guardCall, guardrailsOf } from '../guard';
 import { around } from '../hooks';
 import { checkAnswer } from './answer';
@@ -69,15 +70,21 @@ export class RunHost implements Host {
     );
   }
 
-  start(
-    { callId, toolName, written, child }: CallRecord,
-    { definition }: BoundTool,
-    repaired: string | undefined,
-  ): Awaitable<void> {
+  start(call: CallRecord, { definition }: BoundTool, { args, repaired, mayVary }: DecodedArguments): Awaitable<void> {
+    const { callId, toolName, written, child } = call;
+    const decoded = mayVary && keepArguments(call, definition.shape, args);
     const { run, thread } = this.agent;
     const readOnly = definition.behaviour.readOnly || definition.isBuiltIn || undefined;
     if (!child)
-      return run.append(thread, { type: 'tool_started', callId, toolName, arguments: written, repaired, readOnly });
+      return run.append(thread, {
+        type: 'tool_started',
+        callId,
+        toolName,
+        arguments: written,
+        repaired,
+        decoded,
+        readOnly,
+      });
   }
 
   progress(data: unknown, { callId, toolName }: CallRecord): void {

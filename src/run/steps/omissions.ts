@@ -77,7 +77,8 @@ function hasMedia(item: Item): boolean {
 }
 
 function withoutMedia(item: Item): Item {
-  if (typeof item.content === 'string') return { ...item, content: `${item.content}\n${say.unseen}`, media: undefined } as Item;
+  if (typeof item.content === 'string')
+    return { ...item, content: `${item.content}\n${say.unseen}`, media: undefined } as Item;
   const content = item.content.map((part) => (part.type === 'text' ? part : { type: 'text', text: say.unseen }));
   return { ...item, content } as Item;
 }

@@ -45,7 +45,7 @@ export async function send(
     const isAsMade =
       chosen === model &&
       request.items === items &&
- items.length === asked.items.length &&
+      items.length === asked.items.length &&
       request.instructions === asked.instructions &&
       request.tools === asked.tools;
     const onSpent = (spent: Spent): void => {
@@ -81,7 +81,12 @@ export async function send(
 }
 
 /** Throws if the request's input alone would take the run past a budget. */
-function checkInput({ run, thread }: ActiveAgent, model: Model, request: ModelRequest, unlogged: readonly Bill[]): void {
+function checkInput(
+  { run, thread }: ActiveAgent,
+  model: Model,
+  request: ModelRequest,
+  unlogged: readonly Bill[],
+): void {
   const state = run.logged!;
   if (state.start.tokenBudget === undefined && state.start.costBudget === undefined) return;
   const { instructions, tools, items } = request;
@@ -93,7 +98,10 @@ function checkInput({ run, thread }: ActiveAgent, model: Model, request: ModelRe
   const code = brokenBudget(state, { model, inputTokens, cachedTokens, unlogged }, prices);
   if (!code) return;
   const messageTokens = tokensFor(bytesOf(items.slice(...requestIn(items, thread.progress.request))), thread);
-  const isMessage = !state.bills.length && !state.calls.length && brokenBudget(state, { model, inputTokens: messageTokens, unlogged }, prices);
+  const isMessage =
+    !state.bills.length &&
+    !state.calls.length &&
+    brokenBudget(state, { model, inputTokens: messageTokens, unlogged }, prices);
   const option = code === 'token_budget' ? 'tokenBudget' : 'costBudget';
   const message = `The next request has about ${inputTokens} tokens, which is more than is left of the run's ${option}. It was not sent.`;
   throw new (isMessage ? InputOverBudgetError : RunError)(code, message);

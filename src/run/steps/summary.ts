@@ -21,7 +21,11 @@ const failedIn = memo((_run: Run) => new WeakSet<Thread>());
  * What is to stand in place of `past`. Gives nothing if no summary can be had now.
  * @param pieceSize How much of it the writer is given at a time.
  */
-export async function summaryOf(agent: ActiveAgent, past: readonly Item[], pieceSize: number): Promise<Item[] | undefined> {
+export async function summaryOf(
+  agent: ActiveAgent,
+  past: readonly Item[],
+  pieceSize: number,
+): Promise<Item[] | undefined> {
   const { run, thread } = agent;
   const { history: { strategy, model } = {}, prices } = run.services.options;
   if (strategy === 'window') return [];

@@ -15,7 +15,11 @@ const TOLERANCE = 16;
  * The model's context window, if a reply was cut short by one that was not known. A limit on output cuts every reply at
  * the same length, and a window cuts them at the same total. Only that difference counts as proof.
  */
-export async function windowShownBy(agent: ActiveAgent, answered: Answered, attempt: Attempt): Promise<HistoryState['window']> {
+export async function windowShownBy(
+  agent: ActiveAgent,
+  answered: Answered,
+  attempt: Attempt,
+): Promise<HistoryState['window']> {
   const { run, thread, model, settings } = agent;
   const { reply, bill, isAsMade } = answered;
   const { inputTokens, outputTokens } = bill.usage;
@@ -24,11 +28,15 @@ export async function windowShownBy(agent: ActiveAgent, answered: Answered, atte
   const window = { model: model.name, tokens: totalOf(bill.usage) };
   const { dropped, window: known } = thread;
   if (known?.model === model.name && window.tokens >= known.tokens - TOLERANCE) return undefined;
-  if (dropped && dropped.outputTokens !== outputTokens && Math.abs(totalOf(dropped) - window.tokens) < TOLERANCE) return window;
+  if (dropped && dropped.outputTokens !== outputTokens && Math.abs(totalOf(dropped) - window.tokens) < TOLERANCE)
+    return window;
 
   // Windows are round numbers. That is worth one request to find out whether a shorter history gets a longer reply.
   const shorter = isRound(window.tokens) && aboutHalfOf(agent);
-  const probe = shorter && bytesOf(shorter.items) < thread.bytes && (await attempt(shorter, { silent: true }).catch(() => undefined));
+  const probe =
+    shorter &&
+    bytesOf(shorter.items) < thread.bytes &&
+    (await attempt(shorter, { silent: true }).catch(() => undefined));
   if (!probe) return undefined;
   await run.append(thread, { type: 'reply_dropped', ...probe.bill });
   return probe.bill.usage.outputTokens > outputTokens ? window : undefined;

@@ -11,7 +11,7 @@ import { type Class, isThenable } from '../../core/types';
 import { blankOf, withCompiledDefault } from './instances';
 import { notes } from '../messages';
 import { refuses } from '../describe/rule-keywords';
-import { type PropertyRules, ruledPropertiesOf, rulesOf } from '../rules';
+import { type PropertyRules, ruledPropertiesOf, rulesOf } from './validator';
 import { type Marks, marksOf, TO_CLASS } from './transformer';
 
 /** A class, or a plain object of which some fields come from a class or have a default to fill in. */

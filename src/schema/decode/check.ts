@@ -4,7 +4,7 @@ import { isThenable } from '../../core/types';
 import type { Dto, Member } from '../classes/dto';
 import { messages, wanted } from '../messages';
 import { pathOf, type Place, type Problems } from '../problems';
-import { explain, type Rule, validateInto } from '../rules';
+import { explain, type Rule, validateInto } from '../classes/validator';
 
 type Data = Record<string, unknown>;
 

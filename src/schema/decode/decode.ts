@@ -8,12 +8,14 @@ export interface Decoder {
   readonly plan: Plan;
   readonly authority: Authority;
   /** The last step, where the app's own code runs. It reports to `fitter.problems` and gives the final value. */
-  readonly finish?: (value: unknown, fitter: Fitter) => Awaitable<{ readonly value: unknown }>;
+  readonly finish?: (value: unknown, fitter: Fitter) => Awaitable<Finished>;
 }
+
+export type Finished = Pick<Extract<Decoded<unknown>, { ok: true }>, 'value' | 'mayVary'>;
 
 /** Parses and fits the text, and lets `finish` have what is left of it, so that one reply lists every problem. */
 export function decode({ plan, authority, finish }: Decoder, text: string): Awaitable<Decoded<unknown>> {
-  const read = parseExactly(/^\s*(?:null\s*)?$/.test(text) && !plan.admits(null) ? '{}' : text);
+  const read = parseExactly(/^\s*(?:null\s*)?$/.test(text) && !plan.declaresNull ? '{}' : text);
   if (read.error !== undefined) return { ok: false, problems: [{ path: '', message: read.error }] };
   const fitter = new Fitter(authority);
   const { problems } = fitter;
@@ -21,9 +23,9 @@ export function decode({ plan, authority, finish }: Decoder, text: string): Awai
   const broken = problems.count > 0;
   const fitting = broken || fitted === read.value ? read.text : stringifyExactly(fitted);
 
-  const conclude = ({ value }: { readonly value: unknown }): Decoded<unknown> => {
+  const conclude = (finished: Finished): Decoded<unknown> => {
     if (problems.count > 0) return { ok: false, problems: problems.list() };
-    return fitting === text ? { ok: true, value } : { ok: true, value, repaired: fitting };
+    return fitting === text ? { ok: true, ...finished } : { ok: true, ...finished, repaired: fitting };
   };
   if (!finish || fitted === undefined) return conclude({ value: fitted });
 

@@ -38,6 +38,7 @@ export class Fitter {
   ) {}
 
   fit(plan: Plan, value: unknown): unknown {
+    if (plan.lenient) return this.fitLeniently(plan.lenient, value);
     if (!plan.admits(value)) return this.unwrap(plan, value);
     if (plan.revival === 'bigint') return this.fitBigint(plan, value as string | number | bigint);
     let result = value;
@@ -59,8 +60,22 @@ export class Fitter {
     const chosen = this.choices?.get(value);
     const best = chosen && candidates.includes(chosen) ? chosen : this.rank(candidates, value)[0]!.plan;
     if (!isConverter(best.revival)) return [best];
-    const fits = (trial: Trial): boolean => trial.failures === 0 && trial.value === value;
-    return [best, ...candidates.filter((other) => other !== best && fits(this.attempt(other, value)))];
+    return [best, ...candidates.filter((other) => other !== best && this.fits(other, value))];
+  }
+
+  /** Whether the value fits as it is. */
+  fits(plan: Plan, value: unknown): boolean {
+    const trial = this.attempt(plan, value);
+    return trial.failures === 0 && trial.value === value;
+  }
+
+  /** Repairs the value if that makes it fit, and otherwise leaves it for the library to accept or refuse. */
+  private fitLeniently({ mode, declared, anything }: NonNullable<Plan['lenient']>, value: unknown): unknown {
+    const isAdmitted = declared.admits(value);
+    const trial = mode === 'repair' || isAdmitted ? this.attempt(declared, value) : undefined;
+    if (trial?.failures === 0) return trial.value;
+    // A long integer can become text without loss. Elsewhere the limits on numbers and on __proto__ still hold.
+    return typeof value === 'bigint' && declared.takesStrings ? value : this.fit(anything, value);
   }
 
   private fail(message: () => string, key?: string): undefined {
@@ -133,8 +148,8 @@ export class Fitter {
       const property = plan.properties.get(key);
       let item: unknown;
       if (!property) item = this.fitUnnamed(plan, key, given);
-      else if (property.required || given !== null || property.plan.admits(null)) {
-        if (property.required) required++;
+      else if (property.required || given !== null || property.plan.declaresNull) {
+        if (property.required && !property.plan.lenient) required++;
         item = this.fit(this.trying ? property.plan : property.plan.bare, given);
       }
       if (item === given) continue;

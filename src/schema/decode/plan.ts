@@ -1,8 +1,20 @@
+import { memo } from '../../core/memo';
 import type { JsonSchema } from '../../core/types';
 import { type Constraint, limitsOf, textRulesOf } from './constraints';
 import { wanted } from '../messages';
 import { isRecord } from '../parse';
-import { BARE, type Draft, isConverter, isDto, PARSED, REVIVAL, type Revival } from '../describe/revival';
+import {
+  BARE,
+  type Converter,
+  type Draft,
+  isConverter,
+  isDto,
+  LENIENCY,
+  type Leniency,
+  PARSED,
+  REVIVAL,
+  type Revival,
+} from '../describe/revival';
 import { resolve } from '../subschemas';
 
 /**
@@ -63,6 +75,8 @@ export class Plan {
   memberPlans: readonly Plan[] = [];
   /** For text that a transform parses: what the result must fit. */
   parsed: Plan | undefined;
+  /** Set on a plan that admits any value, since its library may accept one that does not fit `declared`. */
+  lenient: { readonly mode: Leniency; readonly declared: Plan; readonly anything: Plan } | undefined;
 
   constructor(readonly schema: Draft) {
     this.revival = schema[REVIVAL];
@@ -75,6 +89,12 @@ export class Plan {
     return !this.parts || this.parts.every((part) => part.admits(value));
   }
 
+  /** Whether the schema itself allows `null`. Where it does not, a `null` may only mean that the value was left out. */
+  get declaresNull(): boolean {
+    if (this.lenient) return this.lenient.declared.declaresNull;
+    return this.admits(null) && (this.options?.some((option) => option.declaresNull) ?? true);
+  }
+
   get takesFractions(): boolean {
     return (this.types & FRACTION) !== 0;
   }
@@ -85,6 +105,7 @@ export class Plan {
 
   /** What is admitted, as alternatives for a message. */
   expectations(): string[] {
+    if (this.lenient) return this.lenient.declared.expectations();
     const { type, format } = this.schema;
     if (this.values) return [...this.values].map(wanted.value);
     if (this.revival === 'date') return [wanted.format(format as string)];
@@ -118,6 +139,8 @@ export function planOf(root: JsonSchema, authority: Authority): Plan {
     else if (typeof schema.$ref === 'string') plan = read(resolve(root, schema.$ref));
     else if (schema !== root && '$id' in schema) plan = anything;
     else unfilled.push((plan = readOwn(schema, authority, read)));
+    const mode = (schema as Draft)[LENIENCY];
+    if (mode) plan = Object.assign(new Plan({}), { hasMembers: false, lenient: { mode, declared: plan, anything } });
     plans.set(schema, plan);
     return plan;
   }
@@ -130,6 +153,10 @@ export function planOf(root: JsonSchema, authority: Authority): Plan {
   }
   return plan;
 }
+
+const planOfLibrary = memo(({ schema, checksFormats }: Converter) =>
+  planOf(schema!, checksFormats ? 'library' : 'own'),
+);
 
 function readOwn(schema: Draft, authority: Authority, read: (schema: unknown) => Plan): Plan {
   const plan = new Plan(schema);
@@ -144,7 +171,7 @@ function readOwn(schema: Draft, authority: Authority, read: (schema: unknown) =>
   // A library may go on to try a pattern on text that it has found too long.
   plan.constraints = limitsOf(authority !== 'library' ? schema : schema.pattern ? { maxLength: schema.maxLength } : {});
   if (authority === 'own') plan.constraints = [...plan.constraints, ...textRulesOf(schema)];
-  const foreign = isConverter(plan.revival) && plan.revival.plan;
+  const foreign = isConverter(plan.revival) && plan.revival.schema && planOfLibrary(plan.revival);
   plan.options = foreign ? [foreign] : listOf(schema.anyOf ?? schema.oneOf)?.map(read);
   plan.parts = listOf(schema.allOf)?.map(read);
   if (plan.options) plan.types &= plan.options.reduce((all, option) => all | option.types, 0);
@@ -156,10 +183,11 @@ function readMembers(plan: Plan, authority: Authority, read: (schema: unknown) =
   const { properties, required, additionalProperties, patternProperties, prefixItems, items, additionalItems } =
     plan.schema;
   const names = new Set(listOf(required)?.filter((name) => typeof name === 'string'));
-  plan.required = [...names];
   for (const [name, schema] of Object.entries(isRecord(properties) ? properties : {})) {
     plan.properties.set(name, { plan: read(schema), required: names.has(name) });
   }
+  // The library says whether a lenient property may be missing.
+  plan.required = [...names].filter((name) => !plan.properties.get(name)?.plan.lenient);
   const rest = patternProperties ? true : additionalProperties;
   plan.rest = rest === false ? undefined : read(rest);
   if (authority === 'own' && plan.schema.propertyNames) plan.names = read(plan.schema.propertyNames);

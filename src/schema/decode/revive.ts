@@ -1,16 +1,15 @@
 import { ConfigError } from '../../core/errors';
 import type { Awaitable } from '../../core/types';
 import { Checker, type Made } from './check';
-import type { Converter } from '../libraries/converter';
+import type { Finished } from './decode';
 import type { Dto, Member } from '../classes/dto';
 import { Fitter } from './fit';
 import { parseDate } from '../formats';
 import { instantiate, isJson } from '../classes/instances';
-import type { Verdict } from '../libraries/libraries';
 import { messages } from '../messages';
 import type { Plan } from './plan';
 import { pathOf, type Place } from '../problems';
-import { isConverter, isDto } from '../describe/revival';
+import { type Converter, isConverter, isDto, type Verdict } from '../describe/revival';
 import { revivedAs, sentAs } from './view';
 
 type Data = Record<string, unknown>;
@@ -21,7 +20,13 @@ export function markLive(root: Plan): void {
   for (const plan of parents.keys()) {
     const properties = [...plan.properties.values()].map((property) => property.plan.bare);
     const inner = [...properties, ...plan.prefix, ...(plan.options ?? []), ...(plan.parts ?? [])];
-    for (const child of [...inner, plan.items, plan.rest ?? plan, plan.parsed ?? plan]) {
+    for (const child of [
+      ...inner,
+      plan.items,
+      plan.rest ?? plan,
+      plan.parsed ?? plan,
+      plan.lenient?.declared ?? plan,
+    ]) {
       if (!parents.has(child)) parents.set(child, []);
       parents.get(child)!.push(plan);
     }
@@ -42,14 +47,17 @@ export class Reviver {
   /** Asynchronous schemas. Each leaves a promise in its place, and then replaces it. */
   private readonly waiting: Promise<unknown>[] = [];
 
+  private mayVary = false;
+
   constructor(private readonly fitter: Fitter) {}
 
-  run(plan: Plan, fitted: unknown): Awaitable<{ value: unknown }> {
+  run(plan: Plan, fitted: unknown): Awaitable<Finished> {
     const result = { value: undefined };
-    const check = (): Awaitable<{ value: unknown }> => {
+    const check = (): Awaitable<Finished> => {
       if (this.waiting.length > 0) return Promise.all(this.waiting.splice(0)).then(check);
       const checking = this.made.length > 0 && new Checker(this.fitter.problems).run(this.made);
-      return checking ? checking.then(() => result) : result;
+      if (checking) return checking.then(() => ({ ...result, mayVary: true }));
+      return this.mayVary ? { ...result, mayVary: true } : result;
     };
     try {
       this.put(result, 'value', this.revive(plan, fitted, undefined));
@@ -67,7 +75,8 @@ export class Reviver {
 
   private revive(plan: Plan, value: unknown, place: Place): unknown {
     if (!plan.isLive || value === undefined) return value;
-    const { revival, options, parts } = plan;
+    const { revival, options, parts, lenient } = plan;
+    if (lenient) return this.fitter.fits(lenient.declared, value) ? this.revive(lenient.declared, value, place) : value;
     if (isConverter(revival)) return this.convert([plan], value, place);
     if (options) return this.reviveOption(this.fitter.optionsFor(options, value), value, place);
     if (value === null) return value;
@@ -107,8 +116,10 @@ export class Reviver {
   }
 
   private convert([plan, ...others]: readonly Plan[], value: unknown, place: Place): unknown {
+    const input = this.now(() => this.revive(plan!.options![0]!, value, place));
     const conclude = (verdict: Verdict): unknown => {
       if (!verdict.issues) {
+        this.mayVary ||= !isSameData(verdict.value, input);
         if (typeof verdict.value === 'object' && verdict.value) {
           sentAs.set(verdict.value, value);
           revivedAs.set(verdict.value, plan!);
@@ -122,8 +133,10 @@ export class Reviver {
       }
       return undefined;
     };
-    const verdict = (plan!.revival as Converter).convert(this.now(() => this.revive(plan!.options![0]!, value, place)));
-    return 'then' in verdict ? Promise.resolve(verdict).then(conclude) : conclude(verdict);
+    const verdict = (plan!.revival as Converter).convert(input);
+    if (!('then' in verdict)) return conclude(verdict);
+    this.mayVary = true;
+    return Promise.resolve(verdict).then(conclude);
   }
 
   /** For a value that the app's code gets at once. */
@@ -170,6 +183,9 @@ export class Reviver {
   /** The value of a field that was left out. */
   private supply({ field, key, marks }: Member, plan: Plan, target: Data, data: Data, place: Place): unknown {
     if (field.patch) return undefined;
+    this.mayVary ||=
+      !!marks?.transform ||
+      (field.default === undefined && Object.hasOwn(target, field.name) && target[field.name] !== undefined);
     if (marks?.exposed && !field.owner) return marks.transform?.(undefined, data);
     if (field.filled === 'schema') return this.convert([plan], undefined, { parent: place, key });
     const isOurs = field.default !== undefined && (field.filled ?? (field.owner && !Object.hasOwn(target, field.name)));
@@ -180,6 +196,7 @@ export class Reviver {
     const { key, marks } = member;
     if (!marks?.transform) return marks?.cast ? marks.cast(given) : this.at(place, key, plan, given);
     const value = this.transform(member, plan, given, data, place);
+    this.mayVary ||= value !== given;
     if (typeof value === 'object' && value) sentAs.set(value, given);
     return value;
   }
@@ -214,6 +231,21 @@ export class Reviver {
 }
 
 const KEEP = Symbol('keep');
+
+/** Whether a library gave back what it got. This is much quicker than `isDeepStrictEqual`. */
+function isSameData(output: unknown, input: unknown): boolean {
+  if (output === input) return true;
+  if (typeof output !== 'object' || typeof input !== 'object' || !output || !input) return false;
+  if (Array.isArray(output))
+    return (
+      output.length === (input as unknown[]).length &&
+      output.every((item, index) => isSameData(item, (input as unknown[])[index]))
+    );
+  const keys = Object.keys(output);
+  // An object without keys may be a Date or the like.
+  if (keys.length === 0 || keys.length !== Object.keys(input).length) return false;
+  return keys.every((key) => isSameData((output as Data)[key], (input as Data)[key]));
+}
 
 function clear(target: Data, name: string): void {
   if (Object.hasOwn(target, name)) delete target[name];

@@ -1,6 +1,6 @@
 import type { JsonSchema } from '../../core/types';
 import { notes } from '../messages';
-import { explain, isBuiltIn, type PropertyRules, type Rule } from '../rules';
+import { explain, isBuiltIn, type PropertyRules, type Rule } from '../classes/validator';
 
 /** A rule as schema keywords, or `undefined` where its options leave no exact form. */
 type Translation = (...constraints: never[]) => JsonSchema | undefined;

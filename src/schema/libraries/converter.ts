@@ -1,20 +1,12 @@
 import { ConfigError, messageOf, ToolError } from '../../core/errors';
 import { memo } from '../../core/memo';
 import type { SchemaNode, ValueNode } from '../../core/metadata';
-import { type Awaitable, type JsonSchema, own } from '../../core/types';
-import { libraryOf, SENT_AS, typebox, type Verdict } from './libraries';
+import { type JsonSchema, own } from '../../core/types';
+import { LENIENT, libraryOf, SENT_AS, typebox } from './libraries';
 import { messages } from '../messages';
 import { isRecord } from '../parse';
-import { type Plan, planOf } from '../decode/plan';
-import { REVIVAL } from '../describe/revival';
+import { type Converter, LENIENCY, REVIVAL } from '../describe/revival';
 import { mapSubschemas, resolve } from '../subschemas';
-
-/** The app's own step from what was sent to what the method gets: a library's schema, or the decoder of a value class. */
-export interface Converter {
-  convert(value: unknown): Awaitable<Verdict>;
-  /** A library's own schema, as it is fitted before `convert`. */
-  readonly plan?: Plan;
-}
 
 /** @param isAnswer The value goes straight on to a model, so one that has no JSON of its own stays as it was sent. */
 export function valueConverter({ className, decode, class: target }: ValueNode, isAnswer = false): Converter {
@@ -49,13 +41,10 @@ export const schemaConverter = memo(
       const fix = 'Describe the input as JSON data, and convert it in a transform.';
       throw new ConfigError(`${node.name} has no JSON Schema (${messageOf(cause)}). ${fix}`, { cause });
     }
-    let plan: Plan | undefined;
     return {
       schema,
       hasDefault,
-      get plan() {
-        return (plan ??= planOf(schema, library === typebox ? 'own' : 'library'));
-      },
+      checksFormats: library !== typebox,
       convert: (value) => library.validate(source, value, helper, node.side),
     };
   },
@@ -100,12 +89,14 @@ function tidy(root: JsonSchema, constants: ReadonlySet<string>): JsonSchema {
     const {
       $schema: _draft,
       [SENT_AS]: revival,
+      [LENIENT]: leniency,
       ...copy
     } = mapSubschemas(schema, (part) => visit(part, isHalf(part)), true);
     if (!constants.has(JSON.stringify(copy.default))) delete copy.default;
     if (copy.type === 'integer' && copy.minimum === Number.MIN_SAFE_INTEGER) delete copy.minimum;
     if (copy.type === 'integer' && copy.maximum === Number.MAX_SAFE_INTEGER) delete copy.maximum;
     if (isRecord(copy.properties) && !copy.allOf && !isOpen) copy.additionalProperties ??= false;
+    if (leniency) Object.defineProperty(copy, LENIENCY, { value: leniency });
     return revival ? Object.defineProperty(copy, REVIVAL, { value: revival }) : copy;
   };
   return visit(root, false);

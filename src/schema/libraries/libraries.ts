@@ -2,6 +2,7 @@ import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/sp
 import { ConfigError } from '../../core/errors';
 import { memo } from '../../core/memo';
 import { type Awaitable, type JsonSchema, own } from '../../core/types';
+import type { Leniency, Verdict } from '../describe/revival';
 import { FORMATS } from '../formats';
 import { isRecord } from '../parse';
 import { mapSubschemas } from '../subschemas';
@@ -9,8 +10,6 @@ import { mapSubschemas } from '../subschemas';
 /* What each schema library needs beyond Standard Schema. */
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- Their types must not become a dependency. */
-
-export type Verdict = StandardSchemaV1.Result<unknown>;
 
 /** @template Helper The part of the library that the build step imported, where a schema alone is not enough. */
 export interface Library<Schema = any, Helper = any> {
@@ -26,6 +25,9 @@ export interface Library<Schema = any, Helper = any> {
 
 /** Marks the text that becomes a `Date` or a `bigint` before the library sees it. */
 export const SENT_AS = 'x-toolhand';
+
+/** Marks a part that accepts more than its JSON Schema says. Its value is a `Leniency`. */
+export const LENIENT = 'x-toolhand-lenient';
 
 function sentAs(type: string): JsonSchema {
   if (type === 'date') return { type: 'string', format: 'date-time', [SENT_AS]: type };
@@ -53,13 +55,21 @@ const standard: Library = {
 
 const NOT_JSON = /^(?:date|bigint|map|set|symbol|function|custom|nan|promise|void|undefined|file)$/;
 
+function leniencyInZod({ type, coerce, in: input }: any): Leniency | undefined {
+  if (type === 'pipe' && input._zod.def.type === 'transform') return 'preprocess';
+  return type === 'catch' || coerce ? 'repair' : undefined;
+}
+
 const zod: Library = {
   ...standard,
   describe: (schema, helper) =>
     convert(schema, helper, {
       unrepresentable: 'any',
       override({ zodSchema, jsonSchema }: any) {
-        if (NOT_JSON.test(zodSchema._zod.def.type)) Object.assign(jsonSchema, sentAs(zodSchema._zod.def.type));
+        const { def } = zodSchema._zod;
+        if (NOT_JSON.test(def.type)) Object.assign(jsonSchema, sentAs(def.type));
+        const leniency = leniencyInZod(def);
+        if (leniency) jsonSchema[LENIENT] = leniency;
       },
     }),
   fields: (schema) => schema._zod.def.shape,
@@ -69,16 +79,32 @@ const zod: Library = {
 
 const valibot: Library = {
   ...standard,
-  describe: (schema, helper) =>
-    convert(schema, helper, {
+  describe(schema, helper) {
+    const described = convert(schema, helper, {
       errorMode: 'ignore',
-      overrideSchema: ({ valibotSchema: { type }, jsonSchema, errors }: any) =>
-        errors && (NOT_JSON.test(type) || type === 'instance') ? { ...jsonSchema, ...sentAs(type) } : undefined,
-    }),
+      overrideSchema({ valibotSchema, jsonSchema, errors }: any) {
+        const { type, entries = {}, item, value, wrapped } = valibotSchema;
+        if (errors && (NOT_JSON.test(type) || type === 'instance')) return { ...jsonSchema, ...sentAs(type) };
+        // This hook is not called for a pipe, so a fallback around one is seen only from its parent.
+        for (const key of Object.keys(entries)) markFallback(entries[key], jsonSchema.properties?.[key]);
+        markFallback(item, jsonSchema.items);
+        markFallback(value, jsonSchema.additionalProperties);
+        markFallback(wrapped, jsonSchema);
+        markFallback(valibotSchema, jsonSchema);
+        return undefined;
+      },
+    });
+    markFallback(schema, described);
+    return described;
+  },
   fields: (schema) => (isTransformed(schema) ? undefined : schema.entries),
   hasRules: (schema) => stepsOf(schema).filter(({ kind }) => kind !== 'metadata').length > 1,
   item: (schema) => (isTransformed(schema) ? undefined : schema.item),
 };
+
+function markFallback(schema: any, described: unknown): void {
+  if (schema && 'fallback' in schema && isRecord(described)) described[LENIENT] = 'repair' satisfies Leniency;
+}
 
 /** A valibot schema and the steps after it, through pipes inside pipes. */
 const stepsOf = (schema: any): any[] => schema.pipe?.flatMap(stepsOf) ?? [schema];
@@ -173,7 +199,7 @@ const withoutFormats: (schema: object) => object = memo((schema: any) => {
 export function libraryOf(schema: any): Library {
   const vendor: unknown = schema?.['~standard']?.vendor;
   if (vendor === 'zod' && schema._zod) return zod;
-  if (vendor === 'valibot' && schema.kind) return valibot;
+  if (vendor === 'valibot') return valibot;
   if (vendor === 'arktype') return arktype;
   return isRecord(schema) && (Symbol.for('TypeBox.Kind') in schema || '~kind' in schema) ? typebox : standard;
 }

@@ -87,6 +87,18 @@ export interface ApprovalRequest extends Approval {
   readonly fingerprint?: string;
 }
 
+/** What decides a request's price beside its token counts. */
+export interface Billing {
+  /** The price as the server reported it. */
+  readonly dollars?: number;
+  /** A service tier other than the standard one, such as `flex`. */
+  readonly tier?: string;
+  /** Counts that have prices of their own, under the price list's names, such as `input_audio_tokens`. */
+  readonly units?: Readonly<Record<string, number>>;
+  /** The provider did work whose fee it does not report. */
+  readonly unknownFee?: true;
+}
+
 /** What one request cost. */
 export interface Bill {
   /** The model that answered. Format 1 does not name it. */
@@ -95,7 +107,7 @@ export interface Bill {
   readonly asked?: string;
   readonly provider?: string;
   /** `hourWriteTokens` are those of the cache writes that are kept for an hour, at a higher price. */
-  readonly usage: Usage & { readonly hourWriteTokens?: number };
+  readonly usage: Usage & { readonly hourWriteTokens?: number; readonly billing?: Billing };
   /** Prices change over time. */
   readonly at?: number;
 }

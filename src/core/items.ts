@@ -33,6 +33,8 @@ export interface AssistantItem {
   readonly content: string;
   readonly calls?: readonly ToolCall[];
   readonly echo?: Echo;
+  /** The pictures and other files that the model generated. */
+  readonly media?: readonly Media[];
 }
 
 export interface ToolResultItem {
@@ -45,7 +47,7 @@ export interface ToolResultItem {
   readonly media?: readonly Media[];
 }
 
-/** A picture or document in a result. Its bytes are stored once, as the artifact of this name. */
+/** A picture or document in a result or a reply. Its bytes are stored once, as the artifact of this name. */
 export interface Media {
   readonly name: string;
   readonly version: number;

@@ -1,5 +1,5 @@
 import type { Bill, EventBody, LiveEventBody, LoggedEvent, RunErrorCode } from '../core/events';
-import { addUsage, isViewable, type Item, NO_USAGE, requestIn, type Usage } from '../core/items';
+import { addUsage, isViewable, type Item, type Media, NO_USAGE, requestIn, type Usage } from '../core/items';
 import { say } from '../core/prompts';
 import { billIn } from './records';
 import { type Call, type EventOf, newProgress, Thread } from './thread';
@@ -19,6 +19,8 @@ export interface RunState {
   tempKeys?: readonly string[];
   usage: Usage;
   readonly bills: Bill[];
+  /** The files that its models generated. */
+  media?: readonly Media[];
   /** The requests that count against `maxRequests`. */
   requests: number;
   /** Its delegates' too, in the order made. */
@@ -227,7 +229,8 @@ function addReply(run: RunState, thread: Thread, event: EventOf<'model_replied'>
   const { item, callIds, unparsed, hostedCalls } = event;
   const { progress, agent } = thread;
   // Some providers refuse a history with an empty reply.
-  if (item.content.trim() || item.calls || hostedCalls?.length) thread.add(item);
+  if (item.content.trim() || item.calls || item.media || hostedCalls?.length) thread.add(item);
+  if (item.media) run.media = [...(run.media ?? []), ...item.media];
   addCount(thread, event);
   progress.turns++;
   progress.unanswered = callIds.length;

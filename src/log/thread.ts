@@ -184,7 +184,7 @@ export function sizeOf(item: Item): number {
       else bytes += mediaSize(part.type === 'image' ? 'image/' : part.url.slice(5, 20), part.url.length * 0.75);
     }
   }
-  if (item.role === 'tool') for (const media of item.media ?? []) bytes += mediaSize(media.mimeType, media.bytes);
+  if ('media' in item) for (const media of item.media ?? []) bytes += mediaSize(media.mimeType, media.bytes);
   if (item.role !== 'assistant') return bytes;
   for (const call of item.calls ?? []) bytes += ITEM_BYTES + call.name.length + call.arguments.length;
   return bytes;

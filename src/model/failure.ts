@@ -38,7 +38,7 @@ export function modelError(error: unknown, failed: FailedRequest): ModelError {
   const { where, status, codes = '', hint, redact } = failed;
   const parts = [messageOf(error), failed.detail, rootCause(error)];
   const detail = redact(parts.filter(Boolean).join(' ')).slice(0, MAX_DETAIL_CHARS);
-  const logged = inspect(error, { depth: null, maxStringLength: null });
+  const logged = inspect(error, { depth: null, maxStringLength: null, maxArrayLength: null });
   return new ModelError(`The request to ${where} failed: ${detail}${hint ? ` ${hint}` : ''}`, {
     status,
     // A rate limit on tokens can be worded like a full window.

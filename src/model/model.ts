@@ -55,8 +55,8 @@ export interface ModelRequest {
   readonly items: readonly Item[];
   readonly tools: readonly ToolSpec[];
   /**
-   * For each of `tools` that was not there from the start, how many items came before it joined. A model that can
-   * declare a tool at that place in the history keeps its provider's cache. Any other ignores this.
+   * For each tool that was added during the conversation, the number of items before it was added. A model that can
+   * declare a tool at that place in the history keeps its provider's cache. Other models can ignore this.
    */
   readonly joinedAt?: ReadonlyMap<string, number>;
   readonly hostedTools: readonly HostedTool[];
@@ -70,9 +70,9 @@ export interface ModelRequest {
   readonly onReasoning?: (delta: string) => void;
   /** Set only beside `onText`. Called with each piece of a call's arguments. `index` is its place in the reply's calls. */
   readonly onArguments?: (piece: { readonly index: number; readonly name: string; readonly delta: string }) => void;
-  /** Gives the bytes of a result's `media`, or nothing if they are gone. Its `content` always has a note in their place. */
+  /** Gives the bytes of an item's `media`, or nothing if they are gone. A result's `content` always names its media. */
   readonly loadMedia?: (media: Media) => Promise<Uint8Array | undefined>;
-  /** Call this for each paid request that the reply's `usage` leaves out, also if no reply follows. Each is priced by itself. */
+  /** Call this for each paid request that the reply's `usage` leaves out, such as a failed attempt. Each is priced separately. */
   readonly onSpent?: (spent: Spent) => void;
 }
 
@@ -90,7 +90,7 @@ export interface ModelReply {
   readonly usage?: Partial<Bill['usage']>;
   /** The provider's id for the reply. */
   readonly id?: string;
-  /** The model that answered, where that is known better than by the `name` and `provider` of the one that was asked. */
+  /** The model that answered, as the server names it. By default the `name` of the model that was asked. */
   readonly model?: string;
   /** The `name` of the member that answered, for a model that has `members`. */
   readonly asked?: string;
@@ -98,6 +98,13 @@ export interface ModelReply {
   readonly echo?: Echo;
   readonly hostedCalls?: readonly HostedCall[];
   readonly citations?: readonly Citation[];
+  /** The pictures and other files that the model generated. The runner saves each as an artifact. */
+  readonly files?: readonly GeneratedFile[];
+}
+
+export interface GeneratedFile {
+  readonly mimeType: string;
+  readonly data: Uint8Array;
 }
 
 /** A `LanguageModelV3` or `V4` of the AI SDK, such as `anthropic('claude-sonnet-5-5')`. */
@@ -125,6 +132,13 @@ export interface Model {
   readonly members?: readonly Model[];
   /** The most tools that one request may carry. Past it, tool search turns itself on. */
   readonly maxTools?: number;
+  /**
+   * For a model of your own: how long `respond` may go without calling a listener or returning. By default there is a
+   * limit only inside `fallback`.
+   */
+  readonly idleTimeoutMs?: number;
+  /** @internal The model has an idle timeout of its own, which sees more than the listeners do. */
+  readonly timesOut?: true;
   /** Throws a `ConfigError` if the model cannot serve an agent with these hosted tools. Runs before any request. */
   verify?(hostedTools: readonly HostedTool[]): void;
   /** Rejects with a `ModelError` if the request fails or the reply does not arrive whole. */

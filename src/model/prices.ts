@@ -6,24 +6,40 @@ import { checkOptions } from '../core/options';
 import { own } from '../core/types';
 import type { Model } from './model';
 
-/** US dollars for a million tokens. The cache's prices default to that of other input. */
+/** US dollars for a million tokens. `cachedInput` and `cacheWrite` default to `input`. */
 export interface Price {
   readonly input: number;
   readonly output: number;
   readonly cachedInput?: number;
   readonly cacheWrite?: number;
+  /** For a cache that is kept for an hour. The default is twice `input`, as Anthropic charges. */
+  readonly hourCacheWrite?: number;
 }
 
 /** By model name. */
 export type Prices = Readonly<Record<string, Price>>;
 
 type PriceList = typeof import('@pydantic/genai-prices');
+type Listed = ReturnType<PriceList['calcPrice']>;
+
+/** Routers choose among hosts with different prices, so only their own figure for a request is right. */
+const ROUTER = /^(openrouter|gateway)$/;
+
+/** The providers whose own figure is known to be in dollars. */
+const REPORTS_DOLLARS = /^(openrouter|gateway|x-ai|perplexity)$/;
+
+/** Models that cannot be run locally, so that their name alone says what they cost. */
+const HOSTED_ONLY = /^(claude|gemini|grok|gpt-(?!oss)|o\d)/;
+
+/** The price list's rate for each unit that is a fee, and not a kind of token. */
+const FEES = { web_searches: 'web_searches_kcount', storage_searches: 'storage_searches_kcount' };
 
 export function checkPrices(prices: Prices = {}): void {
   for (const [name, price] of Object.entries(prices)) {
-    checkOptions(`The price of ${name}`, price, ['input', 'output', 'cachedInput', 'cacheWrite']);
-    const { input, output, cachedInput = 0, cacheWrite = 0 } = price ?? {};
-    if ([input, output, cachedInput, cacheWrite].every((dollars) => Number.isFinite(dollars) && dollars >= 0)) continue;
+    checkOptions(`The price of ${name}`, price, ['input', 'output', 'cachedInput', 'cacheWrite', 'hourCacheWrite']);
+    const { input, output, cachedInput = 0, cacheWrite = 0, hourCacheWrite = 0 } = price ?? {};
+    const rates = [input, output, cachedInput, cacheWrite, hourCacheWrite];
+    if (rates.every((dollars) => Number.isFinite(dollars) && dollars >= 0)) continue;
     throw new ConfigError(`The price of ${name} must be { input, output }, in US dollars for a million tokens.`);
   }
 }
@@ -41,6 +57,7 @@ export function costOf(bills: readonly Bill[], prices?: Prices): number | undefi
 
 export function checkPriced(model: Model, prices: Prices | undefined): void {
   for (const { name, provider } of model.members ?? [model]) {
+    if (ROUTER.test(provider ?? '')) continue;
     if (priceOf({ model: name, provider, usage: NO_USAGE }, prices) !== undefined) continue;
     throw new ConfigError(`costBudget needs a price for ${name}. Add it to the runner's prices: { input, output }.`);
   }
@@ -55,13 +72,19 @@ export const windowOf: (model: Model) => number = memo((model: Model) => {
 
 function priceOf(bill: Bill, prices: Prices | undefined): number | undefined {
   const price = (own(prices, bill.model ?? '') ?? own(prices, bill.asked ?? '')) as Price | undefined;
-  if (!price) return listPriceOf(bill) ?? undefined;
-  const { input, output, cachedInput = input, cacheWrite = input } = price;
-  const { inputTokens, cachedTokens, cacheWriteTokens } = bill.usage;
+  if (price) return ownPriceOf(bill.usage, price);
+  const { provider = '', usage } = bill;
+  if (REPORTS_DOLLARS.test(provider) && usage.billing?.dollars !== undefined) return usage.billing.dollars;
+  return ROUTER.test(provider) || usage.billing?.unknownFee ? undefined : (listPriceOf(bill) ?? undefined);
+}
+
+function ownPriceOf(usage: Bill['usage'], price: Price): number {
+  const { input, output, cachedInput = input, cacheWrite = input, hourCacheWrite = 2 * input } = price;
+  const { inputTokens, cachedTokens, cacheWriteTokens, hourWriteTokens = 0 } = usage;
   const fresh = Math.max(0, inputTokens - cachedTokens - cacheWriteTokens);
-  return (
-    (fresh * input + cachedTokens * cachedInput + cacheWriteTokens * cacheWrite + outputOf(bill.usage) * output) / 1e6
-  );
+  const forAnHour = Math.min(hourWriteTokens, cacheWriteTokens);
+  const written = (cacheWriteTokens - forAnHour) * cacheWrite + forAnHour * hourCacheWrite;
+  return (fresh * input + cachedTokens * cachedInput + written + outputOf(usage) * output) / 1e6;
 }
 
 /** Some servers leave reasoning out of the output, and count it only in the total. */
@@ -69,19 +92,38 @@ function outputOf({ inputTokens, outputTokens, totalTokens }: Usage): number {
   return Math.max(outputTokens, totalTokens - inputTokens);
 }
 
-const listPriceOf = memo((bill: Bill) => (lookUp(bill.model, bill) ?? lookUp(bill.asked, bill))?.total_price ?? null);
+/** The list guesses where it does not know, so each of its answers is checked. `null` means that there is no price. */
+const listPriceOf = memo((bill: Bill): number | null => {
+  const name = [bill.model, bill.asked].find((each) => lookUp(each, bill));
+  const standard = lookUp(name, bill);
+  // It takes `openai-compatible` for OpenAI, and with no provider it goes by the model's name.
+  if (!standard || !(bill.provider ? standard.provider.id === bill.provider : HOSTED_ONLY.test(name!))) return null;
+  const { tier, units = {} } = bill.usage.billing ?? {};
+  // It counts a fee that it does not know as nothing.
+  if (Object.entries(FEES).some(([unit, rate]) => units[unit] && !standard.model_price[rate])) return null;
+  if (!tier) return standard.total_price;
+  // It gives the standard price for a tier that it does not know.
+  const atTier = lookUp(name, bill, tier)!.total_price;
+  return atTier === standard.total_price ? null : atTier;
+});
 
-function lookUp(name: string | undefined, { provider, usage, at }: Bill): ReturnType<PriceList['calcPrice']> {
+function lookUp(name: string | undefined, { provider, usage, at }: Bill, tier?: string): Listed {
   if (!name) return null;
   const { calcPrice } = require('@pydantic/genai-prices') as PriceList;
   const { inputTokens, cachedTokens, cacheWriteTokens, hourWriteTokens } = usage;
   const counts = {
-    // The list refuses more cached tokens than input, which a server that counts them apart would give it.
+    // Some servers leave cached tokens out of the input, and the list refuses more cached tokens than input.
     input_tokens: Math.max(inputTokens, cachedTokens + cacheWriteTokens),
     output_tokens: outputOf(usage),
     cache_read_tokens: cachedTokens,
     cache_write_tokens: cacheWriteTokens,
     ...(hourWriteTokens && { cache_write_1h_tokens: Math.min(hourWriteTokens, cacheWriteTokens) }),
+    ...usage.billing?.units,
   };
-  return calcPrice(counts, name, { providerId: provider, timestamp: at === undefined ? undefined : new Date(at) });
+  const timestamp = at === undefined ? undefined : new Date(at);
+  try {
+    return calcPrice(counts, name, { providerId: provider, timestamp, priceContext: tier ? { service_tier: tier } : {} });
+  } catch {
+    return null; // The counts do not settle the price, as when audio may or may not have come from the cache.
+  }
 }

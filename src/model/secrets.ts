@@ -1,7 +1,13 @@
 const SECRET_NAME = /auth|key|token|secret|password|signature|credential|cookie|^sig$|^code$/i;
 
-/** Anything shorter is a stand-in such as `ollama`, and removing it would mangle ordinary words. */
+/** Replacing anything shorter wherever it occurs would damage ordinary words. */
 const MIN_SECRET_CHARS = 8;
+
+/** A part of a secret this long is removed from an error too, since servers and clients cut long texts. */
+const MIN_FRAGMENT_CHARS = 12;
+
+/** What people give as the key of a server that needs none. */
+const PLACEHOLDER = /^(none|empty|ollama|dummy|.)?$/i;
 
 /** The credentials that a URL and its headers carry. */
 export function secretsOf(url: URL, headers: Iterable<readonly [string, unknown]>): string[] {
@@ -12,16 +18,60 @@ export function secretsOf(url: URL, headers: Iterable<readonly [string, unknown]
   return [url.username, url.password, ...values];
 }
 
-/** Replaces each secret, as it is or as a URL or JSON would spell it, and anything shaped like an OpenAI key. */
+/** A pasted key may hold a line break, and the error that refuses it then quotes it in pieces. */
+const piecesOf = (secrets: Iterable<string>): string[] => [...secrets].flatMap((secret) => secret.split(/\s+/));
+
+/** A secret as it is, and as a URL or JSON would spell it. */
+const spellingsOf = (secret: string): string[] => [
+  secret,
+  encodeURIComponent(secret),
+  JSON.stringify(secret).slice(1, -1),
+];
+
+/** Replaces each secret of eight characters or more, and anything shaped like an OpenAI key. */
 export function redact(text: string, secrets: Iterable<string>): string {
-  for (const secret of secrets) {
-    // A pasted key may hold a line break, and then the error that refuses it quotes it in pieces.
-    for (const piece of secret.split(/\s+/)) {
-      if (piece.length < MIN_SECRET_CHARS) continue;
-      for (const spelling of [piece, encodeURIComponent(piece), JSON.stringify(piece).slice(1, -1)]) {
-        text = text.replaceAll(spelling, 'REDACTED');
-      }
-    }
-  }
+  const long = piecesOf(secrets).filter(({ length }) => length >= MIN_SECRET_CHARS);
+  for (const spelling of long.flatMap(spellingsOf)) text = text.replaceAll(spelling, 'REDACTED');
   return text.replace(/(?<![\w-])sk-(?=[\w*-]{0,60}[A-Z*])[\w*-]{20,}/g, 'REDACTED');
+}
+
+/** As `redact`, and also short secrets, parts of long ones and base64. An error can spare a word, which a recording cannot. */
+export function redactError(text: string, secrets: readonly string[]): string {
+  const pieces = piecesOf(secrets).filter((piece) => !PLACEHOLDER.test(piece));
+  text = redact(text, pieces);
+  for (const short of pieces.filter(({ length }) => length < MIN_SECRET_CHARS).flatMap(spellingsOf)) {
+    const escaped = short.replace(/[^\w-]/g, '\\$&');
+    text = text.replace(new RegExp(`(?<![a-z\\d])${escaped}(?![a-z\\d])`, 'gi'), 'REDACTED');
+  }
+  const spellings = pieces.flatMap((piece) => [...spellingsOf(piece), Buffer.from(piece).toString('base64')]);
+  return withoutFragments(text, spellings);
+}
+
+function withoutFragments(text: string, secrets: readonly string[]): string {
+  const fragmentAt = (whole: string, start: number): string => whole.slice(start, start + MIN_FRAGMENT_CHARS);
+  const fragments = new Set<string>();
+  for (const secret of secrets) {
+    for (let start = 0; start + MIN_FRAGMENT_CHARS <= secret.length; start++) fragments.add(fragmentAt(secret, start));
+  }
+  let clean = '';
+  let copied = 0;
+  for (let start = 0; start < text.length; start++) {
+    if (!fragments.has(fragmentAt(text, start))) continue;
+    if (start >= copied) clean += `${text.slice(copied, start)}REDACTED`;
+    copied = start + MIN_FRAGMENT_CHARS;
+  }
+  return clean + text.slice(copied);
+}
+
+/**
+ * For a server's words when the key cannot be read, as on Bedrock. Removes every word that could be a key.
+ * @param harmless Text whose words are known to be no key, such as the request's body.
+ */
+export function redactUnknownKey(text: string, harmless: string): string {
+  const isProse = /^(.{1,5}|[A-Za-z][a-z_/-]{1,14}|[a-z]+([A-Z][a-z]{2,})+|\d{1,7}|[A-Za-z]+(Exception|Error))$/;
+  return text
+    .replace(/(?<=Bearer |x-amz-security-token:)[^\s"']+/gi, 'REDACTED')
+    .replace(/(arn:aws|bedrock:)\S+|[^\s"'`,.:;()[\]{}<>\\]+/g, (word, awsName) =>
+      awsName || isProse.test(word) || harmless.includes(word) ? word : 'REDACTED',
+    );
 }

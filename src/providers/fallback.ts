@@ -1,8 +1,10 @@
 import { ModelError } from '../core/errors';
+import { respondInTime } from '../model/idle';
 import type { HostedTool, Model, ModelReply, ModelRequest, Spent } from '../model/model';
 import { isBadRequest } from '../run/steps/bad-requests';
+import { WatchedListener } from './shared/watched-listener';
 
-/** Models that stand in for one another. Any of them may get a request, so the limits are those of the least able. */
+/** Asks each of its models in turn. Any of them may get a request, so each limit is the lowest of theirs. */
 export class Fallback implements Model {
   readonly members: readonly Model[];
 
@@ -35,14 +37,8 @@ export class Fallback implements Model {
   }
 
   async respond(request: ModelRequest): Promise<ModelReply> {
-    let shown = false;
-    const watched = <Piece>(listener?: (piece: Piece) => void): typeof listener =>
-      listener &&
-      ((piece) => {
-        shown ||= piece !== '';
-        listener(piece);
-      });
-    const asked = { ...request, onText: watched(request.onText), onArguments: watched(request.onArguments) };
+    const listener = new WatchedListener(request);
+    const asked = { ...request, onText: listener.onText, onArguments: listener.onArguments };
     const failures: ModelError[] = [];
     for (const model of this.members) {
       const named = ({ model: answered, provider, usage }: Spent): Spent => ({
@@ -52,16 +48,16 @@ export class Fallback implements Model {
         usage,
       });
       try {
-        const reply = await model.respond({ ...asked, onSpent: (spent) => request.onSpent?.(named(spent)) });
+        const reply = await ask(model, { ...asked, onSpent: (spent) => request.onSpent?.(named(spent)) });
         return { ...reply, ...named(reply) };
       } catch (error) {
-        if (!(error instanceof ModelError) || shown || request.signal.aborted) throw error;
+        if (!(error instanceof ModelError) || listener.hasStreamed || request.signal.aborted) throw error;
         if (error.contextTooLong && failures.every(isBadRequest)) throw error;
         failures.push(error);
         if (error.contextTooLong) break;
       }
     }
-    // After a refusal the runner leaves part of the history out for good, so an outage must not pass for one.
+    // The runner answers a 4xx by dropping part of the history. If any model was merely down, report that status.
     throw new ModelError(['Every model failed.', ...failures.map(({ message }) => message)].join('\n'), {
       status: (failures.findLast((failure) => !isBadRequest(failure)) ?? failures.at(-1)!).status,
       cause: new AggregateError(failures),
@@ -71,6 +67,10 @@ export class Fallback implements Model {
   async close(): Promise<void> {
     await Promise.all(this.members.map(async (model) => await model.close?.()));
   }
+}
+
+function ask(model: Model, request: ModelRequest): Promise<ModelReply> {
+  return model.timesOut ? model.respond(request) : respondInTime(model, request);
 }
 
 function least(limits: readonly (number | undefined)[]): number | undefined {

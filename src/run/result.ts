@@ -2,7 +2,7 @@ import type { AgentClass } from '../agent/agent';
 import { type AgentDefinition, agentOf, teamOf } from '../agent/definition';
 import { ConfigError, ToolhandError } from '../core/errors';
 import type { Approval, Bill, OpenQuestion, RunErrorCode } from '../core/events';
-import { type Item, NO_USAGE, type Usage } from '../core/items';
+import { type Item, type Media, NO_USAGE, type Usage } from '../core/items';
 import type { Artifacts } from '../state/artifacts';
 import type { Conversation } from '../log/conversation';
 import { pending } from '../log/decide';
@@ -24,6 +24,7 @@ export class RunSoFar<O = unknown> {
   readonly usage: Usage;
   /** The agent that was active last. Without a session, run it next to continue after a handoff. */
   readonly lastAgent: AgentClass<unknown, O>;
+  readonly #media: readonly Media[];
   readonly #items: readonly Item[];
   readonly #source: RunSource;
   readonly #bills: readonly Bill[];
@@ -39,6 +40,7 @@ export class RunSoFar<O = unknown> {
     this.usage = run?.usage ?? NO_USAGE;
     this.lastAgent = (teamOf(entry).get(conversation.main.agent) ?? entry).type as AgentClass<unknown, O>;
     this.#items = conversation.history.slice();
+    this.#media = run?.media ?? [];
     this.#source = source;
     this.#bills = run?.bills.slice() ?? [];
     this.#made = run?.calls.map((call) => (call.result ? call : { ...call })) ?? [];
@@ -52,6 +54,11 @@ export class RunSoFar<O = unknown> {
   /** Its calls and those of its delegates, in the order made. */
   get calls(): readonly MadeCall[] {
     return (this.#calls ??= this.#made.map((call) => madeCall(this.#source.entry, call)));
+  }
+
+  /** The pictures and other files that its models generated. `artifacts.load(name)` gives the bytes of each. */
+  get media(): readonly Media[] {
+    return this.#media;
   }
 
   /** The files that tools saved, and the whole of oversized results. */

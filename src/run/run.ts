@@ -107,9 +107,9 @@ export class Run implements Environment, Owners, Supplier {
     return this.#feed;
   }
 
-  get loadMedia(): ModelRequest['loadMedia'] {
-    return async ({ name, version }) => (await this.workspace.artifacts.load(name, version))?.data;
-  }
+  /** One function for the whole run: providers keep what it loaded for as long as it lives. */
+  readonly loadMedia: ModelRequest['loadMedia'] = async ({ name, version }) =>
+    (await this.workspace.artifacts.load(name, version))?.data;
 
   get logId(): string | undefined {
     return this.journal.lease?.log.id;

@@ -107,7 +107,9 @@ onBothClients(() => {
 
   it.each(replies)('reads $name', async (recording) => {
     const { reply, deltas } = await play(recording);
-    const { text, toolCalls, inputTokens, outputTokens, refusal, finish } = recording.expected;
+    // The recordings count a leading <think> block as text. Here it is reasoning.
+    const text = recording.expected.text?.replace(/^<think>.*?(<\/think>\s*|$)/s, '');
+    const { toolCalls, inputTokens, outputTokens, refusal, finish } = recording.expected;
     expect({
       text: reply.text,
       streamed: deltas.join(''),

@@ -63,7 +63,7 @@ it.each<[string, Error, (request: ModelRequest) => void]>([
   ['a fault of the set-up', new ConfigError('No key.'), () => {}],
   ['text has streamed', down, ({ onText }) => onText!('Half')],
   ['arguments have streamed', down, ({ onArguments }) => onArguments!({ index: 0, name: 'look', delta: '{' })],
-  ['an abort', down, () => controller.abort()],
+  ['an abort', down, () => controller.abort(down)],
 ])('does not move on after %s', async (_, error, before) => {
   const request = requestOf({ onText() {}, onArguments() {}, signal: controller.signal });
   await expect(fallback(failing(error, before), answering('second')).respond(request)).rejects.toBe(error);

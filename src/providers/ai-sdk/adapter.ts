@@ -1,15 +1,22 @@
 import { ConfigError, ModelError } from '../../core/errors';
+import { type IdleLimits, idleLimits, withIdleTimeout } from '../../model/idle';
 import type { AiSdkModel, HostedTool, Model, ModelReply, ModelRequest, Spent } from '../../model/model';
 import { withRetries } from '../../model/retry';
 import type { AiSdkOptions } from '../choose';
 import { respondWithoutFormat } from '../shared/answer-tool';
+import { isLocal } from '../shared/capabilities';
 import { MediaView } from '../shared/media';
+import { withValidNames } from '../shared/property-names';
+import { withThinkTags } from '../shared/think-tags';
+import { WatchedListener } from '../shared/watched-listener';
 import { type Dialect, dialectOf } from './dialect';
 import { failureOf, judge } from './failure';
 import { replyParts } from './history';
-import { ReplyReader } from './reply';
-import { callOptions, ignoredSettings } from './request';
+import { type EchoPart, ReplyReader } from './reply';
+import { RequestWriter, type WrittenRequest } from './request';
+import { ignoredSettings, inContainer } from './settings';
 import type { CallOptions, Ending, LanguageModel } from './spec';
+import { usageOf } from './spent';
 
 const COMPLETE = /^(stop|tool-calls|length|content-filter)$/;
 
@@ -17,21 +24,36 @@ const COMPLETE = /^(stop|tool-calls|length|content-filter)$/;
 const PAUSED = /^(pause_turn|compaction)$/;
 const MAX_PAUSES = 10;
 
-/** The model wrote something that the provider could not make a call or an answer of. */
+/** The provider could not parse what the model wrote as a call or an answer. */
 const MALFORMED = /^(malformed_|schema_enforcement_failed$|unexpected_tool_call$)/i;
 const MAX_MALFORMED = 2;
 
-/** Some warnings quote the request, so there is no end to their number. */
+/** Some warnings quote the request, so their number needs a limit. */
 const MAX_WARNINGS = 20;
+
+/** What is built for a model on first use, since a provider may take its host from the environment. */
+interface Route {
+  readonly dialect: Dialect;
+  readonly writer: RequestWriter;
+  readonly media: MediaView;
+}
+
+/** The requests that one reply takes: retries, and those that continue it after a pause. */
+interface Attempts {
+  readonly request: ModelRequest;
+  readonly listener: WatchedListener;
+  /** Gives the reader for the next request, and reports what the one before it cost. */
+  next(): ReplyReader;
+}
 
 /** A `Model` made of a language model of the AI SDK. */
 export class Adapter implements Model {
   readonly name: string;
+  readonly timesOut = true;
   // Private at run time too, so that logging a model shows none of its provider's settings.
   readonly #model: LanguageModel;
-  #dialect: Dialect | undefined;
+  #route: Route | undefined;
   private readonly warned = new Set<string>();
-  private view: MediaView | undefined;
 
   constructor(
     model: AiSdkModel,
@@ -50,9 +72,14 @@ export class Adapter implements Model {
     return url && url.origin + url.pathname;
   }
 
-  /** Made on first use, since a provider may take its host from the environment. */
+  private get route(): Route {
+    if (this.#route) return this.#route;
+    const dialect = dialectOf(this.#model, this.options);
+    return (this.#route = { dialect, writer: new RequestWriter(dialect), media: new MediaView(dialect) });
+  }
+
   private get dialect(): Dialect {
-    return (this.#dialect ??= dialectOf(this.#model, this.options));
+    return this.route.dialect;
   }
 
   verify(hostedTools: readonly HostedTool[]): void {
@@ -65,26 +92,32 @@ export class Adapter implements Model {
 
   async respond(request: ModelRequest): Promise<ModelReply> {
     request.signal.throwIfAborted();
-    const { toolChoice = 'auto' } = request.settings;
-    // Providers may offer the format as a tool, whose call would pass for the one that is required.
-    if (request.output && toolChoice !== 'auto' && toolChoice !== 'none')
+    const { dialect, writer } = this.route;
+    if (request.output && !writer.takesFormat(request))
       return await respondWithoutFormat(request, (plain) => this.respond(plain));
-    for (const note of ignoredSettings(request.settings, this.dialect)) this.warn(note);
-    const { dialect } = this;
-    const view =
-      MediaView.isNeeded(request.items) && (this.view ??= new MediaView(dialect.sees, dialect.mediaInResults));
-    const items = view ? await view.show(request) : request.items;
-    // A request is reported as soon as the next begins, since after an abort the runner does not wait for this method.
+    for (const note of ignoredSettings(request.settings, dialect)) this.warn(note);
+    const ask = (asked: ModelRequest): Promise<ModelReply> => withThinkTags(asked, (sent) => this.ask(sent));
+    return await (dialect.anyPropertyName ? ask(request) : withValidNames(request, ask));
+  }
+
+  private async ask(request: ModelRequest): Promise<ModelReply> {
+    const { dialect, writer, media } = this.route;
+    const shown = MediaView.isNeeded(request.items) ? await media.show(request) : request;
+    const listener = new WatchedListener(request);
+    const nameOf = (wire: string): string =>
+      request.tools.find(({ name }) => dialect.toolName(name) === wire)?.name ?? wire;
+    // Each request is reported when the next begins, since after an abort the runner does not wait for this method.
     let latest: ReplyReader | undefined;
     const report = (): void => {
       const spent = latest && this.spentBy(latest);
       if (spent?.usage?.inputTokens) request.onSpent?.(spent);
     };
-    const nameOf = (wire: string): string =>
-      request.tools.find(({ name }) => dialect.toolName(name) === wire)?.name ?? wire;
-    const begin = (): ReplyReader => (report(), (latest = new ReplyReader(request, nameOf)));
+    const next = (): ReplyReader => {
+      report();
+      return (latest = new ReplyReader(listener, nameOf));
+    };
     try {
-      return await this.complete(request, callOptions({ ...request, items }, dialect), begin);
+      return await this.complete(writer.write(shown), { request, listener, next });
     } catch (error) {
       report();
       request.signal.throwIfAborted();
@@ -93,84 +126,88 @@ export class Adapter implements Model {
   }
 
   /** Makes as many requests as one reply takes. */
-  private async complete(request: ModelRequest, first: CallOptions, begin: () => ReplyReader): Promise<ModelReply> {
+  private async complete({ options, prefix }: WrittenRequest, attempts: Attempts): Promise<ModelReply> {
+    const { request, listener } = attempts;
     const kept: ReplyReader[] = [];
-    let options = first;
     for (let malformed = 0; ;) {
-      const reader = await this.send(request, options, begin);
-      const { calls, ending } = reader;
+      const reader = await withRetries(
+        () => this.send(request, options, attempts.next()),
+        (error) => (listener.hasStreamed ? { retryable: false } : judge(error)),
+        request.signal,
+        this.options.maxRetries,
+      );
+      const { calls, ending, container } = reader;
       const reason = ending!.finishReason.raw ?? '';
       if (MALFORMED.test(reason) && !calls.length) {
-        if (!reader.shown && malformed++ < MAX_MALFORMED) continue;
+        if (!listener.hasStreamed && malformed++ < MAX_MALFORMED) continue;
         throw new ModelError(`the model's reply was malformed (${reason}).`);
       }
       kept.push(reader);
-      if (!PAUSED.test(reason) || calls.length) return this.replyOf(kept);
+      if (!PAUSED.test(reason) || calls.length) return this.replyOf(kept, prefix);
       if (kept.length > MAX_PAUSES) throw new ModelError(`the reply was not complete after ${MAX_PAUSES} pauses.`);
-      const content = replyParts(reader.echo, reader.text, []);
-      options = { ...options, prompt: [...options.prompt, { role: 'assistant', content }] };
+      const { prompt, providerOptions = {} } = options;
+      options = {
+        ...options,
+        prompt: [...prompt, { role: 'assistant', content: replyParts(reader.echo, reader.text) }],
+        providerOptions: container ? inContainer(providerOptions, container) : providerOptions,
+      };
     }
   }
 
-  /** One request, with its retries. Resolves only if the response came whole. */
-  private send(request: ModelRequest, options: CallOptions, begin: () => ReplyReader): Promise<ReplyReader> {
-    const { strictEndings } = this.dialect;
-    let reader: ReplyReader;
-    const attempt = async (): Promise<ReplyReader> => {
-      reader = begin();
-      if (request.onText) await reader.stream((await this.#model.doStream(options)).stream, request.signal);
-      else reader.whole(await this.#model.doGenerate(options));
-      for (const { type, feature, details, message } of reader.warnings) {
-        this.warn(message ?? details ?? `${feature}: ${type}`);
-      }
-      const { unified = '', raw } = reader.ending?.finishReason ?? {};
-      const unexplained = unified === 'other' && !request.onText && !strictEndings;
-      if (COMPLETE.test(unified) || (raw && unified !== 'interrupted') || unexplained) return reader;
-      throw Object.assign(new ModelError('the reply ended before it was complete.'), { isRetryable: true });
-    };
-    return withRetries(
-      attempt,
-      (error) => (reader.shown ? { retryable: false } : judge(error)),
-      request.signal,
-      this.options.maxRetries,
-    );
+  /** Makes one request. Resolves only if the response came whole. */
+  private async send(request: ModelRequest, options: CallOptions, reader: ReplyReader): Promise<ReplyReader> {
+    const { api, strictEndings } = this.dialect;
+    await withIdleTimeout(this.idleLimits(request), request.signal, async (abortSignal, heard) => {
+      if (!request.onText) return reader.whole(await this.#model.doGenerate({ ...options, abortSignal }));
+      // Raw chunks show that a thinking model is still there, and which calls a Chat Completions server repeats.
+      const includeRawChunks = api !== 'gateway' && api !== 'other';
+      const { stream } = await this.#model.doStream({ ...options, abortSignal, includeRawChunks });
+      heard();
+      await reader.stream(stream, abortSignal, heard);
+    });
+    for (const { type, feature, details, message } of reader.warnings) {
+      this.warn(message ?? details ?? `${feature}: ${type}`);
+    }
+    const { unified = '', raw } = reader.ending?.finishReason ?? {};
+    const unexplained = unified === 'other' && !request.onText && !strictEndings;
+    if (COMPLETE.test(unified) || (raw && unified !== 'interrupted') || unexplained) return reader;
+    throw Object.assign(new ModelError('the reply ended before it was complete.'), { isRetryable: true });
   }
 
-  private replyOf(readers: readonly ReplyReader[]): ModelReply {
-    const { calls, ending, identity } = readers.at(-1)!;
-    const echo = readers.flatMap((reader) => reader.echo);
+  private idleLimits(request: ModelRequest): IdleLimits {
+    const { baseURL } = this.dialect;
+    return idleLimits(this.name, request, this.options.idleTimeoutMs, baseURL !== undefined && isLocal(baseURL));
+  }
+
+  private replyOf(readers: readonly ReplyReader[], prefix: string | undefined): ModelReply {
+    const last = readers.at(-1)!;
+    const container = readers.findLast((reader) => reader.container)?.container;
+    const echo: EchoPart[] = readers.flatMap((reader) => reader.echo);
     const hostedCalls = readers.flatMap((reader) => reader.hostedCalls);
     const citations = readers.flatMap((reader) => reader.citations);
+    const files = readers.flatMap((reader) => reader.files);
     const needed = echo.some((part) => part.providerOptions ?? (part.type !== 'call' && part.length === undefined));
+    if (container ?? prefix) echo.push({ type: 'context', container, prefix });
     return {
       text: readers.map((reader) => reader.text).join(''),
-      calls,
-      ...finishOf(ending!, this.dialect),
-      ...this.spentBy(readers.at(-1)!),
-      id: identity.id,
+      calls: last.calls,
+      ...finishOf(last.ending!, this.dialect),
+      ...this.spentBy(last),
+      id: last.identity.id,
       ...(needed && { echo: { source: this.dialect.source, data: echo } }),
       ...(hostedCalls.length > 0 && { hostedCalls }),
       ...(citations.length > 0 && { citations }),
+      ...(files.length > 0 && { files }),
     };
   }
 
-  private spentBy({ ending, begun, identity }: ReplyReader): Spent {
-    const counted = ending?.usage?.inputTokens?.total === undefined ? (begun ?? ending?.usage) : ending.usage;
-    const { inputTokens: input, outputTokens: output, raw } = counted ?? {};
-    const usage = {
-      inputTokens: input?.total,
-      outputTokens: output?.total,
-      cachedTokens: input?.cacheRead,
-      cacheWriteTokens: input?.cacheWrite,
-      hourWriteTokens:
-        raw?.cache_creation?.ephemeral_1h_input_tokens ?? (this.options.cache === '1h' ? input?.cacheWrite : undefined),
-      reasoningTokens: output?.reasoning,
-    };
-    return { usage, model: identity.modelId || this.name, provider: this.provider };
+  private spentBy(reader: ReplyReader): Spent {
+    const usage = usageOf(reader, this.name, this.options.cache === '1h');
+    return { usage, model: reader.identity.modelId || this.name, provider: this.provider };
   }
 
   private warn(message: string): void {
-    // History from another provider has no signatures, and Google's provider does the right thing about it.
+    // History from another provider has no signatures, which Google's provider handles by itself.
     if (this.warned.has(message) || this.warned.size >= MAX_WARNINGS || message.includes('skip_thought_signature'))
       return;
     this.warned.add(message);

@@ -1,44 +1,46 @@
 import type { AiSdkOptions } from '../choose';
+import { type Capabilities, capabilitiesOf, isLocal, isServerName, serverAt } from '../shared/capabilities';
+import { type Claude, claudeOf } from '../shared/claude';
+import type { MediaSupport } from '../shared/media';
 import type { ByProvider, LanguageModel } from './spec';
 
+/** The API behind a provider. `messages` is Anthropic's, `converse` Bedrock's and `gateway` Vercel's. */
+type Api = 'messages' | 'converse' | 'gemini' | 'responses' | 'chat' | 'gateway' | 'other';
+
 /** What a provider and its model need that the AI SDK's interface does not hide. */
-export interface Dialect {
-  /** As the price list names it. */
-  readonly provider: string;
+export interface Dialect extends Omit<Capabilities, 'api'>, MediaSupport {
+  readonly api: Api;
+  /** The start of the provider's own name, such as `openai` for `openai.responses`. */
+  readonly vendor: string;
   /** Marks the replies whose reasoning and signatures may go back to this model. */
   readonly source: string;
   readonly baseURL: URL | undefined;
   readonly v4: boolean;
-  readonly claude: boolean;
-  /** Bedrock's Converse API. */
-  readonly converse: boolean;
-  /** Probably Chat Completions, whose servers may stream a call twice. */
-  readonly chat: boolean;
-  /** An ending that the provider's package does not know means that the reply was cut short. */
+  readonly claude: Claude | undefined;
+  /** Who removes thinking whose prefix has changed. Bedrock and other routers may not take the option that asks the API to. */
+  readonly dropsStaleThinking: 'api' | 'toolhand' | undefined;
+  /** A finish reason that the provider's package does not know means that the reply was cut short. */
   readonly strictEndings: boolean;
   /** The options of a message that ends a cached prefix. */
   readonly cacheMark: ByProvider | undefined;
-  /** A tool can be declared at its place in the history. */
-  readonly joinsTools: boolean;
   /** A tool's examples have a field of their own. */
   readonly takesExamples: boolean;
-  /** Thinking is refused once anything before it has changed, unless the API is asked to drop it. */
-  readonly bindsThinking: boolean;
-  /** Thinking is refused in a turn that began without it. */
-  readonly thinksFirst: boolean;
+  /** The API has its own mark for a failed call. */
   readonly marksFailures: boolean;
-  /** A user's turn cannot follow a result. */
-  readonly resultsAlone: boolean;
-  /** A call's id is nine letters or digits. */
-  readonly shortIds: boolean;
-  /** Media can go inside a result. Other providers would send it as base64 text. */
-  readonly mediaInResults: boolean;
-  /** Which of the usual types of media the model takes. */
-  readonly sees: RegExp;
   /** A tool's name as the API takes it. */
   readonly toolName: (name: string) => string;
 }
 
+const APIS: readonly (readonly [RegExp, Api])[] = [
+  [/^amazon-bedrock$/, 'converse'],
+  [/anthropic/, 'messages'],
+  [/\.responses$/, 'responses'],
+  [/^google\.(?!vertex\.(maas|xai))/, 'gemini'],
+  [/\.chat$|^openrouter/, 'chat'],
+  [/^gateway$/, 'gateway'],
+];
+
+/** Providers whose name differs in the price list. */
 const PRICE_LIST_IDS: readonly (readonly [RegExp, string])[] = [
   [/bedrock/, 'aws'],
   [/^google|vertex/, 'google'],
@@ -47,41 +49,74 @@ const PRICE_LIST_IDS: readonly (readonly [RegExp, string])[] = [
 ];
 
 export function dialectOf(model: LanguageModel, { cache }: AiSdkOptions): Dialect {
-  const { provider, modelId } = model;
+  const { provider, modelId, config } = model;
+  const api = APIS.find(([name]) => name.test(provider))?.[1] ?? 'other';
   const v4 = model.specificationVersion === 'v4';
-  const converse = provider === 'amazon-bedrock';
-  const messages = provider.includes('anthropic');
-  const claude = /claude/i.test(modelId);
-  const gemini = !messages && (/^google|vertex/.test(provider) || /gemini/i.test(modelId));
-  const mistral = /[sx]tral/i.test(modelId);
-  const ttl = cache === '1h' ? { ttl: cache } : {};
-  // Bedrock's provider sends the mark to any model, and those that have no cache refuse it.
-  const cacheMark = converse
-    ? cache && { bedrock: { cachePoint: { type: 'default', ...ttl } } }
-    : (cache ?? (messages || claude)) && { anthropic: { cacheControl: { type: 'ephemeral', ...ttl } } };
+  const isClaude = /claude/i.test(modelId) || config?.modelFamily === 'anthropic';
+  const claude = isClaude ? claudeOf(modelId) : undefined;
+  const gemini = api === 'gemini' || /gemini/i.test(modelId);
   const baseURL = baseUrlOf(model);
+  const source = `ai-sdk ${provider} ${baseURL?.host ?? ''} ${modelId}`;
+  const shared = sharedCapabilities(model, api, baseURL, isClaude ? 'claude' : modelId);
+  const likeOpenAI = api === 'chat' || api === 'responses';
+  const cacheMark = cacheMarkOf(api, isClaude, cache);
+  const asksApi = api === 'gateway' || (api === 'messages' && shared.provider !== 'aws');
   return {
-    provider: PRICE_LIST_IDS.find(([name]) => name.test(provider))?.[1] ?? provider.split('.')[0]!,
-    source: `ai-sdk ${provider} ${baseURL?.host ?? ''} ${modelId}`,
+    ...shared,
+    api,
+    vendor: provider.split('.')[0]!,
+    source,
     baseURL,
     v4,
     claude,
-    converse,
-    chat: /\.chat$|^openrouter/.test(provider),
-    strictEndings: messages || gemini || converse,
-    cacheMark: cacheMark || undefined,
-    joinsTools: !!cacheMark && provider === 'anthropic.messages' && /^claude-[a-z]+-(4-[5-9]|[5-9])\b/.test(modelId),
-    takesExamples: provider === 'anthropic.messages' && claude,
-    bindsThinking: !converse && /claude-((opus|sonnet)-5[-.][56]|fable-5[-.][12])\b/.test(modelId),
-    thinksFirst: /claude-(3[-.]7|[a-z]+-4(?![-.][6-9]))/.test(modelId),
-    marksFailures: messages || (gemini && v4),
-    resultsAlone: mistral || /llama/i.test(modelId),
-    shortIds: mistral,
-    mediaInResults:
-      messages || /^google|^gateway$|\.responses$/.test(provider) || (converse && (claude || modelId.includes('nova'))),
-    sees: gemini ? /^(?!image\/gif)/ : /^/,
+    dropsStaleThinking: claude?.bindsThinking ? (asksApi ? 'api' : 'toolhand') : undefined,
+    strictEndings: api === 'messages' || api === 'converse' || gemini,
+    cacheMark,
+    takesExamples: provider === 'anthropic.messages' && isClaude,
+    marksFailures: api === 'messages' || (gemini && v4),
     toolName: gemini ? (name) => (/^[a-z_]/i.test(name) ? name : `tool__${name}`) : (name) => name,
+    format: formatOf(model, api, claude) ?? shared.format,
+    // These providers send an output schema in strict mode, whatever is in it.
+    strict: likeOpenAI ? !provider.startsWith('mistral') : api === 'gateway' && !isClaude && !gemini,
+    additionalTools: !!cacheMark && provider === 'anthropic.messages' && !!claude?.lateTools,
+    alternates: likeOpenAI ? shared.alternates : /[sx]tral|llama/i.test(modelId),
+    sees: gemini ? /^(?!image\/gif)/ : /^/,
+    // Other providers would send a picture inside a result as base64 text.
+    partsInResults: api === 'converse' ? isClaude || modelId.includes('nova') : api !== 'chat' && api !== 'other',
+    replaysFilesOf: gemini && !likeOpenAI ? source : undefined,
   };
+}
+
+/** What `openai()` knows of the same server and model. */
+function sharedCapabilities(model: LanguageModel, api: Api, baseURL: URL | undefined, name: string): Capabilities {
+  const named = PRICE_LIST_IDS.find(([id]) => id.test(model.provider))?.[1] ?? model.provider.split('.')[0]!;
+  const likeOpenAI = api === 'chat' || api === 'responses';
+  const atHost = likeOpenAI && baseURL ? serverAt(baseURL) : undefined;
+  // OpenAI's package is also used for compatible servers, and the name of a compatible one is the app's choice.
+  const isElsewhere = likeOpenAI && baseURL !== undefined && !atHost && (named === 'openai' || isLocal(baseURL));
+  const isOtherModel = isElsewhere && named === 'openai' && !/^(gpt-(?!oss)|o\d)/.test(name);
+  const server = atHost ?? (isServerName(named) && !isOtherModel ? named : undefined);
+  const capabilities = capabilitiesOf(baseURL ?? new URL('about:blank'), name, server);
+  return { ...capabilities, provider: atHost ?? (isElsewhere ? 'openai-compatible' : named) };
+}
+
+/** When the provider's own way of asking for typed output works, where that differs from the server's. */
+function formatOf(model: LanguageModel, api: Api, claude: Claude | undefined): Dialect['format'] | undefined {
+  const v4 = model.specificationVersion === 'v4';
+  // Such a provider would ask for JSON and leave the schema out.
+  if (model.supportsStructuredOutputs === false) return 'never';
+  // V3 forces a tool call, which the newest Claudes refuse. So does Bedrock's provider for models that cannot be forced.
+  if (api === 'messages' || api === 'converse') return claude && (v4 || !claude.bindsThinking) ? 'always' : 'never';
+  if (api === 'gemini') return v4 || !/gemini-[12]/.test(model.modelId) ? 'always' : 'alone';
+  return api === 'gateway' && /^(anthropic|google\/gemini|openai\/(?!gpt-oss))/.test(model.modelId) ? 'always' : undefined;
+}
+
+function cacheMarkOf(api: Api, isClaude: boolean, cache: AiSdkOptions['cache']): ByProvider | undefined {
+  const ttl = cache === '1h' ? { ttl: cache } : {};
+  // Bedrock's provider sends the mark to any model, and those that have no cache refuse it.
+  if (api === 'converse') return cache ? { bedrock: { cachePoint: { type: 'default', ...ttl } } } : undefined;
+  const isWanted = cache ?? (api === 'messages' || isClaude);
+  return isWanted ? { anthropic: { cacheControl: { type: 'ephemeral', ...ttl } } } : undefined;
 }
 
 function baseUrlOf({ config, modelId }: LanguageModel): URL | undefined {
@@ -91,6 +126,6 @@ function baseUrlOf({ config, modelId }: LanguageModel): URL | undefined {
       (typeof given === 'function' ? Reflect.apply(given, config, [{ path: '', modelId }]) : given) as string,
     );
   } catch {
-    return undefined; // A setting that is missing fails the request, in the provider's own words.
+    return undefined; // If a setting is missing, the request fails and the provider says which.
   }
 }

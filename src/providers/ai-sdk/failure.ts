@@ -1,14 +1,15 @@
-import { ConfigError, type ToolhandError } from '../../core/errors';
+import { ConfigError, ModelError, type ToolhandError } from '../../core/errors';
 import { modelError } from '../../model/failure';
 import type { Failure } from '../../model/retry';
-import { redact, secretsOf } from '../../model/secrets';
+import { redactError, redactUnknownKey, secretsOf } from '../../model/secrets';
+import { judgeReported } from '../shared/transient';
 import type { Dialect } from './dialect';
 import type { LanguageModel } from './spec';
 
 /** The fields of the AI SDK's errors, and of those that a stream reports. */
 interface ProviderError {
   readonly name?: string;
-  readonly type?: string;
+  readonly error?: unknown;
   readonly code?: unknown;
   readonly statusCode?: number;
   readonly isRetryable?: boolean;
@@ -22,15 +23,6 @@ interface ProviderError {
 const SET_UP_WRONGLY = /^AI_(LoadAPIKey|LoadSetting|InvalidArgument)Error$/;
 const KEY_VARIABLE = /API_KEY$|AUTH_TOKEN$|^AWS_(SECRET|SESSION|BEARER)/;
 
-/** AWS keys are added inside the provider's `fetch`, where they cannot be read, and a refusal of a signature quotes them. */
-const AWS_SECRET = /(?<=x-amz-security-token:|Bearer )[\w+/=.-]{8,}|\b(ABSK|bedrock-api-key-)[\w+/=]{20,}/gi;
-
-/** A gateway's key can have any shape, so in a refusal of one, whatever could be a key goes. ARNs and actions stay. */
-const withoutKeyLike = (text: string): string =>
-  text.replace(/(arn:aws|bedrock:)\S+|[\w+/=-]{8,}/g, (word, name) =>
-    !name && /\d|.{16}/.test(word) ? 'REDACTED' : word,
-  );
-
 const fieldsOf = (error: unknown): ProviderError => error ?? {};
 
 /** Node's `fetch` waited five minutes for a reply that is probably still being written, and paid for. */
@@ -38,10 +30,11 @@ const waitedTooLong = ({ cause }: ProviderError): boolean => cause?.code === 'UN
 
 export function judge(error: unknown): Failure {
   const fields = fieldsOf(error);
+  if (fields.isRetryable === undefined) return judgeReported(fields.error ?? error);
   // Gemini says in the body how long to wait.
   const delay = /"retryDelay":\s*"([\d.]+)s"/.exec(fields.responseBody ?? '')?.[1];
   return {
-    retryable: (fields.isRetryable ?? fields.type === 'overloaded_error') && !waitedTooLong(fields),
+    retryable: fields.isRetryable && !waitedTooLong(fields),
     headers: { 'retry-after': delay, ...fields.responseHeaders },
   };
 }
@@ -54,12 +47,16 @@ export async function failureOf(
 ): Promise<ToolhandError> {
   const fields = fieldsOf(error);
   const { name = '', code, statusCode, responseBody } = fields;
-  // Content that cannot even be sent counts as refused, so that the runner goes on without it in later turns.
+  // Content that the provider cannot send counts as refused, so that the runner leaves it out of later requests.
   const status = name === 'AI_UnsupportedFunctionalityError' || code === 'ERR_INVALID_URL' ? 415 : statusCode;
-  if (fields.requestBodyValues) fields.requestBodyValues = undefined;
+  const sent = fields.requestBodyValues;
+  if (sent) fields.requestBodyValues = undefined;
   const secrets = secretsOf(baseURL ?? new URL('about:blank'), await headersOf(model));
+  // Bedrock, Vertex and Azure may add the key inside their `fetch`, where it cannot be read.
+  const hidesKey = provider === 'aws' || (/^(google|azure)$/.test(provider) && !secrets.some(Boolean));
+  const mayQuoteKey = hidesKey && (statusCode ?? fields.data ?? fields.isRetryable) !== undefined && !(error instanceof ModelError);
+  const harmless = mayQuoteKey ? `${model.modelId} ${JSON.stringify(sent ?? '')}` : '';
   for (const [variable, value] of Object.entries(process.env)) if (KEY_VARIABLE.test(variable)) secrets.push(value!);
-  const keyUnknown = provider === 'aws' && (status === 401 || status === 403);
   const failure = modelError(error, {
     where: `${model.modelId} at ${baseURL?.host ?? provider}`,
     status,
@@ -67,10 +64,10 @@ export async function failureOf(
     detail: statusCode && statusCode >= 400 && !fields.data ? `${statusCode} ${responseBody ?? ''}`.trim() : undefined,
     codes: responseBody,
     hint: hintFor(fields),
-    redact: (text) => (keyUnknown ? withoutKeyLike : String)(redact(text, secrets).replace(AWS_SECRET, 'REDACTED')),
+    redact: (text) => redactError(mayQuoteKey ? redactUnknownKey(text, harmless) : text, secrets),
   });
   // The cause holds the whole response, which cannot be searched for a key that is not known.
-  if (provider === 'aws' && statusCode) delete failure.cause;
+  if (mayQuoteKey) delete failure.cause;
   return SET_UP_WRONGLY.test(name) ? new ConfigError(failure.message) : failure;
 }
 

@@ -1,25 +1,37 @@
-import type { AssistantItem, Item, MessageItem, Part, ToolCall } from '../../core/items';
+import type { Item, MessageItem, Part, ToolCall } from '../../core/items';
 import { memo } from '../../core/memo';
-import { fitId } from '../shared/content';
-import type { ShownResult } from '../shared/types';
+import type { ToolSpec } from '../../model/model';
+import { fitId, inlineData } from '../shared/content';
+import { fillerBetween } from '../shared/turns';
+import type { ShownReply, ShownResult } from '../shared/types';
 import type { Dialect } from './dialect';
+import type { Container } from './hosted-calls';
 import { say } from './prompts';
 import type { EchoPart } from './reply';
 import type { Message, PromptPart, Turn } from './spec';
+import { wellFormed } from './well-formed';
 
-/** The tool whose made-up calls bring others into Claude's history. */
+/** The adapter writes calls of this tool into Claude's history. Their results load the tools that a search found. */
 export const LOADER = 'toolhand_load_tools';
+
+const PORTABLE_ID = /^[\w-]{1,40}$/;
 
 const text = (value: string): PromptPart => ({ type: 'text', text: value });
 const orEmpty = (value: string): string => (value.trim() ? value : say.empty);
-const inputOf = memo((call: ToolCall) => JSON.parse(call.arguments) as unknown);
+const inputOf = memo((call: ToolCall) => wellFormed(JSON.parse(call.arguments) as unknown));
+const wellFormedItem = memo((item: Item) => wellFormed(item));
+const isDocument = ({ filename }: PromptPart): boolean => typeof filename === 'string';
 
 /**
  * Writes items as a prompt that every provider takes: one system message, then turns that alternate from a user's to a
  * user's, none empty, with each reply's results together and in the order of its calls.
  */
 export class History {
-  private readonly turns: Turn[] = [];
+  readonly turns: Turn[] = [];
+  /** For each reply, the digest of the request that it answered, where one was stored. */
+  readonly prefixes = new Map<Message, string>();
+  /** The container of the last reply. */
+  container: Container | undefined;
   private readonly ids = new Set<string>();
   private documents = 0;
   /** The last turn of the request before this one. */
@@ -27,26 +39,27 @@ export class History {
 
   /**
    * @param asText Calls and results are written as text.
-   * @param joins The tools that join before each item.
+   * @param late The tools to load before the item at each position.
    */
   constructor(
     private readonly dialect: Dialect,
     private readonly asText: boolean,
-    private readonly joins?: ReadonlyMap<number, readonly string[]>,
+    private readonly late?: ReadonlyMap<number, readonly ToolSpec[]>,
   ) {}
 
-  write(instructions: string, items: readonly Item[]): Message[] {
-    const system = [instructions];
+  write(instructions: string, given: readonly Item[]): Message[] {
+    const items = given.map(wellFormedItem);
+    const system = [wellFormed(instructions)];
     items.forEach((item, index) => {
       if (item.role === 'tool') return;
-      this.join(index);
+      this.loadTools(index);
       if (item.role === 'assistant') this.reply(item, items.slice(index + 1, index + 1 + (item.calls?.length ?? 0)));
       else if (item.role === 'system' && !this.turns.length && typeof item.content === 'string')
         system.push(item.content);
       else this.add('user', this.userParts(item));
     });
-    this.join(items.length);
-    this.ask();
+    this.loadTools(items.length);
+    this.fillBefore('assistant');
 
     const content = system.filter((each) => each.trim()).join('\n\n');
     const first: Message[] = content ? [{ role: 'system', content }] : [];
@@ -58,19 +71,23 @@ export class History {
     return [...first, ...this.turns];
   }
 
-  /** Gives a reply something to answer, and the same thing whenever the history is sent again. */
-  private ask(): void {
-    if (!this.turns.length || this.turns.at(-1)!.role === 'assistant') this.add('user', [text(say.goOn)]);
+  private fillBefore(role: Turn['role'], resultsAlone = false): void {
+    const filler = fillerBetween(this.turns.at(-1)?.role, role, resultsAlone);
+    if (filler) this.turns.push({ role: filler.role, content: [text(filler.content)] });
   }
 
   private add(role: Turn['role'], content: PromptPart[]): void {
     if (!content.length) return;
+    const { api, claude, alternates } = this.dialect;
+    if (api === 'converse' && content.some(isDocument)) {
+      // Bedrock joins results and the user's turn after them, and Claude takes no document in such a turn.
+      const besideResults = claude && this.turns.findLast((turn) => turn.role !== 'user')?.role === 'tool';
+      if (besideResults) this.turns.push({ role: 'assistant', content: [text(say.afterResults)] });
+      // It also wants text beside a document, and no cache mark straight after one.
+      if (isDocument(content.at(-1)!)) content.push(text(say.named(content.at(-1)!.filename as string)));
+    }
+    this.fillBefore(role, alternates);
     const last = this.turns.at(-1);
-    if (last?.role === 'tool' && role === 'user' && this.dialect.resultsAlone)
-      this.add('assistant', [text(say.afterResults)]);
-    // Bedrock wants text beside a document, and no cache mark straight after one.
-    const { filename } = content.at(-1)!;
-    if (this.dialect.converse && typeof filename === 'string') content.push(text(say.named(filename)));
     if (last?.role === role) for (const part of content) last.content.push(part);
     else this.turns.push({ role, content });
   }
@@ -82,8 +99,8 @@ export class History {
   private part(part: Part): PromptPart {
     if (part.type === 'text') return text(part.text);
     const filename = part.type === 'file' ? part.name : undefined;
-    const inline = /^data:([^,;]*)[^,]*;base64,/i.exec(part.url);
-    if (inline) return this.file(part.url.slice(inline[0].length), inline[1]!, filename);
+    const inline = inlineData(part.url);
+    if (inline) return this.file(inline.base64, inline.mimeType, filename);
     const url = new URL(part.url);
     const { lookup } = require('mime-types') as typeof import('mime-types');
     const named = lookup(filename ?? url.pathname) || '';
@@ -92,25 +109,30 @@ export class History {
   }
 
   private file(source: string | URL, mediaType: string, filename: string | undefined): PromptPart {
-    const { converse, v4 } = this.dialect;
-    // Bedrock takes few characters in a document's name, and no name twice. Only V4 sees to that.
-    if (filename && converse && !v4)
+    const { api, v4 } = this.dialect;
+    // Bedrock takes few characters in a document's name, and no name twice. The V4 provider handles that itself.
+    if (filename && api === 'converse' && !v4)
       filename = `${filename.replace(/[^a-z\d]+/gi, '-').slice(0, 100)}-${++this.documents}`;
     const tagged = typeof source === 'string' ? { type: 'data', data: source } : { type: 'url', url: source };
     return { type: 'file', mediaType, filename, data: v4 ? tagged : source };
   }
 
-  private reply(item: AssistantItem, following: readonly Item[]): void {
-    const { content, calls = [], echo } = item;
-    if (!content.trim() && !calls.length) return;
+  private reply(item: ShownReply, following: readonly Item[]): void {
+    const { content, calls = [], echo, parts = [] } = item;
+    if (!content.trim() && !calls.length && !parts.length) return;
     const { asText } = this;
-    this.ask();
+    this.fillBefore('assistant');
     this.previousEnd = this.turns.at(-1);
     const called = calls.map((call) =>
       asText ? text(say.called(call.name, call.arguments)) : this.call(call.id, call.name, inputOf(call)),
     );
     const own = echo?.source === this.dialect.source && !(asText && calls.length);
-    this.add('assistant', replyParts(own ? (echo.data as EchoPart[]) : [], content, called));
+    const echoed = own ? (echo.data as EchoPart[]) : [];
+    const files = parts.map((part) => this.part(part));
+    this.add('assistant', replyParts(echoed, content, called, files));
+    const { container, prefix } = echoed.find(({ type }) => type === 'context') ?? {};
+    this.container = container;
+    if (prefix) this.prefixes.set(this.turns.at(-1)!, prefix);
 
     const results = new Map(following.flatMap((each) => (each.role === 'tool' ? [[each.callId, each] as const] : [])));
     const beside: PromptPart[] = [];
@@ -133,7 +155,10 @@ export class History {
     // Gemini before 3 makes a result of each text part, and wants exactly one.
     const value = [said, ...parts.flatMap((part) => (part.type === 'text' ? part.text : []))].join('\n\n');
     const files = parts.flatMap((part) => (part.type === 'text' ? [] : this.part(part)));
-    if (this.asText) return void beside.push(text(say.returned(name, value)), ...files);
+    if (this.asText) {
+      beside.push(text(say.returned(name, value)), ...files);
+      return;
+    }
     if (failed) beside.push(...files);
     if (failed || !files.length) return this.answer(call, { type: failed ? 'error-text' : 'text', value });
     const v3 = (file: PromptPart): PromptPart => ({ ...file, type: file.filename ? 'file-data' : 'image-data' });
@@ -141,9 +166,8 @@ export class History {
   }
 
   private call(given: string, name: string, input: unknown): PromptPart {
-    const valid = this.dialect.shortIds ? /^[a-z\d]{9}$/i : /^[\w-]{1,40}$/;
-    let id = fitId(given, valid);
-    while (this.ids.has(id)) id = fitId(`${id} again`, valid);
+    let id = fitId(fitId(given, PORTABLE_ID), this.dialect.callId);
+    while (this.ids.has(id)) id = fitId(`${id} again`, PORTABLE_ID);
     this.ids.add(id);
     return { type: 'tool-call', toolCallId: id, toolName: this.dialect.toolName(name), input };
   }
@@ -153,42 +177,46 @@ export class History {
   }
 
   /** Claude loads a deferred tool where a result refers to it. Such a result can hold nothing else, so it gets a call of its own. */
-  private join(position: number): void {
-    const names = this.joins?.get(position);
-    if (!names) return;
+  private loadTools(position: number): void {
+    const tools = this.late?.get(position);
+    if (!tools) return;
     const call = this.call(`load_${position}`, LOADER, {});
-    const value = names.map((toolName) => ({
+    const value = tools.map(({ name: toolName }) => ({
       type: 'custom',
       providerOptions: { anthropic: { type: 'tool-reference', toolName } },
     }));
-    this.ask();
     this.add('assistant', [call]);
     this.answer(call, { type: 'content', value });
   }
 }
 
-/** A reply's parts in their first order. Its text and calls are the item's own, since a hook may have changed them. */
-export function replyParts(echo: readonly EchoPart[], content: string, calls: readonly PromptPart[]): PromptPart[] {
-  const intact = echo.reduce((sum, part) => sum + (part.length ?? 0), 0) === content.length;
+/** A reply's parts in their original order. Its text and calls come from the item, since a hook may have changed them. */
+export function replyParts(
+  echo: readonly EchoPart[],
+  content: string,
+  calls: readonly PromptPart[] = [],
+  files: readonly PromptPart[] = [],
+): PromptPart[] {
+  const isUnchanged = echo.reduce((sum, part) => sum + (part.length ?? 0), 0) === content.length;
+  const lastThinking = echo.findLastIndex(({ type }) => type === 'reasoning');
   const parts: PromptPart[] = [];
-  const addText = (value: string, providerOptions?: EchoPart['providerOptions']): void => {
-    if (value.trim() || providerOptions) parts.push({ type: 'text', text: value, providerOptions });
+  const remaining = { text: content, call: [...calls], file: [...files] };
+  const addText = (length: number, providerOptions?: EchoPart['providerOptions'], keepsPlace = false): void => {
+    const value = remaining.text.slice(0, length);
+    remaining.text = remaining.text.slice(length);
+    if (value.trim() || providerOptions || (value && keepsPlace)) parts.push({ ...text(value), providerOptions });
   };
-  let said = 0;
-  let made = 0;
-  const addRest = (): void => {
-    addText(content.slice(said));
-    said = content.length;
-  };
-  for (const part of echo) {
-    const { length, providerOptions } = part;
+  echo.forEach((part, index) => {
+    const { type, length, providerOptions } = part;
     if (length !== undefined) {
-      if (intact) addText(content.slice(said, (said += length)), providerOptions);
-    } else if (part.type === 'call') {
-      if (!intact) addRest();
-      if (made < calls.length) parts.push({ ...calls[made++]!, providerOptions });
-    } else parts.push(part);
-  }
-  addRest();
-  return parts.concat(calls.slice(made));
+      // Claude refuses thinking that has moved, so even blank text stays if thinking comes after it.
+      if (isUnchanged) addText(length, providerOptions, index < lastThinking);
+    } else if (type === 'call' || type === 'file') {
+      if (!isUnchanged) addText(Infinity);
+      const next = remaining[type].shift();
+      if (next) parts.push({ ...next, providerOptions });
+    } else if (type !== 'context') parts.push(part);
+  });
+  addText(Infinity);
+  return parts.concat(remaining.call);
 }

@@ -1,6 +1,6 @@
 import { say as shared } from '../shared/prompts';
 
-/** What the adapter itself says to a model, where a provider would refuse the history as it is. */
+/** What the adapter says to a model, where a provider would refuse the history as it is. */
 export const say = {
   ...shared,
   named: (name: string) => `Attached: ${JSON.stringify(name)}`,

@@ -1,14 +1,19 @@
 import type { Citation, HostedCall, ToolCall } from '../../core/items';
+import type { GeneratedFile } from '../../model/model';
 import { type CallDelta, ChatCalls } from '../shared/chat-calls';
 import type { Listener } from '../shared/types';
+import type { Container } from './hosted-calls';
 import type { ByProvider, Ending, Generated, Identity, PromptPart, ReplyPart, Warning } from './spec';
 
 /**
- * A part of a reply as it goes back. The answer's text is kept as its `length` and a call as the type `call`, since the
- * item holds both.
+ * A part of a reply as it is stored for sending back. The history item already holds the text, the calls and the files,
+ * so text has only its `length` here, and the types `call` and `file` only mark a place. The type `context` is not sent:
+ * it holds the reply's container and the digest of its request.
  */
 export interface EchoPart extends PromptPart {
   readonly length?: number;
+  readonly container?: Container;
+  readonly prefix?: string;
 }
 
 /** A part that may still be growing. For a call, `text` is its arguments. */
@@ -28,14 +33,13 @@ interface Piece {
 export class ReplyReader {
   readonly hostedCalls: HostedCall[] = [];
   readonly citations: Citation[] = [];
+  readonly files: GeneratedFile[] = [];
   warnings: readonly Warning[] = [];
   identity: Identity = {};
   /** Missing if the stream was cut. */
   ending: Ending | undefined;
   /** What is paid for even if the stream is cut. */
-  begun: Ending['usage'];
-  /** Text or arguments have reached a listener, so the request cannot be made again. */
-  shown = false;
+  usageAtStart: Ending['usage'];
   private readonly pieces: Piece[] = [];
   private readonly open = new Map<string, Piece>();
   private readonly callsById = new Map<string, ToolCall>();
@@ -67,6 +71,11 @@ export class ReplyReader {
     });
   }
 
+  get container(): Container | undefined {
+    const given = this.ending?.providerMetadata?.anthropic?.container as Container | null | undefined;
+    return given ? { id: given.id, expiresAt: given.expiresAt } : undefined;
+  }
+
   whole(reply: Generated): void {
     for (const part of reply.content) this.take(part);
     this.ending = reply;
@@ -74,11 +83,13 @@ export class ReplyReader {
     this.warnings = reply.warnings ?? [];
   }
 
-  async stream(parts: ReadableStream<ReplyPart>, signal: AbortSignal): Promise<void> {
+  /** @param heard Called for each part that the server sent. */
+  async stream(parts: ReadableStream<ReplyPart>, signal: AbortSignal, heard: () => void): Promise<void> {
     const reader = parts.getReader();
     try {
       for (let next = await reader.read(); !next.done; next = await reader.read()) {
         signal.throwIfAborted();
+        heard();
         this.take(next.value);
       }
     } catch (error) {
@@ -95,7 +106,8 @@ export class ReplyReader {
     switch (part.type) {
       case 'text':
       case 'reasoning':
-        return void this.add({ type: part.type, text: part.text }, part);
+        this.add({ type: part.type, text: part.text }, part);
+        return;
       case 'text-start':
       case 'text-delta':
       case 'text-end':
@@ -108,36 +120,41 @@ export class ReplyReader {
         return part.rawValue?.choices?.[0]?.delta?.tool_calls?.forEach((delta) => this.addChatCall(delta));
       case 'tool-input-start':
         if (part.providerExecuted || this.chatCalls || this.callsById.has(part.id)) return;
-        return void this.open.set(`call ${part.id}`, this.startCall(part.toolName, part));
+        this.open.set(`call ${part.id}`, this.startCall(part.toolName, part));
+        return;
       case 'tool-input-delta':
         return this.addArguments(this.open.get(`call ${part.id}`), part.delta);
       case 'tool-call':
-        if (this.chatCalls) return void this.metadataById.set(part.toolCallId, part.providerMetadata);
-        return part.providerExecuted ? this.hostedCall(part) : this.endCall(part);
+        if (!this.chatCalls) return part.providerExecuted ? this.hostedCall(part) : this.endCall(part);
+        this.metadataById.set(part.toolCallId, part.providerMetadata);
+        return;
       case 'tool-result':
         return part.preliminary ? undefined : this.hostedResult(part);
-      case 'source':
-        return void this.citations.push({ url: part.url, title: part.title });
-      case 'custom':
-        // Every stream of Claude's begins with this one, which does not go back.
-        if (part.kind === 'anthropic.message_start') return void (this.begun = usageAtStart(part));
-        return this.keep({ type: 'custom', kind: part.kind }, part);
-      case 'stream-start':
-        return void (this.warnings = part.warnings ?? []);
-      case 'response-metadata':
-        return void (this.identity = {
-          id: part.id ?? this.identity.id,
-          modelId: part.modelId ?? this.identity.modelId,
-        });
-      case 'finish':
-        return void (this.ending = part);
+      case 'file':
+        return this.addFile(part);
       case 'error':
         throw part.error;
+      default:
+        return this.takeDetails(part);
+    }
+  }
+
+  /** The parts that describe the reply. */
+  private takeDetails(part: ReplyPart): void {
+    if (part.type === 'source') this.citations.push({ url: part.url, title: part.title });
+    else if (part.type === 'stream-start') this.warnings = part.warnings ?? [];
+    else if (part.type === 'finish') this.ending = part;
+    else if (part.type === 'response-metadata') {
+      this.identity = { id: part.id ?? this.identity.id, modelId: part.modelId ?? this.identity.modelId };
+    } else if (part.type === 'custom') {
+      // Every stream of Claude's begins with this one, which does not go back.
+      if (part.kind === 'anthropic.message_start') this.usageAtStart = claudeUsageAtStart(part);
+      else this.keep({ type: 'custom', kind: part.kind }, part);
     }
   }
 
   private add(piece: Piece, from: ReplyPart): Piece {
-    note(piece, from);
+    mergeMetadata(piece, from);
     this.pieces.push(piece);
     return piece;
   }
@@ -149,25 +166,18 @@ export class ReplyReader {
   private grow(type: 'text' | 'reasoning', part: ReplyPart & { id: string; delta?: string }, starts: boolean): void {
     const key = `${type} ${part.id}`;
     let piece = starts ? undefined : this.open.get(key);
-    if (piece) note(piece, part);
+    if (piece) mergeMetadata(piece, part);
     else this.open.set(key, (piece = this.add({ type, text: '' }, part)));
     if (!part.delta) return;
     piece.text += part.delta;
     if (type === 'reasoning') this.listeners.onReasoning?.(part.delta);
-    if (!isAnswer(piece)) return;
-    this.shown = true;
-    this.listeners.onText?.(part.delta);
+    if (isAnswer(piece)) this.listeners.onText?.(part.delta);
   }
 
   private addChatCall(delta: CallDelta): void {
     const { onArguments } = this.listeners;
     this.chatCalls ??= new ChatCalls({
-      onArguments:
-        onArguments &&
-        ((piece) => {
-          this.shown = true;
-          onArguments({ ...piece, name: this.nameOf(piece.name) });
-        }),
+      onArguments:onArguments && ((piece) => onArguments({ ...piece, name: this.nameOf(piece.name) })),
     });
     this.chatCalls.add(delta, false);
   }
@@ -180,7 +190,6 @@ export class ReplyReader {
     const { onArguments } = this.listeners;
     if (!piece || !delta || !onArguments) return;
     piece.text += delta;
-    this.shown = true;
     onArguments({ ...piece.called!, delta });
   }
 
@@ -193,9 +202,18 @@ export class ReplyReader {
     if (id) this.callsById.set(id, call);
     const piece = this.open.get(`call ${id}`) ?? this.startCall(toolName, part);
     this.open.delete(`call ${id}`);
-    note(piece, part);
+    mergeMetadata(piece, part);
     if (!piece.text) this.addArguments(piece, call.arguments);
     piece.call = call;
+  }
+
+  private addFile(part: Extract<ReplyPart, { type: 'file' }>): void {
+    const file = typeof part.data === 'object' && 'type' in part.data ? part.data : { data: part.data };
+    // toolhand downloads nothing, so a file that comes as an address is passed on as that.
+    if ('url' in file) return this.grow('text', { type: 'text-delta', id: 'file', delta: `\n${file.url.href}` }, true);
+    const data = typeof file.data === 'string' ? Buffer.from(file.data, 'base64') : file.data;
+    this.files.push({ mimeType: part.mediaType, data });
+    this.keep({ type: 'file' }, part);
   }
 
   private hostedCall(part: Extract<ReplyPart, { type: 'tool-call' }>): void {
@@ -206,14 +224,22 @@ export class ReplyReader {
   }
 
   private hostedResult(part: Extract<ReplyPart, { type: 'tool-result' }>): void {
-    const { type, toolCallId, toolName, result, isError } = part;
+    const { type, toolCallId, toolName, isError } = part;
+    let { result } = part;
+    const picture = toolName === 'image_generation' && (result as { result?: unknown } | undefined)?.result;
+    if (picture && typeof picture === 'string') {
+      const { filetypemime } = require('magic-bytes.js') as typeof import('magic-bytes.js');
+      const data = Buffer.from(picture, 'base64');
+      this.files.push({ mimeType: filetypemime(data)[0] ?? 'image/png', data });
+      result = {};
+    }
     const index = this.hostedCalls.findIndex(({ details }) => (details as { id: string }).id === toolCallId);
     if (index >= 0) this.hostedCalls[index] = { ...this.hostedCalls[index]!, status: isError ? 'failed' : 'completed' };
     this.keep({ type, toolCallId, toolName, output: { type: isError ? 'error-json' : 'json', value: result } }, part);
   }
 }
 
-function usageAtStart({ providerMetadata }: ReplyPart): Ending['usage'] {
+function claudeUsageAtStart({ providerMetadata }: ReplyPart): Ending['usage'] {
   const raw = (providerMetadata?.anthropic?.usage ?? {}) as Record<string, number | undefined>;
   const { input_tokens: fresh, cache_read_input_tokens: cacheRead, cache_creation_input_tokens: cacheWrite } = raw;
   return { inputTokens: { total: (fresh ?? 0) + (cacheRead ?? 0) + (cacheWrite ?? 0), cacheRead, cacheWrite } };
@@ -225,7 +251,7 @@ function isAnswer({ type, metadata }: Piece): boolean {
 }
 
 /** A signature may come with a part's start, with any delta or with its end. */
-function note(piece: Piece, { providerMetadata }: ReplyPart): void {
+function mergeMetadata(piece: Piece, { providerMetadata }: ReplyPart): void {
   for (const provider in providerMetadata) {
     const fields = Object.entries(providerMetadata[provider] ?? {}).filter(([, value]) => value != null);
     if (!fields.length) continue;

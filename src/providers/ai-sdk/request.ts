@@ -1,20 +1,24 @@
+import type { AssistantItem } from '../../core/items';
 import { memo } from '../../core/memo';
 import { say as sayOfTools } from '../../core/prompts';
+import type { JsonSchema } from '../../core/types';
 import type { HostedTool, ModelRequest, ModelSettings, ToolSpec } from '../../model/model';
 import { objectRoot } from '../../model/root-schema';
-import { isRecord } from '../../schema/parse';
+import { type PlacedTools, placeTools } from '../shared/late-tools';
+import { hasInvalidNames } from '../shared/property-names';
+import { wireSchema } from '../shared/wire-schema';
 import type { Dialect } from './dialect';
 import { History, LOADER } from './history';
+import { type Container, dropAbandonedCalls, isUnfinished } from './hosted-calls';
 import { say } from './prompts';
-import type { ByProvider, CallOptions, Message } from './spec';
+import { isForced, providerOptions, refusesForcedChoice } from './settings';
+import type { ByProvider, CallOptions } from './spec';
+import { beganWithoutThinking, defaultOutputLimit, dropStaleThinking, thinkingBudget, withoutThinking } from './thinking';
+import { wellFormed } from './well-formed';
 
 const DEFERRED = { anthropic: { deferLoading: true } };
-const DROP_THINKING = { prefixMismatchBehavior: 'drop_block' };
 
-/** The providers whose option for parallel calls is spelt as ours is. */
-const TAKES_PARALLEL = /^(openai|azure|mistral|groq)$/;
-
-/** Claude's prompt changes with its first deferred tool, so this one is there before any other joins. */
+/** Claude's prompt changes with its first deferred tool, so this one is there before any other is added. */
 const LOADER_TOOL = {
   type: 'function',
   name: LOADER,
@@ -23,132 +27,119 @@ const LOADER_TOOL = {
   providerOptions: DEFERRED,
 };
 
-const describe = memo(({ description, parameters }: ToolSpec) =>
-  wellFormed({ description, inputSchema: objectRoot(parameters) }),
-);
-
-/** The same for a provider that takes examples in a field of their own, and so need not read them in the description. */
-const describeWithExamples = memo((tool: ToolSpec) => ({
-  ...describe(tool),
-  description: wellFormed(tool.description.replace(sayOfTools.examples(tool.examples!), '')),
-  inputExamples: wellFormed(tool.examples!.map((json) => ({ input: JSON.parse(json) as unknown }))),
-}));
-
-/** The options of `doGenerate` and `doStream` for a request. */
-export function callOptions(request: ModelRequest, dialect: Dialect): CallOptions {
-  const { output } = request;
-  const { toolChoice = 'auto' } = request.settings;
-  const joins = dialect.joinsTools ? joinsOf(request) : undefined;
-  const joined = new Set([...(joins?.values() ?? [])].flat());
-  const tools: object[] = request.tools.map((tool) => ({
-    type: 'function',
-    name: dialect.toolName(tool.name),
-    ...(tool.examples && dialect.takesExamples ? describeWithExamples(tool) : describe(tool)),
-    providerOptions: joined.has(tool.name) ? DEFERRED : undefined,
-  }));
-  if (joins) tools.push(LOADER_TOOL);
-  tools.push(...wellFormed(request.hostedTools.map(providerTool)));
-
-  // With no tools to send, Bedrock's provider would delete the calls and their results.
-  const asText = dialect.converse && (!tools.length || toolChoice === 'none');
-  const prompt = new History(dialect, asText, joins).write(request.instructions, request.items);
-  const settings =
-    dialect.thinksFirst && beganUnthinking(prompt) ? withoutThinking(request.settings) : request.settings;
-  const { reasoningEffort } = settings;
-  const choice =
-    typeof toolChoice === 'string'
-      ? { type: toolChoice }
-      : { type: 'tool', toolName: dialect.toolName(toolChoice.name) };
-  return {
-    prompt: wellFormed(prompt),
-    tools: tools.length ? tools : undefined,
-    toolChoice: tools.length ? choice : undefined,
-    responseFormat: output && { type: 'json', name: output.name, schema: wellFormed(output.schema) },
-    temperature: settings.temperature,
-    topP: settings.topP,
-    maxOutputTokens: settings.maxOutputTokens,
-    // The mode that stands in for none on these models cannot drop thinking.
-    reasoning: reasoningEffort === 'none' && dialect.bindsThinking ? 'low' : reasoningEffort,
-    providerOptions: providerOptions(settings, dialect),
-    includeRawChunks: dialect.chat,
-    abortSignal: request.signal,
-  };
+export interface WrittenRequest {
+  readonly options: CallOptions;
+  /** A digest of the request, if the reply's thinking is valid only after the same prefix. */
+  readonly prefix?: string;
 }
 
-/** Half a surrogate pair, as left by cutting a text, makes servers refuse the whole body. */
-function wellFormed<Value>(value: Value): Value;
-function wellFormed(value: unknown): unknown {
-  if (typeof value === 'string') return value.replace(/\p{Surrogate}/gu, '\uFFFD');
-  if (Array.isArray(value)) return value.map(wellFormed);
-  return isRecord(value) && !(value instanceof URL) ? Object.fromEntries(Object.entries(value).map(wellFormed)) : value;
-}
+/** Writes the options of `doGenerate` and `doStream` for one model. */
+export class RequestWriter {
+  private readonly tool = memo(({ name, description, parameters, examples }: ToolSpec) => {
+    const { dialect } = this;
+    const likeOpenAI = dialect.api === 'chat' || dialect.api === 'responses';
+    const inputSchema = likeOpenAI ? wireSchema(parameters, false, dialect).schema : objectRoot(parameters);
+    const tool = { type: 'function', name: dialect.toolName(name), description, inputSchema };
+    if (!examples || !dialect.takesExamples) return wellFormed(tool);
+    const inputExamples = examples.map((json) => ({ input: JSON.parse(json) as unknown }));
+    return wellFormed({ ...tool, description: description.replace(sayOfTools.examples(examples), ''), inputExamples });
+  });
 
-/** Whether the turn that is under way began with no thinking that can go back, as when another model began it. */
-function beganUnthinking(prompt: readonly Message[]): boolean {
-  const asked = prompt.findLastIndex(({ role }, index) => role === 'user' && prompt[index - 1]?.role !== 'tool');
-  const first = prompt[asked + 1];
-  return first?.role === 'assistant' && first.content[0]!.type !== 'reasoning';
-}
+  private readonly outputSchema = memo((schema: JsonSchema) =>
+    wellFormed(this.dialect.strict ? wireSchema(schema, true, this.dialect) : { schema, strict: false }),
+  );
 
-function withoutThinking({ extra = {}, ...settings }: ModelSettings): ModelSettings {
-  const off = { thinking: undefined, reasoningConfig: undefined };
-  const entries = Object.entries(extra).map(([name, own]) => [name, isRecord(own) ? { ...own, ...off } : own] as const);
-  return { ...settings, reasoningEffort: undefined, extra: Object.fromEntries(entries) };
-}
+  constructor(private readonly dialect: Dialect) {}
 
-/** What to tell the user about settings that the provider would ignore without a word. */
-export function ignoredSettings(
-  { reasoningEffort, parallelToolCalls, extra = {} }: ModelSettings,
-  dialect: Dialect,
-): string[] {
-  const notes = Object.keys(extra)
-    .filter((key) => typeof extra[key] !== 'object' || Array.isArray(extra[key]))
-    .map((key) => `extra.${key} is ignored. Put it under the provider's name, as in extra: { anthropic: { … } }.`);
-  if (reasoningEffort && !dialect.v4) {
-    notes.push("reasoningEffort is ignored by a V3 provider. Update it, or set the provider's own option in extra.");
+  /** Whether the provider can be given this request's output format. If not, the answer is asked for as a tool's call. */
+  takesFormat({ output, tools, hostedTools, settings }: ModelRequest): boolean {
+    const { dialect } = this;
+    if (dialect.format === 'never' || (dialect.format === 'alone' && tools.length + hostedTools.length > 0)) return false;
+    if (dialect.strict && !this.outputSchema(output!.schema).strict) return false;
+    // A provider may offer the format as a forced tool, to which the rules for tools then apply.
+    if (isForced(settings) || (!dialect.anyPropertyName && hasInvalidNames(output!.schema))) return false;
+    return dialect.api !== 'converse' || !thinkingBudget(settings, dialect);
   }
-  if (parallelToolCalls === false && !dialect.claude && !TAKES_PARALLEL.test(dialect.provider)) {
-    notes.push('parallelToolCalls is ignored by this provider.');
+
+  write(request: ModelRequest): WrittenRequest {
+    const { dialect } = this;
+    const { output } = request;
+    const { tools, toolChoice, late } = this.offer(request);
+    // With no tools to send, Bedrock's provider would delete the calls and their results.
+    const asText = dialect.api === 'converse' && (!tools || request.settings.toolChoice === 'none');
+    const history = new History(dialect, asText, late);
+    const prompt = history.write(request.instructions, request.items);
+    const container = dialect.claude && this.settleHostedCalls(request, history);
+    const responseFormat = output && { type: 'json', name: output.name, schema: this.outputSchema(output.schema).schema };
+    // For these two choices a provider sends only part of the list.
+    const narrowed = toolChoice?.type === 'none' || toolChoice?.type === 'tool' ? toolChoice : undefined;
+    const prefix =
+      dialect.dropsStaleThinking === 'toolhand'
+        ? dropStaleThinking(prompt, [tools, narrowed, responseFormat], history.prefixes)
+        : undefined;
+    const cannotThink = thinkingBudget(request.settings, dialect) > 0 && beganWithoutThinking(prompt);
+    const settings = cannotThink ? withoutThinking(request.settings) : request.settings;
+    const options = { prompt, tools, toolChoice, responseFormat, ...this.settings(settings, container) };
+    return { options, prefix };
   }
-  return notes;
+
+  private offer(request: ModelRequest): Pick<PlacedTools, 'late'> & Pick<CallOptions, 'tools' | 'toolChoice'> {
+    const { dialect } = this;
+    let { toolChoice = 'auto' } = request.settings;
+    let specs = request.tools;
+    if (refusesForcedChoice(request.settings, dialect)) {
+      const { name } = toolChoice as { name?: string };
+      if (name) specs = specs.filter((tool) => tool.name === name);
+      toolChoice = 'auto';
+    }
+    const late = dialect.additionalTools ? lateToolsOf(request) : undefined;
+    const deferred = new Set([...(late?.values() ?? [])].flat());
+    const tools = [
+      ...specs.map((tool) => (deferred.has(tool) ? { ...this.tool(tool), providerOptions: DEFERRED } : this.tool(tool))),
+      ...(late ? [LOADER_TOOL] : []),
+      ...request.hostedTools.map(providerTool),
+    ];
+    if (tools.length === 0) return {};
+    if (typeof toolChoice === 'string') return { tools, late, toolChoice: { type: toolChoice } };
+    return { tools, late, toolChoice: { type: 'tool', toolName: dialect.toolName(toolChoice.name) } };
+  }
+
+  /** @returns The container that unfinished hosted work needs. */
+  private settleHostedCalls({ hostedTools }: ModelRequest, { turns, container }: History): Container | undefined {
+    const hasExpired = Date.parse(container?.expiresAt ?? '') <= Date.now();
+    return dropAbandonedCalls(turns, hostedTools.length > 0 && !hasExpired) ? container : undefined;
+  }
+
+  private settings(settings: ModelSettings, container: Container | undefined): object {
+    const { dialect } = this;
+    const { reasoningEffort } = settings;
+    return {
+      temperature: settings.temperature,
+      topP: settings.topP,
+      maxOutputTokens: settings.maxOutputTokens ?? defaultOutputLimit(settings, dialect),
+      // These models cannot stop thinking, and the mode that the provider would choose cannot drop stale thinking.
+      reasoning: reasoningEffort === 'none' && dialect.dropsStaleThinking === 'api' ? 'low' : reasoningEffort,
+      providerOptions: providerOptions(settings, dialect, container),
+    };
+  }
 }
 
-/** The names of the tools that join at each place, or nothing if every tool has to be declared at the start. */
-function joinsOf({ joinedAt, tools, items, settings }: ModelRequest): Map<number, string[]> | undefined {
+/** The tools that Claude loads at each place of the history, or nothing if all have to be declared at the start. */
+function lateToolsOf(request: ModelRequest): PlacedTools['late'] {
+  const { joinedAt, items, settings } = request;
   // For some choices the provider sends only part of the list, and a reference to a missing tool is refused.
   if (!joinedAt || settings.toolChoice === 'none' || typeof settings.toolChoice === 'object') return undefined;
-  // With thinking on, the first reply to a user has to begin with it, and a made-up one cannot.
   const thinks = settings.reasoningEffort ?? (settings.extra as ByProvider | undefined)?.anthropic?.thinking;
-  const joins = new Map<number, string[]>();
-  let deferred = 0;
-  for (const { name } of tools) {
-    let position = joinedAt.get(name) ?? 0;
-    while (position && items[position]?.role === 'tool') position++;
+  const { listed, late = new Map() } = placeTools(request, (_, position) => {
     const before = items[position - 1]?.role;
-    if (before !== 'tool' && (before !== 'user' || thinks)) continue;
-    joins.set(position, [...(joins.get(position) ?? []), name]);
-    deferred++;
-  }
-  return deferred < tools.length ? joins : undefined;
+    // With thinking on, the first reply to a user has to begin with it, and the loader's call cannot.
+    if (before !== 'tool') return before === 'user' && !thinks;
+    const reply = items.findLast((item, index) => index < position && item.role === 'assistant');
+    return !reply || !isUnfinished(reply as AssistantItem);
+  });
+  return listed.length > 0 ? late : undefined;
 }
 
-function providerTool({ hosted: { id, name, args = {} } }: HostedTool): object {
-  return { type: 'provider', id, name: name ?? String(id).replace(/^[^.]*\.|_\d{8}$/g, ''), args };
-}
-
-/** `extra`, over what our own settings and defaults come to. */
-function providerOptions({ extra, parallelToolCalls, reasoningEffort }: ModelSettings, dialect: Dialect): ByProvider {
-  const options = { ...extra } as ByProvider;
-  if (parallelToolCalls === false && dialect.claude) {
-    options.anthropic = { disableParallelToolUse: true, ...options.anthropic };
-  } else if (parallelToolCalls !== undefined && TAKES_PARALLEL.test(dialect.provider)) {
-    options[dialect.provider] = { parallelToolCalls, ...options[dialect.provider] };
-  }
-  if (dialect.bindsThinking) {
-    // Any `thinking` of ours replaces the one that the provider would make of the effort.
-    const shown = reasoningEffort && dialect.v4 ? { display: 'summarized' } : {};
-    const thinking = { type: 'adaptive', blockBinding: DROP_THINKING, ...(options.anthropic?.thinking ?? shown) };
-    options.anthropic = { ...options.anthropic, thinking };
-  }
-  return options;
-}
+const providerTool = memo(({ hosted: { id, name, args = {} } }: HostedTool): object =>
+  wellFormed({ type: 'provider', id, name: name ?? String(id).replace(/^[^.]*\.|_\d{8}$/g, ''), args }),
+);

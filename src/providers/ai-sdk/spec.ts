@@ -1,5 +1,6 @@
 /* The parts of `LanguageModelV3` and `V4` that the adapter uses, so that it depends on no package of the AI SDK. */
 
+import type { RawBilling } from '../shared/billing';
 import type { CallDelta } from '../shared/chat-calls';
 
 /** Options or metadata, under the name of the provider that reads them. */
@@ -22,6 +23,9 @@ export type Message = Turn | { readonly role: 'system'; readonly content: string
 
 export interface CallOptions {
   readonly prompt: readonly Message[];
+  readonly tools?: readonly object[];
+  readonly toolChoice?: { readonly type: string; readonly toolName?: string };
+  readonly providerOptions?: ByProvider;
   readonly [option: string]: unknown;
 }
 
@@ -37,7 +41,7 @@ export interface Ending {
   readonly usage?: {
     readonly inputTokens?: { readonly total?: number; readonly cacheRead?: number; readonly cacheWrite?: number };
     readonly outputTokens?: { readonly total?: number; readonly reasoning?: number };
-    readonly raw?: { readonly cache_creation?: { readonly ephemeral_1h_input_tokens?: number } };
+    readonly raw?: RawBilling & { readonly cache_creation?: { readonly ephemeral_1h_input_tokens?: number } };
   };
   readonly providerMetadata?: ByProvider;
 }
@@ -56,6 +60,10 @@ interface Called {
 interface ChatChunk {
   readonly choices?: readonly { readonly delta?: { readonly tool_calls?: readonly CallDelta[] } }[];
 }
+
+/** Base64 or bytes. V4 wraps them, and may give an address instead. */
+type FileData = string | Uint8Array;
+type TaggedFileData = { readonly type: 'data'; readonly data: FileData } | { readonly type: 'url'; readonly url: URL };
 
 /** A part of a whole reply, or of a stream. */
 export type ReplyPart = { readonly providerMetadata?: ByProvider } & (
@@ -79,6 +87,7 @@ export type ReplyPart = { readonly providerMetadata?: ByProvider } & (
       readonly isError?: boolean;
       readonly preliminary?: boolean;
     } & Called)
+  | { readonly type: 'file'; readonly mediaType: string; readonly data: FileData | TaggedFileData }
   | { readonly type: 'source'; readonly url?: string; readonly title?: string }
   | { readonly type: 'custom'; readonly kind: string }
   | { readonly type: 'stream-start'; readonly warnings?: readonly Warning[] }
@@ -98,13 +107,17 @@ export interface LanguageModel {
   readonly specificationVersion: 'v3' | 'v4';
   readonly provider: string;
   readonly modelId: string;
-  /** Not in the specification, but most providers have it. It serves only to name the host and to redact keys. */
+  /** Not in the specification, but most providers have it. It gives the host, and the keys to redact. */
   readonly config?: {
     readonly baseURL?: unknown;
     readonly baseUrl?: unknown;
     readonly url?: unknown;
     readonly headers?: unknown;
+    /** Bedrock's option for a model whose id does not name it. */
+    readonly modelFamily?: string;
   };
+  /** Set by `@ai-sdk/openai-compatible` and the providers that are built on it. */
+  readonly supportsStructuredOutputs?: boolean;
   doGenerate(options: CallOptions): PromiseLike<Generated>;
   doStream(options: CallOptions): PromiseLike<{ readonly stream: ReadableStream<ReplyPart> }>;
 }

@@ -3,14 +3,14 @@ import type { ModelReply, ModelRequest, Spent, ToolSpec } from '../../model/mode
 import type { Capabilities } from '../shared/capabilities';
 import type { Fields, Listener, ShownResult, WireSchema } from '../shared/types';
 
-/** The model and server at the other end. */
+/** The model and the server that a request goes to. */
 export interface Target extends Capabilities {
   readonly model: string;
-  /** Marks the echoes that this target made, which are the only ones that it gets back. */
+  /** Marks this target's echoes. It is sent no others. */
   readonly source: string;
 }
 
-/** Gathers one reply from the JSON values that a server sends. Its methods throw a `Fault` if the reply failed. */
+/** Gathers one reply from the JSON values that a server sends. Its methods throw a `ReplyError` if the reply failed. */
 export interface ReplyReader {
   /** What the server has counted so far, which is paid for even if the reply fails. */
   readonly spent: Spent;

@@ -4,6 +4,7 @@ import { memo } from '../../core/memo';
 import type { JsonSchema } from '../../core/types';
 import type { ModelRequest, ToolSpec } from '../../model/model';
 import { isBlank } from '../shared/content';
+import { type PlacedTools, placeTools } from '../shared/late-tools';
 import { say } from '../shared/prompts';
 import { alternating } from '../shared/turns';
 import type { Fields, WireSchema } from '../shared/types';
@@ -47,19 +48,16 @@ export class BodyWriter {
     private readonly target: Target,
   ) {}
 
-  /**
-   * What stays the same comes first and the history last, so that one request is a prefix of the next.
-   * @param shown The request's items, with their media in place.
-   */
-  write(request: ModelRequest, shown: readonly Item[]): string {
+  /** What stays the same comes first and the history last, so that one request is a prefix of the next. */
+  write(request: ModelRequest): string {
     const { api, target } = this;
     const { parallelToolCalls, extra } = request.settings;
     const { listed: specs, late, toolChoice } = offer(request, target);
     const hosted = request.hostedTools.length > 0 ? listed(request.hostedTools.map((tool) => tool.hosted)) : '';
     const tools = joined(this.tools(specs), hosted);
     const { instructions, items } = target.alternates
-      ? alternating(request.instructions, shown, this.isEmpty)
-      : { instructions: request.instructions, items: shown };
+      ? alternating(request.instructions, request.items, this.isEmpty)
+      : request;
     const fields = api.fields(request, instructions, target);
     // Both are refused in a request without tools.
     if (tools || late) fields.parallel_tool_calls = parallelToolCalls;
@@ -76,7 +74,7 @@ export class BodyWriter {
       fields[field] = undefined;
     }
     const end = tools && choice && !fields.tool_choice ? `],"tool_choice":${JSON.stringify(choice)}}` : ']}';
-    // One join copies a long history once, where adding to a string would build a chain for the transport to undo.
+    // One join copies a long history once. Repeated `+=` would be slower, as the result has to be flattened.
     const pieces = this.history(instructions, items, late);
     pieces[0] = `${body}${joined(membersOf(fields), `"${api.historyField}":[`)}${pieces[0] ?? ''}`;
     pieces[pieces.length - 1] += end;
@@ -101,36 +99,24 @@ export class BodyWriter {
   }
 }
 
-interface Offer {
-  readonly listed: readonly ToolSpec[];
-  /** The tools that are declared in the history, by the position of the item that they come before. */
-  readonly late?: ReadonlyMap<number, readonly ToolSpec[]>;
+interface Offer extends PlacedTools {
   readonly toolChoice?: ModelRequest['settings']['toolChoice'];
 }
 
-/** Where each tool goes. A list that stays the same while tools join keeps the provider's cache. */
-function offer({ tools, items, joinedAt, settings: { toolChoice } }: ModelRequest, target: Target): Offer {
+/** Where each tool goes, and the tool choice to send. */
+function offer(request: ModelRequest, target: Target): Offer {
+  const { tools, settings } = request;
+  const { toolChoice } = settings;
   const named = typeof toolChoice === 'object' ? toolChoice.name : undefined;
-  // A server that ignores the choice can still be kept from the tools that it rules out.
+  // A server that ignores the choice is sent only the tools that the choice allows.
   if (!target.toolChoice)
     return { listed: named || toolChoice === 'none' ? tools.filter(({ name }) => name === named) : tools };
-  if (!target.additionalTools || !joinedAt?.size) return { listed: tools, toolChoice };
-  const listed: ToolSpec[] = [];
-  const late = new Map<number, ToolSpec[]>();
-  for (const tool of tools) {
-    let position = joinedAt.get(tool.name);
-    // Most models refuse a choice that names a tool from outside the list.
-    if (position === undefined || tool.name === named) listed.push(tool);
-    else {
-      position = Math.min(position, items.length);
-      while (items[position]?.role === 'tool') position++;
-      late.set(position, [...(late.get(position) ?? []), tool]);
-    }
-  }
-  // Any choice needs a list.
-  return listed.length === 0 && (toolChoice ?? 'auto') !== 'auto'
-    ? { listed: tools, toolChoice }
-    : { listed, late, toolChoice };
+  if (!target.additionalTools) return { listed: tools, toolChoice };
+  // Most models refuse a choice that names a tool from outside the list.
+  const placed = placeTools(request, ({ name }) => name !== named);
+  // A choice is refused beside an empty list.
+  const needsList = placed.listed.length === 0 && (toolChoice ?? 'auto') !== 'auto';
+  return needsList ? { listed: tools, toolChoice } : { ...placed, toolChoice };
 }
 
 /** Several servers refuse a message with no text. */

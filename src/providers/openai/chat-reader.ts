@@ -1,17 +1,20 @@
 import type { Echo } from '../../core/items';
-import type { ModelReply, Spent } from '../../model/model';
+import type { GeneratedFile, ModelReply, Spent } from '../../model/model';
 import { type CallDelta, ChatCalls, failedCall } from '../shared/chat-calls';
+import { inlineData } from '../shared/content';
 import type { Fields, Listener } from '../shared/types';
 import { usageOf, type WireUsage } from '../shared/usage';
 import type { ReplyReader } from './api';
 import { type Annotation, citationsOf } from './citations';
-import { cutOff, Fault, notAReply, reported } from './failure';
+import { CutOff, ReplyError, notAReply, reported } from './failure';
 
 /** What goes back with an assistant message. */
 export interface ChatEcho {
   readonly message?: Reasoning;
   /** The `extra_content` of each call, by position. */
   readonly calls?: readonly unknown[];
+  /** The `<think>` block that began the text. */
+  readonly think?: string;
 }
 
 interface Reasoning {
@@ -33,6 +36,8 @@ interface Delta extends Reasoning {
   readonly refusal?: string | null;
   readonly tool_calls?: readonly CallDelta[] | null;
   readonly annotations?: readonly Annotation[] | null;
+  /** Generated pictures, as OpenRouter sends them. */
+  readonly images?: readonly { readonly image_url?: { readonly url?: string } }[] | null;
 }
 
 interface Chunk {
@@ -42,6 +47,7 @@ interface Chunk {
   readonly citations?: readonly unknown[] | null;
   readonly error?: unknown;
   readonly object?: string;
+  readonly service_tier?: string | null;
   readonly usage?: WireUsage | null;
   readonly x_groq?: { readonly usage?: WireUsage };
   readonly choices?: readonly {
@@ -72,6 +78,8 @@ export class ChatReader implements ReplyReader {
   private reason = '';
   private id: string | undefined;
   private usage: WireUsage | undefined;
+  private tier: Chunk['service_tier'];
+  private files: GeneratedFile[] | undefined;
   private answered = false;
   private model: string | undefined;
   private calls: ChatCalls | undefined;
@@ -85,7 +93,7 @@ export class ChatReader implements ReplyReader {
   ) {}
 
   get spent(): Spent {
-    return { usage: usageOf(this.usage), model: this.model };
+    return { usage: usageOf(this.usage, { tiers: [this.tier] }), model: this.model };
   }
 
   whole(body: Chunk): void {
@@ -99,8 +107,8 @@ export class ChatReader implements ReplyReader {
   }
 
   finish(closed: boolean): ModelReply {
-    if (!this.answered || !(closed || this.reason)) throw cutOff();
-    if (BROKEN.test(this.reason)) throw new Fault(`the server ended the reply with "${this.reason}".`);
+    if (!this.answered || !(closed || this.reason)) throw new CutOff();
+    if (BROKEN.test(this.reason)) throw new ReplyError(`the server ended the reply with "${this.reason}".`);
     const { calls, extras } = this.calls?.finish() ?? { calls: [] };
     const annotations = this.annotations ?? this.sources?.flatMap((url) => (typeof url === 'string' ? { url } : []));
     return {
@@ -111,6 +119,7 @@ export class ChatReader implements ReplyReader {
       ...this.spent,
       id: this.id,
       echo: this.echo(extras),
+      files: this.files,
       citations: annotations && citationsOf(annotations),
     };
   }
@@ -120,6 +129,7 @@ export class ChatReader implements ReplyReader {
     const error = chunk.error ?? choice?.error ?? (chunk.object === 'error' && chunk);
     this.usage = chunk.usage ?? chunk.x_groq?.usage ?? this.usage;
     if (error) return this.recover(error);
+    this.tier = chunk.service_tier ?? this.tier;
     this.id ||= chunk.id;
     this.model ||= chunk.model || undefined;
     if (Array.isArray(chunk.citations)) this.sources = chunk.citations;
@@ -136,6 +146,13 @@ export class ChatReader implements ReplyReader {
     if (delta.tool_calls)
       for (const call of delta.tool_calls) (this.calls ??= new ChatCalls(this.listener)).add(call, whole);
     if (delta.annotations?.length) (this.annotations ??= []).push(...delta.annotations);
+    if (delta.images) for (const image of delta.images) this.addImage(image.image_url?.url ?? '');
+  }
+
+  private addImage(url: string): void {
+    const inline = inlineData(url);
+    if (inline) (this.files ??= []).push({ mimeType: inline.mimeType, data: Buffer.from(inline.base64, 'base64') });
+    else this.addText(url);
   }
 
   /** A call that the server found invalid is still the model's reply. The runner tells the model what is wrong with it. */

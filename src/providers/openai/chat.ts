@@ -1,4 +1,5 @@
 import type { AssistantItem, Item, Part } from '../../core/items';
+import type { ModelReply } from '../../model/model';
 import { fitId, isBlank, resultText } from '../shared/content';
 import type { Fields } from '../shared/types';
 import type { Api, Target } from './api';
@@ -39,6 +40,11 @@ export const chat: Api = {
   reader: (source, listener) => new ChatReader(source, listener),
 };
 
+/** Some models, such as MiniMax's, need their `<think>` block back. The others' chat templates remove it. */
+export function keepThinking(reply: ModelReply, think: string, source: string): ModelReply {
+  return { ...reply, echo: { source, data: { ...(reply.echo?.data as ChatEcho | undefined), think } } };
+}
+
 function entries(item: Item, target: Target): Fields[] {
   if (item.role === 'assistant') return assistant(item, target);
   if (item.role === 'tool')
@@ -49,14 +55,15 @@ function entries(item: Item, target: Target): Fields[] {
 
 function assistant({ content, calls = [], echo }: AssistantItem, target: Target): Fields[] {
   const echoed = echo?.source === target.source ? (echo.data as ChatEcho) : undefined;
-  if (calls.length === 0) return isBlank(content) ? [] : [{ role: 'assistant', content, ...echoed?.message }];
+  const written = (echoed?.think ?? '') + content;
+  if (calls.length === 0) return isBlank(content) ? [] : [{ role: 'assistant', content: written, ...echoed?.message }];
   const toolCalls = calls.map(({ id, name, arguments: text }, position) => ({
     id: fitId(id, target.callId),
     type: 'function',
     function: { name, arguments: text },
     extra_content: echoed?.calls?.[position] ?? (position === 0 ? target.callNeeds : undefined),
   }));
-  const remarks = isBlank(content) ? null : content;
+  const remarks = isBlank(written) ? null : written;
   return [{ role: 'assistant', content: remarks, tool_calls: toolCalls, ...target.turnNeeds, ...echoed?.message }];
 }
 

@@ -1,9 +1,9 @@
 import type { ClientOptions, OpenAI } from 'openai';
 import { ConfigError, messageOf } from '../../core/errors';
 import { type Failure, isRetryableStatus } from '../../model/retry';
-import { redact, secretsOf } from '../../model/secrets';
-import { serverAt } from '../shared/capabilities';
-import { type Dispatcher, patient } from './dispatcher';
+import { redactError, secretsOf } from '../../model/secrets';
+import { isLocal, serverAt } from '../shared/capabilities';
+import { type Dispatcher, withoutTimeouts } from './dispatcher';
 import { type ClientError, statusOf } from './failure';
 
 /** An `OpenAI` or `AzureOpenAI` instance, from any copy of the package at version 6 or 7. */
@@ -28,9 +28,8 @@ const HEADERS = { 'content-type': 'application/json' };
 /** Azure's earlier versions have the Responses API only on the v1 path, which takes no version. */
 const FIRST_WITH_RESPONSES = '2025-03';
 
-/** Loopback, private and link-local addresses, and names that only a local network resolves. */
-const LOCAL_HOST =
-  /^(?:(?:0\.0|127\.\d+|10\.\d+|192\.168|172\.(?:1[6-9]|2\d|3[01]))\.\d+\.\d+|\[(?:::1|f[cde]\w\w:.*)\]|[^.:]+|.+\.(?:localhost|local|internal|lan|svc))$/;
+/** The keys to remember when `apiKey` is a function. A slow request may have been sent with an earlier one. */
+const MAX_KEYS = 16;
 
 /** The official client, which owns the URL, authentication and HTTP errors. */
 export class Connection {
@@ -38,6 +37,7 @@ export class Connection {
   readonly #url: URL;
   readonly #azureVersion: string | undefined;
   readonly #fetchOptions: object | undefined;
+  #keys: string[] = [];
 
   constructor(url: URL, options: ClientOptions, ready: OpenAIClient | undefined) {
     this.#url = url;
@@ -46,7 +46,7 @@ export class Connection {
     const { dispatcher } = (this.#client.fetchOptions ?? {}) as { dispatcher?: Dispatcher };
     this.#azureVersion = apiVersion;
     // The app's own `fetch` may choose a dispatcher, such as a proxy, and ours must not replace that.
-    this.#fetchOptions = dispatcher || fetch === globalThis.fetch ? { dispatcher: patient(dispatcher) } : undefined;
+    this.#fetchOptions = dispatcher || fetch === globalThis.fetch ? { dispatcher: withoutTimeouts(dispatcher) } : undefined;
   }
 
   get timeoutMs(): number {
@@ -58,17 +58,19 @@ export class Connection {
   }
 
   /** Makes one attempt, and resolves once the headers of a good response have come. */
-  post(path: string, model: string, json: string, signal: AbortSignal): Promise<Response> {
+  post(path: string, model: string, json: string, signal: AbortSignal, timeout: number): Promise<Response> {
+    const { apiKey } = this.#client;
+    if (apiKey && !this.#keys.includes(apiKey)) this.#keys = [...this.#keys, apiKey].slice(-MAX_KEYS);
     const version = this.#azureVersion;
     // Azure's client takes only an object, and reads the deployment's name from it.
     const body = version ? Object.assign(Buffer.from(json), { model }) : json;
-    const options = { body, headers: HEADERS, signal, maxRetries: 0, fetchOptions: this.#fetchOptions };
+    const options = { body, headers: HEADERS, signal, timeout, maxRetries: 0, fetchOptions: this.#fetchOptions };
     if (path !== '/responses' || !version || version >= FIRST_WITH_RESPONSES)
       return this.#client.post(path, options).asResponse();
     return this.#client.post(`/v1${path}`, { ...options, query: { 'api-version': undefined } }).asResponse();
   }
 
-  /** Only a failure before the reply began is worth another attempt. A timeout is not, or it would not be the limit. */
+  /** Whether an error of the client is worth another attempt. */
   readonly judge = (error: unknown): Failure => {
     const [status, { headers }] = [statusOf(error), (error ?? {}) as ClientError];
     if (status) return { headers, retryable: isRetryableStatus(status) || headers?.get('x-should-retry') === 'true' };
@@ -78,7 +80,7 @@ export class Connection {
   redact(text: string): string {
     const { defaultHeaders, defaultQuery } = (this.#client as unknown as Internals)._options;
     const named = [...pairsOf(defaultHeaders), ...pairsOf(defaultQuery)];
-    return redact(text, [this.#client.apiKey ?? '', ...secretsOf(this.#url, named)]);
+    return redactError(text, [this.#client.apiKey ?? '', ...this.#keys, ...secretsOf(this.#url, named)]);
   }
 }
 
@@ -92,13 +94,13 @@ function pairsOf(given: unknown): Iterable<[string, unknown]> {
 /** @returns The key to send, or `undefined` if the client signs in by other means. */
 function keyFor(url: URL, options: ClientOptions): ClientOptions['apiKey'] {
   if (options.apiKey || options.workloadIdentity || options.provider || 'credential' in options) return options.apiKey;
-  const local = LOCAL_HOST.test(url.hostname);
   const { OPENAI_API_KEY: key, OPENAI_BASE_URL: baseURL = '' } = process.env;
-  // When another provider's own variable is unset, OpenAI's key must not go to it instead.
-  const meant = local || serverAt(url) === 'openai' || (URL.canParse(baseURL) && new URL(baseURL).host === url.host);
+  // OPENAI_API_KEY goes only to OpenAI, or to the server that OPENAI_BASE_URL names.
+  const isOpenAI = serverAt(url) === 'openai' && url.protocol === 'https:';
+  const meant = isOpenAI || (URL.canParse(baseURL) && new URL(baseURL).origin === url.origin);
   if (meant && key?.trim()) return key.trim();
   // The client refuses to start without a key.
-  if (local || secretsOf(url, pairsOf(options.defaultHeaders)).some(Boolean)) return 'none';
+  if (isLocal(url) || secretsOf(url, pairsOf(options.defaultHeaders)).some(Boolean)) return 'none';
   const fix = meant
     ? 'Set OPENAI_API_KEY, or pass apiKey to openai(). For a local server, set OPENAI_BASE_URL instead.'
     : 'Pass apiKey to openai(), or set OPENAI_API_KEY together with OPENAI_BASE_URL.';

@@ -10,7 +10,7 @@ const [GLOBAL, GLOBAL_SINCE_8] = [1, 2].map((version) => Symbol.for(`undici.glob
  * Node's `fetch` gives up after five minutes of silence, whatever `timeout` says. This lifts that limit for one
  * request, and sends it through `given` or the process's dispatcher, so that a proxy still applies.
  */
-export function patient(given: Dispatcher | undefined): Dispatcher {
+export function withoutTimeouts(given: Dispatcher | undefined): Dispatcher {
   const { runInThisContext } = require('node:vm') as typeof import('node:vm');
   // Under jest, `globalThis` is not the one that `fetch` sees.
   const globals = runInThisContext('globalThis') as Record<symbol, Dispatcher | undefined>;

@@ -1,18 +1,23 @@
 import type { ClientOptions } from 'openai';
 import { ConfigError, ModelError } from '../../core/errors';
 import { type Item, textOf } from '../../core/items';
+import { checkIdleTimeout, type IdleLimits, idleLimits, LONG_IDLE_MS } from '../../model/idle';
 import type { HostedTool, ModelReply, ModelRequest } from '../../model/model';
-import { withRetries } from '../../model/retry';
+import { type Failure, withRetries } from '../../model/retry';
 import { respondWithoutFormat } from '../shared/answer-tool';
-import { type Capabilities, capabilitiesOf } from '../shared/capabilities';
+import { type Capabilities, capabilitiesOf, isLocal } from '../shared/capabilities';
 import { failedCall } from '../shared/chat-calls';
 import { MediaView } from '../shared/media';
+import { withValidNames } from '../shared/property-names';
+import { withThinkTags } from '../shared/think-tags';
+import { judgeReported } from '../shared/transient';
+import { WatchedListener } from '../shared/watched-listener';
 import type { Api, Target } from './api';
 import { BodyWriter } from './body';
-import { chat } from './chat';
+import { chat, keepThinking } from './chat';
 import { Connection, type OpenAIClient } from './connection';
 import { exchange } from './exchange';
-import { type ClientError, requestError } from './failure';
+import { type ClientError, CutOff, ReplyError, requestError } from './failure';
 import type { OpenAIOptions } from './options';
 import { responses } from './responses';
 
@@ -20,7 +25,7 @@ const OPENAI_URL = 'https://api.openai.com/v1';
 const APIS = { chat, responses };
 const CHARS_PER_TOKEN = 4;
 
-/** How one API is spoken to one model. */
+/** What it takes to send requests to one model over one API. */
 interface Route {
   readonly api: Api;
   readonly target: Target;
@@ -39,12 +44,13 @@ export class Endpoint {
   readonly #client: OpenAIClient | undefined;
   /** The app chose the API, so it is never changed. */
   readonly #chosen: boolean;
+  readonly #idleTimeoutMs: number | undefined;
   #route: Route;
   #connection: Connection | undefined;
 
   constructor(
     readonly name: string,
-    { api, client, strict, server, contextWindow, ...options }: OpenAIOptions,
+    { api, client, strict, server, contextWindow, idleTimeoutMs, ...options }: OpenAIOptions,
   ) {
     const [ignored] = Object.entries(options).find(([, value]) => value !== undefined) ?? [];
     if (client && ignored)
@@ -55,6 +61,7 @@ export class Endpoint {
     if (contextWindow !== undefined && !(Number.isInteger(contextWindow) && contextWindow > 0)) {
       throw new ConfigError(`contextWindow must be a number of tokens, not ${String(contextWindow)}.`);
     }
+    checkIdleTimeout(idleTimeoutMs);
     const url = parseUrl(client?.baseURL ?? options.baseURL ?? process.env.OPENAI_BASE_URL?.trim());
     const capabilities = capabilitiesOf(url, name, server ?? (client && 'apiVersion' in client ? 'azure' : undefined));
     this.provider = capabilities.provider;
@@ -64,6 +71,7 @@ export class Endpoint {
     this.#capabilities = { ...capabilities, strict: strict ?? capabilities.strict };
     this.#options = options;
     this.#client = client;
+    this.#idleTimeoutMs = idleTimeoutMs;
     this.#chosen = api !== undefined;
     this.#route = this.#routeOver(api ?? capabilities.api);
   }
@@ -93,13 +101,20 @@ export class Endpoint {
           `Defer some, or use openai(name, { api: 'responses' }).`,
       );
     }
-    const { format, silentWindow } = this.#capabilities;
+    const { format, silentWindow, anyPropertyName } = this.#capabilities;
     if (output && format !== 'always' && (format === 'never' || tools.length + hostedTools.length > 0)) {
       return respondWithoutFormat(request, this.respond, this.maxTools);
     }
     if (silentWindow) this.#checkLength(request);
-    return this.#send(this.#route, request);
+    return anyPropertyName ? this.#ask(request) : withValidNames(request, this.#ask);
   };
+
+  readonly #ask = (request: ModelRequest): Promise<ModelReply> =>
+    withThinkTags(
+      request,
+      (asked) => this.#send(this.#route, asked),
+      (reply, think) => (this.#route.api === chat ? keepThinking(reply, think, this.#route.target.source) : reply),
+    );
 
   #routeOver(name: keyof typeof APIS): Route {
     const api = APIS[name];
@@ -112,10 +127,12 @@ export class Endpoint {
       // One host can serve many makers' models, and each refuses the others' reasoning.
       source: `${name} ${this.#url.host} ${this.name}`,
     };
-    return { api, target, writer: new BodyWriter(api, target), media: new MediaView(target.sees, api.partsInResults) };
+    const { partsInResults } = api;
+    const media = new MediaView({ ...target, partsInResults, replaysFilesOf: api === chat ? undefined : target.source });
+    return { api, target, writer: new BodyWriter(api, target), media };
   }
 
-  /** Refuses what the server would cut without a word, as other servers do. The runner then shortens the history. */
+  /** Fails a request that the server would silently truncate. The runner then shortens the history. */
   #checkLength({ instructions, items, tools }: ModelRequest): void {
     const lengthOf = (item: Item): number =>
       textOf(item).length + (item.role === 'assistant' && item.calls ? JSON.stringify(item.calls).length : 0);
@@ -129,33 +146,52 @@ export class Endpoint {
     );
   }
 
+  #idleLimits(request: ModelRequest): IdleLimits {
+    // The client's `timeout` counts only if the app has changed it.
+    const { timeoutMs } = this.#connection!;
+    const given = this.#idleTimeoutMs ?? this.#options.timeout ?? (timeoutMs === LONG_IDLE_MS ? undefined : timeoutMs);
+    return idleLimits(this.name, request, given, isLocal(this.#url));
+  }
+
   async #send(route: Route, request: ModelRequest): Promise<ModelReply> {
     const { api, target, writer, media } = route;
     const { signal } = request;
     const connection = this.#connection!;
-    const shown = MediaView.isNeeded(request.items) ? await media.show(request) : request.items;
+    const body = writer.write(MediaView.isNeeded(request.items) ? await media.show(request) : request);
     signal.throwIfAborted();
-    const body = writer.write(request, shown);
-    const reader = api.reader(target.source, request);
-    const post = (own: AbortSignal): Promise<Response> => connection.post(api.path, this.name, body, own);
-    const attempt = (): Promise<ModelReply> => exchange(post, reader, signal, connection.timeoutMs);
+    const limits = this.#idleLimits(request);
+    const post = (own: AbortSignal): Promise<Response> =>
+      connection.post(api.path, this.name, body, own, limits.startMs);
+    const listener = new WatchedListener(request);
+    const attempt = async (): Promise<ModelReply> => {
+      const reader = api.reader(target.source, listener);
+      try {
+        return await exchange(post, reader, signal, limits);
+      } catch (thrown) {
+        const { error: reported } = (thrown ?? {}) as ClientError;
+        if (api === chat && failedCall(reported)) {
+          reader.whole({ error: reported });
+          return reader.finish(true);
+        }
+        if (reader.spent.usage?.inputTokens) request.onSpent?.(reader.spent);
+        throw thrown;
+      }
+    };
+    const judge = (error: unknown): Failure => {
+      if (listener.hasStreamed || error instanceof CutOff) return { retryable: !listener.hasStreamed };
+      return error instanceof ReplyError ? judgeReported(error.error) : connection.judge(error);
+    };
     try {
-      return await withRetries(attempt, connection.judge, signal, connection.maxRetries);
+      return await withRetries(attempt, judge, signal, connection.maxRetries);
     } catch (thrown) {
       signal.throwIfAborted();
-      const { error: reported } = (thrown ?? {}) as ClientError;
-      if (api === chat && failedCall(reported)) {
-        reader.whole({ error: reported });
-        return reader.finish(true);
-      }
-      if (reader.spent.usage?.inputTokens) request.onSpent?.(reader.spent);
       const error = requestError(thrown, `${this.name} at ${this.#url.host}`, (text) => connection.redact(text));
       if (api !== chat || this.#chosen || !wantsResponses(error)) throw error;
       return await this.#moveToResponses(request, error);
     }
   }
 
-  /** The move lasts only if it works, since an error can also quote a user's words. */
+  /** Tries the Responses API, and keeps to it only if that works: the error may merely have quoted a user's words. */
   async #moveToResponses(request: ModelRequest, refusal: ModelError): Promise<ModelReply> {
     const route = this.#routeOver('responses');
     try {

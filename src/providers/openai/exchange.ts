@@ -1,8 +1,9 @@
 import { StringDecoder } from 'node:string_decoder';
 import type { EventSourceParser } from 'eventsource-parser';
+import { type IdleLimits, idleMessage } from '../../model/idle';
 import type { ModelReply } from '../../model/model';
 import type { ReplyReader } from './api';
-import { Fault, notAReply, silence } from './failure';
+import { notAReply, ReplyError } from './failure';
 
 /** A reply past this size is a runaway server. */
 const MAX_REPLY_BYTES = 256 * 2 ** 20;
@@ -13,14 +14,14 @@ const LINGER_MS = 1000;
 const EXCERPT_CHARS = 300;
 
 /**
- * Sends one request and reads its reply. Rejects with the signal's reason as soon as it aborts.
- * @param silenceMs How long the server may send nothing. The client's own timeout ends with the headers.
+ * Sends one request and reads its reply. Rejects with the signal's reason as soon as it aborts, and when the server is
+ * silent for too long. The client's own timeout would not do, as it ends with the headers.
  */
 export function exchange(
   send: (signal: AbortSignal) => Promise<Response>,
   reply: ReplyReader,
   signal: AbortSignal,
-  silenceMs: number,
+  { startMs, idleMs }: IdleLimits,
 ): Promise<ModelReply> {
   return new Promise((resolve, reject) => {
     // The client never removes its listeners, so it gets a signal that lives no longer than the request.
@@ -37,15 +38,16 @@ export function exchange(
       source?.cancel().catch(() => {});
     };
     const onAbort = (): void => fail(signal.reason);
-    const onSilence = (): void => fail(silence(silenceMs, source !== undefined));
-    let timer = setTimeout(onSilence, silenceMs);
+    const onSilence = (): void => fail(new ReplyError(idleMessage(source ? idleMs : startMs, source !== undefined)));
+    let timer = setTimeout(onSilence, startMs);
 
     const read = async (response: Response): Promise<void> => {
       source = response.body?.getReader();
       controller.signal.throwIfAborted();
       if (!source) throw notAReply('');
       const body = new BodyParser(reply, controller.signal);
-      timer.refresh();
+      clearTimeout(timer);
+      timer = setTimeout(onSilence, idleMs);
       for (let chunk = await source.read(); !chunk.done; chunk = await source.read()) {
         if (body.feed(chunk.value)) break;
         timer.refresh();
@@ -84,7 +86,7 @@ class BodyParser {
 
   /** True once the rest of the body does not matter. */
   feed(chunk: Uint8Array): boolean {
-    if ((this.bytes += chunk.length) > MAX_REPLY_BYTES) throw new Fault('the reply is larger than 256 MB.');
+    if ((this.bytes += chunk.length) > MAX_REPLY_BYTES) throw new ReplyError('the reply is larger than 256 MB.');
     const text = this.decoder.write(chunk);
     if (this.events) this.events.feed(text);
     else if (this.isJson) this.text += text;
@@ -124,6 +126,6 @@ function parse(json: string): unknown {
   try {
     return JSON.parse(json) ?? {};
   } catch {
-    throw new Fault('the reply was cut off or is not valid JSON.');
+    throw new ReplyError('the reply was cut off or is not valid JSON.');
   }
 }

@@ -6,8 +6,8 @@ const HINTS: Partial<Record<number, string>> = {
   404: "Check the model's name, and that the base URL ends just before /chat/completions, usually in /v1.",
 };
 
-/** A reply that arrived with a good status and failed all the same. It becomes a `ModelError`. */
-export class Fault extends ModelError {
+/** A reply that failed although its HTTP status was good. It becomes a `ModelError`. */
+export class ReplyError extends ModelError {
   /** @param error The provider's own description, as on the client's errors. */
   constructor(
     message: string,
@@ -17,28 +17,25 @@ export class Fault extends ModelError {
   }
 }
 
-/** The fault that a provider reports inside a reply. */
-export function reported(error: unknown): Fault {
+/** The error that a provider reports inside a reply. */
+export function reported(error: unknown): ReplyError {
   const { message } = error as { message?: unknown };
-  return new Fault(
+  return new ReplyError(
     typeof error === 'string' ? error : typeof message === 'string' ? message : JSON.stringify(error),
     error,
   );
 }
 
-export function silence(ms: number, begun: boolean): Fault {
-  return new Fault(
-    `${begun ? 'the reply stalled' : 'it timed out'}: nothing came for ${ms / 1000} s. The timeout option sets that limit.`,
-  );
-}
-
-export function cutOff(): Fault {
-  return new Fault('the stream ended before the reply was complete.');
+/** A stream that ended early. Another attempt may well be whole. */
+export class CutOff extends ReplyError {
+  constructor() {
+    super('the stream ended before the reply was complete.');
+  }
 }
 
 /** For a body that is not of this API, such as the web page that a wrong base URL gives. */
-export function notAReply(body: string): Fault {
-  return new Fault(
+export function notAReply(body: string): ReplyError {
+  return new ReplyError(
     `the server sent something that is not a reply. Check baseURL and api. It sent: ${body || 'nothing'}`,
   );
 }
@@ -55,7 +52,7 @@ export function statusOf(error: unknown): number | undefined {
   return status === 500 && /(image|audio) input is not supported/.test(messageOf(error)) ? 415 : status;
 }
 
-/** The `ModelError` for an error of the client, or for a `Fault`. */
+/** The `ModelError` for an error of the client, or for a `ReplyError`. */
 export function requestError(error: unknown, where: string, redact: (text: string) => string): ModelError {
   const { error: body } = (error ?? {}) as ClientError;
   const status = statusOf(error);

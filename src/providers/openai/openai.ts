@@ -44,6 +44,7 @@ export function openai(name?: string, options: OpenAIOptions = {}): Model {
     get maxTools(): number | undefined {
       return open().maxTools;
     },
+    timesOut: true,
     verify: (hostedTools: readonly HostedTool[]): void => void open().verify(hostedTools),
     respond: async (request: ModelRequest): Promise<ModelReply> => await open().respond(request),
   };

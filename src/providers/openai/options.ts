@@ -14,4 +14,6 @@ export interface OpenAIOptions extends ClientOptions {
   readonly server?: ServerName;
   /** How many tokens a request and its reply can have together. By default the price list's figure, or 4,096 on Ollama. */
   readonly contextWindow?: number;
+  /** How long the model may send nothing. The default is 2 minutes in a stream, and 10 without one or at high effort. */
+  readonly idleTimeoutMs?: number;
 }

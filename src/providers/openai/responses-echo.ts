@@ -1,10 +1,10 @@
 /**
- * The Responses API wants every output item back, in order. The echo is that list with holes where the history item has
- * the data: a function call lacks its id, name and arguments, and a part of the reply's text has only its length.
+ * The Responses API wants every output item back, in order. The echo is that list without the data that the history
+ * item already holds: a function call lacks its id, name and arguments, text has only its length, and a picture no bytes.
  */
-import type { AssistantItem, Echo, ToolCall } from '../../core/items';
-import { fitId, isBlank } from '../shared/content';
-import type { Fields } from '../shared/types';
+import type { Echo, Part, ToolCall } from '../../core/items';
+import { fitId, inlineData, isBlank } from '../shared/content';
+import type { Fields, ShownReply } from '../shared/types';
 import type { Target } from './api';
 import type { Annotation } from './citations';
 
@@ -38,11 +38,11 @@ export function callId(id: string, target: Target): string {
   return fitId(fitId(id, target.official ? VALID_ID : target.callId), VALID_ID);
 }
 
-/** @param spoken The messages whose text is the reply's text. */
+/** @param answering The messages whose text is the reply's text. */
 export function echoOf(
   source: string,
   output: readonly OutputItem[],
-  spoken: ReadonlySet<OutputItem>,
+  answering: ReadonlySet<OutputItem>,
 ): Echo | undefined {
   if (output.every(isPlain)) return undefined;
   const data = output.map((item) => {
@@ -51,16 +51,20 @@ export function echoOf(
     if (item.type === 'web_search_call' && item.action) return { ...item, action: without(item.action, 'sources') };
     // A generated image comes with its settings, which the request's schema does not have.
     if (item.type === 'image_generation_call')
-      return { type: item.type, id: item.id, status: item.status, result: item.result };
+      return { type: item.type, id: item.id, status: item.status, result: isPicture(item) ? undefined : null };
     if (item.type !== 'message') return item;
     const content = item.content?.map((part) => {
       if (part.type !== 'output_text') return part;
       const kept = without(part, 'logprobs');
-      return spoken.has(item) ? { ...without(kept, 'text'), length: part.text?.length ?? 0 } : kept;
+      return answering.has(item) ? { ...without(kept, 'text'), length: part.text?.length ?? 0 } : kept;
     });
     return { ...item, content };
   });
   return { source, data };
+}
+
+export function isPicture({ type, result }: OutputItem): boolean {
+  return type === 'image_generation_call' && typeof result === 'string' && result !== '';
 }
 
 /** Whether the history item alone says all that this does. */
@@ -69,8 +73,8 @@ function isPlain({ type, phase, namespace, content }: OutputItem): boolean {
   return type === 'message' && !phase && !content?.some((part) => part.type !== 'output_text');
 }
 
-/** The input items for a reply. The history item has the last word on its text and calls. */
-export function replay({ content, calls = [], echo }: AssistantItem, target: Target): Fields[] {
+/** The input items for a reply. Its text and calls come from the history item, since a hook may have changed them. */
+export function replay({ content, calls = [], echo, parts = [] }: ShownReply, target: Target): Fields[] {
   const echoed = echo?.source === target.source ? (echo.data as readonly OutputItem[]) : [];
   const silent = isBlank(content);
   if (silent && calls.length === 0 && echoed.every(({ type }) => OWN_ITEMS.includes(type))) return [];
@@ -80,13 +84,14 @@ export function replay({ content, calls = [], echo }: AssistantItem, target: Tar
     name,
     arguments: text,
   });
-  const lastHole = echoed.flatMap((item) => item.content ?? []).findLast((part) => part.length !== undefined);
-  const input: Fields[] = !silent && !lastHole ? [{ role: 'assistant', content }] : [];
+  const lastText = echoed.flatMap((item) => item.content ?? []).findLast((part) => part.length !== undefined);
+  const input: Fields[] = !silent && !lastText ? [{ role: 'assistant', content }] : [];
+  const pictures = parts.filter((part: Part) => part.type === 'image');
   let offset = 0;
   let position = 0;
   const fill = (part: OutputPart): Fields => {
     if (part.length === undefined) return { ...part };
-    const text = content.slice(offset, part === lastHole ? undefined : (offset += part.length));
+    const text = content.slice(offset, part === lastText ? undefined : (offset += part.length));
     return { annotations: [], ...without(part, 'length'), text };
   };
   // Reasoning is refused without the item that followed it, which a cut reply or an edited history lacks.
@@ -95,7 +100,11 @@ export function replay({ content, calls = [], echo }: AssistantItem, target: Tar
   };
   for (const item of echoed) {
     if (item.type === 'message') input.push({ ...item, content: item.content?.map(fill) ?? [] });
-    else if (item.type !== 'function_call') input.push(item);
+    else if (item.type === 'image_generation_call' && item.result === undefined) {
+      const picture = pictures.shift();
+      if (picture) input.push({ ...item, result: inlineData(picture.url)!.base64 });
+      else dropReasoning();
+    } else if (item.type !== 'function_call') input.push(item);
     else if (position < calls.length) input.push({ ...item, ...functionCall(calls[position++]!) });
     else dropReasoning();
   }

@@ -1,16 +1,17 @@
 import type { Citation, HostedCall, ToolCall } from '../../core/items';
-import type { ModelReply, Spent } from '../../model/model';
+import type { GeneratedFile, ModelReply, Spent } from '../../model/model';
 import type { Listener } from '../shared/types';
 import { usageOf, type WireUsage } from '../shared/usage';
 import type { ReplyReader } from './api';
 import { citationsOf } from './citations';
-import { cutOff, Fault, notAReply, reported } from './failure';
-import { echoOf, type OutputItem } from './responses-echo';
+import { CutOff, ReplyError, notAReply, reported } from './failure';
+import { echoOf, isPicture, type OutputItem } from './responses-echo';
 
 interface WireResponse {
   readonly id?: string;
   readonly model?: string;
   readonly status?: string;
+  readonly service_tier?: string | null;
   readonly error?: unknown;
   readonly incomplete_details?: { readonly reason?: string } | null;
   readonly output?: readonly OutputItem[] | null;
@@ -35,7 +36,7 @@ export class ResponsesReader implements ReplyReader {
   private readonly commentary = new Set<number | undefined>();
   private streamed = '';
   /** The calls that have begun, by position in the output, and how much of their arguments the listener has. */
-  private readonly begun = new Map<number | undefined, { index: number; name: string; id?: string; told: number }>();
+  private readonly begun = new Map<number | undefined, { index: number; name: string; id?: string; emitted: number }>();
 
   constructor(
     private readonly source: string,
@@ -43,7 +44,9 @@ export class ResponsesReader implements ReplyReader {
   ) {}
 
   get spent(): Spent {
-    return { usage: usageOf(this.response?.usage), model: this.response?.model || undefined };
+    const { usage, model, service_tier: tier, output } = this.response ?? {};
+    const hostedCalls = hostedCallsOf(this.output(output ?? []));
+    return { usage: usageOf(usage, { tiers: [tier], hostedCalls }), model: model || undefined };
   }
 
   whole(response: WireResponse): void {
@@ -66,7 +69,7 @@ export class ResponsesReader implements ReplyReader {
         if (event.delta) this.listener.onReasoning?.(event.delta);
         return false;
       case 'response.function_call_arguments.delta':
-        this.tell(event);
+        this.emitArguments(event);
         return false;
       case 'response.output_item.added':
         if (event.item?.phase === 'commentary') this.commentary.add(event.output_index);
@@ -89,20 +92,19 @@ export class ResponsesReader implements ReplyReader {
 
   finish(): ModelReply {
     const { response } = this;
-    if (!response) throw cutOff();
+    if (!response) throw new CutOff();
     const finish = finishOf(response);
     const output = withoutRepeats(this.output(response.output ?? []));
     const calls = output.filter(({ type }) => type === 'function_call').map(callOf);
-    const hostedCalls = output
-      .filter(({ type }) => type !== 'function_call' && type.endsWith('_call'))
-      .map(hostedCallOf);
+    const hostedCalls = hostedCallsOf(output);
+    const files = output.filter(isPicture).map(pictureOf);
     const messages = output.filter(({ type }) => type === 'message');
     const answers = messages.filter(({ phase }) => phase !== 'commentary');
-    const spoken = answers.length > 0 || calls.length === 0 ? answers : messages;
-    const { text, refusal, citations } = contentOf(spoken);
+    const answering = answers.length > 0 || calls.length === 0 ? answers : messages;
+    const { text, refusal, citations } = contentOf(answering);
     if (text.length > this.streamed.length && text.startsWith(this.streamed))
       this.listener.onText?.(text.slice(this.streamed.length));
-    this.tellRest(calls);
+    this.emitRemainingArguments(calls);
     return {
       // A server may send the text only as deltas.
       text: messages.length > 0 ? text : this.streamed,
@@ -111,36 +113,37 @@ export class ResponsesReader implements ReplyReader {
       refusal: refusal || undefined,
       ...this.spent,
       id: response.id,
-      echo: echoOf(this.source, output, new Set(spoken)),
+      echo: echoOf(this.source, output, new Set(answering)),
       hostedCalls: hostedCalls.length > 0 ? hostedCalls : undefined,
       citations: citations.length > 0 ? citations : undefined,
+      files: files.length > 0 ? files : undefined,
     };
   }
 
   private begin(position: number | undefined, { call_id: id, name = '' }: OutputItem): void {
     const repeated = id && [...this.begun.values()].some((call) => call.id === id);
-    if (!repeated) this.begun.set(position, { index: this.begun.size, name, id, told: 0 });
+    if (!repeated) this.begun.set(position, { index: this.begun.size, name, id, emitted: 0 });
   }
 
-  private tell({ output_index: position, delta }: StreamEvent): void {
+  private emitArguments({ output_index: position, delta }: StreamEvent): void {
     const call = this.begun.get(position);
     if (!call || !delta) return;
-    call.told += delta.length;
+    call.emitted += delta.length;
     this.listener.onArguments?.({ index: call.index, name: call.name, delta });
   }
 
   /** Some servers send a call's arguments only with the whole call. */
-  private tellRest(calls: readonly ToolCall[]): void {
+  private emitRemainingArguments(calls: readonly ToolCall[]): void {
     const { onArguments } = this.listener;
     if (!onArguments) return;
     const begun = [...this.begun.values()];
     calls.forEach(({ name, arguments: text }, index) => {
-      const delta = text.slice(begun[index]?.told);
+      const delta = text.slice(begun[index]?.emitted);
       if (delta) onArguments({ index, name, delta });
     });
   }
 
-  /** The `done` events have the reasoning to send back. The last event has what was cut short, or may have nothing. */
+  /** Prefers the items of the `done` events, which have the encrypted reasoning. Only the final event has those cut short. */
   private output(final: readonly OutputItem[]): readonly OutputItem[] {
     if (this.done.size >= final.length) return [...this.done].sort(([a], [b]) => a - b).map(([, item]) => item);
     return final.map((item, position) => {
@@ -166,15 +169,26 @@ function finishOf({ status = 'completed', error, incomplete_details: details }: 
   if (status === 'completed') return 'stop';
   if (status === 'incomplete') return details?.reason === 'content_filter' ? 'filter' : 'length';
   const hint = status === 'queued' || status === 'in_progress' ? ' A background response must be streamed.' : '';
-  throw new Fault(`the response has the status "${status}".${hint}`);
+  throw new ReplyError(`the response has the status "${status}".${hint}`);
 }
 
 function callOf({ call_id: id, name, arguments: given }: OutputItem): ToolCall {
   return { id: id ?? '', name: name ?? '', arguments: typeof given === 'string' ? given : JSON.stringify(given ?? {}) };
 }
 
-function hostedCallOf(item: OutputItem): HostedCall {
-  return { type: item.type.slice(0, -'_call'.length), status: item.status, details: item };
+/** A picture's bytes are kept once, as an artifact, and so are left out of the call's record. */
+function hostedCallsOf(output: readonly OutputItem[]): HostedCall[] {
+  return output
+    .filter(({ type }) => type !== 'function_call' && type.endsWith('_call'))
+    .map((item) => ({
+      type: item.type.slice(0, -'_call'.length),
+      status: item.status,
+      details: isPicture(item) ? { ...item, result: undefined } : item,
+    }));
+}
+
+function pictureOf({ result, output_format: format }: OutputItem): GeneratedFile {
+  return { mimeType: `image/${(format as string | undefined) ?? 'png'}`, data: Buffer.from(result as string, 'base64') };
 }
 
 function contentOf(messages: readonly OutputItem[]): { text: string; refusal: string; citations: Citation[] } {

@@ -1,7 +1,7 @@
 import { memo } from '../../core/memo';
 import type { ModelReply, ModelRequest, ToolSpec } from '../../model/model';
 import { say } from './prompts';
-import type { Listener } from './types';
+import type { Listener, Respond } from './types';
 
 type Output = NonNullable<ModelRequest['output']>;
 
@@ -17,12 +17,12 @@ const toolFor = memo(({ schema }: Output): ToolSpec => ({
  */
 export async function respondWithoutFormat(
   { output, ...request }: ModelRequest,
-  respond: (request: ModelRequest) => Promise<ModelReply>,
+  respond: Respond,
   maxTools = Infinity,
 ): Promise<ModelReply> {
   const { tools, settings } = request;
   const told = (text: string): string => (request.instructions ? `${request.instructions}\n\n${text}` : text);
-  // The tool could not be called, or would pass for the call that is required, or has no room.
+  // The answer tool cannot be used if calls are forbidden or forced, or if the list of tools is full.
   if ((settings.toolChoice ?? 'auto') !== 'auto' || tools.length >= maxTools) {
     return await respond({ ...request, instructions: told(say.answerAsText(output!.schema)) });
   }
@@ -40,11 +40,14 @@ export async function respondWithoutFormat(
   return { ...reply, calls, text: stream ? stream.finish(text) : text };
 }
 
-/** Streams as text whichever answer begins first, as a call or as JSON. Other text waits, since an answer may replace it. */
+/**
+ * Streams the answer as text, whether the model writes it as JSON or as a call of the answer tool. Whichever begins
+ * first is streamed. Other text is held back, since an answer may still replace it.
+ */
 class AnswerStream {
   private said = '';
   private held = '';
-  /** The place of the call that is being said, or `'text'`. */
+  /** The index of the call that is being streamed, or `'text'`. */
   private source: number | 'text' | undefined;
   private readonly answers = new Set<number>();
   private othersCalled = false;
@@ -74,7 +77,7 @@ class AnswerStream {
     },
   };
 
-  /** Says the rest of the reply's text, and gives it. What has been said cannot be taken back. */
+  /** Streams the rest of the reply's text, and returns all that was streamed. */
   finish(text: string): string {
     if (text.length > this.said.length && text.startsWith(this.said)) this.say(text.slice(this.said.length));
     return this.said;

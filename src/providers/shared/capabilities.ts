@@ -1,8 +1,9 @@
 import { ConfigError } from '../../core/errors';
+import type { MediaLimits } from './media-window';
 import type { Fields } from './types';
 
-/** What a server takes, and what it needs. */
-export interface Capabilities {
+/** What a server and its model take, and what they need. Both `openai()` and the AI SDK adapter read these. */
+export interface Capabilities extends MediaLimits {
   /** The server's id in the price list, where it has one. */
   readonly provider: string;
   readonly api: 'chat' | 'responses';
@@ -27,11 +28,13 @@ export interface Capabilities {
   readonly references: boolean;
   /** Takes a list as a schema's `type`. */
   readonly typeLists: boolean;
-  /** What a turn with calls must have, in place of reasoning that another model wrote. */
+  /** Takes any property name in a tool's schema. */
+  readonly anyPropertyName: boolean;
+  /** Fields that a turn with calls must have when another model wrote it, and so has no reasoning to send. */
   readonly turnNeeds?: Fields;
   /** The same for the `extra_content` of its first call. */
   readonly callNeeds?: Fields;
-  /** It drops messages without a word when a request is longer than its window, which may be as small as this. */
+  /** It silently drops messages when a request is longer than its window, which may be as small as this. */
   readonly silentWindow?: number;
 }
 
@@ -51,13 +54,17 @@ export const PLAIN: Capabilities = {
   sees: /^/,
   references: true,
   typeLists: true,
+  anyPropertyName: true,
+  maxPictures: 100,
+  maxDocuments: Infinity,
 };
 
 const IMAGES = /^image\//;
 const NOTHING = /^$/;
 const SHORT_ID = /^.{1,40}$/;
 const OFFICIAL = { official: true, strict: true, format: 'always', alternates: false, callId: SHORT_ID } as const;
-const CLAUDE = { format: 'never', callId: /^[\w-]{1,64}$/ } as const;
+/** Past 20 pictures, Claude refuses any that is over 2,000 pixels a side, as most screenshots are. */
+const CLAUDE = { format: 'never', callId: /^[\w-]{1,64}$/, anyPropertyName: false, maxPictures: 20 } as const;
 const MISTRAL = { callId: /^[a-zA-Z0-9]{9}$/ } as const;
 const DEEPSEEK = { format: 'never', turnNeeds: { reasoning_content: '' } } as const;
 const OLLAMA = { sees: IMAGES, references: false, toolChoice: false } as const;
@@ -67,17 +74,17 @@ const SERVERS = {
   openai: [/(^|\.)api\.openai\.com$/, { ...OFFICIAL, api: 'responses' }],
   azure: [
     /\.(openai|cognitiveservices|services\.ai|api\.cognitive)\.(azure|microsoft)\.(com|us|cn)$|\.azure-api\.net$/,
-    OFFICIAL,
+    { ...OFFICIAL, maxPictures: 50 },
   ],
   anthropic: [/^api\.anthropic\.com$/, { ...CLAUDE, sees: IMAGES }],
   google: [/\.googleapis\.com$/, { sees: IMAGES, typeLists: false }],
-  mistral: [/\.mistral\.ai$/, { ...MISTRAL, sees: IMAGES, streamOptions: false }],
-  groq: [/^api\.groq\.com$/, { format: 'never', sees: IMAGES }],
+  mistral: [/\.mistral\.ai$/, { ...MISTRAL, sees: IMAGES, streamOptions: false, maxPictures: 8 }],
+  groq: [/^api\.groq\.com$/, { format: 'never', sees: IMAGES, maxPictures: 5 }],
   cerebras: [/^api\.cerebras\.ai$/, { uniformStrict: true, sees: IMAGES }],
   deepseek: [/^api\.deepseek\.com$/, { ...DEEPSEEK, sees: NOTHING }],
   ollama: [/:11434$|^ollama(:\d+)?$/, { ...OLLAMA, silentWindow: 4096 }],
   'ollama-cloud': [/^ollama\.com$/, OLLAMA],
-  aws: [/^bedrock-[\w.-]+\.(amazonaws\.com|api\.aws)$/],
+  aws: [/^bedrock-[\w.-]+\.(amazonaws\.com|api\.aws)$/, { maxPictures: 20, maxDocuments: 5 }],
   baseten: [/\.baseten\.co$/],
   cloudflare: [/^api\.cloudflare\.com$/],
   cohere: [/^api\.cohere\.(ai|com)$/],
@@ -118,12 +125,24 @@ const MODELS: readonly (readonly [RegExp, Partial<Capabilities>])[] = [
   [/^openai \S+ gpt-(4o|4\.1|[5-9])/, { additionalTools: true }],
 ];
 
+/** Loopback, private and link-local addresses, and names that only a local network resolves. */
+const LOCAL_HOST =
+  /^(?:(?:0\.0|127\.\d+|10\.\d+|192\.168|172\.(?:1[6-9]|2\d|3[01]))\.\d+\.\d+|\[(?:::1|f[cde]\w\w:.*)\]|[^.:]+|.+\.(?:localhost|local|internal|lan|svc))$/;
+
+export function isLocal({ hostname }: URL): boolean {
+  return LOCAL_HOST.test(hostname);
+}
+
+export function isServerName(name: string): name is ServerName {
+  return Object.hasOwn(SERVERS, name);
+}
+
 export function serverAt({ host }: URL): ServerName | undefined {
   return (Object.keys(SERVERS) as ServerName[]).find((name) => SERVERS[name][0].test(host));
 }
 
 export function capabilitiesOf(url: URL, model: string, server = serverAt(url)): Capabilities {
-  if (server !== undefined && !Object.hasOwn(SERVERS, server)) {
+  if (server !== undefined && !isServerName(server)) {
     throw new ConfigError(
       `openai() knows no server ${JSON.stringify(server)}. Use ${Object.keys(SERVERS).join(', ')}.`,
     );

@@ -11,7 +11,7 @@ export interface CallDelta {
 }
 
 /** A call as far as it has come. */
-interface Draft {
+interface PartialCall {
   readonly index: number | undefined;
   id: string;
   name: string;
@@ -20,20 +20,20 @@ interface Draft {
   /** The latest piece of arguments. Looking at the end of the joined text would copy all of it each time. */
   last: string;
   /** The arguments that the listener has not had yet. */
-  untold: string;
+  unsent: string;
   /** The call whose arguments this one went on from, with no name of its own. */
-  readonly continues?: Draft;
+  readonly continues?: PartialCall;
 }
 
 const NO_ARGUMENTS = /^\s*(\{\s*\}?\s*)?$/;
 
 /** Gathers the calls of a Chat Completions reply. A call that a stream sends more than once comes out once. */
 export class ChatCalls {
-  private readonly drafts: Draft[] = [];
-  /** The latest draft with each stream index. */
-  private readonly open = new Map<number | undefined, Draft>();
-  /** Where the first draft that may be a repeat stands. From there on, a call's place is known only at the end. */
-  private doubtful = Infinity;
+  private readonly partials: PartialCall[] = [];
+  /** The latest call with each stream index. */
+  private readonly open = new Map<number | undefined, PartialCall>();
+  /** The position of the first call that may repeat another. Later calls are not streamed, as their index may change. */
+  private firstRepeat = Infinity;
 
   constructor(private readonly listener: Listener) {}
 
@@ -43,26 +43,26 @@ export class ChatCalls {
     const name = delta.function?.name ?? '';
     const given = delta.function?.arguments ?? '';
     const text = typeof given === 'string' ? given : JSON.stringify(given);
-    const draft = whole ? this.begin(index, id, name) : this.draftFor(index, id, name, text);
-    draft.id ||= id;
-    draft.name ||= name;
-    draft.arguments += text;
-    if (!whole && text.trim()) draft.last = text;
-    if (delta.extra_content) draft.extra = delta.extra_content;
+    const partial = whole ? this.begin(index, id, name) : this.callFor(index, id, name, text);
+    partial.id ||= id;
+    partial.name ||= name;
+    partial.arguments += text;
+    if (!whole && text.trim()) partial.last = text;
+    if (delta.extra_content) partial.extra = delta.extra_content;
     if (!this.listener.onArguments) return;
-    draft.untold += text;
-    if (!draft.name) return;
+    partial.unsent += text;
+    if (!partial.name) return;
     // What is empty so far may be a placeholder.
-    if (draft.untold.length === draft.arguments.length && NO_ARGUMENTS.test(draft.untold)) return;
-    const position = this.drafts.lastIndexOf(draft);
-    if (position < this.doubtful) this.tell(draft, position);
+    if (partial.unsent.length === partial.arguments.length && NO_ARGUMENTS.test(partial.unsent)) return;
+    const position = this.partials.lastIndexOf(partial);
+    if (position < this.firstRepeat) this.emit(partial, position);
   }
 
   /** The calls, and the `extra_content` of each if any has some. */
   finish(): { calls: ToolCall[]; extras?: unknown[] } {
-    const kept = this.drafts.slice(0, this.doubtful);
-    for (const draft of this.drafts.slice(kept.length)) if (!absorbed(draft, kept)) kept.push(draft);
-    if (this.listener.onArguments) kept.forEach((draft, position) => this.tell(draft, position));
+    const kept = this.partials.slice(0, this.firstRepeat);
+    for (const partial of this.partials.slice(kept.length)) if (!mergeRepeat(partial, kept)) kept.push(partial);
+    if (this.listener.onArguments) kept.forEach((partial, position) => this.emit(partial, position));
     return {
       calls: kept.map(({ id, name, arguments: text }) => ({ id, name, arguments: text })),
       extras: kept.some(({ extra }) => extra) ? kept.map(({ extra }) => extra ?? null) : undefined,
@@ -70,73 +70,73 @@ export class ChatCalls {
   }
 
   /** Some servers give every call the same index, or none, and some repeat the id and name in each delta. */
-  private draftFor(index: number | undefined, id: string, name: string, text: string): Draft {
+  private callFor(index: number | undefined, id: string, name: string, text: string): PartialCall {
     const open = this.open.get(index) ?? (index === undefined || (!name && text) ? this.latest(id) : undefined);
     const other = !open || (name && open.name && (name !== open.name || (id && id !== open.id)));
     if (!other && !restarts(open, text)) return open;
-    const draft = other || name ? this.begin(index, id, name) : this.begin(index, id, open.name, open);
-    this.open.set(index, draft);
-    if (draft.continues || this.drafts.some((earlier) => earlier !== draft && mayRepeat(draft, earlier))) {
-      this.doubtful = Math.min(this.doubtful, this.drafts.length - 1);
+    const partial = other || name ? this.begin(index, id, name) : this.begin(index, id, open.name, open);
+    this.open.set(index, partial);
+    if (partial.continues || this.partials.some((earlier) => earlier !== partial && mayRepeat(partial, earlier))) {
+      this.firstRepeat = Math.min(this.firstRepeat, this.partials.length - 1);
     }
     // Another call has begun, so the one before it was no placeholder.
-    const before = this.drafts.length - 2;
-    if (this.listener.onArguments && before >= 0 && this.doubtful === Infinity) this.tell(this.drafts[before]!, before);
-    return draft;
+    const before = this.partials.length - 2;
+    if (this.listener.onArguments && before >= 0 && this.firstRepeat === Infinity) this.emit(this.partials[before]!, before);
+    return partial;
   }
 
-  private latest(id: string): Draft | undefined {
-    return this.drafts.findLast((draft) => !id || !draft.id || draft.id === id);
+  private latest(id: string): PartialCall | undefined {
+    return this.partials.findLast((partial) => !id || !partial.id || partial.id === id);
   }
 
-  private begin(index: number | undefined, id: string, name: string, continues?: Draft): Draft {
-    const draft = { index, id, name, arguments: '', last: '', untold: '', extra: undefined, continues };
-    this.drafts.push(draft);
-    return draft;
+  private begin(index: number | undefined, id: string, name: string, continues?: PartialCall): PartialCall {
+    const partial = { index, id, name, arguments: '', last: '', unsent: '', extra: undefined, continues };
+    this.partials.push(partial);
+    return partial;
   }
 
-  private tell(draft: Draft, index: number): void {
-    const { name, untold: delta } = draft;
-    draft.untold = '';
+  private emit(partial: PartialCall, index: number): void {
+    const { name, unsent: delta } = partial;
+    partial.unsent = '';
     if (delta) this.listener.onArguments!({ index, name, delta });
   }
 }
 
-function restarts(open: Draft, text: string): boolean {
+function restarts(open: PartialCall, text: string): boolean {
   return /^\s*\{/.test(text) && open.last.trimEnd().endsWith('}') && valueOf(open.arguments) !== undefined;
 }
 
 /** Calls with ids of their own are different calls. So are those from a server that marks no call in any way. */
-function mayRepeat(later: Draft, earlier: Draft): boolean {
+function mayRepeat(later: PartialCall, earlier: PartialCall): boolean {
   if (later.continues === earlier) return true;
   if (later.id)
     return later.name === earlier.name && (later.id === earlier.id || (!earlier.id && later.index === earlier.index));
   return later.name === earlier.name && (earlier.id !== '' || later.index !== undefined);
 }
 
-/** Folds a draft into the earlier call that it repeats, fills in or goes on from, if there is one. */
-function absorbed(draft: Draft, kept: readonly Draft[]): boolean {
-  const candidates = kept.filter((earlier) => mayRepeat(draft, earlier));
-  const value = valueOf(draft.arguments);
-  const same = (earlier: Draft): boolean =>
-    earlier.arguments === draft.arguments ||
+/** Merges a call into an earlier one that it repeats, completes or continues. Returns whether there was one. */
+function mergeRepeat(partial: PartialCall, kept: readonly PartialCall[]): boolean {
+  const candidates = kept.filter((earlier) => mayRepeat(partial, earlier));
+  const value = valueOf(partial.arguments);
+  const same = (earlier: PartialCall): boolean =>
+    earlier.arguments === partial.arguments ||
     (value !== undefined && isDeepStrictEqual(value, valueOf(earlier.arguments)));
   // With no id at all, a call without arguments under another index may well be meant.
-  const placeholder = (earlier: Draft): boolean =>
-    (earlier.id !== '' || earlier.index === draft.index) &&
-    [earlier, draft].some((one) => NO_ARGUMENTS.test(one.arguments));
+  const placeholder = (earlier: PartialCall): boolean =>
+    (earlier.id !== '' || earlier.index === partial.index) &&
+    [earlier, partial].some((one) => NO_ARGUMENTS.test(one.arguments));
   const call = candidates.find(same) ?? candidates.findLast(placeholder);
   if (call) {
-    if (NO_ARGUMENTS.test(call.arguments)) call.arguments = call.untold = draft.arguments;
-    call.id ||= draft.id;
-    call.extra ??= draft.extra;
-  } else if (draft.continues) {
+    if (NO_ARGUMENTS.test(call.arguments)) call.arguments = call.unsent = partial.arguments;
+    call.id ||= partial.id;
+    call.extra ??= partial.extra;
+  } else if (partial.continues) {
     // Two different objects for one call are invalid arguments, which the model is told. Neither may run.
-    const first = kept.includes(draft.continues) ? draft.continues : (candidates.at(-1) ?? draft.continues);
-    first.arguments += draft.arguments;
-    first.untold += draft.arguments;
+    const first = kept.includes(partial.continues) ? partial.continues : (candidates.at(-1) ?? partial.continues);
+    first.arguments += partial.arguments;
+    first.unsent += partial.arguments;
   }
-  return (call ?? draft.continues) !== undefined;
+  return (call ?? partial.continues) !== undefined;
 }
 
 function valueOf(json: string): unknown {

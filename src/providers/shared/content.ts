@@ -28,6 +28,12 @@ function percentDecoded(data: string): Buffer {
   );
 }
 
+/** The type and base64 data of a `data:` URL. */
+export function inlineData(url: string): { mimeType: string; base64: string } | undefined {
+  const match = /^data:([^,;]*)[^,]*;base64,/i.exec(url);
+  return match ? { mimeType: match[1]!, base64: url.slice(match[0].length) } : undefined;
+}
+
 export function isBlank(text: string): boolean {
   return !/\S/.test(text);
 }
@@ -37,7 +43,7 @@ export function resultText({ content, failed }: ToolResultItem): string {
   return failed ? say.failed(content) : isBlank(content) ? say.empty : content;
 }
 
-/** A call's id as it is if the server takes it. Otherwise nine letters and digits that stand for it, as any server does. */
+/** A call's id, if the server takes it. Otherwise a hash of it in nine letters and digits, which every server takes. */
 export function fitId(id: string, valid: RegExp): string {
   if (valid.test(id)) return id;
   return nodeCrypto().createHash('sha512').update(id).digest('base64').replace(/\W/g, '').slice(0, 9);

@@ -31,7 +31,7 @@ export function keptKeywords(schema: Fields, types: readonly string[]): Fields {
 }
 
 /** Whether a keyword tells the model nothing, like the bounds that zod puts on every integer. */
-function isIdle(keyword: string, schema: Fields): boolean {
+function isRedundant(keyword: string, schema: Fields): boolean {
   const value = schema[keyword];
   if (keyword === 'default') return value === undefined || value === null;
   if (keyword === 'pattern' && FORMATS.includes(schema.format as string)) {
@@ -43,14 +43,14 @@ function isIdle(keyword: string, schema: Fields): boolean {
 
 function canKeep(keyword: string, schema: Fields): boolean {
   const value = schema[keyword];
-  if (isIdle(keyword, schema)) return false;
+  if (isRedundant(keyword, schema)) return false;
   if (keyword === 'format') return FORMATS.includes(value as string);
   return keyword === 'pattern' ? !ADVANCED_PATTERN.test(value as string) : typeof value === 'number';
 }
 
 /** The description, and after it the keywords that could not be sent. */
 export function describe(schema: Fields, strict: Fields): string {
-  const notes = NOTED.filter((keyword) => !isIdle(keyword, schema) && strict[keyword] === undefined).map((keyword) => {
+  const notes = NOTED.filter((keyword) => !isRedundant(keyword, schema) && strict[keyword] === undefined).map((keyword) => {
     const value = schema[keyword];
     if (value === true && keyword !== 'default') return keyword;
     return `${keyword}: ${typeof value === 'string' && keyword !== 'default' ? value : JSON.stringify(value)}`;

@@ -1,17 +1,30 @@
 import type { AssistantItem, Item, MessageItem, Part } from '../../core/items';
+import { memo } from '../../core/memo';
 import { isBlank } from './content';
 import { say } from './prompts';
 
-const OPENING: Item = { role: 'user', content: say.opening };
-const AFTER_RESULTS: Item = { role: 'assistant', content: say.afterResults };
-const GO_ON: Item = { role: 'user', content: say.goOn };
+type Role = Item['role'];
+type Filler = Item & { readonly role: 'user' | 'assistant'; readonly content: string };
 
-/** The latest turn that each item was joined into, so that a joined turn is also serialised only once. */
-const joins = new WeakMap<Item, { readonly first: Item; readonly turn: Item }>();
+const OPENING: Filler = { role: 'user', content: say.opening };
+const AFTER_RESULTS: Filler = { role: 'assistant', content: say.afterResults };
+const GO_ON: Filler = { role: 'user', content: say.goOn };
 
 /**
- * A history in the order that the strictest chat templates ask for. System text comes only first. Then the user and
- * the assistant take turns, the user begins, only the assistant follows a result, and the assistant is next.
+ * The short turn that must come between two others, if any. The end of a request counts as the assistant's turn, so the
+ * next request has the same filler in the same place.
+ * @param resultsAlone Only the assistant may follow a tool's result.
+ */
+export function fillerBetween(previous: Role | undefined, next: Role, resultsAlone: boolean): Filler | undefined {
+  if (next === 'user') return previous === 'tool' && resultsAlone ? AFTER_RESULTS : undefined;
+  if (next !== 'assistant') return undefined;
+  if (previous === undefined) return OPENING;
+  return previous === 'assistant' ? GO_ON : undefined;
+}
+
+/**
+ * A history in the order that the strictest chat templates ask for. System text comes only first. After it the user and
+ * the assistant take turns, beginning with the user, and only the assistant follows a result.
  */
 export function alternating(
   instructions: string,
@@ -19,45 +32,40 @@ export function alternating(
   isEmpty: (item: AssistantItem) => boolean,
 ): { instructions: string; items: Item[] } {
   const turns: Item[] = [];
+  const fillBefore = (role: Role): void => {
+    const filler = fillerBetween(turns.at(-1)?.role, role, true);
+    if (filler) turns.push(filler);
+  };
   for (const item of items) {
-    const last = turns.at(-1);
-    if (item.role === 'tool') turns.push(item);
-    else if (item.role === 'assistant') {
-      if (isEmpty(item)) continue;
-      if (!last) turns.push(OPENING);
-      turns.push(last?.role === 'assistant' ? joined(turns.pop()!, item) : item);
-    } else if (!last && item.role === 'system' && typeof item.content === 'string') {
+    if (item.role === 'assistant' && isEmpty(item)) continue;
+    if (item.role === 'system' && !turns.length && typeof item.content === 'string') {
       instructions = paragraphs(instructions, item.content);
-    } else {
-      if (last?.role === 'tool') turns.push(AFTER_RESULTS);
-      const message: Item = item.role === 'user' ? item : joined(NOBODY, item);
-      turns.push(last?.role === 'user' ? joined(turns.pop()!, message) : message);
+      continue;
     }
+    const turn = item.role === 'system' ? asUser(item) : item;
+    fillBefore(turn.role);
+    turns.push(turn.role === 'user' && turns.at(-1)?.role === 'user' ? joined(turns.pop()!)(turn) : turn);
   }
-  if ((turns.at(-1)?.role ?? 'assistant') === 'assistant') turns.push(GO_ON);
+  fillBefore('assistant');
   return { instructions, items: turns };
 }
 
-/** Makes a user's turn of whatever is joined to it. */
-const NOBODY: Item = { role: 'user', content: '' };
+/* These give the same object each time, so that a changed turn is also serialised only once. */
 
-function joined(first: Item, second: Item): Item {
-  const known = joins.get(second);
-  if (known?.first === first) return known.turn;
-  const [before, after] = [first.content, second.content];
-  const content =
-    typeof before === 'string' && typeof after === 'string'
-      ? paragraphs(before, after)
-      : [...partsOf(before), ...partsOf(after)];
-  const turn = { ...second, role: first.role, content } as MessageItem | AssistantItem;
-  joins.set(second, { first, turn });
-  return turn;
-}
+const asUser = memo(({ content }: Item): Item => ({ role: 'user', content }));
+
+const joined = memo(({ content: before }: Item) =>
+  memo(({ content: after }: Item): Item => {
+    const isText = typeof before === 'string' && typeof after === 'string';
+    return { role: 'user', content: isText ? paragraphs(before, after) : [...partsOf(before), ...partsOf(after)] };
+  }),
+);
 
 function paragraphs(first: string, second: string): string {
   return first && second ? `${first}\n\n${second}` : first || second;
 }
 
 function partsOf(content: MessageItem['content']): readonly Part[] {
-  return typeof content !== 'string' ? content : isBlank(content) ? [] : [{ type: 'text', text: content }];
+  if (typeof content !== 'string') return content;
+  return isBlank(content) ? [] : [{ type: 'text', text: content }];
 }

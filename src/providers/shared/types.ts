@@ -19,7 +19,7 @@ export interface ShownResult extends ToolResultItem {
   readonly parts?: readonly Part[];
 }
 
-/** A reply with the files that its model generated, in order. A file that is left out of the request is `undefined`. */
+/** A reply with its generated files loaded, for the model that generated them. */
 export interface ShownReply extends AssistantItem {
-  readonly parts?: readonly (Part | undefined)[];
+  readonly parts?: readonly Part[];
 }

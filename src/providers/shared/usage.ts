@@ -1,4 +1,5 @@
-import type { Usage } from '../../core/items';
+import type { Spent } from '../../model/model';
+import { billingOf, type RawBilling, type ReplyBilling } from './billing';
 
 type Count = number | null | undefined;
 
@@ -8,7 +9,7 @@ interface InputDetails {
 }
 
 /** Both APIs' names for the same counts. */
-export interface WireUsage {
+export type WireUsage = RawBilling & {
   readonly prompt_tokens?: Count;
   readonly input_tokens?: Count;
   readonly completion_tokens?: Count;
@@ -23,7 +24,7 @@ export interface WireUsage {
   readonly output_tokens_details?: { readonly reasoning_tokens?: Count } | null;
 }
 
-export function usageOf(usage: WireUsage | null | undefined): Partial<Usage> | undefined {
+export function usageOf(usage: WireUsage | null | undefined, reply: ReplyBilling): Spent['usage'] {
   if (!usage) return undefined;
   const inputTokens = usage.prompt_tokens ?? usage.input_tokens ?? 0;
   const outputTokens = usage.completion_tokens ?? usage.output_tokens ?? 0;
@@ -35,5 +36,6 @@ export function usageOf(usage: WireUsage | null | undefined): Partial<Usage> | u
     cachedTokens: details?.cached_tokens ?? usage.num_cached_tokens ?? usage.cached_tokens ?? 0,
     cacheWriteTokens: details?.cache_write_tokens ?? 0,
     reasoningTokens: (usage.completion_tokens_details ?? usage.output_tokens_details)?.reasoning_tokens ?? 0,
+    billing: billingOf(usage, reply),
   };
 }

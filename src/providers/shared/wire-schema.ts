@@ -13,14 +13,16 @@ const SUBSCHEMAS = ['items', 'prefixItems', 'additionalProperties', 'anyOf', 'on
 /** References that are written in place could otherwise multiply without end. */
 const MAX_INLINED = 1000;
 
+type SchemaSupport = Pick<Capabilities, 'references' | 'typeLists'>;
+
 /** The strict form of a schema if that is wanted and there is one, or else its plain form. */
-export function wireSchema(schema: JsonSchema, strict: boolean, capabilities: Capabilities = PLAIN): WireSchema {
+export function wireSchema(schema: JsonSchema, strict: boolean, capabilities: SchemaSupport = PLAIN): WireSchema {
   const derived = strict ? strictSchema(schema) : undefined;
   return derived ? { schema: derived, strict: true } : { schema: plainSchema(schema, capabilities), strict: false };
 }
 
 /** The schema as it is, less what servers refuse or lose even outside strict mode. */
-function plainSchema(root: JsonSchema, { references, typeLists }: Capabilities): JsonSchema {
+function plainSchema(root: JsonSchema, { references, typeLists }: SchemaSupport): JsonSchema {
   let inlined = 0;
 
   /** @param within The references that led here. */
@@ -40,14 +42,14 @@ function plainSchema(root: JsonSchema, { references, typeLists }: Capabilities):
       if (!isRecord(named)) continue;
       copy[keyword] = Object.fromEntries(Object.entries(named).map(([name, each]) => [name, convert(each, within)]));
     }
-    return typeLists ? mended(copy) : withOneType(mended(copy));
+    return typeLists ? withoutRefusedKeywords(copy) : withOneType(withoutRefusedKeywords(copy));
   }
 
   // OpenAI refuses a root without `properties`.
   return convert({ type: 'object', properties: {}, ...objectRoot(root), $schema: undefined }, ['#']) as JsonSchema;
 }
 
-function mended(schema: Fields): Fields {
+function withoutRefusedKeywords(schema: Fields): Fields {
   const { required, pattern, description } = schema;
   // Groq refuses `required` beside no properties.
   if (Array.isArray(required) && required.length === 0) delete schema.required;

@@ -14,6 +14,7 @@ import { type Attempt, FilterError, isBadRequest, sendLess } from './bad-request
 import { fitHistory, type Shortened } from './history';
 import { BYTES_PER_TOKEN, fixedBytesOf, isTooLong } from './history-limit';
 import { withoutOmitted } from './omissions';
+import { saveFiles } from './generated-files';
 import { type Answered, billOf, send } from './request';
 import { Speech } from './speech';
 import { windowShownBy } from './window';
@@ -63,11 +64,13 @@ export async function callModel(agent: ActiveAgent): Promise<void> {
   }
 
   const ms = Date.now() - started;
-  const { reply, consequences } = await accept(agent, answered.reply, callIdAt).catch(async (error: unknown) => {
+  const drop = async (error: unknown): Promise<never> => {
     await run.append(thread, { type: 'reply_dropped', ...answered.bill, window: answered.window });
     throw error;
-  });
+  };
+  const { reply, consequences } = await accept(agent, answered.reply, callIdAt).catch(drop);
   const event = { ...eventFor({ ...answered, reply }), ms };
+  if (reply.files?.length) event.item = { ...event.item, media: await saveFiles(run, reply.files).catch(drop) };
   if (run.isStreamed && reply.text && !speech?.said.trim() && reply.text !== speech?.said && !(guarded && thread.depth))
     emit({ type: 'text_delta', delta: reply.text });
   await run.append(thread, event, ...consequences);
@@ -126,7 +129,7 @@ async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Meas
     const bytes = fixedBytes + thread.bytes;
     const window = finish === 'length' ? await windowShownBy(agent, answered, attempt) : undefined;
     const needsRoom = window !== undefined && thread.items.length > thread.progress.request;
-    const isEmpty = !text.trim() && !calls.length && finish === 'stop' && !refusal && !hostedCalls?.length;
+    const isEmpty = !text.trim() && !calls.length && finish === 'stop' && !refusal && !hostedCalls?.length && !reply.files?.length;
     // What a hosted tool read is counted as input, and is not sent again.
     const requestBytes = isAsMade && !hostedCalls?.length ? bytes : undefined;
     if (!(needsRoom || (isEmpty && !mayBeEmpty)) || speech?.said.trim()) return { reply, bill, requestBytes, window };

@@ -2,6 +2,7 @@ import { Cancellation } from '../../core/cancellation';
 import { messageOf, ModelError, ToolhandError } from '../../core/errors';
 import type { Bill } from '../../core/events';
 import { addUsage, NO_USAGE, requestIn } from '../../core/items';
+import { respondInTime } from '../../model/idle';
 import type { Model, ModelChoice, ModelReply, ModelRequest, Spent } from '../../model/model';
 import { bytesOf } from '../../log/thread';
 import type { ActiveAgent } from '../active-agent';
@@ -53,7 +54,8 @@ export async function send(
       request.onSpent?.(spent);
     };
     try {
-      const reply = await chosen.respond({ ...(speech ? speech.listen(attempt, request) : request), onSpent });
+      const sent = { ...(speech ? speech.listen(attempt, request) : request), onSpent };
+      const reply = await (chosen.idleTimeoutMs ? respondInTime(chosen, sent) : chosen.respond(sent));
       const bill = billOf(chosen, reply);
       bills.push(bill);
       paid.push({ reply, attempt, bill, isAsMade });
@@ -109,11 +111,11 @@ function checkInput(
 
 export function billOf({ name, provider }: Model, spent: Spent): Bill {
   const { asked = name, model = asked, usage } = spent;
-  const hourWriteTokens = usage?.hourWriteTokens;
+  const { hourWriteTokens, billing } = usage ?? {};
   return {
     model,
     asked: model === asked ? undefined : asked,
     provider: spent.provider ?? provider,
-    usage: { ...addUsage(NO_USAGE, usage), ...(hourWriteTokens && { hourWriteTokens }) },
+    usage: { ...addUsage(NO_USAGE, usage), ...(hourWriteTokens && { hourWriteTokens }), ...(billing && { billing }) },
   };
 }

@@ -125,6 +125,7 @@ function trialOf(
   return {
     ...{ runId, status, approvals, questions, lastAgent, usage, cost, turns, ...more },
     calls: turns.flatMap(({ calls }) => calls),
+    media: turns.flatMap(({ media }) => media),
     // Getters, as on a result: the answer of a paused run throws.
     get finalOutput() {
       return last.finalOutput;

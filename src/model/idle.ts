@@ -1,0 +1,92 @@
+import { ConfigError, ModelError } from '../core/errors';
+import type { Model, ModelReply, ModelRequest } from './model';
+
+const STREAM_IDLE_MS = 120_000;
+
+/** For a model that has good reason to be silent. */
+export const LONG_IDLE_MS = 600_000;
+
+/** Past this, `setTimeout` fires at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+const THINKS_LONG = /\b(gpt-|o\d)\S*-pro\b|deep-research/;
+
+export function checkIdleTimeout(ms: number | undefined): void {
+  if (ms === undefined || (typeof ms === 'number' && ms > 0 && ms <= LONGEST_TIMER_MS)) return;
+  throw new ConfigError(`idleTimeoutMs must be from 1 to ${LONGEST_TIMER_MS} milliseconds, not ${String(ms)}.`);
+}
+
+/** How long to wait for a response to begin, and then between its pieces. */
+export interface IdleLimits {
+  readonly startMs: number;
+  readonly idleMs: number;
+}
+
+/**
+ * The default allows for silence that is normal: while a model thinks, until an unstreamed reply is whole, and while a
+ * local server loads its model and reads the prompt.
+ * @param givenMs The app's own limit.
+ */
+export function idleLimits(name: string, request: ModelRequest, givenMs?: number, isLocal = false): IdleLimits {
+  const thinksLong = /high|max/.test(request.settings.reasoningEffort ?? '') || THINKS_LONG.test(name);
+  const idleMs = givenMs ?? (request.onText && !thinksLong ? STREAM_IDLE_MS : LONG_IDLE_MS);
+  return { idleMs, startMs: givenMs ?? (isLocal ? LONG_IDLE_MS : idleMs) };
+}
+
+export function idleMessage(ms: number, begun: boolean): string {
+  return `${begun ? 'the reply stalled' : 'it timed out'}: nothing came for ${ms / 1000} s. The idleTimeoutMs option sets that limit.`;
+}
+
+/**
+ * Runs `work`, which calls `heard` whenever the model sends something. After too long a silence, this aborts the work's
+ * signal and rejects with a `ModelError`, whether or not the work obeys the signal.
+ */
+export function withIdleTimeout<T>(
+  { startMs, idleMs }: IdleLimits,
+  signal: AbortSignal,
+  work: (signal: AbortSignal, heard: () => void) => Promise<T>,
+): Promise<T> {
+  signal.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    const controller = new AbortController();
+    let state: 'waiting' | 'begun' | 'ended' = 'waiting';
+    const end = (): void => {
+      state = 'ended';
+      clearTimeout(timer);
+      signal.removeEventListener('abort', onAbort);
+    };
+    const stop = (reason: unknown): void => {
+      end();
+      reject(reason as Error);
+      controller.abort(reason);
+    };
+    const onAbort = (): void => stop(signal.reason);
+    let timer = setTimeout(() => stop(new ModelError(idleMessage(startMs, false))), startMs);
+    const heard = (): void => {
+      if (state === 'begun') timer.refresh();
+      if (state !== 'waiting') return;
+      state = 'begun';
+      clearTimeout(timer);
+      timer = setTimeout(() => stop(new ModelError(idleMessage(idleMs, true))), idleMs);
+    };
+    signal.addEventListener('abort', onAbort);
+    work(controller.signal, heard).finally(end).then(resolve, reject);
+  });
+}
+
+/** Asks a model that the app wrote. Its calls of the request's listeners are the only sign that it is still at work. */
+export async function respondInTime(model: Model, request: ModelRequest): Promise<ModelReply> {
+  checkIdleTimeout(model.idleTimeoutMs);
+  const limits = idleLimits(model.name, request, model.idleTimeoutMs);
+  return await withIdleTimeout(limits, request.signal, async (signal, heard) => {
+    const timed = <Piece>(listener?: (piece: Piece) => void): typeof listener =>
+      listener &&
+      ((piece) => {
+        heard();
+        if (!signal.aborted) listener(piece);
+      });
+    const { onText, onReasoning, onArguments } = request;
+    const listeners = { onText: timed(onText), onReasoning: timed(onReasoning), onArguments: timed(onArguments) };
+    return await model.respond({ ...request, ...listeners, signal });
+  });
+}

@@ -16,7 +16,16 @@ export type { ApprovalNeed, WaitOptions } from './tool/need';
 export type { Approval, FailureReason, LoggedEvent, OpenQuestion, RunEvent } from './core/events';
 export type { Item, Media, Part, ToolCall, Usage } from './core/items';
 export type { Integer } from './core/types';
-export type { GeneratedFile, Model, ModelChoice, ModelReply, ModelRequest, ModelSettings, Spent, ToolSpec } from './model/model';
+export type {
+  GeneratedFile,
+  Model,
+  ModelChoice,
+  ModelReply,
+  ModelRequest,
+  ModelSettings,
+  Spent,
+  ToolSpec,
+} from './model/model';
 export { aiSdk, type AiSdkOptions, fallback } from './providers/choose';
 export { codeInterpreter, fileSearch, webSearch } from './providers/openai/hosted';
 export { openai, type OpenAIOptions } from './providers/openai/openai';

@@ -122,7 +122,11 @@ function lookUp(name: string | undefined, { provider, usage, at }: Bill, tier?: 
   };
   const timestamp = at === undefined ? undefined : new Date(at);
   try {
-    return calcPrice(counts, name, { providerId: provider, timestamp, priceContext: tier ? { service_tier: tier } : {} });
+    return calcPrice(counts, name, {
+      providerId: provider,
+      timestamp,
+      priceContext: tier ? { service_tier: tier } : {},
+    });
   } catch {
     return null; // The counts do not settle the price, as when audio may or may not have come from the cache.
   }

@@ -187,7 +187,7 @@ class Servers {
     );
     const sent = JSON.stringify(body);
     for (const [what, sign] of Object.entries(SIGNS)) if (sent.includes(sign)) this.seen.add(what);
-    if (sent.includes(btoa('a picture'))) this.seen.add(`${name} got an image from a tool`);
+    if (sent.includes('iVBORw0KGgo=')) this.seen.add(`${name} got an image from a tool`);
     if (sent.includes('additional_tools')) this.seen.add(`${name} got a late tool`);
     if (blind && partTypes(body).some((type) => type !== 'text')) return error(...blind);
 

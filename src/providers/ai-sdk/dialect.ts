@@ -108,7 +108,9 @@ function formatOf(model: LanguageModel, api: Api, claude: Claude | undefined): D
   // V3 forces a tool call, which the newest Claudes refuse. So does Bedrock's provider for models that cannot be forced.
   if (api === 'messages' || api === 'converse') return claude && (v4 || !claude.bindsThinking) ? 'always' : 'never';
   if (api === 'gemini') return v4 || !/gemini-[12]/.test(model.modelId) ? 'always' : 'alone';
-  return api === 'gateway' && /^(anthropic|google\/gemini|openai\/(?!gpt-oss))/.test(model.modelId) ? 'always' : undefined;
+  return api === 'gateway' && /^(anthropic|google\/gemini|openai\/(?!gpt-oss))/.test(model.modelId)
+    ? 'always'
+    : undefined;
 }
 
 function cacheMarkOf(api: Api, isClaude: boolean, cache: AiSdkOptions['cache']): ByProvider | undefined {

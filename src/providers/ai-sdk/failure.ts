@@ -54,7 +54,8 @@ export async function failureOf(
   const secrets = secretsOf(baseURL ?? new URL('about:blank'), await headersOf(model));
   // Bedrock, Vertex and Azure may add the key inside their `fetch`, where it cannot be read.
   const hidesKey = provider === 'aws' || (/^(google|azure)$/.test(provider) && !secrets.some(Boolean));
-  const mayQuoteKey = hidesKey && (statusCode ?? fields.data ?? fields.isRetryable) !== undefined && !(error instanceof ModelError);
+  const mayQuoteKey =
+    hidesKey && (statusCode ?? fields.data ?? fields.isRetryable) !== undefined && !(error instanceof ModelError);
   const harmless = mayQuoteKey ? `${model.modelId} ${JSON.stringify(sent ?? '')}` : '';
   for (const [variable, value] of Object.entries(process.env)) if (KEY_VARIABLE.test(variable)) secrets.push(value!);
   const failure = modelError(error, {

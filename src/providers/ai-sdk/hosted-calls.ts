@@ -22,7 +22,9 @@ const callerOf = ({ providerOptions }: PromptPart): string | undefined =>
 export function isUnfinished({ echo }: AssistantItem): boolean {
   const parts = Array.isArray(echo?.data) ? (echo.data as EchoPart[]) : [];
   const finished = new Set(parts.flatMap((part) => (part.type === 'tool-result' ? part.toolCallId : [])));
-  return parts.some((part) => (isHostedCall(part) ? !finished.has(part.toolCallId) : part.type === 'call' && callerOf(part)));
+  return parts.some((part) =>
+    isHostedCall(part) ? !finished.has(part.toolCallId) : part.type === 'call' && callerOf(part),
+  );
 }
 
 /**

@@ -177,7 +177,7 @@ export class ReplyReader {
   private addChatCall(delta: CallDelta): void {
     const { onArguments } = this.listeners;
     this.chatCalls ??= new ChatCalls({
-      onArguments:onArguments && ((piece) => onArguments({ ...piece, name: this.nameOf(piece.name) })),
+      onArguments: onArguments && ((piece) => onArguments({ ...piece, name: this.nameOf(piece.name) })),
     });
     this.chatCalls.add(delta, false);
   }

@@ -13,7 +13,13 @@ import { type Container, dropAbandonedCalls, isUnfinished } from './hosted-calls
 import { say } from './prompts';
 import { isForced, providerOptions, refusesForcedChoice } from './settings';
 import type { ByProvider, CallOptions } from './spec';
-import { beganWithoutThinking, defaultOutputLimit, dropStaleThinking, thinkingBudget, withoutThinking } from './thinking';
+import {
+  beganWithoutThinking,
+  defaultOutputLimit,
+  dropStaleThinking,
+  thinkingBudget,
+  withoutThinking,
+} from './thinking';
 import { wellFormed } from './well-formed';
 
 const DEFERRED = { anthropic: { deferLoading: true } };
@@ -54,7 +60,8 @@ export class RequestWriter {
   /** Whether the provider can be given this request's output format. If not, the answer is asked for as a tool's call. */
   takesFormat({ output, tools, hostedTools, settings }: ModelRequest): boolean {
     const { dialect } = this;
-    if (dialect.format === 'never' || (dialect.format === 'alone' && tools.length + hostedTools.length > 0)) return false;
+    if (dialect.format === 'never' || (dialect.format === 'alone' && tools.length + hostedTools.length > 0))
+      return false;
     if (dialect.strict && !this.outputSchema(output!.schema).strict) return false;
     // A provider may offer the format as a forced tool, to which the rules for tools then apply.
     if (isForced(settings) || (!dialect.anyPropertyName && hasInvalidNames(output!.schema))) return false;
@@ -70,7 +77,11 @@ export class RequestWriter {
     const history = new History(dialect, asText, late);
     const prompt = history.write(request.instructions, request.items);
     const container = dialect.claude && this.settleHostedCalls(request, history);
-    const responseFormat = output && { type: 'json', name: output.name, schema: this.outputSchema(output.schema).schema };
+    const responseFormat = output && {
+      type: 'json',
+      name: output.name,
+      schema: this.outputSchema(output.schema).schema,
+    };
     // For these two choices a provider sends only part of the list.
     const narrowed = toolChoice?.type === 'none' || toolChoice?.type === 'tool' ? toolChoice : undefined;
     const prefix =
@@ -95,7 +106,9 @@ export class RequestWriter {
     const late = dialect.additionalTools ? lateToolsOf(request) : undefined;
     const deferred = new Set([...(late?.values() ?? [])].flat());
     const tools = [
-      ...specs.map((tool) => (deferred.has(tool) ? { ...this.tool(tool), providerOptions: DEFERRED } : this.tool(tool))),
+      ...specs.map((tool) =>
+        deferred.has(tool) ? { ...this.tool(tool), providerOptions: DEFERRED } : this.tool(tool),
+      ),
       ...(late ? [LOADER_TOOL] : []),
       ...request.hostedTools.map(providerTool),
     ];

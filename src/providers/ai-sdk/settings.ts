@@ -45,7 +45,8 @@ export function providerOptions(settings: ModelSettings, dialect: Dialect, conta
   };
   const own = optionsName(dialect, options);
   if (parallelToolCalls === false && dialect.claude) setDefaults('anthropic', { disableParallelToolUse: true });
-  else if (parallelToolCalls !== undefined && TAKES_PARALLEL.test(dialect.vendor)) setDefaults(own, { parallelToolCalls });
+  else if (parallelToolCalls !== undefined && TAKES_PARALLEL.test(dialect.vendor))
+    setDefaults(own, { parallelToolCalls });
   // The Responses API stores by default, and the provider would then send earlier replies only by their ids.
   if (dialect.api === 'responses') setDefaults(own, { store: false });
   if (dialect.dropsStaleThinking === 'api') {

@@ -46,7 +46,8 @@ export class Connection {
     const { dispatcher } = (this.#client.fetchOptions ?? {}) as { dispatcher?: Dispatcher };
     this.#azureVersion = apiVersion;
     // The app's own `fetch` may choose a dispatcher, such as a proxy, and ours must not replace that.
-    this.#fetchOptions = dispatcher || fetch === globalThis.fetch ? { dispatcher: withoutTimeouts(dispatcher) } : undefined;
+    this.#fetchOptions =
+      dispatcher || fetch === globalThis.fetch ? { dispatcher: withoutTimeouts(dispatcher) } : undefined;
   }
 
   get timeoutMs(): number {

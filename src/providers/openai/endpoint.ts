@@ -128,7 +128,11 @@ export class Endpoint {
       source: `${name} ${this.#url.host} ${this.name}`,
     };
     const { partsInResults } = api;
-    const media = new MediaView({ ...target, partsInResults, replaysFilesOf: api === chat ? undefined : target.source });
+    const media = new MediaView({
+      ...target,
+      partsInResults,
+      replaysFilesOf: api === chat ? undefined : target.source,
+    });
     return { api, target, writer: new BodyWriter(api, target), media };
   }
 

@@ -188,7 +188,10 @@ function hostedCallsOf(output: readonly OutputItem[]): HostedCall[] {
 }
 
 function pictureOf({ result, output_format: format }: OutputItem): GeneratedFile {
-  return { mimeType: `image/${(format as string | undefined) ?? 'png'}`, data: Buffer.from(result as string, 'base64') };
+  return {
+    mimeType: `image/${(format as string | undefined) ?? 'png'}`,
+    data: Buffer.from(result as string, 'base64'),
+  };
 }
 
 function contentOf(messages: readonly OutputItem[]): { text: string; refusal: string; citations: Citation[] } {

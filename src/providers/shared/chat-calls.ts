@@ -81,7 +81,8 @@ export class ChatCalls {
     }
     // Another call has begun, so the one before it was no placeholder.
     const before = this.partials.length - 2;
-    if (this.listener.onArguments && before >= 0 && this.firstRepeat === Infinity) this.emit(this.partials[before]!, before);
+    if (this.listener.onArguments && before >= 0 && this.firstRepeat === Infinity)
+      this.emit(this.partials[before]!, before);
     return partial;
   }
 

@@ -22,7 +22,7 @@ export type WireUsage = RawBilling & {
   readonly cached_tokens?: Count;
   readonly completion_tokens_details?: { readonly reasoning_tokens?: Count } | null;
   readonly output_tokens_details?: { readonly reasoning_tokens?: Count } | null;
-}
+};
 
 export function usageOf(usage: WireUsage | null | undefined, reply: ReplyBilling): Spent['usage'] {
   if (!usage) return undefined;

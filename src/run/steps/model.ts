@@ -129,7 +129,8 @@ async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Meas
     const bytes = fixedBytes + thread.bytes;
     const window = finish === 'length' ? await windowShownBy(agent, answered, attempt) : undefined;
     const needsRoom = window !== undefined && thread.items.length > thread.progress.request;
-    const isEmpty = !text.trim() && !calls.length && finish === 'stop' && !refusal && !hostedCalls?.length && !reply.files?.length;
+    const isEmpty =
+      !text.trim() && !calls.length && finish === 'stop' && !refusal && !hostedCalls?.length && !reply.files?.length;
     // What a hosted tool read is counted as input, and is not sent again.
     const requestBytes = isAsMade && !hostedCalls?.length ? bytes : undefined;
     if (!(needsRoom || (isEmpty && !mayBeEmpty)) || speech?.said.trim()) return { reply, bill, requestBytes, window };

@@ -33,7 +33,7 @@ export type Delegate =
       'concurrent' | 'needsApproval' | 'enabled' | 'maxResultChars' | 'deferred' | 'formerly'
     >);
 
-/** Inferred as a tuple, since an array would merge an agent's type into that of a similar one. */
+/** Makes TypeScript infer a tuple. As an array, the types of similar agents would be merged into one. */
 type List<Entry> = readonly [] | readonly Entry[];
 
 export interface AgentOptions extends InjectableOptions {
@@ -53,7 +53,7 @@ export interface AgentOptions extends InjectableOptions {
   readonly delegates?: () => List<Delegate>;
   /** Lets the model call its tools from a script of its own, in a sandbox. Needs the package `quickjs-wasi`. */
   readonly scripts?: boolean;
-  // eslint-disable-next-line @typescript-eslint/no-explicit-any -- `Fits` holds them to the agent's own context.
+  // eslint-disable-next-line @typescript-eslint/no-explicit-any -- `Fits` checks them against the agent's context.
   readonly guardrails?: Guardrails<any>;
 }
 

@@ -1,7 +1,7 @@
 import { ConfigError } from '../core/errors';
 import { lineage } from '../core/marks';
 import { memo } from '../core/memo';
-import { layered } from '../core/options';
+import { mergeOptions } from '../core/options';
 import { say } from '../core/prompts';
 import { nameOf, requireStamp, stampOf } from '../core/stamp';
 import type { Awaitable, Class } from '../core/types';
@@ -15,14 +15,14 @@ import { type AgentClass, agentMark, type AgentOptions, type Delegate, type Hand
 import { gatherGuardrails, type Guardrail, type Stage } from './guardrail';
 import { type OutputFormat, outputFormat } from './output';
 
-/** All that is known of an agent class before a run. */
+/** An agent class's metadata, built once. */
 export interface AgentDefinition {
   readonly type: AgentClass;
   readonly name: string;
   readonly description?: string;
-  /** A subclass's are laid over its parent's. */
+  /** A subclass's options override its parent's. */
   readonly options: AgentOptions;
-  /** Its toolsets, and last the list of its single tools: the members of its toolbox. */
+  /** The members of its toolbox: each toolset, and then one array of its single tools. */
   readonly toolsets: readonly object[];
   /** The folders of skills among the `toolsets` option. The toolsets that load with them are in `toolsets` too. */
   readonly skills: readonly Skills[];
@@ -40,7 +40,7 @@ const definitions = memo((type: AgentClass): AgentDefinition => {
   const marked = lineage(type).find((ancestor) => agentMark.own(ancestor));
   if (!marked) throw new ConfigError(`${nameOf(type)} is not an agent. Mark it @Agent() and extend BaseAgent.`);
   const stamp = requireStamp(marked);
-  const options = layered(...agentMark.all(type));
+  const options = mergeOptions(...agentMark.all(type));
   const name = agentMark.own(type)?.name ?? nameOf(type);
   const listed = <T>(option: string, list: readonly T[] = []): readonly T[] => {
     const gap = list.findIndex((entry) => !entry);
@@ -77,7 +77,7 @@ const definitions = memo((type: AgentClass): AgentDefinition => {
     output,
     decodeAnswer(text) {
       if (!output) return { ok: true, value: text };
-      // For a call no arguments mean `{}`. A model that says nothing has not answered that.
+      // The decoder reads empty text as `{}`, which is right for a call's arguments but not for an answer.
       return text.trim() ? output.decode(text) : { ok: false, problems: [{ path: '', message: say.noAnswer }] };
     },
   };

@@ -47,7 +47,7 @@ export function isGuardrailClass<Subject>(
 
 export type Stage = keyof Guardrails;
 
-/** Joins what a class and its ancestors declare. Refuses anything that would otherwise never run. */
+/** Collects the guardrails of a class and its ancestors. Throws for a malformed entry, which would never run. */
 export function gatherGuardrails(
   agent: string,
   layers: readonly (Guardrails | undefined)[],

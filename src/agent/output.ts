@@ -7,14 +7,14 @@ import { asObject, shapeOf } from '../schema/type-shape';
 /** An agent's structured output. */
 export interface OutputFormat {
   readonly request: NonNullable<ModelRequest['output']>;
-  /** The answer travels as `{ value }`. */
+  /** The model sends the answer wrapped as `{ value }`. */
   readonly wrapped: boolean;
   decode(answer: string): Promise<Decoded<unknown>>;
   /** The answer that a model would have given for a tool's result. */
   answerFor(value: unknown): string;
 }
 
-/** Providers want an object at the root, so any other type travels as `{ value }`. */
+/** Providers require an object at the root of a schema, so any other type is wrapped as `{ value }`. */
 export function outputFormat({ type, definitions }: TypeTree): OutputFormat {
   const wrapped = !asObject({ type, definitions });
   const shape = shapeOf({ type: wrapped ? { kind: 'object', fields: [{ name: 'value', type }] } : type, definitions });

@@ -4,7 +4,7 @@ import type { AgentDefinition } from '../agent/definition';
 import { agentOf } from '../agent/definition';
 import { isGuardrailClass } from '../agent/guardrail';
 import type { StampedClass } from '../compiler/classes/extract';
-import { needsOf } from '../container/dependencies';
+import { dependenciesOf } from '../container/dependencies';
 import { lineage } from '../core/marks';
 import { nameOf } from '../core/stamp';
 import type { Class } from '../core/types';
@@ -116,7 +116,7 @@ export class AppCheck {
       const names = tools.map(({ definition }) => definition.name);
       for (const finding of missingToolsOfSkills(agent, names)) this.findings.add(finding);
     });
-    await this.attempt(type, () => needsOf(type).length || checkFields(agent, new (type as new () => object)()));
+    await this.attempt(type, () => dependenciesOf(type).length || checkFields(agent, new (type as new () => object)()));
     await this.attempt(
       type,
       () => hostedTools.length && this.app.runner.services.model(options.model).verify?.(hostedTools),

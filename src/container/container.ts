@@ -2,7 +2,7 @@ import { ConfigError } from '../core/errors';
 import { classOf, Mark } from '../core/marks';
 import { stampOf } from '../core/stamp';
 import type { Class } from '../core/types';
-import { type Need, needsOf } from './dependencies';
+import { type Dependency, dependenciesOf } from './dependencies';
 import type { Injector, Scope, Seed } from './injector';
 import { Instances, type Plan } from './instances';
 import {
@@ -15,10 +15,10 @@ import {
   selfProvided,
 } from './providers';
 
-/** On a class whose instance each run brings with it. */
-export const seeded = new Mark<true>('toolhand:seeded');
+/** Marks a class whose instance is supplied by the run, such as `RunContext`. */
+export const suppliedByRun = new Mark<true>('toolhand:seeded');
 
-/** One link of a chain of dependencies: who asked, and through which argument. */
+/** One step in a chain of dependencies, for error messages: the dependent, and which of its arguments it is. */
 interface Link {
   readonly key: Key;
   readonly place: string;
@@ -75,7 +75,7 @@ export class Container implements Injector {
     return declaredLifetime(type) === 'singleton' ? undefined : type;
   }
 
-  /** Disposes of the singletons that it made, newest first. Values given by `useValue` stay their owner's. */
+  /** Disposes of the singletons that it created, newest first. It does not dispose of `useValue` values. */
   async close(): Promise<void> {
     try {
       await Promise.all([...this.users].map((user) => user.close()));
@@ -87,17 +87,17 @@ export class Container implements Injector {
   /** @internal */
   plan(key: Key, chain: readonly Link[] = []): Plan {
     let plan = this.plans.get(key);
-    if (!plan) this.plans.set(key, (plan = this.draw(key, chain)));
+    if (!plan) this.plans.set(key, (plan = this.createPlan(key, chain)));
     return plan;
   }
 
   private providerOf(key: Key): Provider | undefined {
     const given = this.providers.get(key);
     if (given || typeof key !== 'function') return given;
-    return selfProvided.own(key) ?? (injectable.all(key).length || seeded.own(key) ? key : undefined);
+    return selfProvided.own(key) ?? (injectable.all(key).length || suppliedByRun.own(key) ? key : undefined);
   }
 
-  private draw(key: Key, chain: readonly Link[]): Plan {
+  private createPlan(key: Key, chain: readonly Link[]): Plan {
     if (chain.some((link) => link.key === key)) {
       const path = chain.map((link) => `${keyName(link.key)} (${link.place})`).join(' -> ');
       throw new ConfigError(
@@ -106,7 +106,7 @@ export class Container implements Injector {
     }
     const given = this.providerOf(key);
     if (!given) throw missing(key, chain);
-    if (typeof given === 'function' && seeded.own(given)) return seedPlan(key);
+    if (typeof given === 'function' && suppliedByRun.own(given)) return seedPlan(key);
     const provider = typeof given === 'function' ? { provide: key, useClass: given } : given;
     if ('useValue' in provider)
       return { key, lifetime: 'singleton', dependencies: [], create: () => provider.useValue };
@@ -130,7 +130,7 @@ export class Container implements Injector {
 }
 
 interface Recipe extends Pick<Plan, 'create'> {
-  readonly needs: readonly Need[];
+  readonly needs: readonly Dependency[];
   readonly place: string;
   readonly lifetime?: Lifetime;
 }
@@ -143,7 +143,12 @@ function recipeOf(provider: Exclude<Provider, Class | { useValue: unknown }>): R
   } else if (provider.useClass) {
     const type = provider.useClass;
     const lifetime = provider.lifetime ?? declaredLifetime(type);
-    return { needs: needsOf(type), place: 'constructor', lifetime, create: (args) => Reflect.construct(type, args) };
+    return {
+      needs: dependenciesOf(type),
+      place: 'constructor',
+      lifetime,
+      create: (args) => Reflect.construct(type, args),
+    };
   }
   throw new ConfigError(
     `The provider of ${keyName(provider.provide)} needs useValue, useClass or useFactory, with nothing undefined in it. Is it a circular import?`,

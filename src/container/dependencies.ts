@@ -4,7 +4,7 @@ import { nameOf, stampOf } from '../core/stamp';
 import type { Class } from '../core/types';
 import { injected, type Key } from './providers';
 
-export interface Need {
+export interface Dependency {
   /** Absent for an optional parameter that nothing can fill. */
   readonly key: Key | undefined;
   readonly optional?: boolean;
@@ -16,8 +16,8 @@ const NOT_CLASSES = new Set(['Object', 'String', 'Number', 'Boolean', 'Array', '
 const emittedTypes = (type: Class): (Class | undefined)[] | undefined =>
   Reflect.getOwnMetadata('design:paramtypes', type) as (Class | undefined)[] | undefined;
 
-/** What a class's constructor needs: from `@Inject`, else the build step, else the compiler's own metadata. */
-export function needsOf(target: Class): Need[] {
+/** A constructor's dependencies. They come from `@Inject`, the build step or `design:paramtypes`, in that order. */
+export function dependenciesOf(target: Class): Dependency[] {
   const ancestors = lineage(target);
   const declarer = ancestors.find((type) => type.length || injected.own(type) || emittedTypes(type)) ?? target;
   const stamped = ancestors

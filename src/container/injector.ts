@@ -8,13 +8,13 @@ export interface Scope {
   close(): Awaitable<void>;
 }
 
-/** A value that a run brings to its scope, made only if something asks for it. */
+/** A value that a run supplies to its scope. It is created only if something depends on it. */
 export interface Seed {
   readonly key: Key;
   value(): unknown;
 }
 
-/** All that a runner needs of a container, so that another one can stand in. */
+/** What a runner needs from a container. Implement it to use another container, such as Nest's. */
 export interface Injector {
   openScope(seed?: Seed): Scope;
   /** Throws a `ConfigError` if `key` could not be resolved in a run. Builds nothing. */

@@ -3,7 +3,7 @@ import { type Awaitable, isThenable } from '../core/types';
 import type { Injector, Scope, Seed } from './injector';
 import type { Key, Lifetime } from './providers';
 
-/** How to make one dependency, with everything below it already checked. */
+/** How to create one instance. Its dependencies have already been checked. */
 export interface Plan {
   readonly key: Key;
   readonly lifetime: Lifetime;
@@ -48,7 +48,7 @@ export class Instances implements Scope {
     if (!made.has(plan)) {
       const pending = this.create(plan);
       made.set(plan, pending);
-      // A settled instance is handed out without a promise, and a failure is tried again by the next to ask.
+      // Cache the instance itself once it is ready. After a failure, the next request tries again.
       pending.then(
         (instance) => made.set(plan, instance),
         () => made.delete(plan),
@@ -66,7 +66,7 @@ export class Instances implements Scope {
     const instance = await plan.create(dependencies, this.seed);
     // A factory that passes on one of its dependencies does not own it.
     if (plan.dispose && !dependencies.includes(instance)) (this.disposals ??= []).push(() => plan.dispose?.(instance));
-    // Closing does not wait for a factory, which may never end.
+    // `close` does not wait for factories, which may hang. If it ran meanwhile, dispose of this instance now.
     if (this.closed) await this.close();
     return instance;
   }

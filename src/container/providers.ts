@@ -11,14 +11,14 @@ export interface Token<T> {
   readonly type?: () => T;
 }
 
-/** What a dependency is asked for by. */
+/** Identifies a dependency. */
 export type Key<T = unknown> = Class<T> | Token<T>;
 
 /** One instance for the container's life, or one for each run. */
 export type Lifetime = 'singleton' | 'run';
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- One list holds providers of many types. */
-interface Made<T> {
+interface ProviderOptions<T> {
   readonly provide: Key<T>;
   /** By default `'singleton'`, or `'run'` if anything that it depends on is. */
   readonly lifetime?: Lifetime;
@@ -30,8 +30,11 @@ interface Made<T> {
 export type Provider<T = any> =
   | Class<T>
   | { readonly provide: Key<T>; readonly useValue: T }
-  | (Made<T> & { readonly useClass: Class<T> })
-  | (Made<T> & { readonly useFactory: (...dependencies: any[]) => Awaitable<T>; readonly inject?: readonly Key[] });
+  | (ProviderOptions<T> & { readonly useClass: Class<T> })
+  | (ProviderOptions<T> & {
+      readonly useFactory: (...dependencies: any[]) => Awaitable<T>;
+      readonly inject?: readonly Key[];
+    });
 /* eslint-enable @typescript-eslint/no-explicit-any */
 
 export interface InjectableOptions {
@@ -41,7 +44,7 @@ export interface InjectableOptions {
 
 export const injectable = new Mark<InjectableOptions>('toolhand:injectable');
 export const injected = new Mark<ReadonlyMap<number, Key | undefined>>('toolhand:inject');
-/** How a class of ours provides itself when the app does not. */
+/** The default provider of one of toolhand's own classes, used if the app gives none. */
 export const selfProvided = new Mark<Provider>('toolhand:provider');
 
 /** Makes a key for a dependency that is not a class. The name appears in errors. */

@@ -11,22 +11,22 @@ export class Cancelled extends ToolhandError {
   }
 }
 
-/** One listener serves any number of runs on a signal. */
-const mirrorOf = memo((signal: AbortSignal): Cancellation => {
+/** One `Cancellation` for each signal, so that many runs on the same signal add only one listener to it. */
+const cancellationFor = memo((signal: AbortSignal): Cancellation => {
   const mirror = new Cancellation();
   if (signal.aborted) mirror.abort(signal.reason);
   else signal.addEventListener('abort', () => mirror.abort(signal.reason), { once: true });
   return mirror;
 });
 
-/** An abort controller that makes its `AbortSignal`, which is costly, only for those who ask. */
+/** Like `AbortController`, but it creates its `AbortSignal` only on first use, because that is slow. */
 export class Cancellation {
   aborted = false;
   reason: unknown;
   private controller?: AbortController;
   private leader?: Cancellation;
   private followers?: Set<Cancellation>;
-  private racers?: ((reason: unknown) => void)[];
+  private waiters?: ((reason: unknown) => void)[];
 
   get signal(): AbortSignal {
     this.controller ??= new AbortController();
@@ -38,7 +38,7 @@ export class Cancellation {
     if (this.aborted) return;
     this.aborted = true;
     this.reason = reason;
-    this.racers?.forEach((reject) => reject(reason));
+    this.waiters?.forEach((reject) => reject(reason));
     this.followers?.forEach((follower) => follower.abort(reason));
     this.controller?.abort(reason);
   }
@@ -49,7 +49,7 @@ export class Cancellation {
 
   /** Aborts when `leader` does, until `unfollow`. */
   follow(leader: Cancellation | AbortSignal): void {
-    this.leader = 'race' in leader ? leader : mirrorOf(leader);
+    this.leader = 'race' in leader ? leader : cancellationFor(leader);
     (this.leader.followers ??= new Set()).add(this);
     if (leader.aborted) this.abort(leader.reason);
   }
@@ -58,15 +58,21 @@ export class Cancellation {
     this.leader?.followers?.delete(this);
   }
 
-  /** Stops waiting for `work` on abort, whether or not it obeys its signal. Work that is already done still counts. */
+  /** Rejects on abort, even if `work` ignores its signal. If `work` has already settled, its result wins. */
   race<T>(work: Awaitable<T>): Awaitable<T> {
     if (!isThenable(work)) return work;
     return new Promise<T>((resolve, reject) => {
-      this.racers?.push(reject);
-      const racers = (this.racers ??= [reject]);
+      const waiters = (this.waiters ??= []);
+      waiters.push(reject);
       (work as Promise<T>).then(
-        (value) => (racers.splice(racers.indexOf(reject), 1), resolve(value)),
-        (error) => (racers.splice(racers.indexOf(reject), 1), reject(error)),
+        (value) => {
+          waiters.splice(waiters.indexOf(reject), 1);
+          resolve(value);
+        },
+        (error) => {
+          waiters.splice(waiters.indexOf(reject), 1);
+          reject(error);
+        },
       );
       if (this.aborted) queueMicrotask(() => reject(this.reason));
     });

@@ -2,7 +2,7 @@ const KINDS: unique symbol = Symbol.for('toolhand.error');
 
 /** The base of every error that toolhand throws. `instanceof` holds even between two installed copies. */
 export class ToolhandError extends Error {
-  /** The class's name, safe from minifiers. Each class of ours declares its own. */
+  /** The class's name, written out so that minifiers cannot change it. Every toolhand error class declares one. */
   protected static readonly kind: string = 'ToolhandError';
 
   constructor(message: string, options?: ErrorOptions) {
@@ -61,7 +61,7 @@ export class ModelError extends ToolhandError {
   }
 }
 
-/** The message of anything that can be thrown. */
+/** The message of a thrown value, which need not be an `Error`. */
 export function messageOf(error: unknown): string {
   const message = (error as Partial<Error> | undefined)?.message;
   return typeof message === 'string' ? message : String(error);
@@ -71,7 +71,10 @@ export function messageOf(error: unknown): string {
 export class DecisionError extends ConfigError {
   protected static override readonly kind: string = 'DecisionError';
 
-  /** @param code It does not fit, names no waiting call, or goes against an earlier one. */
+  /**
+   * @param code `invalid`: the value does not fit its schema. `unknown`: no such call is waiting. `decided`: it
+   * contradicts an earlier decision.
+   */
   constructor(
     readonly code: 'invalid' | 'unknown' | 'decided',
     message: string,

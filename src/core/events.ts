@@ -77,11 +77,11 @@ export interface OpenQuestion extends Approval {
   readonly schema?: JsonSchema;
 }
 
-/** An approval, with what it takes to tell whether the call would still do what was shown. */
+/** An approval, plus what is needed to check later that the call is still the one that was shown. */
 export interface ApprovalRequest extends Approval {
-  /** A digest of the tool's schema, less its prose. */
+  /** A hash of the tool's schema without its descriptions. */
   readonly structure?: string;
-  /** The arguments that were left to a default which the method works out. */
+  /** The arguments that were left to a computed default, such as `id = randomUUID()`. */
   readonly computed?: readonly string[];
   /** Format 1 has only this: a digest of the whole schema. */
   readonly fingerprint?: string;
@@ -112,21 +112,21 @@ export interface Bill {
   readonly at?: number;
 }
 
-/** A history with all that goes with it. */
+/** A history, and the state that must be restored with it. */
 export interface HistoryState {
   readonly items: readonly Item[];
   /** Deferred tools that have been found, and artifacts that the model may read. */
   readonly found: readonly string[];
   readonly readable: readonly string[];
-  /** The tools that were not there from the start, each with the number of items before it joined. */
+  /** The tools that were added during the conversation, each with the length of the history at that moment. */
   readonly joined?: readonly (readonly [toolName: string, place: number])[];
-  /** A context window that a model's replies or errors have shown. */
+  /** The model's context window, as learned from its errors or truncated replies. */
   readonly window?: { readonly model: string; readonly tokens: number };
   /** The keys of the parts that the provider did not accept. They stay in `items`, and requests go without them. */
   readonly omitted?: readonly string[];
 }
 
-/** What a call that returned asks of the loop. */
+/** What a successful call asks the loop to do. */
 export interface CallEffects {
   /** The agent that takes over once the reply's other calls are done. */
   readonly transfer?: string;
@@ -142,7 +142,7 @@ interface Logged {
     /** The agent that the caller named. A session may have moved on from it. */
     entry: string;
     input: readonly Item[];
-    /** The stem of the run's call ids. */
+    /** The prefix of the run's call ids. */
     key: string;
     /** Absent if there is no limit. */
     maxTurns?: number;
@@ -171,11 +171,11 @@ interface Logged {
     unparsed?: Readonly<Record<number, string>>;
     /** As much of the reasoning as was streamed. */
     reasoning?: string;
-    /** Our own measure of the request, to set beside the model's count. */
+    /** The request's size in bytes. With the model's token count, it gives the bytes per token. */
     requestBytes?: number;
     window?: HistoryState['window'];
     ms: number;
-    /** The run was cancelled while the reply streamed, and this is as far as it came. */
+    /** The run was cancelled while the reply streamed, so the reply is incomplete. */
     stopped?: true;
     hostedCalls?: readonly HostedCall[];
     citations?: readonly Citation[];
@@ -229,7 +229,7 @@ interface Logged {
     reason?: FailureReason;
     /** The artifact that holds the whole of an oversized result. */
     overflow?: string;
-    /** The same for the calls that this one made, whose results it may quote. */
+    /** The artifacts that hold oversized results of nested calls, which this result may refer to. */
     quoted?: readonly string[];
     ms?: number;
     /** The state keys that the call changed. */
@@ -255,11 +255,11 @@ interface Logged {
     /** Format 1 has this in place of `summary_written` events. */
     usage?: Usage;
   };
-  /** The results at these places in the history have moved to an artifact, and have this content instead. */
+  /** The results at these indexes in the history were moved to an artifact, and replaced by these stubs. */
   history_cleared: { artifact: string; stubs: readonly (readonly [place: number, content: string])[] };
   /** These parts are left out of requests. Each run first tries the whole history again. */
   history_omitted: Required<Pick<HistoryState, 'omitted'>>;
-  /** The history as it is, so that the events before this run need not be read again. */
+  /** A snapshot of the history, so that the events before this run need not be read again. */
   history_restated: HistoryState;
   /** The events from the `seq` `from` on were taken back. It stands between runs, and has the id of the one named. */
   history_rewound: HistoryState & { from: number };
@@ -309,7 +309,7 @@ interface Origin {
 
 type Bodies<Kinds> = { [Type in keyof Kinds]: { readonly type: Type } & Readonly<Kinds[Type]> }[keyof Kinds];
 
-/** A logged event before it has its origin. */
+/** A logged event without its `Origin` fields. */
 export type EventBody = Bodies<Logged>;
 export type LiveEventBody = Bodies<Live>;
 

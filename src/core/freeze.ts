@@ -1,4 +1,4 @@
-/** Freezes JSON data at every depth, and gives it back. It takes an object that is frozen already to be frozen inside. */
+/** Freezes JSON data recursively and returns it. An object that is already frozen is skipped, with its children. */
 export function deepFreeze<T>(value: T): T {
   if (typeof value !== 'object' || value === null || Object.isFrozen(value) || ArrayBuffer.isView(value)) return value;
   Object.freeze(value);

@@ -1,11 +1,13 @@
 let loaded: typeof import('node:crypto') | undefined;
 
-/** Loaded on first use, since it takes as long as all the rest of the package. */
+/** `node:crypto` is loaded on first use, because loading it takes as long as loading the rest of the package. */
 export function nodeCrypto(): typeof import('node:crypto') {
   return (loaded ??= require('node:crypto') as typeof import('node:crypto'));
 }
 
-/** A UUID in one piece. Node gives it as a chain of 20, which takes ten times the memory for as long as it is kept. */
+/**
+ * A random UUID. Node builds it by concatenating 20 strings, and `toLowerCase` flattens it to a tenth of the memory.
+ */
 export function newId(): string {
   return nodeCrypto().randomUUID().toLowerCase();
 }
@@ -14,7 +16,7 @@ export function digest(text: string): string {
   return nodeCrypto().createHash('sha256').update(text).digest('base64url');
 }
 
-/** An id for a call in a history, which every provider takes. */
+/** A tool call id in a format that every provider accepts. */
 export function newCallId(): string {
   return `call_${newId().replaceAll('-', '')}`;
 }

@@ -2,8 +2,8 @@ import { ConfigError } from './errors';
 import type { Definitions, Field, Stamp, ToolStamp, TypeNode } from './metadata';
 
 /**
- * Completes a stamp from its base's. The build step omits what a class inherits unchanged, and writes `null` for a class
- * that only a base can reach.
+ * Merges a base class's stamp into a subclass's. The build step omits what a class inherits unchanged, and writes
+ * `null` for a class reference that only the base's file can resolve.
  */
 export function inherit(own: Stamp, base: Partial<Stamp>, isSameMethod: (name: string) => boolean): Stamp {
   const tools = new Map(Object.entries(base.tools ?? {}));
@@ -55,12 +55,14 @@ interface Overlay {
   field(own: Field, base: Field, withDefaults: boolean): void;
 }
 
-/** The keys that are `null` where only a base can reach what they refer to. */
+/** The keys that may hold such a `null`. */
 const REFERENCES = ['class', 'owner', 'schema', 'helper', 'decode'];
 const STRUCTURE =
   'kind value items required rest options fields keys values class className sent name side isReshaped'.split(' ');
 
-/** Walks two types side by side, and fills the gaps in one with the texts, limits and classes of the other. */
+/**
+ * Walks a subclass's type and its base's together, and copies missing descriptions, limits and classes from the base.
+ */
 function overlay(ownDefinitions: Definitions = {}, baseDefinitions: Definitions = {}): Overlay {
   const visited = new Map<TypeNode, Set<TypeNode>>();
   const optionsOf = (node: TypeNode | undefined, definitions: Definitions): TypeNode[] => {

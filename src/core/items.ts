@@ -19,7 +19,7 @@ export interface ToolCall {
   readonly arguments: string;
 }
 
-/** What a provider needs back with a reply, such as reasoning. Only the provider that sent it ever gets it. */
+/** Provider data that must be sent back with a reply, such as signed reasoning. No other provider receives it. */
 export interface Echo {
   /** Identifies the API and host that it came from. Holds no secret. */
   readonly source: string;
@@ -27,7 +27,7 @@ export interface Echo {
   readonly data: unknown;
 }
 
-/** One whole reply. Its text, calls and reasoning are one item, so that nothing can part them. */
+/** A model's reply. Its text, calls and reasoning are one item, so that trimming a history cannot separate them. */
 export interface AssistantItem {
   readonly role: 'assistant';
   readonly content: string;
@@ -55,7 +55,7 @@ export interface Media {
   readonly bytes: number;
 }
 
-/** Whether models take a file of this type as it is. Any other they read as text, or not at all. */
+/** Whether models accept this type of file directly. Other files are read as text, if they are text. */
 export function isViewable(mimeType: string): boolean {
   return /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/.test(mimeType);
 }
@@ -63,7 +63,10 @@ export function isViewable(mimeType: string): boolean {
 /** An entry of a conversation: plain JSON that never changes once a model has seen it. */
 export type Item = MessageItem | AssistantItem | ToolResultItem;
 
-/** Where in a history the newest request lies, given how many items it has. */
+/**
+ * Finds the user's latest input in a history.
+ * @param count How many items that input has.
+ */
 export function requestIn(items: readonly Item[], count: number): [start: number, end: number] {
   const isRequest = (item: Item): boolean =>
     (item.role === 'user' || item.role === 'system') && (!item.note || item.note === 'upload');
@@ -103,7 +106,7 @@ export interface Citation {
   readonly url?: string;
   readonly fileId?: string;
   readonly title?: string;
-  /** The span of the reply's text that rests on the source. */
+  /** The span of the reply's text that the source supports. */
   readonly start?: number;
   readonly end?: number;
 }

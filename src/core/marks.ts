@@ -1,7 +1,7 @@
 import 'reflect-metadata';
 import type { Class } from './types';
 
-/** One kind of decorator mark, kept in reflect-metadata under a text key so that two installed copies share it. */
+/** What one decorator records about a class. It is kept under a string key, so that two installed copies share it. */
 export class Mark<T> {
   constructor(private readonly key: string) {}
 
@@ -9,7 +9,7 @@ export class Mark<T> {
     Reflect.defineMetadata(this.key, value, target);
   }
 
-  /** The mark on this very class. */
+  /** The mark on this class itself, ignoring its ancestors. */
   own(target: Class): T | undefined {
     return Reflect.getOwnMetadata(this.key, target) as T | undefined;
   }

@@ -1,4 +1,4 @@
-/** Computes once for each object, and holds the result no longer than the object. */
+/** Memoizes a function of one object in a `WeakMap`. */
 export function memo<Key extends object, Value>(compute: (key: Key) => Value): (key: Key) => Value {
   const values = new WeakMap<Key, Value>();
   return (key) => {

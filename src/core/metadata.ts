@@ -42,7 +42,10 @@ export const LIMITED_KINDS: Readonly<Record<keyof Constraints, readonly string[]
   maxItems: LISTS,
 };
 
-/** The type with `change` applied to its parts of these kinds, through unions and into arrays and what a class is sent as. */
+/**
+ * Applies `change` to each part of the type that has one of these kinds. It looks inside unions, arrays and the JSON
+ * form of value classes.
+ */
 export function mapLimited(type: TypeNode, kinds: readonly string[], change: (part: TypeNode) => TypeNode): TypeNode {
   const visit = (part: TypeNode): TypeNode => mapLimited(part, kinds, change);
   if (kinds.includes(type.kind)) return change(type);
@@ -51,7 +54,7 @@ export function mapLimited(type: TypeNode, kinds: readonly string[], change: (pa
   return type.kind === 'array' ? { ...type, items: visit(type.items) } : type;
 }
 
-/** A TypeScript type, as far as data can have it. Constraints sit on the node that they limit, never on a union. */
+/** A TypeScript type that describes data. Constraints are on the node that they limit, never on a union. */
 export type TypeNode = Constraints &
   (
     | { readonly kind: 'string' | 'number' | 'integer' | 'boolean' | 'null' | 'date' | 'bigint' | 'unknown' }
@@ -92,7 +95,7 @@ export interface SchemaNode {
   readonly helper?: () => unknown;
   /** The type is the schema's input, so the method gets the value as it was sent. */
   readonly side?: 'input';
-  /** The way to the part of the schema that is meant. `null` stands for the items of an array. */
+  /** The path to the part of the schema that the type refers to. `null` stands for the items of an array. */
   readonly keys?: readonly (string | null)[];
   /** It is a field of a type such as `Partial`, which cannot keep a rule that speaks of several fields. */
   readonly isReshaped?: true;
@@ -125,7 +128,7 @@ export interface Field {
   readonly description?: string;
   /** Marked `?`, admits `undefined`, or has an initialiser. */
   readonly optional?: true;
-  /** The initialiser as JSON, when it is a constant. For show: JavaScript itself applies it. */
+  /** The initialiser as JSON, when it is a constant. It is only shown to the model, since JavaScript applies it. */
   readonly default?: unknown;
   /** Its class is known only by a declaration file, which hides initialisers, and can be made without arguments. */
   readonly compiled?: true;
@@ -135,7 +138,7 @@ export interface Field {
   readonly owner?: () => Class;
   /** Of a parameter that is destructured. */
   readonly bindings?: Bindings;
-  /** No code applies its default, so the decoder does: that of its `@default` tag, or that of its schema. */
+  /** The decoder must apply the default, because no initialiser does. It comes from a `@default` tag or a schema. */
   readonly filled?: 'default' | 'schema';
   /** The `@default` tag of an optional field. It is shown and never applied, since in a patch it would overwrite a value. */
   readonly stated?: unknown;
@@ -145,7 +148,7 @@ export interface Field {
   readonly required?: true;
   /** The classes that its `@Type` names. */
   readonly classes?: readonly TypeNode[];
-  /** It only picks a class, and is not set on the instance. */
+  /** A discriminator, which selects a class and is not set on the instance. */
   readonly tag?: true;
 }
 
@@ -200,16 +203,19 @@ export interface Stamp {
   /** By method name. A generic base omits the tools whose types are still open, and names them in `openTools`. */
   readonly tools?: Readonly<Record<string, ToolStamp>>;
   readonly openTools?: readonly string[];
-  /** The open tools with `unknown` for each type parameter. They hold what a subclass cannot see in a `.d.ts` file. */
+  /**
+   * The tools in `openTools`, with `unknown` for each type parameter. They hold what a subclass cannot read from a
+   * `.d.ts` file.
+   */
   readonly templates?: Readonly<Record<string, ToolStamp>>;
   /**
-   * Methods that are tools only if a base known by its `.d.ts` says so, which `stampOf` settles. Text is the reason why
-   * the method cannot be a tool, and `null` means that it is still open.
+   * Methods that are tools only if a base class from a `.d.ts` file marks them, which `stampOf` finds out at run time.
+   * A string says why the method cannot be a tool. `null` means that it still has type parameters.
    */
   readonly candidates?: Readonly<Record<string, ToolStamp | string | null>>;
   /** Of a toolset: a field that its own methods change, which makes an instance unsafe to share between users. */
   readonly changedField?: string;
-  /** The parameters of the constructor in force, own or inherited. */
+  /** The parameters of the class's constructor, or of the one that it inherits. */
   readonly dependencies?: readonly Dependency[];
   /** An agent's `C`, if that is a class which may have `@Persist` fields. */
   readonly context?: () => Class | undefined;

@@ -1,18 +1,18 @@
 import { ConfigError } from './errors';
 
-/** Lays later options over earlier ones. One that is `undefined` says nothing, so it cannot switch a safeguard off. */
-export function layered<Options extends object>(...layers: readonly (Options | undefined)[]): Options {
+/** Merges options, with later ones winning. `undefined` is ignored, so it cannot switch a safeguard off by accident. */
+export function mergeOptions<Options extends object>(...layers: readonly (Options | undefined)[]): Options {
   const entries = layers.flatMap((layer) => Object.entries(layer ?? {}));
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined)) as Options;
 }
 
-/** Refuses a misspelt option. Many toolchains check no types, and `needApproval` must not pass for nothing. */
+/** Throws for an unknown option. Many toolchains do not check types, and would silently ignore `needApproval`. */
 export function checkOptions(subject: string, options: object | undefined, known: readonly string[]): void {
   const unknown = Object.keys(options ?? {}).find((name) => !known.includes(name));
   if (unknown) throw new ConfigError(`${subject} has no option ${unknown}. Its options are ${known.join(', ')}.`);
 }
 
-/** Refuses a decorator without its brackets, which is given its target in place of options and would mark nothing. */
+/** Throws for `@Tool` written in place of `@Tool()`, which would otherwise do nothing. */
 export function checkCalled(decorator: string, options: unknown, more?: unknown): void {
   if (typeof options !== 'function' && more === undefined) return;
   throw new ConfigError(`@${decorator} needs brackets. Write @${decorator}().`);

@@ -11,7 +11,7 @@ interface Made {
 }
 const MAX_LISTED = 40;
 
-/** A line for each of the first calls, and a count for each tool of the rest. */
+/** Lists the first `MAX_LISTED` calls, and counts the rest by tool. */
 function made(calls: readonly Made[]): string[] {
   const more = new Map<string, number>();
   for (const { toolName } of calls.slice(MAX_LISTED)) more.set(toolName, (more.get(toolName) ?? 0) + 1);
@@ -23,7 +23,7 @@ function made(calls: readonly Made[]): string[] {
   ];
 }
 
-/** Everything that the framework says to a model, apart from the wording of single problems with a value. */
+/** All text that toolhand sends to a model, except validation messages, which are in `schema/messages.ts`. */
 export const say = {
   done: 'Done.',
   examples: (examples: readonly string[]) => `\nExamples of arguments:\n${examples.join('\n')}`,

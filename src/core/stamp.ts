@@ -6,7 +6,10 @@ import type { Class } from './types';
 
 const stamps = new WeakMap<Class, Stamp>();
 
-/** The class's stamp, completed from that of its nearest stamped base. A class without one of its own has none. */
+/**
+ * The metadata that the build step added to a class (its "stamp"), merged with what it inherits. Returns `undefined` if
+ * the class has no stamp of its own.
+ */
 export function stampOf(target: Class): Stamp | undefined {
   if (!Object.hasOwn(target, STAMP)) return undefined;
   if (!stamps.has(target)) {
@@ -18,7 +21,7 @@ export function stampOf(target: Class): Stamp | undefined {
   return stamps.get(target);
 }
 
-/** The class's own stamp, or an error that gives the set-up of each toolchain. */
+/** Like `stampOf`, but throws an error that explains how to set up the build step. */
 export function requireStamp(target: Class): Stamp {
   const stamp = stampOf(target);
   if (stamp) return stamp;

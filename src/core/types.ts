@@ -4,7 +4,7 @@ export type Integer = number & { readonly __integer?: never };
 /** A class, abstract or not, whatever its constructor takes. */
 export type Class<T = unknown> = abstract new (...args: never[]) => T;
 
-/** A value now or later. Hot paths return it to spare a promise when nothing is awaited. */
+/** A value or a promise of one. Hot paths return this to avoid creating a promise when nothing is awaited. */
 export type Awaitable<T> = T | Promise<T>;
 
 /** A JSON Schema (draft 2020-12) as plain data. */
@@ -16,7 +16,7 @@ export function isThenable(value: unknown): value is Promise<unknown> {
   return typeof (value as Partial<Promise<unknown>> | undefined)?.then === 'function';
 }
 
-/** A property that the object itself has, so that a key such as `toString` or `__proto__` is only data. */
+/** Reads an own property, so that a key such as `toString` or `__proto__` does not reach the prototype. */
 export function own(object: unknown, key: string): unknown {
   return object && Object.hasOwn(object, key) ? (object as Record<string, unknown>)[key] : undefined;
 }

@@ -6,7 +6,7 @@ import { ConfigError } from '../core/errors';
 import type { HistoryState } from '../core/events';
 import { classOf } from '../core/marks';
 import { memo } from '../core/memo';
-import { layered } from '../core/options';
+import { mergeOptions } from '../core/options';
 import type { Class } from '../core/types';
 import type { Model, ModelChoice, ModelSettings } from '../model/model';
 import { RunContext } from '../tool/context';
@@ -62,7 +62,7 @@ export async function activate(run: Run, thread: Thread, name = thread.agent): P
     definition.options.modelSettings,
     run.setup.modelSettings,
   ];
-  const settings = own && shared ? layered(shared, own) : (own ?? shared ?? NO_SETTINGS);
+  const settings = own && shared ? mergeOptions(shared, own) : (own ?? shared ?? NO_SETTINGS);
   return {
     run,
     thread,

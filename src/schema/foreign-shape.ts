@@ -9,7 +9,7 @@ import type { Shape } from './shape';
 import { shapeOf } from './type-shape';
 import { viewOf } from './decode/view';
 
-/** The shape of a remote tool's arguments. Its server has the last word, so whatever it might accept is passed on. */
+/** The shape of a remote tool's arguments. The server validates them, so anything that it might accept is passed on. */
 export function jsonSchemaShape(schema: JsonSchema): Shape {
   let decoder: Decoder | undefined;
   const built = (): Decoder => (decoder ??= { plan: planOf(schema, 'remote'), authority: 'remote' });

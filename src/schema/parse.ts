@@ -15,15 +15,15 @@ export type Parsed =
   { readonly value: unknown; readonly text: string; readonly error?: undefined } | { readonly error: string };
 
 const [QUOTE, BACKSLASH, OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [34, 92, 91, 93, 123, 125];
-/** The digits come first, and are written out, so that the search can skip ahead. */
+/** Matches an integer of 16 digits or more. The digits are written out before the lookbehind, which is much faster. */
 const LONG_INTEGER = new RegExp(`${'\\d'.repeat(16)}(?<=(?:^|[\\s:,[-])\\d{16})`);
 const NUMBER_OR_QUOTE = /"|-?\d[\d.eE+-]*/g;
 /** Arguments of this length are worth parsing only once. */
 const LONG_TEXT = 2000;
-/** The long arguments that were normalized last. They are decoded next, as a rule, and the decoder takes them over. */
+/** The last long arguments that `normalizeArguments` parsed. They are usually decoded next, which reuses the parse. */
 let recent: { readonly value: unknown; readonly text: string } | undefined;
 
-/** What a call's arguments replay as in the history, where providers insist on a JSON object. */
+/** A call's arguments as the history holds them. Providers require a JSON object there, even if the model sent none. */
 export function normalizeArguments(text: string): string {
   let inner: unknown = text;
   for (let unwraps = 0; typeof inner === 'string' && unwraps <= MAX_UNWRAPS; unwraps++) {
@@ -77,7 +77,7 @@ function parseJson(source: string, maxDepth = MAX_DEPTH): Parsed {
   }
 }
 
-/** A raw line break or tab inside a string can only mean itself. */
+/** Escapes raw line breaks and tabs inside strings, which models often write and JSON forbids. */
 function escapeControls(text: string): string {
   let escaped = '';
   let copied = 0;

@@ -6,7 +6,7 @@ export const MAX_PROBLEMS = 50;
 
 export type Path = readonly PropertyKey[];
 
-/** A path from its end, which costs one small object for each step. The root is `undefined`. */
+/** A path as a linked list from its last step, so that adding a step is cheap. The root is `undefined`. */
 export type Place = { readonly parent: Place; readonly key: string | number } | undefined;
 
 export function pathOf(place: Place): (string | number)[] {
@@ -23,11 +23,11 @@ export function formatPath(path: Path): string {
   }, '');
 }
 
-/** The problems of one value. However many there are, only the first few cost anything. */
+/** The problems found in one value. Messages are built only for the first `MAX_PROBLEMS`. */
 export class Problems {
   count = 0;
   private readonly listed: Problem[] = [];
-  /** Places already found wrong, where a later check could only repeat the news. */
+  /** The paths that already have a problem. Later checks do not report them again. */
   private settled: readonly string[] = [];
   private full = false;
 
@@ -41,7 +41,7 @@ export class Problems {
     this.count++;
   }
 
-  /** Ends the first round of checks. The next round adds only what is news. */
+  /** Ends the first round of checks. The next round reports only paths that have no problem yet. */
   settle(): void {
     this.settled = this.listed.map(({ path }) => path);
     this.full = this.count > MAX_PROBLEMS;

@@ -36,7 +36,7 @@ export function serialize(value: unknown): string {
   return JSON.stringify(converter.convert(value) ?? null);
 }
 
-/** Makes values fit for `JSON.stringify`. Plain data is looked at but not copied. */
+/** Prepares values for `JSON.stringify`. Plain data is not copied. */
 class Converter {
   private readonly path: (string | number)[] = [];
   private readonly ancestors: object[] = [];

@@ -26,7 +26,7 @@ export interface View {
   readonly arguments: Readonly<Record<string, unknown>>;
   /** The paths that were left to a default which only the method's own code can work out. */
   readonly computed: readonly string[];
-  /** Those of them that somebody has tried to read so far. */
+  /** The paths in `computed` that have been read so far. */
   readonly missed: readonly string[];
 }
 

@@ -5,14 +5,14 @@ import { schemaConverter } from './libraries/converter';
 import { decode, type Decoder } from './decode/decode';
 import { draftOf } from './describe/draft';
 import { planOf } from './decode/plan';
-import type { Draft } from './describe/revival';
-import { markLive, Reviver } from './decode/revive';
+import type { AnnotatedSchema } from './describe/revival';
+import { markRevivals, Reviver } from './decode/revive';
 import type { Shape } from './shape';
 import { viewOf } from './decode/view';
 
 /** The schema and decoder of a TypeScript type. Each is built on first use. */
 export function shapeOf(tree: TypeTree): Shape {
-  let draft: Draft | undefined;
+  let draft: AnnotatedSchema | undefined;
   let schema: JsonSchema | undefined;
   let decoder: Decoder | undefined;
   const built = (): Decoder => (decoder ??= decoderOf((draft ??= draftOf(tree))));
@@ -25,13 +25,13 @@ export function shapeOf(tree: TypeTree): Shape {
   };
 }
 
-function decoderOf(draft: Draft): Decoder {
+function decoderOf(draft: AnnotatedSchema): Decoder {
   const plan = planOf(draft, 'own');
-  markLive(plan);
+  markRevivals(plan);
   return {
     plan,
     authority: 'own',
-    finish: plan.isLive ? (value, fitter) => new Reviver(fitter).run(plan, value) : undefined,
+    finish: plan.needsRevival ? (value, fitter) => new Reviver(fitter).run(plan, value) : undefined,
   };
 }
 

@@ -2,8 +2,8 @@ import { say } from '../core/prompts';
 import { LIMITS } from './protocol';
 
 /**
- * Runs inside the sandbox before a script does, and gives the functions through which it is driven. It takes what it
- * needs first, so that a script which changes a built-in spoils only its own work.
+ * Runs in the sandbox before the script, and returns the functions that the worker calls. It saves the built-ins that
+ * it needs first, so that a script which replaces one breaks only itself.
  */
 export const PRELUDE = `(names, seed) => {
   const { parse, stringify } = JSON;

@@ -1,4 +1,4 @@
-/* What a run and the sandbox's thread tell each other. They move in lock-step, and only JSON text crosses. */
+/* The messages between a run and the sandbox's worker thread. Each command gets one reply, and values cross as JSON. */
 
 export const LIMITS = {
   /** The script's own computing. Waiting for tools, or for a processor, does not count. */
@@ -33,27 +33,27 @@ export interface Delivery {
   readonly at: number;
 }
 
-/** Without `deliveries`, the script is to be forgotten. */
-export interface Order {
+/** A command for the worker thread. Without `deliveries`, it disposes of the script. */
+export interface Command {
   readonly id: number;
   readonly start?: Start;
   readonly deliveries?: readonly Delivery[];
 }
 
 /** The thread's first message. */
-export interface Greeting {
+export interface Ready {
   readonly statFile: string | undefined;
 }
 
-/** The thread's answer to an order. */
-export interface Answer {
+/** The thread's reply to a command. */
+export interface Reply {
   /** A `Report` as JSON. */
   readonly report: string;
   /** The memory of all its scripts, including those that have ended and are not yet collected. */
   readonly heldBytes: number;
 }
 
-/** What the script did before it had nothing left to do. */
+/** What the script did before it ended or began to wait for results. */
 export interface Report {
   readonly calls: readonly (readonly [toolName: string, json: string])[];
   /** A rejection that nothing has caught so far. */

@@ -2,14 +2,14 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { cpuStopwatch } from './cpu-time';
-import { type Answer, type Delivery, type Greeting, LIMITS, type Order, type Report, type Start } from './protocol';
+import { type Reply, type Delivery, type Ready, LIMITS, type Command, type Report, type Start } from './protocol';
 
 const WORKER = join(__dirname, '../../dist/scripts/worker.js');
-/** Some built-ins, such as a long `indexOf`, never ask whether time is up. Only ending the thread stops those. */
+/** Some built-ins, such as a long `indexOf`, never call the interrupt handler. Only ending the thread stops them. */
 const GRACE_MS = 1_000;
 const WATCH_EVERY_MS = 250;
 
-interface SandboxThread extends Greeting {
+interface SandboxThread extends Ready {
   readonly worker: Worker;
   /** How many scripts it has that are not done. */
   scripts: number;
@@ -17,7 +17,7 @@ interface SandboxThread extends Greeting {
 }
 
 let current: SandboxThread | undefined;
-/** One step at a time, so that it is known whose step has hung. */
+/** Steps run one at a time, so that a hang can be attributed to one script. */
 let queue: Promise<unknown> = Promise.resolve();
 let count = 0;
 
@@ -29,9 +29,9 @@ function enqueue<T>(work: () => Promise<T>): Promise<T> {
 
 async function startThread(): Promise<SandboxThread> {
   const worker = new Worker(WORKER, { env: {}, execArgv: [], resourceLimits: { stackSizeMb: 16 } });
-  const [greeting] = (await once(worker, 'message')) as [Greeting];
-  // A step that is under way hears of an error itself.
-  return { ...greeting, worker: worker.on('error', () => {}), scripts: 0, heldBytes: 0 };
+  const [ready] = (await once(worker, 'message')) as [Ready];
+  // `exchange` handles errors during a step. This listener keeps any other from crashing the process.
+  return { ...ready, worker: worker.on('error', () => {}), scripts: 0, heldBytes: 0 };
 }
 
 /** Frees all of the thread's memory at once. Its scripts run again from their logs, on the next thread. */
@@ -41,7 +41,7 @@ async function endThread({ worker }: SandboxThread): Promise<void> {
 }
 
 /** One script in the sandbox. All scripts of a process share one thread, which never keeps it alive when idle. */
-export class Sandboxed {
+export class SandboxedScript {
   private readonly id = ++count;
   private thread?: SandboxThread;
 
@@ -56,7 +56,7 @@ export class Sandboxed {
     void enqueue(async () => {
       const { thread } = this;
       if (!thread || thread !== current) return;
-      thread.worker.postMessage({ id: this.id } satisfies Order);
+      thread.worker.postMessage({ id: this.id } satisfies Command);
       // An idle thread collects no garbage.
       if (--thread.scripts === 0 && thread.heldBytes > LIMITS.threadMemoryBytes / 2) await endThread(thread);
     });
@@ -71,8 +71,8 @@ export class Sandboxed {
     const hung = new AbortController();
     const watch = setInterval(watchdog(thread, this.start.ms + GRACE_MS, hung), WATCH_EVERY_MS);
     try {
-      worker.postMessage({ id: this.id, start, deliveries } satisfies Order);
-      const [{ report, heldBytes }] = (await once(worker, 'message', hung)) as [Answer];
+      worker.postMessage({ id: this.id, start, deliveries } satisfies Command);
+      const [{ report, heldBytes }] = (await once(worker, 'message', hung)) as [Reply];
       thread.heldBytes = heldBytes;
       if (heldBytes > LIMITS.threadMemoryBytes) await endThread(thread);
       return checked(report);
@@ -101,7 +101,7 @@ function watchdog({ statFile }: SandboxThread, ms: number, hung: AbortController
   };
 }
 
-/** The report is written inside the sandbox, so it is taken as data from outside. */
+/** Parses and validates a report. It is written inside the sandbox, so it is untrusted. */
 function checked(text: string): Report {
   const isText = (value: unknown): boolean => value === undefined || typeof value === 'string';
   try {
@@ -112,7 +112,7 @@ function checked(text: string): Report {
     if (end?.json !== undefined) JSON.parse(end.json);
     if (areCalls && [end?.json, end?.error, end?.log, unhandled].every(isText)) return { calls, end, unhandled };
   } catch {
-    // It gets the same answer as one of the wrong form.
+    // Invalid JSON is treated like a report of the wrong shape.
   }
   return { calls: [], end: { error: 'Error: the script changed a built-in that its calls depend on.' } };
 }

@@ -45,7 +45,7 @@ export class ReturnTypes {
   }
 }
 
-/** Has the last word on each object type. */
+/** Decides how an object type is printed: inline, or by name. */
 type Objects = (whole: string, body: () => string, hint: string) => string;
 
 const INLINE: Objects = (whole) => whole;

@@ -5,9 +5,9 @@ import { say } from '../core/prompts';
 import { compile } from './compile';
 import { cpuStopwatch, statFileOfThread } from './cpu-time';
 import { PRELUDE } from './prelude';
-import { type Answer, type Delivery, type Greeting, LIMITS, type Order, type Report, type Start } from './protocol';
+import { type Reply, type Delivery, type Ready, LIMITS, type Command, type Report, type Start } from './protocol';
 
-/* The sandbox's thread. Each script has a QuickJS of its own, in WebAssembly, which is given nothing of the host. */
+/* The sandbox's worker thread. Each script gets its own QuickJS instance in WebAssembly, with no access to the host. */
 
 const STACK_BYTES = 256 * 1024;
 const statFile = statFileOfThread();
@@ -21,7 +21,7 @@ interface Engine {
   readonly wasm: object;
 }
 
-class Guest {
+class ScriptVm {
   private vm?: QuickJS;
   private driver?: JSValueHandle;
   private readonly unhandled: string[] = [];
@@ -125,17 +125,17 @@ async function serve(port: NonNullable<typeof parentPort>): Promise<void> {
   const { WebAssembly } = globalThis as unknown as { WebAssembly: { compile(bytes: Buffer): Promise<object> } };
   const wasm = await WebAssembly.compile(readFileSync(require.resolve('quickjs-wasi/quickjs.wasm')));
   const engine = { create: QuickJS.create.bind(QuickJS), wasm };
-  const guests = new Map<number, Guest>();
-  port.on('message', async ({ id, start, deliveries }: Order) => {
-    if (start) guests.set(id, new Guest());
+  const scriptVms = new Map<number, ScriptVm>();
+  port.on('message', async ({ id, start, deliveries }: Command) => {
+    if (start) scriptVms.set(id, new ScriptVm());
     if (deliveries) {
-      const report = await guests.get(id)!.step(engine, start, deliveries);
-      return port.postMessage({ report, heldBytes } satisfies Answer);
+      const report = await scriptVms.get(id)!.step(engine, start, deliveries);
+      return port.postMessage({ report, heldBytes } satisfies Reply);
     }
-    guests.get(id)?.dispose();
-    guests.delete(id);
+    scriptVms.get(id)?.dispose();
+    scriptVms.delete(id);
   });
-  port.postMessage({ statFile } satisfies Greeting);
+  port.postMessage({ statFile } satisfies Ready);
 }
 
 void serve(parentPort!);

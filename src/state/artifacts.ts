@@ -51,7 +51,7 @@ export interface TextSlice {
 export class RunArtifacts implements Artifacts {
   private local?: MemoryArtifacts;
 
-  /** @param guard What must hold for a file to be saved. By default, that its log has not been erased. */
+  /** @param guard The condition that the store checks on each save. By default, that the log has not been erased. */
   constructor(
     private readonly owners: Owners,
     private readonly guard = (): Guard | undefined => ({ logId: owners.logId }),
@@ -163,7 +163,7 @@ export class RunArtifacts implements Artifacts {
     return this.use(name, (store, owner) => store.loadArtifact(owner, stored, version, range));
   }
 
-  /** The name as it was first saved. A Mac and a model may compose its accents differently. */
+  /** The stored spelling of a name. macOS and a model may use different Unicode normal forms for its accents. */
   private async spell(name: string): Promise<string> {
     const composed = name.normalize();
     if (composed === name && name.normalize('NFD') === name) return name;

@@ -10,20 +10,20 @@ const INSPECT = Symbol.for('nodejs.util.inspect.custom');
 
 type Context = Record<string, unknown>;
 
-/** What a field holds between runs. */
-interface Remainder {
+/** What a `@Persist` field holds after its run has ended. */
+interface ReleasedField {
   value: unknown;
   /** Thrown when the field is read, since its stored value does not fit its type. */
   error?: StateError;
-  /** Set while the value is somebody's data: whose, and the field as it was before any such data was loaded. */
+  /** Set while the value is a user's or a session's data: its owner, and the field's initial value to reset it to. */
   origin?: { readonly owner: string; readonly initial: string };
 }
 
-const leftIn = memo((_context: object) => new Map<string, Remainder>());
+const releasedFields = memo((_context: object) => new Map<string, ReleasedField>());
 
-/** A context whose `@Persist` fields are views of the state, from construction until `release`. */
+/** Turns a context's `@Persist` fields into accessors for the state, until `release`. */
 export class Binding {
-  /** The text of each field's value before any run. */
+  /** Each field's initial value, encoded. */
   private readonly initial = new Map<string, string>();
 
   /** @param current The state as the running code should see it. */
@@ -36,7 +36,7 @@ export class Binding {
   ) {
     if (Object.isSealed(context)) throw new ConfigError('A context with @Persist fields cannot be sealed or frozen.');
     for (const field of fields) {
-      const left = leftIn(context).get(field.name);
+      const left = releasedFields(context).get(field.name);
       let value = left ? left.value : context[field.name];
       // A context that is used again must not carry data to another user or session, nor bring back what was erased.
       if (left?.origin && (this.isStored(field) || left.origin.owner !== this.owner)) {
@@ -55,8 +55,8 @@ export class Binding {
   }
 
   /**
-   * Gives the fields back to the caller, with the values in `state`.
-   * @param lateCall The state of the call that the running code is left over from, which refuses all changes.
+   * Detaches the fields from the run, and leaves them with the values in `state`.
+   * @param lateCall Gives a read-only state if the running code belongs to a call that outlived its run.
    */
   release(state: State, lateCall: (context: object) => State | undefined): void {
     for (const field of this.fields) {
@@ -77,14 +77,14 @@ export class Binding {
   }
 }
 
-/** Apart from the binding, so that the context does not keep its run alive. */
+/** Not a method of `Binding`, so that the accessors' closures do not keep the run in memory. */
 function leave(
   context: Context,
   { name, key }: PersistedField,
-  left: Remainder,
+  left: ReleasedField,
   lateCall: (context: object) => State | undefined,
 ): void {
-  leftIn(context).set(name, left);
+  releasedFields(context).set(name, left);
   Object.defineProperty(context, name, {
     get() {
       const late = lateCall(context);
@@ -108,7 +108,7 @@ function withPlainFields(this: Context): object {
   return Object.setPrototypeOf(Object.fromEntries(fields), Object.getPrototypeOf(this) as object) as object;
 }
 
-function attempt(read: () => unknown): Pick<Remainder, 'value' | 'error'> {
+function attempt(read: () => unknown): Pick<ReleasedField, 'value' | 'error'> {
   try {
     return { value: read() };
   } catch (error) {

@@ -13,9 +13,11 @@ export class Cell {
   #lost = false;
   #misfit?: StateError;
   #field?: PersistedField & { readonly initial: string };
-  /** The object of a `@Persist` field. One transaction at a time borrows it, so a reference that is kept stays good. */
+  /**
+   * The decoded value of a `@Persist` field. It is lent to one transaction at a time, so references to it stay valid.
+   */
   #object?: { readonly value: unknown };
-  /** The objects that were made here. Any other came from the app, which may share it between users. */
+  /** The objects that this cell decoded or copied. Any other came from the app, and may be shared between users. */
   readonly #made = new WeakSet<object>();
 
   /** @param owner Whose data it is. Absent in a run that has no user, session or tenant. */
@@ -24,7 +26,7 @@ export class Cell {
     private readonly owner: string | undefined,
   ) {}
 
-  /** Encoded, exactly as its value would be again, so that a read never looks like a change. Absent with the key. */
+  /** The encoded value, normalized so that decoding and encoding it again gives the same text. Absent if unset. */
   get text(): string | undefined {
     return this.#text;
   }
@@ -56,7 +58,7 @@ export class Cell {
     );
   }
 
-  /** Makes this the cell of a `@Persist` field, and gives the text of its first value. */
+  /** Binds the cell to a `@Persist` field, and returns the field's initial value, encoded. */
   bind(field: PersistedField, value: unknown): string {
     this.#field = { ...field, initial: encode(value, this.key, field.classes) };
     return this.#field.initial;
@@ -87,7 +89,7 @@ export class Cell {
     if (this.#field && text === this.#text) this.#object = { value: this.detach(value) };
   }
 
-  /** Takes on what was just saved. */
+  /** Records a value that has just been saved. */
   set(text: string | undefined, version: string | undefined): void {
     if (text !== this.#text) this.#object = undefined;
     this.#text = text;
@@ -96,7 +98,7 @@ export class Cell {
     this.#misfit = undefined;
   }
 
-  /** Takes on what the store has, in the form that today's classes give it. */
+  /** Loads the stored value, and migrates it to the field's current type. */
   adopt(entry: StateEntry | undefined): void {
     const field = this.#field;
     if (entry?.version === this.#version && (this.#text !== undefined || !field)) return;
@@ -121,7 +123,7 @@ export class Cell {
     return claim(this.decode(text));
   }
 
-  /** Puts copies in place of the app's own objects, which a change in place would otherwise reach. */
+  /** Replaces the app's own objects in `value` with copies, so that changes in place do not affect the originals. */
   detach(value: unknown, onCopy?: (original: object) => void): unknown {
     if (!isObject(value)) return value;
     const own = this.#made.has(value) && !Object.isFrozen(value) ? value : shallowCopy(value);

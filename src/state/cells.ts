@@ -9,13 +9,15 @@ import { Cell } from './cell';
 import { Mirror } from './mirror';
 import type { PersistedField } from './persist';
 
-/** This process's writers of one shared key take turns. If they raced, each success would make all the rest start again. */
+/**
+ * Serializes this process's writes to each shared key. Otherwise every successful write would make the others retry.
+ */
 const mutexOf = memo((_store: Store) => new KeyedMutex());
 
-/** A new value for a cell, worked out from the one that it holds at the moment of saving. */
+/** A change to a cell, as a function of the value that the cell holds when the change is saved. */
 export interface Change {
   readonly cell: Cell;
-  /** The new value owes nothing to the old. */
+  /** The new value does not depend on the old one. */
   readonly blind?: boolean;
   apply(current: string | undefined): string | undefined;
 }
@@ -39,7 +41,7 @@ export class Cells {
     return this.read(cell ?? this.create(key));
   }
 
-  /** Makes a key that of a `@Persist` field, and gives the text of the field's first value. */
+  /** Binds a key to a `@Persist` field, and returns the field's initial value, encoded. */
   bind(field: PersistedField, value: unknown): string {
     const cell = this.create(field.key);
     const initial = cell.bind(field, value);
@@ -57,7 +59,7 @@ export class Cells {
     return catchingUp ? catchingUp.then(() => this.fresh.clear()) : void this.fresh.clear();
   }
 
-  /** Changes that put into the store whatever belongs there and is not there yet. */
+  /** Changes that save the values which should be in the store and are not yet. */
   unsaved(keys: Iterable<string> = this.cells.keys()): Change[] {
     return [...keys]
       .map((key) => this.cells.get(key)!)

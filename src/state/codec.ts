@@ -3,8 +3,9 @@ import { StateError } from '../core/errors';
 import type { Class } from '../core/types';
 
 /*
- * State is stored as JSON. What JSON lacks is an object with one tag: $date, $bigint, $map, $set or $undefined.
- * An instance is $class plus every field that its class had, so a field that is missing is a new one. A key of the app's own that starts with $ gets one more.
+ * State is stored as JSON. A value that JSON lacks becomes an object with one tag: $date, $bigint, $map, $set or
+ * $undefined. The app's own keys that start with $ are escaped with a second $.
+ * An instance is stored as $class and all of its fields, so a missing field is one that was added to the class later.
  */
 
 const MAX_DEPTH = 200;
@@ -20,7 +21,7 @@ export interface KnownClass {
   defaults(): Readonly<Record<string, unknown>>;
 }
 
-/** The stored class of each instance that was read where that class is not known. It is kept on saving. */
+/** The stored class name of each instance that was decoded without its class, so that saving it keeps the name. */
 const unknownClasses = new WeakMap<object, string>();
 
 type JsonObject = Record<string, unknown>;
@@ -155,7 +156,7 @@ function fromJson(json: unknown, classes: readonly KnownClass[]): unknown {
   return object;
 }
 
-/** A class that was renamed since is known by its fields. */
+/** Finds a stored instance's class by its name, or by its fields if the class has been renamed. */
 function classOf(json: JsonObject, classes: readonly KnownClass[]): KnownClass | undefined {
   const keys = Object.keys(json).filter((key) => key !== '$class');
   return (

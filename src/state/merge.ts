@@ -5,8 +5,8 @@ import { hasKeys } from './codec';
 type Text = string | undefined;
 
 /**
- * Joins two changes to one stored value, key by key. `undefined` is an absent value. Where both changed the same
- * leaf it throws a `StateError`, even if they agree: two increments from 0 both give 1.
+ * A three-way merge of two changes to one stored value, key by key. `undefined` is an absent value. Throws a
+ * `StateError` if both changed the same leaf, even to the same value: two increments from 0 both give 1.
  */
 export function merge(key: string, base: Text, mine: Text, theirs: Text): Text {
   if (theirs === base) return mine;

@@ -49,7 +49,9 @@ export function watch(value: object): () => boolean {
   };
 }
 
-/** Makes `target` equal to `source`, in place as far as they are of one kind, and gives the result. */
+/**
+ * Makes `target` equal to `source` and returns it. Parts of the same type are changed in place, and others replaced.
+ */
 export function overwrite(target: unknown, source: unknown): unknown {
   if (!isObject(target) || !isObject(source)) return source;
   if (target.constructor?.name !== source.constructor?.name || types.isDate(target) || !Object.isExtensible(target)) {

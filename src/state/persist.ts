@@ -84,7 +84,7 @@ export const fieldsOfClass = memo((type: Class): readonly PersistedField[] => {
   });
 });
 
-/** @param declared The context's declared class. TypeScript lets any object of the same shape stand for an instance. */
+/** @param declared The agent's context class. Its fields apply if the app passes a plain object of the same shape. */
 export function persistedFields(context: unknown, declared?: Class): readonly PersistedField[] {
   if (typeof context !== 'object' || context === null) return [];
   const own = typeof context.constructor === 'function' ? fieldsOfClass(classOf(context)) : [];

@@ -28,16 +28,18 @@ export interface State {
 /** A transaction's own copy of one value. */
 interface Slot {
   value: unknown;
-  /** The value's text when the transaction first read it. */
+  /** The encoded value when the transaction first read it. */
   readonly base: string | undefined;
-  /** It was set without being read, so whatever it replaces is no conflict. */
+  /** It was set without being read, so it cannot conflict with another write. */
   readonly blind?: boolean;
-  /** The text of the fallback that stands in for an absent value. */
+  /** The encoded fallback that was used for an absent value. */
   fallback?: string;
   assigned?: boolean;
-  /** The app's own object that was set. Once it is read back, `value` is a copy, and a change to either counts. */
+  /**
+   * The object that the app passed to `set`. Once it is read back, `value` is a copy, and changes to both are saved.
+   */
   given?: { readonly value: object; text?: string; readonly watches: (() => boolean)[] };
-  /** The value's text when the changes were last worked out. */
+  /** The encoded value when `changeOf` last looked at it. */
   text?: string;
 }
 
@@ -47,7 +49,9 @@ interface Owner {
   readonly cancellation: Cancellation;
 }
 
-/** One call's private view of the state, and the artifacts that it has saved. They last only if it is closed. */
+/**
+ * One call's private view of the state, and the artifacts that it has saved. `close` commits, and `drop` rolls back.
+ */
 export class Transaction implements State {
   private status: 'open' | 'closed' | 'dropped' = 'open';
   private slots?: Map<Cell, Slot>;
@@ -69,7 +73,7 @@ export class Transaction implements State {
     return this.slots !== undefined;
   }
 
-  /** Code that outlives a closed transaction works in the run's own. */
+  /** Code that keeps using a closed transaction is redirected to the run's root transaction. */
   get isClosed(): boolean {
     return this.status === 'closed';
   }
@@ -125,7 +129,7 @@ export class Transaction implements State {
   get<T>(key: string, fallback?: T): T {
     const cell = this.workspace.cells.get(key);
     if (this.isDropped || this.workspace.ended) {
-      // Nothing could save a change in place, so that is refused too.
+      // A change in place could not be saved any more, so the value is frozen.
       cell.checkReadable();
       const value = cell.decode(cell.text);
       return (value === undefined ? fallback : frozen(value)) as T;
@@ -139,7 +143,7 @@ export class Transaction implements State {
     }
     if (slot.value !== undefined) return slot.value as T;
     if (typeof fallback !== 'object' || fallback === null) return fallback as T;
-    // A copy, so that changing it in place is saved and yet alters no constant that other users share.
+    // The fallback may be a constant that other users share, so changes in place are made to a copy.
     cell.checkNotShared(fallback, false);
     slot.fallback = cell.encode(fallback);
     slot.assigned = false;
@@ -229,7 +233,9 @@ export class Transaction implements State {
     return this.undo();
   }
 
-  /** Takes on a child's changes, all or none. Objects change in place, since this call may be holding them. */
+  /**
+   * Merges in a nested call's changes, all or none. Objects are changed in place, since this call may refer to them.
+   */
   private absorb(changes: readonly Change[], files: Transaction['files']): void {
     if (changes[0]) this.checkWritable(changes[0].cell.key);
     if (files?.[0]) this.checkLive(files[0].name);
@@ -252,7 +258,7 @@ export class Transaction implements State {
     const { root } = this.workspace;
     if (this.isClosed) return root.slot(cell, isWrite);
     let slot = this.slots?.get(cell);
-    // The root outlasts calls, and what it has only read must not hide what they have saved since.
+    // The root transaction outlives calls. If it has only read a value that a call has changed since, it reads again.
     if (slot && (this !== root || slot.base === cell.text || changeOf(cell, slot))) return slot;
     if (isWrite && !slot) {
       slot = { base: undefined, value: undefined, blind: true };

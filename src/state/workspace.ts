@@ -18,7 +18,9 @@ interface Frame {
   readonly parent?: Frame;
 }
 
-/** Says which call is running, so that overlapping calls can share one context object and yet not a transaction. */
+/**
+ * Tracks the running call, so that parallel calls can share one context object and still have their own transactions.
+ */
 const frames = new AsyncLocalStorage<Frame>();
 const boundContexts = new WeakMap<object, Workspace>();
 
@@ -65,7 +67,9 @@ export class Workspace {
     return (this.#tracking && Workspace.#runningCall(this.#bound?.context, this)) || this.root;
   }
 
-  /** A call that outlives its run keeps its own dead transaction, even when the context is used again. */
+  /**
+   * A call that outlives its run keeps its old transaction, so it cannot write to a later run with the same context.
+   */
   static #runningCall(this: void, context: object | undefined, own?: Workspace): Transaction | undefined {
     for (let frame = frames.getStore(); frame; frame = frame.parent) {
       const { workspace, transaction } = frame;
@@ -75,7 +79,7 @@ export class Workspace {
     return undefined;
   }
 
-  /** Makes `current` work from now on. That slows every promise a little, so it waits for something that needs it. */
+  /** Starts tracking calls for `current`. `AsyncLocalStorage` slows every promise, so this is done only when needed. */
   track(): void {
     this.#tracking = true;
   }
@@ -83,7 +87,7 @@ export class Workspace {
   within<T>(transaction: Transaction | undefined, work: () => T): T {
     if (!this.#tracking) return work();
     let parent = frames.getStore();
-    // Runs that each start the next must not keep all the earlier ones alive.
+    // Skip ended runs, or a chain of runs that each start the next would stay in memory.
     while (parent?.workspace.ended) parent = parent.parent;
     return frames.run({ workspace: this, transaction, parent }, work);
   }
@@ -127,7 +131,7 @@ export class Workspace {
     return this.#bound ? this.cells.unsaved(this.#bound.fields.map(({ key }) => key)) : [];
   }
 
-  /** Saves state that goes with no event. */
+  /** Saves a state change without logging an event. */
   save(change: StateChange): Awaitable<void> {
     return this.journal.append([], change);
   }
@@ -159,8 +163,8 @@ export class Workspace {
   }
 
   /**
-   * A run inside another, as in a guardrail or a tool, may be given its context, and the changes are then the outer
-   * run's. So it must not stand for another user or conversation.
+   * Whether this run may use the context of the run that it was started from, as by a guardrail or a tool. Its changes
+   * are then saved with the outer run, so it must not belong to another user or session.
    */
   private mayShareWith(outer: Workspace): boolean {
     const { tenantId, userId, sessionId } = this.owners;

@@ -38,7 +38,7 @@ export class Actions {
     this.#found = toolNames;
   }
 
-  /** @internal Asks for what a call made from this one has asked for. */
+  /** @internal Copies the actions that a nested call requested. */
   take({ transferTo, skipsSummarization }: Actions): void {
     this.transferTo = transferTo ?? this.transferTo;
     this.skipsSummarization ||= skipsSummarization;
@@ -58,14 +58,14 @@ export class Actions {
   }
 }
 
-/** A call from its start to its outcome, with all that it has done so far. */
+/** A call in progress, with its transaction and everything that it has requested so far. */
 export class ActiveCall {
   readonly startedAt = Date.now();
   readonly actions: Actions;
   readonly cancellation: Cancellation;
-  /** That of the run or the call that this one is part of. */
+  /** The cancellation of the run, or of the parent call. */
   readonly caller: Cancellation;
-  /** Absent for a tool that is made of other calls, each with its own, and for a context that stands for no call. */
+  /** Absent for a delegate or a script, whose inner calls have their own, and for a context outside any call. */
   readonly transaction?: Transaction;
   #quoted?: string[];
   #media?: Media[];
@@ -86,23 +86,23 @@ export class ActiveCall {
     this.transaction = new Transaction(workspace, this, tool.definition.behaviour.readOnly, parent?.transaction);
   }
 
-  /** The artifacts that hold oversized results of the calls that this one made. */
+  /** The artifacts that hold oversized results of nested calls. */
   get quoted(): readonly string[] | undefined {
     return this.#quoted;
   }
 
-  /** The pictures and documents that those calls gave. */
+  /** The pictures and documents that nested calls returned. */
   get media(): readonly Media[] | undefined {
     return this.#media;
   }
 
-  /** Takes on what a call made from this one has asked for and given. */
+  /** Merges in the actions and media of a nested call that has returned. */
   adopt(child: ActiveCall, { media }: Returned): void {
     this.actions.take(child.actions);
     if (media) (this.#media ??= []).push(...media);
   }
 
-  /** What the method has asked, while hooks are still at work around it. */
+  /** The question that the method returned. It is kept here while the hooks around the method finish. */
   get question(): Question | undefined {
     return this.#question;
   }
@@ -111,18 +111,20 @@ export class ActiveCall {
     this.#question = question;
   }
 
-  mayQuote(artifact: string): void {
+  noteOverflow(artifact: string): void {
     (this.#quoted ??= []).push(artifact);
-    this.host.parent?.mayQuote(artifact);
+    this.host.parent?.noteOverflow(artifact);
   }
 
-  /** The same when the call is tried again after a crash. */
+  /** The id of the next nested call. It is deterministic, so a retry after a crash gets the same ids. */
   nextChildId(): string {
     return `${this.record.callId}/${++this.children}`;
   }
 
-  /** Runs `work` as this call, for code that reaches state through the context object or an injected `RunContext`. */
-  enclose<T>(work: () => T): T {
+  /**
+   * Runs `work` in this call's transaction, for code that uses state through `@Persist` or an injected `RunContext`.
+   */
+  inTransaction<T>(work: () => T): T {
     return this.host.ctx.environment.workspace.within(this.transaction, work);
   }
 
@@ -134,14 +136,17 @@ export class ActiveCall {
     return effects || artifacts ? { ...outcome, artifacts, ...(effects && { effects }) } : outcome;
   }
 
-  /** Takes back all that the call has done and asked for. */
+  /** Rolls back the call's state, artifacts and actions. */
   async undo(): Promise<void> {
     this.actions.clear();
     this.#media = undefined;
     await this.transaction?.undo();
   }
 
-  /** Ends the call with nothing saved. A store that fails here is reported, since it must not hide the outcome. */
+  /**
+   * Rolls the call back for good. A store error is reported and not thrown, so that it does not hide the call's
+   * outcome.
+   */
   async drop(): Promise<void> {
     const { callId, toolName } = this.record;
     await this.transaction?.drop().catch((error) => this.host.ctx.environment.report(error, { callId, toolName }));

@@ -14,13 +14,13 @@ import { termsOf } from './need';
 import { WatchedArguments } from './watched-arguments';
 
 interface Ruling extends WaitTerms {
-  /** Arguments that the rule needs, and that were left to a default such as `euros = usual()`. It could not judge. */
+  /** The arguments that the rule needed and could not see, because they have a computed default such as `usual()`. */
   readonly unseen?: readonly string[];
 }
 
 /**
- * Asks a tool's approval rule about a call. Gives nothing if the call needs no approval. A rule that cannot have judged
- * the real arguments never lets a call through.
+ * Runs a tool's approval rule. Returns `undefined` if the call needs no approval. Throws if the rule misread the
+ * arguments, so that a broken rule never lets a call through.
  */
 export async function approvalTerms(
   { definition, target }: BoundTool,
@@ -50,8 +50,8 @@ export function stillHolds(shown: WaitTerms, now: WaitTerms | undefined): boolea
 }
 
 /**
- * What the rule says of a call that an approver has edited. Gives nothing if the approval has lapsed: the call that
- * they were shown has other terms by now, or their edit makes it the app's to decide.
+ * Runs the rule on a call that an approver has edited. Returns `undefined` if the approval has lapsed, because the
+ * original call's terms have changed or because the edit needs the app's approval.
  */
 export async function termsOfEdit(tool: BoundTool, call: CallRecord, ctx: ToolContext): Promise<WaitTerms | undefined> {
   const { written, approval: shown } = call.unedited!;
@@ -66,7 +66,7 @@ export async function termsOfEdit(tool: BoundTool, call: CallRecord, ctx: ToolCo
   return unseen || (from && !shown.from) ? undefined : { from, details };
 }
 
-/** What a person is asked, with what it takes to tell later whether the call would still do just that. */
+/** Builds the request that an approver sees, with what `asApproved` needs to detect a change later. */
 export function requestFor(callId: string, definition: ToolDefinition, view: View): ApprovalRequest {
   return {
     callId,
@@ -77,7 +77,7 @@ export function requestFor(callId: string, definition: ToolDefinition, view: Vie
   };
 }
 
-/** Decodes the arguments of a call that a person was asked about. Gives `undefined` unless they are those shown. */
+/** Decodes the arguments of an approved call. Returns `undefined` if they differ from those that the approver saw. */
 export async function asApproved(
   definition: ToolDefinition,
   written: string,
@@ -102,7 +102,7 @@ export async function asApproved(
   return pinned.ok && isShown(shownFor(pinned.value)) ? { ...pinned, repaired: decoded.repaired } : undefined;
 }
 
-/** What was sent, with the shown value for each part that it left out and that has come out differently now. */
+/** Fills in each omitted argument whose default has changed with the value that the approver saw. */
 function withShown(sent: unknown, shown: unknown, now: unknown): unknown {
   if (isSame(shown, now)) return sent;
   if (sent === undefined) return shown;
@@ -112,19 +112,21 @@ function withShown(sent: unknown, shown: unknown, now: unknown): unknown {
   return Object.fromEntries(Object.keys({ ...sent, ...shown }).map((key) => [key, at(key)]));
 }
 
-/** As JSON, in any order of keys. Both are copied, since a test runner's realm has prototypes of its own. */
+/** Deep equality. Both values are cloned first, because objects from a test runner's realm have other prototypes. */
 export function isSame(a: unknown, b: unknown): boolean {
   return isDeepStrictEqual(structuredClone(a), structuredClone(b));
 }
 
-const structureOf = memo(({ parameters }: ToolDefinition): string => digest(JSON.stringify(withoutProse(parameters))));
+const structureOf = memo(({ parameters }: ToolDefinition): string =>
+  digest(JSON.stringify(withoutDescriptions(parameters))),
+);
 
-function withoutProse(schema: JsonSchema): JsonSchema {
+function withoutDescriptions(schema: JsonSchema): JsonSchema {
   const {
     description: _description,
     title: _title,
     examples: _examples,
     ...rest
-  } = mapSubschemas(schema, withoutProse);
+  } = mapSubschemas(schema, withoutDescriptions);
   return rest;
 }

@@ -4,7 +4,7 @@ import { shapeOf } from '../schema/type-shape';
 import type { ToolContext } from './context';
 import { define, type ToolBehaviour, type ToolDefinition } from './definition';
 
-/** Defines a tool of the framework's own, which changes nothing outside the conversation. */
+/** Defines one of toolhand's own tools, which change nothing outside the conversation. */
 export function builtIn<Arguments>(
   spec: { name: string; description: string; origin: string; fields: Field[]; behaviour?: ToolBehaviour },
   run: (args: Arguments, ctx: ToolContext, thread: Thread) => unknown,

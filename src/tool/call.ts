@@ -23,7 +23,7 @@ import {
 import { isQuestion } from './question';
 import { answered, asked, shorten, withKeptUpdates, withMedia } from './result';
 
-/* The one path of a call. Runs, `invoke`, the command line and MCP differ only in their host. */
+/* Every tool call goes through this file. Runs, `invoke`, the command line and MCP differ only in their `Host`. */
 
 const TIMEOUT_MS = 120_000;
 export const MAX_RESULT_CHARS = 20_000;
@@ -59,7 +59,7 @@ export async function callTool(host: Host, call: CallRecord, admission?: Admissi
   return await commit(host, call, outcome, active);
 }
 
-/** Says whether a call may run. It is asked in full each time, since much can change between a pause and its resume. */
+/** Checks whether a call may run. All checks are repeated on resume, since much can change during a pause. */
 export async function admit(host: Host, call: CallRecord): Promise<Admission> {
   const { cancellation } = host.ctx.environment;
   let admission: Admission;
@@ -69,7 +69,7 @@ export async function admit(host: Host, call: CallRecord): Promise<Admission> {
     cancellation.throwIfAborted();
     admission = thrown(error);
   }
-  // A call that started before a crash may have done its work, whatever keeps it from running again.
+  // A call that started before a crash may have had its effect, so it runs again only if that is safe.
   if (!call.started || call.child || call.question) return admission;
   const tool = admission.kind === 'admitted' ? admission.tool : undefined;
   const { readOnly, idempotent } = tool?.definition.behaviour ?? {};
@@ -137,7 +137,7 @@ export function ruleContext(host: Host, call: CallRecord): ToolContext {
   return new ToolContext(new ActiveCall(host, call), {});
 }
 
-/** Runs the hooks and the method, against the timeout and the caller's abort. What does not return is undone. */
+/** Runs the hooks and the method, until the timeout or an abort. A call that fails is rolled back. */
 async function execute(active: ActiveCall, { tool, args }: Admitted): Promise<Outcome> {
   const { host, record, cancellation, caller } = active;
   const { definition, target, conduct } = tool;
@@ -161,10 +161,10 @@ async function execute(active: ActiveCall, { tool, args }: Admitted): Promise<Ou
   try {
     const method = (): unknown =>
       record.answer ? record.answer.value : definition.run(target, args, new ToolContext(active, host.rules));
-    let value = active.enclose(() => hooked(method));
+    let value = active.inTransaction(() => hooked(method));
     if (isThenable(value)) {
       if (timeoutMs <= LONGEST_TIMER_MS) timer = setTimeout(timeOut, timeoutMs, active, timeoutMs);
-      // Whatever a hook makes of a question, the question stands.
+      // A hook cannot replace a question with a result or an error.
       value = await cancellation.race(
         around
           ? value.then(
@@ -192,7 +192,9 @@ async function execute(active: ActiveCall, { tool, args }: Admitted): Promise<Ou
   }
 }
 
-/** A hook may try again, or answer in the tool's place. Neither keeps what a failed attempt did. */
+/**
+ * Runs the method once for a hook. A failed attempt is rolled back, since the hook may retry or return its own result.
+ */
 async function attempt(active: ActiveCall, method: () => unknown): Promise<unknown> {
   let value: unknown;
   try {
@@ -203,7 +205,7 @@ async function attempt(active: ActiveCall, method: () => unknown): Promise<unkno
   }
   if (!isQuestion(value)) return value;
   active.ask(value);
-  // This is for the hook alone, which must not take a question for a result. The question is kept in `active`.
+  // Only the hook sees this error. It stops the hook from treating the question as a result.
   throw new ToolhandError('The tool has asked a question. The hook runs again with the answer.');
 }
 
@@ -211,7 +213,7 @@ function timeOut({ cancellation, record }: ActiveCall, ms: number): void {
   cancellation.abort(new DOMException(`${record.toolName} did not answer within ${ms} ms.`, 'TimeoutError'));
 }
 
-/** Saves the outcome with the call's state. If the state cannot be saved, that is the outcome. */
+/** Saves the outcome together with the call's state. If the state cannot be saved, the call fails as `unsaved`. */
 async function commit(host: Host, call: CallRecord, outcome: Finished | Asked, active?: ActiveCall): Promise<Outcome> {
   if (outcome.kind === 'failed') outcome = withKeptUpdates(outcome, active);
   try {

@@ -1,4 +1,4 @@
-import { seeded } from '../container/container';
+import { suppliedByRun } from '../container/container';
 import type { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import type { Usage } from '../core/items';
@@ -12,7 +12,7 @@ import type { Rules } from './host';
 
 const MAX_PROGRESS_CHARS = 100_000;
 
-/** What stands behind a context: a real run, or a stand-in for a call without one. */
+/** What a context reads from: a run, or a substitute for a call outside any run. */
 export interface Environment<C = unknown> {
   readonly context: C;
   readonly usage: Usage;
@@ -54,7 +54,10 @@ export class RunContext<C = unknown> {
   declare readonly thread: ThreadRef;
   /** @internal The call that the context belongs to. */
   declare readonly call?: ActiveCall;
-  /** @internal What holds for a tool that is invoked with it. Guardrails and hooks are not put to themselves again. */
+  /**
+   * @internal The guardrails and hooks for tools invoked with this context. A guardrail's or hook's own context has
+   * none, since they would otherwise recurse.
+   */
   declare readonly rules?: Rules;
 
   /** @internal */
@@ -114,7 +117,7 @@ export class RunContext<C = unknown> {
     return { ...this.toJSON(), context: this.context };
   }
 }
-seeded.set(RunContext, true);
+suppliedByRun.set(RunContext, true);
 
 /** What a `@Ctx()` parameter receives. */
 export class ToolContext<C = unknown> extends RunContext<C> {
@@ -147,7 +150,7 @@ export class ToolContext<C = unknown> extends RunContext<C> {
     this.rules = rules;
   }
 
-  /** Tells those who watch the run how the call is getting on, in a `tool_progress` event. No model or log gets it. */
+  /** Emits a `tool_progress` event to the run's listeners. It is not stored or sent to the model. */
   readonly progress = (data: unknown): void => {
     const { host, record, transaction } = this.call;
     const json = serialize(data);

@@ -67,7 +67,7 @@ export function Tool<const Rule extends string = never>(options: ToolOptions<Rul
   };
 }
 
-/** The index itself if a tool context fits that parameter, and otherwise the complaint. */
+/** Resolves to `Index` if the parameter accepts a `ToolContext`, and otherwise to an error message. */
 type ContextIndex<Parameter, Index> = [NonNullable<Parameter>] extends [{ readonly runId: string }]
   ? ToolContext<never> extends Parameter
     ? Index

@@ -13,9 +13,11 @@ import type { Outcome } from './outcome';
 
 /** How a tool runs. A toolset can give defaults for all of these. */
 export interface ToolBehaviour<C = any, Arguments = any, Method extends string = never> {
-  /** It changes nothing. It may overlap its neighbours, is run again after a crash, and cannot write state. */
+  /**
+   * It changes nothing. It may run in parallel with adjacent calls, is retried after a crash, and cannot write state.
+   */
   readonly readOnly?: boolean;
-  /** It may overlap neighbouring calls that may also overlap. */
+  /** It may run in parallel with adjacent calls that are `concurrent` or `readOnly`. */
   readonly concurrent?: boolean;
   /** Running it twice with one `idempotencyKey` is safe, so it is run again after a crash. */
   readonly idempotent?: boolean;
@@ -53,7 +55,7 @@ export const BEHAVIOUR_OPTIONS = [
   'formerly',
 ];
 
-/** All that is known of a tool before there is an object to call it on. Built once. */
+/** A tool's metadata, without an instance to call it on. It is built once for each class. */
 export interface ToolDefinition extends ToolSpec {
   /** Where it was declared, for errors: `BasketTools.addToBasket`. */
   readonly origin: string;
@@ -66,7 +68,7 @@ export interface ToolDefinition extends ToolSpec {
   readonly review?: (target: unknown, args: unknown, ctx: ToolContext) => Promise<{ need: unknown; unseen: string[] }>;
   /** Set if its arguments, as a whole, are an instance of a class. */
   readonly argumentsClass?: ObjectNode;
-  /** One of the loop's own, which changes nothing outside the conversation. */
+  /** One of toolhand's own tools, which change nothing outside the conversation. */
   readonly isBuiltIn?: boolean;
   readonly shape: Shape;
   /** Its result's shape, when the return type gives one. */
@@ -81,8 +83,8 @@ export interface BoundTool {
   readonly definition: ToolDefinition;
   readonly target: unknown;
   /**
-   * In place of `run`, for a tool that is made of other calls, such as a delegate. It has no timeout or transaction of
-   * its own, and may wait. `hooked` runs its work inside the hooks.
+   * Replaces `run` for a delegate or a script. Such a call has no timeout or transaction of its own, and may pause.
+   * @param hooked Runs its argument inside the `aroundTool` hooks.
    */
   readonly conduct?: (call: CallRecord, args: unknown, hooked: (work: () => unknown) => unknown) => Promise<Outcome>;
 }
@@ -95,7 +97,7 @@ export function toToolName(text: string): string {
   return text.replace(/[^\w-]+/g, '_').slice(0, 64);
 }
 
-/** Names that a model can call. A valid one is kept. One that would be too long or would clash ends in a hash. */
+/** Converts names to valid tool names. A valid name is kept. One that is too long or would clash gets a hash suffix. */
 export function validNames(
   names: readonly string[],
   clean = (name: string) => name.replace(/[^\w-]/gu, '_'),

@@ -25,7 +25,7 @@ export const printError: ErrorHandler = (error, { toolName, reference }) => {
   console.error(`toolhand: ${toolName ?? 'a run'} failed${reference ? ` (reference ${reference})` : ''}:`, error);
 };
 
-/** The app's handler in a form that never throws. If it fails, stderr gets both errors. */
+/** Wraps the app's error handler so that it never throws. If it fails, both errors go to stderr. */
 export function reporterFor(onError: ErrorHandler = printError): ErrorHandler {
   return (error, source) => {
     const tell = async (): Promise<void> => onError(error, source);
@@ -45,7 +45,7 @@ export interface DirectOptions {
 
 const environmentsWithoutRun = new WeakSet<Environment>();
 
-/** A context with no run behind it. Its `actions` gather what the calls made with it ask for. */
+/** Creates a context for calls outside a run. Its `actions` collect what those calls request. */
 export function directContext<C>(context: C, options: DirectOptions = {}): ToolContext<C> {
   const { userId, sessionId, tenantId, signal, onError = printError, store } = options;
   const runId = newId();
@@ -95,7 +95,7 @@ export function isNested({ environment, call }: RunContext): boolean {
 
 type CallOptions = Pick<Host, 'approve' | 'whole' | 'progress'>;
 
-/** Makes one call, as part of the call that `ctx` belongs to if there is one. Nothing here can pause. */
+/** Calls a tool. If `ctx` belongs to a call, this one is nested in it. It cannot pause. */
 export function callDirectly(
   tool: BoundTool,
   written: string,

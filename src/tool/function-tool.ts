@@ -22,15 +22,15 @@ export interface FunctionTool<C = unknown> extends ToolSpec {
 
 /** A source's tools for one caller. */
 export type ToolList = readonly FunctionTool[] & {
-  /** Advice for this caller alone, in place of the source's own `instructions`. */
+  /** Instructions for this caller, which replace the source's own `instructions`. */
   readonly instructions?: string;
 };
 
 /** Tools that are known only at run time, such as those of an MCP server. An agent lists it among its `toolsets`. */
 export interface ToolSource {
   /**
-   * Called when an agent starts work. Return the same array while the tools are the same, so that caches hold.
-   * @param ctx Says who is asking. It is absent when a command such as `toolhand tools` asks.
+   * Called when an agent starts work. Return the same array until the tools change, since it is used as a cache key.
+   * @param ctx Identifies the caller. It is absent for a command such as `toolhand tools`.
    */
   listTools(ctx?: RunContext): Promise<ToolList>;
   /** Advice on using the tools, which follows the agent's own instructions. It is read after `listTools` has resolved. */
@@ -61,7 +61,7 @@ export function functionTool(tool: BoundTool): FunctionTool {
   return Object.defineProperty({ name, description, parameters, invoke }, BOUND, { value: tool });
 }
 
-/** What stands behind a function tool. */
+/** The definition and instance that a `FunctionTool` wraps. */
 export function unwrap(tool: FunctionTool<never>): BoundTool {
   const bound = (tool as { [BOUND]?: BoundTool } | undefined)?.[BOUND];
   if (bound) return bound;

@@ -15,7 +15,7 @@ export interface GuardedCall {
   readonly arguments: Readonly<Record<string, unknown>>;
 }
 
-/** The app's guardrails and hooks. They hold for a call, and for every call that its method makes. */
+/** The app's guardrails and hooks. They apply to a call and to its nested calls. */
 export interface Rules {
   /** Gives the reason why the call must not run. */
   readonly guard?: (call: GuardedCall, tool: ToolDefinition) => Promise<string | undefined>;
@@ -29,7 +29,7 @@ export interface DecodedArguments {
   readonly mayVary?: true;
 }
 
-/** What a call takes place in: a run, another call, or nothing more than a context. */
+/** The surroundings of a call: a run, a parent call, or just a context. */
 export interface Host {
   readonly ctx: RunContext;
   readonly rules: Rules;
@@ -45,13 +45,13 @@ export interface Host {
   handoffName(agent: unknown): string;
   /** Asks a person at once. Without it, a call that needs approval waits. */
   approve?(request: ApprovalRequest): Awaitable<boolean | 'cannot ask'>;
-  /** The caller can bring a question its answer, or only one that is the user's. Otherwise a tool that asks fails. */
+  /** Which questions the caller can get answered: all, or only those for the user. Any other fails its call. */
   readonly takesQuestions?: boolean | 'user';
-  /** Hears what the method gives to `ctx.progress`, as JSON. */
+  /** Receives what the method passes to `ctx.progress`, as JSON. */
   progress?(data: unknown, call: CallRecord): void;
   /** The method runs only once this has resolved. */
   start?(call: CallRecord, tool: BoundTool, decoded: DecodedArguments): Awaitable<void>;
-  /** Has the last word on a result that is to be the run's answer. */
+  /** Checks a result that is about to become the run's answer, and may replace or withhold it. */
   asAnswer?(outcome: Returned): Promise<Finished>;
   /** Saves the outcome and the change together, or neither. `active` is absent for a call that never ran. */
   commit(call: CallRecord, outcome: Finished | Asked, active?: ActiveCall, change?: StateChange): Awaitable<void>;

@@ -20,7 +20,7 @@ export interface Attachment {
 }
 
 /** The attachments found so far in the result that is being serialized. */
-let met: Set<Attachment> | undefined;
+let collected: Set<Attachment> | undefined;
 
 /**
  * A picture for the model to see. Return it from a tool, alone or inside the result.
@@ -32,7 +32,7 @@ export function image(data: Uint8Array | string, mimeType?: string): Attachment 
   checkData('An image', bytes);
   const signature = typeBySignature(bytes);
   const type = signature?.startsWith('image/') ? signature : mimeTypeOf(bytes, '', mimeType);
-  // A path such as charts/sales is valid base64 too, so the label alone is not trusted for a string.
+  // A path such as charts/sales is valid base64 too, so the decoded bytes must look like a picture.
   if (typeof data === 'string' && type !== signature && !Buffer.from(bytes).includes('<svg')) throw notBase64();
   if (!type.startsWith('image/')) {
     throw new ConfigError(`image() was given no picture that it knows, but ${type}. Use file() for a document.`);
@@ -49,7 +49,7 @@ export function file(data: Uint8Array | string, name: string, mimeType?: string)
   if (typeof name !== 'string' || !name) throw new ConfigError("file() needs a name, such as 'report.pdf'.");
   const bytes = typeof data === 'string' ? Buffer.from(data) : data;
   checkData(name, bytes);
-  // The name may come from outside, and must not choose whose artifact this is.
+  // The name may be untrusted, so a prefix in it must not select the artifact's owner.
   return attachment(name.replace(/^(user|app|temp):/, '$1-'), mimeTypeOf(data, name, mimeType), bytes);
 }
 
@@ -63,11 +63,11 @@ export function isAttachment(value: unknown): value is Attachment {
 
 /** Runs `write`, which turns a result into text, and gives the attachments that it came across. */
 export function withAttachments(write: () => string): [text: string, attachments: Attachment[] | undefined] {
-  const found = (met = new Set<Attachment>());
+  const found = (collected = new Set<Attachment>());
   try {
     return [write(), found.size ? [...found] : undefined];
   } finally {
-    met = undefined;
+    collected = undefined;
   }
 }
 
@@ -93,6 +93,6 @@ function checkData(subject: string, data: Uint8Array): void {
 }
 
 function attachment(name: string, mimeType: string, data: Uint8Array): Attachment {
-  const self: Attachment = { name, mimeType, data, toJSON: () => (met?.add(self), say.attached(name, mimeType)) };
+  const self: Attachment = { name, mimeType, data, toJSON: () => (collected?.add(self), say.attached(name, mimeType)) };
   return Object.defineProperty(self, ATTACHMENT, { value: true });
 }

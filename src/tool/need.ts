@@ -20,8 +20,8 @@ export interface WaitOptions {
 export type ApprovalNeed = boolean | (WaitOptions & { readonly details?: unknown });
 
 /**
- * Checks what the app gave, and puts it in the form that is logged.
- * @param source What gave it, for errors.
+ * Validates an `ApprovalNeed` or the options of `ask`, and converts them to the form that is logged.
+ * @param source Names the rule or tool in error messages.
  */
 export function termsOf(source: string, given: unknown): WaitTerms {
   if (given === true) return {};
@@ -42,7 +42,7 @@ export function termsOf(source: string, given: unknown): WaitTerms {
   return {
     ...(from === 'app' && { from }),
     ...(details !== undefined && { details: JSON.parse(serialize(details)) as unknown }),
-    // A time that no `Date` can hold is no deadline.
+    // A time too large for a `Date` means that there is no deadline.
     ...(new Date(expiresAt).toJSON() && { expiresAt }),
   };
 }

@@ -6,7 +6,7 @@ import { say } from '../core/prompts';
 import { serialize } from '../schema/serialize';
 import { type Attachment, isAttachment, withAttachments } from './media';
 
-/** How a call came out. */
+/** The outcome of a call. */
 export type Outcome = Returned | Failed | Waiting;
 export type Finished = Returned | Failed;
 
@@ -28,7 +28,7 @@ export interface Returned {
 export interface Failed extends Pick<Returned, 'output' | 'artifacts' | 'overflow'> {
   readonly kind: 'failed';
   readonly reason: FailureReason;
-  /** An error for the app alone, and the reference that ties it to what the model read. */
+  /** An error that only the app may see. The model gets just the reference. */
   readonly hidden?: { readonly error: unknown; readonly reference: string };
 }
 
@@ -61,13 +61,13 @@ export function failed(reason: FailureReason, output: string): Failed {
   return { kind: 'failed', reason, output };
 }
 
-/** A failure of which the model learns only `output`. */
+/** A failure whose error is hidden from the model, which sees only `output`. */
 export function hide(error: unknown, reason: FailureReason, output: (reference: string) => string): Failed {
   const reference = newId().slice(0, 8);
   return { kind: 'failed', reason, output: output(reference), hidden: { error, reference } };
 }
 
-/** Only a `ToolError` was written for the model. Any other may hold secrets. */
+/** Converts a thrown error to an outcome. The model sees only a `ToolError`'s message, as others may hold secrets. */
 export function thrown(error: unknown): Failed {
   return error instanceof ToolError ? failed('tool_error', error.message) : hide(error, 'exception', say.crashed);
 }

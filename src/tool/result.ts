@@ -11,7 +11,7 @@ import { type Asked, type Failed, type Finished, hide, returned, type Returned }
 import { termsOf } from './need';
 import type { Question } from './question';
 
-/* What becomes of the value that a method gave. */
+/* Turning a method's return value into an outcome. */
 
 export function asked({ callId }: CallRecord, tool: ToolDefinition, args: unknown, given: Question): Asked {
   const { toolName, arguments: shown } = requestFor(callId, tool, tool.shape.view(args));
@@ -25,7 +25,7 @@ export function asked({ callId }: CallRecord, tool: ToolDefinition, args: unknow
   return { kind: 'waiting', on: 'question', question };
 }
 
-/** The answer as the call's result, with what the method had asked for. */
+/** Makes a question's answer the call's result, and applies the actions that the method requested before it asked. */
 export function answered({ question }: CallRecord, value: unknown): Finished {
   const outcome = returned(value);
   const { effects } = question!;
@@ -57,12 +57,12 @@ export async function withMedia(active: ActiveCall, outcome: Returned): Promise<
   return { ...outcome, output, media };
 }
 
-/** Files are read by their names, so one must not take another's. */
+/** Returns `name`, or a similar one if an artifact already has it. */
 export async function freeName(artifacts: RunArtifacts, name: string): Promise<string> {
   return (await artifacts.has(name)) ? similarName(name) : name;
 }
 
-/** Keeps an oversized output as an artifact, and leaves the model its start. */
+/** Saves an oversized output as an artifact, and gives the model only its start. */
 export async function shorten(active: ActiveCall, outcome: Finished, limit: number): Promise<Finished> {
   const { output } = outcome;
   const name = `${active.record.toolName}-result-${newId().slice(0, 8)}`;
@@ -71,7 +71,7 @@ export async function shorten(active: ActiveCall, outcome: Finished, limit: numb
   } catch (error) {
     return hide(error, 'unsendable', say.unsendable);
   }
-  active.host.parent?.mayQuote(name);
+  active.host.parent?.noteOverflow(name);
   // The note counts towards the limit, unless the limit is so small that the note would be most of it.
   const room = Math.max(limit - say.overflow('', output.length, name).length - 10, limit >> 1);
   return { ...outcome, overflow: name, output: say.overflow(slice(output, 0, room), output.length, name) };

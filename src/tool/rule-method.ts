@@ -14,7 +14,7 @@ interface RuleMethod {
   spread(args: unknown, ctx: unknown): unknown[];
 }
 
-/** How to ask an approval rule that is a method of the toolset. It gets the same parameters as the tool. */
+/** Returns a function that runs an approval rule which is a toolset method. The rule gets the tool's parameters. */
 export function reviewer({ rule, origin, shape, spread }: RuleMethod): ToolDefinition['review'] {
   return async (target, args, ctx) => {
     const method: unknown = Reflect.get(target as object, rule);

@@ -15,7 +15,7 @@ interface Index {
 }
 
 const MAX_QUERY_CHARACTERS = 4000;
-/** BM25's usual settings. They are left untuned, since a fit to one set of questions lost on the next. */
+/** BM25's usual parameters. Values tuned on one set of queries did worse on another. */
 const K1 = 1.2;
 const B = 0.75;
 
@@ -82,7 +82,7 @@ function isSame(a: Searchable, b: Searchable): boolean {
   return a.name === b.name && a.description === b.description && a.parameters === b.parameters;
 }
 
-/** Splits identifiers too, drops accents and numbers, and takes scripts that have no spaces by pairs of characters. */
+/** Splits text and identifiers into words, and drops accents and numbers. Scripts without spaces become bigrams. */
 function wordsOf(text: string): string[] {
   const words = text
     .normalize('NFKD')

@@ -1,6 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import { ConfigError } from '../core/errors';
-import { checkOptions, layered } from '../core/options';
+import { checkOptions, mergeOptions } from '../core/options';
 import { isThenable } from '../core/types';
 import { nearest } from '../schema/nearest';
 import { BEHAVIOUR_OPTIONS, type ToolBehaviour, validNames } from './definition';
@@ -70,7 +70,7 @@ export function selectTools<Tool extends { readonly name: string }>(
   const names = validNames(chosen.map(({ tool, override }) => prefix + (override.name ?? tool.name)));
   return chosen.map(({ tool, override }, index) => {
     checkOptions(`The override of ${tool.name}`, override, ['name', 'description', ...BEHAVIOUR_OPTIONS]);
-    return { tool, override, name: names[index]!, behaviour: layered<ToolOverride>(defaults, override) };
+    return { tool, override, name: names[index]!, behaviour: mergeOptions<ToolOverride>(defaults, override) };
   });
 }
 

@@ -7,7 +7,7 @@ import { nameOf, stampOf } from '../core/stamp';
 import type { Class } from '../core/types';
 import { type FunctionTool, unwrap } from './function-tool';
 
-/** The lists of toolsets that have passed with each injector. */
+/** The lists of toolsets that were already checked, for each injector. */
 const checkedWith = memo((_injector: Injector) => new WeakSet<readonly object[]>());
 
 /**

@@ -13,7 +13,7 @@ interface Opened {
   find(name: string): BoundTool | undefined;
 }
 
-/** How a toolbox gets at what its members stand for. */
+/** Provides a toolbox with toolset instances and the tools of tool sources. */
 export interface Supplier {
   /** The instance of a toolset class. */
   build(type: Class): unknown;
@@ -34,7 +34,7 @@ export function isToolSource(member: object): member is ToolSource {
   return typeof member !== 'function' && 'listTools' in member && !isToolset(classOf(member));
 }
 
-/** What is known of a member's tools before anything is built or asked. */
+/** A member's tools, without building it. Returns `undefined` for a tool source, which has to be asked. */
 export function declaredBy(member: object): readonly ToolDefinition[] | undefined {
   if (Array.isArray(member)) return openSingles(member).definitions;
   return isToolSource(member) ? undefined : definitionsFor(member);
@@ -54,14 +54,14 @@ export class Toolbox {
     this.opened = members.map(() => undefined);
   }
 
-  /** Each member's tools. A list keeps its identity while its tools are the same. */
+  /** Each member's tools. The same array is returned until the tools change. */
   async list(): Promise<(readonly ToolDefinition[])[]> {
     const lists = [];
     for (let index = 0; index < this.members.length; index++) lists.push((await this.open(index)).definitions);
     return lists;
   }
 
-  /** What the tool sources that are open say about using their tools. */
+  /** The instructions of the tool sources that have been opened. */
   get instructions(): string[] {
     return this.opened.flatMap((opened) => opened?.instructions || []);
   }

@@ -2,7 +2,7 @@ import { ConfigError } from '../core/errors';
 import { classOf, lineage } from '../core/marks';
 import { memo } from '../core/memo';
 import type { ToolStamp, TypeTree } from '../core/metadata';
-import { layered } from '../core/options';
+import { mergeOptions } from '../core/options';
 import { nameOf, requireStamp, stampOf } from '../core/stamp';
 import { type Class, type JsonSchema, own } from '../core/types';
 import { asObject, shapeOf } from '../schema/type-shape';
@@ -19,15 +19,15 @@ export function isToolset(type: unknown): type is Class {
   return typeof type === 'function' && isMarked(type as Class);
 }
 
-/** The tools of a class, inherited ones first. A subclass's options are laid over its parent's. */
+/** The tools of a class, inherited ones first. A subclass's options override its parent's. */
 export const definitionsOf = memo((type: Class): readonly ToolDefinition[] => {
   const methods = new Map<string, ToolOptions<string>>();
   for (const marks of toolMarks.all(type)) {
-    for (const [method, options] of marks) methods.set(method, layered(methods.get(method), options));
+    for (const [method, options] of marks) methods.set(method, mergeOptions(methods.get(method), options));
   }
   if (!methods.size) throw new ConfigError(`${nameOf(type)} has no tools. Mark it @Toolset() and its methods @Tool().`);
 
-  const { prefix = '', ...defaults } = layered(...toolsetMark.all(type));
+  const { prefix = '', ...defaults } = mergeOptions(...toolsetMark.all(type));
   const ruleSchemas = (): JsonSchema[] => definitions.map(({ parameters }) => parameters);
   const definitions = [...methods].map(([method, options]): ToolDefinition => {
     const stamp = toolStampOf(type, method);
@@ -60,8 +60,8 @@ export const definitionsOf = memo((type: Class): readonly ToolDefinition[] => {
 });
 
 /**
- * The tools of a listed class or instance. A provider may stand in a subclass for it, with tools and rules of its own,
- * or a bare fake with the same ones.
+ * The tools of a listed class or instance. If a provider substitutes a subclass, the subclass's tools are used. If it
+ * substitutes an undecorated fake, those of the listed class are used.
  */
 export function definitionsFor(listed: object, built: object = listed): readonly ToolDefinition[] {
   return definitionsOf(typeof listed === 'function' && !isToolset(classOf(built)) ? (listed as Class) : classOf(built));
@@ -84,12 +84,15 @@ function toolStampOf(type: Class, method: string): ToolStamp {
   throw new ConfigError(`The build step did not see ${nameOf(type)}.${method}. Write @Tool() on the method itself.`);
 }
 
-/** A sole parameter that is an object with fixed fields is the arguments. Otherwise each parameter is one argument. */
+/**
+ * If the only parameter is an object with fixed fields, those fields are the arguments. Otherwise each parameter is one
+ * argument.
+ */
 function argumentsOf({ parameters, definitions, groups }: ToolStamp): { tree: TypeTree; whole: boolean } {
   const fields = parameters.filter((field) => field !== null);
   const sole = fields.length === 1 ? fields[0]! : undefined;
   const object = sole && asObject({ type: sole.type, definitions });
-  // An optional object with required fields stays an argument, since only so can it be left out.
+  // An optional object with required fields is not flattened, or the model could not leave it out.
   const whole = !!object?.isFixed && !(sole!.optional && object.hasRequired);
   const flat = whole && (sole?.default === undefined || JSON.stringify(sole.default) === '{}');
   const bindings = flat ? sole!.bindings : Object.fromEntries(fields.map(({ name, bindings }) => [name, { bindings }]));

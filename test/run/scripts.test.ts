@@ -19,7 +19,7 @@ import {
 } from 'toolhand';
 import { call } from 'toolhand/testing';
 import { cpuStopwatch, statFileOfThread } from '../../src/scripts/cpu-time';
-import { Sandboxed } from '../../src/scripts/sandbox';
+import { SandboxedScript } from '../../src/scripts/sandbox';
 import { openStore } from '../../src/store/open';
 import { failure, remote, setUp } from '../support/run';
 
@@ -199,14 +199,19 @@ test('scripts that start at the same time draw different random numbers', async 
 
 test('a script that was paused with no seed keeps the numbers that its time gave it', async () => {
   const draw = async () => {
-    const sandboxed = new Sandboxed({ code: 'return Math.random()', toolNames: [], at: 1_700_000_000_000, ms: 2000 });
+    const sandboxed = new SandboxedScript({
+      code: 'return Math.random()',
+      toolNames: [],
+      at: 1_700_000_000_000,
+      ms: 2000,
+    });
     return (await sandboxed.step([]).finally(() => sandboxed.dispose()))!.end!.json;
   };
   expect(await draw()).toBe('0.4250777419229457');
 });
 
 test('scripts that together pass the limit on memory are run again, and repeat no call', async () => {
-  const steps = jest.spyOn(Sandboxed.prototype, 'step');
+  const steps = jest.spyOn(SandboxedScript.prototype, 'step');
   const code = (n: number) =>
     `const big = new Uint8Array(5e7); await tools.refund({ euros: ${n} }); await tools.getOrder({ id: 1 }); big.length`;
   const outputs = await Promise.all([1, 2, 3, 4, 5, 6, 7, 8].map((n) => outputOf(code(n))));

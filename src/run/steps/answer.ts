@@ -21,7 +21,7 @@ export async function checkAnswer(
   return checked;
 }
 
-/** The events that accept an answer, or send it back with its problems. */
+/** The events that accept an answer, or that tell the model why it is invalid. */
 export function conclusion({ run, thread }: ActiveAgent, text: string, decoded: Decoded<unknown>): EventBody[] {
   const { transfer, rejectedAnswers } = thread.progress;
   if (decoded.ok) {

@@ -12,7 +12,7 @@ import type { CallRecord, Thread } from '../../log/thread';
 import { failedWith, type Hooked, type Progress, runNested } from './nested';
 
 const MAX_DEPTH = 5;
-/** Failures that are the delegate's own. Its parent hears of them and goes on. Any other ends the run. */
+/** These fail only the delegate's call, and its parent continues. Any other failure ends the run. */
 const OWN_FAILURES: readonly RunErrorCode[] = ['max_turns', 'invalid_output', 'refusal', 'truncated', 'guardrail'];
 
 export type Drive = (run: Run, thread: Thread) => Promise<void>;
@@ -21,7 +21,7 @@ export interface Delegation {
   readonly call: CallRecord;
   readonly target: AgentDefinition;
   readonly input: string;
-  /** The loop itself. */
+  /** The run loop, passed in to avoid an import cycle. */
   readonly drive: Drive;
   readonly hooked: Hooked;
 }

@@ -20,7 +20,7 @@ import { guardCall, guardrailsOf } from '../guard';
 import { around } from '../hooks';
 import { checkAnswer } from './answer';
 
-/** A run as the host of one reply's calls. */
+/** The `Host` for the calls of one model reply. */
 export class RunHost implements Host {
   readonly ctx: RunContext;
   readonly rules: Rules;
@@ -42,7 +42,7 @@ export class RunHost implements Host {
     };
   }
 
-  /** What an output guardrail threw at a result that was to be the answer. It ends the run once that is logged. */
+  /** Set if an output guardrail blocked a result that was to be the answer. The run fails once the result is logged. */
   get blocked(): { readonly error: unknown } | undefined {
     return this.#blocked;
   }
@@ -92,7 +92,7 @@ export class RunHost implements Host {
     run.emit(run.journal.conversation.locate(thread, { type: 'tool_progress', callId, toolName, data }));
   }
 
-  /** The guardrails see it before any log does. */
+  /** Runs the output guardrails before the result is logged. */
   async asAnswer(outcome: Returned): Promise<Finished> {
     try {
       const said = this.agent.definition.output?.answerFor(outcome.value) ?? outcome.output;
@@ -170,7 +170,7 @@ function withEarlierWork(outcome: Failed, child: Thread, active: ActiveCall | un
 
 export class TooMuchData extends Error {}
 
-/** The same for a script's calls. They get their results whole, and cannot steer the conversation. */
+/** The `Host` for a script's calls. Their results are never shortened, and they cannot hand off or end the run. */
 export class ScriptHost extends RunHost {
   readonly whole = true;
 

@@ -107,7 +107,7 @@ async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Meas
     };
     const answered = await send(agent, model, request, options?.silent ? undefined : speech);
     // A count of part of the history says nothing about the size of the whole.
-    return 'isPartial' in history || history.omitted?.length ? { ...answered, isAsMade: false } : answered;
+    return 'isPartial' in history || history.omitted?.length ? { ...answered, isWholeHistory: false } : answered;
   };
 
   for (let mayBeEmpty = thread.progress.spoke ?? false; ;) {
@@ -124,7 +124,7 @@ async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Meas
       answered = await sendLess(agent, attempt, history, error, fixedBytes);
     }
 
-    const { reply, bill, isAsMade } = answered;
+    const { reply, bill, isWholeHistory } = answered;
     const { text, calls, finish, refusal, hostedCalls } = reply;
     const bytes = fixedBytes + thread.bytes;
     const window = finish === 'length' ? await windowShownBy(agent, answered, attempt) : undefined;
@@ -132,7 +132,7 @@ async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Meas
     const isEmpty =
       !text.trim() && !calls.length && finish === 'stop' && !refusal && !hostedCalls?.length && !reply.files?.length;
     // What a hosted tool read is counted as input, and is not sent again.
-    const requestBytes = isAsMade && !hostedCalls?.length ? bytes : undefined;
+    const requestBytes = isWholeHistory && !hostedCalls?.length ? bytes : undefined;
     if (!(needsRoom || (isEmpty && !mayBeEmpty)) || speech?.said.trim()) return { reply, bill, requestBytes, window };
     await run.append(thread, { type: 'reply_dropped', ...bill, window });
     mayBeEmpty ||= isEmpty;

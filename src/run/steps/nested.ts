@@ -4,7 +4,7 @@ import type { Run } from '../run';
 
 /* A delegate and a script are both one call that is made of other calls, which have a thread of their own. */
 
-/** How far the nested thread has come. With a failure, `error` is what the hooks see. */
+/** The state in which the nested thread stopped. After a failure, `error` is what the hooks see. */
 export type Progress =
   | { readonly kind: 'finished'; readonly value: unknown }
   | { readonly kind: 'failed'; readonly error: unknown; readonly outcome: Failed }
@@ -25,7 +25,7 @@ export async function runNested(run: Run, hooked: Hooked, advance: () => Promise
     const progress = await attempt;
     if (progress.kind === 'finished') return progress.value;
     if (progress.kind === 'failed') throw progress.error;
-    // This is for the hook alone, which must not take a pause for a result and cache it.
+    // Only the hook sees this error. It stops the hook from treating the pause as a result and caching it.
     throw new ToolhandError('The call has paused. The hook runs again when the run continues.');
   };
   const outcome = await Promise.resolve(run.cancellation.race((async () => hooked(next))())).then(returned, thrown);

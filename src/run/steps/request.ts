@@ -16,13 +16,13 @@ import type { Speech } from './speech';
 export interface Answered {
   readonly reply: ModelReply;
   readonly bill: Bill;
-  /** The model got the request as it was made, so its counts say something about the history. */
-  readonly isAsMade?: boolean;
+  /** The model got the whole history unchanged, so its token count can be used to estimate sizes. */
+  readonly isWholeHistory?: boolean;
 }
 
 /**
- * Asks a model through the hooks, within the run's limits. A hook may ask more than once, or ask another model, and the
- * replies that it throws away are logged here, as are a model's further requests. A failure is a `ModelError`.
+ * Sends a request through the `aroundModel` hooks, within the run's limits. A hook may send several requests or use
+ * another model, so this logs the cost of every reply but the one that it returns. Throws a `ModelError` on failure.
  */
 export async function send(
   agent: ActiveAgent,
@@ -31,7 +31,7 @@ export async function send(
   speech?: Speech,
 ): Promise<Answered> {
   const { run, thread, ctx } = agent;
-  // A signal for this request alone, so that whatever a model attaches to it goes when the request does.
+  // Each request has its own signal, so that listeners which the model adds to it are released with the request.
   const cancellation = new Cancellation();
   const paid: (Answered & { readonly attempt: number })[] = [];
   const bills: Bill[] = [];
@@ -43,7 +43,7 @@ export async function send(
     const chosen = choice === model ? model : run.services.model(choice);
     if (attempt) run.allowRequest(chosen, bills);
     checkInput(agent, chosen, request, bills);
-    const isAsMade =
+    const isWholeHistory =
       chosen === model &&
       request.items === items &&
       items.length === asked.items.length &&
@@ -58,7 +58,7 @@ export async function send(
       const reply = await (chosen.idleTimeoutMs ? respondInTime(chosen, sent) : chosen.respond(sent));
       const bill = billOf(chosen, reply);
       bills.push(bill);
-      paid.push({ reply, attempt, bill, isAsMade });
+      paid.push({ reply, attempt, bill, isWholeHistory });
       return reply;
     } catch (error) {
       throw error instanceof ToolhandError ? error : new ModelError(messageOf(error), { cause: error });
@@ -74,8 +74,8 @@ export async function send(
     const source = paid.find((one) => one.reply === reply) ?? paid.at(-1);
     speech?.settle(source?.attempt, reply);
     kept = source;
-    // A reply of a hook's own cost nothing.
-    return { reply, bill: kept?.bill ?? { model: model.name, usage: NO_USAGE }, isAsMade: kept?.isAsMade };
+    // A reply that a hook made up, as from a cache, cost nothing.
+    return { reply, bill: kept?.bill ?? { model: model.name, usage: NO_USAGE }, isWholeHistory: kept?.isWholeHistory };
   } finally {
     cancellation.unfollow();
     for (const bill of bills) if (bill !== kept?.bill) await run.append(thread, { type: 'reply_dropped', ...bill });
@@ -94,7 +94,7 @@ function checkInput(
   const { instructions, tools, items } = request;
   const { prices } = run.services.options;
   const inputTokens = tokensFor(fixedBytesOf(instructions, tools) + bytesOf(items), thread);
-  // A provider that cached the last request is taken to do so again.
+  // If the provider cached the last request, assume that it will serve that part from its cache.
   const last = state.bills.at(-1)?.usage;
   const cachedTokens = last && last.cachedTokens + last.cacheWriteTokens ? Math.min(last.inputTokens, inputTokens) : 0;
   const code = brokenBudget(state, { model, inputTokens, cachedTokens, unlogged }, prices);

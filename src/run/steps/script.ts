@@ -39,14 +39,14 @@ function newSeed(): string {
   return nodeCrypto().randomBytes(16).toString('hex');
 }
 
-/** Gives `undefined` if the sandbox lost the script. */
+/** Runs the script until it ends or pauses. Returns `undefined` if its thread was replaced, and it must be replayed. */
 async function play(agent: ActiveAgent, script: Script, code: string): Promise<End | Paused | undefined> {
   const { run, thread, catalog } = agent;
-  const { Sandboxed } = require('../../scripts/sandbox') as typeof import('../../scripts/sandbox');
+  const { SandboxedScript } = require('../../scripts/sandbox') as typeof import('../../scripts/sandbox');
   const host = new ScriptHost(agent);
-  // What was in time once must not be late on a slower machine.
+  // A replay gets more time, so that it does not fail on a slower machine.
   const ms = LIMITS.ms * (script.calls.length ? 3 : 1);
-  const sandboxed = new Sandboxed({
+  const sandboxed = new SandboxedScript({
     code,
     toolNames: catalog.toolsets.flat().map(({ name }) => name),
     at: script.at,
@@ -84,7 +84,7 @@ async function play(agent: ActiveAgent, script: Script, code: string): Promise<E
   }
 }
 
-/** The events for those of the calls that the log does not have yet. Gives nothing if the others are not as logged. */
+/** Events for the calls that are not logged yet. Returns `undefined` if a replayed call differs from the logged one. */
 function unlogged({ script, delegateCallId }: Thread, calls: Report['calls'], from: number): EventBody[] | undefined {
   const events = calls.map(([name, json], index) => {
     const callId = `${delegateCallId}.${from + index + 1}`;
@@ -102,7 +102,7 @@ function deliveryOf({ callId, output, failure, returns, at }: EventOf<'tool_fini
   return { index, kind: failure ? 'failure' : (returns ?? 'nothing'), text: output, at };
 }
 
-/** What the model is to read. A failure names the line, and the writes that stand. */
+/** The script's result for the model. A failure includes the line, and the changes that were already made. */
 function progressOf({ json, error, log }: End, thread: Thread): Progress {
   const edits = [...thread.calls.values()].filter(({ decision, result }) => decision?.edited && result);
   const notes = [

@@ -4,15 +4,15 @@ import type { ModelReply, ModelRequest } from '../../model/model';
 
 type Listeners = Pick<ModelRequest, 'onText' | 'onReasoning' | 'onArguments'>;
 
-/** One turn as it reaches the listener. Text that has been said cannot be taken back, so it has one source. */
+/** Streams one reply to the run's listeners. Streamed text cannot be taken back, so it all comes from one attempt. */
 export class Speech {
   #said = '';
   #reasoning = '';
-  /** For each kind of delta, the attempt that has the floor. A hook can make several. */
+  /** For each kind of delta, the attempt that streamed first. A hook can make several attempts. */
   private readonly speakers: Partial<Record<keyof Listeners, number>> = {};
   private ended = false;
 
-  /** @param callIdAt The id that the reply's call at a place will have. */
+  /** @param callIdAt Gives the id that the reply's call at an index will have. */
   constructor(
     private readonly emit: (body: LiveEventBody) => void,
     private readonly callIdAt: (index: number) => string,
@@ -42,7 +42,7 @@ export class Speech {
     },
   };
 
-  /** The request for one attempt, which is heard only if no other has spoken. */
+  /** Wraps an attempt's request, so that its deltas are dropped if another attempt has already streamed some. */
   listen(attempt: number, request: ModelRequest): ModelRequest {
     const { speakers } = this;
     const { onText, onReasoning, onArguments } = request;
@@ -54,7 +54,7 @@ export class Speech {
     };
   }
 
-  /** Throws if the reply comes from another attempt than the one that spoke, unless it goes on from the same words. */
+  /** Throws if one attempt was streamed and another was kept, unless the kept text starts with the streamed text. */
   settle(attempt: number | undefined, { text }: ModelReply): void {
     const speaker = this.speakers.onText;
     if (!this.#said || speaker === undefined || speaker === attempt) return;
@@ -64,7 +64,7 @@ export class Speech {
     if (text !== this.#said) this.listeners.onText(text.slice(this.#said.length));
   }
 
-  /** Hears no more, even from a model that ignores its signal. */
+  /** Drops all later deltas, in case the model ignores its abort signal. */
   end(): void {
     this.ended = true;
   }

@@ -5,15 +5,15 @@ import { type Admission, admit, callTool } from '../../tool/call';
 import type { Host } from '../../tool/host';
 import type { ActiveAgent } from '../active-agent';
 import type { RunHost } from './host';
-import { Overlap } from './overlap';
+import { ParallelCalls } from './parallel-calls';
 
 const MAX_CONCURRENT_CALLS = 16;
 
-/** Works through a reply's open calls in order, as far as the first that must wait. Neighbours that may, overlap. */
+/** Runs a reply's open calls in order, up to the first that must wait. Adjacent calls run in parallel if they may. */
 export async function callTools(agent: ActiveAgent, calls: readonly Call[], host: RunHost): Promise<void> {
   const { run, catalog } = agent;
   const limit = run.services.options.maxConcurrentCalls ?? MAX_CONCURRENT_CALLS;
-  let running: Overlap | undefined;
+  let running: ParallelCalls | undefined;
   try {
     for (let index = 0; index < calls.length && !host.blocked; index++) {
       const call = calls[index]!;
@@ -34,7 +34,7 @@ export async function callTools(agent: ActiveAgent, calls: readonly Call[], host
         break;
       }
       const work = callTool(host, call, admission);
-      if (overlaps) (running ??= new Overlap()).add(work, call);
+      if (overlaps) (running ??= new ParallelCalls()).add(work, call);
       else if ((await work).kind === 'waiting') break;
     }
   } finally {

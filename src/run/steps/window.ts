@@ -21,10 +21,10 @@ export async function windowShownBy(
   attempt: Attempt,
 ): Promise<HistoryState['window']> {
   const { run, thread, model, settings } = agent;
-  const { reply, bill, isAsMade } = answered;
+  const { reply, bill, isWholeHistory } = answered;
   const { inputTokens, outputTokens } = bill.usage;
   const isSuspect = reply.finish === 'length' && outputTokens < (settings.maxOutputTokens ?? Infinity);
-  if (!isSuspect || !isAsMade || inputTokens < SMALLEST_WINDOW || reply.hostedCalls?.length) return undefined;
+  if (!isSuspect || !isWholeHistory || inputTokens < SMALLEST_WINDOW || reply.hostedCalls?.length) return undefined;
   const window = { model: model.name, tokens: totalOf(bill.usage) };
   const { dropped, window: known } = thread;
   if (known?.model === model.name && window.tokens >= known.tokens - TOLERANCE) return undefined;

@@ -18,7 +18,7 @@ import { type Marks, marksOf, TO_CLASS } from './transformer';
 export interface Dto {
   readonly class: Class | undefined;
   readonly members: readonly Member[];
-  /** Of all its fields, hidden ones too. */
+  /** The names of all its fields, including hidden ones. */
   readonly names: ReadonlySet<string>;
   /** The properties that have rules but are not sent. A getter is how a class checks fields against each other. */
   readonly unsent: readonly Member[];
@@ -58,7 +58,10 @@ function memberOf(declared: Field, target: Class | undefined, groups?: readonly 
   return { field: text ?? field, key: marks.key, owner, marks, rules, parsed: text && field.type };
 }
 
-/** On the class itself, the rules overrule the type, as they do in Nest. In `Partial<Dto>` and the like they do not. */
+/**
+ * Whether a field must be sent. On the class itself its validators decide, as in Nest. In a mapped type such as
+ * `Partial<Dto>`, the type decides.
+ */
 export function isRequired({ field, owner, marks, rules }: Member): boolean {
   if (!rules || field.owner) return !field.optional;
   if (rules.optional || field.patch) return false;
@@ -204,7 +207,7 @@ export function retype({ field, owner, marks }: Member, named: Named): TypeNode 
 
 const ANY_OBJECT: ObjectNode = { kind: 'object', fields: [], rest: { kind: 'unknown' } };
 
-/** The `@Type` of a `Record` of objects speaks of its values, which its declared type has covered. */
+/** Whether `@Type` applies to the node itself. On a `Record` it describes the values, whose type is already known. */
 function mayBeInstance(node: TypeNode): boolean {
   return (
     node.kind === 'unknown' ||

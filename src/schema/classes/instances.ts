@@ -16,10 +16,10 @@ export function instantiate(target: Class): Data {
   }
 }
 
-/** One that is only looked at. */
+/** A cached instance, for reading its defaults. Do not change it. */
 export const blankOf = memo(instantiate);
 
-/** Two, to tell a constant from a new id. */
+/** Two instances. A field that is equal in both has a constant default, and not one such as a new id. */
 const samplesOf = memo((target: Class): Data[] => [target, target].map(instantiate));
 
 /** The field with its default, which a declaration file does not show but a new instance does. */

@@ -27,7 +27,7 @@ export interface Marks {
   readonly transform: ((value: unknown, source: object) => unknown) | undefined;
   /** What `@Type` names. */
   readonly type: ((source: object) => unknown) | undefined;
-  /** The same, for a schema. Throws if it depends on the value. */
+  /** The class that `@Type` names, for building a schema. Throws if it depends on the value. */
   fixedType(place: string): Class | undefined;
   /** What `@Type` does when it names `String`, `Date` or the like. */
   readonly cast: ((value: unknown) => unknown) | undefined;
@@ -40,7 +40,7 @@ export interface Discriminator {
   readonly isKept: boolean;
 }
 
-/** By name, since a test runner's realm has its own. */
+/** Keyed by the constructor's name, because a test runner's realm has its own `String`, `Date` and so on. */
 const CASTS = new Map<unknown, (value: never) => unknown>([
   ['String', String],
   ['Number', Number],
@@ -51,7 +51,10 @@ const CASTS = new Map<unknown, (value: never) => unknown>([
 
 let loaded: MetadataStorage | undefined;
 
-/** The library has no public way to read its marks, and its own walk is slow, drops Maps and overflows on cycles. */
+/**
+ * class-transformer's private metadata. There is no public API for it, and the library's own conversion is slow, drops
+ * Maps and overflows the stack on cycles.
+ */
 function storage(): MetadataStorage {
   type Module = { defaultMetadataStorage: MetadataStorage };
   return (loaded ??= loadPeer('class-transformer', 'A class in arguments or results', () => {

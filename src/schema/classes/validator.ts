@@ -44,7 +44,7 @@ function storage(): MetadataStorage | undefined {
   return (globalThis as { classValidatorMetadataStorage?: MetadataStorage }).classValidatorMetadataStorage;
 }
 
-/** Own and inherited. The library searches all known classes for these on every call, so they are kept. */
+/** A class's own and inherited decorators. They are cached, because the library searches all classes on every call. */
 const metadataOf = memo(
   (target: Class): readonly Metadata[] => storage()?.getTargetValidationMetadatas(target, '', false, false) ?? [],
 );
@@ -74,7 +74,7 @@ export function rulesOf(target: Class, field: Field, groups?: readonly string[])
       })),
   );
   if (!groups) checkGroups(target, rules);
-  // A subclass that requires a field is held to that, though the library would go by its parent's `@IsOptional`.
+  // If a subclass makes a field required, it is required, although the library would follow the parent's `@IsOptional`.
   const isOverruled = ({ target: owner }: Metadata): boolean =>
     owner !== target &&
     !field.optional &&
@@ -92,7 +92,7 @@ export function rulesOf(target: Class, field: Field, groups?: readonly string[])
   };
 }
 
-/** With no group named, the rules of all apply. That cannot be meant where one forbids what another asks for. */
+/** Throws if two validation groups contradict each other. With no group named, the rules of both would apply. */
 function checkGroups(target: Class, rules: readonly Rule[]): void {
   const forbidding = rules.find(({ name, metadata }) => name === 'isEmpty' && metadata.groups?.length);
   const other = rules.find(({ name, metadata }) => name !== 'isEmpty' && metadata.groups?.length);

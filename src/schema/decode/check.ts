@@ -8,41 +8,41 @@ import { explain, type Rule, validateInto } from '../classes/validator';
 
 type Data = Record<string, unknown>;
 
-/** An object that decoding made, and the JSON that it was made from. */
-export interface Made {
+/** A decoded object, and the JSON that it came from. */
+export interface DecodedObject {
   readonly dto: Dto;
   readonly object: Data;
   readonly data: Data;
   readonly place: Place;
 }
 
-/** Runs class-validator's rules as its own executor does, without its search for them on each object. */
+/** Runs class-validator's rules as its own executor does, but without looking them up again for every object. */
 export class Checker {
   private readonly pending: Promise<void>[] = [];
   /** The library's container searches a list each time that it is asked. */
   private readonly validators = new Map<Rule, ValidatorConstraintInterface>();
-  private all: readonly Made[] = [];
+  private all: readonly DecodedObject[] = [];
   private ours: ReadonlySet<unknown> | undefined;
 
   constructor(private readonly problems: Problems) {}
 
   /** Gives a promise only if a rule is asynchronous. */
-  run(all: readonly Made[]): Promise<unknown> | undefined {
+  run(all: readonly DecodedObject[]): Promise<unknown> | undefined {
     this.all = all;
     try {
       for (const made of all) {
         for (const member of made.dto.members) this.check(member, made);
-        // A getter counts on the fields, so it would only repeat their faults.
+        // Getters depend on the fields, so they are checked only if the fields are valid.
         if (this.problems.count === 0) for (const member of made.dto.unsent) this.check(member, made);
       }
     } catch (error) {
-      void Promise.allSettled(this.pending); // Rules under way must not reject unheard.
+      void Promise.allSettled(this.pending); // Avoids unhandled rejections from the pending rules.
       throw error;
     }
     return this.pending.length > 0 ? Promise.all(this.pending) : undefined;
   }
 
-  private check(member: Member, { object, data, place: parent }: Made): void {
+  private check(member: Member, { object, data, place: parent }: DecodedObject): void {
     if (!member.rules) return;
     const { rules, conditions, optional, nested, groups, targetName, property } = member.rules;
     if (rules.length === 0 && !nested) return;
@@ -54,7 +54,8 @@ export class Checker {
     for (let index = 0; index < rules.length; index++) {
       const rule = rules[index]!;
       const { each, validateIf, constraints } = rule.metadata;
-      // Patterns come last, and are spared what is wrong already, since a bound may be all that keeps them quick.
+      // Patterns run last and only on values that are otherwise valid, since a length limit may be what keeps them
+      // fast.
       if ((validateIf && !validateIf(object, value)) || (!passes && rule.name === 'matches')) continue;
       const subject = rule.isOfDateText && isRevivedDate(member, value) ? data[key] : value;
       const about = { targetName, property, object, value: subject, constraints };

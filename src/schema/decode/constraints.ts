@@ -6,7 +6,7 @@ import { messages, wanted } from '../messages';
 export interface Constraint {
   holds(value: unknown): boolean;
   explain(value: unknown): string;
-  /** It is not tried on a value that has failed already, since a bound may be all that keeps it quick. */
+  /** Skipped for a value that has already failed, since a length limit may be what keeps this check fast. */
   readonly isCostly?: true;
 }
 

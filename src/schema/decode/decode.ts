@@ -13,7 +13,9 @@ export interface Decoder {
 
 export type Finished = Pick<Extract<Decoded<unknown>, { ok: true }>, 'value' | 'mayVary'>;
 
-/** Parses and fits the text, and lets `finish` have what is left of it, so that one reply lists every problem. */
+/**
+ * Parses, checks and repairs JSON text. `finish` runs even after a problem, so that the model learns of all at once.
+ */
 export function decode({ plan, authority, finish }: Decoder, text: string): Awaitable<Decoded<unknown>> {
   const read = parseExactly(/^\s*(?:null\s*)?$/.test(text) && !plan.declaresNull ? '{}' : text);
   if (read.error !== undefined) return { ok: false, problems: [{ path: '', message: read.error }] };
@@ -29,16 +31,17 @@ export function decode({ plan, authority, finish }: Decoder, text: string): Awai
   };
   if (!finish || fitted === undefined) return conclude({ value: fitted });
 
-  // A rule that trips over the gap left by a wrong value is not at fault.
-  const excuse = (error: unknown): Decoded<unknown> => {
+  // An invalid value is replaced by `undefined`, which can make the app's rules throw. Report the invalid value
+  // instead.
+  const onThrow = (error: unknown): Decoded<unknown> => {
     if (!broken) throw error;
     return conclude({ value: undefined });
   };
   problems.settle();
   try {
     const finished = finish(fitted, fitter);
-    return 'value' in finished ? conclude(finished) : finished.then(conclude, excuse);
+    return 'value' in finished ? conclude(finished) : finished.then(conclude, onThrow);
   } catch (error) {
-    return excuse(error);
+    return onThrow(error);
   }
 }

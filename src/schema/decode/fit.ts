@@ -8,7 +8,7 @@ import { type Tag, tagOf } from './tags';
 
 type Data = Record<string, unknown>;
 
-/** How a value fared against one alternative. */
+/** The result of checking a value against one option of a union. */
 interface Trial {
   readonly plan: Plan;
   readonly value: unknown;
@@ -18,8 +18,8 @@ interface Trial {
 const DIGITS = /^-?\d+$/;
 
 /**
- * Checks and repairs one parsed value. It runs none of the app's code and changes nothing in place: what fits comes
- * back as it is, what was repaired as a copy, and what is wrong as `undefined`.
+ * Checks and repairs one parsed value, without changing it or running the app's code. A valid value is returned as it
+ * is, a repaired one as a copy, and an invalid one as `undefined`.
  */
 export class Fitter {
   private failures = 0;
@@ -28,7 +28,9 @@ export class Fitter {
   private unwraps = 0;
   /** Each object is tried once against each alternative, or nested unions would take exponential time. */
   private trials: Map<Plan, Map<unknown, Trial>> | undefined;
-  /** The alternative that each repaired value was fitted to. Without its forced nulls, it may fit an earlier one too. */
+  /**
+   * The option that each repaired value matched. Once its unwanted nulls are removed, it may match an earlier one too.
+   */
   private choices: Map<unknown, Plan> | undefined;
 
   constructor(
@@ -53,7 +55,10 @@ export class Fitter {
     return plan.parts && result !== undefined ? this.fitParts(plan.parts, result) : result;
   }
 
-  /** The alternative that a fitted value belongs to. If a converter may yet turn it down, those that could take it follow. */
+  /**
+   * The option of a union that a checked value matches. If that has a converter, which may still reject the value, the
+   * other matching options follow it.
+   */
   optionsFor(options: readonly Plan[], value: unknown): readonly Plan[] {
     const candidates = candidatesFor(options, value);
     if (candidates.length < 2) return candidates;
@@ -216,7 +221,7 @@ export class Fitter {
     return result;
   }
 
-  /** Takes on the problems of a failed trial. */
+  /** Reports the problems of a failed trial. */
   private adopt(trial: Trial, value: unknown): unknown {
     if (!this.trying) return this.fit(trial.plan, value);
     this.failures += trial.failures;

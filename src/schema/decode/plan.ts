@@ -6,7 +6,7 @@ import { isRecord } from '../parse';
 import {
   BARE,
   type Converter,
-  type Draft,
+  type AnnotatedSchema,
   isConverter,
   isDto,
   LENIENCY,
@@ -18,8 +18,10 @@ import {
 import { resolve } from '../subschemas';
 
 /**
- * Who has the last word on a value. With `own` it is the decoder. With `library` the schema's own validator follows, so
- * only structure is checked. With `remote` a server does, and nothing that it might accept is refused.
+ * Who decides whether a value is valid.
+ * - `own`: the decoder.
+ * - `library`: the schema's own validator, so the decoder checks only the structure.
+ * - `remote`: a server, so the decoder rejects nothing that the server might accept.
  */
 export type Authority = 'own' | 'library' | 'remote';
 
@@ -66,11 +68,11 @@ export class Plan {
   options: readonly Plan[] | undefined;
   /** All of these must fit too. */
   parts: readonly Plan[] | undefined;
-  /** This node without the keywords that only show a DTO's rules, which run by themselves after its transforms. */
+  /** This node without the keywords that describe a DTO's validators. Those run separately, after its transforms. */
   bare: Plan = this;
   readonly revival: Revival | undefined;
-  /** It is revived, or something inside it is. */
-  isLive = false;
+  /** It, or something inside it, must be converted from JSON. */
+  needsRevival = false;
   /** The bare plans of a DTO's members, in their order. */
   memberPlans: readonly Plan[] = [];
   /** For text that a transform parses: what the result must fit. */
@@ -78,7 +80,7 @@ export class Plan {
   /** Set on a plan that admits any value, since its library may accept one that does not fit `declared`. */
   lenient: { readonly mode: Leniency; readonly declared: Plan; readonly anything: Plan } | undefined;
 
-  constructor(readonly schema: Draft) {
+  constructor(readonly schema: AnnotatedSchema) {
     this.revival = schema[REVIVAL];
   }
 
@@ -121,7 +123,7 @@ const MEMBER_KEYWORDS = ['properties', 'required', 'additionalProperties', 'item
 
 const listOf = (value: unknown): readonly unknown[] | undefined => (Array.isArray(value) ? value : undefined);
 
-/** Reads a schema. Keywords that are unknown or malformed limit nothing. */
+/** Compiles a schema to a `Plan`. Unknown or malformed keywords are ignored. */
 export function planOf(root: JsonSchema, authority: Authority): Plan {
   const anything = new Plan({});
   anything.rest = anything;
@@ -133,13 +135,13 @@ export function planOf(root: JsonSchema, authority: Authority): Plan {
     if (!isRecord(schema)) return schema === false ? nothing : anything;
     let plan = plans.get(schema);
     if (plan) return plan;
-    // Members are read later, so a schema can meet itself here only in a loop that describes no value.
+    // Members are read later. A schema that reaches itself here is a bare cycle of references, which allows anything.
     plans.set(schema, anything);
     if (schema.nullable === true) plan = read({ anyOf: [{ ...schema, nullable: false }, { type: 'null' }] });
     else if (typeof schema.$ref === 'string') plan = read(resolve(root, schema.$ref));
     else if (schema !== root && '$id' in schema) plan = anything;
     else unfilled.push((plan = readOwn(schema, authority, read)));
-    const mode = (schema as Draft)[LENIENCY];
+    const mode = (schema as AnnotatedSchema)[LENIENCY];
     if (mode) plan = Object.assign(new Plan({}), { hasMembers: false, lenient: { mode, declared: plan, anything } });
     plans.set(schema, plan);
     return plan;
@@ -158,7 +160,7 @@ const planOfLibrary = memo(({ schema, checksFormats }: Converter) =>
   planOf(schema!, checksFormats ? 'library' : 'own'),
 );
 
-function readOwn(schema: Draft, authority: Authority, read: (schema: unknown) => Plan): Plan {
+function readOwn(schema: AnnotatedSchema, authority: Authority, read: (schema: unknown) => Plan): Plan {
   const plan = new Plan(schema);
   if (plan.revival === 'bigint') plan.types = STRING | INTEGER;
   else if (schema.type !== undefined) {
@@ -168,7 +170,7 @@ function readOwn(schema: Draft, authority: Authority, read: (schema: unknown) =>
   if (values?.every((value) => typeof value !== 'object' || value === null)) {
     plan.values = new Set(values);
   }
-  // A library may go on to try a pattern on text that it has found too long.
+  // Libraries run a pattern even on text that is too long, which can be slow. So `maxLength` is checked first, here.
   plan.constraints = limitsOf(authority !== 'library' ? schema : schema.pattern ? { maxLength: schema.maxLength } : {});
   if (authority === 'own') plan.constraints = [...plan.constraints, ...textRulesOf(schema)];
   const foreign = isConverter(plan.revival) && plan.revival.schema && planOfLibrary(plan.revival);

@@ -1,6 +1,6 @@
 import { ConfigError } from '../../core/errors';
 import type { Awaitable } from '../../core/types';
-import { Checker, type Made } from './check';
+import { Checker, type DecodedObject } from './check';
 import type { Finished } from './decode';
 import type { Dto, Member } from '../classes/dto';
 import { Fitter } from './fit';
@@ -15,7 +15,7 @@ import { revivedAs, sentAs } from './view';
 type Data = Record<string, unknown>;
 
 /** Marks the plans under `root` that lead to something to revive. Decoding skips the others. */
-export function markLive(root: Plan): void {
+export function markRevivals(root: Plan): void {
   const parents = new Map<Plan, Plan[]>([[root, []]]);
   for (const plan of parents.keys()) {
     const properties = [...plan.properties.values()].map((property) => property.plan.bare);
@@ -33,7 +33,7 @@ export function markLive(root: Plan): void {
   }
   const live = new Set([...parents.keys()].filter(({ revival }) => revival));
   for (const plan of live) {
-    plan.isLive = true;
+    plan.needsRevival = true;
     for (const parent of parents.get(plan)!) live.add(parent);
   }
 }
@@ -43,7 +43,7 @@ export function markLive(root: Plan): void {
  * when the whole value has been made.
  */
 export class Reviver {
-  private readonly made: Made[] = [];
+  private readonly made: DecodedObject[] = [];
   /** Asynchronous schemas. Each leaves a promise in its place, and then replaces it. */
   private readonly waiting: Promise<unknown>[] = [];
 
@@ -62,7 +62,7 @@ export class Reviver {
     try {
       this.put(result, 'value', this.revive(plan, fitted, undefined));
     } catch (error) {
-      void Promise.allSettled(this.waiting); // Those under way must not reject unheard.
+      void Promise.allSettled(this.waiting); // Avoids unhandled rejections from the pending schemas.
       throw error;
     }
     return check();
@@ -74,7 +74,7 @@ export class Reviver {
   }
 
   private revive(plan: Plan, value: unknown, place: Place): unknown {
-    if (!plan.isLive || value === undefined) return value;
+    if (!plan.needsRevival || value === undefined) return value;
     const { revival, options, parts, lenient } = plan;
     if (lenient) return this.fitter.fits(lenient.declared, value) ? this.revive(lenient.declared, value, place) : value;
     if (isConverter(revival)) return this.convert([plan], value, place);
@@ -102,7 +102,7 @@ export class Reviver {
   }
 
   private at(parent: Place, key: string | number, plan: Plan | undefined, value: unknown): unknown {
-    return plan?.isLive ? this.revive(plan, value, { parent, key }) : value;
+    return plan?.needsRevival ? this.revive(plan, value, { parent, key }) : value;
   }
 
   /** @param options Those that the value fits, best first. Only a converter can turn it down and leave it to the next. */
@@ -139,7 +139,7 @@ export class Reviver {
     return Promise.resolve(verdict).then(conclude);
   }
 
-  /** For a value that the app's code gets at once. */
+  /** Revives a value that is passed straight to the app's code, and throws if that would need to wait. */
   private now(revive: () => unknown): unknown {
     const { length } = this.waiting;
     const value = revive();
@@ -158,7 +158,7 @@ export class Reviver {
       const member = members[index]!;
       const { field, key } = member;
       const given = data[key];
-      // No JSON is a function, so one can only be inherited, as `toString` is.
+      // JSON has no functions, so a function here was inherited from the prototype, like `toString`.
       const isGiven = given !== undefined && typeof given !== 'function' && !field.tag;
       const value = isGiven
         ? this.reviveMember(member, plans[index]!, given, data, place)
@@ -216,7 +216,7 @@ export class Reviver {
     return typeof value === typeof given ? this.at(place, key, plan, value) : value;
   }
 
-  /** What a transform parsed from text is held to the declared type, as far as it is still JSON. */
+  /** Runs a transform that parses text, and checks its result against the declared type if that is plain JSON. */
   private reviveParsed(plan: Plan, parse: () => unknown, place: Place): unknown {
     let value: unknown;
     try {

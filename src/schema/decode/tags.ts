@@ -1,7 +1,7 @@
 import { memo } from '../../core/memo';
 import type { Plan } from './plan';
 
-/** The property whose value tells the objects of a union apart. */
+/** A union's discriminator: the property whose value selects one of its object types. */
 export interface Tag {
   readonly name: string;
   readonly options: ReadonlyMap<unknown, readonly Plan[]>;

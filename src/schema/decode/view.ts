@@ -9,7 +9,7 @@ import { blankOf } from '../classes/instances';
 import { isRecord, MAX_DEPTH } from '../parse';
 import type { Plan } from './plan';
 import { formatPath } from '../problems';
-import { type Draft, FALLBACK, isConverter, isDto } from '../describe/revival';
+import { type AnnotatedSchema, FALLBACK, isConverter, isDto } from '../describe/revival';
 import type { View } from '../shape';
 
 type Data = Record<string, unknown>;
@@ -25,7 +25,7 @@ const behaviourOf = memo((target: Class): string[] =>
     .filter((name) => name !== 'constructor' && name !== 'toJSON'),
 );
 
-/** What is known of one part of a value. */
+/** What the viewer knows about one part of a value. */
 interface Guide {
   /** Gives the names and defaults. Without one, the value is complete as it is. */
   readonly plan?: Plan;
@@ -96,12 +96,12 @@ class Viewer {
       define(view, key, this.at(guide, key, plan?.rest, data[key]));
     }
     this.bind(view, bindings, (name) => members.find(({ field }) => field.name === name)?.key ?? name);
-    // A rule that goes by the class's own names, getters or methods must not find nothing, and so let a call through.
+    // A rule may use the class's own names, getters or methods. If it got `undefined`, it could let a call through.
     for (const { field, key } of members) alias(view, field.name, () => view[key]);
     for (const name of dto?.class ? [...Object.keys(data), ...behaviourOf(dto.class)] : []) {
       alias(view, name, () => (typeof data[name] === 'function' ? data[name].bind(data) : data[name]));
     }
-    // Nor must one that goes by the schema's names, where a transform has changed them.
+    // The same holds for a rule that uses the schema's names after a transform has changed them.
     for (const [name, given] of Object.entries(isRecord(sent) ? sent : {})) {
       if (!Object.hasOwn(data, name)) alias(view, name, () => this.copy({}, given));
     }
@@ -110,7 +110,7 @@ class Viewer {
 
   private fill(view: Data, guide: Guide, key: string, given: unknown, member?: Member): void {
     const plan = guide.plan!.properties.get(key)!.plan.bare;
-    const declared = own(guide.plan!.schema.properties, key) as Draft | undefined;
+    const declared = own(guide.plan!.schema.properties, key) as AnnotatedSchema | undefined;
     const name = member?.field.name;
     if (given !== undefined) return define(view, key, this.at(guide, key, plan.parsed ?? plan, given, name));
     if (declared?.[FALLBACK] === 'computed') return this.leaveOpen(view, key);
@@ -145,7 +145,7 @@ class Viewer {
   }
 }
 
-/** An instance whose state may be private. It answers as the instance does, and its JSON is what it was made from. */
+/** A view of an instance that may have private state. It forwards reads, and its JSON is the input that made it. */
 function standIn(value: object, sent: unknown): object {
   if ('toJSON' in value || Symbol.iterator in value) return value;
   return new Proxy(value, {

@@ -1,13 +1,13 @@
 import type { JsonSchema } from '../../core/types';
-import type { Draft } from './revival';
+import type { AnnotatedSchema } from './revival';
 import { mapSubschemas } from '../subschemas';
 
 const SCALARS: readonly unknown[] = ['string', 'number', 'integer', 'boolean', 'null'];
 const PREFIX = '#/$defs/';
 
-/** The draft as a model sees it: plain JSON, in the fewest tokens that mean the same. */
-export function compact({ $defs, ...root }: Draft): JsonSchema {
-  const drafts = $defs as Record<string, Draft>;
+/** Converts an annotated schema to the plain JSON Schema that a model sees, in as few tokens as possible. */
+export function compact({ $defs, ...root }: AnnotatedSchema): JsonSchema {
+  const drafts = $defs as Record<string, AnnotatedSchema>;
   const uses = countUses(root, drafts);
   const kept: Record<string, JsonSchema> = {};
   const shown = new Map<string, JsonSchema>();
@@ -29,9 +29,9 @@ export function compact({ $defs, ...root }: Draft): JsonSchema {
     return shown.get(name)!;
   }
 
-  function show(draft: Draft): JsonSchema {
+  function show(draft: AnnotatedSchema): JsonSchema {
     const { $ref, anyOf, ...rest } = mapSubschemas(draft, show, true);
-    // Beside named fields, silence would be taken to mean that there are no others.
+    // Next to named fields it must stay, or the model would assume that no other fields are allowed.
     if (isEmpty(rest.additionalProperties) && !rest.properties) delete rest.additionalProperties;
     const options = typeof $ref === 'string' ? [use($ref)] : anyOf && mergeScalars(anyOf as JsonSchema[]);
     if (!options) return rest;
@@ -48,9 +48,9 @@ function isEmpty(schema: unknown): boolean {
   return typeof schema === 'object' && Object.keys(schema!).length === 0;
 }
 
-function countUses(root: Draft, drafts: Record<string, Draft>): Map<string, number> {
+function countUses(root: AnnotatedSchema, drafts: Record<string, AnnotatedSchema>): Map<string, number> {
   const uses = new Map<string, number>();
-  const visit = (draft: Draft): Draft => {
+  const visit = (draft: AnnotatedSchema): AnnotatedSchema => {
     if (typeof draft.$ref !== 'string') return mapSubschemas(draft, visit, true);
     const name = draft.$ref.slice(PREFIX.length);
     uses.set(name, (uses.get(name) ?? 0) + 1);

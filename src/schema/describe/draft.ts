@@ -8,17 +8,17 @@ import { dtoOf, isRequired, type Member, type Named, retype } from '../classes/d
 import { FORMATS } from '../formats';
 import { notes } from '../messages';
 import { isRecord } from '../parse';
-import { BARE, type Draft, FALLBACK, PARSED, REVIVAL } from './revival';
+import { BARE, type AnnotatedSchema, FALLBACK, PARSED, REVIVAL } from './revival';
 import { literally, showRules } from './rule-keywords';
 import { mapSubschemas, resolve } from '../subschemas';
 
 const KEYWORDS = [...NUMBER_KEYWORDS, 'minLength', 'maxLength', 'pattern', 'format', 'minItems', 'maxItems'] as const;
 
-/** The root is never a bare reference. */
-export function draftOf({ type, definitions: given, optional, groups, isAnswer }: TypeTree): Draft {
+/** Builds the annotated JSON Schema of a type. Its root is never just a `$ref`. */
+export function draftOf({ type, definitions: given, optional, groups, isAnswer }: TypeTree): AnnotatedSchema {
   const definitions = new Map(Object.entries(given ?? {}));
   const names = new Map<unknown, string>();
-  const $defs: Record<string, Draft> = {};
+  const $defs: Record<string, AnnotatedSchema> = {};
   const added: (readonly [name: string, ...key: unknown[]])[] = [];
   const named: Named = {
     follow: (node) => (node.kind === 'ref' ? definitions.get(node.name)! : node),
@@ -34,7 +34,7 @@ export function draftOf({ type, definitions: given, optional, groups, isAnswer }
   const follow = (node: TypeNode): TypeNode =>
     node.kind === 'ref' ? { ...named.follow(node), ...keywordsOf(node) } : node;
 
-  function draft(node: TypeNode): Draft {
+  function draft(node: TypeNode): AnnotatedSchema {
     const keywords = keywordsOf(node);
     switch (node.kind) {
       case 'ref':
@@ -70,7 +70,7 @@ export function draftOf({ type, definitions: given, optional, groups, isAnswer }
   }
 
   /** A reference to the definition that `make` gives once for each key, under a name that needs no escaping. */
-  function refer(key: unknown, stem: string, make: () => Draft): Draft {
+  function refer(key: unknown, stem: string, make: () => AnnotatedSchema): AnnotatedSchema {
     let name = names.get(key);
     if (!name) {
       name = stem.replace(/[^A-Za-z\d]+/g, '') || 'Type';
@@ -83,9 +83,9 @@ export function draftOf({ type, definitions: given, optional, groups, isAnswer }
   }
 
   /** The library's own JSON Schema, with its definitions moved among ours. */
-  function draftSchema(node: SchemaNode): Draft {
+  function draftSchema(node: SchemaNode): AnnotatedSchema {
     const converter = schemaConverter(node);
-    const move = ({ $ref, $defs: _moved, $id: _id, ...rest }: JsonSchema): Draft => {
+    const move = ({ $ref, $defs: _moved, $id: _id, ...rest }: JsonSchema): AnnotatedSchema => {
       const copy = mapSubschemas(rest, move, true);
       if ($ref === undefined) return copy;
       const target = resolve(converter.schema, $ref);
@@ -110,20 +110,23 @@ function keywordsOf(node: TypeNode): JsonSchema {
   return keywords;
 }
 
-/** A string survives providers that parse numbers. Only a number can show bounds, or be told from other strings. */
-function draftBigint(keywords: JsonSchema, asString: boolean): Draft {
+/**
+ * A bigint is sent as a string, since some providers round large numbers. It is sent as a number only if it has bounds,
+ * or is in a union with strings.
+ */
+function draftBigint(keywords: JsonSchema, asString: boolean): AnnotatedSchema {
   return {
     ...(asString ? { type: 'string', pattern: '^-?\\d+$' } : { type: 'integer', ...keywords }),
     [REVIVAL]: 'bigint',
   };
 }
 
-function draftValues(values: readonly unknown[]): Draft {
+function draftValues(values: readonly unknown[]): AnnotatedSchema {
   const types = [...new Set(values.map((value) => typeof value))];
   return { type: values.every(Number.isInteger) ? 'integer' : types.length === 1 ? types[0] : types, enum: values };
 }
 
-function draftUnion(options: readonly TypeNode[], draft: (node: TypeNode) => Draft): Draft {
+function draftUnion(options: readonly TypeNode[], draft: (node: TypeNode) => AnnotatedSchema): AnnotatedSchema {
   const flatten = (node: TypeNode): TypeNode[] => (node.kind === 'union' ? node.options.flatMap(flatten) : [node]);
   const all = options.flatMap(flatten);
   if (all.length === 0) return { not: {} };
@@ -140,7 +143,7 @@ function draftUnion(options: readonly TypeNode[], draft: (node: TypeNode) => Dra
   return anyOf.length === 1 ? anyOf[0]! : { anyOf };
 }
 
-function draftTuple(node: TypeNode & { kind: 'tuple' }, draft: (node: TypeNode) => Draft): Draft {
+function draftTuple(node: TypeNode & { kind: 'tuple' }, draft: (node: TypeNode) => AnnotatedSchema): AnnotatedSchema {
   const minItems = Math.max(node.required, node.minItems ?? 0);
   const maxItems = Math.min(node.rest ? Infinity : node.items.length, node.maxItems ?? Infinity);
   const members = node.rest ? [...node.items, node.rest] : node.items;
@@ -159,10 +162,10 @@ function draftTuple(node: TypeNode & { kind: 'tuple' }, draft: (node: TypeNode) 
 /** The `pattern` of an object limits the keys of its index signature. */
 function draftObject(
   node: ObjectNode & Constraints,
-  draft: (node: TypeNode) => Draft,
+  draft: (node: TypeNode) => AnnotatedSchema,
   named: Named,
   groups: TypeTree['groups'],
-): Draft {
+): AnnotatedSchema {
   const dto = dtoOf({ ...node, fields: node.fields.map(withSchemaDefault) }, groups);
   const { members } = dto;
   const properties = Object.fromEntries(members.map((member) => [member.key, draftMember(member, named, draft)]));
@@ -185,7 +188,7 @@ function withSchemaDefault(field: Field): Field {
   return isSupplied ? { ...field, optional: true, filled: 'schema' } : field;
 }
 
-function draftMember(member: Member, named: Named, draft: (node: TypeNode) => Draft): Draft {
+function draftMember(member: Member, named: Named, draft: (node: TypeNode) => AnnotatedSchema): AnnotatedSchema {
   const { field, rules, parsed } = member;
   const type = retype(member, named);
   let declared = draft(type);
@@ -196,7 +199,7 @@ function draftMember(member: Member, named: Named, draft: (node: TypeNode) => Dr
     const [{ default: _unused, ...only }] = declared.anyOf as [JsonSchema];
     declared = { ...declared, anyOf: [only] };
   }
-  const [shown, sentences]: [Draft, string[]] = rules ? showRules(declared, rules, !!parsed) : [declared, []];
+  const [shown, sentences]: [AnnotatedSchema, string[]] = rules ? showRules(declared, rules, !!parsed) : [declared, []];
   if (content && type.kind === 'string') sentences.unshift(notes.parsed(content));
   const description = [field.description, ...sentences].filter(Boolean).join('\n');
   const fallback = field.default === undefined ? field.stated : field.default;

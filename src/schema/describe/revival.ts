@@ -8,13 +8,13 @@ export const PARSED = Symbol('parsed');
 export const FALLBACK = Symbol('fallback');
 export const LENIENCY = Symbol('leniency');
 
-/** A type as a JSON Schema that is not yet compact, with what decoding needs beyond that under symbols. */
-export interface Draft extends JsonSchema {
+/** A type's JSON Schema before `compact`, with what decoding needs added under symbol keys. */
+export interface AnnotatedSchema extends JsonSchema {
   readonly [REVIVAL]?: Revival;
-  /** The node as declared, before a DTO's rules were shown on it. */
-  readonly [BARE]?: Draft;
+  /** The node as declared, before a DTO's validators were added to it as keywords. */
+  readonly [BARE]?: AnnotatedSchema;
   /** The type that a transform makes of this text. */
-  readonly [PARSED]?: Draft;
+  readonly [PARSED]?: AnnotatedSchema;
   /** Its default is worked out by the method's own code, or is only stated in a comment. */
   readonly [FALLBACK]?: 'computed' | 'stated';
   readonly [LENIENCY]?: Leniency;
@@ -37,7 +37,9 @@ export interface Converter {
   readonly checksFormats?: boolean;
 }
 
-/** What JSON turns into, when it does not stay as it is. A converter's node has one option, which is what is sent. */
+/**
+ * What a JSON value is converted to after it is checked. A converter's node has one option: the schema of its input.
+ */
 export type Revival = 'date' | 'bigint' | Dto | Converter;
 
 export function isConverter(revival: Revival | undefined): revival is Converter {

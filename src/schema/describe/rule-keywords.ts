@@ -126,7 +126,10 @@ function withinItems(
   return items && { ...schema, items };
 }
 
-/** `null` stays, for an optional field. An `exclusive` rule refuses the options that it does not speak of. */
+/**
+ * Adds the keywords to the options of a union, and keeps `null`. An `exclusive` rule removes the options of other
+ * types.
+ */
 function narrowOptions(
   union: JsonSchema,
   narrow: (option: JsonSchema) => JsonSchema | undefined,
@@ -163,7 +166,7 @@ function tighter(keyword: string, old: unknown, value: unknown): unknown {
   return /max/i.test(keyword) ? Math.min(old as number, value as number) : undefined;
 }
 
-/** The rule's own default message, if that reads as a demand: "must be an IBAN". */
+/** The rule's default message, if it is worded as a requirement, such as "must be an IBAN". */
 function sentenceFor(rule: Rule): string[] {
   const { name, each = false, constraints = [] } = rule.metadata;
   const [first] = constraints as unknown[];

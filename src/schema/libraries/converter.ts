@@ -67,7 +67,7 @@ function withRoot(schema: JsonSchema): JsonSchema {
   return typeof $ref === 'string' ? { ...(resolve(schema, $ref) as JsonSchema), ...rest } : schema;
 }
 
-/** The JSON of a schema's defaults, less dates and timestamps: two readings of a clock may agree, and still go stale. */
+/** Collects a schema's defaults as JSON. Dates and timestamps are skipped, since they may come from the clock. */
 function constantsIn(schema: JsonSchema, found = new Set<string>()): Set<string> {
   const json = JSON.stringify(schema.default);
   if (json && !/"\d{4}-\d\d-\d\d|^1\d{9}(?:\d{3})?\b/.test(json)) found.add(json);
@@ -76,8 +76,10 @@ function constantsIn(schema: JsonSchema, found = new Set<string>()): Set<string>
 }
 
 /**
- * Closes the objects that would drop unknown properties in silence, and leaves out what tells a model nothing.
- * @param constants From a second description. Any other default is one sample of a function, such as a new id.
+ * Forbids unknown properties where the library would silently drop them, and removes keywords that tell a model
+ * nothing.
+ * @param constants The defaults from describing the schema a second time. A default that is not among them comes from a
+ * function, such as one that makes a new id.
  */
 function tidy(root: JsonSchema, constants: ReadonlySet<string>): JsonSchema {
   // A definition may be one half of an intersection, and must then let the other half's properties in.

@@ -1,9 +1,9 @@
 import type { Call } from '../../log/thread';
 
-/** The calls that are running side by side. */
-export class Overlap {
+/** The calls that are running in parallel. */
+export class ParallelCalls {
   size = 0;
-  /** Whether one has thrown, or stopped short of a result. No further call should then start. */
+  /** Set once a call has thrown or paused. No further call should then start. */
   halted = false;
   private failure?: { readonly error: unknown };
   private wake?: () => void;

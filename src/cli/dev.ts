@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { type App, type Exports, optionsOf } from '../app/app';
 import { InspectorApi, viewApp } from '../inspector/api';
 import { LiveApp } from '../inspector/live-app';
@@ -5,7 +6,7 @@ import { Recorder } from '../inspector/recorder';
 import { serveInspector } from '../inspector/server';
 import { openStore } from '../store/open';
 import { type AppFlags, appOf, loadQuietly } from './open-app';
-import { describeError, interruption, print, printError, remark } from './terminal';
+import { describeError, interruption, onUncaught, print, printError, remark } from './terminal';
 import { Watcher } from './watch';
 
 interface DevFlags extends AppFlags {
@@ -21,13 +22,18 @@ export async function dev(file: string, flags: DevFlags): Promise<number> {
   const recorder = new Recorder();
   const open = (exported: Exports): App => {
     const app = appOf(file, exported, flags, { store, hooks: [recorder], debug: true });
-    // A mistake in an agent is told here, rather than on an empty page.
+    // Throws now for a mistake in an agent, which would otherwise leave the page empty.
     viewApp(app);
     return app;
   };
 
   const live = new LiveApp(open(first), () => recorder.announce());
+  onUncaught((error) => {
+    live.reportUncaught(error);
+    printError(error, 'Uncaught error');
+  });
   const watcher = new Watcher(
+    resolve(file),
     async () => {
       await live.replace(loadQuietly(file).then(open));
       remark(['dim', `Reloaded ${file}.`]);

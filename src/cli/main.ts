@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError, InvalidArgumentError } from 'commander';
 import { ToolhandError } from '../core/errors';
-import { exit, printError } from './terminal';
+import { exit, onUncaught, printError } from './terminal';
 
 const FILE = 'a TypeScript or built file that exports agents, toolsets or tools';
 const USAGE_ERROR = 2;
@@ -100,7 +100,7 @@ function fail(error: unknown): Promise<never> {
   return exit(1);
 }
 
-process.on('uncaughtException', (error) => void fail(error));
+onUncaught((error) => void fail(error));
 // Every command ends through `exit`. Left to itself, Node would report success for one that is stuck.
 process.once('beforeExit', () => {
   void fail(new ToolhandError('The command cannot finish: the app awaits a promise that nothing will settle.'));

@@ -10,7 +10,7 @@ export type Style = Parameters<typeof styleText>[0];
 
 const { stdout, stderr } = process;
 const writeOut = stdout.write.bind(stdout);
-// A reader that has had enough, as `head` does, is no failure.
+// A reader such as `head` may close the pipe early, which is not an error.
 stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;
 });
@@ -20,7 +20,7 @@ export function reserveStdout(): void {
   stdout.write = stderr.write.bind(stderr);
 }
 
-/** A piece of output. Every piece is made harmless before it is styled. */
+/** A piece of output. Control characters in it are escaped before it is styled. */
 export type Span = string | readonly [style: Style, text: string];
 
 export function render(spans: readonly Span[], stream: NodeJS.WriteStream = stdout): string {
@@ -51,7 +51,7 @@ export function printError(error: unknown, subject = 'error'): void {
   remark(['red', `${subject}: `], process.env.TOOLHAND_STACK ? inspect(error) : describeError(error));
 }
 
-/** Our own errors explain themselves. The app's, even one that failed a run, is one line with its place. */
+/** One of toolhand's errors gives its whole message. An error from the app gives its first line, with file and line. */
 export function describeError(error: unknown): string {
   const { code, cause } = Object(error) as Partial<RunError>;
   if (error instanceof ToolhandError && (code !== 'app' || cause instanceof ToolhandError)) return error.message;
@@ -86,6 +86,15 @@ export async function exit(code: number): Promise<never> {
   await new Promise((resolve) => writeOut('', resolve));
   await new Promise((resolve) => stderr.write('', resolve));
   process.exit(code);
+}
+
+let uncaughtListener: ((error: unknown) => void) | undefined;
+
+/** Sets what happens to an uncaught error or an unhandled rejection, in place of what was set before. */
+export function onUncaught(listener: (error: unknown) => void): void {
+  if (uncaughtListener) process.off('uncaughtException', uncaughtListener);
+  uncaughtListener = listener;
+  process.on('uncaughtException', listener);
 }
 
 /** Resolves on the first Ctrl-C or SIGTERM. A second one ends the process as usual. */

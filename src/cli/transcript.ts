@@ -1,6 +1,6 @@
 import type { RunEvent } from '../core/events';
 import { slice } from '../core/text';
-import { blameOf } from '../inspector/blame';
+import { type Call, Calls } from '../inspector/calls';
 import { counted, describeError, print, type Span, write } from './terminal';
 
 const PREVIEW_CHARS = 300;
@@ -9,19 +9,13 @@ const PREVIEW_CHARS = 300;
 export class Transcript {
   /** The thread and the kind of the text that is on the open line. */
   private speaking?: string;
-  private readonly depths = new Map<string | undefined, number>();
-  private readonly started = new Set<string>();
-  private readonly written = new Map<string, string>();
+  private readonly calls = new Calls();
+  private readonly announced = new Set<Call>();
 
   show(event: RunEvent): void {
-    const depth = this.depths.get(event.delegateCallId) ?? 0;
+    const call = this.calls.add(event);
+    const depth = this.calls.depthIn(event.delegateCallId);
     const indent = '    '.repeat(depth);
-    if (event.type === 'delegate_started' || event.type === 'script_started') this.depths.set(event.callId, depth + 1);
-    if (event.type === 'model_replied')
-      event.item.calls?.forEach((call, at) =>
-        this.written.set(event.callIds[at]!, event.unparsed?.[at] ?? call.arguments),
-      );
-    if (event.type === 'script_called') this.written.set(event.callId, event.arguments);
     if (event.type === 'text_delta' || event.type === 'reasoning_delta') {
       const speaking = `${event.type} ${event.delegateCallId}`;
       const isThought = event.type === 'reasoning_delta';
@@ -36,7 +30,7 @@ export class Transcript {
       return write(depth || isThought ? ['dim', event.delta] : event.delta);
     }
     if (event.type === 'model_replied') this.endLine();
-    for (const line of this.linesOf(event)) {
+    for (const line of this.linesOf(event, call!)) {
       this.endLine();
       print(indent, '  ', ...line);
     }
@@ -47,23 +41,23 @@ export class Transcript {
     this.speaking = undefined;
   }
 
-  private linesOf(event: RunEvent): Span[][] {
+  private linesOf(event: RunEvent, call: Call): Span[][] {
     switch (event.type) {
       case 'tool_started':
-        return this.call(event, event.repaired ?? event.arguments, event.repaired && ' (repaired)');
+        return this.announce(call);
       case 'tool_progress':
         return [[['dim', `… ${event.toolName} ${preview(JSON.stringify(event.data) ?? '')}`]]];
       case 'tool_error':
-        return [...this.call(event), [['red', `! ${event.toolName} `], describeError(event.error)]];
+        return [...this.announce(call), [['red', `! ${event.toolName} `], describeError(event.error)]];
       case 'tool_finished': {
-        const blame = blameOf(event);
+        const { blame } = call;
         const mark: Span = blame
           ? [blame.isFailure ? 'red' : 'yellow', `✗ ${event.toolName} [${blame.label}] `]
           : ['dim', `← ${event.toolName} `];
         const media = (event.media ?? []).map(({ name, mimeType, bytes }): Span[] => [
           ['dim', `  ${preview(name)}: ${preview(mimeType)}, ${counted(bytes, 'byte')}. toolhand dev shows it.`],
         ]);
-        return [...this.call(event), [mark, ['dim', preview(event.output)]], ...media];
+        return [...this.announce(call), [mark, ['dim', preview(event.output)]], ...media];
       }
       case 'handoff':
         return [[['magenta', `⇒ ${event.to} takes over`]]];
@@ -79,14 +73,10 @@ export class Transcript {
   }
 
   /** Each call is shown once, even one that never started. */
-  private call(
-    { callId, toolName }: { callId: string; toolName: string },
-    args = this.written.get(callId) ?? '',
-    note = '',
-  ): Span[][] {
-    if (this.started.has(callId)) return [];
-    this.started.add(callId);
-    return [[['cyan', `→ ${preview(toolName)} `], preview(args), ['dim', note]]];
+  private announce(call: Call): Span[][] {
+    if (this.announced.has(call)) return [];
+    this.announced.add(call);
+    return [[['cyan', `→ ${preview(call.name)} `], preview(call.arguments), ['dim', call.repaired ? ' (repaired)' : '']]];
   }
 }
 

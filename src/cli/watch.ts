@@ -1,13 +1,15 @@
 import { type FSWatcher, watch } from 'node:fs';
 import { dirname, join, resolve, sep } from 'node:path';
 import { types } from 'node:util';
-import { isInstalled, normalize, readText } from '../compiler/project/files';
+import { findAbove, isInstalled, normalize, readText } from '../compiler/project/files';
 import { transform } from '../compiler/transform';
 import { ConfigError, messageOf } from '../core/errors';
 import { placeOfError } from './terminal';
 
 /** An editor saves in several steps, and a formatter follows it. */
 const SETTLE_MS = 80;
+const POLL_MS = 500;
+const UNRESOLVED = /Cannot find module|cannot be resolved/;
 const OURS = dirname(__dirname) + sep;
 const SOURCE = /\.([cm]?[jt]sx?|json)$/;
 
@@ -29,6 +31,14 @@ function inputsOf(path: string): string[] {
   return inputs.filter((input) => !isInstalled(input)).map((input) => resolve(input));
 }
 
+/** The names of all source files in the project of `file`, as one text. Packages and hidden folders are left out. */
+function listSources(file: string): string {
+  const { ts } = require('ts-morph') as typeof import('ts-morph');
+  const root = dirname(findAbove(file, 'package.json') ?? findAbove(file, 'tsconfig.json') ?? file);
+  const paths = ts.sys.readDirectory(root, undefined, undefined, ['**/*']);
+  return paths.filter((path) => SOURCE.test(path)).join('\n');
+}
+
 /** Loads the user's modules afresh whenever one of them changes, one load at a time. */
 export class Watcher {
   private readonly files = new Set<string>();
@@ -39,19 +49,22 @@ export class Watcher {
   /** The fix for a failed load may be in a file that was never loaded. */
   private isBroken = false;
   private timer?: NodeJS.Timeout;
+  private poller?: NodeJS.Timeout;
   private work = Promise.resolve();
 
   constructor(
+    private readonly entry: string,
     private readonly load: () => Promise<void>,
     private readonly onFailure: (error: unknown) => void,
   ) {
     this.add(ownModules().flatMap(inputsOf));
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
     clearTimeout(this.timer);
+    await this.work;
+    clearInterval(this.poller);
     for (const watcher of this.folders.values()) watcher.close();
-    return this.work;
   }
 
   private add(files: readonly string[]): void {
@@ -69,11 +82,22 @@ export class Watcher {
   private changed(path: string): void {
     if (!this.files.has(path) && !(this.isBroken && SOURCE.test(path))) return;
     this.edited.add(path);
+    this.scheduleReload();
+  }
+
+  private scheduleReload(): void {
     clearTimeout(this.timer);
     this.timer = setTimeout(() => (this.work = this.work.then(() => this.reload())), SETTLE_MS);
   }
 
+  /** A missing file may appear in any folder, even a new one, so the project is listed until its files change. */
+  private awaitNewFile(): void {
+    const before = listSources(this.entry);
+    this.poller = setInterval(() => listSources(this.entry) !== before && this.scheduleReload(), POLL_MS);
+  }
+
   private async reload(): Promise<void> {
+    clearInterval(this.poller);
     try {
       const fixed = [...this.edited].find((path) => this.esModules.has(path));
       if (fixed) throw new ConfigError(`Node cannot load the ES module ${fixed} twice. Start toolhand dev again.`);
@@ -84,8 +108,13 @@ export class Watcher {
       this.isBroken = true;
       const culprit = /^(.+?):\d+: /.exec(messageOf(error))?.[1] ?? placeOfError(error)?.file;
       if (culprit) this.add(inputsOf(resolve(culprit)));
+      if (UNRESOLVED.test(messageOf(error))) this.awaitNewFile();
       this.onFailure(error);
     }
-    this.add(ownModules().flatMap(inputsOf));
+    // A folder that was deleted and made again needs a new watcher.
+    const old = [...this.folders.values()];
+    this.folders.clear();
+    this.add([...this.files, ...ownModules().flatMap(inputsOf)]);
+    for (const watcher of old) watcher.close();
   }
 }

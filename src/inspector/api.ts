@@ -19,13 +19,13 @@ export function viewApp({ file, userId, team, runner }: App): AppView {
   return { file, userId, agents };
 }
 
-/** What the page can ask for. Every method is reachable from it, so helpers have `#` names. */
+/** The server's side of `Api`. The page can call any public method, so helpers have `#` names. */
 export class InspectorApi implements Api {
   readonly #live: LiveApp;
   readonly #recorder: Recorder;
   readonly #views: RunViews;
   readonly #calls: TriedCalls;
-  /** One for each conversation, so that what a tool changes in it is there for the next message. */
+  /** A context for each conversation, so that a tool's changes to it are still there for the next message. */
   readonly #contexts = new WeakMap<App, Map<string, unknown>>();
 
   constructor(live: LiveApp, recorder: Recorder) {
@@ -36,8 +36,8 @@ export class InspectorApi implements Api {
   }
 
   async app(): Promise<AppView> {
-    const { app, version, problem } = this.#live;
-    return { ...viewApp(app), version, problem };
+    const { app, version, problem, uncaught } = this.#live;
+    return { ...viewApp(app), version, problem, uncaught };
   }
 
   async changes({ version }: Input<'changes'>): Promise<Output<'changes'>> {
@@ -119,6 +119,10 @@ export class InspectorApi implements Api {
 
   answer({ runId, callId, value }: Input<'answer'>): Promise<object> {
     return this.#resume(runId, { answers: { [callId]: value } });
+  }
+
+  resume({ runId }: Input<'resume'>): Promise<object> {
+    return this.#resume(runId, {});
   }
 
   async stop({ runId }: Input<'stop'>): Promise<object> {

@@ -1,4 +1,4 @@
-import type { FailureCause, FailureReason, LoggedEvent, RunErrorCode } from '../core/events';
+import type { FailureCause, FailureReason, RunErrorCode } from '../core/events';
 
 /** Why a step gave no result, and who or what was behind that. */
 export interface Blame {
@@ -13,7 +13,7 @@ const failure = (label: string, text: string): Blame => ({ label, text, isFailur
 const choice = (label: string, text: string): Blame => ({ label, text, isFailure: false });
 
 /** Format 1 logs have only the cause. */
-const CALL_BLAME: Record<FailureReason | FailureCause, Blame> = {
+export const CALL_BLAME: Record<FailureReason | FailureCause, Blame> = {
   unknown_tool: failure('model', 'The model called a tool that does not exist, or is not enabled.'),
   bad_arguments: failure('model', "The model's arguments do not fit the tool's schema."),
   cut_off: failure('limit', 'The provider cut the reply short, so its calls were not run.'),
@@ -37,17 +37,14 @@ const CALL_BLAME: Record<FailureReason | FailureCause, Blame> = {
   result: failure('result', 'The tool did its work, but its result could not be sent or saved.'),
 };
 
-const SCRIPT_BLAME = failure('model', "The model's script threw, or passed a limit.");
+export const SCRIPT_BLAME = failure('model', "The model's script threw, or passed a limit.");
+export const DELEGATE_BLAME = failure('delegate', 'The delegate gave no answer. The error says why.');
+export const CLOSED_BY_FAILURE = choice(
+  'run failed',
+  "The run failed while this call was running, so the call has no result. The run's last step says why.",
+);
 
-export function blameOf({
-  toolName,
-  failure: cause,
-  reason,
-}: Extract<LoggedEvent, { type: 'tool_finished' }>): Blame | undefined {
-  return toolName === 'runScript' && reason === 'tool_error' ? SCRIPT_BLAME : cause && CALL_BLAME[reason ?? cause];
-}
-
-/** A call that a person makes has no model and no run. */
+/** For a call that a person makes directly, with no model and no run. */
 export const DIRECT_BLAME: typeof CALL_BLAME = {
   ...CALL_BLAME,
   unknown_tool: choice('disabled', 'The tool is not enabled for the context that the file exports.'),

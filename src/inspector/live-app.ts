@@ -1,4 +1,7 @@
+import { randomUUID } from 'node:crypto';
+import { inspect } from 'node:util';
 import type { App } from '../app/app';
+import type { AppView } from './protocol';
 
 /** The newest version of an app whose file is being edited. Work that has begun ends on the version that it began on. */
 export class LiveApp {
@@ -6,8 +9,9 @@ export class LiveApp {
   version = 0;
   /** Why the file as it is now did not load. */
   problem?: string;
+  uncaught?: AppView['uncaught'];
   private loading?: Promise<unknown>;
-  /** How much work each version that is still open has. */
+  /** The number of running tasks that use each version. An old version is closed when its count reaches 0. */
   private readonly users = new Map<App, number>();
 
   constructor(
@@ -17,6 +21,7 @@ export class LiveApp {
 
   /** Rejects, and keeps the present version, if `next` does. */
   async replace(next: Promise<App>): Promise<void> {
+    this.uncaught = undefined;
     this.loading = next.catch(() => {});
     const old = this.app;
     this.app = await next;
@@ -28,6 +33,11 @@ export class LiveApp {
 
   fail(problem: string): void {
     this.problem = problem;
+    this.onChange();
+  }
+
+  reportUncaught(error: unknown): void {
+    this.uncaught = { id: randomUUID(), text: inspect(error) };
     this.onChange();
   }
 
@@ -49,8 +59,8 @@ export class LiveApp {
 
   private count(app: App, change: number): void {
     const users = (this.users.get(app) ?? 0) + change;
-    if (users) return void this.users.set(app, users);
-    this.users.delete(app);
-    if (app !== this.app) app.close().catch((error: unknown) => app.runner.services.report(error, {}));
+    if (users) this.users.set(app, users);
+    else this.users.delete(app);
+    if (!users && app !== this.app) app.close().catch((error: unknown) => app.runner.services.report(error, {}));
   }
 }

@@ -3,7 +3,7 @@ import type { FailureReason, LoggedEvent, RunStatus } from '../core/events';
 import type { Item } from '../core/items';
 import type { JsonSchema } from '../core/types';
 
-/* What the inspector's page and its server say to each other. */
+/* The requests and responses between the inspector's page and its server. */
 
 export interface ToolView {
   readonly name: string;
@@ -44,6 +44,8 @@ export interface AppView {
   readonly version?: number;
   /** Why the file as it is now did not load. */
   readonly problem?: string;
+  /** The newest error that the app's code threw and nothing caught, with its stack. */
+  readonly uncaught?: { readonly id: string; readonly text: string };
 }
 
 export interface Page<T> {
@@ -52,13 +54,13 @@ export interface Page<T> {
   readonly next?: string;
 }
 
-/** A run's status as a person sees it, to whom stopping is no failure. */
-export type Standing = Exclude<RunStatus, 'paused'> | 'waiting' | 'stopped';
+/** A run's status as the page shows it. `stopped` was somebody's choice, and `interrupted` means that its process died. */
+export type ShownStatus = Exclude<RunStatus, 'paused'> | 'waiting' | 'stopped' | 'interrupted';
 
 export interface RunSummary {
   readonly runId: string;
   readonly agent: string;
-  readonly status: Standing;
+  readonly status: ShownStatus;
   readonly sessionId?: string;
   readonly userId?: string;
   readonly createdAt: number;
@@ -72,7 +74,8 @@ export interface RunSummary {
 export interface RunSearch {
   /** Part of the title, or of the id of the run or its session. */
   readonly text?: string;
-  readonly status?: Standing | '';
+  /** `call failed` finds the runs, of any status, in which a tool call failed. */
+  readonly status?: ShownStatus | 'call failed' | '';
   readonly agent?: string;
   readonly userId?: string;
   readonly after?: string;
@@ -102,11 +105,11 @@ export interface Unlogged {
   readonly progress: Record<string, string>;
   /** Stacks and causes by call, with `''` for the run's own. Known only for this process's runs. */
   readonly errors: Record<string, string>;
-  /** Why a run that is said to be running cannot be followed. */
+  /** Why a run that the store lists as running cannot be followed. */
   problem?: string;
 }
 
-/** One that tells of a request has its cost, if the model has a price. */
+/** An event about a model request also has its cost, if the model has a price. */
 export type PricedEvent = LoggedEvent & { readonly cost?: number };
 
 export interface RunView extends Unlogged {
@@ -191,6 +194,8 @@ export interface Api {
     arguments?: unknown;
   }): Promise<object>;
   answer(input: { runId: string; callId: string; value: unknown }): Promise<object>;
+  /** Continues a run whose process has died. */
+  resume(input: { runId: string }): Promise<object>;
   stop(input: { runId: string }): Promise<object>;
 }
 

@@ -3,20 +3,24 @@ import { inspect } from 'node:util';
 import { messageOf } from '../core/errors';
 import { isLive, type LoggedEvent, type RunEvent } from '../core/events';
 import type { Followed } from '../run/watch/feed';
+import { RunError } from '../run/result';
 import type { Draft, Unlogged } from './protocol';
 
 const MAX_RUNS = 200;
 const QUIET_MS = 1_500;
+const HEALTHY = { problem: undefined, isInterrupted: false };
 
 export interface Recording extends Unlogged {
   /** Kept until the run is found in the store. */
   events?: LoggedEvent[];
   isFollowed?: boolean;
+  /** The process that had the run has died. */
+  isInterrupted?: boolean;
 }
 
 /**
- * Keeps what no store does. As a hook it gets this process's hidden errors and its runs without a session, and by
- * following a run in any process it gets the replies that are under way.
+ * Keeps in memory what the store does not have. As a hook, it records this process's hidden errors and its runs
+ * without a session. By following a run of any process, it collects the text of replies that are still streaming.
  */
 export class Recorder {
   readonly runs = new Map<string, Recording>();
@@ -25,6 +29,7 @@ export class Recorder {
 
   onEvent(event: RunEvent): void {
     const recording = this.recordingOf(event.runId);
+    recording.isInterrupted = false;
     if (event.type === 'tool_error') recording.errors[event.callId] = inspect(event.error);
     if (event.type === 'run_started') recording.events = [];
     if (isLive(event)) return;
@@ -39,13 +44,14 @@ export class Recorder {
     recording.isFollowed = true;
     try {
       for await (const event of events()) {
-        recording.problem = undefined;
+        Object.assign(recording, HEALTHY);
         applyTo(recording, event);
         this.announce();
       }
-      recording.problem = undefined;
+      Object.assign(recording, HEALTHY);
     } catch (error) {
       recording.problem = messageOf(error);
+      recording.isInterrupted = error instanceof RunError && error.code === 'interrupted';
     }
     Object.assign(recording, { isFollowed: false, drafts: {} });
   }

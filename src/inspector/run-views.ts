@@ -12,25 +12,28 @@ import { findRun } from '../run/line/resume';
 import type { RunInfo, RunQuery } from '../run/runs';
 import type { Runner } from '../runner';
 import { RunArtifacts } from '../state/artifacts';
+import { Calls } from './calls';
 import { viewFile } from './files';
 import type { LiveApp } from './live-app';
-import type { ArtifactView, Page, PlacedBreak, RunSearch, RunSummary, RunView, Standing } from './protocol';
+import type { ArtifactView, Page, PlacedBreak, RunSearch, RunSummary, RunView, ShownStatus } from './protocol';
 import type { Recorder } from './recorder';
 
 export const PAGE_SIZE = 50;
-/** A search gives up its turn after this many runs, and the page offers to go on. */
+/** A search stops after this many runs, and the page offers to continue it. */
 const MAX_SEARCHED = 2_000;
-/** Enough to take in the last request of the run before. */
+/** How far back to read, to find the previous run's last request. */
 const EARLIER_EVENTS = 50;
 const STOPS: readonly (RunErrorCode | undefined)[] = ['aborted', 'cancelled', 'superseded'];
-const STORED_AS: Partial<Record<Standing, RunStatus>> = { waiting: 'paused', stopped: 'failed' };
+const STORED_AS: Partial<Record<ShownStatus, RunStatus>> = { waiting: 'paused', stopped: 'failed', interrupted: 'running' };
 
 /** Reads runs from the store, or from the recorder if they have no session and never paused. */
 export class RunViews {
-  /** The runs of the newest conversation that no rewind has taken back, as of `key`. */
-  private standing?: { readonly key: string; readonly runIds: ReadonlySet<string> };
+  /** The runs of the conversation last shown that no edit has removed. Valid while `key` is the same. */
+  private notRewound?: { readonly key: string; readonly runIds: ReadonlySet<string> };
 
   private readonly oldTitles = new Map<string, string>();
+  /** For each finished run that a search has read, whether one of its calls failed. */
+  private readonly failedCalls = new Map<string, boolean>();
 
   constructor(
     private readonly live: LiveApp,
@@ -41,24 +44,31 @@ export class RunViews {
     return this.live.app.runner;
   }
 
-  async search({ text = '', status, agent, userId, after }: RunSearch): Promise<Page<RunSummary>> {
+  async search({ text = '', status: wanted, agent, userId, after }: RunSearch): Promise<Page<RunSummary>> {
+    const status = wanted === 'call failed' ? undefined : wanted;
     const sought = text.trim().toLowerCase();
     const matches = (run: RunSummary): boolean =>
       [run.title, run.runId, run.sessionId].some((one) => one?.toLowerCase().includes(sought)) &&
       run.status === (status || run.status) &&
       run.agent === (agent || run.agent) &&
       run.userId === (userId || run.userId);
+    const select = async (runs: readonly RunSummary[]): Promise<RunSummary[]> => {
+      const found = runs.filter(matches);
+      if (wanted !== 'call failed') return found;
+      const failed = await Promise.all(found.map((run) => this.hasFailedCall(run)));
+      return found.filter((_, index) => failed[index]);
+    };
     const stored = status ? [STORED_AS[status] ?? (status as RunStatus)] : undefined;
     const filter = { status: stored, agent: agent || undefined, ...(userId && { userId }), limit: PAGE_SIZE };
     const items: RunSummary[] = [];
     let next = after;
     for (let searched = 0; items.length < PAGE_SIZE && searched < MAX_SEARCHED; searched += PAGE_SIZE) {
       const page = await this.page({ ...filter, after: next });
-      items.push(...page.items.filter(matches));
+      items.push(...(await select(page.items)));
       next = page.next;
       if (!next) break;
     }
-    if (!after) items.push(...(await this.unstored()).filter(matches));
+    if (!after) items.push(...(await select(await this.unstored())));
     return { items: items.sort((a, b) => b.createdAt - a.createdAt), next };
   }
 
@@ -68,12 +78,12 @@ export class RunViews {
     const head = isBusy ? undefined : await this.runner.services.store.readHead(sessionLog(session).id);
     // A rewind comes between runs, so the log is not read again while one is at work.
     const key = JSON.stringify([session, items[0]?.runId, head?.seq]);
-    let { standing } = this;
-    if (standing?.key !== key) {
+    let { notRewound } = this;
+    if (notRewound?.key !== key) {
       const events = await this.runner.sessions.events(session);
-      standing = this.standing = { key, runIds: new Set(events.map(({ runId }) => runId)) };
+      notRewound = this.notRewound = { key, runIds: new Set(events.map(({ runId }) => runId)) };
     }
-    return { items: items.filter(({ runId }) => standing.runIds.has(runId)), next };
+    return { items: items.filter(({ runId }) => notRewound.runIds.has(runId)), next };
   }
 
   async view(runId: string, skip: number): Promise<RunView> {
@@ -123,6 +133,16 @@ export class RunViews {
     return { ...viewFile(artifact), version: artifact.version, size: artifact.data.length };
   }
 
+  private async hasFailedCall({ runId, status }: RunSummary): Promise<boolean> {
+    if (this.failedCalls.has(runId)) return this.failedCalls.get(runId)!;
+    const record = await this.recordOf(runId);
+    const calls = new Calls();
+    for (const event of await this.read(record, record.start)) if (event.runId === runId) calls.add(event);
+    const hasFailed = calls.all.some(({ blame }) => blame?.isFailure);
+    if (status === 'done') this.failedCalls.set(runId, hasFailed);
+    return hasFailed;
+  }
+
   private priceOf(bill: Bill | undefined): number | undefined {
     return bill && costOf([bill], this.runner.services.options.prices);
   }
@@ -164,7 +184,9 @@ export class RunViews {
 
   private async summaryOf(run: RunInfo | RunRecord): Promise<RunSummary> {
     const { runId, agent, failure, sessionId, userId, createdAt, title = await this.oldTitleOf(run) } = run;
-    const status = STOPS.includes(failure) ? 'stopped' : run.status === 'paused' ? 'waiting' : run.status;
+    let status: ShownStatus = run.status === 'paused' ? 'waiting' : run.status;
+    if (STOPS.includes(failure)) status = 'stopped';
+    if (status === 'running' && this.recorder.runs.get(runId)?.isInterrupted) status = 'interrupted';
     return { runId, agent, status, sessionId, userId, createdAt, title, cost: (run as Partial<RunInfo>).cost };
   }
 

@@ -37,15 +37,67 @@ describe('blame', () => {
     await expectText(section('Stack and causes'), stack);
   });
 
-  it('says that the process of a run has died, and ends the run', async () => {
-    const other = start(folder, 'chat', LAB, '--session', 'dying');
-    other.child.stdin.write('hang\n');
-    await other.waitFor(/dozing/);
-    other.child.kill('SIGKILL');
-    await page.goto(`${url}#chat/dying`);
-    await page.getByText('The process that had run').waitFor({ timeout: 60_000 });
-    await button('Stop').click();
-    await page.getByText('Stopped.').waitFor();
+  it("counts a delegate's refused request once, and does not call it stopped", async () => {
+    await say('delegate unauthorized');
+    await inspectAfter('401 Incorrect API key');
+    expect(await failures()).toEqual(['request']);
+    expect(await step('Thinker').locator('.badge').allTextContents()).toEqual(['run failed']);
+  });
+
+  it.each([
+    ['script throws', 'model'],
+    ['script calls a tool that throws', 'tool'],
+  ])('counts "%s" once, as a failure of the %s', async (message, label) => {
+    await say(message);
+    await inspectAfter('It ended.');
+    expect(await failures()).toEqual([label]);
+  });
+
+  it('finds no failure in a script whose call a person rejected', async () => {
+    await say('script pays');
+    await button('Reject').click();
+    await inspectAfter('It ended.');
+    expect(await failures()).toEqual([]);
+    await expectText(step('runScript'), 'rejected');
+  });
+
+  it('lets a run whose process died be resumed, or followed by a new message', async () => {
+    for (const session of ['resumed', 'abandoned']) {
+      const other = start(folder, 'chat', LAB, '--session', session);
+      other.child.stdin.write('hang\n');
+      await other.waitFor(/dozing/);
+      other.child.kill('SIGKILL');
+    }
+    await page.goto(`${url}#chat/resumed`);
+    await button('Resume').click({ timeout: 60_000 });
+    await page.getByText('Noted.').waitFor();
+    await page.goto(`${url}#chat/abandoned`);
+    await button('Resume').waitFor({ timeout: 60_000 });
+    await say('Hello again');
+    await expectText(page.locator('.exchange').last(), /Hello again.*Noted/);
+  });
+
+  it('shows an unhandled rejection, and stays up', async () => {
+    const own = await serve(project(), LAB);
+    await page.goto(own.url);
+    await say('forget');
+    await expectText(page.getByRole('alert'), /Nobody awaits this[^]*lab.ts:\d+/);
+    await button('Dismiss').click();
+    await say('Hello');
+    await page.getByText('Noted.').waitFor();
+    await expectCount(page.getByRole('alert'), 0);
+  });
+
+  it('finds a finished run whose tool threw', async () => {
+    await page.goto((await serve(project(), LAB)).url);
+    await say('reconcile');
+    await page.getByText('It is locked.').waitFor();
+    await say('Hello');
+    await inspectAfter('Noted.');
+    await expectCount(page.locator('.entry'), 2);
+    await page.getByLabel('Status').selectOption('with a failed call');
+    await expectCount(page.locator('.entry'), 1);
+    await expectText(page.locator('.entry'), 'reconcile');
   });
 
   it("says where another process's hidden error went", async () => {
@@ -55,7 +107,59 @@ describe('blame', () => {
   });
 });
 
+describe('a control that takes the place of another', () => {
+  /** The two clicks of a double click on a button. The second lands on the button that has appeared meanwhile. */
+  async function doubleClick(first: Locator, second: Locator) {
+    await first.click();
+    await second.hover();
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+  }
+  let actions: string[];
+  beforeEach(() => {
+    actions = [];
+    page.on('request', (sent) => actions.push(...(/(?<=api\/)(send|stop|decide)\b/.exec(sent.url())?.slice(1) ?? [])));
+  });
+
+  it('is not pressed by a double click on Send', async () => {
+    await page.getByLabel('Message').fill('ponder');
+    await doubleClick(button('Send'), button('Stop'));
+    await page.reload();
+    await button('Stop').waitFor();
+    expect(actions).toEqual(['send']);
+  });
+
+  it('is not pressed by a double click on Approve', async () => {
+    await say('pay');
+    const second = page.locator('.approval', { hasText: '"euros": 2' }).getByRole('button', { name: 'Approve' });
+    await doubleClick(button('Approve'), second);
+    await page.reload();
+    await second.waitFor();
+    expect(actions).toEqual(['send', 'decide']);
+  });
+
+  it("is never a newer run's approval", async () => {
+    await say('script pays');
+    await button('Approve').waitFor();
+    await tab('Runs');
+    await expectText(page.locator('aside .approval'), '"euros": 3');
+    await run(folder, ['chat', LAB], 'pay\n');
+    await expectText(page.locator('.entry > .name').first(), /^pay$/);
+    expect(await page.locator('aside .approval').textContent()).toContain('"euros": 3');
+  });
+});
+
 describe('chat', () => {
+  it('scrolls to a message that is sent from further up', async () => {
+    await page.setViewportSize({ width: 1000, height: 400 });
+    await say('A long message.\n'.repeat(40));
+    await page.getByText('Noted.').waitFor();
+    await page.locator('.scroller').evaluate((list) => (list.scrollTop = -list.scrollHeight));
+    await say('reconcile');
+    await page.getByText('It is locked.').waitFor();
+    expect((await page.getByText('It is locked.').boundingBox())!.y).toBeLessThan(400);
+  });
+
   it('shows reasoning, a picture and the cost, which the list of runs has too', async () => {
     await say('draw');
     await page.getByText('Reasoning').click();
@@ -209,6 +313,30 @@ describe("a tool's form", () => {
     await page.getByLabel('Send null').check();
     await button('Run').click();
     await expectText(page.locator('output'), '{ "note": null }');
+  });
+
+  it('takes .5, shows the shape of an object, and keeps its input over a reload', async () => {
+    await openTool('mirror');
+    await page.getByLabel('count').fill('.5');
+    await page.reload();
+    await button('Run').click();
+    await expectText(page.locator('output'), '"count": 0.5');
+    await openTool('parcels');
+    await expectText(page.locator('.field'), /city: string;\s+floors: number\[\];/);
+  });
+
+  it.each(['', '{ "city": "חיפה", "floors": [] }'])('lays out only the visible part of 1 MB of JSON %s', async (to) => {
+    await openTool('parcels');
+    await page.getByLabel(/^to /).fill(to);
+    await button('Run').click();
+    await page.getByRole('button', { name: 'Show all' }).click();
+    const json = page.locator('output .block');
+    await json.locator('.piece').first().waitFor();
+    expect(JSON.parse((await json.textContent())!)).toHaveLength(30_000);
+    const laidOut = await json.evaluate(
+      (block) => [...block.querySelectorAll('bdi')].filter((one) => one.checkVisibility({ contentVisibilityAuto: true })).length,
+    );
+    expect(laidOut).toBeLessThan(1000);
   });
 
   it('shows a picture', async () => {

@@ -1,4 +1,4 @@
-import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { project } from '../cli/command';
 import { button, expectCount, expectText, openTool, page, say, serve, tab } from './inspector-page';
@@ -35,6 +35,20 @@ it('asks for a restart once an ES module is edited', async () => {
   await page.goto((await serve(app, 'app.ts')).url);
   writeFileSync(join(app, 'day.mjs'), "export const day = 'Tuesday';");
   await expectText(page.getByRole('alert'), 'Start toolhand dev again');
+});
+
+it('notices an imported folder that is made later, and then edits in it', async () => {
+  const source = (header: string) => `import { Agent, BaseAgent } from 'toolhand'; ${header}
+    @Agent({ name: day }) export class Clerk extends BaseAgent {}`;
+  const app = project({ 'app.ts': source("const day = 'Monday';") });
+  await page.goto((await serve(app, 'app.ts')).url);
+  writeFileSync(join(app, 'app.ts'), source("import { day } from './week/days/next';"));
+  await expectText(page.getByRole('alert'), './week/days/next');
+  mkdirSync(join(app, 'week/days'), { recursive: true });
+  for (const day of ['Tuesday', 'Wednesday']) {
+    writeFileSync(join(app, 'week/days/next.ts'), `export const day = '${day}';`);
+    await page.getByRole('heading', { name: day }).waitFor();
+  }
 });
 
 it('follows edits, outlives a broken one, and keeps the conversation and a run that is at work', async () => {

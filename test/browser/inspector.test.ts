@@ -58,6 +58,7 @@ describe('chat', () => {
     await inspectAfter('Refunded 12 euros');
     await step('refund').click();
     await expectText(section('Arguments as edited'), '"euros": 12');
+    await expectText(step('refund'), '"euros":12');
   });
 
   it('uploads a file, and shows it in the encoding that it has', async () => {
@@ -114,6 +115,7 @@ describe('the timeline', () => {
   it('shows a run that another process stores, without a reload', async () => {
     await tab('Runs');
     await run(folder, ['chat', DESK], 'tangle\n');
+    await page.getByRole('link', { name: 'tangle done' }).click();
     await page.getByRole('heading', { name: 'tangle done' }).waitFor();
     expect(await page.locator('.step .failure').allTextContents()).toEqual(['result']);
     await page.locator('.step.model').first().click();

@@ -56,6 +56,15 @@ describe("a tool's form", () => {
     expect(typed({ name: '42', id: '9007199254740993' })).toBe('{"name":"42","id":9007199254740993}');
   });
 
+  it.each(['.5', '-.5', '+5', '5.', '007', '0', '0.50', '1.e3'])('reads %s as the number that it is', (id) => {
+    expect(JSON.parse(typed({ id })).id).toBe(Number(id));
+  });
+
+  it('does not send a choice that the tool no longer offers', () => {
+    const sizes = fieldsOf({ properties: { size: { $ref: '#/$defs/Size' } }, $defs: { Size: { enum: ['S', 'M'] } } });
+    expect(['"M"', '"L"'].map((size) => argumentsOf(sizes, new Map([['size', size]])))).toEqual(['{"size":"M"}', '{}']);
+  });
+
   it('refuses what is not JSON, rather than send it as a string', () => {
     expect(() => typed({ tags: '[], "admin": true' })).toThrow('tags is not valid JSON');
     expect(() => typed({ id: '12a' })).toThrow('id is not a number');

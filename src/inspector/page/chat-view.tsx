@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
-import { useEffect, useMemo, useState } from 'preact/hooks';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { AppView, RunSummary } from '../protocol';
-import { ask, restFocus, uploadsOf, useAction, useAsk, useKept } from './client';
+import { ask, restFocus, uploadsOf, useAction, useAsk, useKept, useSaved } from './client';
 import { Conversations, Missing } from './conversations';
 import { Exchange } from './exchange';
 import { Empty, FilePicker, Problem } from './parts';
@@ -31,6 +31,7 @@ function Chat({ app, sessionId }: Props): JSX.Element {
   const [chosen, choose] = useKept<string | undefined>(`agent ${sessionId}`, undefined);
   const [maxTurns, setMaxTurns] = useKept('maxTurns', '');
   const [active, setActive] = useState<string>();
+  const scroller = useRef<HTMLDivElement>(null);
   const runs = page?.items ?? [];
   const known = (name?: string): AppView['agents'][number] | undefined => app.agents.find((one) => one.name === name);
   // A conversation is continued through the agent that it began with, whoever has it by now.
@@ -69,7 +70,7 @@ function Chat({ app, sessionId }: Props): JSX.Element {
           />
         </label>
       </div>
-      <div class="scroller">
+      <div class="scroller" ref={scroller}>
         <div class="conversation" role="log">
           {page?.next && (
             <button class="link" onClick={() => setLimit(limit + SHOWN_RUNS)}>
@@ -93,6 +94,8 @@ function Chat({ app, sessionId }: Props): JSX.Element {
         onSend={async (text, files) => {
           if (!/^\s*\d*\s*$/.test(maxTurns)) throw new Error('Max turns must be a whole number.');
           const limits = maxTurns.trim() ? { maxTurns: Number(maxTurns) } : {};
+          // The list is laid out from the bottom, so 0 is its end, where it then stays as the reply grows.
+          scroller.current!.scrollTop = 0;
           await ask('send', { agent: entry.name, sessionId, text, files: await uploadsOf(files), ...limits });
         }}
       />
@@ -108,7 +111,7 @@ interface ComposerProps {
 }
 
 function Composer({ listener, sessionId, working, onSend }: ComposerProps): JSX.Element {
-  const [text, setText] = useKept(`draft ${sessionId}`, '');
+  const [text, setText] = useSaved(`draft ${sessionId}`, '');
   const [files, setFiles] = useKept<File[]>(`files ${sessionId}`, []);
   const { busy, error, act } = useAction();
   // Somebody who goes through the conversations with the keyboard keeps their place.

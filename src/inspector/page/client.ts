@@ -17,7 +17,7 @@ export async function ask<Name extends keyof Api>(name: Name, input: Input<Name>
 
 const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
-/** One request that waits for news serves every view. */
+/** All views share one long-polling request for changes. */
 let change: Promise<void> | undefined;
 let version: number | undefined;
 
@@ -37,7 +37,7 @@ export interface Loaded<T> {
 
 /**
  * Loads a value whenever `keys` change.
- * @param again Asked after each load. It gives the least pause before the next, which then waits for news.
+ * @param again Called after each load. To load again after the next change, it returns the shortest delay in ms.
  */
 function useLoad<T>(load: () => Promise<T>, keys: unknown[], again?: (value?: T) => number | undefined): Loaded<T> {
   const [loaded, setLoaded] = useState<Loaded<T>>({});
@@ -65,8 +65,8 @@ function useLoad<T>(load: () => Promise<T>, keys: unknown[], again?: (value?: T)
 }
 
 /**
- * The answer to a question, which keeps its identity while it is the same.
- * @param again As for `useLoad`. Without it the question is asked once, and whenever it or `key` changes.
+ * Calls the server. An unchanged response is returned as the same object, which saves a render.
+ * @param again As for `useLoad`. Without it the call is repeated only when `input` or `key` changes.
  */
 export function useAsk<Name extends keyof Api>(
   name: Name,
@@ -112,12 +112,12 @@ export function useRun(runId: string, status?: string): Loaded<LiveRun> {
 }
 
 export function isOpen({ status }: RunSummary): boolean {
-  return status === 'queued' || status === 'running' || status === 'waiting';
+  return ['queued', 'running', 'waiting', 'interrupted'].includes(status);
 }
 
 const kept = new Map<string, unknown>();
 
-/** State that outlasts its component, so that nothing typed is lost by looking elsewhere. */
+/** State that survives its component, so that switching views loses nothing that was typed. */
 export function useKept<T>(key: string, initial: T): [T, (next: T | ((now: T) => T)) => void] {
   const [, render] = useState({});
   const read = (): T => (kept.has(key) ? (kept.get(key) as T) : initial);
@@ -128,12 +128,30 @@ export function useKept<T>(key: string, initial: T): [T, (next: T | ((now: T) =>
   return [read(), write];
 }
 
-/** Gives the focus to the view's resting place, before the control that has it goes. */
+/** As `useKept`, for JSON values that also survive a reload of this tab. */
+export function useSaved<T>(key: string, initial: T): ReturnType<typeof useKept<T>> {
+  const saved = kept.has(key) ? null : sessionStorage.getItem(key);
+  if (saved !== null) kept.set(key, JSON.parse(saved));
+  const [value, setValue] = useKept(key, initial);
+  const save: typeof setValue = (next) => {
+    setValue(next);
+    sessionStorage.removeItem(key);
+    const json = JSON.stringify(kept.get(key)) as string | undefined;
+    try {
+      if (json !== undefined) sessionStorage.setItem(key, json);
+    } catch {
+      // The browser's quota is full. The value still lasts until the page is reloaded.
+    }
+  };
+  return [value, save];
+}
+
+/** Moves the focus to the view's main control. Call it before removing the control that has the focus. */
 export function restFocus(): void {
   document.querySelector<HTMLElement>('[data-rest]')?.focus();
 }
 
-/** Something that a button sets off. */
+/** Tracks the work that a button starts: whether it is running, and its error. */
 export function useAction(): { busy: boolean; error?: string; act(work: () => unknown): void } {
   const [state, setState] = useState<{ busy: boolean; error?: string }>({ busy: false });
   const act = (work: () => unknown): void => {

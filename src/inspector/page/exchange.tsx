@@ -5,10 +5,10 @@ import type { RunSummary } from '../protocol';
 import { visible } from '../visible';
 import { MediaList } from './artifacts';
 import { linkTo, type LiveRun, useRun } from './client';
-import { BlameBadge, duration, isolated, line, number, Problem } from './parts';
+import { BlameBadge, duration, isolated, line, number } from './parts';
 import { Marks } from './steps';
 import { isWaiting, type Step } from './timeline';
-import { Waiting } from './waiting';
+import { Interruption, Waiting } from './waiting';
 
 /** One run of a conversation. `onAgent` is told who has the conversation. */
 export function Exchange({ run, onAgent }: { run: RunSummary; onAgent?(name?: string): void }): JSX.Element | null {
@@ -22,7 +22,7 @@ export function Exchange({ run, onAgent }: { run: RunSummary; onAgent?(name?: st
       {rows.map((step, index) => (
         <Utterance key={step.position} live={live} step={step} previous={rows[index - 1]} />
       ))}
-      <Problem error={run.status === 'running' ? live.problem : undefined} />
+      <Interruption live={live} />
       <p class="faint footnote">
         {facts.filter(Boolean).join(' · ')} · <a href={linkTo('runs', run.runId)}>Inspect run</a>
       </p>
@@ -69,7 +69,7 @@ function Utterance({ live, step, previous }: { live: LiveRun; step: Step; previo
               <span class="title">{line(step.name)}</span>
               <Marks step={step} />
               <span class="name faint code">
-                {isolated(line(step.repaired ?? step.decision?.edited?.written ?? step.written))}
+                {isolated(line(step.arguments))}
               </span>
             </span>
             {outcome !== undefined && <span class="name faint code">{isolated(line(outcome))}</span>}

@@ -1,4 +1,5 @@
 import type { JsonSchema } from '../../core/types';
+import { referredTo, TypePrinter } from '../type-text';
 
 /** One argument of a tool, as a form shows it. */
 export interface Field {
@@ -12,14 +13,18 @@ export interface Field {
   /** As JSON. */
   readonly choices: readonly string[];
   readonly placeholder: string;
+  /** For a `json` control, the type of its value as TypeScript. */
+  readonly shape?: string;
 }
 
 /** What each field holds. Only a `text` needs `null`, which the others can spell. */
 export type Values = ReadonlyMap<string, string | null>;
 
-export function fieldsOf({ properties = {}, required = [] }: JsonSchema): Field[] {
+export function fieldsOf(root: JsonSchema): Field[] {
+  const { properties = {}, required = [] } = root;
+  const resolved = (part: JsonSchema): JsonSchema => (typeof part.$ref === 'string' && referredTo(root, part.$ref)) || part;
   return Object.entries(properties as Record<string, JsonSchema>).map(([name, schema]) => {
-    const members = (schema.anyOf ?? [schema]) as JsonSchema[];
+    const members = ((resolved(schema).anyOf ?? [schema]) as JsonSchema[]).map(resolved);
     const types = members.flatMap((member) => (member.type ?? 'JSON') as string | string[]);
     const nullable = types.includes('null');
     const only = (...kinds: string[]): boolean => types.every((type) => type === 'null' || kinds.includes(type));
@@ -35,8 +40,26 @@ export function fieldsOf({ properties = {}, required = [] }: JsonSchema): Field[
       description: schema.description as string | undefined,
       choices: [...new Set(nullable ? [...options, null] : options)].map((option) => JSON.stringify(option)),
       placeholder: 'default' in schema ? JSON.stringify(schema.default) : control === 'json' ? 'JSON' : '',
+      shape: control === 'json' ? shapeOf(schema, root) : undefined,
     };
   });
+}
+
+function shapeOf(schema: JsonSchema, root: JsonSchema): string {
+  const printer = new TypePrinter();
+  return [printer.print(schema, '', root), ...printer.declarations].join('\n\n');
+}
+
+/** What a field holds. A choice that the tool no longer offers, as after an edit of its file, counts as empty. */
+export function valueOf({ name, control, choices }: Field, values: Values): string | null {
+  const value = values.get(name);
+  return value === undefined || (control === 'choice' && !choices.includes(value!)) ? '' : value;
+}
+
+/** People also write `.5`, `5.`, `+5` and `05`, which JSON does not allow. No digit is lost. */
+function jsonNumber(text: string): string {
+  const [, sign, whole, fraction, exponent = ''] = /^(?:\+|(-))?(?=\.?\d)0*(\d*)\.?(\d*)(e[+-]?\d+)?$/i.exec(text) ?? [];
+  return whole === undefined ? text : `${sign ?? ''}${whole || 0}${fraction && `.${fraction}`}${exponent}`;
 }
 
 /**
@@ -45,13 +68,15 @@ export function fieldsOf({ properties = {}, required = [] }: JsonSchema): Field[
  * that should hold JSON and does not.
  */
 export function argumentsOf(fields: readonly Field[], values: Values): string {
-  const members = fields.flatMap(({ name, control, required }) => {
-    const value = values.has(name) ? (values.get(name) as string | null) : '';
+  const members = fields.flatMap((field) => {
+    const { name, control, required } = field;
+    const value = valueOf(field, values);
     const key = JSON.stringify(name);
     if (control === 'text' || value === null) return value === '' && !required ? [] : `${key}:${JSON.stringify(value)}`;
     if (!value.trim()) return [];
-    parse(value, control === 'number' ? `${name} is not a number` : `${name} is not valid JSON`);
-    return `${key}:${value.trim()}`;
+    const json = control === 'number' ? jsonNumber(value.trim()) : value.trim();
+    parse(json, control === 'number' ? `${name} is not a number` : `${name} is not valid JSON`);
+    return `${key}:${json}`;
   });
   return `{${members.join(',')}}`;
 }

@@ -1,7 +1,8 @@
 import type { JSX } from 'preact';
 import type { JsonSchema } from '../../core/types';
-import { useKept } from './client';
-import { argumentsOf, type Field, fieldsOf, type Values, valuesOf } from './fields';
+import { useSaved } from './client';
+import { argumentsOf, type Field, fieldsOf, valueOf, valuesOf } from './fields';
+import { Block } from './parts';
 
 export interface Form {
   readonly inputs: JSX.Element;
@@ -12,35 +13,38 @@ export interface Form {
   toggle(): void;
 }
 
+type Entries = (readonly [name: string, value: string | null])[];
+
 /** A form for an object of this schema. What is typed in it is kept under `key`. */
 export function useForm(key: string, schema: JsonSchema): Form {
   const fields = fieldsOf(schema);
-  const [typed, setTyped] = useKept<Values | string>(`form ${key}`, new Map());
+  const [typed, setTyped] = useSaved<Entries | string>(`form ${key}`, []);
   if (typeof typed === 'string') {
     const onInput = (event: Event): void => setTyped((event.currentTarget as HTMLTextAreaElement).value);
     const inputs = <textarea class="code" aria-label="JSON" value={typed} onInput={onInput} />;
-    return { inputs, isJson: true, read: () => typed, toggle: () => setTyped(valuesOf(fields, typed)) };
+    return { inputs, isJson: true, read: () => typed, toggle: () => setTyped([...valuesOf(fields, typed)]) };
   }
+  const values = new Map(typed);
   const inputs = fields.map((field) => (
     <Input
       key={field.name}
       field={field}
-      value={typed.get(field.name)}
-      onValue={(value) => setTyped((old) => new Map(old as Values).set(field.name, value))}
+      value={valueOf(field, values)}
+      onValue={(value) => setTyped((old) => [...new Map(old as Entries).set(field.name, value)])}
     />
   ));
-  const read = (): string => argumentsOf(fields, typed);
+  const read = (): string => argumentsOf(fields, values);
   return { inputs: <>{inputs}</>, isJson: false, read, toggle: () => setTyped(read()) };
 }
 
 interface InputProps {
   readonly field: Field;
-  readonly value?: string | null;
+  readonly value: string | null;
   onValue(value: string | null): void;
 }
 
 function Input({ field, value, onValue }: InputProps): JSX.Element {
-  const { name, control, type, required, nullable, description, choices, placeholder } = field;
+  const { name, control, type, required, nullable, description, choices, placeholder, shape } = field;
   const onInput = (event: Event): void => onValue((event.currentTarget as HTMLInputElement).value);
   const shared = { name, value: value ?? '', onInput };
   return (
@@ -73,6 +77,7 @@ function Input({ field, value, onValue }: InputProps): JSX.Element {
         </label>
       )}
       {description && <span class="faint">{description}</span>}
+      {shape && <Block text={shape} />}
     </div>
   );
 }

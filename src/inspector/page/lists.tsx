@@ -46,10 +46,10 @@ export function Pager({ paging: { after, turn }, next }: { paging: Paging; next?
   // A button that is disabled outright would drop the focus on the last page.
   return (
     <div class="pager">
-      <button class="button" aria-disabled={!after} onClick={() => turn()}>
+      <button class="button" data-repeatable aria-disabled={!after} onClick={() => turn()}>
         Newer
       </button>
-      <button class="button" aria-disabled={!next} onClick={() => next && next !== after && turn(next)}>
+      <button class="button" data-repeatable aria-disabled={!next} onClick={() => next && next !== after && turn(next)}>
         Older
       </button>
     </div>

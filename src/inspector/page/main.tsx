@@ -1,9 +1,10 @@
 import { type JSX, render } from 'preact';
 import type { AppView } from '../protocol';
 import { ChatView } from './chat-view';
-import { linkTo, useAsk, useRoute } from './client';
+import { linkTo, useAsk, useRoute, useSaved } from './client';
 import { newSessionId } from './conversations';
-import { Badge, Problem } from './parts';
+import { ignoreRepeatedPresses } from './double-click';
+import { Badge, Block, Problem } from './parts';
 import { RunsView } from './runs-view';
 import { ToolsView } from './tools-view';
 import './theme.css';
@@ -43,6 +44,7 @@ function Page({ app, error }: { app: AppView; error?: string }): JSX.Element {
       </header>
       <div class="banner">
         <Problem error={error ?? (app.problem && `${app.problem}\nThe last version that loaded is still in use.`)} />
+        {app.uncaught && <Uncaught {...app.uncaught} />}
       </div>
       <main>
         {tab === 'runs' ? (
@@ -57,9 +59,27 @@ function Page({ app, error }: { app: AppView; error?: string }): JSX.Element {
   );
 }
 
+function Uncaught({ id, text }: NonNullable<AppView['uncaught']>): JSX.Element | null {
+  const [dismissed, dismiss] = useSaved('dismissed', '');
+  if (dismissed === id) return null;
+  return (
+    <div class="notice bad" role="alert">
+      <p>
+        Your code threw an error that nothing caught, such as the rejection of a promise that was not awaited. In
+        production this would end the process.{' '}
+        <button class="link" onClick={() => dismiss(id)}>
+          Dismiss
+        </button>
+      </p>
+      <Block text={text} />
+    </div>
+  );
+}
+
 function Root(): JSX.Element {
   const { value, error } = useAsk('app', {}, { again: () => APP_PAUSE_MS });
   return value ? <Page app={value} error={error} /> : <Problem error={error} />;
 }
 
+ignoreRepeatedPresses();
 render(<Root />, document.body);

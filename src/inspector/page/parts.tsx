@@ -1,11 +1,13 @@
 import type { ComponentChildren, JSX } from 'preact';
-import { useState } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import { jsonText } from '../json-text';
 import type { RunSummary } from '../protocol';
 import { visible } from '../visible';
 import type { Blame } from '../blame';
 
 const SHOWN_CHARS = 20_000;
+/** Up to 4,000 characters, ending at a line break if there is one. */
+const PIECE = /[^]{1,4000}(?:\n|$)|[^]{1,4000}/gu;
 const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 
 export function Badge({ tone = 'plain', children }: { tone?: string; children: ComponentChildren }): JSX.Element {
@@ -29,7 +31,7 @@ export function Explanation({ blame }: { blame?: Blame }): JSX.Element | null {
 }
 
 export function Status({ status }: Pick<RunSummary, 'status'>): JSX.Element {
-  const tones = { queued: 'plain', running: 'accent', waiting: 'warn', done: 'good', failed: 'bad', stopped: 'plain' };
+  const tones = { queued: 'plain', running: 'accent', waiting: 'warn', interrupted: 'warn', done: 'good', failed: 'bad', stopped: 'plain' };
   return <Badge tone={tones[status]}>{status}</Badge>;
 }
 
@@ -54,10 +56,10 @@ export function Figures({ of: figures }: { of: Record<string, ComponentChildren>
   );
 }
 
-/** JSON in which right-to-left strings keep their places, and do not carry the commas and numbers between them along. */
+/** Wraps each right-to-left string of a JSON text in `<bdi>`, so that it does not reorder the code around it. */
 export function isolated(code: string): ComponentChildren {
   if (!RIGHT_TO_LEFT.test(code)) return code;
-  return code.split(/("(?:[^"\\\n]|\\.)*")/).map((piece, index) => (index % 2 ? <bdi>{piece}</bdi> : piece));
+  return code.split(/("(?:[^"\\\n]|\\.)*")/).map((piece, index) => (index % 2 && RIGHT_TO_LEFT.test(piece) ? <bdi>{piece}</bdi> : piece));
 }
 
 export function Problem({ error }: { error?: string }): JSX.Element | null {
@@ -90,10 +92,15 @@ export function Section({ title, children }: { title: string; children: Componen
 export function Block({ text, prose }: { text: string; prose?: boolean }): JSX.Element {
   const [isWhole, setWhole] = useState(false);
   const isCut = !isWhole && text.length > SHOWN_CHARS;
-  const shown = visible(isCut ? text.slice(0, SHOWN_CHARS) : text);
+  const content = useMemo(() => {
+    const shown = visible(isCut ? text.slice(0, SHOWN_CHARS) : text);
+    const layOut = prose ? String : isolated;
+    if (isCut || text.length <= SHOWN_CHARS) return layOut(shown);
+    return shown.match(PIECE)!.map((piece) => <span class="piece">{layOut(piece)}</span>);
+  }, [text, prose, isCut]);
   return (
     <pre class={prose ? 'block prose' : 'block'}>
-      {text ? prose ? shown : isolated(shown) : <span class="faint">(empty)</span>}
+      {text ? content : <span class="faint">(empty)</span>}
       {isCut && (
         <button class="link" onClick={() => setWhole(true)}>
           Show all {number(text.length)} characters

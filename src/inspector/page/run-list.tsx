@@ -38,6 +38,7 @@ export function RunList({ app, listing, runId }: { app: AppView; listing: Listin
           {STATUSES.map((status) => (
             <option>{status}</option>
           ))}
+          <option value="call failed">with a failed call</option>
         </select>
         <select {...control('agent', 'Agent')}>
           <option value="">Any agent</option>

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { useLayoutEffect, useMemo } from 'preact/hooks';
 import { dollars } from '../dollars';
 import type { AppView, RunSummary } from '../protocol';
 import { ask, isOpen, linkTo, restFocus, useAction, useAsk, useRun } from './client';
@@ -9,11 +9,16 @@ import { RunList, useListing } from './run-list';
 import { StepDetail } from './step-detail';
 import { Steps, type StepsProps } from './steps';
 import { isWaiting } from './timeline';
+import { Interruption } from './waiting';
 
 export function RunsView({ app, route: [chosen, position] }: { app: AppView; route: readonly string[] }): JSX.Element {
   const listing = useListing();
   const runs = listing.value?.items;
   const runId = chosen || runs?.[0]?.runId;
+  // The address names the open run, so that a newer one cannot take its place.
+  useLayoutEffect(() => {
+    if (runId && !chosen) location.replace(linkTo('runs', runId));
+  }, [runId, chosen]);
   const status = runs?.find((run) => run.runId === runId)?.status;
   const view = useMemo(
     () => runId && <RunPanes key={runId} app={app} runId={runId} status={status} position={position} />,
@@ -40,6 +45,11 @@ interface PanesProps {
 function RunPanes({ app, runId, status, position }: PanesProps): JSX.Element {
   const { value: live, error } = useRun(runId, status);
   const { value: breaks = [] } = useAsk('cacheBreaks', { runId }, { key: live?.timeline.usage.requests });
+  const waiting = live?.rows.find(isWaiting)?.position;
+  // Likewise for a waiting call: if somebody else decides it, the next one must not appear under the same buttons.
+  useLayoutEffect(() => {
+    if (waiting !== undefined && position === undefined) location.replace(linkTo('runs', runId, waiting));
+  }, [waiting, position]);
   if (!live)
     return (
       <div class="pane detail">
@@ -74,19 +84,14 @@ function RunPanes({ app, runId, status, position }: PanesProps): JSX.Element {
   );
 }
 
-function Summary({
-  app,
-  live: { run, timeline, problem },
-  rows,
-  selected,
-  breaks,
-}: StepsProps & { app: AppView }): JSX.Element {
+function Summary({ app, live, rows, selected, breaks }: StepsProps & { app: AppView }): JSX.Element {
+  const { run, timeline } = live;
   /** How many there are, as a link to the next. */
   const tour = (places: readonly { position: number }[], tone: string): JSX.Element | undefined => {
     const next = places[(places.findIndex(({ position }) => position === selected?.position) + 1) % places.length];
     return (
       next && (
-        <a class={tone} title="Go to the next" href={linkTo('runs', run.runId, next.position)}>
+        <a class={tone} data-repeatable title="Go to the next" href={linkTo('runs', run.runId, next.position)}>
           {number(places.length)}
         </a>
       )
@@ -114,7 +119,7 @@ function Summary({
         <Actions run={run} isOwn={run.userId === app.userId} />
       </div>
       <Figures of={figures} />
-      <Problem error={run.status === 'running' ? problem : undefined} />
+      <Interruption live={live} />
     </header>
   );
 }

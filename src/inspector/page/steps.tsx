@@ -97,7 +97,7 @@ export function Marks({ step }: { step: Step }): JSX.Element {
 }
 
 function gistOf(step: Step, { drafts, progress }: LiveRun): string {
-  if (step.kind === 'tool') return (!step.result && progress[step.callId]) || step.written;
+  if (step.kind === 'tool') return (!step.result && progress[step.callId]) || step.arguments;
   if (step.kind !== 'model') return step.text;
   const draft = drafts[step.thread];
   if (!step.reply) return step.end === undefined ? draft?.text || draft?.calls || draft?.reasoning || '…' : '';

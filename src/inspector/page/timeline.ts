@@ -1,7 +1,8 @@
 import type { LoggedEvent } from '../../core/events';
 import { addUsage, NO_USAGE, textOf, type Usage } from '../../core/items';
 import type { Draft, PricedEvent } from '../protocol';
-import { type Blame, blameOf, CUT_REPLY, NO_REPLY, RUN_BLAME } from '../blame';
+import { type Blame, CUT_REPLY, NO_REPLY, RUN_BLAME } from '../blame';
+import { type Call, Calls } from '../calls';
 
 type EventOf<Type> = Extract<PricedEvent, { type: Type }>;
 
@@ -27,18 +28,8 @@ export interface ModelStep extends Span {
   reply?: EventOf<'model_replied'>;
 }
 
-export interface ToolStep extends Span {
+export interface ToolStep extends Span, Call {
   readonly kind: 'tool';
-  readonly callId: string;
-  readonly name: string;
-  readonly written: string;
-  repaired?: string;
-  started?: boolean;
-  approval?: EventOf<'approval_requested'>;
-  decision?: EventOf<'approval_decided'>;
-  question?: EventOf<'question_asked'>;
-  answer?: EventOf<'question_answered'>;
-  result?: EventOf<'tool_finished'>;
   /** A delegate's steps, or a script's calls. */
   readonly steps: Step[];
 }
@@ -66,8 +57,8 @@ export class Timeline {
   private origin?: number;
   private stoppedAt?: number;
   private turns = 0;
-  private readonly written = new Map<string, string>();
-  private readonly calls = new Map<string, ToolStep>();
+  private readonly calls = new Calls();
+  private readonly toolSteps = new Map<string, ToolStep>();
   private readonly asking = new Map<string, ModelStep>();
 
   /** Every step, with a delegate's after its call. */
@@ -80,7 +71,7 @@ export class Timeline {
   rowsWith(drafts: Readonly<Record<string, Draft>>): Step[] {
     const unlogged = Object.entries(drafts).filter(([thread]) => !this.asking.has(thread));
     const open = unlogged.map(([thread, { agent }], index): Step => {
-      const depth = (this.calls.get(thread)?.depth ?? -1) + 1;
+      const depth = this.calls.depthIn(thread);
       return { kind: 'model', position: -1 - index, turn: this.turns + 1, agent, thread, depth, start: this.duration };
     });
     return [...this.rows, ...open];
@@ -94,8 +85,9 @@ export class Timeline {
     if (event.type === 'run_failed') this.usage = event.usage;
     else if ('usage' in event && event.usage?.requests) this.addBill(event.usage, event.cost);
     if (!event.delegateCallId) this.agent = event.type === 'handoff' ? event.to : event.agent;
+    const call = this.calls.add(event);
     if (event.type === 'model_requested' || event.type === 'model_replied') this.addTurn(event);
-    else if ('callId' in event) this.addToCall(event);
+    else if (call) this.addToCall(call, event);
     else this.addNote(event);
     this.length++;
   }
@@ -117,30 +109,16 @@ export class Timeline {
     step.blame = event.stopped && CUT_REPLY;
     step.end = this.duration;
     step.start = Math.max(0, step.end - event.ms);
-    event.item.calls?.forEach((call, index) => {
-      this.written.set(event.callIds[index]!, event.unparsed?.[index] ?? call.arguments);
-    });
   }
 
-  private addToCall(event: Extract<LoggedEvent, { callId: string }>): void {
-    const { callId } = event;
-    if ('toolName' in event && !this.calls.has(callId)) {
-      const written = this.written.get(callId) ?? ('arguments' in event ? String(event.arguments) : '');
-      this.calls.set(
-        callId,
-        this.push<ToolStep>(event, { kind: 'tool', callId, name: event.toolName, written, steps: [] }),
-      );
-    }
-    const step = this.calls.get(callId)!;
-    if (event.type === 'approval_requested') step.approval = event;
-    if (event.type === 'approval_decided') step.decision = event;
-    if (event.type === 'question_asked') step.question = event;
-    if (event.type === 'question_answered') step.answer = event;
-    if (event.type === 'tool_started')
-      Object.assign(step, { started: true, start: this.duration, repaired: event.repaired });
+  private addToCall(call: Call, event: LoggedEvent): void {
+    // The step is the call itself with more fields, so it always shows the call's newest state.
+    const step = this.toolSteps.get(call.callId) ?? this.push<ToolStep>(event, Object.assign(call, { kind: 'tool' as const, steps: [] }));
+    this.toolSteps.set(call.callId, step);
+    if (event.type === 'tool_started') step.start = this.duration;
     if (event.type !== 'tool_finished') return;
-    this.abandon(callId);
-    Object.assign(step, { result: event, blame: blameOf(event), end: step.started ? this.duration : step.start });
+    this.abandon(call.callId);
+    step.end = step.started ? this.duration : step.start;
   }
 
   private addNote(event: LoggedEvent): void {
@@ -186,17 +164,10 @@ export class Timeline {
   }
 
   private push<S extends Step>({ agent, delegateCallId }: LoggedEvent, own: Omit<S, keyof Span> & Partial<Span>): S {
-    const parent = this.calls.get(delegateCallId ?? '');
-    const depth = parent ? parent.depth + 1 : 0;
-    const step = {
-      position: this.length,
-      agent,
-      thread: delegateCallId ?? '',
-      depth,
-      start: this.duration,
-      ...own,
-    } as S;
-    (parent ?? this).steps.push(step);
+    const thread = delegateCallId ?? '';
+    const span = { position: this.length, agent, thread, depth: this.calls.depthIn(thread), start: this.duration };
+    const step = Object.assign(own, span) as S;
+    (this.toolSteps.get(thread) ?? this).steps.push(step);
     return step;
   }
 }

@@ -10,7 +10,7 @@ const WITH_HIDDEN_ERROR: readonly (FailureReason | undefined)[] = ['exception', 
 
 export function ToolDetail({ live, step }: { live: LiveRun; step: ToolStep }): JSX.Element {
   const { written, repaired, decision, question, answer, result, callId } = step;
-  const code = step.name === 'runScript' ? codeIn(repaired ?? written) : undefined;
+  const code = step.name === 'runScript' ? codeIn(step.arguments) : undefined;
   const { runId, status } = live.run;
   const error = live.errors[callId];
   return (

@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import type { OpenQuestion } from '../../core/events';
 import { jsonText } from '../json-text';
 import { visible } from '../visible';
-import { ask, restFocus, useAction, useKept } from './client';
+import { ask, type LiveRun, restFocus, useAction, useSaved } from './client';
 import { parse } from './fields';
 import { useForm } from './form';
 import { Json, Problem } from './parts';
@@ -13,6 +13,24 @@ export function Waiting({ runId, step }: { runId: string; step: ToolStep }): JSX
   return step.question ? <Question runId={runId} question={step.question} /> : <Approval runId={runId} step={step} />;
 }
 
+/** Says why an unfinished run cannot be followed, and offers to resume it if its process has died. */
+export function Interruption({ live: { run, problem } }: { live: LiveRun }): JSX.Element {
+  const { busy, error, send } = useDecision();
+  if (run.status !== 'interrupted') return <Problem error={run.status === 'running' ? problem : undefined} />;
+  const { runId } = run;
+  return (
+    <div class="approval">
+      <p>The process that ran this has stopped. Resume the run, or send a new message to end it.</p>
+      <div class="actions">
+        <button class="button primary" aria-disabled={busy} onClick={() => send(() => ask('resume', { runId }))}>
+          Resume
+        </button>
+      </div>
+      <Problem error={error} />
+    </div>
+  );
+}
+
 /** Sends a decision once. The focus stays for a correction, and otherwise moves before the card goes. */
 function useDecision(): { busy: boolean; error?: string; send(work: () => Promise<unknown>): void } {
   const { busy, error, act } = useAction();
@@ -21,8 +39,8 @@ function useDecision(): { busy: boolean; error?: string; send(work: () => Promis
 
 function Approval({ runId, step: { callId, name, approval } }: { runId: string; step: ToolStep }): JSX.Element {
   const { busy, error, send } = useDecision();
-  const [reason, setReason] = useKept(`reason ${callId}`, '');
-  const [edited, setEdited] = useKept<string | undefined>(`edit ${callId}`, undefined);
+  const [reason, setReason] = useSaved(`reason ${callId}`, '');
+  const [edited, setEdited] = useSaved<string | undefined>(`edit ${callId}`, undefined);
   const approve = (): void =>
     send(() =>
       ask('decide', { runId, callId, approved: true, arguments: edited === undefined ? undefined : parse(edited) }),

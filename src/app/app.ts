@@ -10,7 +10,13 @@ import { Runner } from '../runner';
 import type { FunctionTool } from '../tool/function-tool';
 import { isToolset } from '../tool/toolset';
 
-export type Exports = Readonly<Record<string, unknown>>;
+/** The key of a function that releases what was started to complete a file's exports, such as a NestJS app. */
+export const CLOSE = Symbol('close');
+
+export interface Exports {
+  readonly [name: string]: unknown;
+  readonly [CLOSE]?: () => Promise<void>;
+}
 
 /** What a command adds to the file's own options. Hooks and `onError` join the file's, and the rest replace them. */
 export interface AppSettings extends Pick<RunnerOptions, 'model' | 'store' | 'hooks' | 'onError' | 'debug'> {
@@ -32,8 +38,7 @@ export class App {
     private readonly exported: Exports,
     settings: AppSettings = {},
   ) {
-    const { default: first, options: _options, providers: _providers, context: _context, ...rest } = exported;
-    const values = [...new Set([first, ...Object.values(rest)].flat())].filter(isObject);
+    const values = valuesIn(exported);
     this.agents = values.filter(isAgent);
     this.toolsets = values.filter(isUsableToolset);
     this.tools = values.filter(isFunctionTool);
@@ -72,8 +77,9 @@ export class App {
     return typeof context === 'function' ? context() : context;
   }
 
-  close(): Promise<void> {
-    return this.runner.close();
+  async close(): Promise<void> {
+    await this.runner.close();
+    await this.exported[CLOSE]?.();
   }
 }
 
@@ -82,11 +88,17 @@ export function reachedFrom(agent: AgentClass): AgentDefinition[] {
   return [...teamOf(agentOf(agent)).values()];
 }
 
+/** The exported objects and classes that are not settings, with the default export first and arrays flattened. */
+export function valuesIn(exported: Exports): object[] {
+  const { default: first, options: _options, providers: _providers, context: _context, ...rest } = exported;
+  return [...new Set([first, ...Object.values(rest)].flat())].filter(isObject);
+}
+
 function isObject(value: unknown): value is object {
   return Object(value) === value;
 }
 
-/** A generic base is there to be subclassed, and has no tools that a model could be given. */
+/** A generic base class is left out: its tools have no concrete types until it is subclassed. */
 function isUsableToolset(value: object): boolean {
   if (typeof value === 'function') return isToolset(value) && !stampOf(value)?.openTools?.length;
   return isToolset(classOf(value)) || isToolSource(value);
@@ -110,7 +122,7 @@ function merge(own: RunnerOptions, settings: AppSettings): RunnerOptions {
   const isScripted = typeof model === 'object' && model.provider === 'scripted';
   return {
     ...own,
-    // A script with replies left over fails a test, but not a command.
+    // A scripted model throws on closing if it has unused replies. That helps in a test, but not in a command.
     model: isScripted ? { ...model, close: undefined } : model,
     store,
     debug,

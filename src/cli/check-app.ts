@@ -8,7 +8,7 @@ import { dependenciesOf } from '../container/dependencies';
 import { lineage } from '../core/marks';
 import { nameOf } from '../core/stamp';
 import type { Class } from '../core/types';
-import { App, type Exports, optionsOf, reachedFrom } from '../app/app';
+import { App, type Exports, optionsOf, reachedFrom, valuesIn } from '../app/app';
 import { agentGroup, type ListedTool, toolsIn, typeOf } from '../app/tools';
 import { checkFields } from '../run/active-agent';
 import { readArtifactTool } from '../run/built-in-tools';
@@ -26,9 +26,16 @@ import { counted, describeError } from './terminal';
 const OFFLINE = { offline: true };
 const MAX_TOOL_TOKENS = 3_000;
 
+/** The exports of all files as those of one, in which each file's providers serve every other. */
+export function mergeExports(loaded: ReadonlyMap<string, Exports>): Exports {
+  const all = [...loaded].map(([file, exported]) => optionsOf(relative('.', file), exported));
+  const merged = Object.assign({}, ...all) as RunnerOptions;
+  const providers = merged.container ? undefined : all.flatMap((options) => options.providers ?? []);
+  return { default: [...loaded.values()].flatMap(valuesIn), options: { ...merged, providers } };
+}
+
 /** The checks that need the app's files to be loaded. Only agents that need nothing are built, and nothing is called. */
 export class AppCheck {
-  /** All the files as one app, in which each file's providers serve every other. */
   readonly app: App;
   /** The file that exports each thing, or that first led to it. */
   private readonly files = new Map<unknown, string>();
@@ -36,14 +43,14 @@ export class AppCheck {
 
   constructor(
     private readonly loaded: ReadonlyMap<string, Exports>,
+    merged: Exports,
     private readonly findings: Findings,
   ) {
-    const all = [...loaded].map(([file, exported]) => optionsOf(relative('.', file), exported));
-    const merged = Object.assign({}, ...all) as RunnerOptions;
-    const providers = merged.container ? undefined : all.flatMap((options) => options.providers ?? []);
-    for (const [file, { options: _options, providers: _providers, context: _context, ...rest }] of loaded)
-      for (const value of Object.values(rest).flat()) if (!this.files.has(value)) this.files.set(value, file);
-    this.app = new App('the app', { default: [...this.files.keys()], options: { ...merged, providers } });
+    this.app = new App('the app', merged);
+    for (const [file, exported] of loaded)
+      for (const value of valuesIn(exported)) if (!this.files.has(value)) this.files.set(value, file);
+    // An agent that only a NestJS module lists has no file that exports it.
+    for (const agent of this.app.agents) if (!this.files.has(agent)) this.files.set(agent, [...loaded.keys()][0]!);
   }
 
   async run(): Promise<void> {
@@ -57,7 +64,7 @@ export class AppCheck {
       });
     }
     for (const agent of team) await this.checkAgent(agent);
-    // A base need not be one that the container could build.
+    // A base class is never built itself, so its dependencies need not resolve.
     const bases = new Set(this.classes().flatMap((type) => lineage(type).slice(1)));
     for (const toolset of app.toolsets) {
       await this.attempt(toolset, async () => this.checkTexts(toolset, await toolsIn(app, toolset, OFFLINE)));
@@ -67,7 +74,7 @@ export class AppCheck {
       await this.attempt(tool, () => this.checkTexts(tool, [{ declared: unwrap(tool).definition }]));
   }
 
-  /** Says so if an agent or a toolset was out of reach of these checks. */
+  /** Warns of each declared agent or toolset that these checks could not reach. */
   checkReach(declared: readonly StampedClass[]): void {
     const provided = (this.app.runner.services.options.providers ?? []).flatMap((one) =>
       'useClass' in one ? one.useClass : [],

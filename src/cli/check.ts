@@ -4,11 +4,12 @@ import { readText } from '../compiler/project/files';
 import { formatProblem } from '../compiler/project/problem';
 import { ConfigError, messageOf } from '../core/errors';
 import { App, type Exports } from '../app/app';
-import { toolGroupsOf } from '../app/tools';
-import { AppCheck } from './check-app';
+import { withNest } from '../app/nest';
+import { type ToolGroup, toolGroupsOf } from '../app/tools';
+import { AppCheck, mergeExports } from './check-app';
 import { type Finding, Findings } from './findings';
 import { exportsOf, holdRuns, STARTS_A_RUN } from './open-app';
-import { diffSnapshots, isSnapshot, snapshotOf } from './snapshot';
+import { diffSnapshots, type GoneTool, goneTools, isSnapshot, snapshotOf } from './snapshot';
 import { type Sources, sourcesOf } from './sources';
 import { counted, placeOfError, print, printJson, type Style } from './terminal';
 
@@ -25,6 +26,7 @@ interface SnapshotReport {
   readonly path: string;
   readonly status: 'same' | 'changed' | 'written' | 'missing' | 'skipped';
   readonly diff?: readonly string[];
+  readonly gone?: readonly GoneTool[];
 }
 
 interface Report {
@@ -43,7 +45,11 @@ export async function check(file: string | undefined, flags: CheckFlags): Promis
   sources.problems.forEach((problem) => findings.add(problem));
 
   const loaded = await load(sources, findings);
-  const appCheck = new AppCheck(loaded, findings);
+  const merged = await withNest('the app', mergeExports(loaded), { preview: !flags.instructions }).catch((error) => {
+    findings.locate('error', messageOf(error), '', sources.entries[0]!);
+    return {};
+  });
+  const appCheck = new AppCheck(loaded, merged, findings);
   await appCheck.run();
   if (!findings.hasErrors) appCheck.checkReach(sources.classes.filter((one) => loaded.has(one.file)));
   if (appCheck.app.isEmpty && !findings.list.length)
@@ -52,7 +58,7 @@ export async function check(file: string | undefined, flags: CheckFlags): Promis
   const computed = flags.instructions && !findings.hasErrors ? await appCheck.instructions() : undefined;
   const groups = findings.hasErrors ? undefined : await toolGroupsOf(appCheck.app, { offline: true });
   const current = groups && flags.snapshot !== undefined ? snapshotOf(groups, computed) : undefined;
-  const snapshot = flags.snapshot === undefined ? undefined : settleSnapshot(flags.snapshot, current, flags.update);
+  const snapshot = flags.snapshot === undefined ? undefined : compareSnapshot(flags.snapshot, current, groups ?? [], flags.update);
   const isClean = flags.allowWarnings ? !findings.hasErrors : !findings.list.length;
   const report: Report = {
     ok: isClean && snapshot?.status !== 'changed' && snapshot?.status !== 'missing',
@@ -72,7 +78,7 @@ async function load({ entries, problems }: Sources, findings: Findings): Promise
   for (const file of entries) {
     holdRuns(() => findings.add({ severity: 'warning', file, message: `This file ${STARTS_A_RUN}` }));
     try {
-      loaded.set(file, vetted(file, await exportsOf(file)));
+      loaded.set(file, withValidOptions(file, await exportsOf(file)));
     } catch (error) {
       const [first = ''] = messageOf(error).split('\n');
       const [, source, line, message] = /^(.+?):(\d+): (.+)/.exec(first) ?? [];
@@ -84,8 +90,8 @@ async function load({ entries, problems }: Sources, findings: Findings): Promise
   return loaded;
 }
 
-/** Throws for wrong `options` or `providers`, unless the file is none of ours and merely uses those names. */
-function vetted(file: string, exported: Exports): Exports {
+/** Throws for wrong `options` or `providers`, unless the file has nothing to do with toolhand and only uses those names. */
+function withValidOptions(file: string, exported: Exports): Exports {
   try {
     new App(relative('.', file), exported);
     return exported;
@@ -96,19 +102,20 @@ function vetted(file: string, exported: Exports): Exports {
   }
 }
 
-function settleSnapshot(path: string, current: string | undefined, update = false): SnapshotReport {
+function compareSnapshot(path: string, current: string | undefined, groups: readonly ToolGroup[], update = false): SnapshotReport {
   const stored = readText(path);
   if (existsSync(path) && !isSnapshot(stored ?? ''))
     throw new ConfigError(`${path} is not a snapshot. Give --snapshot the path of one, or of a new file.`);
   if (current === undefined) return { path, status: 'skipped' };
+  const gone = goneTools(stored ?? '', groups);
   if (update) {
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, current);
-    return { path, status: 'written' };
+    return { path, status: 'written', gone };
   }
   if (stored === undefined) return { path, status: 'missing' };
   const diff = diffSnapshots(stored, current);
-  return diff.length ? { path, status: 'changed', diff } : { path, status: 'same' };
+  return diff.length ? { path, status: 'changed', diff, gone } : { path, status: 'same' };
 }
 
 const DIFF_STYLES: Readonly<Record<string, Style>> = { '#': 'bold', '+': 'green', '-': 'red' };
@@ -128,6 +135,13 @@ function printReport({ findings, snapshot, agents, tools }: Report): void {
       message,
     );
   for (const line of snapshot?.diff ?? []) print([DIFF_STYLES[line[0]!] ?? 'dim', line]);
+  for (const { owner, name, successor } of snapshot?.gone ?? []) {
+    const fix = `add formerly: '${name}' to the options of ${successor ?? 'the new tool'}`;
+    print(
+      ['yellow', `${owner} no longer has a tool named ${name}. `],
+      `Its calls that wait for approval will fail. If you renamed it, ${fix}.`,
+    );
+  }
   if (snapshot) print(`The snapshot ${snapshot.path} ${SNAPSHOT_TEXTS[snapshot.status]}`);
   const errors = findings.filter(({ severity }) => severity === 'error').length;
   const found = `${counted(errors, 'error')}, ${counted(findings.length - errors, 'warning')}.`;

@@ -4,6 +4,7 @@ import { setImmediate } from 'node:timers/promises';
 import { loadFile } from '../compiler/load';
 import { ConfigError } from '../core/errors';
 import { App, type AppSettings, type Exports } from '../app/app';
+import { withNest } from '../app/nest';
 import { BaseRunner } from '../run/base-runner';
 import { checkId } from '../run/input';
 import type { UploadedFile } from '../run/options';
@@ -14,6 +15,8 @@ export interface AppFlags {
   readonly user?: string | false;
   readonly store?: string;
   readonly model?: string;
+  /** Set by a command that only reads definitions, so that a NestJS app's providers are not built. */
+  readonly preview?: boolean;
 }
 
 /** Loads the file, and releases its runner, providers and store once `work` is over. */
@@ -23,7 +26,7 @@ export async function withApp(
   work: (app: App) => Promise<number>,
   settings?: AppSettings,
 ): Promise<number> {
-  const app = appOf(file, await loadQuietly(file), flags, settings);
+  const app = appOf(file, await loadQuietly(file, flags), flags, settings);
   try {
     return await work(app);
   } finally {
@@ -32,9 +35,9 @@ export async function withApp(
 }
 
 /** The file's exports. A run that it starts meanwhile is held back, with a warning. */
-export function loadQuietly(file: string): Promise<Exports> {
+export function loadQuietly(file: string, { preview }: AppFlags = {}): Promise<Exports> {
   const release = holdRuns(() => remark(['yellow', 'warning: '], `${file} ${STARTS_A_RUN}`));
-  return exportsOf(file).finally(release);
+  return exportsOf(file).then((exported) => withNest(file, exported, { preview })).finally(release);
 }
 
 export function appOf(file: string, exported: Exports, { user, store, model }: AppFlags, settings?: AppSettings): App {
@@ -56,14 +59,14 @@ export async function exportsOf(file: string): Promise<Exports> {
   if (!/\.[cm]?[jt]sx?$/.test(file)) throw new ConfigError(`${file} is not a TypeScript or JavaScript file.`);
   reserveStdout();
   const exported = load(file);
-  // What the file set off while loading gets as far as it can without waiting.
+  // Lets the promises that the file started settle, so that a run which they start is noticed.
   await setImmediate();
   return typeof exported === 'function' || Array.isArray(exported)
     ? { default: exported }
     : { ...(exported as Exports) };
 }
 
-/** Node's own words for a top-level `await` advise a module type, and give a line of the compiled text. */
+/** Replaces Node's error for a top-level `await`, whose advice and line number are wrong for a compiled file. */
 function load(file: string): unknown {
   try {
     return loadFile(file);
@@ -77,7 +80,7 @@ function load(file: string): unknown {
 export const STARTS_A_RUN =
   'starts a run when it is loaded, which was held back. Put that code under "if (require.main === module)".';
 
-/** Until it is released, a run that any runner starts never begins. Looking at a file must not call a model. */
+/** Blocks every runner from starting a run until the returned function is called. Loading must not call a model. */
 export function holdRuns(onAttempt: () => void): () => void {
   const { prototype } = BaseRunner;
   const track = prototype['track'];

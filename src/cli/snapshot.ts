@@ -13,14 +13,19 @@ const HEADER = 'What the models are told. Written by "toolhand check --update": 
  * @param computed What `instructions()` methods gave.
  */
 export function snapshotOf(groups: readonly ToolGroup[], computed?: ReadonlyMap<AgentDefinition, string>): string {
-  const texts = groups.map(({ name, agent, tools }) => {
-    const owner = agent ? `Agent ${name}` : name;
+  const texts = groups.map((group) => {
+    const { agent, tools } = group;
+    const owner = ownerOf(group);
     return [
       ...(agent ? agentSections(owner, agent, computed?.get(agent)) : []),
       ...tools.map((tool) => toolSection(owner, tool)),
     ].join('');
   });
   return normalize(HEADER + texts.sort().join(''));
+}
+
+function ownerOf({ name, agent }: ToolGroup): string {
+  return agent ? `Agent ${name}` : name;
 }
 
 export function isSnapshot(text: string): boolean {
@@ -85,4 +90,31 @@ function sectionsOf(snapshot: string): Map<string, string> {
   for (const [, heading, text] of normalize(snapshot).matchAll(/^(# .*)\n((?:(?!# )[^\n]*\n)*)/gm))
     sections.set(heading!, `${sections.get(heading!) ?? ''}${text!.trimEnd()}\n`);
   return sections;
+}
+
+/** A tool that the stored snapshot has and the app no longer answers to. */
+export interface GoneTool {
+  /** The agent or toolset that had it. */
+  readonly owner: string;
+  readonly name: string;
+  /** The new tool that it was probably renamed to, as `Class.method`. */
+  readonly successor?: string;
+}
+
+export function goneTools(stored: string, groups: readonly ToolGroup[]): GoneTool[] {
+  const before = sectionsOf(stored);
+  return groups.flatMap((group) => {
+    const owner = ownerOf(group);
+    const heading = `# ${owner}: tool `;
+    const oldNames = [...before.keys()].filter((one) => one.startsWith(heading)).map((one) => one.slice(heading.length));
+    const known = group.tools.flatMap(({ definition: { name, behaviour } }) => [name, behaviour.formerly ?? []].flat());
+    const gone = oldNames.filter((name) => !known.includes(name));
+    const added = group.tools.filter(({ definition }) => !oldNames.includes(definition.name));
+    return gone.map((name) => {
+      const isSame = (tool: ListedTool): boolean =>
+        [...sectionsOf(toolSection(owner, tool)).values()][0] === before.get(heading + name);
+      const successor = added.find(isSame) ?? (gone.length === 1 && added.length === 1 ? added[0] : undefined);
+      return { owner, name, successor: successor?.definition.origin };
+    });
+  });
 }

@@ -9,7 +9,7 @@ const TEST_FILE = /\.(test|spec|e2e-spec)\.[cm]?tsx?$/;
 const CONTRIBUTION = /\bdefineTool\s*[(<]|\bexport\s+(?:const\s+|\{[^}]{0,2000}\b)(?:options|providers)\b/;
 
 export interface Sources extends Analysis {
-  /** The files to load. Loading runs a file, so they are as few as can be. */
+  /** The files to load. Loading a file runs it, so only those that declare a part of the app are listed. */
   readonly entries: readonly string[];
 }
 
@@ -21,9 +21,13 @@ export function sourcesOf(file: string | undefined, tsconfig: string | undefined
   }
   const analysis = analyze({ tsconfig });
   const declaring = analysis.classes.filter(({ decorator }) => decorator === 'Agent' || decorator === 'Toolset');
-  const contributing = withReferences(readConfig(tsconfig ?? findAbove(resolve('tsconfig.json'), 'tsconfig.json')!))
+  const config = readConfig(tsconfig ?? findAbove(resolve('tsconfig.json'), 'tsconfig.json')!);
+  const paths = withReferences(config)
     .flatMap(({ fileNames }) => fileNames)
-    .filter((path) => isTypeScript(path) && CONTRIBUTION.test(readText(path) ?? ''));
+    .filter((path) => isTypeScript(path) && !TEST_FILE.test(path));
+  const matching = (pattern: RegExp): string[] => paths.filter((path) => pattern.test(readText(path) ?? ''));
+  const nestModules = matching(/\bToolhandModule\.forRoot/).length ? matching(/@Module\(/) : [];
+  const contributing = [...matching(CONTRIBUTION), ...nestModules];
   const entries = new Set([...declaring.map((one) => one.file), ...contributing]);
   return { ...analysis, entries: [...entries].filter((path) => !TEST_FILE.test(path)).sort() };
 }

@@ -6,7 +6,7 @@ import { withApp } from './open-app';
 import { counted, indented, print, printJson } from './terminal';
 
 export function tools(file: string, names: readonly string[], flags: { readonly json?: boolean }): Promise<number> {
-  return withApp(file, {}, async (app) => {
+  return withApp(file, { preview: true }, async (app) => {
     const all = await toolGroupsOf(app);
     const view = viewTools(names.length ? chosen(all, new Set(names)) : all);
     if (flags.json) printJson(view);

@@ -143,6 +143,25 @@ describe('toolhand check', () => {
     expect(stdout).toMatch(/tool seek \(new\)[^]*tool find \(removed\)/);
   });
 
+  it('points out a tool name that has gone, until formerly has it', async () => {
+    const app = (tools: string) =>
+      source(`@Toolset() class Desk { ${tools} }`, '@Agent({ toolsets: [Desk] }) export class Clerk extends BaseAgent {}');
+    const folder = project({ 'app.ts': app('/** Pay. */ @Tool() pay(id: string) {} /** Old. */ @Tool() fax() {}') });
+    const check = async (tools?: string, ...flags: string[]) => {
+      if (tools) writeFileSync(join(folder, 'app.ts'), app(tools));
+      const { stdout } = await run(folder, ['check', 'app.ts', '--snapshot', 'prompts.txt', ...flags]);
+      return stdout.split('\n').filter((line) => line.includes('no longer has'));
+    };
+    await check(undefined, '--update');
+    expect(await check('/** New. */ @Tool() mail() {} /** Pay. */ @Tool() settle(id: string) {}')).toEqual([
+      expect.stringMatching(/^Agent Clerk no longer has a tool named pay.* formerly: 'pay' .* Desk.settle/),
+      expect.stringMatching(/named fax.* the new tool/),
+    ]);
+    expect(await check("/** Pay. */ @Tool({ formerly: 'pay' }) settle(id: string) {}", '--update')).toEqual([
+      expect.stringContaining('named fax'),
+    ]);
+  });
+
   it('finds a huge schema, a hosted tool that the API lacks, and what an inherited guardrail needs', async () => {
     const fields = Array.from({ length: 600 }, (_, index) => `field${index}: string;`).join(' ');
     const app = [

@@ -15,12 +15,14 @@ afterAll(async () => {
   for (const cleanUp of cleanUps.reverse()) await cleanUp();
 });
 
-/** A project in a temporary folder, with toolhand installed. */
+/** A project in a temporary folder, with toolhand and the packages that tests import installed. */
 export function project(files: Record<string, string> = {}) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'toolhand clï ')));
   cleanUps.push(() => rmSync(folder, { recursive: true, force: true }));
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(ROOT, join(folder, 'node_modules/toolhand'), 'junction');
+  for (const name of ['@nestjs', 'class-transformer', 'zod', 'ai'])
+    symlinkSync(join(ROOT, 'node_modules', name), join(folder, 'node_modules', name), 'junction');
   const tsconfig = JSON.stringify({ extends: 'toolhand/tsconfig.base.json' });
   for (const [name, text] of Object.entries({ 'tsconfig.json': tsconfig, ...files })) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });

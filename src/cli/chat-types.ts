@@ -1,0 +1,187 @@
+import { type AgentDefinition, agentOf, teamOf } from '../agent/definition';
+import type { App } from '../app/app';
+import { agentGroup, type ListedTool, typeOf } from '../app/tools';
+import type { Alternatives, SentTypes } from '../compiler/sent-types';
+import { lineage } from '../core/marks';
+import type { ToolStamp } from '../core/metadata';
+import { nameOf, stampOf } from '../core/stamp';
+import type { JsonSchema } from '../core/types';
+import type { ChatHandler } from '../http/handler';
+import { type Reveal, revealOf } from '../http/options';
+import { type Member, objectText, type TypePrinter, typeName, unionText } from '../inspector/type-text';
+import { readArtifactTool } from '../run/built-in-tools';
+import { shapeOf } from '../schema/type-shape';
+import { persistedFields } from '../state/persist';
+
+/* The types of what one chat handler sends to `useChat`. `http/view.ts` is what sends it. */
+
+const NOTHING = objectText([]);
+const METADATA = objectText([
+  { name: 'status', type: '"done" | "paused" | "stopped" | "failed"' },
+  { name: 'code', type: 'string', isOptional: true, description: 'Why the run failed.' },
+]);
+const OTHERS_DECISION = '{ status: "waiting" | "approved" | "rejected" | "lapsed" }';
+const DECLARED = ['Message', 'Metadata', 'Data', 'Tools'];
+
+/** The names that `ChatTypes` exports for a handler. */
+export function exportedNames(prefix: string): string[] {
+  return DECLARED.map((suffix) => prefix + suffix);
+}
+
+export class ChatTypes {
+  private readonly reveal: Reveal;
+  private readonly team: readonly AgentDefinition[];
+
+  /** @param prefix Begins the name of each type. */
+  constructor(
+    private readonly prefix: string,
+    handler: ChatHandler,
+    private readonly printer: TypePrinter,
+    private readonly sent: SentTypes,
+  ) {
+    this.reveal = revealOf(handler.options);
+    this.team = [...teamOf(agentOf(handler.agent)).values()];
+  }
+
+  async declarations(app: App): Promise<string[]> {
+    const groups = await Promise.all(this.team.map((agent) => agentGroup(app, agent, { offline: true })));
+    const reader = readArtifactTool();
+    const listed = [...groups.flatMap(({ tools }) => tools), { definition: reader, declared: reader }];
+    const tools = [...new Map(listed.map((tool) => [tool.declared, tool])).values()];
+    const [message, metadata, data, toolTypes] = exportedNames(this.prefix);
+    return [
+      `export type ${message} = UIMessage<${metadata}, ${data}, ${toolTypes}>;`,
+      `export type ${metadata} = ${METADATA};`,
+      `export type ${data} = ${objectText(this.dataParts(tools))};`,
+      `export type ${toolTypes} = ${objectText(this.toolParts(tools))};`,
+    ];
+  }
+
+  /** Two agents of a team may each have a tool of the same name. */
+  private toolParts(tools: readonly ListedTool[]): Member[] {
+    const names = [...new Set(tools.map(({ definition }) => definition.name))].sort();
+    return names.map((name) => {
+      const same = tools.filter(({ definition }) => definition.name === name);
+      const members = [
+        { name: 'input', type: unionText(same.flatMap((tool) => this.inputOf(tool))) },
+        { name: 'output', type: unionText(same.flatMap((tool) => this.outputOf(tool))) },
+      ];
+      return { name, type: objectText(members) };
+    });
+  }
+
+  private isRevealed({ definition }: ListedTool): boolean {
+    const { tools = [] } = this.reveal;
+    return tools === true || tools.includes(definition.name);
+  }
+
+  /** A user who must approve or answer a call sees its arguments, even if the tool is not revealed. */
+  private inputOf(tool: ListedTool): string[] {
+    const { parameters, behaviour, answer, name } = tool.declared;
+    const mayWait = !!behaviour.needsApproval || !!answer;
+    if (!mayWait && !this.isRevealed(tool)) return [NOTHING];
+    const types = [this.print(parameters, name), ...(mayWait ? this.convertedInputOf(tool) : [])];
+    return this.isRevealed(tool) ? types : types.map((type) => `Partial<${type}>`);
+  }
+
+  /** A call that waits shows its arguments as the method gets them, which differs where a schema or class converts. */
+  private convertedInputOf(tool: ListedTool): string[] {
+    const method = methodOf(tool);
+    if (!method || !/"kind":"(?:schema|value|bigint)"/.test(JSON.stringify([method.stamp.parameters, method.stamp.definitions])))
+      return [];
+    const members = method.stamp.parameters.flatMap((field, index) => {
+      if (!field) return [];
+      const type = this.printAll(this.sent.parameter(method.className, method.name, index), tool.declared.name);
+      return { name: field.name, type: unionText(type), isOptional: field.optional };
+    });
+    const isWhole = members.length === 1 && !Object.hasOwn(tool.declared.parameters.properties ?? {}, members[0]!.name);
+    return [isWhole ? members[0]!.type : objectText(members)];
+  }
+
+  private outputOf(tool: ListedTool): string[] {
+    const { returns, answer, name, isBuiltIn } = tool.declared;
+    if (!this.isRevealed(tool) && !answer) return ['null'];
+    // A user always gets back the answer that they gave.
+    if (!this.isRevealed(tool)) return [this.print(answer!().schema, name), 'null'];
+    if (!returns) return [isBuiltIn && /^transferTo|^searchTools$|^readArtifact$/.test(name) ? 'string' : 'unknown'];
+    const { schema } = returns();
+    const type = this.print(schema, name);
+    return [...(type === 'never' ? [] : [type]), ...(schema.optional ? ['null'] : [])];
+  }
+
+  private dataParts(tools: readonly ListedTool[]): Member[] {
+    const parts: Record<string, string[]> = {
+      question: tools.flatMap((tool) => this.questionOf(tool)),
+      approval: [OTHERS_DECISION],
+      'approval-details': tools.flatMap((tool) => this.approvalOf(tool)),
+      progress: tools.some((tool) => this.isRevealed(tool)) ? ['unknown'] : [],
+      state: this.reveal.state?.length ? [objectText(this.reveal.state.map((key) => this.stateMember(key)))] : [],
+      answer: this.speakers().flatMap((agent) => this.answerOf(agent)),
+    };
+    return Object.entries(parts).flatMap(([name, types]) => (types.length ? { name, type: unionText(types) } : []));
+  }
+
+  private questionOf(tool: ListedTool): string[] {
+    const method = methodOf(tool);
+    const { answer, isBuiltIn, name } = tool.declared;
+    // Nothing says whether a function tool asks. Its questions are left out, since `unknown` would hide all the others.
+    if (!answer || isBuiltIn) return [];
+    return method ? this.printAll(this.sent.questionDetails(method.className, method.name), name) : ['unknown'];
+  }
+
+  private approvalOf(tool: ListedTool): string[] {
+    const { behaviour, name } = tool.declared;
+    const rule: unknown = behaviour.needsApproval;
+    if (!rule || rule === true) return [];
+    const method = methodOf(tool);
+    const ruleMethod = typeof rule === 'string' ? rule : undefined;
+    const details = method
+      ? this.printAll(this.sent.approvalDetails(method.className, method.name, ruleMethod), name)
+      : ['unknown'];
+    const members = [
+      { name: 'toolName', type: JSON.stringify(name) },
+      { name: 'details', type: unionText(details) },
+    ];
+    return details.length ? [objectText(members)] : [];
+  }
+
+  /** Absent until a value has been stored. A key that no `@Persist` field has can hold anything. */
+  private stateMember(name: string): Member {
+    const context = this.team[0]!.contextClass;
+    const field = persistedFields({}, context).find((one) => one.name === name || one.key === name);
+    const types = field ? this.printAll(this.sent.field(nameOf(context!), field.name), name) : ['unknown'];
+    return { name, type: unionText(types), isOptional: true };
+  }
+
+  /** The agents that can end a run: the first, and those that it can hand off to. */
+  private speakers(): AgentDefinition[] {
+    const found = new Set([this.team[0]!]);
+    for (const { handoffs } of found) for (const { agent } of handoffs) found.add(agentOf(agent));
+    return [...found];
+  }
+
+  private answerOf({ output }: AgentDefinition): string[] {
+    if (!output) return [];
+    const { schema } = output.request;
+    const answer = output.wrapped ? (schema.properties as { value: JsonSchema }).value : schema;
+    return [this.print(answer, 'answer', schema)];
+  }
+
+  private print(schema: JsonSchema, hint: string, root = schema): string {
+    return this.printer.print(schema, this.prefix + typeName(hint), root);
+  }
+
+  private printAll(trees: Alternatives, hint: string): string[] {
+    return trees.map((tree) => this.print(shapeOf(tree).schema, hint));
+  }
+}
+
+/** The method behind a tool, if it is one of a toolset class. */
+function methodOf({ declared, toolset }: ListedTool): { className: string; name: string; stamp: ToolStamp } | undefined {
+  const [, className, name] = /^([^\s.]+)\.(.+)$/.exec(declared.origin) ?? [];
+  if (!toolset || !className || !name) return undefined;
+  const stamp = lineage(typeOf(toolset))
+    .map((type) => stampOf(type)?.tools?.[name])
+    .find(Boolean);
+  return stamp && { className, name, stamp };
+}

@@ -25,7 +25,7 @@ export function outputFormat({ type, definitions }: TypeTree): OutputFormat {
       wrapped ? serialize({ value }) : typeof value === 'string' ? value : serialize(value ?? null),
     async decode(answer) {
       const decoded = await shape.decode(answer);
-      return decoded.ok && wrapped ? { ok: true, value: (decoded.value as { value: unknown }).value } : decoded;
+      return decoded.ok && wrapped ? { ...decoded, value: (decoded.value as { value: unknown }).value } : decoded;
     },
   };
 }

@@ -43,8 +43,9 @@ export function call(file: string, name: string, json: string, flags: CallFlags)
   });
 }
 
-async function ask({ toolName, arguments: args }: Approval, signal: AbortSignal): Promise<boolean> {
+async function ask({ toolName, arguments: args, details }: Approval, signal: AbortSignal): Promise<boolean> {
   remark(['yellow', `${toolName} needs approval for `], JSON.stringify(args));
+  if (details !== undefined) remark(JSON.stringify(details));
   const prompt = new Prompt();
   const decision = await prompt.decision(toolName, signal);
   prompt.close();

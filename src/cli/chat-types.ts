@@ -59,12 +59,16 @@ export class ChatTypes {
 
   /** Two agents of a team may each have a tool of the same name. */
   private toolParts(tools: readonly ListedTool[]): Member[] {
-    const names = [...new Set(tools.map(({ definition }) => definition.name))].sort();
-    return names.map((name) => {
+    const hosted = this.team.flatMap(({ hostedTools }) => hostedTools.map((tool) => tool.hosted.type));
+    // A revealed name that no toolset declares belongs to a tool that is known only at run time, as an MCP server's are.
+    const revealed = this.reveal.tools === true ? [] : (this.reveal.tools ?? []);
+    const names = new Set([...tools.map(({ definition }) => definition.name), ...hosted, ...revealed]);
+    return [...names].sort().map((name) => {
       const same = tools.filter(({ definition }) => definition.name === name);
+      const union = (typesOf: (tool: ListedTool) => string[]): string => unionText(same.length ? same.flatMap(typesOf) : ['unknown']);
       const members = [
-        { name: 'input', type: unionText(same.flatMap((tool) => this.inputOf(tool))) },
-        { name: 'output', type: unionText(same.flatMap((tool) => this.outputOf(tool))) },
+        { name: 'input', type: union((tool) => this.inputOf(tool)) },
+        { name: 'output', type: union((tool) => this.outputOf(tool)) },
       ];
       return { name, type: objectText(members) };
     });
@@ -99,22 +103,24 @@ export class ChatTypes {
   }
 
   private outputOf(tool: ListedTool): string[] {
-    const { returns, answer, name, isBuiltIn } = tool.declared;
+    const { returns, answer, name } = tool.declared;
     if (!this.isRevealed(tool) && !answer) return ['null'];
     // A user always gets back the answer that they gave.
     if (!this.isRevealed(tool)) return [this.print(answer!().schema, name), 'null'];
-    if (!returns) return [isBuiltIn && /^transferTo|^searchTools$|^readArtifact$/.test(name) ? 'string' : 'unknown'];
+    if (!returns) return ['unknown'];
     const { schema } = returns();
     const type = this.print(schema, name);
     return [...(type === 'never' ? [] : [type]), ...(schema.optional ? ['null'] : [])];
   }
 
   private dataParts(tools: readonly ListedTool[]): Member[] {
+    const questions = tools.flatMap((tool) => this.questionOf(tool));
     const parts: Record<string, string[]> = {
-      question: tools.flatMap((tool) => this.questionOf(tool)),
+      // A function tool can ask too, though nothing declares that it does.
+      question: questions.length ? questions : ['unknown'],
       approval: [OTHERS_DECISION],
       'approval-details': tools.flatMap((tool) => this.approvalOf(tool)),
-      progress: tools.some((tool) => this.isRevealed(tool)) ? ['unknown'] : [],
+      progress: this.reveal.tools ? ['unknown'] : [],
       state: this.reveal.state?.length ? [objectText(this.reveal.state.map((key) => this.stateMember(key)))] : [],
       answer: this.speakers().flatMap((agent) => this.answerOf(agent)),
     };
@@ -123,15 +129,14 @@ export class ChatTypes {
 
   private questionOf(tool: ListedTool): string[] {
     const method = methodOf(tool);
-    const { answer, isBuiltIn, name } = tool.declared;
-    // Nothing says whether a function tool asks. Its questions are left out, since `unknown` would hide all the others.
-    if (!answer || isBuiltIn) return [];
+    const { answer, name } = tool.declared;
+    if (!answer) return [];
     return method ? this.printAll(this.sent.questionDetails(method.className, method.name), name) : ['unknown'];
   }
 
   private approvalOf(tool: ListedTool): string[] {
     const { behaviour, name } = tool.declared;
-    const rule: unknown = behaviour.needsApproval;
+    const rule = behaviour.needsApproval;
     if (!rule || rule === true) return [];
     const method = methodOf(tool);
     const ruleMethod = typeof rule === 'string' ? rule : undefined;

@@ -34,6 +34,11 @@ command('tools', 'show each tool as the model gets it, with its token cost')
   .argument('[names...]', 'only these tools, toolsets or agents')
   .option('--json', 'print JSON');
 
+command('types', 'write the types of what each exported chat handler sends to a page')
+  .argument('<file>', 'a TypeScript file that exports what chatHandler() returns')
+  .option('-o, --out <path>', 'the file to write, such as chat.d.ts (default: print it)')
+  .option('--check', 'write nothing, and fail if that file is out of date');
+
 running('call', 'run one tool with no model')
   .argument('<tool>', "the tool's name, or Class.method")
   .argument('[json]', 'its arguments, or - to read them from stdin', '{}')

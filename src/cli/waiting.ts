@@ -21,8 +21,9 @@ export async function askAbout(
   const approve = [];
   const reject = [];
   const answers: Record<string, unknown> = {};
-  for (const { callId, toolName, arguments: args } of approvals) {
+  for (const { callId, toolName, arguments: args, details } of approvals) {
     print('  ', ['yellow', `? ${toolName} `], jsonText(args, { indent: '  ' }));
+    if (details !== undefined) print('    ', jsonText(details, { indent: '    ' }));
     const decision = await prompt.decision(toolName, signal, true);
     if (!decision) return undefined;
     if (decision.approved) approve.push({ callId, by, arguments: editOf(decision.edited) });

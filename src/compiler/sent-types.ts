@@ -64,12 +64,13 @@ export class SentTypes {
    * @param ruleMethod The method that `needsApproval` names, if it names one.
    */
   approvalDetails(className: string, method: string, ruleMethod?: string): Alternatives {
-    const { read, reach } = { read: this.read.bind(this), reach: (): Reach => this.reach };
-    return read(className, ruleMethod ?? method, (member, owner) =>
+    return this.read(className, ruleMethod ?? method, (member, owner) =>
       this.resultsOf(ruleMethod ? member.valueDeclaration : ruleOption(member, owner), (value, type) =>
         optionsIn(type).flatMap((one) => {
-          const details = one.getProperty('details');
-          return details ? this.treeAt(value, reach().checker.getTypeOfSymbol(details)) : [];
+          const [details, from] = [one.getProperty('details'), one.getProperty('from')];
+          // A browser never gets the details of what the app decides.
+          const isForApp = from && this.reach.checker.typeToString(this.reach.checker.getTypeOfSymbol(from)) === '"app"';
+          return details && !isForApp ? this.treeAt(value, this.reach.checker.getTypeOfSymbol(details)) : [];
         }),
       ),
     );
@@ -134,7 +135,8 @@ export class SentTypes {
     if (!declaration || isOurs(declaration)) return undefined;
     if (ts.isFunctionDeclaration(declaration)) return declaration.body && [declaration];
     const isConstant = ts.isVariableDeclaration(declaration) && declaration.parent.flags & ts.NodeFlags.Const;
-    return isConstant && declaration.initializer ? [declaration.initializer] : undefined;
+    // With a declared type, an object may be given more properties later.
+    return isConstant && !declaration.type && declaration.initializer ? [declaration.initializer] : undefined;
   }
 
   private treeOf({ valueDeclaration }: ts.Symbol, type: ts.Type): Alternatives {

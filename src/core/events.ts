@@ -222,7 +222,7 @@ interface Logged {
     /** What the model reads. */
     output: string;
     media?: readonly Media[];
-    /** For a script, how to read `output`. Absent if the tool returned nothing. */
+    /** How a script or a page is to read `output`. Absent if the tool returned nothing. */
     returns?: 'json' | 'text';
     failure?: FailureCause;
     /** Format 1 has only the cause. */

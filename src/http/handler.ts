@@ -3,15 +3,16 @@ import type { AgentClass } from '../agent/agent';
 import { agentOf, renamedIn } from '../agent/definition';
 import { ConfigError } from '../core/errors';
 import { checkOptions } from '../core/options';
+import { sessionLog } from '../log/names';
 import type { BaseRunner } from '../run/base-runner';
 import { checkId, checkLimits } from '../run/input';
-import type { Artifact } from '../state/artifacts';
+import { type Artifact, RunArtifacts } from '../state/artifacts';
 import { readAgUi } from './ag-ui';
 import { aiSdkEncoder, readAiSdk, uiMessages } from './ai-sdk';
 import { checkJson, type Fields, label, readBody } from './body';
 import { Chat, type Setting } from './chat';
 import { serveNode } from './node';
-import type { ChatOptions, Reveal } from './options';
+import { type ChatOptions, revealOf } from './options';
 import { Problem } from './problem';
 import type { Encoder } from './protocol';
 import { type Answer, streamOf } from './stream';
@@ -27,6 +28,9 @@ export interface ChatHandler {
   (request: Request): Promise<Response>;
   /** The same for Express, NestJS and `node:http`. */
   readonly node: (request: IncomingMessage, response: ServerResponse) => Promise<void>;
+  /** What it was made with, which `toolhand types` reads. */
+  readonly agent: AgentClass;
+  readonly options: ChatOptions;
 }
 
 /** Serves an agent to `useChat` and to AG-UI clients. The history stays in the runner's store. */
@@ -56,7 +60,7 @@ export function chatHandler<C, O>(
 
   const node: ChatHandler['node'] = (incoming, outgoing) =>
     serveNode(incoming, outgoing, (request) => handle(request, incoming));
-  return Object.assign((request: Request) => handle(request), { node });
+  return Object.assign((request: Request) => handle(request), { node, agent: agent as AgentClass, options: given });
 }
 
 function check(options: ChatOptions): void {
@@ -67,13 +71,11 @@ function check(options: ChatOptions): void {
   if (!path.startsWith('/')) throw new ConfigError(`The path of chatHandler must begin with /, as ${PATH} does.`);
   checkOptions('limits', limits, ['maxTurns', 'maxRequests', 'tokenBudget', 'costBudget']);
   checkLimits({ maxBodyBytes });
-  checkOptions('reveal', Object(reveal) as object, ['tools', 'reasoning']);
-  const { tools = true } = revealOf(options);
+  checkOptions('reveal', Object(reveal) as object, ['tools', 'reasoning', 'state']);
+  const { tools = true, state = [] } = revealOf(options);
+  if (!Array.isArray(state) || state.some((key) => typeof key !== 'string'))
+    throw new ConfigError('reveal.state must be a list of state keys or @Persist fields.');
   if (tools !== true && !Array.isArray(tools)) throw new ConfigError('reveal.tools must be true or a list of names.');
-}
-
-function revealOf({ reveal }: ChatOptions): Reveal {
-  return reveal === true ? { tools: true, reasoning: true } : reveal || {};
 }
 
 function pathOf({ path = PATH }: ChatOptions): string {
@@ -146,13 +148,18 @@ function chatOf(setting: Setting, id: string): Chat {
   // No URL can name these.
   if (/^\.\.?$/.test(label(id, "A chat's id"))) throw new Problem(400, `A chat's id cannot be ${id}`);
   const nameOf = (toolName: string): string => renamedIn(agentOf(setting.agent)).get(toolName) ?? toolName;
+  const { store } = setting.runner.services;
+  const artifacts = new RunArtifacts({ store, userId, sessionId: id, logId: sessionLog({ id, userId }).id });
   return new Chat(setting, id, {
     nameOf,
     userId,
     reasoning,
     reveals: (toolName) => tools === true || tools.includes(nameOf(toolName)),
+    agent: agentOf(setting.agent),
+    artifacts,
     // Nothing but `true` will do, so that the promise of an async test approves nothing.
     canApprove: (call) =>
+      call.from !== 'app' &&
       (typeof canApprove === 'function' ? canApprove({ ...call, toolName: nameOf(call.toolName) }) : canApprove) ===
       true,
     urlOf: (name, version) =>

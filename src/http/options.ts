@@ -15,6 +15,8 @@ export interface Reveal {
   /** The tools whose arguments, progress, results and media the browser gets. */
   readonly tools?: true | readonly string[];
   readonly reasoning?: boolean;
+  /** The state keys, or `@Persist` fields of the context, whose values the browser gets. */
+  readonly state?: readonly string[];
 }
 
 export interface ChatOptions<C = unknown> {
@@ -30,4 +32,8 @@ export interface ChatOptions<C = unknown> {
   readonly limits?: Pick<RunOptions, 'maxTurns' | 'maxRequests' | 'tokenBudget' | 'costBudget'>;
   /** Given a promise of each run's end, for hosts that stop working once they have answered, such as Next.js's `after`. */
   readonly waitUntil?: (ended: Promise<unknown>) => void;
+}
+
+export function revealOf({ reveal }: ChatOptions): Reveal {
+  return reveal === true ? { tools: true, reasoning: true } : reveal || {};
 }

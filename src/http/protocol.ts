@@ -72,7 +72,7 @@ export type Update =
   | ({ readonly kind: 'arguments'; readonly isFirst: boolean; readonly delta: string } & OfCall)
   /** May come again, with arguments that were hidden at first. */
   | ({ readonly kind: 'call'; readonly input: unknown } & OfCall)
-  /** Replaces the earlier note of that name on that call. */
+  /** Replaces the earlier note of that name on that call. For an `answer`, `callId` is the run's id. */
   | { readonly kind: 'note'; readonly name: Note; readonly callId: string; readonly data: unknown }
   | {
       readonly kind: 'result';
@@ -80,13 +80,19 @@ export type Update =
       readonly output: unknown;
       readonly files: readonly Attachment[];
     }
-  | { readonly kind: 'error'; readonly callId: string; readonly text: string }
+  | {
+      readonly kind: 'error';
+      readonly callId: string;
+      readonly text: string;
+      /** Set if the call failed before its arguments were found to fit the tool. */
+      readonly unchecked?: { readonly toolName: string; readonly input: unknown };
+    }
   | { readonly kind: 'denied'; readonly callId: string }
   | { readonly kind: 'source'; readonly url: string; readonly title?: string }
   | Ending;
 
 export type Span = 'text' | 'reasoning';
-export type Note = 'progress' | 'question' | 'approval';
+export type Note = 'progress' | 'question' | 'approval' | 'approval-details' | 'answer';
 
 /** A user's message and the answer to it, as they are shown. */
 export interface Exchange {

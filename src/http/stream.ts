@@ -1,6 +1,7 @@
 import type { RunEvent } from '../core/events';
 
 import type { Encoder, Exchange } from './protocol';
+import { withValues } from './values';
 import { type Policy, View } from './view';
 
 /** Proxies close a connection that stays silent, some after 30 seconds. */
@@ -31,7 +32,7 @@ export function streamOf(answer: Answer, encoder: Encoder, policy: Policy, repor
   for (const event of answer.seen ?? []) view.add(event);
   isShown = true;
   write(encoder.start(answer.id, answer.history));
-  for (const event of answer.earlier ?? []) view.add(event);
+  const earlier = [...(answer.earlier ?? [])];
 
   const left = new AbortController();
   const events = answer.follow?.(left.signal)[Symbol.asyncIterator]();
@@ -46,9 +47,10 @@ export function streamOf(answer: Answer, encoder: Encoder, policy: Policy, repor
       ).unref();
       let isOver = false;
       try {
+        for (const event of earlier.splice(0)) view.add(await withValues(event, policy));
         while (!pending && !isOver) {
           const next = await events?.next();
-          if (next && !next.done) view.add(next.value);
+          if (next && !next.done) view.add(await withValues(next.value, policy));
           else isOver = true;
         }
       } catch (error) {

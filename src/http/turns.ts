@@ -2,6 +2,7 @@ import { textOf } from '../core/items';
 import type { Numbered } from '../log/rewind';
 import type { EventOf } from '../log/thread';
 import type { Exchange, Update, UserMessage } from './protocol';
+import { withValues } from './values';
 import { type Policy, View } from './view';
 
 /** A user's message and its answer: one run, and then a run with no input for each time it was regenerated. */
@@ -46,11 +47,11 @@ export function messageOf(turn: Turn, policy: Policy): UserMessage | undefined {
   };
 }
 
-export function exchangeOf(turn: Turn, policy: Policy, isUnderWay: boolean): Exchange {
+export async function exchangeOf(turn: Turn, policy: Policy, isUnderWay: boolean): Promise<Exchange> {
   const updates: Update[] = [];
   if (!isUnderWay) {
     const view = new View(policy, (update) => updates.push(update));
-    for (const event of turn.events) view.add(event);
+    for (const event of turn.events) view.add(await withValues(event, policy));
     view.end();
   }
   return { message: messageOf(turn, policy), answerId: turn.runId, updates };

@@ -14,23 +14,24 @@ export type ShownEvent = RunEvent & {
   readonly answer?: unknown;
 };
 
-/** Gives a function that completes an event. It returns the event itself, at once, if there is nothing to add. */
-export function completer(
-  entry: AgentDefinition,
-  artifacts: Pick<Artifacts, 'load'>,
-  reveals: (toolName: string) => boolean,
-): (event: RunEvent) => Promise<ShownEvent> {
-  return async (event) => {
-    if (event.type === 'tool_finished' && event.overflow && !event.failure && reveals(event.toolName))
-      return { ...event, whole: (await artifacts.load(event.overflow, 0))?.text() };
-    const format = event.type === 'run_finished' && teamOf(entry).get(event.agent)?.output;
-    if (!format) return event;
-    // An answer from before its type changed may no longer fit. It is then shown only as text.
-    const decoded = await format.decode(event.output);
-    if (!decoded.ok) return event;
-    const json = JSON.parse(decoded.repaired ?? event.output) as { value: unknown };
-    return { ...event, answer: format.wrapped ? json.value : json };
-  };
+/** What it takes to complete the events of one chat. */
+export interface ValueSource {
+  readonly agent: AgentDefinition;
+  readonly artifacts: Pick<Artifacts, 'load'>;
+  reveals(toolName: string): boolean;
+}
+
+/** Every event that is to be shown passes through this on its way to a `View`. */
+export async function withValues(event: RunEvent, source: ValueSource): Promise<ShownEvent> {
+  if (event.type === 'tool_finished' && event.overflow && !event.failure && source.reveals(event.toolName))
+    return { ...event, whole: (await source.artifacts.load(event.overflow, 0))?.text() };
+  if (event.type !== 'run_finished') return event;
+  const format = teamOf(source.agent).get(event.agent)?.output;
+  const decoded = await format?.decode(event.output);
+  // An answer from before its type changed may no longer fit. It is then shown only as text.
+  if (!decoded?.ok) return event;
+  const json = JSON.parse(decoded.repaired ?? event.output) as { value: unknown };
+  return { ...event, answer: format!.wrapped ? json.value : json };
 }
 
 /** The value that a tool returned, as JSON. `null` stands for nothing. */
@@ -41,6 +42,6 @@ export function resultOf({ output, whole, returns, overflow }: Extract<ShownEven
   const [firstLine = ''] = text.split('\n', 1);
   if (returns === 'json') return JSON.parse(firstLine);
   if (returns === 'text') return text;
-  // Either the tool returned nothing, or the result was logged before formats said what it was.
+  // Either the tool returned nothing, or the result was logged before events had `returns`.
   return firstLine === say.done ? null : jsonOrText(text);
 }

@@ -1,9 +1,10 @@
-import type { Approval, OpenQuestion, RunEvent } from '../core/events';
+import type { Approval, OpenQuestion } from '../core/events';
 import { jsonOrText } from './body';
 import type { Ending, Span, Update } from './protocol';
+import { resultOf, type ShownEvent, type ValueSource } from './values';
 
 /** What one user may see and do. */
-export interface Policy {
+export interface Policy extends ValueSource {
   readonly userId: string;
   readonly reasoning: boolean;
   reveals(toolName: string): boolean;
@@ -27,7 +28,7 @@ interface Call {
   hasStarted?: boolean;
 }
 
-type EventOf<Type> = Extract<RunEvent, { type: Type }>;
+type EventOf<Type> = Extract<ShownEvent, { type: Type }>;
 
 /**
  * Turns the events of one answer into what its user may see, alike for a live run and a stored one.
@@ -53,7 +54,7 @@ export class View {
     private readonly emit: (update: Update) => void,
   ) {}
 
-  add(event: RunEvent): void {
+  add(event: ShownEvent): void {
     // A delegate speaks to its caller. Only its calls are the user's concern.
     const isMain = !event.delegateCallId;
     switch (event.type) {
@@ -68,7 +69,8 @@ export class View {
       case 'reply_restarted':
         return void (isMain && this.endReply());
       case 'tool_started':
-        return this.show(Object.assign(this.callOf(event, event.arguments), { hasStarted: true }));
+        this.correct(this.callOf(event), jsonOrText(event.repaired ?? event.arguments));
+        return this.show(Object.assign(this.callOf(event), { hasStarted: true }));
       case 'tool_progress':
         if (!this.policy.reveals(event.toolName)) return;
         return this.emit({ kind: 'note', name: 'progress', callId: event.callId, data: event.data });
@@ -93,6 +95,7 @@ export class View {
         return this.settle('failed', 'interrupted');
       case 'run_finished':
         if (this.isResultFinal) this.sayRest('text', event.output);
+        if (event.answer !== undefined) this.emit({ kind: 'note', name: 'answer', callId: this.runId, data: event.answer });
         return this.settle('done');
       case 'run_failed':
         if (event.code === 'cancelled' || event.code === 'superseded') return this.settle('stopped');
@@ -211,6 +214,11 @@ export class View {
     return call;
   }
 
+  /** Replaces the arguments as the model wrote them with those that were checked, if the call is yet to be shown. */
+  private correct(call: Call, checked: unknown): void {
+    if (!call.isWhole && this.policy.reveals(call.toolName)) call.input = checked;
+  }
+
   /** With `input`, shows it again. A client takes that for a second call unless the step is the same. */
   private show(call: Call, input?: unknown): void {
     if (call.isWhole && input === undefined) return;
@@ -225,6 +233,7 @@ export class View {
     const own = approvals.filter((approval) => this.policy.canApprove(approval));
     for (const approval of approvals.filter((one) => !own.includes(one))) {
       const call = Object.assign(this.callOf(approval), { isOthers: true });
+      this.correct(call, approval.arguments);
       this.show(call);
       this.emit({ kind: 'note', name: 'approval', callId: call.callId, data: { status: 'waiting' } });
     }
@@ -235,7 +244,13 @@ export class View {
     const actedOn = new Set([...own, ...questions].map(({ callId }) => callId));
     const isBlocked = [...this.calls.values()].some(({ callId, step }) => step === this.step && !actedOn.has(callId));
     if (isBlocked && own.length && own.every((approval) => !this.callOf(approval).step)) this.beginStep();
-    for (const approval of own) this.show(this.callOf(approval), approval.arguments);
+    for (const approval of own) {
+      const call = this.callOf(approval);
+      const { callId, toolName } = call;
+      const { details } = approval;
+      this.show(call, approval.arguments);
+      if (details !== undefined) this.emit({ kind: 'note', name: 'approval-details', callId, data: { toolName, details } });
+    }
     this.settle('paused');
     this.waiting = { approvals: own, questions };
   }
@@ -254,7 +269,7 @@ export class View {
     const call = this.callOf(event);
     const isRevealed = this.policy.reveals(toolName);
     this.calls.delete(callId);
-    this.show(call);
+    if (!reason || reason === 'rejected' || reason === 'declined') this.show(call);
     if (call.isOthers && reason && reason !== 'rejected' && (!call.hasStarted || reason === 'not_run'))
       this.emit({ kind: 'note', name: 'approval', callId, data: { status: 'lapsed' } });
     if (reason === 'rejected' || reason === 'declined') return this.emit({ kind: 'denied', callId });
@@ -268,11 +283,14 @@ export class View {
       name,
       mimeType,
     }));
-    this.emit({ kind: 'result', callId, output: jsonOrText(output), files });
+    this.emit({ kind: 'result', callId, output: resultOf(event), files });
   }
 
   private fail(call: Call, text: string): void {
+    const { callId, toolName, input, step = this.step } = call;
+    // A call that fails before it is shown may have any arguments, so they must not pass for the tool's typed input.
+    const unchecked = !call.isWhole && step === this.step && this.policy.reveals(toolName) ? { toolName, input } : undefined;
     this.show(call);
-    this.emit({ kind: 'error', callId: call.callId, text });
+    this.emit({ kind: 'error', callId, text, unchecked });
   }
 }

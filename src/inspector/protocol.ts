@@ -128,7 +128,7 @@ export interface CallView {
   /** The error that a model would not have been told. */
   readonly error?: string;
   readonly ms: number;
-  /** The arguments that wait for approval. The tool has not run. */
+  /** The arguments that wait for approval, with the rule's details if it gave any. The tool has not run. */
   readonly awaiting?: string;
   readonly media?: readonly FileView[];
 }

@@ -58,7 +58,8 @@ async function tryCall(app: App, input: Input<'startCall'>, options: AppCallOpti
   const tool = findTool((await toolGroupsOf(app)).slice(group, group + 1), name);
   let awaiting: string | undefined;
   const approve = (request: Approval): boolean => {
-    const shown = JSON.stringify(request.arguments);
+    const { arguments: args, details } = request;
+    const shown = JSON.stringify(details === undefined ? args : { arguments: args, details });
     if (shown !== approved) awaiting = shown;
     return shown === approved;
   };

@@ -51,8 +51,11 @@ export function typeName(words: string): string {
   return /^\p{ID_Start}/u.test(name) ? name : `_${name}`;
 }
 
+/** Sorted, because the compiler's own order depends on which files it happened to read first. */
 export function unionText(alternatives: readonly string[]): string {
-  return alternatives.includes('unknown') ? 'unknown' : [...new Set(alternatives)].join(' | ') || 'never';
+  if (alternatives.includes('unknown')) return 'unknown';
+  const sorted = [...new Set(alternatives)].sort().sort((a, b) => Number(a === 'null') - Number(b === 'null'));
+  return sorted.join(' | ') || 'never';
 }
 
 export interface Member {

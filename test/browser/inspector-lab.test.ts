@@ -142,7 +142,7 @@ describe('a control that takes the place of another', () => {
     await say('script pays');
     await button('Approve').waitFor();
     await tab('Runs');
-    await expectText(page.locator('aside .approval'), '"euros": 3');
+    await expectText(page.locator('aside .approval'), /"euros": 3.*"balance": 97/s);
     await run(folder, ['chat', LAB], 'pay\n');
     await expectText(page.locator('.entry > .name').first(), /^pay$/);
     expect(await page.locator('aside .approval').textContent()).toContain('"euros": 3');

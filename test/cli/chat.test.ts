@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { DESK, LAB, project, REFUND_REQUEST, run, start } from './command';
 
 const folder = project();
@@ -13,6 +15,28 @@ describe('toolhand chat', () => {
     expect(stdout).toContain('⇒ Billing takes over');
     expect(stdout).toContain('\n    Researcher: One teapot, 24 euros.\n');
     expect(stdout).toMatch(/\nBilling: I am sorry about the teapot. Refunded 24 euros/);
+  });
+
+  it("orders the basket of the docs' shop when another process approves", async () => {
+    const page = readFileSync(join(__dirname, '../../docs/cli.md'), 'utf8');
+    const shop = project({
+      'shop.ts': /file=shop.ts\r?\n([^]*?)```/.exec(page)![1]!,
+      'scripted.ts': `import { call, scriptedModel } from 'toolhand/testing';
+        import * as shop from './shop';
+        const order = [call('addToBasket', { sku: 'MUG-12' }), call('placeOrder')];
+        export const { ShopAssistant, context } = shop;
+        const model = scriptedModel(process.argv.includes('--max-turns') ? order : ['Thanks.']);
+        export const options = { ...shop.options, model };`,
+    });
+    const args = ['chat', 'scripted.ts', '--session', 'monday'];
+    await run(shop, [...args, '--max-turns', '5'], 'One mug\n');
+    expect((await run(shop, args, 'y\n')).stdout).toContain('Ordered 1 lines.');
+  });
+
+  it("shows an approval's details, and does not blame the model for a rejection inside a script", async () => {
+    const { stdout } = await lab(['script pays', 'n']);
+    expect(stdout).toContain('{ "balance": 97 }');
+    expect(stdout).toContain('✗ runScript [rejected]');
   });
 
   it('takes any answer but yes as a rejection, and gives the model the reason', async () => {

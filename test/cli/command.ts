@@ -21,7 +21,7 @@ export function project(files: Record<string, string> = {}) {
   cleanUps.push(() => rmSync(folder, { recursive: true, force: true }));
   mkdirSync(join(folder, 'node_modules'));
   symlinkSync(ROOT, join(folder, 'node_modules/toolhand'), 'junction');
-  for (const name of ['@nestjs', 'class-transformer', 'zod', 'ai'])
+  for (const name of ['@nestjs', 'class-transformer', 'zod', 'ai', 'ai-6'])
     symlinkSync(join(ROOT, 'node_modules', name), join(folder, 'node_modules', name), 'junction');
   const tsconfig = JSON.stringify({ extends: 'toolhand/tsconfig.base.json' });
   for (const [name, text] of Object.entries({ 'tsconfig.json': tsconfig, ...files })) {

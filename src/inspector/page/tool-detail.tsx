@@ -31,6 +31,11 @@ export function ToolDetail({ live, step }: { live: LiveRun; step: ToolStep }): J
           <Block text={code} />
         </Section>
       )}
+      {step.approval?.details !== undefined && !isWaiting(step) && (
+        <Section title="Shown for approval">
+          <Details details={step.approval.details} />
+        </Section>
+      )}
       {decision?.edited && (
         <Section title="Arguments as edited">
           <Json text={decision.edited.written} />

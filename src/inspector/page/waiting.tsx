@@ -67,6 +67,7 @@ function Approval({ runId, step: { callId, name, approval } }: { runId: string; 
           onInput={(event) => setEdited(event.currentTarget.value)}
         />
       )}
+      <Details details={approval!.details} />
       <div class="actions">
         <button class="button primary" aria-disabled={busy} onClick={approve}>
           Approve
@@ -120,7 +121,7 @@ function Question({ runId, question }: { runId: string; question: OpenQuestion }
   );
 }
 
-/** What a tool gave to `ask`. By custom its `text` is for a person to read. */
+/** The details of a question or an approval. By convention, a `text` field is meant for a person to read. */
 export function Details({ details }: { details: unknown }): JSX.Element | null {
   if (details === undefined) return null;
   const { text, ...rest } = (typeof details === 'string' ? { text: details } : Object(details)) as { text?: unknown };

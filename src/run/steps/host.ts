@@ -120,7 +120,7 @@ export class RunHost implements Host {
     }, change);
   }
 
-  protected resultEvent(
+  private resultEvent(
     { callId, toolName, decision, approval }: CallRecord,
     outcome: Finished | Asked,
     active: ActiveCall | undefined,
@@ -144,6 +144,7 @@ export class RunHost implements Host {
       output,
       failure: reason && causeOf(reason),
       reason,
+      returns: outcome.kind === 'returned' ? formatOf(outcome.value) : undefined,
       ms: active && Date.now() - active.startedAt,
       artifacts,
       overflow,
@@ -194,16 +195,11 @@ export class ScriptHost extends RunHost {
   override async asAnswer(outcome: Returned): Promise<Finished> {
     return { ...outcome, effects: undefined };
   }
+}
 
-  protected override resultEvent(
-    call: CallRecord,
-    outcome: Finished | Asked,
-    active: ActiveCall | undefined,
-  ): EventBody {
-    const event = super.resultEvent(call, outcome, active);
-    if (event.type !== 'tool_finished' || outcome.kind !== 'returned' || outcome.value === undefined) return event;
-    return { ...event, returns: typeof outcome.value === 'string' || isAttachment(outcome.value) ? 'text' : 'json' };
-  }
+function formatOf(value: unknown): 'json' | 'text' | undefined {
+  if (value === undefined) return undefined;
+  return typeof value === 'string' || isAttachment(value) ? 'text' : 'json';
 }
 
 function storedValues(written: ReadonlyMap<string, string | undefined>): Record<string, string | null> {

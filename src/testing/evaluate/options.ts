@@ -15,6 +15,8 @@ export type Case<C = unknown> = {
   readonly input: RunInput | readonly RunInput[];
   /** Default `test-user`. */
   readonly userId?: string;
+  /** Plays the case on `runner.tenant(tenantId)`, so that tools see it as `ctx.tenantId`. */
+  readonly tenantId?: string;
   /** Uploaded with the first turn. */
   readonly files?: RunOptions['files'];
   /** Decides each call that needs approval. Without it, the run stays paused. */

@@ -51,7 +51,8 @@ export async function runTrial(
   const context = await contextOf(testCase);
   const store = openStore(':memory:');
   // The model goes to each run and not to the runner, which would close it under the other trials.
-  await using runner = new Runner({ debug: true, ...runnerOptions, store });
+  await using root = new Runner({ debug: true, ...runnerOptions, store });
+  const runner = testCase.tenantId === undefined ? root : root.tenant(testCase.tenantId);
   const each = { context, model, signal };
   const limits = { maxTurns, maxRequests, tokenBudget, costBudget };
   const judging = new Judging(() => runner.services.model(judgeModel ?? model), signal);
@@ -70,7 +71,7 @@ export async function runTrial(
       judgements: judging.judgements,
       ms: ms || performance.now() - start,
       runId: runs.at(-1)?.runId,
-      store: status === 'passed' ? undefined : store,
+      store: status === 'passed' ? undefined : runner.services.store,
     };
   };
 

@@ -6,6 +6,7 @@ import { ConfigError, messageOf } from '../core/errors';
 import type { Class } from '../core/types';
 import { NestInjector, ToolhandModule } from '../nest';
 import { nestCore } from '../nest/peers';
+import type { RunnerOptions } from '../run/options';
 import { Runner } from '../runner';
 import { isToolset } from '../tool/toolset';
 import { CLOSE, type Exports, optionsOf, valuesIn } from './app';
@@ -34,9 +35,12 @@ export async function withNest(file: string, exported: Exports, { preview = fals
   const { ModuleRef, ModulesContainer } = nestCore();
   const modules = nest.get(ModulesContainer);
   const agents = [...modules.values()].flatMap((module) => [...module.providers.keys()]).filter(isAgent);
-  const fromNest = preview
+  const fromNest: RunnerOptions = preview
     ? { container: new NestInjector(undefined as unknown as InstanceType<typeof ModuleRef>, modules) }
     : nest.get(Runner).services.options;
+  // Nest closes its own runner, and a scripted model would then throw for the replies that the command did not use.
+  const { model } = fromNest;
+  if (typeof model === 'object' && model.provider === 'scripted') Object.assign(model, { close: undefined });
   return {
     ...exported,
     'agents that Nest provides': agents,

@@ -107,7 +107,7 @@ class AgUiEncoder implements Encoder {
       case 'arguments':
         return this.addArguments(update, update.delta);
       case 'call': {
-        const whole = JSON.stringify(update.input);
+        const whole = JSON.stringify(update.input ?? {});
         const { callId, text: soFar = '' } = this.written ?? {};
         // Pieces that do not lead to the whole are replaced, by starting the call again.
         if (callId !== update.callId || !whole.startsWith(soFar))
@@ -211,7 +211,7 @@ function messagesOf({ message, updates }: Exchange): object[] {
     else if (update.kind === 'result' || update.kind === 'error' || update.kind === 'denied') set(toolResultOf(update));
     else if (update.kind === 'call') {
       const { callId: id, toolName: name, step, input } = update;
-      calls.set(id, { id, step, type: 'function', function: { name, arguments: JSON.stringify(input) } });
+      calls.set(id, { id, step, type: 'function', function: { name, arguments: JSON.stringify(input ?? {}) } });
       const toolCalls = [...calls.values()].flatMap(({ step: its, ...call }) => (its === step ? call : []));
       set({ messageId: step, role: 'assistant', toolCalls });
     }

@@ -89,11 +89,8 @@ function chunksOf(update: Update): Chunk[] {
         { type: 'tool-output-available', toolCallId: update.callId, output: update.output, providerExecuted },
         ...update.files.map(({ url, mimeType }) => ({ type: 'file', url, mediaType: mimeType })),
       ];
-    case 'error': {
-      const { callId: toolCallId, text: errorText, unchecked } = update;
-      const type = unchecked ? 'tool-input-error' : 'tool-output-error';
-      return [{ type, toolCallId, ...unchecked, errorText, providerExecuted }];
-    }
+    case 'error':
+      return [{ type: 'tool-output-error', toolCallId: update.callId, errorText: update.text, providerExecuted }];
     case 'denied':
       // A denied part must have an `approval`, and in a replay it has had none.
       return [approvalRequest(update), { type: 'tool-output-denied', toolCallId: update.callId }];
@@ -161,7 +158,6 @@ function assemble(chunks: readonly Chunk[]): { metadata: unknown; parts: object[
     else if (type === 'file' || type === 'source-url') set(chunk, chunk);
     else if (type.startsWith('data-')) set(`${type} ${chunk.id as string}`, chunk);
     else if (type === 'tool-input-available') set(id, { type: `tool-${toolName as string}`, ...rest, state });
-    else if (type === 'tool-input-error') set(id, { ...rest, state: 'output-error', input: undefined, rawInput: rest.input });
     else if (approvalId) set(id, { state: 'approval-requested', approval: { id } });
     else if (type === 'tool-output-denied') set(id, { state, approval: { id, approved: false } });
     else if (id) set(id, { ...rest, state });

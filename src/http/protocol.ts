@@ -70,7 +70,7 @@ export type Update =
   | { readonly kind: 'open' | 'close'; readonly span: Span; readonly id: string }
   | { readonly kind: 'delta'; readonly span: Span; readonly id: string; readonly delta: string }
   | ({ readonly kind: 'arguments'; readonly isFirst: boolean; readonly delta: string } & OfCall)
-  /** May come again, with arguments that were hidden at first. */
+  /** May come again, with arguments that were hidden at first. `input` is null if it was never checked. */
   | ({ readonly kind: 'call'; readonly input: unknown } & OfCall)
   /** Replaces the earlier note of that name on that call. For an `answer`, `callId` is the run's id. */
   | { readonly kind: 'note'; readonly name: Note; readonly callId: string; readonly data: unknown }
@@ -80,13 +80,7 @@ export type Update =
       readonly output: unknown;
       readonly files: readonly Attachment[];
     }
-  | {
-      readonly kind: 'error';
-      readonly callId: string;
-      readonly text: string;
-      /** Set if the call failed before its arguments were found to fit the tool. */
-      readonly unchecked?: { readonly toolName: string; readonly input: unknown };
-    }
+  | { readonly kind: 'error'; readonly callId: string; readonly text: string }
   | { readonly kind: 'denied'; readonly callId: string }
   | { readonly kind: 'source'; readonly url: string; readonly title?: string }
   | Ending;

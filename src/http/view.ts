@@ -287,10 +287,9 @@ export class View {
   }
 
   private fail(call: Call, text: string): void {
-    const { callId, toolName, input, step = this.step } = call;
     // A call that fails before it is shown may have any arguments, so they must not pass for the tool's typed input.
-    const unchecked = !call.isWhole && step === this.step && this.policy.reveals(toolName) ? { toolName, input } : undefined;
+    this.correct(call, null);
     this.show(call);
-    this.emit({ kind: 'error', callId, text, unchecked });
+    this.emit({ kind: 'error', callId: call.callId, text });
   }
 }

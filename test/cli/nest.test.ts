@@ -73,9 +73,12 @@ describe('a NestJS app', () => {
   });
 
   it('needs no module if its classes depend only on classes, and otherwise asks for one', async () => {
-    const folder = project({ 'orders.ts': tools('', '3') });
+    const folder = project({
+ 'orders.ts': tools('', '3'),
+ 'token.ts': tools("@Inject('DB') db: object", '3').replace('@Inject(REQUEST)', "@Inject('USER')"),
+});
     expect((await run(folder, ['check', 'orders.ts'])).code).toBe(0);
     expect((await run(folder, ['call', 'orders.ts', 'countOrders'])).stdout).toBe('Ann has 3 open orders.\n');
-    expect((await run(nestApp(), ['call', 'orders.ts', 'countOrders'])).stderr).toContain('Export your root module');
+    expect((await run(folder, ['call', 'token.ts', 'countOrders'])).stderr).toContain('Export your root module');
   });
 });

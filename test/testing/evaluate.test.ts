@@ -248,6 +248,24 @@ describe('the outcome', () => {
     expect((await artifacts.load('receipt.txt'))!.text()).toBe('5 euros');
   });
 
+  it("plays a case as its user and tenant, and saves it where the inspector looks", async () => {
+    const seen: unknown[] = [];
+    const saveFailed = join(folder, 'tenant.db');
+    const { report } = await failure(
+      evaluate(Clerk, {
+        cases: [{ input: 'A mug', context, userId: 'ann', tenantId: 'acme' }],
+        model: () => scriptedModel([call('add', { item: 'mug' }), 'Added.']),
+        hooks: [{ aroundTool: (_, next, { userId, tenantId }) => (seen.push({ userId, tenantId }), next()) }],
+        check: () => false,
+        saveFailed,
+      }),
+    );
+    expect(seen).toEqual([{ userId: 'ann', tenantId: 'acme' }]);
+    await using runner = new Runner({ store: saveFailed });
+    const events = await runner.runs.events(report.cases[0]!.failures[0]!.runIds[0]!);
+    expect(events.at(-1)).toMatchObject({ type: 'run_finished', output: 'Added.' });
+  });
+
   it('is not hidden by a store that cannot be written', async () => {
     const { message } = await failure(talk(['no'], { saveFailed: folder }));
     expect(message).toMatch(/0 of 1 trial passed[^]*could not be saved/);

@@ -9,7 +9,7 @@ import { Details, Waiting } from './waiting';
 const WITH_HIDDEN_ERROR: readonly (FailureReason | undefined)[] = ['exception', 'unsendable', 'unsaved'];
 
 export function ToolDetail({ live, step }: { live: LiveRun; step: ToolStep }): JSX.Element {
-  const { written, repaired, decision, question, answer, result, callId } = step;
+  const { written, repaired, approval, decision, question, answer, result, callId } = step;
   const code = step.name === 'runScript' ? codeIn(step.arguments) : undefined;
   const { runId, status } = live.run;
   const error = live.errors[callId];
@@ -31,9 +31,9 @@ export function ToolDetail({ live, step }: { live: LiveRun; step: ToolStep }): J
           <Block text={code} />
         </Section>
       )}
-      {step.approval?.details !== undefined && !isWaiting(step) && (
+      {approval?.details !== undefined && !isWaiting(step) && (
         <Section title="Shown for approval">
-          <Details details={step.approval.details} />
+          <Details details={approval.details} />
         </Section>
       )}
       {decision?.edited && (

@@ -5,7 +5,7 @@ import { injectable } from '../container/providers';
 import { ConfigError, messageOf } from '../core/errors';
 import type { Class } from '../core/types';
 import { NestInjector, ToolhandModule } from '../nest';
-import { nestCore } from '../nest/peers';
+import { nestCommon, nestCore } from '../nest/peers';
 import type { RunnerOptions } from '../run/options';
 import { Runner } from '../runner';
 import { isToolset } from '../tool/toolset';
@@ -32,11 +32,10 @@ export async function withNest(file: string, exported: Exports, { preview = fals
 
   const imports = roots.length ? roots : [ToolhandModule.forRoot(options)];
   const nest = await start({ module: class ToolhandCommand {}, imports, providers }, preview);
-  const { ModuleRef, ModulesContainer } = nestCore();
-  const modules = nest.get(ModulesContainer);
+  const modules = nest.get(nestCore().ModulesContainer);
   const agents = [...modules.values()].flatMap((module) => [...module.providers.keys()]).filter(isAgent);
   const fromNest: RunnerOptions = preview
-    ? { container: new NestInjector(undefined as unknown as InstanceType<typeof ModuleRef>, modules) }
+    ? { container: new NestInjector(undefined as never, modules) }
     : nest.get(Runner).services.options;
   // Nest closes its own runner, and a scripted model would then throw for the replies that the command did not use.
   const { model } = fromNest;
@@ -52,10 +51,25 @@ export async function withNest(file: string, exported: Exports, { preview = fals
 
 async function start(root: DynamicModule, preview: boolean): Promise<INestApplicationContext> {
   try {
-    return await nestCore().NestFactory.createApplicationContext(root, { preview, logger: false, abortOnError: false });
+    const options = { preview, logger: false as const, abortOnError: false };
+    const nest = await nestCore().NestFactory.createApplicationContext(root, options);
+    if (preview) await linkRequestScoped(nest);
+    return nest;
   } catch (cause) {
     const [problem] = messageOf(cause).split('\n');
-    throw new ConfigError(`Nest could not start: ${problem}${root.providers!.length ? ` ${NO_MODULE}` : ''}`, { cause });
+    throw new ConfigError(`Nest could not start: ${problem}${root.providers!.length ? ` ${NO_MODULE}` : ''}`, {
+      cause,
+    });
+  }
+}
+
+/** Nest looks for the dependencies of a request-scoped provider only at its first use. In a preview, that builds nothing. */
+async function linkRequestScoped(nest: INestApplicationContext): Promise<void> {
+  const { ModuleRef, ModulesContainer } = nestCore();
+  for (const module of nest.get(ModulesContainer).values()) {
+    const moduleRef = module.getProviderByKey<InstanceType<typeof ModuleRef>>(ModuleRef).instance;
+    for (const [token, { scope, inject }] of module.providers)
+      if (scope === nestCommon().Scope.REQUEST && !inject) await moduleRef.resolve(token);
   }
 }
 

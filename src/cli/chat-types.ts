@@ -65,7 +65,8 @@ export class ChatTypes {
     const names = new Set([...tools.map(({ definition }) => definition.name), ...hosted, ...revealed]);
     return [...names].sort().map((name) => {
       const same = tools.filter(({ definition }) => definition.name === name);
-      const union = (typesOf: (tool: ListedTool) => string[]): string => unionText(same.length ? same.flatMap(typesOf) : ['unknown']);
+      const union = (typesOf: (tool: ListedTool) => string[]): string =>
+        unionText(same.length ? same.flatMap(typesOf) : ['unknown']);
       const members = [
         { name: 'input', type: union((tool) => this.inputOf(tool)) },
         { name: 'output', type: union((tool) => this.outputOf(tool)) },
@@ -91,7 +92,10 @@ export class ChatTypes {
   /** A call that waits shows its arguments as the method gets them, which differs where a schema or class converts. */
   private convertedInputOf(tool: ListedTool): string[] {
     const method = methodOf(tool);
-    if (!method || !/"kind":"(?:schema|value|bigint)"/.test(JSON.stringify([method.stamp.parameters, method.stamp.definitions])))
+    if (
+      !method ||
+      !/"kind":"(?:schema|value|bigint)"/.test(JSON.stringify([method.stamp.parameters, method.stamp.definitions]))
+    )
       return [];
     const members = method.stamp.parameters.flatMap((field, index) => {
       if (!field) return [];
@@ -182,7 +186,10 @@ export class ChatTypes {
 }
 
 /** The method behind a tool, if it is one of a toolset class. */
-function methodOf({ declared, toolset }: ListedTool): { className: string; name: string; stamp: ToolStamp } | undefined {
+function methodOf({
+  declared,
+  toolset,
+}: ListedTool): { className: string; name: string; stamp: ToolStamp } | undefined {
   const [, className, name] = /^([^\s.]+)\.(.+)$/.exec(declared.origin) ?? [];
   if (!toolset || !className || !name) return undefined;
   const stamp = lineage(typeOf(toolset))

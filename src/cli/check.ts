@@ -58,7 +58,8 @@ export async function check(file: string | undefined, flags: CheckFlags): Promis
   const computed = flags.instructions && !findings.hasErrors ? await appCheck.instructions() : undefined;
   const groups = findings.hasErrors ? undefined : await toolGroupsOf(appCheck.app, { offline: true });
   const current = groups && flags.snapshot !== undefined ? snapshotOf(groups, computed) : undefined;
-  const snapshot = flags.snapshot === undefined ? undefined : compareSnapshot(flags.snapshot, current, groups ?? [], flags.update);
+  const snapshot =
+    flags.snapshot === undefined ? undefined : compareSnapshot(flags.snapshot, current, groups ?? [], flags.update);
   const isClean = flags.allowWarnings ? !findings.hasErrors : !findings.list.length;
   const report: Report = {
     ok: isClean && snapshot?.status !== 'changed' && snapshot?.status !== 'missing',
@@ -102,7 +103,12 @@ function withValidOptions(file: string, exported: Exports): Exports {
   }
 }
 
-function compareSnapshot(path: string, current: string | undefined, groups: readonly ToolGroup[], update = false): SnapshotReport {
+function compareSnapshot(
+  path: string,
+  current: string | undefined,
+  groups: readonly ToolGroup[],
+  update = false,
+): SnapshotReport {
   const stored = readText(path);
   if (existsSync(path) && !isSnapshot(stored ?? ''))
     throw new ConfigError(`${path} is not a snapshot. Give --snapshot the path of one, or of a new file.`);

@@ -37,7 +37,9 @@ export async function withApp(
 /** The file's exports. A run that it starts meanwhile is held back, with a warning. */
 export function loadQuietly(file: string, { preview }: AppFlags = {}): Promise<Exports> {
   const release = holdRuns(() => remark(['yellow', 'warning: '], `${file} ${STARTS_A_RUN}`));
-  return exportsOf(file).then((exported) => withNest(file, exported, { preview })).finally(release);
+  return exportsOf(file)
+    .then((exported) => withNest(file, exported, { preview }))
+    .finally(release);
 }
 
 export function appOf(file: string, exported: Exports, { user, store, model }: AppFlags, settings?: AppSettings): App {

@@ -106,7 +106,9 @@ export function goneTools(stored: string, groups: readonly ToolGroup[]): GoneToo
   return groups.flatMap((group) => {
     const owner = ownerOf(group);
     const heading = `# ${owner}: tool `;
-    const oldNames = [...before.keys()].filter((one) => one.startsWith(heading)).map((one) => one.slice(heading.length));
+    const oldNames = [...before.keys()]
+      .filter((one) => one.startsWith(heading))
+      .map((one) => one.slice(heading.length));
     const known = group.tools.flatMap(({ definition: { name, behaviour } }) => [name, behaviour.formerly ?? []].flat());
     const gone = oldNames.filter((name) => !known.includes(name));
     const added = group.tools.filter(({ definition }) => !oldNames.includes(definition.name));

@@ -76,7 +76,9 @@ export class Transcript {
   private announce(call: Call): Span[][] {
     if (this.announced.has(call)) return [];
     this.announced.add(call);
-    return [[['cyan', `→ ${preview(call.name)} `], preview(call.arguments), ['dim', call.repaired ? ' (repaired)' : '']]];
+    return [
+      [['cyan', `→ ${preview(call.name)} `], preview(call.arguments), ['dim', call.repaired ? ' (repaired)' : '']],
+    ];
   }
 }
 

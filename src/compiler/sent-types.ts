@@ -69,7 +69,8 @@ export class SentTypes {
         optionsIn(type).flatMap((one) => {
           const [details, from] = [one.getProperty('details'), one.getProperty('from')];
           // A browser never gets the details of what the app decides.
-          const isForApp = from && this.reach.checker.typeToString(this.reach.checker.getTypeOfSymbol(from)) === '"app"';
+          const isForApp =
+            from && this.reach.checker.typeToString(this.reach.checker.getTypeOfSymbol(from)) === '"app"';
           return details && !isForApp ? this.treeAt(value, this.reach.checker.getTypeOfSymbol(details)) : [];
         }),
       ),
@@ -158,13 +159,17 @@ export class SentTypes {
 /** The value of `needsApproval`, where the tool's own decorator writes it out, or else its class's does. */
 function ruleOption({ valueDeclaration: method }: ts.Symbol, owner: ts.ClassLikeDeclaration): ts.Node | undefined {
   const optionsOf = (node: ts.Node): ts.Node[] =>
-    decoratorsOf(node).flatMap(({ expression }) => (ts.isCallExpression(expression) ? [...expression.arguments] : [expression]));
+    decoratorsOf(node).flatMap(({ expression }) =>
+      ts.isCallExpression(expression) ? [...expression.arguments] : [expression],
+    );
   if (!method) return undefined;
   // A method that overrides or is inherited may have its rule from another class.
   const holders = method.parent === owner && !basesOf(owner).length ? [method, owner] : [method];
   for (const options of holders.flatMap(optionsOf)) {
     if (!ts.isObjectLiteralExpression(options)) return undefined;
-    const rule = options.properties.findLast((one) => ts.isSpreadAssignment(one) || one.name.getText() === 'needsApproval');
+    const rule = options.properties.findLast(
+      (one) => ts.isSpreadAssignment(one) || one.name.getText() === 'needsApproval',
+    );
     if (rule) return ts.isPropertyAssignment(rule) ? rule.initializer : ts.isMethodDeclaration(rule) ? rule : undefined;
   }
   return undefined;

@@ -56,9 +56,9 @@ export class Chat {
 
   async history(): Promise<Exchange[]> {
     const { runId, status } = await this.existing();
-    return Promise.all((await this.turns()).map((turn) =>
-      exchangeOf(turn, this.policy, status === 'running' && turn.runId === runId),
-    ));
+    return Promise.all(
+      (await this.turns()).map((turn) => exchangeOf(turn, this.policy, status === 'running' && turn.runId === runId)),
+    );
   }
 
   /** The answer under way, from its start. */
@@ -120,7 +120,9 @@ export class Chat {
     if (!run) return { id: '', history: [] };
     const turns = await this.turns();
     const isUnderWay = run.status === 'running';
-    const history = await Promise.all(turns.map((turn) => exchangeOf(turn, this.policy, isUnderWay && turn.runId === run.runId)));
+    const history = await Promise.all(
+      turns.map((turn) => exchangeOf(turn, this.policy, isUnderWay && turn.runId === run.runId)),
+    );
     if (isUnderWay) return { ...this.answerOf(run.runId, turns), history };
     return { id: run.runId, history, seen: turns.at(-1)?.events };
   }

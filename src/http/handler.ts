@@ -161,7 +161,7 @@ function chatOf(setting: Setting, id: string): Chat {
     canApprove: (call) =>
       call.from !== 'app' &&
       (typeof canApprove === 'function' ? canApprove({ ...call, toolName: nameOf(call.toolName) }) : canApprove) ===
-      true,
+        true,
     urlOf: (name, version) =>
       `${pathOf(setting.options)}/${encodeURIComponent(id)}/files/${encodeURIComponent(name)}${version === undefined ? '' : `?version=${version}`}`,
   });

@@ -35,7 +35,12 @@ export async function withValues(event: RunEvent, source: ValueSource): Promise<
 }
 
 /** The value that a tool returned, as JSON. `null` stands for nothing. */
-export function resultOf({ output, whole, returns, overflow }: Extract<ShownEvent, { type: 'tool_finished' }>): unknown {
+export function resultOf({
+  output,
+  whole,
+  returns,
+  overflow,
+}: Extract<ShownEvent, { type: 'tool_finished' }>): unknown {
   if (overflow && whole === undefined) return null;
   // Notes for the model are lines of their own: one on an edit comes before the result, and any others follow it.
   const text = whole ?? (output.startsWith(say.edited('')) ? output.slice(output.indexOf('\n') + 1) : output);

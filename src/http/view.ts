@@ -95,7 +95,8 @@ export class View {
         return this.settle('failed', 'interrupted');
       case 'run_finished':
         if (this.isResultFinal) this.sayRest('text', event.output);
-        if (event.answer !== undefined) this.emit({ kind: 'note', name: 'answer', callId: this.runId, data: event.answer });
+        if (event.answer !== undefined)
+          this.emit({ kind: 'note', name: 'answer', callId: this.runId, data: event.answer });
         return this.settle('done');
       case 'run_failed':
         if (event.code === 'cancelled' || event.code === 'superseded') return this.settle('stopped');
@@ -249,7 +250,8 @@ export class View {
       const { callId, toolName } = call;
       const { details } = approval;
       this.show(call, approval.arguments);
-      if (details !== undefined) this.emit({ kind: 'note', name: 'approval-details', callId, data: { toolName, details } });
+      if (details !== undefined)
+        this.emit({ kind: 'note', name: 'approval-details', callId, data: { toolName, details } });
     }
     this.settle('paused');
     this.waiting = { approvals: own, questions };

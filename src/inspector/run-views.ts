@@ -24,7 +24,11 @@ const MAX_SEARCHED = 2_000;
 /** How far back to read, to find the previous run's last request. */
 const EARLIER_EVENTS = 50;
 const STOPS: readonly (RunErrorCode | undefined)[] = ['aborted', 'cancelled', 'superseded'];
-const STORED_AS: Partial<Record<ShownStatus, RunStatus>> = { waiting: 'paused', stopped: 'failed', interrupted: 'running' };
+const STORED_AS: Partial<Record<ShownStatus, RunStatus>> = {
+  waiting: 'paused',
+  stopped: 'failed',
+  interrupted: 'running',
+};
 
 /** Reads runs from the store, or from the recorder if they have no session and never paused. */
 export class RunViews {

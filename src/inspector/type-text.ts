@@ -102,7 +102,10 @@ function grouped(alternatives: readonly string[]): string {
   return alternatives.length > 1 || text.includes(' & ') ? `(${text})` : text;
 }
 
-function arrayOf({ items, prefixItems, minItems = 0, maxItems }: JsonSchema, inner: (part: unknown) => string[]): string {
+function arrayOf(
+  { items, prefixItems, minItems = 0, maxItems }: JsonSchema,
+  inner: (part: unknown) => string[],
+): string {
   const list = (): string => `${grouped(inner(items))}[]`;
   if (!Array.isArray(prefixItems)) return list();
   const fixed = prefixItems.map((item, index) => grouped(inner(item)) + (index < Number(minItems) ? '' : '?'));

@@ -334,7 +334,8 @@ describe("a tool's form", () => {
     await json.locator('.piece').first().waitFor();
     expect(JSON.parse((await json.textContent())!)).toHaveLength(30_000);
     const laidOut = await json.evaluate(
-      (block) => [...block.querySelectorAll('bdi')].filter((one) => one.checkVisibility({ contentVisibilityAuto: true })).length,
+      (block) =>
+        [...block.querySelectorAll('bdi')].filter((one) => one.checkVisibility({ contentVisibilityAuto: true })).length,
     );
     expect(laidOut).toBeLessThan(1000);
   });

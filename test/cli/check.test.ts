@@ -145,7 +145,10 @@ describe('toolhand check', () => {
 
   it('points out a tool name that has gone, until formerly has it', async () => {
     const app = (tools: string) =>
-      source(`@Toolset() class Desk { ${tools} }`, '@Agent({ toolsets: [Desk] }) export class Clerk extends BaseAgent {}');
+      source(
+        `@Toolset() class Desk { ${tools} }`,
+        '@Agent({ toolsets: [Desk] }) export class Clerk extends BaseAgent {}',
+      );
     const folder = project({ 'app.ts': app('/** Pay. */ @Tool() pay(id: string) {} /** Old. */ @Tool() fax() {}') });
     const check = async (tools?: string, ...flags: string[]) => {
       if (tools) writeFileSync(join(folder, 'app.ts'), app(tools));

@@ -7,7 +7,9 @@ const tools = (constructorParameters: string, count: string) => `
   import { REQUEST } from '@nestjs/core';
   import { Agent, BaseAgent, Tool, Toolset } from 'toolhand';
   @Injectable({ scope: Scope.REQUEST }) export class Orders {
-    constructor(@Inject(REQUEST) readonly customer: { name: string }, ${constructorParameters}) {}
+    constructor(@Inject(REQUEST) readonly customer: { name: string }, ${constructorParameters}) {
+      if (!customer.name) throw new Error('It was built outside a run');
+    }
     open() { return this.customer.name + ' has ' + ${count} + ' open orders.'; }
   }
   @Toolset() export class OrderTools {
@@ -50,6 +52,7 @@ describe('a NestJS app', () => {
 
   it.each([
     ['OrderTools, Clerk', /^orders.ts:\d+: error: Nest could not start: .*dependencies of the OrderTools/],
+    ['Orders, OrderTools, Clerk', /error: Nest could not start: .*of the Orders .*"DB".*OrdersModule/],
     ['Clerk', /^orders.ts:\d+: error: Nest does not provide OrderTools/],
   ])('fails check if its module provides only %s', async (providers, message) => {
     expect(await run(nestApp(providers), ['check'])).toMatchObject({ code: 1, stdout: expect.stringMatching(message) });
@@ -74,11 +77,11 @@ describe('a NestJS app', () => {
 
   it('needs no module if its classes depend only on classes, and otherwise asks for one', async () => {
     const folder = project({
- 'orders.ts': tools('', '3'),
- 'token.ts': tools("@Inject('DB') db: object", '3').replace('@Inject(REQUEST)', "@Inject('USER')"),
-});
+      'orders.ts': tools('', '3'),
+      'token.ts': tools("@Inject('DB') db: object", '3').replace('@Inject(REQUEST)', "@Inject('USER')"),
+    });
     expect((await run(folder, ['check', 'orders.ts'])).code).toBe(0);
     expect((await run(folder, ['call', 'orders.ts', 'countOrders'])).stdout).toBe('Ann has 3 open orders.\n');
-    expect((await run(folder, ['call', 'token.ts', 'countOrders'])).stderr).toContain('Export your root module');
+    expect((await run(folder, ['check', 'token.ts'])).stdout).toContain('Export your root module');
   });
 });

@@ -71,7 +71,8 @@ async function play(sdk: Sdk, { options }: ChatHandler) {
 }
 
 /** Messages as code. The SDK types the missing input of a refused call as `undefined`, but its clients take only `null`. */
-const literal = (messages: Message[]) => JSON.stringify(messages, null, 1).replaceAll('"input": null', 'input: undefined');
+const literal = (messages: Message[]) =>
+  JSON.stringify(messages, null, 1).replaceAll('"input": null', 'input: undefined');
 
 const partsOf = (message: Message, type: string) =>
   message.parts.filter((part) => part.type === type) as { output?: unknown; data?: unknown }[];

@@ -1,9 +1,14 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import Ajv from 'ajv/dist/2020';
 import addFormats from 'ajv-formats';
 import fc from 'fast-check';
 import type { TypeNode } from '../../src/core/metadata';
+import { TypePrinter } from '../../src/inspector/type-text';
 import { jsonSchemaShape } from '../../src/schema/foreign-shape';
 import { FORMATS } from '../../src/schema/formats';
+import { typeErrors } from '../support/type-check';
 import { argumentsOf, t } from './trees';
 
 const ajv = addFormats(new Ajv({ strict: false, validateSchema: false, code: { optimize: false } }));
@@ -154,4 +159,25 @@ describe('with Ajv as the judge', () => {
       settings,
     );
   });
+});
+
+it('with tsc as the judge, the type that toolhand types prints fits all arguments that the decoder lets through', async () => {
+  const printer = new TypePrinter();
+  const lines: string[] = [];
+  for (const { type, values } of fc.sample(cases, settings)) {
+    const shape = argumentsOf({ v: type }, { Tree });
+    const sent: string[] = [];
+    for (const text of values.map((v) => JSON.stringify({ v }))) {
+      const decoded = await shape.decode(text);
+      if (decoded.ok) sent.push(decoded.repaired ?? text);
+    }
+    if (sent.length)
+      lines.push(`export const case${lines.length}: ${printer.print(shape.schema)}[] = [${sent.join()}];`);
+  }
+  expect(lines.length).toBeGreaterThan(150);
+  const folder = mkdtempSync(join(tmpdir(), 'toolhand-'));
+  writeFileSync(join(folder, 'cases.ts'), [...lines, ...printer.declarations].join('\n'));
+  const errors = typeErrors([join(folder, 'cases.ts')]);
+  rmSync(folder, { recursive: true });
+  expect(errors).toEqual([]);
 });

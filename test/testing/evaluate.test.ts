@@ -248,7 +248,7 @@ describe('the outcome', () => {
     expect((await artifacts.load('receipt.txt'))!.text()).toBe('5 euros');
   });
 
-  it("plays a case as its user and tenant, and saves it where the inspector looks", async () => {
+  it('plays a case as its user and tenant, and saves it where the inspector looks', async () => {
     const seen: unknown[] = [];
     const saveFailed = join(folder, 'tenant.db');
     const { report } = await failure(

@@ -68,9 +68,7 @@ function Utterance({ live, step, previous }: { live: LiveRun; step: Step; previo
               <span class="dot" />
               <span class="title">{line(step.name)}</span>
               <Marks step={step} />
-              <span class="name faint code">
-                {isolated(line(step.arguments))}
-              </span>
+              <span class="name faint code">{isolated(line(step.arguments))}</span>
             </span>
             {outcome !== undefined && <span class="name faint code">{isolated(line(outcome))}</span>}
           </a>

@@ -22,7 +22,8 @@ export type Values = ReadonlyMap<string, string | null>;
 
 export function fieldsOf(root: JsonSchema): Field[] {
   const { properties = {}, required = [] } = root;
-  const resolved = (part: JsonSchema): JsonSchema => (typeof part.$ref === 'string' && referredTo(root, part.$ref)) || part;
+  const resolved = (part: JsonSchema): JsonSchema =>
+    (typeof part.$ref === 'string' && referredTo(root, part.$ref)) || part;
   return Object.entries(properties as Record<string, JsonSchema>).map(([name, schema]) => {
     const members = ((resolved(schema).anyOf ?? [schema]) as JsonSchema[]).map(resolved);
     const types = members.flatMap((member) => (member.type ?? 'JSON') as string | string[]);
@@ -58,7 +59,8 @@ export function valueOf({ name, control, choices }: Field, values: Values): stri
 
 /** People also write `.5`, `5.`, `+5` and `05`, which JSON does not allow. No digit is lost. */
 function jsonNumber(text: string): string {
-  const [, sign, whole, fraction, exponent = ''] = /^(?:\+|(-))?(?=\.?\d)0*(\d*)\.?(\d*)(e[+-]?\d+)?$/i.exec(text) ?? [];
+  const [, sign, whole, fraction, exponent = ''] =
+    /^(?:\+|(-))?(?=\.?\d)0*(\d*)\.?(\d*)(e[+-]?\d+)?$/i.exec(text) ?? [];
   return whole === undefined ? text : `${sign ?? ''}${whole || 0}${fraction && `.${fraction}`}${exponent}`;
 }
 

@@ -31,7 +31,15 @@ export function Explanation({ blame }: { blame?: Blame }): JSX.Element | null {
 }
 
 export function Status({ status }: Pick<RunSummary, 'status'>): JSX.Element {
-  const tones = { queued: 'plain', running: 'accent', waiting: 'warn', interrupted: 'warn', done: 'good', failed: 'bad', stopped: 'plain' };
+  const tones = {
+    queued: 'plain',
+    running: 'accent',
+    waiting: 'warn',
+    interrupted: 'warn',
+    done: 'good',
+    failed: 'bad',
+    stopped: 'plain',
+  };
   return <Badge tone={tones[status]}>{status}</Badge>;
 }
 
@@ -59,7 +67,9 @@ export function Figures({ of: figures }: { of: Record<string, ComponentChildren>
 /** Wraps each right-to-left string of a JSON text in `<bdi>`, so that it does not reorder the code around it. */
 export function isolated(code: string): ComponentChildren {
   if (!RIGHT_TO_LEFT.test(code)) return code;
-  return code.split(/("(?:[^"\\\n]|\\.)*")/).map((piece, index) => (index % 2 && RIGHT_TO_LEFT.test(piece) ? <bdi>{piece}</bdi> : piece));
+  return code
+    .split(/("(?:[^"\\\n]|\\.)*")/)
+    .map((piece, index) => (index % 2 && RIGHT_TO_LEFT.test(piece) ? <bdi>{piece}</bdi> : piece));
 }
 
 export function Problem({ error }: { error?: string }): JSX.Element | null {

@@ -113,7 +113,9 @@ export class Timeline {
 
   private addToCall(call: Call, event: LoggedEvent): void {
     // The step is the call itself with more fields, so it always shows the call's newest state.
-    const step = this.toolSteps.get(call.callId) ?? this.push<ToolStep>(event, Object.assign(call, { kind: 'tool' as const, steps: [] }));
+    const step =
+      this.toolSteps.get(call.callId) ??
+      this.push<ToolStep>(event, Object.assign(call, { kind: 'tool' as const, steps: [] }));
     this.toolSteps.set(call.callId, step);
     if (event.type === 'tool_started') step.start = this.duration;
     if (event.type !== 'tool_finished') return;

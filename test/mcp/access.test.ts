@@ -50,6 +50,14 @@ describe('a server without context', () => {
     expect([local, proxied, remote].map(({ status }) => status)).toEqual([200, 401, 401]);
     expect(await remote.text()).toContain('needs context');
   });
+
+  it('knows a proxy by its other marks too', async () => {
+    const handler = handlerOf();
+    const url = await listen(handler);
+    const old = await listen((request, response) => handler(Object.assign(request, { httpVersion: '1.0' }), response));
+    const responses = [ping(old), ping(url, { via: '1.1 proxy' }), ping(url, { 'x-forwarded-proto': 'https' })];
+    expect((await Promise.all(responses)).map(({ status }) => status)).toEqual([401, 401, 401]);
+  });
 });
 
 describe('a server that is told its issuer', () => {

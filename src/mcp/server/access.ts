@@ -5,7 +5,7 @@ import type { McpHandlerOptions } from './options';
 /* Who may reach an HTTP server that checks no credentials, and how one that does tells clients where to get them. */
 
 const LOOPBACK = /^(?:localhost|(?:::ffff:)?127(?:\.\d+){3}|::1|\[::1\])$/i;
-const PROXY_HEADERS = ['forwarded', 'x-forwarded-for', 'x-forwarded-host', 'x-real-ip'];
+const PROXY_HEADER = /^(?:forwarded|via|x-forwarded-.*|x-real-ip)$/;
 const METADATA_PATH = '/.well-known/oauth-protected-resource';
 
 export const NEEDS_CONTEXT =
@@ -24,10 +24,12 @@ export function checkAccess(options: McpHandlerOptions, boundHost = 'localhost')
 }
 
 /** The `Host` header cannot tell us this, because the caller chooses it. */
-export function isFromThisMachine({ socket, headers }: IncomingMessage): boolean {
+export function isFromThisMachine({ socket, headers, httpVersion }: IncomingMessage): boolean {
   // A Unix socket has no address.
   const isLocal = socket.remoteAddress === undefined ? !socket.destroyed : LOOPBACK.test(socket.remoteAddress);
-  return isLocal && !PROXY_HEADERS.some((name) => name in headers);
+  // By default nginx adds no header, but it forwards with HTTP/1.0, which no MCP client uses.
+  const isProxied = httpVersion === '1.0' || Object.keys(headers).some((name) => PROXY_HEADER.test(name));
+  return isLocal && !isProxied;
 }
 
 /** The `WWW-Authenticate` header of a 401 response. */

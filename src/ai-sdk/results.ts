@@ -30,7 +30,10 @@ export async function resultOf({ value, output, media = [] }: Returned, ctx: Run
 }
 
 /** What the model reads for an `output`. */
-export function toModelOutput({ output }: { output: unknown }): AiModelOutput {
+export function toModelOutput(given: unknown): AiModelOutput {
+  // The AI SDK passes the output together with its call. Mastra passes it alone.
+  const isWrapped = isRecord(given) && ['toolCallId', 'input', 'output'].every((key) => key in given);
+  const output = isWrapped ? given.output : given;
   if (!hasFiles(output)) return { type: 'text', value: typeof output === 'string' ? output : JSON.stringify(output) };
   return { type: 'content', value: [{ type: 'text', text: output.text }, ...output.attachments] };
 }

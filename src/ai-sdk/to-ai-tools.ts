@@ -22,11 +22,12 @@ export interface ToAiToolsOptions<C = unknown> extends Caller<C>, ToolHostOption
 /** A tool as the AI SDK takes it. */
 export interface AiTool {
   description: string;
-  inputSchema: StandardSchemaV1 & StandardJSONSchemaV1;
+  // eslint-disable-next-line @typescript-eslint/no-explicit-any -- Each framework has a schema type of its own.
+  inputSchema: any;
   needsApproval?: (input: unknown, options: AiCallOptions) => Promise<boolean>;
   /** Resolves to the result as text or JSON data. For a call that failed, rejects with the text for the model. */
   execute: (input: unknown, options?: AiCallOptions) => Promise<unknown>;
-  toModelOutput: (result: { output: unknown }) => AiModelOutput;
+  toModelOutput: (result: unknown) => AiModelOutput;
 }
 
 const OPTIONS = ['context', 'userId', 'tenantId', 'approve', 'providers', 'container', 'store', 'onError'];
@@ -73,9 +74,9 @@ function aiToolOf(definition: ToolDefinition, calls: Calls): AiTool {
 }
 
 /** Lets any input through to `execute`, which can repair it. It is both the AI SDK's `Schema` and a Standard Schema. */
-function uncheckedSchema(schema: JsonSchema): AiTool['inputSchema'] {
+function uncheckedSchema(schema: JsonSchema): object {
   const copy = (): JsonSchema => structuredClone(schema);
-  const standard: AiTool['inputSchema'] = {
+  const standard: StandardSchemaV1 & StandardJSONSchemaV1 = {
     '~standard': {
       version: 1,
       vendor: 'toolhand',

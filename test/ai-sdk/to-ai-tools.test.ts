@@ -239,6 +239,11 @@ it('refuses a call that a framework runs without having asked, or on the strengt
   expect(done).toEqual([]);
 });
 
+it('shows the model a result that is passed alone, as Mastra passes it', () => {
+  const texts = [{ output: 1 }, 'Done.'].map((output) => toolsOf().find!.toModelOutput(output).value);
+  expect(texts).toEqual(['{"output":1}', 'Done.']);
+});
+
 it('asks the user, and not the app, when the rule fails', async () => {
   const needsApproval = jest
     .fn(() => true)

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { Agent, BaseAgent, defineTool, type Model, Runner, type RunResult } from 'toolhand';
 import { type McpOAuthOptions, mcpTools, type McpToolsOptions } from 'toolhand/mcp';
-import { call } from 'toolhand/testing';
+import { call, scriptedModel } from 'toolhand/testing';
 import { browse, redirectUrl, startAuthorizationServer } from './oauth-support';
 import { hold, serve } from './support';
 
@@ -211,6 +211,16 @@ it('keeps the grant, and the link, while the authorisation server is down', asyn
   expect([(await say('ann')).finalOutput, (await say('bob')).finalOutput]).toEqual(['ann@notes', 'bob@notes']);
 });
 
+it('keeps the grant through a deploy that has a wrong client secret', async () => {
+  const client = { clientId: 'shop', clientSecret: 'client-secret-of-the-shop' };
+  await replica(client).signIn('ann');
+  await authorization.control('expire');
+  const broken = replica({ ...client, clientSecret: 'mistyped' });
+  expect((await broken.say('ann')).finalOutput).toContain('cannot be reached now');
+  expect(broken.errors).toMatchObject([{ message: expect.stringContaining('invalid_client') }]);
+  expect((await replica(client).say('ann')).finalOutput).toBe('ann@notes');
+});
+
 it('asks for a further scope when a call needs one', async () => {
   const requireAdmin = async (to: string | URL, init?: RequestInit) => {
     const token = new Headers(init?.headers).get('authorization')?.slice('Bearer '.length);
@@ -268,4 +278,44 @@ it.each([
   [{ scopes: ['a'] }, 'has no option scopes'],
 ])('refuses the options %j', (wrong, message) => {
   expect(() => replica(wrong)).toThrow(message);
+});
+
+it('lets a delegate ask its user to sign in', async () => {
+  const { runner, Desk, callback } = replica();
+  @Agent({ delegates: () => [Desk] })
+  class Front extends BaseAgent {}
+  const askDesk = (model: Model): Model => ({
+    name: 'scripted',
+    respond: async (request) =>
+      request.items[0]!.content === 'Ask the desk' && request.items.length === 1
+        ? { text: '', calls: [call(request.tools[0]!.name, { input: 'whoami' })], finish: 'stop' }
+        : model.respond(request),
+  });
+  const paused = await runner.run(Front, 'Ask the desk', { userId: 'ann', model: askDesk(model) });
+  await callback(await browse(linkIn(paused), 'ann@notes'), 'ann');
+  expect((await runner.resume(Front, paused.runId, { model })).finalOutput).toBe('ann@notes');
+});
+
+it('lets a script ask its user to sign in again', async () => {
+  const { tools, runner, signIn, callback } = replica();
+  @Agent({ toolsets: [tools], scripts: true })
+  class Scripter extends BaseAgent {}
+  await signIn('ann');
+  await authorization.control('expire');
+  await authorization.control('revoke');
+  const code = 'await tools.whoami({}); return await tools.whoami({});';
+  const scripted = scriptedModel([call('runScript', { code }), 'Done.']);
+  const paused = await runner.run(Scripter, 'Go', { userId: 'ann', model: scripted });
+  await callback(await browse(linkIn(paused), 'ann@again'), 'ann');
+  const { calls } = await runner.resume(Scripter, paused.runId, { model: scripted });
+  expect(calls.find(({ toolName }) => toolName === 'runScript')!.output).toContain('ann@again');
+});
+
+it('takes a sign-in after the conversation has moved on', async () => {
+  const { runner, Desk, callback } = replica();
+  const session = { id: 's', userId: 'ann' };
+  const paused = await runner.run(Desk, 'whoami', { session });
+  await runner.run(Desk, 'Never mind', { session, model: scriptedModel(['Fine.']) });
+  expect((await callback(await browse(linkIn(paused), 'ann@notes'), 'ann')).status).toBe(200);
+  expect((await runner.run(Desk, 'whoami', { session })).finalOutput).toBe('ann@notes');
 });

@@ -109,7 +109,7 @@ export class OAuth {
       const state = await takeStep(this.server, signIn, { authorizationCode, iss });
       if (!state.isRefused) return grantIn(state, [...(old?.usedCodes ?? []), code].slice(-REMEMBERED_CODES));
       this.registered = undefined;
-      throw signInFailure(this.server, 'the code has expired, or clientId or clientSecret is wrong');
+      throw signInFailure(this.server, "the code or the app's registration has expired");
     };
     const guard = { erasure: { userId: account.userId, seen: signIn.erasure } };
     return (await this.grantOf(account).update((old) => !old?.usedCodes.includes(code), exchange, guard)) !== undefined;

@@ -110,10 +110,12 @@ function providerFor(state: FlowState, options: McpOAuthOptions): OAuthClientPro
     redirectToAuthorization(url) {
       state.authorizationUrl = url;
     },
-    invalidateCredentials() {
-      state.isRefused = true;
-      // The SDK would now repeat the step, and so send a refused code or token again.
-      throw new Error('The authorisation server refused the credentials.');
+    // This always throws. Otherwise the SDK would repeat the step, and send a refused code or token again.
+    invalidateCredentials(what) {
+      // A wrong `clientId` or `clientSecret` is the app's mistake, and must not cost the users their grants.
+      state.isRefused = what === 'tokens' || !clientId;
+      const code = what === 'tokens' ? 'invalid_grant' : 'invalid_client';
+      throw Object.assign(new Error(code), { code });
     },
   };
 }

@@ -39,5 +39,6 @@ export const sayOfSkills = {
   unknownSkill: (nearest: readonly string[]) => `There is no such skill.${nearestOf(nearest)}`,
   unknownFile: (nearest: readonly string[]) => `The skill has no such file.${nearestOf(nearest)}`,
   tooLarge: 'That file is over the limit of 20 MiB.',
+  guessedCharset: (charset: string) => `[Read as ${charset}, which is a guess. Some letters may be wrong.]`,
   binary: 'That file is not text, a picture or a PDF, so you cannot read it.',
 };

@@ -77,12 +77,14 @@ function manifestsUnder(folder: string, depth = 0): string[] {
 function readSkill(manifest: string): Omit<Skill, 'toolsets'> {
   const folder = dirname(manifest);
   const root = realpathSync(folder);
-  if (dirname(realpathSync(manifest)) !== root) throw new Error('It is a link that leads out of its folder.');
+  if (dirname(realpathSync(manifest)) !== root) throw new Error('It is a link to a file in another folder.');
   if (statSync(manifest).size > MAX_MANIFEST_BYTES) {
     throw new Error('It is over the limit of 100 KB. Move the details into other files, and refer to them.');
   }
   const bytes = readFileSync(manifest);
-  const text = decodeText(bytes, charsetOf(bytes)?.name ?? 'utf-8').replace(/\r\n?/g, '\n');
+  const charset = charsetOf(bytes);
+  if (!charset || charset.isGuess) throw new Error('Its encoding is not known for certain. Save it as UTF-8.');
+  const text = decodeText(bytes, charset.name).replace(/\r\n?/g, '\n');
   const frontMatter = FRONT_MATTER.exec(text);
   if (!frontMatter) throw new Error('It must start with a name and a description in YAML, between two lines of ---.');
   const fields = parseFields(frontMatter[1]!);

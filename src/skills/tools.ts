@@ -18,7 +18,7 @@ import type { Skill } from './read';
 
 /* The three tools through which a model uses skills. */
 
-const SLICE_CHARS = MAX_RESULT_CHARS - 100;
+const SLICE_CHARS = MAX_RESULT_CHARS - 200;
 const origin = 'the built-in tool for skills';
 const textField = (name: string): Field => ({ name, type: { kind: 'string' } });
 
@@ -72,5 +72,6 @@ async function readSkillFile({ root, files }: Skill, path: string, offset: numbe
   if (!charset) throw new ToolError(sayOfSkills.binary);
   const text = decodeText(bytes, charset.name);
   const part = slice(text, offset, SLICE_CHARS);
-  return part.length === text.length ? text : say.slice(part, offset + part.length, text.length);
+  const shown = part.length === text.length ? text : say.slice(part, offset + part.length, text.length);
+  return charset.isGuess ? `${shown}\n${sayOfSkills.guessedCharset(charset.name)}` : shown;
 }

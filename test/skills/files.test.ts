@@ -14,7 +14,7 @@ describe("a skill's files", () => {
   const folder = folderOf({
     'forms/SKILL.md': manifest('forms'),
     'forms/references/re\u0301sume\u0301 1.md': '\ufeffPrénom',
-    'forms/references/long.md': `${'a'.repeat(19_900)}end`,
+    'forms/references/long.md': `${'a'.repeat(19_800)}end`,
     'forms/scripts/fill.py': 'print(1)',
     'forms/assets/logo.png': Buffer.from(PNG, 'base64'),
     'forms/assets/data.zip': Buffer.from('504b03040a0000000000ff00fe8100000102', 'hex'),
@@ -34,13 +34,13 @@ describe("a skill's files", () => {
 
   it('are read as text in slices, or shown as pictures', async () => {
     const paths = ['references\\résumé 1.md', './scripts/fill.py', 'assets/logo.png', 'assets/data.zip'];
-    const calls = [...paths.map((path) => read(path)), read('references/long.md'), read('references/long.md', 19_900)];
+    const calls = [...paths.map((path) => read(path)), read('references/long.md'), read('references/long.md', 19_800)];
     expect(await outputsOf([library], calls)).toEqual([
       'Prénom',
       'print(1)',
       '[Attached: "logo.png", image/png]',
       expect.stringContaining('not text'),
-      expect.stringContaining('Continues at offset 19900 of 19903'),
+      expect.stringContaining('Continues at offset 19800 of 19803'),
       expect.stringMatching(/^end\n/),
     ]);
   });
@@ -62,6 +62,11 @@ describe("a skill's files", () => {
   });
 });
 
+it("says when the charset of a skill's file is a guess", async () => {
+  const folder = folderOf({ 'forms/SKILL.md': manifest('forms'), 'forms/a.csv': Buffer.from('Crème', 'latin1') });
+  expect(await outputsOf([skills(folder)], read('a.csv'))).toEqual([expect.stringContaining('which is a guess')]);
+});
+
 describe('SKILL.md', () => {
   const saved = manifest('menu', 'Café\n---\nMore.', '>\n  Crème\n  brûlée');
   it.each([
@@ -75,7 +80,8 @@ describe('SKILL.md', () => {
     expect(model.requests[0]!.instructions).toContain('- menu: Crème brûlée');
   });
 
-  it.each<[Record<string, string>, RegExp]>([
+  it.each<[Record<string, string | Buffer>, RegExp]>([
+    [{ 'a/SKILL.md': Buffer.from(manifest('a', 'Crème brûlée'), 'latin1') }, /Save it as UTF-8/],
     [{ 'a/SKILL.md': '# No front matter' }, /a.SKILL\.md is not a valid skill\. It must start with/],
     [{ 'a/SKILL.md': '---\nname: a\n---\n' }, /needs a description/],
     [{ 'a/SKILL.md': manifest('a', '', 'Use when: asked') }, /not YAML: .*line 3/],

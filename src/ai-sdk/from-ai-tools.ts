@@ -3,6 +3,7 @@ import { type Item, textOf } from '../core/items';
 import { checkOptions } from '../core/options';
 import type { JsonSchema } from '../core/types';
 import type { HostedTool } from '../model/model';
+import { isRecord } from '../schema/parse';
 import type { Shape } from '../schema/shape';
 import type { RunContext, ToolContext } from '../tool/context';
 import { define, type ToolBehaviour } from '../tool/definition';
@@ -25,13 +26,7 @@ export function fromAiTools(
   options: FromAiToolsOptions = {},
 ): (FunctionTool | HostedTool)[] {
   checkOptions('fromAiTools', options, SELECTION_OPTIONS);
-  const tools = Object.entries(record).map(([name, tool]): ForeignTool => {
-    if (tool && typeof tool === 'object' && ('inputSchema' in tool || 'id' in tool))
-      return { ...(tool as object), name };
-    throw new ConfigError(
-      `${name} is not an AI SDK tool: it has no inputSchema. Pass a record, as in fromAiTools({ search }).`,
-    );
-  });
+  const tools = Object.entries(record).map(([name, tool]) => foreignToolOf(name, tool));
   const selected = selectTools(tools, options, { caller: 'fromAiTools', provider: 'the record' });
   const shapes = selected.map(({ tool }) => (isHosted(tool) ? undefined : inputShapeOf(tool)));
   const allSchemas = (): JsonSchema[] => shapes.flatMap((shape) => (shape ? [shape.schema] : []));
@@ -39,6 +34,16 @@ export function fromAiTools(
     const shape = shapes[index];
     return shape ? toFunctionTool(one, shape, allSchemas) : toHostedTool(one);
   });
+}
+
+function foreignToolOf(name: string, tool: unknown): ForeignTool {
+  if (!isRecord(tool) || !('inputSchema' in tool || 'id' in tool)) {
+    throw new ConfigError(
+      `${name} is not an AI SDK tool: it has no inputSchema. Pass a record, as in fromAiTools({ search }).`,
+    );
+  }
+  // Mastra's tools look like the AI SDK's, but call their rule `requireApproval`.
+  return { needsApproval: Boolean(tool.requireApproval), ...tool, name };
 }
 
 function isHosted(tool: ForeignTool): boolean {

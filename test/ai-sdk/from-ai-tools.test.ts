@@ -74,6 +74,14 @@ describe.each([
     expect(result.approvals.map((approval) => approval.arguments.euros)).toEqual(waiting);
   });
 
+  it("keep an approval that has Mastra's name", async () => {
+    const { result } = await run(
+      { pay: { inputSchema: euros, requireApproval: true, execute() {} } },
+      call('pay', { euros: 5 }),
+    );
+    expect(result.approvals).toHaveLength(1);
+  });
+
   it('run once they are approved', async () => {
     const { result, resume } = await run({ pay: pay(true) }, call('bank_pay', { euros: 5 }), { prefix: 'bank_' });
     expect((await resume({ approve: [result.approvals[0]!.callId] })).calls[0]!.output).toBe('Paid.');

@@ -30,14 +30,48 @@ export { aiSdk, type AiSdkOptions, fallback } from './providers/choose';
 export { codeInterpreter, fileSearch, webSearch } from './providers/openai/hosted';
 export { openai, type OpenAIOptions } from './providers/openai/openai';
 export type { Hooks } from './run/hooks';
-export type { RunnerOptions, RunOptions } from './run/options';
+export type { RunnerOptions, RunOptions, StartOptions } from './run/options';
 export { GuardrailError, RefusalError, RunError, type RunResult } from './run/result';
 export type { RunStream } from './run/watch/stream';
 export { Runner } from './runner';
 export { skills, type Skills } from './skills/skills';
 export { Persist, type PersistOptions } from './state/persist';
 export type { SessionRef } from './log/names';
-export type { Commit, CommitOutcome, LogHead, LogRef, RunRecord, SessionInfo, Store } from './log/store';
+export type { Metadata, ModelRef, RecordStatus, RunOrigin, RunRecord } from './log/run-record';
+export type {
+  ByteRange,
+  Commit,
+  CommitOutcome,
+  CommitRefusal,
+  DueFilter,
+  DueRun,
+  Guard,
+  Hold,
+  LeaseReply,
+  LeaseRequest,
+  LineEntry,
+  LiveBatch,
+  LogAddress,
+  LogHead,
+  LogRef,
+  LogWatch,
+  NewArtifact,
+  Owner,
+  Revision,
+  RunFilter,
+  RunMark,
+  SessionFilter,
+  SessionInfo,
+  StateChanges,
+  StateCursor,
+  StateEntry,
+  StateWrite,
+  Store,
+  StoredArtifact,
+  Wait,
+} from './log/store';
+export type { RunIdentity } from './run/line/advance';
+export type { Worker, WorkOptions } from './run/line/work';
 export type { Price } from './model/prices';
 export type { MadeCall } from './run/calls';
 export type { RunHandle } from './run/watch/handle';

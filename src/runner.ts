@@ -6,6 +6,12 @@ import { checkSettings, type Model } from './model/model';
 import { checkStore } from './log/check-store';
 import { checkPrices } from './model/prices';
 import { toModel } from './providers/choose';
+import { openai } from './providers/openai/openai';
+import { KeyedMutex } from './log/keyed-mutex';
+import { Poller } from './log/poller';
+import { Jobs } from './run/jobs';
+import { Overdue } from './run/line/overdue';
+import type { ModelChooser } from './tool/context';
 import { ConversationCache } from './log/cache';
 import { Cancellation } from './core/cancellation';
 import { BaseRunner } from './run/base-runner';
@@ -36,6 +42,17 @@ const RUNNER_OPTIONS = [
   'traceContent',
   'debug',
 ];
+
+/** Stands for a model that a function chooses, wherever there is no run to choose for. */
+const CHOSEN_LATER: Model = {
+  name: 'chosen for each run',
+  respond: () => Promise.reject(new ConfigError("This runner's model is chosen for each run. Name one for this use.")),
+};
+
+/** `openai` and the AI SDK's providers are functions too, but of a model's name. */
+function isChooser(choice: unknown): choice is ModelChooser {
+  return typeof choice === 'function' && choice !== openai && !('languageModel' in choice);
+}
 
 /** Runs agents. One runner serves any number of agents and users at once. */
 export class Runner extends BaseRunner {
@@ -77,7 +94,7 @@ function servicesOf(runner: BaseRunner, options: RunnerOptions): Services {
   checkSettings('a runner', options.modelSettings);
   if (typeof options.store === 'object') checkStore(options.store);
   checkPrices(options.prices);
-  for (const choice of [options.model, history?.model]) if (choice !== undefined) toModel(choice);
+  for (const choice of [options.model, history?.model]) if (choice !== undefined && !isChooser(choice)) toModel(choice);
   checkLimits({
     leaseMs,
     maxConcurrentCalls,
@@ -94,16 +111,23 @@ function servicesOf(runner: BaseRunner, options: RunnerOptions): Services {
   const services: Services = {
     options,
     injector,
-    leaseMs,
+    poller: new Poller(() => services.store, leaseMs),
+    jobs: new Jobs(),
+    continuers: new Set(),
+    probation: new KeyedMutex(),
+    overdue: new Overdue(() => services),
     sources: new Set(),
     live: new LiveRuns(),
     cache: new ConversationCache(),
-    closing: new Cancellation(),
+    closed: new Cancellation(),
     get store() {
       if (typeof options.store === 'object') return options.store;
       return (store ??= (require('./store/open') as typeof import('./store/open')).openStore(options.store));
     },
-    model(choice = options.model) {
+    model(given = options.model, ctx) {
+      if (isChooser(given) && !ctx) return CHOSEN_LATER;
+      const choice = isChooser(given) ? given(ctx!()) : given;
+      if (choice === undefined && given) throw new ConfigError('The function that chooses a model gave none.');
       if (choice !== undefined && typeof choice !== 'string') return toModel(choice);
       if (!models.has(choice)) models.set(choice, toModel(choice));
       return models.get(choice)!;

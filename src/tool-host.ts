@@ -45,8 +45,8 @@ export class ToolHost {
   /** Tells the app of an error. It never throws, since that error would then be sent to the caller. */
   readonly report: ErrorHandler;
   private readonly runner: Runner;
-  /** What `close` closes: the container if it was made here, which closes the runner too, or else the runner. */
-  private readonly owner: { close(): Promise<void> };
+  /** The container, if it was made here. */
+  private readonly ownContainer?: Container;
 
   /**
    * @param subject What the host is, for errors.
@@ -67,7 +67,7 @@ export class ToolHost {
     for (const toolset of toolsets) if (typeof toolset === 'function') injector.verify?.(toolset as Class);
 
     this.runner = new Runner({ container: injector, store, onError });
-    this.owner = container ? this.runner : (injector as Container);
+    this.ownContainer = container ? undefined : (injector as Container);
     this.report = this.runner.services.report;
     for (const source of toolsets.filter(isToolSource)) this.runner.services.sources.add(source);
   }
@@ -89,12 +89,15 @@ export class ToolHost {
         if ((userId ?? tenantId) !== undefined) checkSharing(this.toolsets, injector);
         return work(ctx, new Toolbox(this.toolsets, { build, list: (source) => source.listTools(ctx) }));
       });
-    return this.runner.track(job, signal, ctx.environment.cancellation);
+    return this.runner.services.jobs.track(job, signal, ctx.environment.cancellation);
   }
 
   /** Aborts the calls in progress, then releases the tool sources, and the container and store that it made. */
   close(): Promise<void> {
-    return this.owner.close().catch((error: unknown) => this.report(error, {}));
+    return this.runner
+      .close({ graceMs: 0 })
+      .then(() => this.ownContainer?.close())
+      .catch((error: unknown) => this.report(error, {}));
   }
 }
 

@@ -3,7 +3,7 @@ import { classOf, Mark } from '../core/marks';
 import { checkCalled, checkOptions } from '../core/options';
 import type { Awaitable, Class } from '../core/types';
 import { checkSettings, type HostedTool, type ModelChoice, type ModelSettings } from '../model/model';
-import type { RunContext } from '../tool/context';
+import type { ModelChooser, RunContext } from '../tool/context';
 import type { ToolBehaviour } from '../tool/definition';
 import type { FunctionTool } from '../tool/function-tool';
 import type { Fits } from './fits';
@@ -42,7 +42,7 @@ export interface AgentOptions extends InjectableOptions {
   /** Fixed instructions. For ones that depend on the context, override the method. */
   readonly instructions?: string;
   /** In place of the runner's. A string means `openai(name)`. */
-  readonly model?: ModelChoice;
+  readonly model?: ModelChoice | ModelChooser;
   readonly modelSettings?: ModelSettings;
   /** `@Toolset` classes, which the container builds; ready instances; sources such as MCP servers; and skills. */
   readonly toolsets?: readonly object[];

@@ -78,7 +78,7 @@ export class App {
   }
 
   async close(): Promise<void> {
-    await this.runner.close();
+    await this.runner.close({ graceMs: 0 });
     await this.exported[CLOSE]?.();
   }
 }

@@ -5,7 +5,7 @@ import { loadFile } from '../compiler/load';
 import { ConfigError } from '../core/errors';
 import { App, type AppSettings, type Exports } from '../app/app';
 import { withNest } from '../app/nest';
-import { BaseRunner } from '../run/base-runner';
+import { Jobs } from '../run/jobs';
 import { checkId } from '../run/input';
 import type { UploadedFile } from '../run/options';
 import { placeOfError, printError, remark, reserveStdout } from './terminal';
@@ -84,10 +84,10 @@ export const STARTS_A_RUN =
 
 /** Blocks every runner from starting a run until the returned function is called. Loading must not call a model. */
 export function holdRuns(onAttempt: () => void): () => void {
-  const { prototype } = BaseRunner;
-  const track = prototype['track'];
-  prototype['track'] = () => new Promise(() => onAttempt());
-  return () => void (prototype['track'] = track);
+  const { prototype } = Jobs;
+  const { track } = prototype;
+  prototype.track = () => new Promise(() => onAttempt());
+  return () => void (prototype.track = track);
 }
 
 export function checkFile(path: string): void {

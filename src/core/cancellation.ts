@@ -11,6 +11,15 @@ export class Cancelled extends ToolhandError {
   }
 }
 
+/** The reason of an abort that leaves a stored run as it is, for another process to continue. */
+export class Left extends ToolhandError {
+  protected static override readonly kind: string = 'Left';
+
+  constructor() {
+    super('The runner was closed.');
+  }
+}
+
 /** One `Cancellation` for each signal, so that many runs on the same signal add only one listener to it. */
 const cancellationFor = memo((signal: AbortSignal): Cancellation => {
   const mirror = new Cancellation();

@@ -44,6 +44,7 @@ export type RunErrorCode =
   | 'token_budget'
   | 'cost_budget'
   | 'interrupted'
+  | 'crashed'
   | 'guardrail'
   | 'invalid_output'
   | 'superseded'
@@ -158,8 +159,6 @@ interface Logged {
     fileVersions?: readonly number[];
     /** The run was given a context, which is not stored. */
     hasContext?: true;
-    /** Workers drive this run, so it is alive even while nobody holds its lease. */
-    managed?: true;
   };
   /** Logged only by a runner with `debug` on, since evaluated instructions may quote the context. */
   model_requested: { model: string; instructions: string; tools: readonly string[]; joined?: HistoryState['joined'] };

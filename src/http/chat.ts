@@ -2,19 +2,36 @@ import type { AgentClass } from '../agent/agent';
 import { agentOf } from '../agent/definition';
 import { ConfigError, DecisionError } from '../core/errors';
 import { digest, newId } from '../core/ids';
-import type { SessionRef } from '../log/names';
+import { readLog } from '../log/journal';
+import { type SessionRef, sessionLog } from '../log/names';
+import { RewindError } from '../log/rewind';
+import type { RunRecord } from '../log/run-record';
 import type { BaseRunner } from '../run/base-runner';
+import type { Continuer } from '../run/line/advance';
+import { stop } from '../run/line/cancel';
+import { LineFullError } from '../run/line/queue';
 import { FINAL_FAILURES } from '../run/line/resume';
-import type { RunHandle } from '../run/watch/handle';
 import type { UploadedFile } from '../run/options';
 import { GuardrailError, RunError } from '../run/result';
 import type { RunInfo } from '../run/runs';
+import { follow } from '../run/watch/follow';
+import type { RunHandle } from '../run/watch/handle';
 import type { Artifact } from '../state/artifacts';
 import type { ChatOptions, ChatUser } from './options';
 import { Problem } from './problem';
 import type { Exchange, Intent, Reply, UserMessage } from './protocol';
 import type { Answer } from './stream';
-import { exchangeOf, messageIdOf, messageOf, shownVersion, type Turn, turnsOf } from './turns';
+import {
+  exchangeOf,
+  failureOf,
+  isUnderWay,
+  messageIdOf,
+  messageOf,
+  shownVersion,
+  type Turn,
+  turnsOf,
+  unbegunTurn,
+} from './turns';
 import { MAX_FILES, uploadOf } from './uploads';
 import type { Policy } from './view';
 
@@ -22,14 +39,21 @@ import type { Policy } from './view';
 const TOKEN_BUDGET = 2_000_000;
 
 const MAX_REASON = 2000;
+/** A run that has been idle for longer is not continued just because its page is opened. */
+const CONTINUE_WITHIN_MS = 600_000;
 const SENT = 'This message has been sent already.';
 const BLOCKED = 'A guardrail blocked this message.';
 const NOT_WAITING = 'Nothing in this chat waits for that decision or answer.';
 
+/** What a chat needs of a runner, and a `WorkerClient` has too. */
+export type ChatRunner = Pick<BaseRunner, 'runs' | 'sessions' | 'services' | 'accept' | 'resumeStart'>;
+
 /** What a request works with, once its user is known. */
 export interface Setting {
   /** Of the user's tenant. */
-  readonly runner: BaseRunner;
+  readonly runner: ChatRunner;
+  /** Whether runs go to workers, and so never run in this process. */
+  readonly isRemote: boolean;
   readonly agent: AgentClass;
   readonly options: ChatOptions;
   readonly user: ChatUser;
@@ -38,7 +62,8 @@ export interface Setting {
 /** One conversation of one user, and all that a browser can do to it. */
 export class Chat {
   private readonly session: Required<SessionRef>;
-  private readonly runner: BaseRunner;
+  private readonly runner: ChatRunner;
+  private readonly logId: string;
 
   constructor(
     private readonly setting: Setting,
@@ -47,6 +72,7 @@ export class Chat {
   ) {
     this.session = { id, userId: setting.user.userId };
     this.runner = setting.runner;
+    this.logId = sessionLog(this.session).id;
   }
 
   post(intent: Intent, key: string | undefined): Promise<Answer> {
@@ -55,16 +81,16 @@ export class Chat {
   }
 
   async history(): Promise<Exchange[]> {
-    const { runId, status } = await this.existing();
-    return Promise.all(
-      (await this.turns()).map((turn) => exchangeOf(turn, this.policy, status === 'running' && turn.runId === runId)),
-    );
+    const turns = await this.shownTurns();
+    if (!turns.length) await this.existing();
+    return await Promise.all(turns.map((turn) => exchangeOf(turn, this.policy)));
   }
 
-  /** The answer under way, from its start. */
+  /** The answer under way, or else the next one, from its start. */
   async current(): Promise<Answer | undefined> {
-    const run = await this.newest();
-    return run?.status === 'running' ? this.answerOf(run.runId, await this.turns()) : undefined;
+    const turns = await this.shownTurns();
+    const turn = turns.find(isUnderWay);
+    return turn && this.answerOf(turn.runId, turns);
   }
 
   /** @param version That of a tool's media. An upload goes by its name alone. */
@@ -76,8 +102,7 @@ export class Chat {
   }
 
   async stop(): Promise<void> {
-    const { runId, status } = await this.existing();
-    if (status !== 'done' && status !== 'failed') await this.runner.runs.cancel(runId, { userId: this.session.userId });
+    if (!(await stop(this.runner.services, this.logId)).length) await this.existing();
   }
 
   async rename(title: string): Promise<void> {
@@ -90,15 +115,36 @@ export class Chat {
     await this.runner.sessions.delete(this.session);
   }
 
-  private async newest(): Promise<RunInfo | undefined> {
-    return (await this.runner.runs.list({ session: this.session, limit: 1 }))[0];
+  /** The run that is under way or paused. */
+  private async open(): Promise<RunInfo | undefined> {
+    return (await this.runner.runs.list({ session: this.session, status: ['running', 'paused'], limit: 1 }))[0];
   }
 
   /** Another user's chat looks exactly like one that does not exist. */
-  private async existing(): Promise<RunInfo> {
-    const run = await this.newest();
-    if (!run) throw new Problem(404, 'There is no such chat.');
-    return run;
+  private async existing(): Promise<void> {
+    const runs = await this.runner.runs.list({ session: this.session, limit: 1 });
+    if (!runs.length) throw new Problem(404, 'There is no such chat.');
+  }
+
+  /** The turns in the log, with the messages that wait in line or were stopped there. */
+  private async shownTurns(): Promise<Turn[]> {
+    const { store } = this.runner.services;
+    // The runs are read first, so one that begins meanwhile is in both readings and not in neither.
+    const runs = (await store.listRuns({ logId: this.logId })).reverse();
+    const waiting = await Promise.all(runs.map((run) => (isShownUnbegun(run) ? store.getRun(run.runId) : undefined)));
+    const turns = await this.turns();
+    const places = new Map(turns.flatMap((turn) => turn.events.map(({ runId }) => [runId, turn] as const)));
+    const shown = [...turns];
+    let before: Turn | 'rewound' | undefined;
+    for (const [index, run] of runs.entries()) {
+      const record = waiting[index];
+      if (places.has(run.runId)) before = places.get(run.runId);
+      else if (!record?.request) before = run.end === run.start || run.status === 'queued' ? before : 'rewound';
+      else if (record.status === 'queued') shown.push(unbegunTurn(record));
+      else if (before !== 'rewound')
+        shown.splice(before ? shown.indexOf(before) + 1 : 0, 0, (before = unbegunTurn(record)));
+    }
+    return shown;
   }
 
   private async turns(): Promise<Turn[]> {
@@ -112,27 +158,48 @@ export class Chat {
   }
 
   private following(runId: string, after?: number): Answer['follow'] {
-    return (signal) => this.runner.runs.follow(runId, { userId: this.session.userId, after, signal });
+    const { services } = this.runner;
+    const { userId } = this.session;
+    const continuer = this.continuer();
+    return async function* (signal) {
+      let isBegun = after !== undefined;
+      for await (const event of follow(services, runId, { userId, after, signal }, { continuer })) {
+        isBegun = true;
+        yield event;
+      }
+      const failure = isBegun ? undefined : (await services.store.getRun(runId))?.failure;
+      if (failure) yield failureOf(runId, failure);
+    };
+  }
+
+  /** Continues this handler's own runs that a deploy or a crash has left, with the context of this request's user. */
+  private continuer(): Continuer | undefined {
+    const { agent, user, options, isRemote } = this.setting;
+    const entry = agentOf(agent);
+    if (isRemote) return undefined;
+    return async ({ agent: name, origin, managed, createdAt, dueAt = createdAt }, view) => {
+      if (name !== entry.name || !origin?.chat || managed) return undefined;
+      const [last] = view?.seq ? await readLog(this.runner.services.store, this.logId, view.seq - 1, view.seq) : [];
+      if (Date.now() - Math.max(dueAt, last?.at ?? 0) > CONTINUE_WITHIN_MS) return undefined;
+      return { entry, context: () => user.context, onWork: options.waitUntil };
+    };
   }
 
   private async attach(): Promise<Answer> {
-    const run = await this.newest();
-    if (!run) return { id: '', history: [] };
-    const turns = await this.turns();
-    const isUnderWay = run.status === 'running';
-    const history = await Promise.all(
-      turns.map((turn) => exchangeOf(turn, this.policy, isUnderWay && turn.runId === run.runId)),
-    );
-    if (isUnderWay) return { ...this.answerOf(run.runId, turns), history };
-    return { id: run.runId, history, seen: turns.at(-1)?.events };
+    const turns = await this.shownTurns();
+    const history = await Promise.all(turns.map((turn) => exchangeOf(turn, this.policy)));
+    const turn = turns.find(isUnderWay);
+    if (turn) return { ...this.answerOf(turn.runId, turns), history };
+    return { id: turns.at(-1)?.runId ?? '', history, seen: turns.at(-1)?.events };
   }
 
   private async send({ message, ifKnown }: Extract<Intent, { kind: 'message' }>, key?: string): Promise<Answer> {
-    const turns = await this.turns();
+    // A new message needs no reading of the chat: the store refuses a second run with its id.
+    const turns = ifKnown === 'refuse' ? [] : await this.turns();
     const turn = turns.find((one) => messageIdOf(one) === message.id);
     // Two copies of a request ask for one id, which only the first gets, even on another replica.
     const runId = `chat-${digest(JSON.stringify([this.session, turn ? [key ?? newId()] : message.id]))}`;
-    if (turn && (ifKnown === 'refuse' || (await this.isTaken(runId)))) throw new Problem(409, SENT);
+    if (turn && (await this.isTaken(runId))) throw new Problem(409, SENT);
 
     const before = turn && messageOf(turn, this.policy);
     const files = turn && ifKnown === 'regenerate' ? undefined : await this.filesOf(message, before);
@@ -141,7 +208,7 @@ export class Chat {
     if (!keepCalls && !message.text.trim() && !files.length) throw new Problem(400, 'The message is empty.');
     const rewind = turn && { runId: keepCalls ? turn.runId : turn.start.runId, keepCalls };
     // An edit waits its turn instead, since a guardrail may yet refuse it.
-    if (keepCalls && (await this.newest())?.status === 'running') await this.stop();
+    if (keepCalls && (await this.open())?.status === 'running') await this.stop();
 
     const { agent, options, user } = this.setting;
     const request = {
@@ -154,13 +221,19 @@ export class Chat {
     };
     const said = keepCalls ? {} : { messageId: message.id, files };
     try {
-      this.keepAlive(await this.runner.start(agent, (!keepCalls && message.text) || [], { ...request, ...said }));
+      const input = (!keepCalls && message.text) || [];
+      const chat = { continuer: this.continuer() };
+      const { handle, isNew } = await this.runner.accept(agent, input, { ...request, ...said }, chat);
+      if (!isNew) throw new Problem(409, SENT);
+      this.keepAlive(handle);
     } catch (error) {
+      if (error instanceof Problem) throw error;
+      if (error instanceof RunError && error.code === 'cancelled')
+        return { id: runId, earlier: [failureOf(runId, 'cancelled')] };
+      if (error instanceof LineFullError) throw new Problem(429, 'Too many messages are waiting in this chat.');
       if (error instanceof GuardrailError) throw new Problem(422, BLOCKED);
       if (error instanceof ConfigError && (await this.isTaken(runId))) throw new Problem(409, SENT);
-      const basis = rewind?.runId ?? turns[0]?.start.runId;
-      if (!basis || (await this.runner.sessions.events(this.session)).some((event) => event.runId === basis))
-        throw error;
+      if (!(error instanceof RewindError)) throw error;
       throw new Problem(409, 'This chat has changed meanwhile. Load it again.');
     }
     return this.answerOf(runId, keepCalls ? await this.turns() : []);
@@ -190,7 +263,7 @@ export class Chat {
   /** A file that an edit keeps is saved again, and under its own name only if that replaces nothing of a tool's. */
   private async kept(name: string): Promise<UploadedFile> {
     const { data, mimeType, version } = await this.file(name);
-    const isBusy = (await this.newest())?.status === 'running';
+    const isBusy = (await this.open())?.status === 'running';
     return { name, data, mimeType, renameIfTaken: isBusy || (await this.load(name))?.version !== version };
   }
 
@@ -200,7 +273,7 @@ export class Chat {
 
   /** Only the ids of calls that wait in this chat count. What runs is what the log holds, never the client's copy. */
   private async decide(replies: readonly Reply[]): Promise<Answer> {
-    const run = await this.newest();
+    const run = await this.open();
     const isOurs = run?.status === 'paused' && run.agent === agentOf(this.setting.agent).name;
     const waiting = isOurs ? [...run.approvals, ...(run.questions ?? [])] : [];
     const fresh = replies.filter((reply) => waiting.some(({ callId }) => callId === reply.callId));
@@ -271,11 +344,17 @@ export class Chat {
 
   /** Whoever asks for a run's result has to report its failure. */
   private keepAlive(run: RunHandle<unknown>): void {
+    if (this.setting.isRemote) return;
     this.setting.options.waitUntil?.(
       run.result().catch((error: unknown) => {
-        if (error instanceof RunError && error.code === 'cancelled') return;
+        if (error instanceof RunError && (error.code === 'cancelled' || error.code === 'interrupted')) return;
         this.runner.services.report(error, { runId: run.runId });
       }),
     );
   }
+}
+
+/** Whether a run that has no events is a message to show: no guardrail has yet to see it, and a user sent it. */
+function isShownUnbegun({ status, start, end, title, dueAt }: RunRecord): boolean {
+  return (status === 'queued' || start === end) && title !== undefined && dueAt === undefined;
 }

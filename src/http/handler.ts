@@ -7,10 +7,11 @@ import { sessionLog } from '../log/names';
 import type { BaseRunner } from '../run/base-runner';
 import { checkId, checkLimits } from '../run/input';
 import { type Artifact, RunArtifacts } from '../state/artifacts';
+import type { WorkerClient } from '../workers/temporal/client';
 import { readAgUi } from './ag-ui';
 import { aiSdkEncoder, readAiSdk, uiMessages } from './ai-sdk';
 import { checkJson, type Fields, label, readBody } from './body';
-import { Chat, type Setting } from './chat';
+import { Chat, type ChatRunner, type Setting } from './chat';
 import { serveNode } from './node';
 import { type ChatOptions, revealOf } from './options';
 import { Problem } from './problem';
@@ -38,7 +39,11 @@ export function chatHandler<C, O>(
   runner: BaseRunner,
   agent: AgentClass<C, O>,
   options: ChatOptions<NoInfer<C>>,
-): ChatHandler {
+): ChatHandler;
+/** The same with runs on workers, which build their own context. */
+export function chatHandler<C, O>(client: WorkerClient, agent: AgentClass<C, O>, options: ChatOptions): ChatHandler;
+export function chatHandler(runner: BaseRunner | WorkerClient, agent: AgentClass, options: ChatOptions): ChatHandler {
+  const isRemote = !('work' in runner);
   agentOf(agent);
   const given = options as ChatOptions;
   check(given);
@@ -49,7 +54,7 @@ export function chatHandler<C, O>(
       if (!user) throw new Problem(401, 'Sign in first.');
       checkId(user.userId, 'The userId that auth gives');
       const own = user.tenantId === undefined ? runner : runner.tenant(user.tenantId);
-      return await route({ runner: own, agent: agent as AgentClass, options: given, user }, request);
+      return await route({ runner: own as ChatRunner, isRemote, agent, options: given, user }, request);
     } catch (error) {
       if (!(error instanceof Problem)) runner.services.report(error, {});
       const { status, message, headers } = error instanceof Problem ? error : new Problem(500, 'The server failed.');

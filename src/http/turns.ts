@@ -1,6 +1,9 @@
-import { textOf } from '../core/items';
+import type { RunErrorCode } from '../core/events';
+import { NO_USAGE, textOf } from '../core/items';
 import type { Numbered } from '../log/rewind';
+import type { RunRecord } from '../log/run-record';
 import type { EventOf } from '../log/thread';
+import { requestIn } from '../run/line/request';
 import type { Exchange, Update, UserMessage } from './protocol';
 import { withValues } from './values';
 import { type Policy, View } from './view';
@@ -25,6 +28,35 @@ export function turnsOf(events: readonly Numbered[]): Turn[] {
   return turns;
 }
 
+/** A message that waits in line, or was stopped there. */
+export function unbegunTurn(record: RunRecord): Turn {
+  const { runId, agent, createdAt: at, failure } = record;
+  const { input, messageId, files = [] } = requestIn(record);
+  const names = files.map(({ name }) => name);
+  const start = {
+    type: 'run_started',
+    runId,
+    agent,
+    at,
+    entry: agent,
+    key: '',
+    input,
+    messageId,
+    files: names,
+  } as const;
+  return { start, runId, events: failure ? [{ ...failureOf(runId, failure), seq: -1 }] : [] };
+}
+
+/** Stands for the end of a run that never began, and so has no events. */
+export function failureOf(runId: string, code: RunErrorCode): EventOf<'run_failed'> {
+  return { type: 'run_failed', code, usage: NO_USAGE, runId, agent: '', at: Date.now() };
+}
+
+export function isUnderWay({ events }: Turn): boolean {
+  const { type = 'run_started' } = events.findLast((event) => event.type.startsWith('run_')) ?? {};
+  return type === 'run_started' || type === 'run_resumed';
+}
+
 /** A run that the app started has no id from a client. */
 export function messageIdOf({ start }: Turn): string {
   return start.messageId ?? `${start.runId}:input`;
@@ -47,9 +79,9 @@ export function messageOf(turn: Turn, policy: Policy): UserMessage | undefined {
   };
 }
 
-export async function exchangeOf(turn: Turn, policy: Policy, isUnderWay: boolean): Promise<Exchange> {
+export async function exchangeOf(turn: Turn, policy: Policy): Promise<Exchange> {
   const updates: Update[] = [];
-  if (!isUnderWay) {
+  if (!isUnderWay(turn)) {
     const view = new View(policy, (update) => updates.push(update));
     for (const event of turn.events) view.add(await withValues(event, policy));
     view.end();

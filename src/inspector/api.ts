@@ -1,8 +1,8 @@
 import type { App } from '../app/app';
 import { toolGroupsOf } from '../app/tools';
 import { ConfigError } from '../core/errors';
-import type { RunRecord } from '../log/store';
-import { findRun } from '../run/line/resume';
+import type { RunRecord } from '../log/run-record';
+import { findRun } from '../run/line/find';
 import type { RunHandle } from '../run/watch/handle';
 import type { Decisions } from '../run/options';
 import { filesOf } from './files';

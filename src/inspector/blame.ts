@@ -67,6 +67,7 @@ export const RUN_BLAME: Record<RunErrorCode, Blame> = {
   token_budget: failure('limit', 'The run used up its tokenBudget.'),
   cost_budget: failure('limit', 'The run used up its costBudget.'),
   interrupted: failure('process', 'The process that had the run stopped.'),
+  crashed: failure('process', 'The process died each time that it was at work on this run.'),
   guardrail: failure('guardrail', 'A guardrail blocked the input or the answer.'),
   store: failure('store', 'The store could not be read or written.'),
   app: failure('app', "The app's own code threw, such as instructions(), a hook or a constructor."),

@@ -6,9 +6,9 @@ import { fold } from '../log/conversation';
 import { readLog } from '../log/journal';
 import { runLog, type SessionRef, sessionLog } from '../log/names';
 import { billIn, recordAfter, titleOf } from '../log/records';
-import type { RunRecord } from '../log/store';
+import type { RunRecord } from '../log/run-record';
 import { costOf } from '../model/prices';
-import { findRun } from '../run/line/resume';
+import { findRun } from '../run/line/find';
 import type { RunInfo, RunQuery } from '../run/runs';
 import type { Runner } from '../runner';
 import { RunArtifacts } from '../state/artifacts';
@@ -79,7 +79,7 @@ export class RunViews {
   async ofSession(session: SessionRef, limit: number): Promise<Page<RunSummary>> {
     const { items, next } = await this.page({ session, limit });
     const isBusy = items.some(({ status }) => status === 'running');
-    const head = isBusy ? undefined : await this.runner.services.store.readHead(sessionLog(session).id);
+    const [head] = isBusy ? [] : await this.runner.services.store.poll([{ logId: sessionLog(session).id }]);
     // A rewind comes between runs, so the log is not read again while one is at work.
     const key = JSON.stringify([session, items[0]?.runId, head?.seq]);
     let { notRewound } = this;
@@ -188,7 +188,8 @@ export class RunViews {
 
   private async summaryOf(run: RunInfo | RunRecord): Promise<RunSummary> {
     const { runId, agent, failure, sessionId, userId, createdAt, title = await this.oldTitleOf(run) } = run;
-    let status: ShownStatus = run.status === 'paused' ? 'waiting' : run.status;
+    const { status: stored } = run as RunInfo;
+    let status: ShownStatus = stored === 'paused' ? 'waiting' : stored;
     if (STOPS.includes(failure)) status = 'stopped';
     if (status === 'running' && this.recorder.runs.get(runId)?.isInterrupted) status = 'interrupted';
     return { runId, agent, status, sessionId, userId, createdAt, title, cost: (run as Partial<RunInfo>).cost };
@@ -199,7 +200,7 @@ export class RunViews {
     if (status !== 'queued' && !this.oldTitles.has(runId)) {
       const { logId, start } = await this.recordOf(runId);
       const [first] = await readLog(this.runner.services.store, logId, start, start + 1);
-      this.oldTitles.set(runId, first?.runId === runId ? titleOf(first) : '');
+      this.oldTitles.set(runId, first?.type === 'run_started' && first.runId === runId ? titleOf(first.input) : '');
     }
     return this.oldTitles.get(runId) ?? '';
   }

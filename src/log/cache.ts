@@ -11,26 +11,29 @@ export interface Cached {
   readonly conversation: Conversation;
   /** The length of the events that it was folded from. */
   readonly characters: number;
+  /** It has the events before `seq`, of the log with this `epoch`. */
+  readonly epoch: string;
+  readonly seq: number;
 }
 
-/** Recent conversations, by the last holder of their log. Each is good for as long as nobody else has held it. */
+/** Recent conversations, by their log. */
 export class ConversationCache {
   /** Made on first use, so that a run with no store loads no package. */
   private entries?: LRUCache<string, Cached>;
 
-  take(holder: string): Cached | undefined {
-    const cached = this.entries?.peek(holder);
-    this.entries?.delete(holder);
+  take(key: string): Cached | undefined {
+    const cached = this.entries?.peek(key);
+    this.entries?.delete(key);
     return cached;
   }
 
-  keep(holder: string, cached: Cached): void {
+  keep(key: string, cached: Cached): void {
     this.entries ??= new (require('lru-cache') as typeof import('lru-cache')).LRUCache({ maxSize: MAX_CHARACTERS });
-    this.entries.set(holder, cached, { size: Math.ceil(cached.characters) + OVERHEAD });
+    this.entries.set(key, cached, { size: Math.ceil(cached.characters) + OVERHEAD });
   }
 
   /** Lets go of what has been erased. */
   forget(isErased: (log: LogRef) => boolean): void {
-    for (const [holder, { log }] of [...(this.entries ?? [])]) if (isErased(log)) this.take(holder);
+    for (const [key, { log }] of [...(this.entries ?? [])]) if (isErased(log)) this.take(key);
   }
 }

@@ -1,45 +1,41 @@
 import { ConfigError } from '../core/errors';
 import type { Store } from './store';
 
-type Required = Exclude<keyof Store, 'shared' | 'readStateNow' | 'readChanges'>;
+type Required = Exclude<keyof Store, 'shared' | 'readStateNow'>;
 
-/** The store format that brought each method. */
-const METHODS: Readonly<Record<Required, 1 | 2>> = {
-  acquire: 1,
-  renew: 1,
-  release: 1,
-  commit: 1,
-  readEvents: 1,
-  getRun: 1,
-  listRuns: 1,
-  listSessions: 1,
-  readState: 1,
-  saveArtifact: 1,
-  loadArtifact: 1,
-  listArtifacts: 1,
-  deleteLog: 1,
-  deleteUser: 1,
-  close: 1,
-  markRun: 2,
-  markedRuns: 2,
-  renameLog: 2,
-  readHead: 2,
-  appendLive: 2,
-  readLive: 2,
-  clearLive: 2,
-  deleteArtifact: 2,
-  lastErasure: 2,
-  tenant: 2,
-  deleteTenant: 2,
-};
+const METHODS = Object.keys({
+  acquire: 0,
+  release: 0,
+  renew: 0,
+  poll: 0,
+  due: 0,
+  commit: 0,
+  readEvents: 0,
+  getRun: 0,
+  listRuns: 0,
+  markRuns: 0,
+  listSessions: 0,
+  renameLog: 0,
+  appendLive: 0,
+  readState: 0,
+  readChanges: 0,
+  saveArtifact: 0,
+  loadArtifact: 0,
+  listArtifacts: 0,
+  deleteArtifact: 0,
+  deleteLog: 0,
+  deleteUser: 0,
+  lastErasure: 0,
+  tenant: 0,
+  deleteTenant: 0,
+  close: 0,
+} satisfies Record<Required, 0>) as Required[];
 
 /** Gives an app's own store back, or throws a `ConfigError` that names the methods that it lacks. */
 export function checkStore(store: Store): Store {
-  const missing = (Object.keys(METHODS) as Required[]).filter((name) => typeof store?.[name] !== 'function');
+  const missing = METHODS.filter((name) => typeof store?.[name] !== 'function');
   if (!missing.length) return store;
   throw new ConfigError(
-    missing.every((name) => METHODS[name] === 2)
-      ? `The store lacks ${missing.join(', ')}. Store has grown since 0.1: see "Writing your own" in docs/stores.md.`
-      : `The store lacks ${missing.join(', ')}. Give a SQLite path, ":memory:", a postgres:// URL or a whole Store.`,
+    `The store lacks ${missing.join(', ')}. Give a SQLite path, ":memory:", a postgres:// URL or a whole Store: see "Writing your own" in docs/stores.md.`,
   );
 }

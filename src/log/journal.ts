@@ -1,25 +1,39 @@
-import { type Cancellation, Cancelled } from '../core/cancellation';
+import { type Cancellation, Cancelled, Left } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import type { Bill, LoggedEvent } from '../core/events';
 import type { Awaitable } from '../core/types';
 import type { ConversationCache } from './cache';
-import { Conversation, fold } from './conversation';
-import { Lease, lostLease } from './lease';
+import { Conversation } from './conversation';
+import { Lease, type LeaseHost, lostLease } from './lease';
+import { keyOf, type LogView } from './poller';
 import { billIn, recordAfter, titleOf } from './records';
+import type { RunRecord } from './run-record';
+import type {
+  Commit,
+  Guard,
+  LeaseRequest,
+  LogHead,
+  LogRef,
+  StateChanges,
+  StateCursor,
+  StateWrite,
+  Store,
+} from './store';
 import { waitForStore } from './store-timeout';
-import type { Guard, LogRef, RunRecord, StateWrite, Store } from './store';
 import { upgrade } from './upgrade';
 
 export async function readLog(store: Store, logId: string, from: number, to?: number): Promise<LoggedEvent[]> {
   return (await store.readEvents(logId, from, to)).map(parseEvent);
 }
 
-function parseEvent(text: string): LoggedEvent {
+export function parseEvent(text: string): LoggedEvent {
   return upgrade(JSON.parse(text) as LoggedEvent);
 }
 
+export class DuplicateRunError extends ConfigError {}
+
 export function duplicateRun(runId: string): ConfigError {
-  return new ConfigError(`There is a run ${runId} already. Call resume to continue it, or use another runId.`);
+  return new DuplicateRunError(`There is a run ${runId} already. Call resume to continue it, or use another runId.`);
 }
 
 /** State that is to be saved. */
@@ -39,34 +53,68 @@ export interface StateChange {
 /** Events, or a function that makes them once all earlier ones are folded in and the state is prepared. */
 export type Events = readonly LoggedEvent[] | (() => readonly LoggedEvent[]);
 
+/** A read of state that rides along with a write. `take` resolves once its result can be used. */
+export interface StateRead {
+  readonly cursors: readonly StateCursor[];
+  take(changes: readonly StateChanges[]): Awaitable<unknown>;
+}
+
+/** The run that a journal writes for. */
+export interface JournalUser {
+  /** Told of each event once it is saved. */
+  emit(event: LoggedEvent, seq: number): void;
+  /** Told of the log after each poll, for as long as the lease is held. */
+  see(view: LogView): void;
+  readState(): StateRead | undefined;
+  /** Whether nothing will be written after this event, so that its commit can release the lease. */
+  isLast(event: LoggedEvent): boolean;
+}
+
 /** A log and the conversation that it folds to. Every write goes through here. It is in memory until it is opened. */
 export class Journal {
   #conversation = new Conversation();
   #lease?: Lease;
   #broken?: { readonly error: unknown };
-  /** The stored record of the run that is being written. */
-  private record?: RunRecord;
+  #record?: RunRecord;
   #seq = 0;
   #characters = 0;
+  /** The log's head when it was opened. */
+  #head?: LogHead;
   private checkpoint = 0;
+  /** The events that are folded in and not stored: all of them before the log is opened, and afterwards the deferred. */
   private unsaved: LoggedEvent[] = [];
-  /** The end of the line of writes, while there is one. */
+  private deferred = 0;
+  /** That record as the store has it. */
+  private stored?: RunRecord;
+  private isReleasing = false;
+  /** The last of the queue of writes, while there is one. */
   private last?: Promise<unknown>;
 
   constructor(
     readonly log: LogRef,
-    private readonly host: { readonly store: Store; readonly leaseMs: number; readonly cache?: ConversationCache },
+    private readonly host: LeaseHost & { readonly cache?: ConversationCache },
     /** Ends any wait for the store. It is aborted if the run is cancelled or loses its lease. */
-    private readonly cancellation: Cancellation,
-    private readonly emit?: (event: LoggedEvent, seq: number) => void,
+    readonly cancellation: Cancellation,
+    private readonly user?: JournalUser,
   ) {}
 
   get conversation(): Conversation {
     return this.#conversation;
   }
 
-  get lease(): Lease | undefined {
-    return this.#lease;
+  /** The lease that it holds, or will ask for. */
+  get lease(): Lease {
+    return (this.#lease ??= new Lease(this.host, this.log, this.cancellation));
+  }
+
+  /** Whether it has been granted the lease, and so writes to the store. */
+  get isOpen(): boolean {
+    return this.#head !== undefined;
+  }
+
+  /** The record of the run that is being written. */
+  get record(): RunRecord | undefined {
+    return this.#record;
   }
 
   /** The number of events in the store. */
@@ -81,36 +129,71 @@ export class Journal {
 
   /** Why nothing more can be written. What the store has is then for the next holder to continue. */
   get broken(): { readonly error: unknown } | undefined {
-    return this.#broken;
+    const { reason } = this.cancellation;
+    return this.#broken ?? (reason instanceof Left && this.isOpen ? { error: reason } : undefined);
   }
 
-  /** Waits for the log's lease, and loads the conversation unless this journal has begun one. */
-  async open(): Promise<void> {
-    const { cancellation } = this;
-    const { store, leaseMs } = this.host;
-    const lease = new Lease(store, this.log, leaseMs);
-    const head = await lease.take(cancellation);
-    this.#lease = lease;
-    const cached = head.lastHolder === undefined ? undefined : this.host.cache?.take(head.lastHolder);
+  /**
+   * Asks for the lease once, and loads the conversation if it is granted. Gives the log's head, if there is a log.
+   * @param isTurn Asked under the lease, which is given back if it says no.
+   */
+  async tryOpen(
+    request: Pick<LeaseRequest, 'create' | 'reserve' | 'takeOver'>,
+    isTurn: (head: LogHead) => boolean,
+  ): Promise<LogHead | undefined> {
+    const { log, lease, cancellation } = this;
+    const { store, poller, cache } = this.host;
+    const { holder } = lease;
+    // It is out of the cache while it is in use, since events are folded into it in place.
+    const cached = cache?.take(keyOf(lease.address));
+    const known = cached && { epoch: cached.epoch, seq: cached.seq };
+    const state = this.user?.readState();
+    const reply = await waitForStore(cancellation, async (wait) => {
+      const given = await store.acquire(
+        { ...request, log, holder, ttlMs: poller.ttlMs, known, read: state?.cursors },
+        wait,
+      );
+      if (wait.aborted) await store.release(log.id, holder);
+      return given;
+    });
+    if (reply === 'duplicate' || reply.head?.holder !== holder || !isTurn(reply.head)) {
+      if (cached) cache!.keep(keyOf(lease.address), cached);
+      if (reply === 'duplicate') throw duplicateRun(request.reserve!.run.runId);
+      if (reply.head?.holder === holder) await lease.release();
+      return reply.head;
+    }
+
+    const { head, events } = reply;
+    this.#head = head;
+    lease.hold((view) => {
+      if (view?.holder === holder) this.user?.see(view);
+      else if (!this.isReleasing) cancellation.abort(lostLease());
+    });
     try {
       if (head.seq && this.unsaved.length) throw duplicateRun(this.unsaved[0]!.runId);
-      const texts =
-        head.seq && !cached
-          ? await waitForStore(cancellation, () => store.readEvents(this.log.id, head.checkpoint))
-          : [];
-      if (head.seq) this.#conversation = cached?.conversation ?? fold(texts.map(parseEvent));
-      this.#characters = cached?.characters ?? lengthOf(texts);
+      const base = cached?.epoch === head.epoch && cached.seq >= head.checkpoint ? cached : undefined;
+      if (head.seq) this.#conversation = base?.conversation ?? new Conversation();
+      for (const text of events) this.#conversation.apply(parseEvent(text));
+      this.#characters = (base?.characters ?? 0) + lengthOf(events);
+      this.#seq = head.seq;
+      this.checkpoint = head.checkpoint;
+      await state?.take(reply.changes);
     } catch (error) {
       this.abandon(error);
       throw error;
     }
-    this.#seq = head.seq;
-    this.checkpoint = head.checkpoint;
+    return head;
   }
 
-  /** Names the stored run that the next events continue or begin. */
-  continueRun(record: RunRecord | undefined): void {
-    this.record = record;
+  /** Names the run that the next events continue or begin. One that is not stored yet is saved with them. */
+  continueRun(record: RunRecord | undefined, isStored = true): void {
+    this.#record = record;
+    this.stored = isStored ? record : undefined;
+  }
+
+  /** Changes the run's record with the next events. */
+  updateRecord(changes: Partial<RunRecord>): void {
+    this.#record = { ...this.#record!, ...changes };
   }
 
   /** Writes nothing more, as if the process had died. */
@@ -119,22 +202,24 @@ export class Journal {
   }
 
   async close(): Promise<void> {
-    const { lease, conversation } = this;
-    if (!lease) return;
+    if (!this.#head) return;
+    const { log, lease, conversation, host } = this;
     if (this.last) await this.last;
-    if (!this.broken && (this.log.sessionId || conversation.run?.status === 'running')) {
-      this.host.cache?.keep(lease.holder, { log: this.log, conversation, characters: this.#characters });
+    if (!this.broken && !this.unsaved.length && (log.sessionId || conversation.run?.status === 'running')) {
+      const { characters, seq } = this;
+      host.cache?.keep(keyOf(lease.address), { log, conversation, characters, epoch: this.#head.epoch, seq });
     }
-    await lease.release();
+    if (lease.isHeld) await lease.release();
+    else host.poller.wake(lease.address);
   }
 
   /** Saves events and state together, after all that was appended before. Then folds the events in and emits them. */
   append(events: Events, change?: StateChange): Awaitable<void> {
     const make = (): readonly LoggedEvent[] => (typeof events === 'function' ? events() : events);
-    if (!this.#lease && !change && !this.last) return this.apply(make());
+    if (!this.#head && !change && !this.last) return this.apply(make());
     const write = async (): Promise<void> => {
       for (; ; await change!.reload()) {
-        if (this.#broken) throw this.#broken.error;
+        if (this.broken) throw this.broken.error;
         const state = change?.prepare() ?? [];
         const made = make();
         if (!(await this.commit(made, state, change?.guard))) continue;
@@ -145,16 +230,31 @@ export class Journal {
     return this.inTurn(change ? () => change.inLine(write) : write);
   }
 
-  /** Replaces the record of a run that has no events, as the log's holder. */
+  /** Folds an event in now, and saves and emits it with the next write. Nothing may act on it before that write. */
+  defer(event: LoggedEvent): Awaitable<void> {
+    if (!this.#head || this.last) return this.append([event]);
+    this.#conversation.apply(event);
+    this.unsaved.push(event);
+    this.deferred++;
+  }
+
+  /** Replaces the run's record, with no event. Throws if the run has been cancelled or deleted. */
   async replaceRecord(record: RunRecord): Promise<void> {
-    const log = { id: this.log.id, holder: this.#lease!.holder, seq: this.#seq, events: [] };
-    if ((await this.host.store.commit({ log, runs: [record] })) !== 'saved') throw lostLease();
+    const { log, lease, seq } = this;
+    await this.send({
+      log: this.#head && { id: log.id, holder: lease.holder, seq, events: [] },
+      runs: [{ record, from: this.stored!.status }],
+      unlessCancelled: record.runId,
+    });
+    this.continueRun(record);
   }
 
   /** Runs `work` when no write is under way, and holds later ones back until it is done. */
   inTurn<T>(work: () => Promise<T>): Promise<T> {
     const result = this.last ? this.last.then(work) : work();
-    const leave = (): void => void (this.last === last && (this.last = undefined));
+    const leave = (): void => {
+      if (this.last === last) this.last = undefined;
+    };
     const last: Promise<unknown> = (this.last = result.then(leave, leave));
     return result;
   }
@@ -162,62 +262,92 @@ export class Journal {
   private apply(events: readonly LoggedEvent[]): void {
     let seq = this.#seq - events.length;
     for (const event of events) {
-      if (!this.#lease) this.unsaved.push(event);
+      if (!this.#head) this.unsaved.push(event);
       this.#conversation.apply(event);
-      this.emit?.(event, seq++);
+      this.user?.emit(event, seq++);
     }
   }
 
   /** Gives false, having saved nothing, if the state is stale. */
-  private async commit(
-    events: readonly LoggedEvent[],
-    state: readonly StateWrite[],
-    guard: Guard | undefined,
-  ): Promise<boolean> {
-    const { lease, seq } = this;
-    if (!state.length && !(lease && events.length)) return true;
-    const all = lease ? [...this.unsaved, ...events] : [];
-    let { record, checkpoint } = this;
-    const bills = (): Bill[] => [...this.#conversation.run!.bills, ...events.flatMap((event) => billIn(event) ?? [])];
-    all.forEach((event, index) => {
-      record = recordAfter(event, record, this.log, { checkpoint: this.checkpoint, start: seq + index }, bills);
-      // These restate the history, so nothing before their run is needed again.
-      const restates = event.type === 'history_compacted' || event.type === 'history_restated';
-      if (restates && !event.delegateCallId) checkpoint = record!.start;
-    });
-    const runs =
-      record === this.record ? {} : record?.runId === this.record?.runId ? { runs: [record!] } : { newRun: record };
-    const log = lease && {
+  private async commit(events: readonly LoggedEvent[], state: readonly StateWrite[], guard?: Guard): Promise<boolean> {
+    const all = this.#head ? [...this.unsaved, ...events] : [];
+    // Before the run's turn, and after its end, state needs only that the log is still there.
+    if (!all.length && !(this.#head && this.lease.isHeld)) {
+      const logId = this.stored ? this.log.id : undefined;
+      return !state.length || (await this.send({ state, guard: logId ? { ...guard, logId } : guard })) !== 'stale';
+    }
+    if (!all.length && !state.length) return true;
+
+    const { seq, lease } = this;
+    const { record, checkpoint } = this.recordAfter(all, events);
+    const [first] = all;
+    const release = events.length > 0 && this.user?.isLast(events.at(-1)!);
+    const read = release ? undefined : this.user?.readState();
+    const log = {
       id: this.log.id,
       holder: lease.holder,
       seq,
       events: all.map((event) => JSON.stringify(event)),
       checkpoint,
-      ttlMs: this.host.leaseMs,
-      title: seq === 0 && this.log.sessionId !== undefined ? titleOf(all[0]) : undefined,
+      release,
+      ttlMs: this.host.poller.ttlMs,
+      title:
+        seq === 0 && this.log.sessionId !== undefined && first?.type === 'run_started'
+          ? titleOf(first.input)
+          : undefined,
     };
-    const unlessCancelled = lease && events.find(({ type }) => type === 'tool_started')?.runId;
-    let outcome;
-    try {
-      outcome = await waitForStore(this.cancellation, (wait) =>
-        this.host.store.commit({ log, guard, state, unlessCancelled, ...runs }, wait),
-      );
-      if (outcome === 'fenced') throw lostLease();
-      if (outcome === 'duplicate') throw duplicateRun(record!.runId);
-    } catch (error) {
-      if (lease) this.abandon(error);
-      throw error;
-    }
-    if (outcome === 'cancelled') {
-      this.cancellation.abort(new Cancelled());
-      this.cancellation.throwIfAborted();
-    }
-    if (outcome === 'stale') return false;
-    if (!log) return true;
+    const runs = this.stored
+      ? record !== this.stored && { runs: [{ record: record!, from: this.stored.status }] }
+      : { newRuns: record && [record] };
+    const unlessCancelled = events.find(({ type }) => type === 'tool_started' || type === 'run_started')?.runId;
+
+    this.isReleasing = release === true;
+    const changes = await this.send({ log, guard, state, unlessCancelled, read: read?.cursors, ...runs });
+    this.isReleasing = false;
+    if (changes === 'stale') return false;
+    if (release) lease.end();
     this.#characters = (checkpoint === this.checkpoint ? this.#characters : 0) + lengthOf(log.events);
     this.#seq += all.length;
-    Object.assign(this, { record, checkpoint, unsaved: [] });
+    this.continueRun(record);
+    const [deferred, saved] = [this.deferred, this.unsaved];
+    Object.assign(this, { checkpoint, unsaved: [], deferred: 0 });
+    if (deferred) saved.forEach((event, index) => this.user?.emit(event, seq + index));
+    // The events are saved, and so must be folded in even if the state cannot be read.
+    const reading = read?.take(changes);
+    if (reading) await Promise.resolve(reading).catch((error: unknown) => this.cancellation.abort(error));
     return true;
+  }
+
+  /** The run's record and the log's checkpoint once `all` are saved, of which `unfolded` are the last. */
+  private recordAfter(
+    all: readonly LoggedEvent[],
+    unfolded: readonly LoggedEvent[],
+  ): { record: RunRecord | undefined; checkpoint: number } {
+    let { record, checkpoint } = this;
+    const bills = (): Bill[] => [...this.#conversation.run!.bills, ...unfolded.flatMap((event) => billIn(event) ?? [])];
+    all.forEach((event, index) => {
+      record = recordAfter(event, record, this.log, { checkpoint: this.checkpoint, start: this.#seq + index }, bills);
+      // These restate the history, so nothing before their run is needed again.
+      const restates = event.type === 'history_compacted' || event.type === 'history_restated';
+      if (restates && !event.delegateCallId) checkpoint = record!.start;
+    });
+    return { record, checkpoint };
+  }
+
+  private async send(commit: Commit): Promise<readonly StateChanges[] | 'stale'> {
+    const { cancellation } = this;
+    let outcome;
+    try {
+      outcome = await waitForStore(cancellation, (wait) => this.host.store.commit(commit, wait));
+      if (outcome === 'fenced') throw lostLease();
+      if (outcome === 'duplicate') throw duplicateRun(commit.newRuns![0]!.runId);
+    } catch (error) {
+      if (commit.log) this.abandon(error);
+      throw error;
+    }
+    if (outcome !== 'cancelled') return outcome;
+    cancellation.abort(new Cancelled());
+    throw cancellation.reason;
   }
 }
 

@@ -2,93 +2,82 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Cancellation } from '../core/cancellation';
 import { ConfigError, StoreError } from '../core/errors';
 import { newId } from '../core/ids';
-import { memo } from '../core/memo';
-import { KeyedMutex } from './keyed-mutex';
+import type { LogView, Poller } from './poller';
+import type { LogAddress, LogHead, LogRef, Store } from './store';
 import { waitForStore } from './store-timeout';
-import type { LogHead, LogRef, Store, Wait } from './store';
-
-const LONGEST_POLL_MS = 200;
 
 /** The leases that the running code is inside of. To wait for one of them would be to wait for ever. */
 const enclosing = new AsyncLocalStorage<readonly Lease[]>();
-/** This process's runs on one log are served in order, and without polling. */
-const mutexOf = memo((_store: Store) => new KeyedMutex());
 
-/** The sole right to write to one log. It is renewed until released, and lapses if the process dies. */
+/** One tenant's store, and the poller that all tenants share. */
+export interface LeaseHost {
+  readonly store: Store;
+  readonly poller: Poller;
+  readonly tenant?: { readonly id: string };
+}
+
+/**
+ * Something that this process holds in the store: the sole right to write to a log, or the claim on a run that waits in
+ * its line. It is renewed until it is released, and lapses if the process dies.
+ */
 export class Lease {
   readonly holder = newId();
-  private renewal?: NodeJS.Timeout;
-  private leaveLine?: () => void;
-  private cancellation?: Cancellation;
+  readonly address: LogAddress;
+  private stopRenewing?: () => void;
+  private isEnclosing = false;
 
   constructor(
-    private readonly store: Store,
+    private readonly host: LeaseHost,
     readonly log: LogRef,
-    private readonly ttlMs: number,
-  ) {}
-
-  /** Waits for its turn, until `cancellation` aborts. Aborts `cancellation` if the lease is ever lost. */
-  async take(cancellation: Cancellation): Promise<LogHead> {
-    const { store, log, ttlMs } = this;
-    const outer = enclosing.getStore()?.filter((lease) => lease.renewal && lease.log.id === log.id) ?? [];
-    try {
-      if (outer.some((lease) => lease.store === store)) throw nested(log);
-      const { ready: ahead, unlock: leave } = mutexOf(store).lock([log.id]);
-      this.leaveLine = leave;
-      this.cancellation = cancellation;
-      // A run that waits has no log for an erasure to take away.
-      const lastErasure = (): Promise<number> => waitForStore(cancellation, () => store.lastErasure(log.userId));
-      let seen = ahead && (await lastErasure());
-      await cancellation.race(ahead);
-      for (let waitMs = 4; ; waitMs = Math.min(waitMs * 1.5, LONGEST_POLL_MS)) {
-        cancellation.throwIfAborted();
-        if (seen !== undefined && (await lastErasure()) > seen) throw lostLease();
-        const head = await waitForStore(cancellation, (wait) => this.acquire(wait));
-        if (head) {
-          this.renewal = setInterval(() => this.renew(cancellation), ttlMs / 3).unref();
-          return head;
-        }
-        seen ??= await lastErasure();
-        // Another store object may be the same database and tenant, or not. Only the holder can renew.
-        for (const lease of outer) if (await store.renew(log.id, lease.holder, lease.ttlMs)) throw nested(log);
-        await cancellation.race(new Promise((resolve) => setTimeout(resolve, waitMs * (0.5 + Math.random()))));
-      }
-    } catch (error) {
-      this.leaveLine?.();
-      throw error;
-    }
+    private readonly cancellation: Cancellation,
+  ) {
+    this.address = { tenantId: host.tenant?.id, logId: log.id };
   }
 
-  /** Runs `work` as the holder. */
-  enclose<T>(work: () => T): T {
-    return enclosing.run([...(enclosing.getStore()?.filter((lease) => lease.renewal) ?? []), this], work);
+  get isHeld(): boolean {
+    return this.stopRenewing !== undefined;
+  }
+
+  /** The store has granted it. `listener` is told of the log after each poll. */
+  hold(listener: (view: LogView | undefined) => void): void {
+    this.stopRenewing = this.host.poller.hold(this.address, this.holder, listener);
+  }
+
+  /** Stops renewing it, once a commit has ended it. */
+  end(): void {
+    this.stopRenewing?.();
+    this.stopRenewing = undefined;
   }
 
   async release(): Promise<void> {
-    clearInterval(this.renewal);
-    this.renewal = undefined;
+    const { host, cancellation } = this;
+    this.end();
     try {
-      await waitForStore(this.cancellation, () => this.store.release(this.log.id, this.holder));
+      await waitForStore(cancellation, () => host.store.release(this.log.id, this.holder));
     } catch (error) {
       // The store goes on trying, and failing that the lease lapses.
-      if (error !== this.cancellation?.reason) throw error;
+      if (error !== cancellation.reason) throw error;
+    }
+    host.poller.wake(this.address);
+  }
+
+  /** Runs `work` as the holder, or as the one who is about to be. */
+  async enclose<T>(work: () => Promise<T>): Promise<T> {
+    this.isEnclosing = true;
+    try {
+      return await enclosing.run([...(enclosing.getStore()?.filter((lease) => lease.isEnclosing) ?? []), this], work);
     } finally {
-      this.leaveLine?.();
+      this.isEnclosing = false;
     }
   }
 
-  private renew(cancellation: Cancellation): void {
-    this.store.renew(this.log.id, this.holder, this.ttlMs).then(
-      (held) => held || !this.renewal || cancellation.abort(lostLease()),
-      // The store is out of reach for now. The next commit finds out whether anyone took over.
-      () => {},
+  /** Throws if the log is held by a run that the calling code is part of. */
+  checkNotNested({ holder }: LogHead): void {
+    if (!enclosing.getStore()?.some((lease) => lease !== this && lease.isHeld && lease.holder === holder)) return;
+    const { sessionId, id } = this.log;
+    throw new ConfigError(
+      `A run on ${sessionId ? `session ${sessionId}` : id} was started from inside one, and would wait for ever. Use another session, a delegate or ctx.schedule.`,
     );
-  }
-
-  private async acquire(wait: Wait): Promise<LogHead | undefined> {
-    const head = await this.store.acquire(this.log, this.holder, this.ttlMs, wait);
-    if (head && wait.aborted) await this.store.release(this.log.id, this.holder);
-    return head;
   }
 }
 
@@ -99,11 +88,5 @@ export function outsideLeases<T>(work: () => T): T {
 export function lostLease(): StoreError {
   return new StoreError(
     'Another process took this run over after its lease lapsed, or its session or user was deleted.',
-  );
-}
-
-function nested({ sessionId, id }: LogRef): ConfigError {
-  return new ConfigError(
-    `A run on ${sessionId ? `session ${sessionId}` : id} was started from inside one, and would wait for ever. Use another session, or a delegate.`,
   );
 }

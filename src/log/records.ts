@@ -1,7 +1,8 @@
 import type { Approval, Bill, LoggedEvent } from '../core/events';
-import { textOf } from '../core/items';
+import { type Item, textOf } from '../core/items';
 import { slice } from '../core/text';
-import type { LogRef, RunRecord } from './store';
+import type { RunRecord } from './run-record';
+import type { LogRef } from './store';
 
 /* What a store keeps beside a log, so that runs and sessions can be listed without reading it. */
 
@@ -18,20 +19,12 @@ export function recordAfter(
   switch (event.type) {
     case 'run_started': {
       const { runId, entry: agent, at } = event;
-      const createdAt = record?.runId === runId ? record.createdAt : at;
-      return {
-        runId,
-        logId,
-        userId,
-        sessionId,
-        agent,
-        status: 'running',
-        approvals: [],
-        createdAt,
-        title: titleOf(event),
-        ...place,
-      };
+      const accepted = record?.runId === runId ? record : { runId, logId, userId, sessionId, agent, createdAt: at };
+      const title = titleOf(event.input);
+      return { ...accepted, status: 'running', approvals: [], title, request: undefined, dueAt: undefined, ...place };
     }
+    case 'tool_finished':
+      return record?.crashes && !event.failure ? { ...record, crashes: undefined } : record;
     case 'run_paused':
       return { ...record!, status: 'paused', approvals: event.approvals, questions: event.questions, bills: bills() };
     case 'approval_decided':
@@ -56,6 +49,8 @@ export function recordAfter(
         bills: bills(),
         end: place.start + 1,
         failure: event.code,
+        request: undefined,
+        crashes: undefined,
       };
     default:
       return record;
@@ -63,8 +58,8 @@ export function recordAfter(
 }
 
 /** The start of what the user said to begin a run. */
-export function titleOf(event: LoggedEvent | undefined): string {
-  const said = event?.type === 'run_started' && event.input.findLast((item) => item.role === 'user' && !item.note);
+export function titleOf(input: readonly Item[]): string {
+  const said = input.findLast((item) => item.role === 'user' && !item.note);
   return said ? slice(textOf(said).trimStart(), 0, TITLE_CHARS).replace(/\s+/g, ' ') : '';
 }
 

@@ -31,13 +31,16 @@ export interface Rewind {
   readonly keepCalls?: boolean;
 }
 
+/** The run to go back to is not in the session, so trying again cannot help. */
+export class RewindError extends ConfigError {}
+
 /** The event that takes a session back. The caller holds its lease. */
 export async function rewinding(store: Store, log: LogRef, { runId, keepCalls }: Rewind): Promise<LoggedEvent> {
   const record = typeof runId === 'string' ? await store.getRun(runId) : undefined;
   const { checkpoint, start } = record ?? { checkpoint: 0, start: 0 };
   const events = record?.logId === log.id ? numbered(await readLog(store, log.id, checkpoint), checkpoint) : [];
   const own = notRewound(events).filter((event) => event.runId === runId && !event.delegateCallId);
-  if (!own.length) throw new ConfigError(`Run ${runId} is not part of this session.`);
+  if (!own.length) throw new RewindError(`Run ${runId} is not part of this session.`);
   const from = keepCalls ? (own.findLast(({ type }) => type === 'tool_finished')?.seq ?? start) + 1 : start;
   const before = fold(events.filter(({ seq }) => seq < from));
   const { main } = before;

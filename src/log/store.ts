@@ -1,4 +1,4 @@
-import type { Approval, Bill, OpenQuestion, RunErrorCode, RunStatus } from '../core/events';
+import type { RecordStatus, RunRecord } from './run-record';
 
 /**
  * A log is the events of one conversation, numbered from 0: all runs of a session, or one run that has no session.
@@ -10,44 +10,90 @@ export interface LogRef {
   readonly sessionId?: string;
 }
 
+/** `lapsed`: its holder has not renewed it in time. `free`: it was released, or never taken. */
+export type Hold = 'held' | 'lapsed' | 'free';
+
+/** A run that has not ended. */
+export interface LineEntry {
+  readonly runId: string;
+  readonly status: RecordStatus;
+  /** Whether it is scheduled for a time that has not come yet. */
+  readonly isEarly: boolean;
+  readonly managed: boolean;
+  readonly cancelled: boolean;
+  readonly followed: boolean;
+  /** The process that accepted a run holds a claim on it until it begins. */
+  readonly claim: Hold;
+  readonly claimant?: string;
+}
+
+/** A log as it stands at one moment. */
 export interface LogHead {
   /** The number of events so far. */
   readonly seq: number;
   /** The first event that is needed to rebuild the conversation. */
   readonly checkpoint: number;
-  /** Who had the lease before, released or not. If it was the caller, nobody has written since. */
-  readonly lastHolder?: string;
+  /** A token that is new each time that a log with this id is created. */
+  readonly epoch: string;
+  readonly lease: Hold;
+  /** The last to have acquired the lease. */
+  readonly holder: string;
+  /** Its runs that have not ended, in the order in which the store accepted them or they fell due. */
+  readonly line: readonly LineEntry[];
 }
 
-export interface RunRecord {
-  readonly runId: string;
+/** A log, in the store of any tenant. */
+export interface LogAddress {
+  readonly tenantId?: string;
   readonly logId: string;
-  readonly userId?: string;
-  readonly sessionId?: string;
-  /** The agent that the caller named. */
-  readonly agent: string;
-  readonly status: RunStatus;
-  readonly approvals: readonly Approval[];
-  readonly questions?: readonly OpenQuestion[];
-  /** Its requests up to its last pause or its end, so that a list can show its cost. */
-  readonly bills?: readonly Bill[];
-  /** The start of its message. */
-  readonly title?: string;
-  /** The log's checkpoint when the run began. */
-  readonly checkpoint: number;
-  /** The run's events are those from `start` up to, but not including, `end`. `end` is set once it is done or failed. */
-  readonly start: number;
-  readonly end?: number;
-  /** While the run is queued, what it was asked to do, as JSON text. */
-  readonly request?: string;
-  /** Why a failed run ended. */
-  readonly failure?: RunErrorCode;
-  /** Milliseconds since the epoch. */
-  readonly createdAt: number;
+}
+
+export interface LogWatch extends LogAddress {
+  /** Also give the live batches past this position. */
+  readonly liveAfter?: number;
+}
+
+export interface LeaseRequest {
+  readonly log: LogRef;
+  readonly holder: string;
+  readonly ttlMs: number;
+  /** Create the log if there is none. */
+  readonly create?: boolean;
+  /** First add this run at the end of the line, with `claimant`'s claim on it for `ttlMs`. Needs `create`. */
+  readonly reserve?: { readonly run: RunRecord; readonly claimant: string };
+  /** A lease that has lapsed is granted only if this is its holder. */
+  readonly takeOver?: string;
+  /** The caller has the events before `seq` already, if the log still has this `epoch`. */
+  readonly known?: { readonly epoch: string; readonly seq: number };
+  readonly read?: readonly StateCursor[];
+}
+
+/** The lease was granted if `head.holder` is the caller. Without `head` there is no such log. */
+export interface LeaseReply {
+  readonly head?: LogHead;
+  /** If it was granted, the last of the log's events: from the checkpoint, or from `known` if that is later. */
+  readonly events: readonly string[];
+  readonly changes: readonly StateChanges[];
+}
+
+export interface DueFilter {
+  readonly limit: number;
+  /** Only runs that began with one of these agents. */
+  readonly agents?: readonly string[];
+  /** Only runs that have been due, and held by nobody, for at least this long. */
+  readonly waitedMs?: number;
+  readonly except?: readonly LogAddress[];
+}
+
+export interface DueRun extends LogAddress {
+  readonly runId: string;
 }
 
 export interface RunFilter {
-  readonly status?: readonly RunStatus[];
+  /** By default all but `reserved`. */
+  readonly status?: readonly RecordStatus[];
+  /** Only runs that are due and that nobody holds. These are listed oldest first. */
+  readonly unheld?: boolean;
   readonly userId?: string;
   readonly logId?: string;
   readonly agent?: string;
@@ -105,13 +151,25 @@ export interface StateWrite extends Omit<StateEntry, 'value'> {
   readonly expected: string | undefined;
 }
 
+/** A moment in an owner's state. Within an epoch, a later moment has a greater revision. */
+export interface Revision {
+  readonly epoch: string;
+  readonly revision: number;
+}
+
+/** Asks for what has changed in an owner's state. */
+export interface StateCursor {
+  readonly owner: Owner;
+  readonly since?: Revision;
+}
+
 /** What has happened to one owner's state. */
 export interface StateChanges {
   readonly entries: readonly StateEntry[];
   /** The keys to forget before taking on `entries`. Without it they are all that the owner has. */
   readonly deleted?: readonly string[];
-  /** Pass it to get the next changes. */
-  readonly cursor: string | undefined;
+  /** Absent if the owner has nothing. */
+  readonly at?: Revision;
 }
 
 /** Conditions that keep a write from outliving an erasure. They are checked in one atomic step with the write. */
@@ -143,22 +201,29 @@ export interface Commit {
     readonly title?: string;
     /** Also extends the lease, as `renew` does. */
     readonly ttlMs?: number;
+    /** Also frees the lease, and drops the log's live batches. */
+    readonly release?: boolean;
   };
   readonly guard?: Guard;
   /** Needs this run to have had no `cancelled` mark. */
   readonly unlessCancelled?: string;
-  /** Each replaces the record with its id. */
-  readonly runs?: readonly RunRecord[];
-  /** Needs its id to be unused. */
-  readonly newRun?: RunRecord;
+  /** Each replaces the record with its id and log, which must have the status `from`. A claim lasts only while it is queued. */
+  readonly runs?: readonly { readonly record: RunRecord; readonly from: RecordStatus }[];
+  /** Each needs its id to be unused. It goes at the end of its log's line, and creates the log if there is none. */
+  readonly newRuns?: readonly RunRecord[];
   readonly state?: readonly StateWrite[];
+  /** State to read once the changes are made, so that the next step needs no round trip of its own. */
+  readonly read?: readonly StateCursor[];
 }
 
 /**
- * `fenced`: the conditions of `log` or `guard` failed. `cancelled`: so did `unlessCancelled`. `duplicate`: the new run's id is taken.
- * `stale`: a state version differs.
+ * `fenced`: the conditions of `log`, `guard` or `runs` failed. `cancelled`: so did `unlessCancelled`.
+ * `duplicate`: a new run's id is taken. `stale`: a state version differs.
  */
-export type CommitOutcome = 'saved' | 'fenced' | 'cancelled' | 'duplicate' | 'stale';
+export type CommitRefusal = 'fenced' | 'cancelled' | 'duplicate' | 'stale';
+
+/** What a commit read once it was saved, or the reason why nothing was. */
+export type CommitOutcome = readonly StateChanges[] | CommitRefusal;
 
 export interface NewArtifact {
   readonly name: string;
@@ -186,12 +251,20 @@ export interface Store {
   /** Whether processes on different machines can use it together. */
   readonly shared: boolean;
 
-  /** Takes the log's lease for `ttlMs`, creating the log if needed. Gives `undefined` while another holder has it. */
-  acquire(log: LogRef, holder: string, ttlMs: number, wait?: Wait): Promise<LogHead | undefined>;
-  /** Extends the lease, even a lapsed one. Gives false if another holder has taken it or the log is gone. */
-  renew(logId: string, holder: string, ttlMs: number): Promise<boolean>;
-  /** Frees the lease, if it is still the holder's. */
+  /** Asks for a log's lease, and reads all that its holder needs to begin. Gives `duplicate` if the run's id is taken. */
+  acquire(request: LeaseRequest, wait?: Wait): Promise<LeaseReply | 'duplicate'>;
+  /**
+   * Frees the lease or the claim that the holder has in a log. A `reserved` run is removed with its claim, and so is a
+   * log that is left with nothing.
+   */
   release(logId: string, holder: string): Promise<void>;
+
+  /** Extends leases and claims, even lapsed ones, but none that was released. It waits while the store takes no writes. */
+  renew(holds: readonly (LogAddress & { readonly holder: string })[], ttlMs: number): Promise<void>;
+  /** The head of each log, or `undefined` for one that does not exist. One call serves all tenants. */
+  poll(watches: readonly LogWatch[]): Promise<((LogHead & { readonly live: readonly LiveBatch[] }) | undefined)[]>;
+  /** The runs of all tenants that are due and that nobody holds, those that have waited longest first. */
+  due(filter: DueFilter): Promise<DueRun[]>;
 
   /** Resolves once the changes are durable, or with the reason why none was made. */
   commit(commit: Commit, wait?: Wait): Promise<CommitOutcome>;
@@ -199,24 +272,17 @@ export interface Store {
   readEvents(logId: string, from: number, to?: number): Promise<string[]>;
 
   getRun(runId: string): Promise<RunRecord | undefined>;
-  /** Newest first. */
+  /** Newest first, in the store's own order. */
   listRuns(filter: RunFilter): Promise<RunRecord[]>;
-  /** Marks a run for whoever is working on it. The mark needs no lease, and outlasts changes to the run's record. */
-  markRun(runId: string, mark: RunMark): Promise<void>;
-  /** The marked runs that are still `running`. Asked ten times a second while a run is at work. */
-  markedRuns(): Promise<({ readonly runId: string } & Readonly<Record<RunMark, boolean>>)[]>;
+  /** Marks runs, all at once, for whoever works on them. A mark needs no lease, and outlasts changes to the record. */
+  markRuns(runIds: readonly string[], mark: RunMark): Promise<void>;
   /** The sessions that have events, most recently used first: one user's, or without `userId` everyone's. */
   listSessions(filter?: SessionFilter): Promise<SessionInfo[]>;
   /** Gives false if there is no such log. */
   renameLog(logId: string, title: string): Promise<boolean>;
 
-  /** How many events a log has, and whether anyone holds its lease. */
-  readHead(logId: string): Promise<{ readonly seq: number; readonly held: boolean } | undefined>;
   /** Adds a batch, if `holder` was the last to acquire the log. It need not be durable. */
   appendLive(logId: string, holder: string, batch: LiveBatch): Promise<void>;
-  /** The batches past a position, in order. */
-  readLive(logId: string, after: number): Promise<LiveBatch[]>;
-  clearLive(logId: string): Promise<void>;
 
   readState(owners: readonly Owner[]): Promise<StateEntry[]>;
   /**
@@ -224,8 +290,8 @@ export interface Store {
    * when a run starts, and before each call.
    */
   readStateNow?(owner: Owner, key: string): StateEntry | undefined;
-  /** Makes reading ahead cheap: gives only what has changed since an earlier answer's `cursor`. */
-  readChanges?(owner: Owner, cursor?: string): Promise<StateChanges>;
+  /** What has changed for each owner. A store may always give all that an owner has. */
+  readChanges(cursors: readonly StateCursor[]): Promise<StateChanges[]>;
 
   /** Adds a version and gives its number, or `undefined` if the guard fails. */
   saveArtifact(owner: Owner, artifact: NewArtifact, guard?: Guard, wait?: Wait): Promise<number | undefined>;
@@ -237,7 +303,7 @@ export interface Store {
 
   /** Erases a log with its runs, state and artifacts. Erasures that overlap may share their cost. */
   deleteLog(logId: string): Promise<void>;
-  /** Erases a user's logs as `deleteLog` does, and the user's queued runs, state and artifacts. */
+  /** Erases a user's logs as `deleteLog` does, and the user's state, artifacts and credentials. */
   deleteUser(userId: string): Promise<void>;
   /** A number that grows when this user, or this store's tenant, is erased. It may fall back to 0 after a month. */
   lastErasure(userId?: string): Promise<number>;

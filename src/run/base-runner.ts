@@ -1,31 +1,48 @@
 import type { AgentClass } from '../agent/agent';
-import { agentOf } from '../agent/definition';
+import { type AgentDefinition, agentOf } from '../agent/definition';
 import { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import { newId } from '../core/ids';
 import { checkOptions } from '../core/options';
+import { DuplicateRunError } from '../log/journal';
 import { waitForStore } from '../log/store-timeout';
-import { type Claim, findRun, logOfRecord, resume } from './line/resume';
-import { RunHandle } from './watch/handle';
-import { checkId, itemsOf, logOf } from './input';
-import { holding, start } from './lifecycle';
-import type { Decisions, ResumeOptions, RunInput, RunOptions, WithContext } from './options';
+import { checkAsker, checkId, logOf } from './input';
+import { closed } from './jobs';
+import { type Continuer, resumeHere } from './line/advance';
+import { type Asker, findRunOf } from './line/find';
+import { metadataOf } from './line/origin';
+import { earlierRun, start } from './line/queue';
+import { requestOf } from './line/request';
+import type { Resumption } from './line/resume';
+import { work, type Worker, type WorkOptions } from './line/work';
+import type { ModelOptions, ResumeOptions, RunInput, RunOptions, StartOptions, WithContext } from './options';
 import { RunError, type RunResult } from './result';
-import { Run, type RunSetup } from './run';
+import type { RunSetup } from './run';
 import { Runs } from './runs';
 import { forTenant, type Services } from './services';
 import { Sessions } from './sessions';
+import { type Driver, RunHandle } from './watch/handle';
 import { RunStream } from './watch/stream';
 
+const GRACE_MS = 25_000;
 const SHARED_OPTIONS = ['context', 'userId', 'signal', 'model', 'modelSettings'];
 const LIMITS = ['maxTurns', 'maxRequests', 'tokenBudget', 'costBudget'];
-const RUN_OPTIONS = [...SHARED_OPTIONS, 'session', 'runId', 'messageId', 'rewind', 'files', ...LIMITS];
+/** The options of a request itself, which a `WorkerClient` takes too. */
+export const REQUEST_OPTIONS = ['session', 'runId', 'messageId', 'rewind', 'files', 'metadata', ...LIMITS];
+const RUN_OPTIONS = [...SHARED_OPTIONS, ...REQUEST_OPTIONS];
 const RESUME_OPTIONS = [...SHARED_OPTIONS, 'approve', 'reject', 'answers', 'by'];
 
 /** How the caller watches a run. */
-type Watch = Pick<RunSetup, 'listener' | 'onBegun'>;
+type Watch = Pick<RunSetup, 'listener' | 'onAccepted'>;
 type Job<T> = (cancellation: Cancellation, watch?: Watch) => Promise<T>;
 type Options<Base> = Base & { readonly context?: unknown };
+
+/** What a chat handler adds to a request. */
+export interface ChatRequest {
+  readonly body?: unknown;
+  /** Continues the chat's runs that have lost their process. */
+  readonly continuer?: Continuer;
+}
 
 /** A runner, less the choice of default model, store and tracing. */
 export abstract class BaseRunner {
@@ -33,7 +50,6 @@ export abstract class BaseRunner {
   readonly runs: Runs;
   /** @internal */
   declare readonly services: Services;
-  private readonly active = new Map<Cancellation, Promise<unknown>>();
   private closing?: Promise<void>;
 
   /** @internal */
@@ -46,7 +62,7 @@ export abstract class BaseRunner {
 
   /** Runs an agent until it has an answer or pauses. Rejects with a `RunError` if it does neither. */
   run<C, O>(agent: AgentClass<C, O>, input: RunInput, ...[options]: WithContext<RunOptions, C>): Promise<RunResult<O>> {
-    return this.track(this.starting<O>(agent, input, options), options?.signal);
+    return this.services.jobs.track(this.starting<O>(agent, input, options), options?.signal);
   }
 
   /** As `run`, with the events and text as they happen. */
@@ -54,13 +70,29 @@ export abstract class BaseRunner {
     return this.streamOf(agent, this.starting<O>(agent, input, options), options?.signal);
   }
 
-  /** Starts a run that outlives its caller, and that any process can follow or cancel. Resolves once it is stored. */
-  start<C, O>(
+  /**
+   * Starts a run that outlives its caller, and that any process can follow or cancel. Resolves once it is stored, also
+   * behind another run on its session. Given a `runId` that the same user has started before, it gives that run.
+   */
+  async start<C, O>(
     agent: AgentClass<C, O>,
     input: RunInput,
-    ...[options]: WithContext<RunOptions, C>
+    ...[options]: WithContext<StartOptions, C>
   ): Promise<RunHandle<O>> {
-    return this.handleOf(agent, this.starting<O>(agent, input, options), options);
+    return (await this.accept<O>(agent, input, options)).handle;
+  }
+
+  /** The handle of a stored run. With `userId`, the run must be that user's. `context` is for when it goes on here. */
+  async get<C, O>(
+    agent: AgentClass<C, O>,
+    runId: string,
+    options: Asker & ModelOptions & { readonly context?: C } = {},
+  ): Promise<RunHandle<O>> {
+    checkOptions('get', options, ['userId', 'context', 'model', 'modelSettings']);
+    this.services.closed.throwIfAborted();
+    const entry = agentOf(agent);
+    const { userId } = await findRunOf(this.services.store, entry, runId, checkAsker(options));
+    return this.handleOf<O>(entry, runId, options, { userId }).handle;
   }
 
   /** Continues a run that paused, crashed or failed, in any process. A finished run gives its result again. */
@@ -69,7 +101,7 @@ export abstract class BaseRunner {
     runId: string,
     ...[options]: WithContext<ResumeOptions, C>
   ): Promise<RunResult<O>> {
-    return this.track(this.resuming<O>(agent, runId, options), options?.signal);
+    return this.services.jobs.track(this.resuming<O>(agent, runId, options), options?.signal);
   }
 
   /** As `resume`, with the events and text as they happen. */
@@ -82,12 +114,24 @@ export abstract class BaseRunner {
   }
 
   /** As `resume`, for a run that outlives its caller. Resolves once the decisions are stored. */
-  resumeStart<C, O>(
+  async resumeStart<C, O>(
     agent: AgentClass<C, O>,
     runId: string,
     ...[options]: WithContext<ResumeOptions, C>
   ): Promise<RunHandle<O>> {
-    return this.handleOf(agent, this.resuming<O>(agent, runId, options), options);
+    const { handle, launch } = this.handleOf<O>(agentOf(agent), runId, options);
+    await launch(this.resuming(agent, runId, options), options?.signal);
+    return handle;
+  }
+
+  /**
+   * Runs whatever is due and has no process, for all tenants: runs that a crash or a deploy has left, and those that
+   * are scheduled. It keeps the process alive until it or the runner is closed.
+   */
+  work<const Agents extends readonly AgentClass[]>(options: WorkOptions<Agents>): Worker {
+    if (this.services.tenant) throw new ConfigError('work serves all tenants. Call it on the runner itself.');
+    if (this.closing) throw closed();
+    return work(this.services, options as WorkOptions);
   }
 
   /** This runner as one tenant has it: with that tenant's sessions, runs and `user:` and `app:` data, and no other's. */
@@ -101,55 +145,69 @@ export abstract class BaseRunner {
     return Object.assign(view, { sessions: new Sessions(services), runs: new Runs(services) });
   }
 
-  /** Aborts the runs that are at work, then releases the tool sources, the container and the store. */
-  close(): Promise<void> {
-    if (this.services.tenant) return Promise.reject(new ConfigError('A tenant shares its runner. Close that instead.'));
-    return (this.closing ??= (async () => {
-      for (const run of this.active.keys()) run.abort(new DOMException('The runner was closed.', 'AbortError'));
-      await Promise.allSettled(this.active.values());
-      this.services.closing.abort(closed());
-      await this.services.close();
-    })());
+  /**
+   * Begins no new run, winds down those at work, and releases the tool sources, the container and the store. After half
+   * of the grace a stored run stops at its next step, and at its end wherever it is. It is left for another process.
+   */
+  async close(options: { readonly graceMs?: number } = {}): Promise<void> {
+    const { services } = this;
+    if (services.tenant) throw new ConfigError('A tenant shares its runner. Close that instead.');
+    // As a signal's listener it is given the signal's name.
+    if (typeof options === 'object') checkOptions('close', options, ['graceMs']);
+    const { graceMs = GRACE_MS } = options;
+    if (!(graceMs >= 0)) throw new ConfigError(`graceMs must be a number of milliseconds, not ${graceMs}.`);
+    const windingDown = services.jobs.close(graceMs);
+    return (this.closing ??= windingDown.then(() => {
+      services.closed.abort(closed());
+      return services.close();
+    }));
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
 
-  /** @internal A stored run, ready to be worked on. */
-  async reopen(
+  /** @internal As `start`, and says whether the run is new. */
+  async accept<O>(
     agent: AgentClass,
-    runId: string,
-    claim: Claim,
-    rest: Omit<RunSetup, 'services' | 'entry' | 'runId' | 'log'>,
-  ): Promise<Run> {
+    input: RunInput,
+    options: Options<StartOptions> = {},
+    chat?: ChatRequest,
+  ): Promise<{ readonly handle: RunHandle<O>; readonly isNew: boolean }> {
+    const { services } = this;
+    const { runId = newId(), at, ...rest } = options;
     const entry = agentOf(agent);
-    const record = await waitForStore(rest.cancellation, () => findRun(this.services.store, runId, claim));
-    // The entry agent's guardrails must hold for the whole run.
-    if (record.agent !== entry.name)
-      throw new ConfigError(`Run ${runId} began with ${record.agent}. Pass that agent, not ${entry.name}.`);
-    return new Run({ services: this.services, entry, runId, log: logOfRecord(record), ...rest });
-  }
-
-  /** @internal Runs a job that `close` aborts and waits for. */
-  async track<T>(job: Job<T>, signal: AbortSignal | undefined, cancellation = new Cancellation()): Promise<T> {
-    if (this.closing) throw closed();
-    if (signal) cancellation.follow(signal);
-    try {
-      const work = job(cancellation);
-      this.active.set(cancellation, work);
-      return await work;
-    } finally {
-      this.active.delete(cancellation);
-      cancellation.unfollow();
+    for (;;) {
+      const { handle, launch } = this.handleOf<O>(entry, runId, options);
+      try {
+        await launch(this.starting(agent, input, { ...rest, runId }, { at, chat }), options.signal);
+        services.overdue.watch();
+        return { handle, isNew: true };
+      } catch (error) {
+        if (!(error instanceof DuplicateRunError)) throw error;
+        const { id: logId, userId } = logOf(runId, options);
+        if (await earlierRun(services, { runId, logId, userId, agent: entry.name })) return { handle, isNew: false };
+      }
     }
   }
 
-  private starting<O>(agent: AgentClass, input: RunInput, options: Options<RunOptions> = {}): Job<RunResult<O>> {
+  private starting<O>(
+    agent: AgentClass,
+    input: RunInput,
+    options: Options<RunOptions> = {},
+    { at, chat }: { readonly at?: Date; readonly chat?: ChatRequest } = {},
+  ): Job<RunResult<O>> {
     return (cancellation, watch) => {
       checkOptions('A run', options, RUN_OPTIONS);
       const { context, model, modelSettings, runId = newId() } = options;
-      const [entry, log] = [agentOf(agent), logOf(runId, options)];
+      const [entry, log] = [agentOf(agent), logOf(runId, at === undefined ? options : { ...options, at })];
+      const hasContext = context != null || undefined;
+      const origin = {
+        metadata: metadataOf(options.metadata),
+        modelSettings,
+        hasContext,
+        chat: chat && { body: chat.body },
+      };
       const setup = {
         services: this.services,
         entry,
@@ -158,60 +216,77 @@ export abstract class BaseRunner {
         context,
         model,
         modelSettings,
+        origin,
         cancellation,
         ...watch,
       };
-      return start(setup, itemsOf(input), options) as Promise<RunResult<O>>;
+      const joining = { at, isNamed: options.runId !== undefined, continuer: chat?.continuer };
+      return start(setup, requestOf(input, options), joining) as Promise<RunResult<O>>;
     };
   }
 
-  private resuming<O>(agent: AgentClass, runId: string, options: Options<ResumeOptions> = {}): Job<RunResult<O>> {
+  private resuming<O>(
+    agent: AgentClass,
+    runId: string,
+    options: Options<ResumeOptions> = {},
+    isRetry = false,
+  ): Job<RunResult<O>> {
     return async (cancellation, watch) => {
       checkOptions('resume', options, RESUME_OPTIONS);
-      const { context, model, modelSettings } = options;
-      const run = await this.reopen(agent, runId, options, { context, model, modelSettings, cancellation, ...watch });
-      return (await holding(run, true, () => resume(run, options))) as RunResult<O>;
+      const { services } = this;
+      const entry = agentOf(agent);
+      const found = await waitForStore(cancellation, () => findRunOf(services.store, entry, runId, options));
+      const setup = { services, entry, context: options.context, cancellation, ...watch };
+      return (await resumeHere(setup, found, {
+        ...options,
+        isRetry,
+        hadFailed: found.status === 'failed',
+      })) as RunResult<O>;
     };
   }
 
   private streamOf<O>(agent: AgentClass, job: Job<RunResult<O>>, signal: AbortSignal | undefined): RunStream<O> {
     const cancellation = new Cancellation();
     const begin = (listener: RunSetup['listener']): Promise<RunResult<O>> =>
-      this.track(() => job(cancellation, { listener }), signal, cancellation);
+      this.services.jobs.track(() => job(cancellation, { listener }), signal, cancellation);
     return new RunStream(agent, cancellation, begin, (error) => this.services.report(error, {}));
   }
 
-  private async handleOf<O>(
-    agent: AgentClass,
-    first: Job<RunResult<O>>,
-    options: Options<ResumeOptions> = {},
-  ): Promise<RunHandle<O>> {
+  /** A handle whose decisions and retries run in this process. `launch` resolves once a job's request is stored. */
+  private handleOf<O>(
+    entry: AgentDefinition,
+    runId: string,
+    { context, model, modelSettings }: Options<ModelOptions> = {},
+    asker?: Asker,
+  ): { readonly handle: RunHandle<O>; launch(job: Job<RunResult<O>>, signal?: AbortSignal): Promise<void> } {
     const { services } = this;
-    const { context, signal, model, modelSettings } = options;
-    let outcome!: Promise<RunResult<O>>;
+    let outcome: Promise<RunResult<O>> | undefined;
     let isWatched = false;
-    const launch = (job: Job<RunResult<O>>): Promise<string> =>
+    const launch = (job: Job<RunResult<O>>, signal?: AbortSignal): Promise<void> =>
       new Promise((resolve, reject) => {
-        let runId: string | undefined;
-        const onBegun = (id: string): void => ((outcome = work), resolve((runId = id)));
-        const work = this.track((cancellation) => job(cancellation, { onBegun }), signal);
-        work.then(
-          (result) => runId ?? onBegun(result.runId),
-          (error: unknown) => {
-            const isStopped = error instanceof RunError && (error.code === 'cancelled' || error.code === 'aborted');
-            if (runId === undefined) reject(error);
-            else if (!isWatched && !isStopped) services.report(error, { runId });
-          },
-        );
+        let isAccepted = false;
+        const onAccepted = (): void => {
+          if (!isAccepted) outcome = work;
+          isAccepted = true;
+          resolve();
+        };
+        const work = services.jobs.track((cancellation) => job(cancellation, { onAccepted }), signal);
+        work.then(onAccepted, (error: unknown) => {
+          const isStopped = error instanceof RunError && ['cancelled', 'aborted', 'interrupted'].includes(error.code);
+          if (!isAccepted) reject(error);
+          else if (!isWatched && !isStopped) services.report(error, { runId });
+        });
       });
-    const runId = await launch(first);
-    const decide = async (_: unknown, decisions?: Decisions): Promise<void> =>
-      void (await launch(this.resuming(agent, runId, { context, model, modelSettings, ...decisions })));
-    const driver = { decide, retry: decide, outcome: () => ((isWatched = true), outcome) };
-    return new RunHandle(services, driver, agentOf(agent), runId);
+    const goOn = (decisions: Resumption, isRetry?: boolean): Promise<void> =>
+      launch(this.resuming(entry.type as AgentClass, runId, { context, model, modelSettings, ...decisions }, isRetry));
+    const driver: Driver = {
+      decide: (_, decisions) => goOn(decisions),
+      retry: () => goOn({}, true),
+      outcome() {
+        isWatched = true;
+        return outcome;
+      },
+    };
+    return { handle: new RunHandle(services, driver, entry, runId, asker), launch };
   }
-}
-
-function closed(): ConfigError {
-  return new ConfigError('This runner is closed. Make a new one.');
 }

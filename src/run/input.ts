@@ -8,7 +8,7 @@ import { isName, MAX_NAME_LENGTH, runLog, type SessionRef, sessionLog } from '..
 import type { LogRef } from '../log/store';
 import { checkOptions } from '../core/options';
 import { checkSettings } from '../model/model';
-import type { RunInput, RunOptions } from './options';
+import type { RunInput, StartOptions } from './options';
 
 /* Checks on what a caller passes to a run. */
 
@@ -40,6 +40,11 @@ export function userIn(filter: { readonly userId?: string }): string | undefined
   return filter.userId;
 }
 
+/** The same for whoever asks about one run. */
+export function checkAsker(asker: { readonly userId?: string }): { readonly userId?: string } {
+  return 'userId' in asker ? { userId: userIn(asker) } : {};
+}
+
 export function logOfSession(session: SessionRef): LogRef {
   checkId(session?.id, 'session.id');
   if (session.userId !== undefined) checkId(session.userId, 'userId');
@@ -47,8 +52,10 @@ export function logOfSession(session: SessionRef): LogRef {
 }
 
 /** The log that a new run belongs to. */
-export function logOf(runId: string, options: RunOptions): LogRef {
-  const { session, userId, maxTurns, maxRequests, tokenBudget, costBudget = 1, messageId, rewind } = options;
+export function logOf(runId: string, options: StartOptions): LogRef {
+  const { session, userId, maxTurns, maxRequests, tokenBudget, costBudget = 1, messageId, rewind, at } = options;
+  if (at !== undefined && !Number.isFinite(at?.getTime?.()))
+    throw new ConfigError(`at must be a Date, not ${inspect(at)}.`);
   if (typeof costBudget !== 'number' || !(costBudget > 0)) {
     throw new ConfigError(`costBudget must be a number of US dollars above 0, not ${inspect(costBudget)}.`);
   }

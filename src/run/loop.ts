@@ -44,7 +44,7 @@ async function takeSteps(agent: ActiveAgent): Promise<void> {
 
 function nextStep(run: Run, thread: Thread): Work | undefined {
   const step = decide(thread);
-  return step.kind === 'stop' || step.kind === 'pause' || run.setup.shouldYield?.() ? undefined : step;
+  return step.kind === 'stop' || step.kind === 'pause' || run.shouldYield() ? undefined : step;
 }
 
 function take(agent: ActiveAgent, step: Work): Awaitable<void> {

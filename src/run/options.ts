@@ -6,7 +6,9 @@ import type { ModelChoice, ModelSettings, ToolSpec } from '../model/model';
 import type { Prices } from '../model/prices';
 import type { Rewind } from '../log/rewind';
 import type { SessionRef } from '../log/names';
+import type { Metadata } from '../log/run-record';
 import type { Store } from '../log/store';
+import type { ModelChooser } from '../tool/context';
 import type { ErrorHandler } from '../tool/direct';
 import type { Hooks } from './hooks';
 
@@ -28,7 +30,7 @@ export type ToolRanking = (tools: readonly ToolSpec[], query: string, limit: num
 
 export interface RunnerOptions {
   /** For agents that name none. A string means `openai(name)`, and the default is `openai()`. */
-  readonly model?: ModelChoice;
+  readonly model?: ModelChoice | ModelChooser;
   /** For every agent. An agent's own are laid over them. */
   readonly modelSettings?: ModelSettings;
   /** Prices for models that the price list lacks, or in place of its own. */
@@ -71,8 +73,11 @@ export interface UploadedFile {
   readonly renameIfTaken?: boolean;
 }
 
-/** In place of the runner's. They are not stored, so give them to `resume` too. */
-type ModelOptions = Pick<RunnerOptions, 'model' | 'modelSettings'>;
+/** In place of the runner's. A stored run keeps its settings and its model's name. Give a model object to `resume` again. */
+export interface ModelOptions {
+  readonly model?: ModelChoice;
+  readonly modelSettings?: ModelSettings;
+}
 
 export interface RunOptions extends ModelOptions {
   /** The conversation to continue. It is created on first use. */
@@ -81,6 +86,8 @@ export interface RunOptions extends ModelOptions {
   readonly userId?: string;
   /** By default a new UUID. */
   readonly runId?: string;
+  /** JSON of up to 8 KB that is stored with the run. The model never gets it. */
+  readonly metadata?: Metadata;
   /** Your own id for the message, which is logged with it. */
   readonly messageId?: string;
   /** Take the session back first, as `sessions.rewind` does, but only once the input has passed its guardrails. */
@@ -96,6 +103,11 @@ export interface RunOptions extends ModelOptions {
   readonly tokenBudget?: number;
   /** The same in US dollars. Every model that the run can reach must have a price. */
   readonly costBudget?: number;
+}
+
+export interface StartOptions extends RunOptions {
+  /** Run it at this time. It is then any worker's to run. */
+  readonly at?: Date;
 }
 
 /** A call's id, alone or with who decided and with `arguments` in place of those that were shown. */

@@ -1,14 +1,20 @@
 import { type AgentDefinition, teamOf } from '../agent/definition';
-import { Cancelled } from '../core/cancellation';
+import { Cancelled, Left } from '../core/cancellation';
 import { ConfigError, messageOf, ModelError, StoreError } from '../core/errors';
 import type { RunErrorCode } from '../core/events';
 import { RunArtifacts } from '../state/artifacts';
-import type { RunRecord, Store } from '../log/store';
+import { isActive, type RunRecord } from '../log/run-record';
+import type { Store } from '../log/store';
 import { readLog } from '../log/journal';
 import { RunError, RunResult, RunSoFar, type RunSource } from './result';
 import type { Services } from './services';
 import type { Run } from './run';
 import { Conversation, fold } from '../log/conversation';
+
+const WHY: Partial<Record<RunErrorCode, string>> = {
+  superseded: 'a new message came before it could finish',
+  crashed: 'its process died each time that it was at work on it',
+};
 
 export function soFarOf({ runId, journal, workspace, setup, services }: Run): RunSource {
   const { conversation } = journal;
@@ -41,8 +47,7 @@ export async function storedResult(
   record: RunRecord,
 ): Promise<RunResult<unknown>> {
   const { runId, status, failure } = record;
-  if (status === 'queued' || status === 'running')
-    throw new ConfigError(`Run ${runId} is ${status}, and has no result yet.`);
+  if (isActive(status)) throw new ConfigError(`Run ${runId} is ${status}, and has no result yet.`);
   const soFar: RunSource = {
     runId,
     conversation: await conversationOf(store, record),
@@ -51,16 +56,15 @@ export async function storedResult(
     artifacts: () => new RunArtifacts({ store, ...record }),
   };
   if (!failure) return resultOf(soFar);
-  const why = failure === 'superseded' ? 'a new message came before it could finish' : failure;
-  throw attach(new RunError(failure, `Run ${runId} has failed: ${why}.`), soFar);
+  throw attach(new RunError(failure, `Run ${runId} has failed: ${WHY[failure] ?? failure}.`), soFar);
 }
 
 /** The conversation as a run left it. */
 export async function conversationOf(
   store: Store,
-  { runId, logId, checkpoint, start, end }: RunRecord,
+  { runId, logId, checkpoint, start, end, status }: RunRecord,
 ): Promise<Conversation> {
-  if (start === end) return new Conversation();
+  if (start === end || status === 'queued') return new Conversation();
   const events = await readLog(store, logId, checkpoint, end);
   // The log may have moved on since the record was read.
   return fold(events.slice(0, events.findLastIndex((event) => event.runId === runId) + 1));
@@ -70,9 +74,12 @@ export async function conversationOf(
 export function runErrorOf(run: Run, thrown: unknown): RunError {
   const { aborted, reason } = run.cancellation;
   if (reason instanceof Cancelled) return new RunError('cancelled', reason.message);
+  const cause = aborted ? reason : thrown;
+  if (cause instanceof Left && run.journal.record && run.journal.record.status !== 'reserved')
+    return new RunError('interrupted', `${cause.message} Run ${run.runId} is left for another process.`, { cause });
+  if (cause instanceof Left) return new RunError('aborted', 'The run was aborted.', { cause });
   if (aborted && !(reason instanceof StoreError))
     return new RunError('aborted', 'The run was aborted.', { cause: reason });
-  const cause = aborted ? reason : thrown;
   // A RunError that has its run is another run's, thrown through the app's code.
   if (cause instanceof RunError && !cause.run) return cause;
   const code: RunErrorCode = cause instanceof ModelError ? 'model' : cause instanceof StoreError ? 'store' : 'app';

@@ -3,11 +3,13 @@ import type { AgentDefinition } from '../agent/definition';
 import type { Scope } from '../container/injector';
 import { type Cancellation, Cancelled } from '../core/cancellation';
 import { StateError } from '../core/errors';
-import { type Bill, type EventBody, isLive, type RunEvent } from '../core/events';
+import { type Bill, type EventBody, isLive, type LoggedEvent, type RunEvent } from '../core/events';
 import { deepFreeze } from '../core/freeze';
 import { NO_USAGE, type Usage } from '../core/items';
 import { type Awaitable, type Class, isThenable } from '../core/types';
-import { outsideLeases } from '../log/lease';
+import { type Lease, outsideLeases } from '../log/lease';
+import type { LogView } from '../log/poller';
+import type { Metadata, RunOrigin } from '../log/run-record';
 import type { Owners } from '../log/names';
 import { type PersistedField, persistedFields } from '../state/persist';
 import { waitForStore } from '../log/store-timeout';
@@ -15,7 +17,7 @@ import type { LogRef, Store } from '../log/store';
 import { Workspace } from '../state/workspace';
 import { type Environment, type ErrorSource, RunContext } from '../tool/context';
 import type { Hooks } from './hooks';
-import { type Events, Journal, type StateChange } from '../log/journal';
+import { type Events, Journal, type JournalUser, type StateChange, type StateRead } from '../log/journal';
 import type { ToolList, ToolSource } from '../tool/function-tool';
 import type { Supplier } from '../tool/toolbox';
 import { checkBudgets } from './budgets';
@@ -38,22 +40,28 @@ export interface RunSetup extends Pick<RunOptions, 'model' | 'modelSettings'> {
   readonly cancellation: Cancellation;
   /** Set when the run is streamed. */
   readonly listener?: (event: RunEvent) => void;
-  /** Set for a run that outlives its caller. Called once the run, or its decisions, are stored. */
-  readonly onBegun?: (runId: string) => void;
-  /** Asked between steps. Once it gives true it must keep to it, and the run is left for `advance` to continue. */
+  readonly origin: RunOrigin;
+  /** Set for a run that outlives its caller. Called once the run, or its decisions, are stored, and perhaps again. */
+  readonly onAccepted?: () => void;
+  /** Set by a worker, and asked between steps. Once it gives true it must keep to it, and the run is left. */
   readonly shouldYield?: () => boolean;
 }
 
 /** One process's work on a run, and everything that its steps share. */
-export class Run implements Environment, Owners, Supplier {
+export class Run implements Environment, JournalUser, Owners, Supplier {
   readonly services: Services;
   readonly runId: string;
-  readonly context: unknown;
   readonly cancellation: Cancellation;
   readonly hooks: readonly Hooks[];
   readonly journal: Journal;
   readonly workspace: Workspace;
-  readonly fields: readonly PersistedField[];
+  context: unknown;
+  /** The context's `@Persist` fields. */
+  fields: readonly PersistedField[] = [];
+  /** Set once the run has a log in the store, or is about to. */
+  logId: string | undefined;
+  /** This process's claim on the run, from when it is accepted until it begins. */
+  claim?: Lease;
   #answer?: { readonly value: unknown };
   #feed?: Feed;
   /** The position of the last batch of live events that was written for other processes, and that write. */
@@ -67,13 +75,22 @@ export class Run implements Environment, Owners, Supplier {
   constructor(readonly setup: RunSetup) {
     this.services = setup.services;
     this.runId = setup.runId;
-    this.context = setup.context;
     this.cancellation = setup.cancellation;
     this.hooks = setup.services.hooks();
-    this.journal = new Journal(setup.log, setup.services, setup.cancellation, (event, seq) => this.emit(event, seq));
+    this.journal = new Journal(setup.log, setup.services, setup.cancellation, this);
     this.workspace = new Workspace(this, this.journal);
-    this.fields = persistedFields(setup.context, setup.entry.contextClass);
+    this.useContext(setup.context);
+  }
+
+  /** A worker builds the context only once it holds the run. */
+  useContext(context: unknown): void {
+    this.context = context;
+    this.fields = persistedFields(context, this.setup.entry.contextClass);
     if (this.fields.length) this.workspace.track();
+  }
+
+  get metadata(): Metadata | undefined {
+    return this.setup.origin.metadata;
   }
 
   get store(): Store {
@@ -98,8 +115,8 @@ export class Run implements Environment, Owners, Supplier {
 
   /** Whether anybody can hear the model as it writes. Workers' runs can be followed too. */
   get isStreamed(): boolean {
-    const { listener, onBegun, shouldYield } = this.setup;
-    return (listener ?? onBegun ?? shouldYield) !== undefined;
+    const { listener, onAccepted, shouldYield } = this.setup;
+    return (listener ?? onAccepted ?? shouldYield) !== undefined;
   }
 
   /** Present while the run is streamed and has its log open. */
@@ -110,10 +127,6 @@ export class Run implements Environment, Owners, Supplier {
   /** One function for the whole run: providers keep what it loaded for as long as it lives. */
   readonly loadMedia: ModelRequest['loadMedia'] = async ({ name, version }) =>
     (await this.workspace.artifacts.load(name, version))?.data;
-
-  get logId(): string | undefined {
-    return this.journal.lease?.log.id;
-  }
 
   /** What the log says of the run. Absent until it has started. */
   get logged(): RunState | undefined {
@@ -134,16 +147,33 @@ export class Run implements Environment, Owners, Supplier {
     this.#answer = { value };
   }
 
-  modelOf({ options }: AgentDefinition): Model {
-    return this.services.model(options.model ?? this.setup.model);
+  modelOf({ options, name }: AgentDefinition): Model {
+    return this.services.model(options.model ?? this.setup.model, () => new RunContext(this, { agent: name }));
   }
 
-  /** Waits for the run's turn on its log, and lets cancels and followers reach it. */
-  async open(): Promise<void> {
-    const { journal } = this;
-    await journal.open();
-    this.services.live.watch(this.store);
-    if (this.isStreamed) this.#feed = new Feed(journal.lease!.holder, journal.seq);
+  /** Whether to leave the run for another process, rather than take its next step. */
+  shouldYield(): boolean {
+    return this.journal.isOpen && (this.services.jobs.isYielding || this.setup.shouldYield?.() === true);
+  }
+
+  /** Acts on what other processes want of the run. If the store is out of reach, its next call finds a cancel. */
+  see({ line }: LogView): void {
+    const own = line.find(({ runId }) => runId === this.runId);
+    const status = this.journal.record?.runId === this.runId && this.journal.record.status;
+    // A run that has not begun is ended without its lease, and so it just leaves the line.
+    const hasEnded = !own && (status === 'reserved' || (status === 'queued' && this.journal.isOpen));
+    if (own?.cancelled || hasEnded) this.cancellation.abort(new Cancelled());
+    else if (own?.followed) this.publish();
+  }
+
+  readState(): StateRead | undefined {
+    return this.workspace.readAlong();
+  }
+
+  /** An `aroundAgent` hook is still at work after the last event, and keeps the session until it is done. */
+  isLast({ type, runId }: LoggedEvent): boolean {
+    const ends = type === 'run_paused' || type === 'run_failed' || type === 'run_finished';
+    return ends && runId === this.runId && !(type === 'run_finished' && this.hooks.some((hook) => hook.aroundAgent));
   }
 
   /** Lets the event loop turn, if the run has kept it from doing so for a while. */
@@ -163,8 +193,8 @@ export class Run implements Environment, Owners, Supplier {
   }
 
   /** Writes what has been said since the last time, for followers in other processes. One write at a time is enough. */
-  publish(): void {
-    const batch = this.published?.writing ? undefined : this.#feed?.takeNew();
+  private publish(): void {
+    const batch = this.published?.writing || !this.journal.lease.isHeld ? undefined : this.#feed?.takeNew();
     if (!batch?.pieces.length) return;
     const published = (this.published ??= { position: 0 });
     // The clock makes it rise from one holder to the next too.
@@ -212,7 +242,16 @@ export class Run implements Environment, Owners, Supplier {
 
   /** Resolves once the events are durable. */
   append(thread: Thread, ...bodies: EventBody[]): Awaitable<void> {
-    return this.write(bodies.map((body) => this.journal.conversation.locate(thread, body)));
+    const events = bodies.map((body) => this.journal.conversation.locate(thread, body));
+    const flushing = this.flush(bodies.at(-1)?.type === 'run_finished');
+    return flushing ? flushing.then(() => this.journal.append(events)) : this.journal.append(events);
+  }
+
+  /** Logs a reply that is to be saved with the start of its first call, which spares a round trip. */
+  defer(thread: Thread, body: EventBody): Awaitable<void> {
+    const event = this.journal.conversation.locate(thread, body);
+    const flushing = this.flush();
+    return flushing ? flushing.then(() => this.journal.defer(event)) : this.journal.defer(event);
   }
 
   /** As `append`, for events that have their origin. State that was changed outside any call is saved first. */
@@ -232,6 +271,7 @@ export class Run implements Environment, Owners, Supplier {
   emit(event: RunEvent, seq?: number): void {
     // The conversation holds parts of logged events, so listeners must not change them.
     if ((this.isStreamed || this.hooks.length > 0) && !isLive(event)) deepFreeze(event);
+    if (seq !== undefined && event.runId === this.runId && !this.#feed) this.openFeed(seq);
     this.#feed?.push(event, seq);
     this.setup.listener?.(event);
     for (const hook of this.hooks) {
@@ -245,6 +285,14 @@ export class Run implements Environment, Owners, Supplier {
     }
   }
 
+  /** Lets followers in this process hear the run, from the event with this number on. */
+  openFeed(seq = this.journal.seq): void {
+    if (this.#feed || !this.isStreamed || !this.journal.isOpen) return;
+    const { holder, address } = this.journal.lease;
+    this.#feed = new Feed(holder, seq);
+    this.services.poller.wake(address);
+  }
+
   report(error: unknown, source?: ErrorSource): void {
     this.services.report(error, { runId: this.runId, ...source });
   }
@@ -256,11 +304,11 @@ export class Run implements Environment, Owners, Supplier {
     this.workspace.end();
     if (flushing) await flushing.catch(report);
     await Promise.resolve(this.openedScope?.close()).catch(report);
-    const { feed, published } = this;
+    const { feed, claim } = this;
     this.#feed = undefined;
-    const clear = async (store: Store): Promise<void> => (await published!.writing, store.clearLive(this.setup.log.id));
-    if (published) await this.read(clear).catch(report);
-    if (this.journal.lease) await this.journal.close().catch(report);
+    if (this.published?.writing) await this.read(() => this.published!.writing ?? Promise.resolve()).catch(() => {});
+    if (claim?.isHeld) await claim.release().catch(report);
+    if (this.journal.isOpen) await this.journal.close().catch(report);
     feed?.close();
     this.services.live.delete(this);
     this.onClose?.forEach((resolve) => resolve());

@@ -2,19 +2,23 @@ import type { Approval, LoggedEvent, OpenQuestion } from '../core/events';
 import { checkOptions } from '../core/options';
 import { readLog } from '../log/journal';
 import type { SessionRef } from '../log/names';
-import type { RunRecord } from '../log/store';
+import type { Metadata } from '../log/run-record';
 import { costOf } from '../model/prices';
-import { cancel, type Claim, findRun } from './line/resume';
+import { cancel } from './line/cancel';
+import { type Accepted, type Asker, findRun } from './line/find';
 import type { Followed } from './watch/feed';
 import { follow, type FollowOptions } from './watch/follow';
 import { checkPage, logOfSession, userIn } from './input';
 import type { Services } from './services';
 
 export interface RunInfo extends Pick<
-  RunRecord,
+  Accepted,
   'runId' | 'userId' | 'sessionId' | 'agent' | 'status' | 'approvals' | 'failure' | 'createdAt' | 'title'
 > {
   readonly questions: readonly OpenQuestion[];
+  readonly metadata?: Metadata;
+  /** When a queued run is scheduled to begin, in milliseconds since the epoch. */
+  readonly at?: number;
   /** In US dollars, up to its last pause or its end. `undefined` if a request has no price. */
   readonly cost: number | undefined;
   /** Pass it as `after` for the next page. */
@@ -43,29 +47,36 @@ export class Runs {
   }
 
   /** Newest first. */
-  async list(query: RunQuery = {}): Promise<RunInfo[]> {
+  list(query: RunQuery = {}): Promise<RunInfo[]> {
+    return this.#find(query);
+  }
+
+  /** The runs that are due and that no process has, oldest first. `work` takes these by itself, and `resume` can too. */
+  unfinished(query: Omit<RunQuery, 'status'> = {}): Promise<RunInfo[]> {
+    return this.#find({ ...query, status: ['queued', 'running'] }, true);
+  }
+
+  async #find(query: RunQuery, unheld?: boolean): Promise<RunInfo[]> {
     checkOptions('runs.list', query, ['userId', 'session', 'agent', 'status', 'limit', 'after']);
     checkPage(query);
     const { store, options } = this.#services;
     const { session, ...filter } = query;
     const logId = 'session' in query ? logOfSession(session!).id : undefined;
-    const records = await store.listRuns({ ...filter, userId: userIn(query), logId });
-    return records.map(
-      ({ logId: _log, checkpoint: _at, start: _start, end: _end, request: _request, bills, ...info }) => ({
-        questions: [],
-        ...info,
-        cursor: info.runId,
+    const records = await store.listRuns({ ...filter, userId: userIn(query), logId, unheld });
+    return (records as Accepted[]).map((record) => {
+      const { runId, userId, sessionId, agent, status, approvals, questions = [], failure, createdAt, title } = record;
+      const { bills, origin, dueAt } = record;
+      return {
+        ...{ runId, userId, sessionId, agent, status, approvals, questions, failure, createdAt, title },
+        metadata: origin?.metadata,
+        at: status === 'queued' ? dueAt : undefined,
+        cursor: runId,
         // Worked out on reading, since that loads the price list.
         get cost() {
           return bills && costOf(bills, options.prices);
         },
-      }),
-    );
-  }
-
-  /** The runs that `resume` can take up: paused, interrupted by a crash, or still at work somewhere. */
-  unfinished(query: Omit<RunQuery, 'status'> = {}): Promise<RunInfo[]> {
-    return this.list({ ...query, status: ['running', 'paused'] });
+      };
+    });
   }
 
   /** The calls that wait for a decision. */
@@ -81,8 +92,8 @@ export class Runs {
   }
 
   /** A run's logged events so far, leaving out the first `skip`. */
-  async events(runId: string, { skip = 0, ...claim }: Claim & { readonly skip?: number } = {}): Promise<LoggedEvent[]> {
-    const { logId, start, end, status } = await findRun(this.#services.store, runId, claim);
+  async events(runId: string, { skip = 0, ...asker }: Asker & { readonly skip?: number } = {}): Promise<LoggedEvent[]> {
+    const { logId, start, end, status } = await findRun(this.#services.store, runId, asker);
     if (status === 'queued') return [];
     return (await readLog(this.#services.store, logId, start + skip, end)).filter((event) => event.runId === runId);
   }
@@ -100,8 +111,8 @@ export class Runs {
    * Ends a run for good. One that is at work, in any process, starts no further call. Resolves once the run has ended:
    * to true, or to false if it came to an end of its own first.
    */
-  cancel(runId: string, claim?: Claim): Promise<boolean> {
-    checkOptions('runs.cancel', claim, ['userId']);
-    return cancel(this.#services, runId, claim);
+  cancel(runId: string, asker?: Asker): Promise<boolean> {
+    checkOptions('runs.cancel', asker, ['userId']);
+    return cancel(this.#services, runId, asker);
   }
 }

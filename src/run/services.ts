@@ -2,11 +2,17 @@ import type { Injector } from '../container/injector';
 import type { Cancellation } from '../core/cancellation';
 import { memo } from '../core/memo';
 import type { ConversationCache } from '../log/cache';
+import type { KeyedMutex } from '../log/keyed-mutex';
+import type { Poller } from '../log/poller';
 import type { Store } from '../log/store';
 import type { Model, ModelChoice } from '../model/model';
+import type { ModelChooser, RunContext } from '../tool/context';
 import type { ErrorHandler } from '../tool/direct';
 import type { ToolSource } from '../tool/function-tool';
 import type { Hooks } from './hooks';
+import type { Jobs } from './jobs';
+import type { Continuer } from './line/advance';
+import type { Overdue } from './line/overdue';
 import { LiveRuns } from './live-runs';
 import type { RunnerOptions } from './options';
 
@@ -16,18 +22,24 @@ export interface Services {
   readonly injector: Injector;
   /** Touches nothing until it is used. */
   readonly store: Store;
-  readonly leaseMs: number;
+  readonly poller: Poller;
   readonly cache: ConversationCache;
   /** The sources that runs have used, to close with the runner. */
   readonly sources: Set<ToolSource>;
   readonly live: LiveRuns;
+  readonly jobs: Jobs;
+  /** Those of the runner's workers. */
+  readonly continuers: Set<Continuer>;
+  /** Runs that have been through a crash take turns by this. */
+  readonly probation: KeyedMutex;
+  readonly overdue: Overdue;
   /** Aborts once the runner has closed. */
-  readonly closing: Cancellation;
+  readonly closed: Cancellation;
   readonly tenant?: { readonly id: string; readonly parent: Services };
   /** Never throws. */
   readonly report: ErrorHandler;
-  /** The chosen model, or the runner's. */
-  model(choice: ModelChoice | undefined): Model;
+  /** The chosen model, or the runner's. Without `ctx`, one that a function chooses is a stand-in that cannot answer. */
+  model(choice: ModelChoice | ModelChooser | undefined, ctx?: () => RunContext): Model;
   hooks(): readonly Hooks[];
   close(): Promise<void>;
 }

@@ -1,18 +1,20 @@
 import { inspect } from 'node:util';
 import { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
+import type { LoggedEvent } from '../core/events';
 import type { Item } from '../core/items';
 import { checkOptions } from '../core/options';
 import { fold } from '../log/conversation';
 import { supersede } from '../log/ending';
-import { readLog } from '../log/journal';
+import { parseEvent, readLog } from '../log/journal';
 import { Lease } from '../log/lease';
 import { type SessionRef, sessionLog } from '../log/names';
 import { type Numbered, numbered, rewinding, notRewound } from '../log/rewind';
-import type { SessionInfo } from '../log/store';
+import type { LeaseReply, SessionInfo, StateEntry } from '../log/store';
 import { type Artifacts, RunArtifacts } from '../state/artifacts';
 import { decode } from '../state/codec';
-import { amend, findRun } from './line/resume';
+import { findRun } from './line/find';
+import { amend } from './line/turn';
 import { checkId, checkPage, logOfSession, userIn } from './input';
 import type { Services } from './services';
 
@@ -54,12 +56,17 @@ export class Sessions {
   async read(session: SessionRef): Promise<Session | undefined> {
     const { store } = this.#services;
     const { id: logId, userId } = logOfSession(session);
-    const events = numbered(await readLog(store, logId, 0), 0);
-    if (!events.length) return undefined;
+    const log: LoggedEvent[] = [];
+    let entries: StateEntry[] | undefined;
+    // Until no step is saved between the two reads, so that the history and the state are those of one moment.
+    for (let more; (more = await readLog(store, logId, log.length)).length;) {
+      for (const event of more) log.push(event);
+      entries = await store.readState([`log:${logId}`]);
+    }
+    if (!entries) return undefined;
+    const events = numbered(log, 0);
     const { main, history: items } = fold(notRewound(events).filter(({ type }) => !type.startsWith('history_')));
-    const state = Object.fromEntries(
-      (await store.readState([`log:${logId}`])).map(({ key, value }) => [key, decode(value)]),
-    );
+    const state = Object.fromEntries(entries.map(({ key, value }) => [key, decode(value)]));
     const artifacts = new RunArtifacts({ store, logId, userId, runId: events[0]!.runId });
     return { id: session.id, userId, agent: main.agent, items, state, artifacts };
   }
@@ -148,12 +155,21 @@ export class Sessions {
 
   /** Takes a session's lease, unless it is in use or has been since it was listed. */
   private async seize(session: SessionInfo, before: number): Promise<Lease | undefined> {
-    const { store, leaseMs } = this.#services;
+    const { store, poller } = this.#services;
     const log = sessionLog(session);
-    if ((await store.readHead(log.id))?.held) return undefined;
-    const lease = new Lease(store, log, leaseMs);
-    const { seq } = await lease.take(new Cancellation());
-    const [last] = await readLog(store, log.id, Math.max(seq - 1, 0));
-    return last && last.at > session.updatedAt && last.at >= before ? void (await lease.release()) : lease;
+    const lease = new Lease(this.#services, log, new Cancellation());
+    const { holder, address } = lease;
+    const [seen] = await store.poll([address]);
+    // Its process has been gone since before the session's last use, which is long enough.
+    const takeOver = seen?.lease === 'lapsed' ? seen.holder : undefined;
+    const known = seen && { epoch: seen.epoch, seq: Math.max(seen.seq - 1, 0) };
+    const { head, events } = (await store.acquire({ log, holder, ttlMs: poller.ttlMs, takeOver, known })) as LeaseReply;
+    if (head?.holder !== holder) return undefined;
+    lease.hold(() => {});
+    const last = events.length ? parseEvent(events.at(-1)!) : undefined;
+    const isUsed = last && last.at > session.updatedAt && last.at >= before;
+    if (!isUsed && !head.line.some(({ status }) => status === 'reserved' || status === 'queued')) return lease;
+    await lease.release();
+    return undefined;
   }
 }

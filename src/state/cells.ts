@@ -1,6 +1,6 @@
 import { newId } from '../core/ids';
 import { memo } from '../core/memo';
-import type { StateChange } from '../log/journal';
+import type { StateChange, StateRead } from '../log/journal';
 import { KeyedMutex } from '../log/keyed-mutex';
 import { checkName, isShared, ownerOf, type Owners } from '../log/names';
 import { waitForStore } from '../log/store-timeout';
@@ -25,7 +25,7 @@ export interface Change {
 /** The committed state that one run can see. */
 export class Cells {
   private readonly cells = new Map<string, Cell>();
-  /** The shared keys that have been read since the last `refresh`. */
+  /** The keys that have been read since the last `refresh`. */
   private readonly fresh = new Set<string>();
   private readonly mirrors = new Map<Owner, Mirror>();
 
@@ -36,7 +36,7 @@ export class Cells {
 
   get(key: string): Cell {
     const cell = this.cells.get(key);
-    if (cell && (!isShared(key) || this.fresh.has(key))) return cell;
+    if (cell && (this.fresh.has(key) || !ownerOf(key, this.owners))) return cell;
     checkName(key, 'A state key');
     return this.read(cell ?? this.create(key));
   }
@@ -57,6 +57,20 @@ export class Cells {
   refresh(owners: readonly Owner[]): Promise<void> | undefined {
     const catchingUp = this.catchUp(owners);
     return catchingUp ? catchingUp.then(() => this.fresh.clear()) : void this.fresh.clear();
+  }
+
+  /** A read of these owners' state, for a write to carry. Absent if the store can be read without waiting. */
+  readAlong(owners: readonly Owner[]): StateRead | undefined {
+    if (this.owners.store?.readStateNow) return undefined;
+    const mirrors = owners.map((owner) => this.mirrorOf(owner));
+    const cursors = mirrors.map(({ cursor }) => cursor);
+    return {
+      cursors,
+      take: (changes) => {
+        const behind = owners.filter((_, index) => !mirrors[index]!.take(cursors[index]!, changes[index]!));
+        return behind.length ? this.catchUp(behind) : undefined;
+      },
+    };
   }
 
   /** Changes that save the values which should be in the store and are not yet. */
@@ -128,8 +142,12 @@ export class Cells {
 
   private catchUp(owners: readonly Owner[]): Promise<unknown> | undefined {
     const { store, cancellation } = this.owners;
-    if (!store || store.readStateNow) return undefined;
-    for (const owner of owners) if (!this.mirrors.has(owner)) this.mirrors.set(owner, Mirror.of(this.owners, owner));
-    return waitForStore(cancellation, () => Promise.all(owners.map((owner) => this.mirrors.get(owner)!.catchUp())));
+    if (!store || store.readStateNow || !owners.length) return undefined;
+    return waitForStore(cancellation, () => Promise.all(owners.map((owner) => this.mirrorOf(owner).catchUp())));
+  }
+
+  private mirrorOf(owner: Owner): Mirror {
+    if (!this.mirrors.has(owner)) this.mirrors.set(owner, Mirror.of(this.owners, owner));
+    return this.mirrors.get(owner)!;
   }
 }

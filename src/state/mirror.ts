@@ -1,6 +1,6 @@
 import { memo } from '../core/memo';
 import type { Owners } from '../log/names';
-import type { Owner, StateEntry, Store } from '../log/store';
+import type { Owner, Revision, StateChanges, StateCursor, StateEntry, Store } from '../log/store';
 
 const MAX_MIRRORS = 1000;
 const MAX_CHARACTERS = 32 * 2 ** 20;
@@ -15,7 +15,7 @@ const mirrorsOf = memo((_store: Store) => new Map<string, Mirror>());
 export class Mirror {
   private readonly entries = new Map<string, StateEntry>();
   private characters = 0;
-  private cursor?: string;
+  private at?: Revision;
   private reading?: Promise<void>;
   private next?: Promise<void>;
 
@@ -52,13 +52,29 @@ export class Mirror {
     return (this.next ??= this.reading.then(again, again));
   }
 
-  private async read(): Promise<void> {
-    const { store, owner } = this;
-    const changes = await store.readChanges?.(owner, this.cursor);
-    const entries = changes?.entries ?? (await store.readState([owner]));
-    for (const key of changes?.deleted ?? this.entries.keys()) this.put(key, undefined);
+  /** Asks for all that has changed since the copy was last brought up to date. */
+  get cursor(): StateCursor {
+    return { owner: this.owner, since: this.at };
+  }
+
+  /** Takes on the answer to a cursor. Gives false if it cannot tell whether the answer is newer than what it has. */
+  take({ since }: StateCursor, { entries, deleted, at }: StateChanges): boolean {
+    const known = this.at;
+    const isComparable = known?.epoch === at?.epoch;
+    if (!isComparable && known !== since) return false;
+    if (isComparable && (known?.revision ?? 0) >= (at?.revision ?? 0)) return true;
+    for (const key of deleted ?? this.entries.keys()) this.put(key, undefined);
     for (const entry of entries) this.put(entry.key, entry);
-    this.cursor = changes?.cursor;
+    this.at = at;
+    return true;
+  }
+
+  private async read(): Promise<void> {
+    for (let isCurrent = false; !isCurrent;) {
+      const { cursor } = this;
+      const [changes] = await this.store.readChanges([cursor]);
+      isCurrent = this.take(cursor, changes!);
+    }
   }
 
   private put(key: string, entry: StateEntry | undefined): void {

@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { ConfigError } from '../core/errors';
 import type { Awaitable } from '../core/types';
-import type { Journal, StateChange } from '../log/journal';
+import type { Journal, StateChange, StateRead } from '../log/journal';
 import { lostLease } from '../log/lease';
 import { type Owners, ownersOf } from '../log/names';
 import { waitForStore } from '../log/store-timeout';
@@ -57,7 +57,7 @@ export class Workspace {
     return (this.#artifacts ??= new RunArtifacts(this.owners, () => ({
       logId: this.owners.logId,
       // The app may still add to the artifacts of a result.
-      holder: this.#ended ? undefined : this.journal.lease?.holder,
+      holder: !this.#ended && this.journal.lease.isHeld ? this.journal.lease.holder : undefined,
       erasure: this.#erasure,
     })));
   }
@@ -99,8 +99,9 @@ export class Workspace {
     if (store && logId === undefined && (userId ?? tenantId) !== undefined) {
       this.#erasure = { userId, seen: await this.lastErasure() };
     }
-    if (store && !store.readStateNow) await this.cells.refresh(ownersOf(this.owners));
-    if (!fields.length) return;
+    const refreshing = this.refresh();
+    if (refreshing) await refreshing;
+    if (!fields.length || this.#bound) return;
     this.track();
     const object = context as Record<string, unknown>;
     const holder = boundContexts.get(object);
@@ -145,12 +146,17 @@ export class Workspace {
     return this.#root?.touched ? this.saveRoot(this.#root) : undefined;
   }
 
-  /** Catches up with other runs' changes to shared keys, so that a call starts from the newest values. */
+  /** Catches up with other runs' changes, so that a call starts from the newest values. */
   refresh(): Promise<void> | undefined {
-    const { store, userId } = this.owners;
-    if (!store || store.readStateNow) return this.#cells?.refresh([]);
+    const { store } = this.owners;
+    // An open journal has brought the changes back with its last commit.
+    if (!store || store.readStateNow || this.journal.isOpen) return this.#cells?.refresh([]);
     // In turn with the saves, so that an older reading never replaces a newer value.
-    return this.journal.inTurn(async () => this.cells.refresh(ownersOf({ store, userId, logId: undefined })));
+    return this.journal.inTurn(async () => this.cells.refresh(ownersOf(this.owners)));
+  }
+
+  readAlong(): StateRead | undefined {
+    return this.owners.store?.readStateNow ? undefined : this.cells.readAlong(ownersOf(this.owners));
   }
 
   /** Leaves the caller's context with the saved values, and refuses whatever the run's code writes from now on. */

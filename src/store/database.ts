@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Wait } from '../log/store';
+import type { CommitRefusal, Wait } from '../log/store';
 
 type Value = string | number | Uint8Array | null;
 
@@ -7,6 +7,8 @@ type Value = string | number | Uint8Array | null;
 export interface Query {
   readonly text: string;
   readonly values: readonly Value[];
+  /** In a batch: if the statement finds or changes no row, the whole batch is undone and refused for this reason. */
+  readonly orElse?: CommitRefusal;
 }
 
 export interface Result<Row = unknown> {
@@ -31,6 +33,14 @@ export interface Transaction<T> {
   readonly keep?: (result: T) => boolean;
 }
 
+/** A transaction whose statements are all known in advance, so that it takes one round trip. */
+export interface Batch {
+  readonly kind: Transaction<unknown>['kind'];
+  readonly writes: readonly Query[];
+  /** These follow the writes, and only their results are given. */
+  readonly reads?: readonly Query[];
+}
+
 /** Everything that differs between the two kinds of SQL. */
 export interface Dialect {
   /** Milliseconds since the epoch, with a fraction. */
@@ -44,6 +54,12 @@ export interface Dialect {
   /** Statements that take the lock named by their one value until the transaction ends: alone, or with others. */
   readonly lock: string;
   readonly share: string;
+  /** Tests whether what precedes it is in a list. Its one value is that list, as a JSON array of strings. */
+  readonly among: string;
+  /** The function that gives the greater of its arguments. */
+  readonly greatest: string;
+  /** Ends a `select` of rows that are to be changed, leaving out those that another transaction has locked. */
+  readonly unlocked: string;
 }
 
 /** A driver. It opens on first use, also after `close`, and waits out passing faults until `wait` aborts. */
@@ -51,9 +67,13 @@ export interface Database {
   readonly shared: boolean;
   /** Runs a statement that is safe to repeat. A database that does not exist has no rows, and is not created. */
   query(query: Query, wait: Wait): Promise<Result>;
+  /** Runs several `select`s in one round trip. */
+  read(queries: readonly Query[], wait: Wait): Promise<readonly Result[]>;
   queryNow?(query: Query): Result;
   /** Takes effect once, however many attempts it needs. */
   transact<T>(transaction: Transaction<T>, wait: Wait): Promise<T>;
+  /** The same for a batch. Gives the results of its reads. */
+  batch(batch: Batch, wait: Wait): Promise<readonly Result[] | CommitRefusal>;
   /** A transaction that leaves no copy of what it deletes, as far as the database allows. */
   erase(steps: () => Steps<void>, wait: Wait): Promise<void>;
   /** Says for a user which database failed, why, and what to do. */
@@ -64,6 +84,17 @@ export interface Database {
 /** What is interpolated becomes a parameter, never part of the text. */
 export function sql(parts: TemplateStringsArray, ...values: Value[]): Query {
   return { text: parts.join('?'), values };
+}
+
+/** Makes a statement a condition of its batch. */
+export function orElse(refusal: CommitRefusal, { text, values }: Query): Query {
+  return { text, values, orElse: refusal };
+}
+
+/** Runs a batch's statements one at a time, up to the first whose condition fails. */
+export function* untilRefused(queries: readonly Query[]): Steps<CommitRefusal | undefined> {
+  for (const query of queries) if (!(yield query).count && query.orElse) return query.orElse;
+  return undefined;
 }
 
 export function* select<Row>(query: Query): Steps<readonly Row[]> {

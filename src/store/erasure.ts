@@ -1,5 +1,5 @@
 import type { Guard } from '../log/store';
-import { type Query, select, sql, type Steps } from './database';
+import { orElse, type Query, select, sql, type Steps, untilRefused } from './database';
 import { encode, type Keys } from './keys';
 
 /** Longer than any run stays at work. */
@@ -17,24 +17,26 @@ export function forgetOldErasures(): Query {
   return sql`delete from toolhand_erasures where erased_at < $now - ${REMEMBERED_MS}`;
 }
 
-/** Whether the guard holds. If so, it goes on holding until the transaction ends, since an erasure must wait. */
-export function* holds(keys: Keys, { logId, holder, erasure }: Guard): Steps<boolean> {
+/** The conditions of a guard. Once they hold they go on holding until the transaction ends, since an erasure must wait. */
+export function conditionsOf(keys: Keys, { logId, holder, erasure }: Guard = {}): Query[] {
+  const queries = erasure ? delayErasure(keys, erasure.userId) : [];
   if (erasure) {
-    yield* delayErasure(keys, erasure.userId);
-    const [last] = yield* select<{ at: number | null }>(lastErasure(keys, erasure.userId));
-    if ((last!.at ?? 0) > erasure.seen) return false;
+    const notErased = sql`
+      select 1 where not exists (select 1 from toolhand_erasures
+        where id in (${keys.ofErasure()}, ${keys.ofErasure(erasure.userId)}) and erased_at > ${erasure.seen})`;
+    queries.push(orElse('fenced', notErased));
   }
-  if (logId === undefined) return true;
-  const { count } = yield sql`
+  if (logId === undefined) return queries;
+  const lock = sql`
     update toolhand_logs set holder = holder
     where id = ${keys.of(logId)} and holder = coalesce(${holder === undefined ? null : encode(holder)}, holder)`;
-  return count > 0;
+  return [...queries, orElse('fenced', lock)];
 }
 
 /** Keeps the tenant, and the user if there is one, from being erased during this transaction. */
-export function* delayErasure(keys: Keys, userId?: string): Steps<void> {
-  if (keys.tenant) yield { text: '$share', values: [keys.ofErasure()] };
-  if (userId !== undefined) yield { text: '$share', values: [keys.ofErasure(userId)] };
+export function delayErasure(keys: Keys, userId?: string): Query[] {
+  const ids = [keys.tenant ? keys.ofErasure() : [], userId === undefined ? [] : keys.ofErasure(userId)];
+  return ids.flat().map((id) => ({ text: '$share', values: [id] }));
 }
 
 function* noteErasure(id: string): Steps<void> {
@@ -46,14 +48,13 @@ function* noteErasure(id: string): Steps<void> {
 
 export function* deleteUser(keys: Keys, userId: string): Steps<void> {
   const userKey = keys.of(userId);
-  yield* delayErasure(keys);
+  yield* untilRefused(delayErasure(keys));
   yield* noteErasure(keys.ofErasure(userId));
-  const logs = yield* select<{ id: string }>(sql`
-    select id from toolhand_logs where user_id = ${userKey}
-    union select log_id from toolhand_runs where user_id = ${userKey} order by id`);
+  const logs = yield* select<{ id: string }>(sql`select id from toolhand_logs where user_id = ${userKey} order by id`);
   // All logs are locked before any state, as in a commit.
   for (const { id } of logs) yield sql`delete from toolhand_logs where id = ${id}`;
   for (const { id } of logs) yield* deleteContents(id);
+  yield* deleteOwned(`credentials:${userKey}`);
   yield* deleteOwned(`user:${userKey}`);
 }
 
@@ -66,7 +67,8 @@ export function* deleteTenant(keys: Keys): Steps<void> {
     ['events', 'log_id', ''],
     ['live', 'log_id', ''],
     ['runs', 'id', ''],
-    ...OWNED.flatMap((table) => ['app', 'log:', 'user:'].map((scope) => [table, 'owner', scope])),
+    ['tenants', 'id', ''],
+    ...OWNED.flatMap((table) => ['app', 'credentials:', 'log:', 'user:'].map((scope) => [table, 'owner', scope])),
   ];
   for (const [table, column, scope] of ranges) {
     const text = `delete from toolhand_${table} where ${column} >= ? and ${column} < ?`;

@@ -1,7 +1,7 @@
 import { StoreError } from '../core/errors';
 import type { LoggedEvent } from '../core/events';
 import { titleOf } from '../log/records';
-import type { RunRecord } from '../log/store';
+import type { RunRecord } from '../log/run-record';
 import { upgrade } from '../log/upgrade';
 import { select, sql, type Steps } from './database';
 import { encode, keyOf } from './keys';
@@ -119,6 +119,29 @@ const MIGRATIONS: readonly (readonly (string | (() => Steps<void>))[])[] = [
     addAgents,
     addTitles,
   ],
+  [
+    'alter table toolhand_logs drop column last_holder',
+    `alter table toolhand_logs add column epoch text not null default ''`,
+    // From here on the store gives each run its `created_at`, which orders the line: see sql-line.ts.
+    'alter table toolhand_logs add column last_position double precision not null default 0',
+    'alter table toolhand_runs add column name text',
+    'alter table toolhand_runs add column request text',
+    'alter table toolhand_runs add column managed integer not null default 0',
+    'alter table toolhand_runs add column due_at double precision',
+    'alter table toolhand_runs add column claimant text',
+    'alter table toolhand_runs add column expires_at double precision not null default 0',
+    'drop index toolhand_runs_marked',
+    'create index toolhand_runs_due on toolhand_runs (due_at, created_at) where due_at is not null',
+    'create table toolhand_tenants (id $key primary key, name text not null)',
+    // Format 2 gave each queued run a ticket, as a state key with this version.
+    ...['owners', 'state'].map(
+      (table) =>
+        `delete from toolhand_${table} where owner in (select owner from toolhand_state where version = 'issued')`,
+    ),
+    joinLines,
+    `update toolhand_logs set last_position =
+      coalesce((select max(created_at) from toolhand_runs where log_id = toolhand_logs.id), 0)`,
+  ],
 ];
 
 function* addAgents(): Steps<void> {
@@ -140,8 +163,33 @@ function* addTitles(): Steps<void> {
     const [first] = yield* select<{ event: string }>(
       sql`select event from toolhand_events where log_id = ${id} and seq = 0`,
     );
-    const title = first && titleOf(upgrade(JSON.parse(first.event) as LoggedEvent));
+    const event = first && upgrade(JSON.parse(first.event) as LoggedEvent);
+    const title = event?.type === 'run_started' && titleOf(event.input);
     if (title) yield sql`update toolhand_logs set title = ${encode(title)} where id = ${id}`;
+  }
+}
+
+/** Puts the runs that have not ended into their lines. Only those that were Temporal's are due, as before. */
+function* joinLines(): Steps<void> {
+  const unended = sql`select id from toolhand_runs where status in ('queued', 'running', 'paused')`;
+  for (const { id } of yield* select<{ id: string }>(unended)) {
+    const [row] = yield* select<{ record: string; log_id: string }>(
+      sql`select record, log_id from toolhand_runs where id = ${id}`,
+    );
+    const { request = null, ...record } = JSON.parse(row!.record) as RunRecord;
+    const { runId, status, start, sessionId, userId } = record;
+    const [first] = yield* select<{ event: string }>(
+      sql`select event from toolhand_events where log_id = ${row!.log_id} and seq = ${start}`,
+    );
+    const managed = status === 'queued' || (JSON.parse(first!.event) as { managed?: true }).managed;
+    yield sql`
+      update toolhand_runs set name = ${encode(runId)}, request = ${request}, managed = ${managed ? 1 : 0},
+        due_at = ${managed && status !== 'paused' ? 0 : null}, record = ${JSON.stringify({ ...record, managed })}
+      where id = ${id}`;
+    const session = sessionId === undefined ? null : JSON.stringify({ id: sessionId, userId });
+    yield sql`
+      insert into toolhand_logs (id, tenant_id, user_id, session, holder, expires_at)
+      select log_id, tenant_id, user_id, ${session}, '', 0 from toolhand_runs where id = ${id} on conflict do nothing`;
   }
 }
 

@@ -24,7 +24,7 @@ export class Keys {
   /** The `tenant_id` column, which also begins every key. It is empty for the data that has no tenant. */
   readonly tenant: string;
 
-  constructor(tenantId?: string) {
+  constructor(readonly tenantId?: string) {
     this.tenant = tenantId === undefined ? '' : `\\T${hash(encode(tenantId)).slice(0, 22)}:`;
   }
 

@@ -1,34 +1,60 @@
+import { newId } from '../core/ids';
+import { dueTimeOf, isActive, type RunRecord } from '../log/run-record';
 import type {
-  Guard,
-  NewArtifact,
   Commit,
   CommitOutcome,
+  DueFilter,
+  DueRun,
+  Guard,
+  Hold,
+  LeaseReply,
+  LeaseRequest,
   LiveBatch,
+  LogAddress,
   LogHead,
   LogRef,
+  LogWatch,
+  NewArtifact,
   Owner,
   RunFilter,
   RunMark,
-  RunRecord,
   SessionFilter,
   SessionInfo,
+  StateChanges,
+  StateCursor,
   StateEntry,
   Store,
 } from '../log/store';
 import { MemoryArtifacts } from '../state/memory-artifacts';
 import { readCursor, writeCursor } from './cursor';
 
-interface Log {
+/** A lease on a log, or a claim on a run. `expiresAt` is 0 once it is released. */
+interface Held {
+  holder?: string;
+  expiresAt: number;
+}
+
+interface Log extends Held {
   readonly ref: LogRef;
+  readonly epoch: string;
   readonly events: string[];
+  readonly runs: Set<Run>;
+  /** Those of its runs that have not ended. */
+  readonly line: Set<Run>;
   checkpoint: number;
   title?: string;
   live?: LiveBatch[];
   /** Counts up with each commit to any log. */
   used?: number;
-  holder?: string;
-  expiresAt: number;
   updatedAt: number;
+}
+
+interface Run extends Held, Partial<Record<RunMark, true>> {
+  readonly log: Log;
+  /** Orders the line and the lists. */
+  readonly position: number;
+  record: RunRecord;
+  dueAt?: number;
 }
 
 /** Keeps everything in this process, for as long as the store is referenced. Callers get copies of what is mutable. */
@@ -36,60 +62,114 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   readonly shared = false;
   /** In order of last use. */
   private readonly logs = new Map<string, Log>();
-  private readonly runs = new Map<string, RunRecord>();
-  private readonly marks = new Map<string, Set<RunMark>>();
+  private readonly runs = new Map<string, Run>();
   private readonly tenants = new Map<string, MemoryStore>();
   private commits = 0;
+  private lastPosition = 0;
   /** When each user was erased, and under `undefined` the tenant, in the count of `commits`. */
   private readonly erasures = new Map<string | undefined, number>();
   private readonly state = new Map<Owner, Map<string, StateEntry>>();
 
-  async acquire(ref: LogRef, holder: string, ttlMs: number): Promise<LogHead | undefined> {
-    const log = obtain(this.logs, ref.id, () => ({ ref, events: [], checkpoint: 0, expiresAt: 0, updatedAt: 0 }));
-    const lastHolder = log.holder;
-    if (lastHolder !== holder && log.expiresAt > Date.now()) return undefined;
-    log.holder = holder;
-    log.expiresAt = Date.now() + ttlMs;
-    return { seq: log.events.length, checkpoint: log.checkpoint, lastHolder };
+  constructor(private readonly root?: MemoryStore) {
+    super();
   }
 
-  async renew(logId: string, holder: string, ttlMs: number): Promise<boolean> {
-    const log = this.logs.get(logId);
-    if (log?.holder !== holder) return false;
-    // A renewal that arrives after the release must not lock the log again.
-    if (log.expiresAt > 0) log.expiresAt = Date.now() + ttlMs;
-    return true;
+  async acquire(request: LeaseRequest): Promise<LeaseReply | 'duplicate'> {
+    const { holder, ttlMs, create, reserve, takeOver, known, read } = request;
+    if (reserve && this.runs.has(reserve.run.runId)) return 'duplicate';
+    const log = create ? this.createLog(request.log) : this.logs.get(request.log.id);
+    if (!log) return { events: [], changes: this.changes(read) };
+    const expiresAt = Date.now() + ttlMs;
+    if (reserve) Object.assign(this.insert(reserve.run), { holder: reserve.claimant, expiresAt });
+    const isGranted = !log.expiresAt || log.holder === holder || (log.holder === takeOver && holdOf(log) === 'lapsed');
+    if (isGranted) Object.assign(log, { holder, expiresAt });
+    const from = Math.max(log.checkpoint, known?.epoch === log.epoch ? known.seq : 0);
+    return { head: headOf(log), events: isGranted ? log.events.slice(from) : [], changes: this.changes(read) };
   }
 
   async release(logId: string, holder: string): Promise<void> {
     const log = this.logs.get(logId);
-    if (log?.holder === holder) log.expiresAt = 0;
+    if (!log) return;
+    if (log.holder === holder) Object.assign(log, { expiresAt: 0, live: undefined });
+    for (const run of log.line) {
+      if (run.holder !== holder) continue;
+      run.expiresAt = 0;
+      if (run.record.status !== 'reserved') continue;
+      this.runs.delete(run.record.runId);
+      log.runs.delete(run);
+      log.line.delete(run);
+    }
+    const owns = this.state.has(`log:${logId}`) || this.artifacts.has(`log:${logId}`);
+    if (!log.expiresAt && !log.events.length && !log.runs.size && !owns) this.logs.delete(logId);
   }
 
-  async commit({ log: append, guard, unlessCancelled, runs = [], newRun, state = [] }: Commit): Promise<CommitOutcome> {
+  async renew(holds: Parameters<Store['renew']>[0], ttlMs: number): Promise<void> {
+    for (const hold of holds) {
+      const log = this.logAt(hold);
+      for (const held of log ? [log, ...log.line] : []) {
+        if (held.holder === hold.holder && held.expiresAt) held.expiresAt = Date.now() + ttlMs;
+      }
+    }
+  }
+
+  async poll(watches: readonly LogWatch[]): ReturnType<Store['poll']> {
+    return watches.map((watch) => {
+      const log = this.logAt(watch);
+      const { liveAfter = Infinity } = watch;
+      return log && { ...headOf(log), live: log.live?.filter(({ position }) => position > liveAfter) ?? [] };
+    });
+  }
+
+  async due({ agents, except = [], waitedMs = 0, limit }: DueFilter): Promise<DueRun[]> {
+    const root = this.root ?? this;
+    const latest = Date.now() - waitedMs;
+    const skipped = new Set(except.map((address) => this.logAt(address)));
+    return [[undefined, root] as const, ...root.tenants]
+      .flatMap(([tenantId, { runs }]) => [...runs.values()].map((run) => ({ tenantId, ...run })))
+      .filter(
+        (run) =>
+          run.dueAt !== undefined &&
+          isUnheld(run, latest) &&
+          (!waitedMs || Math.max(run.position, run.log.updatedAt) <= latest),
+      )
+      .filter(({ log, record }) => !skipped.has(log) && (agents?.includes(record.agent) ?? true))
+      .sort((a, b) => a.dueAt! - b.dueAt! || a.position - b.position)
+      .slice(0, limit)
+      .map(({ tenantId, record: { runId, logId } }) => ({ runId, logId, tenantId }));
+  }
+
+  async commit(commit: Commit): Promise<CommitOutcome> {
+    const { log: append, guard, unlessCancelled, runs = [], newRuns = [], state = [], read } = commit;
     const log = append && this.logs.get(append.id);
     if (append && (log?.holder !== append.holder || log.events.length !== append.seq)) return 'fenced';
     if (!this.holds(guard)) return 'fenced';
-    if (unlessCancelled !== undefined && this.marks.get(unlessCancelled)?.has('cancelled')) return 'cancelled';
-    if (newRun && this.runs.has(newRun.runId)) return 'duplicate';
+    if (unlessCancelled !== undefined && this.runs.get(unlessCancelled)?.cancelled) return 'cancelled';
+    for (const { record, from } of runs) {
+      const stored = this.runs.get(record.runId)?.record;
+      if (stored?.status !== from || stored.logId !== record.logId) return 'fenced';
+    }
+    if (newRuns.some(({ runId }) => this.runs.has(runId))) return 'duplicate';
     if (state.some(({ owner, key, expected }) => this.readStateNow(owner, key)?.version !== expected)) return 'stale';
 
+    this.commits++;
     if (log) {
       for (const event of append.events) log.events.push(event);
       log.checkpoint = append.checkpoint ?? log.checkpoint;
       log.title ||= append.title;
       log.updatedAt = Date.now();
-      if (append.ttlMs !== undefined && log.expiresAt > 0) log.expiresAt = Date.now() + append.ttlMs;
-      log.used = ++this.commits;
+      if (append.release) Object.assign(log, { expiresAt: 0, live: undefined });
+      if (append.ttlMs !== undefined && log.expiresAt) log.expiresAt = Date.now() + append.ttlMs;
+      log.used = this.commits;
       this.logs.delete(append.id);
       this.logs.set(append.id, log);
     }
-    for (const run of newRun ? [newRun, ...runs] : runs) this.runs.set(run.runId, copy(run));
+    for (const { record } of runs) update(this.runs.get(record.runId)!, record);
+    for (const record of newRuns) this.insert(record);
     for (const { owner, key, value, version } of state) {
       if (value === undefined) this.state.get(owner)?.delete(key);
       else obtain(this.state, owner, () => new Map()).set(key, { owner, key, value, version });
     }
-    return 'saved';
+    return this.changes(read);
   }
 
   async readEvents(logId: string, from: number, to?: number): Promise<string[]> {
@@ -98,27 +178,25 @@ export class MemoryStore extends MemoryArtifacts implements Store {
 
   async getRun(runId: string): Promise<RunRecord | undefined> {
     const run = this.runs.get(runId);
-    return run && copy(run);
+    return run && copy(run.record);
   }
 
-  async listRuns({ status, userId, logId, agent, after, limit }: RunFilter): Promise<RunRecord[]> {
-    const all = [...this.runs.values()].reverse().sort((a, b) => b.createdAt - a.createdAt);
+  async listRuns({ status, userId, logId, agent, after, unheld, limit }: RunFilter): Promise<RunRecord[]> {
+    const runs = logId === undefined ? this.runs.values() : (this.logs.get(logId)?.runs ?? []);
+    const all = [...runs].sort((a, b) => a.position - b.position);
+    if (!unheld) all.reverse();
     return all
-      .slice(after === undefined ? 0 : all.findIndex(({ runId }) => runId === after) + 1 || all.length)
-      .filter((run) => (status?.includes(run.status) ?? true) && (agent ?? run.agent) === run.agent)
-      .filter((run) => (userId ?? run.userId) === run.userId && (logId ?? run.logId) === run.logId)
+      .slice(after === undefined ? 0 : all.indexOf(this.runs.get(after)!) + 1 || all.length)
+      .filter((run) => !unheld || isUnheld(run, Date.now()))
+      .map(({ record }) => record)
+      .filter((run) => status?.includes(run.status) ?? run.status !== 'reserved')
+      .filter((run) => (userId ?? run.userId) === run.userId && (agent ?? run.agent) === run.agent)
       .slice(0, limit)
-      .map(copy);
+      .map((record) => copy({ ...record, request: undefined }));
   }
 
-  async markRun(runId: string, mark: RunMark): Promise<void> {
-    if (this.runs.has(runId)) obtain(this.marks, runId, () => new Set()).add(mark);
-  }
-
-  async markedRuns(): ReturnType<Store['markedRuns']> {
-    return [...this.marks]
-      .filter(([runId]) => this.runs.get(runId)!.status === 'running')
-      .map(([runId, marks]) => ({ runId, cancelled: marks.has('cancelled'), followed: marks.has('followed') }));
+  async markRuns(runIds: readonly string[], mark: RunMark): Promise<void> {
+    for (const run of runIds.flatMap((runId) => this.runs.get(runId) ?? [])) run[mark] = true;
   }
 
   async listSessions({ userId, limit, after, before = Infinity }: SessionFilter = {}): Promise<SessionInfo[]> {
@@ -145,22 +223,9 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     return Boolean(log?.events.length);
   }
 
-  async readHead(logId: string): ReturnType<Store['readHead']> {
-    const log = this.logs.get(logId);
-    return log && { seq: log.events.length, held: log.expiresAt > Date.now() };
-  }
-
   async appendLive(logId: string, holder: string, batch: LiveBatch): Promise<void> {
     const log = this.logs.get(logId);
     if (log?.holder === holder) (log.live ??= []).push(batch);
-  }
-
-  async readLive(logId: string, after: number): Promise<LiveBatch[]> {
-    return this.logs.get(logId)?.live?.filter(({ position }) => position > after) ?? [];
-  }
-
-  async clearLive(logId: string): Promise<void> {
-    delete this.logs.get(logId)?.live;
   }
 
   async readState(owners: readonly Owner[]): Promise<StateEntry[]> {
@@ -171,18 +236,21 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     return this.state.get(owner)?.get(key);
   }
 
+  async readChanges(cursors: readonly StateCursor[]): Promise<StateChanges[]> {
+    return this.changes(cursors);
+  }
+
   override async saveArtifact(owner: Owner, artifact: NewArtifact, guard?: Guard): Promise<number | undefined> {
     return this.holds(guard) ? super.saveArtifact(owner, artifact) : undefined;
   }
 
   async deleteLog(logId: string): Promise<void> {
-    this.erase(new Set([logId]));
+    this.erase(logId);
   }
 
   async deleteUser(userId: string): Promise<void> {
-    const logs = [...this.logs.values()].filter(({ ref }) => ref.userId === userId).map(({ ref }) => ref.id);
-    const runs = [...this.runs.values()].filter((run) => run.userId === userId).map((run) => run.logId);
-    this.erase(new Set([...logs, ...runs]));
+    for (const { ref } of this.logs.values()) if (ref.userId === userId) this.erase(ref.id);
+    this.state.delete(`credentials:${userId}`);
     this.state.delete(`user:${userId}`);
     this.artifacts.delete(`user:${userId}`);
     this.erasures.set(userId, ++this.commits);
@@ -193,13 +261,13 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   }
 
   tenant(tenantId: string): Store {
-    return obtain(this.tenants, tenantId, () => new MemoryStore());
+    return obtain((this.root ?? this).tenants, tenantId, () => new MemoryStore(this.root ?? this));
   }
 
   async deleteTenant(tenantId: string): Promise<void> {
     const tenant = this.tenant(tenantId) as MemoryStore;
-    const { logs, runs, marks, state, artifacts, erasures } = tenant;
-    for (const all of [logs, runs, marks, state, artifacts, erasures]) all.clear();
+    const { logs, runs, state, artifacts, erasures } = tenant;
+    for (const all of [logs, runs, state, artifacts, erasures]) all.clear();
     erasures.set(undefined, ++tenant.commits);
   }
 
@@ -215,18 +283,84 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     return logId === undefined || (log !== undefined && (holder ?? log.holder) === log.holder);
   }
 
-  private erase(logIds: ReadonlySet<string>): void {
-    for (const { runId, logId } of this.runs.values()) {
-      if (!logIds.has(logId)) continue;
-      this.runs.delete(runId);
-      this.marks.delete(runId);
-    }
-    for (const logId of logIds) {
-      this.logs.delete(logId);
-      this.state.delete(`log:${logId}`);
-      this.artifacts.delete(`log:${logId}`);
-    }
+  private erase(logId: string): void {
+    for (const { record } of this.logs.get(logId)?.runs ?? []) this.runs.delete(record.runId);
+    this.logs.delete(logId);
+    this.state.delete(`log:${logId}`);
+    this.artifacts.delete(`log:${logId}`);
+    this.commits++;
   }
+
+  private logAt({ tenantId, logId }: LogAddress): Log | undefined {
+    const root = this.root ?? this;
+    return (tenantId === undefined ? root : root.tenants.get(tenantId))?.logs.get(logId);
+  }
+
+  private createLog(ref: LogRef): Log {
+    return obtain(this.logs, ref.id, (): Log => {
+      return {
+        ref,
+        epoch: newId(),
+        events: [],
+        runs: new Set(),
+        line: new Set(),
+        checkpoint: 0,
+        expiresAt: 0,
+        updatedAt: 0,
+      };
+    });
+  }
+
+  private insert(record: RunRecord): Run {
+    const { runId, logId, userId, sessionId, status, dueAt = 0 } = record;
+    const log = this.createLog({ id: logId, userId, sessionId });
+    this.lastPosition = Math.max(this.lastPosition + 0.001, Date.now());
+    const run: Run = { log, record, position: Math.max(this.lastPosition, isActive(status) ? dueAt : 0), expiresAt: 0 };
+    update(run, record);
+    this.runs.set(runId, run);
+    log.runs.add(run);
+    return run;
+  }
+
+  private changes(cursors: readonly StateCursor[] = []): StateChanges[] {
+    const at = { epoch: '', revision: this.commits };
+    return cursors.map(({ owner }) => ({ entries: [...(this.state.get(owner)?.values() ?? [])], at }));
+  }
+}
+
+function update(run: Run, record: RunRecord): void {
+  const { status } = record;
+  run.record = copy(record);
+  run.dueAt = dueTimeOf(record);
+  if (status !== 'queued') run.expiresAt = 0;
+  if (isActive(status) || status === 'paused') run.log.line.add(run);
+  else run.log.line.delete(run);
+}
+
+function holdOf({ expiresAt }: Held): Hold {
+  return expiresAt > Date.now() ? 'held' : expiresAt ? 'lapsed' : 'free';
+}
+
+/** Whether a run was due, with no claim on it and no lease on its log, by the given time. */
+function isUnheld({ dueAt = 0, expiresAt, log }: Run, time: number): boolean {
+  return Math.max(dueAt, expiresAt, log.expiresAt) <= time;
+}
+
+function headOf(log: Log): LogHead {
+  const { events, checkpoint, epoch, holder = '' } = log;
+  const line = [...log.line]
+    .sort((a, b) => a.position - b.position)
+    .map((run) => ({
+      runId: run.record.runId,
+      status: run.record.status,
+      isEarly: (run.record.dueAt ?? 0) > Date.now(),
+      managed: run.record.managed === true,
+      cancelled: run.cancelled === true,
+      followed: run.followed === true,
+      claim: holdOf(run),
+      claimant: run.holder,
+    }));
+  return { seq: events.length, checkpoint, epoch, lease: holdOf(log), holder, line };
 }
 
 function obtain<Key, Value>(map: Map<Key, Value>, key: Key, create: () => NoInfer<Value>): Value {

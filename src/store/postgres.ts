@@ -3,8 +3,9 @@ import type * as Pg from 'pg';
 import { messageOf, StoreError, ToolhandError } from '../core/errors';
 import { loadPeer } from '../core/peers';
 import { GRACE_MS, settlesWithin } from '../log/store-timeout';
-import type { Wait } from '../log/store';
+import type { CommitRefusal, Wait } from '../log/store';
 import {
+  type Batch,
   perform,
   type Database,
   type Dialect,
@@ -17,6 +18,7 @@ import {
   type Transaction,
   translate,
 } from './database';
+import { pipeline, type PipelineError } from './postgres-pipeline';
 import { FORMAT, migrate, readFormat } from './format';
 
 const DIALECT: Dialect = {
@@ -25,13 +27,19 @@ const DIALECT: Dialect = {
   bytes: 'bytea',
   serial: 'bigint generated always as identity primary key',
   tables: `select tablename as name from pg_tables where schemaname = any (current_schemas(false))
-    and tablename ~ '^toolhand_(format|logs|events|live|runs|owners|state|deleted|artifacts|chunks|erasures|receipts)$'`,
+    and tablename ~ '^toolhand_(format|logs|events|live|runs|owners|state|deleted|artifacts|chunks|erasures|receipts|tenants)$'`,
   lock: 'select pg_advisory_xact_lock(hashtextextended(?, 0))',
   share: 'select pg_advisory_xact_lock_shared(hashtextextended(?, 0))',
+  among: '= any (array(select json_array_elements_text(cast(? as json))))',
+  greatest: 'greatest',
+  unlocked: 'for update skip locked',
 };
 
 /** The server ends the transaction of a client that froze, so that its row locks do not outlast its lease. */
-const BEGIN = `begin isolation level read committed; set local idle_in_transaction_session_timeout = '5s'`;
+const BEGIN = [sql`begin isolation level read committed`, sql`set local idle_in_transaction_session_timeout = '5s'`];
+
+/** The SQLSTATE of a condition that failed: see `conditional`. */
+const REFUSED = '22P02';
 
 /** SQLSTATEs: connection lost, server stopping or starting, no free connection, transaction timed out or in conflict. */
 const PASSING = /^(08...|57P0[1235]|53300|25P03|40001|40P01)$/;
@@ -71,20 +79,37 @@ export class PostgresDatabase implements Database {
     return this.persist(wait, (client) => run(client, query));
   }
 
+  read(queries: readonly Query[], wait: Wait): Promise<readonly Result[]> {
+    return this.persist(wait, (client) => runAll(client, queries));
+  }
+
   async transact<T>({ steps, keep }: Transaction<T>, wait: Wait): Promise<T> {
-    const token = randomUUID();
-    let slot: string | undefined;
     let result!: T;
-    await this.persist(wait, async (client) => {
-      slot ??= this.freeSlots.pop() ?? randomUUID();
-      const isNew = await begin(client, slot, token);
+    await this.once(wait, async (client, receipt) => {
+      const isNew = (await runAll(client, [...BEGIN, receipt])).at(-1)!.count === 1;
       if (isNew) result = await perform(steps(), (query) => run(client, query));
       const commits = isNew && (keep?.(result) ?? true);
-      if (commits && wait.aborted) throw new StoreError('the caller stopped waiting for it');
+      if (commits) checkWanted(wait);
       await client.query(commits ? 'commit' : 'rollback');
     });
-    this.freeSlots.push(slot!);
     return result;
+  }
+
+  batch({ writes, reads = [] }: Batch, wait: Wait): Promise<readonly Result[] | CommitRefusal> {
+    return this.once(wait, async (client, receipt) => {
+      checkWanted(wait);
+      const queries = [...BEGIN, receipt, ...writes];
+      const checked = queries.map((query) => (query.orElse || query === receipt ? conditional(query) : query));
+      try {
+        return (await runAll(client, [...checked, ...reads, sql`commit`])).slice(queries.length, -1);
+      } catch (error) {
+        const failed = (error as Pg.DatabaseError).code === REFUSED && queries[(error as PipelineError).statement];
+        if (!failed || !(failed.orElse || failed === receipt)) throw error;
+        await client.query('rollback');
+        // Without a refusal, an earlier attempt has committed, and only the reads are left to do.
+        return failed.orElse ?? runAll(client, reads);
+      }
+    });
   }
 
   erase(steps: () => Steps<void>, wait: Wait): Promise<void> {
@@ -102,6 +127,25 @@ export class PostgresDatabase implements Database {
     this.#pool = this.ready = undefined;
     for (const client of this.borrowed) void client.end();
     if (pool) await settlesWithin(pool.end(), GRACE_MS);
+  }
+
+  /** @param work Runs `receipt` first. That changes no row if an earlier attempt committed, and waits for one that is open. */
+  private async once<T>(wait: Wait, work: (client: Pg.PoolClient, receipt: Query) => Promise<T>): Promise<T> {
+    const token = randomUUID();
+    let slot: string | undefined;
+    let attempts = 0;
+    const result = await this.persist(wait, (client) => {
+      attempts++;
+      slot ??= this.freeSlots.pop() ?? randomUUID();
+      const receipt = sql`
+        insert into toolhand_receipts as receipt (slot, token, used_at) values (${slot}, ${token}, $now)
+        on conflict (slot) do update set token = excluded.token, used_at = excluded.used_at
+        where receipt.token <> excluded.token`;
+      return work(client, receipt);
+    });
+    // An attempt that was given up may still be on its way to the server, and must find its receipt there.
+    if (attempts === 1) this.freeSlots.push(slot!);
+    return result;
   }
 
   private persist<T>(wait: Wait, work: (client: Pg.PoolClient) => Promise<T>): Promise<T> {
@@ -152,17 +196,19 @@ export class PostgresDatabase implements Database {
   }
 }
 
-/** Gives false if an earlier attempt committed, waiting for one that is still open. Our UUIDs are safe in SQL text. */
-async function begin(client: Pg.PoolClient, slot: string, token: string): Promise<boolean> {
-  const results = (await client.query(`${BEGIN};
-    insert into toolhand_receipts as receipt (slot, token, used_at) values ('${slot}', '${token}', ${DIALECT.now})
-    on conflict (slot) do update set token = excluded.token, used_at = excluded.used_at
-    where receipt.token <> excluded.token`)) as unknown as Pg.QueryResult[];
-  return results.at(-1)!.rowCount === 1;
+function checkWanted(wait: Wait): void {
+  if (wait.aborted) throw new StoreError('the caller stopped waiting for it');
+}
+
+/** Makes a statement fail, and with it the transaction, if it finds or changes no row. The text is for the server's log. */
+function conditional({ text, values, orElse }: Query): Query {
+  const rows = text.trimStart().startsWith('select') ? text : `${text} returning 1`;
+  const verdict = `case when count(*) > 0 then '0' else 'toolhand refused a ${orElse ?? 'repeated'} write, as it should' end`;
+  return { text: `with found as (${rows}) select cast(${verdict} as integer) from found`, values };
 }
 
 async function prepare(client: Pg.PoolClient): Promise<void> {
-  await client.query(BEGIN);
+  await runAll(client, BEGIN);
   await perform(setUp(), (query) => run(client, query));
   await client.query('commit');
 }
@@ -183,10 +229,18 @@ function* setUp(): Steps<void> {
 
 /** Statements have no names, since a pooler such as PgBouncer gives each transaction another connection. */
 async function run(client: Pg.PoolClient, query: Query): Promise<Result> {
-  let position = 0;
-  const text = translate(query.text, DIALECT).replaceAll('?', () => `$${++position}`);
-  const { rows, rowCount } = await client.query(text, [...query.values]);
+  const { text, values } = numbered(query);
+  const { rows, rowCount } = await client.query(text, [...values]);
   return { rows, count: rowCount ?? 0 };
+}
+
+function runAll(client: Pg.PoolClient, queries: readonly Query[]): Promise<Result[]> {
+  return pipeline(client, queries.map(numbered));
+}
+
+function numbered({ text, values }: Query): Query {
+  let position = 0;
+  return { text: translate(text, DIALECT).replaceAll('?', () => `$${++position}`), values };
 }
 
 /** What does not come from the server or from a mistake in a call comes from the network. */

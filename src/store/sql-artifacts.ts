@@ -1,6 +1,6 @@
 import type { ByteRange, Guard, NewArtifact, Owner, StoredArtifact } from '../log/store';
-import { select, sql, type Steps } from './database';
-import { holds } from './erasure';
+import { select, sql, type Steps, untilRefused } from './database';
+import { conditionsOf } from './erasure';
 import { decode, encode, keyOf, type Keys } from './keys';
 import { nextRevision } from './sql-state';
 
@@ -14,10 +14,10 @@ export function* saveArtifact(
   { name, mimeType, data, index }: NewArtifact,
   guard: Guard = {},
 ): Steps<number | undefined> {
-  if (!(yield* holds(keys, guard))) return undefined;
+  if (yield* untilRefused(conditionsOf(keys, guard))) return undefined;
   const [ownerKey, id] = [keys.ofOwner(owner), keyOf(name)];
   // The owner's row makes those who save take turns, so each finds the next number free.
-  yield* nextRevision(ownerKey);
+  yield nextRevision(ownerKey);
   const [row] = yield* select<{ version: unknown }>(sql`
     insert into toolhand_artifacts (owner, id, name, mime_type, size, text_index, data, version)
     values (${ownerKey}, ${id}, ${encode(name)}, ${encode(mimeType)}, ${data.length}, ${index ?? null},

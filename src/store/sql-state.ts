@@ -1,6 +1,6 @@
 import { newId } from '../core/ids';
-import type { Owner, StateChanges, StateEntry, StateWrite } from '../log/store';
-import { select, sql, type Steps } from './database';
+import type { Owner, StateChanges, StateCursor, StateEntry, StateWrite } from '../log/store';
+import { orElse, type Query, type Result, sql } from './database';
 import { decode, encode, keyOf, type Keys } from './keys';
 
 /*
@@ -21,63 +21,76 @@ export function entryOf(owner: Owner, { name, version, value }: StateRow): State
   return { owner, key: decode(name), value, version: decode(version) };
 }
 
-export function* nextRevision(ownerKey: string): Steps<number> {
-  const [row] = yield* select<{ revision: unknown }>(sql`
+export function nextRevision(ownerKey: string): Query {
+  return sql`
     insert into toolhand_owners as known (owner, epoch, revision) values (${ownerKey}, ${newId()}, 1)
-    on conflict (owner) do update set revision = known.revision + 1 returning revision`);
-  return Number(row!.revision);
+    on conflict (owner) do update set revision = known.revision + 1`;
 }
 
-/** Gives false if a version differs. */
-export function* writeState(keys: Keys, owner: Owner, writes: readonly StateWrite[]): Steps<boolean> {
+export function writeState(keys: Keys, owner: Owner, writes: readonly StateWrite[]): Query[] {
   const ownerKey = keys.ofOwner(owner);
-  const revision = yield* nextRevision(ownerKey);
-  for (const write of writes) if (!(yield* writeKey(ownerKey, revision, write))) return false;
-  if (writes.every(({ value }) => value !== undefined)) return true;
-
-  // A user's row stays, as the sign that there is something to erase.
-  const isGone =
-    owner.startsWith('log:') && !(yield sql`select 1 from toolhand_state where owner = ${ownerKey} limit 1`).count;
-  const oldest = isGone ? revision : revision - REVISIONS_KEPT;
-  const { count } = yield sql`delete from toolhand_deleted where owner = ${ownerKey} and revision <= ${oldest}`;
-  if (isGone) yield sql`delete from toolhand_owners where owner = ${ownerKey}`;
-  else if (count) yield sql`update toolhand_owners set forgotten = ${oldest} where owner = ${ownerKey}`;
-  return true;
+  const queries = [nextRevision(ownerKey), ...writes.flatMap((write) => writeKey(ownerKey, write))];
+  if (writes.every(({ value }) => value !== undefined)) return queries;
+  return [
+    ...queries,
+    sql`
+      update toolhand_owners set forgotten = revision - ${REVISIONS_KEPT} where owner = ${ownerKey} and exists
+        (select 1 from toolhand_deleted where owner = ${ownerKey} and revision <= toolhand_owners.revision - ${REVISIONS_KEPT})`,
+    sql`
+      delete from toolhand_deleted
+      where owner = ${ownerKey} and revision <= (select forgotten from toolhand_owners where owner = ${ownerKey})`,
+  ];
 }
 
-function* writeKey(ownerKey: string, revision: number, { key, value, version, expected }: StateWrite): Steps<boolean> {
+function writeKey(ownerKey: string, { key, value, version, expected }: StateWrite): Query[] {
   const id = keyOf(key);
-  const { count } = yield expected === undefined
-    ? sql`
+  const write =
+    expected === undefined
+      ? sql`
         insert into toolhand_state (owner, id, name, version, value, revision)
-        values (${ownerKey}, ${id}, ${encode(key)}, ${encode(version)}, ${value ?? ''}, ${revision})
+        values (${ownerKey}, ${id}, ${encode(key)}, ${encode(version)}, ${value ?? ''},
+          (select revision from toolhand_owners where owner = ${ownerKey}))
         on conflict do nothing`
-    : sql`
-        update toolhand_state set version = ${encode(version)}, value = ${value ?? ''}, revision = ${revision}
+      : sql`
+        update toolhand_state set version = ${encode(version)}, value = ${value ?? ''},
+          revision = (select revision from toolhand_owners where owner = ${ownerKey})
         where owner = ${ownerKey} and id = ${id} and version = ${encode(expected)}`;
-  if (count === 0 || value !== undefined) return count > 0;
-  yield sql`delete from toolhand_state where owner = ${ownerKey} and id = ${id}`;
-  yield sql`
-    insert into toolhand_deleted (owner, revision, id, name) values (${ownerKey}, ${revision}, ${id}, ${encode(key)})`;
-  return true;
+  if (value !== undefined) return [orElse('stale', write)];
+  return [
+    orElse('stale', write),
+    sql`
+      insert into toolhand_deleted (owner, revision, id, name)
+      select owner, revision, id, name from toolhand_state where owner = ${ownerKey} and id = ${id}`,
+    sql`delete from toolhand_state where owner = ${ownerKey} and id = ${id}`,
+  ];
 }
 
-/** One statement, so that the rows are those of one moment. */
-export function* readChanges(keys: Keys, owner: Owner, cursor?: string): Steps<StateChanges> {
-  const ownerKey = keys.ofOwner(owner);
-  const [epoch, seen] = cursor === undefined ? [undefined, -1] : (JSON.parse(cursor) as [string, number]);
-  const rows = yield* select<StateRow & { kind: string }>(sql`
-    select 'owner' as kind, epoch as name, cast(revision as text) as version, cast(forgotten as text) as value
-    from toolhand_owners where owner = ${ownerKey}
-    union all select 'entry', name, version, value from toolhand_state where owner = ${ownerKey} and revision > ${seen}
-    union all select 'deleted', name, '', '' from toolhand_deleted where owner = ${ownerKey} and revision > ${seen}`);
-  const ofKind = (wanted: string): StateRow[] => rows.filter(({ kind }) => kind === wanted);
-  const [head] = ofKind('owner');
-  const follows = head !== undefined && head.name === epoch && Number(head.value) <= seen;
-  if (cursor !== undefined && !(follows && seen <= Number(head.version))) return yield* readChanges(keys, owner);
-  return {
-    entries: ofKind('entry').map((row) => entryOf(owner, row)),
-    deleted: follows ? ofKind('deleted').map(({ name }) => decode(name)) : undefined,
-    cursor: head && JSON.stringify([head.name, Number(head.version)]),
-  };
+/** One statement for each owner, so that its rows are those of one moment. `seen` is -1 for a reader who must start again. */
+export function readChanges(keys: Keys, cursors: readonly StateCursor[] = []): Query[] {
+  return cursors.map(({ owner, since: { epoch = null, revision = -1 } = {} }) => {
+    const ownerKey = keys.ofOwner(owner);
+    return sql`
+      with head as (
+        select epoch, revision,
+          case when epoch = ${epoch} and ${revision} between forgotten and revision then cast(${revision} as bigint) else -1 end as seen
+        from toolhand_owners where owner = ${ownerKey})
+      select 'owner' as kind, epoch as name, cast(revision as text) as version, cast(seen as text) as value from head
+      union all select 'entry', name, version, value from toolhand_state
+        where owner = ${ownerKey} and revision > (select seen from head)
+      union all select 'deleted', name, '', '' from toolhand_deleted
+        where owner = ${ownerKey} and revision > (select seen from head where seen >= 0)`;
+  });
+}
+
+export function changesIn(cursors: readonly StateCursor[] = [], results: readonly Result[]): StateChanges[] {
+  return cursors.map(({ owner }, index) => {
+    const rows = results[index]!.rows as readonly (StateRow & { kind: string })[];
+    const ofKind = (wanted: string): StateRow[] => rows.filter(({ kind }) => kind === wanted);
+    const [head] = ofKind('owner');
+    return {
+      entries: ofKind('entry').map((row) => entryOf(owner, row)),
+      deleted: head && Number(head.value) >= 0 ? ofKind('deleted').map(({ name }) => decode(name)) : undefined,
+      at: head && { epoch: head.name, revision: Number(head.version) },
+    };
+  });
 }

@@ -1,34 +1,38 @@
 import { ConfigError, StoreError } from '../core/errors';
-import type { RunStatus } from '../core/events';
 import { GRACE_MS, settlesWithin } from '../log/store-timeout';
+import type { RunRecord } from '../log/run-record';
 import type {
   ByteRange,
-  Guard,
-  NewArtifact,
-  StateChanges,
-  Wait,
   Commit,
   CommitOutcome,
+  DueFilter,
+  DueRun,
+  Guard,
+  LeaseRequest,
   LiveBatch,
-  LogHead,
-  LogRef,
+  LogWatch,
+  NewArtifact,
   Owner,
   RunFilter,
   RunMark,
-  RunRecord,
   SessionFilter,
   SessionInfo,
+  StateChanges,
+  StateCursor,
   StateEntry,
   Store,
   StoredArtifact,
+  Wait,
 } from '../log/store';
 import { readCursor, writeCursor } from './cursor';
-import { type Database, perform, type Query, type Result, sql, type Steps, type Transaction } from './database';
-import { deleteLog, deleteTenant, deleteUser, forgetOldErasures, lastErasure } from './erasure';
+import { type Batch, type Database, perform, type Query, type Result, sql, type Steps } from './database';
+import { conditionsOf, deleteLog, deleteTenant, deleteUser, forgetOldErasures, lastErasure } from './erasure';
 import { decode, encode, keyOf, Keys } from './keys';
 import { deleteArtifact, loadArtifact, saveArtifact } from './sql-artifacts';
-import { entryOf, readChanges, type StateRow } from './sql-state';
-import { acquire, appendLive, commit } from './writes';
+import { acquire, headsIn, readHeads, readLive, release, renew } from './sql-line';
+import { dueIn, findDue, findRuns, finite } from './sql-runs';
+import { changesIn, entryOf, readChanges, type StateRow } from './sql-state';
+import { commit } from './writes';
 
 /** What the stores of all tenants have under way on one database. */
 interface Traffic {
@@ -60,33 +64,47 @@ export class SqlStore implements Store {
     };
   }
 
-  acquire(log: LogRef, holder: string, ttlMs: number, wait?: Wait): Promise<LogHead | undefined> {
-    return this.transact({ kind: 'lease', steps: () => acquire(this.keys, log, holder, ttlMs), keep: Boolean }, wait);
-  }
-
-  async renew(logId: string, holder: string, ttlMs: number): Promise<boolean> {
-    // A renewal that arrives after the release must not lock the log again.
-    const renewal = sql`
-      update toolhand_logs set expires_at = case when expires_at = 0 then 0 else $now + ${ttlMs} end
-      where id = ${this.keys.of(logId)} and holder = ${encode(holder)}`;
-    return (await this.run(renewal)).count > 0;
+  async acquire(request: LeaseRequest, wait?: Wait): ReturnType<Store['acquire']> {
+    const results = await this.batch(acquire(this.keys, request), wait);
+    if (typeof results === 'string') return 'duplicate';
+    const [heads, events, ...changes] = results;
+    return {
+      head: headsIn(heads!).get(this.keys.of(request.log.id)),
+      events: (events!.rows as { event: string }[]).map(({ event }) => event),
+      changes: changesIn(request.read, changes),
+    };
   }
 
   async release(logId: string, holder: string): Promise<void> {
-    await this.query(
-      sql`update toolhand_logs set expires_at = 0 where id = ${this.keys.of(logId)} and holder = ${encode(holder)}`,
-    );
+    await this.batch(release(this.keys, logId, holder));
   }
 
-  commit(changes: Commit, wait?: Wait): Promise<CommitOutcome> {
-    return this.transact(
-      {
-        kind: 'write',
-        steps: () => commit(this.keys, changes),
-        keep: (outcome) => outcome === 'saved',
-      },
-      wait,
+  async renew(holds: Parameters<Store['renew']>[0], ttlMs: number): Promise<void> {
+    await this.batch(renew(holds, ttlMs));
+  }
+
+  async poll(watches: readonly LogWatch[]): ReturnType<Store['poll']> {
+    const logKeys = watches.map(({ tenantId, logId }) => new Keys(tenantId).of(logId));
+    const followed = watches.flatMap(({ liveAfter }, index) =>
+      liveAfter === undefined ? [] : readLive(logKeys[index]!, liveAfter),
     );
+    const [result, ...batches] = await this.read([readHeads(logKeys), ...followed]);
+    const heads = headsIn(result!);
+    let next = 0;
+    return watches.map(({ liveAfter }, index) => {
+      const rows = (liveAfter === undefined ? [] : batches[next++]!.rows) as readonly LiveBatch[];
+      const head = heads.get(logKeys[index]!);
+      return head && { ...head, live: rows.map(({ position, text }) => ({ position, text })) };
+    });
+  }
+
+  async due(filter: DueFilter): Promise<DueRun[]> {
+    return dueIn(await this.run(findDue(filter)));
+  }
+
+  async commit(changes: Commit, wait?: Wait): Promise<CommitOutcome> {
+    const results = await this.batch(commit(this.keys, changes), wait);
+    return typeof results === 'string' ? results : changesIn(changes.read, results);
   }
 
   async readEvents(logId: string, from: number, to = Infinity): Promise<string[]> {
@@ -97,10 +115,10 @@ export class SqlStore implements Store {
   }
 
   async getRun(runId: string): Promise<RunRecord | undefined> {
-    const [row] = await this.query<{ record: string }>(
-      sql`select record from toolhand_runs where id = ${this.keys.of(runId)}`,
+    const [row] = await this.query<{ record: string; request: string | null }>(
+      sql`select record, request from toolhand_runs where id = ${this.keys.of(runId)}`,
     );
-    return row && (JSON.parse(row.record) as RunRecord);
+    return row && { ...(JSON.parse(row.record) as RunRecord), ...(row.request !== null && { request: row.request }) };
   }
 
   async listRuns(filter: RunFilter): Promise<RunRecord[]> {
@@ -109,20 +127,10 @@ export class SqlStore implements Store {
     return rows.map(({ record }) => JSON.parse(record) as RunRecord);
   }
 
-  async markRun(runId: string, mark: RunMark): Promise<void> {
+  async markRuns(runIds: readonly string[], mark: RunMark): Promise<void> {
     const column = mark === 'cancelled' ? 'cancelled' : 'followed';
-    await this.query({ text: `update toolhand_runs set ${column} = 1 where id = ?`, values: [this.keys.of(runId)] });
-  }
-
-  async markedRuns(): ReturnType<Store['markedRuns']> {
-    const rows = await this.query<{ record: string } & Record<RunMark, number>>(sql`
-      select record, cancelled, followed from toolhand_runs
-      where tenant_id = ${this.keys.tenant} and cancelled + followed > 0 and status = 'running'`);
-    return rows.map(({ record, cancelled, followed }) => ({
-      runId: (JSON.parse(record) as RunRecord).runId,
-      cancelled: cancelled > 0,
-      followed: followed > 0,
-    }));
+    const ids = JSON.stringify(runIds.map((runId) => this.keys.of(runId)));
+    await this.query({ text: `update toolhand_runs set ${column} = 1 where id $among`, values: [ids] });
   }
 
   async listSessions({ userId, limit = Infinity, after, before = Infinity }: SessionFilter = {}): Promise<
@@ -155,26 +163,11 @@ export class SqlStore implements Store {
     return (await this.run(renaming)).count > 0;
   }
 
-  async readHead(logId: string): ReturnType<Store['readHead']> {
-    const [row] = await this.query<{ seq: unknown; held: unknown }>(
-      sql`select seq, expires_at > $now as held from toolhand_logs where id = ${this.keys.of(logId)}`,
-    );
-    return row && { seq: Number(row.seq), held: Boolean(row.held) };
-  }
-
-  appendLive(logId: string, holder: string, batch: LiveBatch): Promise<void> {
-    return this.transact({ kind: 'lease', steps: () => appendLive(this.keys, logId, holder, batch) });
-  }
-
-  async readLive(logId: string, after: number): Promise<LiveBatch[]> {
-    const rows = await this.query<LiveBatch>(sql`
-      select position, text from toolhand_live
-      where log_id = ${this.keys.of(logId)} and position > ${after} order by position`);
-    return rows.map(({ position, text }) => ({ position, text }));
-  }
-
-  async clearLive(logId: string): Promise<void> {
-    await this.query(sql`delete from toolhand_live where log_id = ${this.keys.of(logId)}`);
+  async appendLive(logId: string, holder: string, { position, text }: LiveBatch): Promise<void> {
+    const insert = sql`
+      insert into toolhand_live (log_id, position, text) values (${this.keys.of(logId)}, ${position}, ${text})
+      on conflict do nothing`;
+    await this.batch({ kind: 'lease', writes: [...conditionsOf(this.keys, { logId, holder }), insert] });
   }
 
   async readState(owners: readonly Owner[]): Promise<StateEntry[]> {
@@ -188,12 +181,12 @@ export class SqlStore implements Store {
     return rows.map((row) => entryOf(byKey.get(row.owner)!, row));
   }
 
-  readChanges(owner: Owner, cursor?: string): Promise<StateChanges> {
-    return perform(readChanges(this.keys, owner, cursor), (query) => this.run(query));
+  async readChanges(cursors: readonly StateCursor[]): Promise<StateChanges[]> {
+    return changesIn(cursors, await this.read(readChanges(this.keys, cursors)));
   }
 
   saveArtifact(owner: Owner, artifact: NewArtifact, guard?: Guard, wait?: Wait): Promise<number | undefined> {
-    return this.transact({ kind: 'write', steps: () => saveArtifact(this.keys, owner, artifact, guard) }, wait);
+    return this.transact(() => saveArtifact(this.keys, owner, artifact, guard), wait);
   }
 
   loadArtifact(owner: Owner, name: string, version?: number, range?: ByteRange): Promise<StoredArtifact | undefined> {
@@ -208,7 +201,7 @@ export class SqlStore implements Store {
   }
 
   deleteArtifact(owner: Owner, name: string, version: number): Promise<void> {
-    return this.transact({ kind: 'write', steps: () => deleteArtifact(this.keys, owner, name, version) });
+    return this.transact(() => deleteArtifact(this.keys, owner, name, version));
   }
 
   async deleteLog(logId: string): Promise<void> {
@@ -253,14 +246,27 @@ export class SqlStore implements Store {
     return (await this.run(query)).rows as readonly Row[];
   }
 
-  private transact<T>(transaction: Transaction<T>, caller?: Wait): Promise<T> {
+  private read(queries: readonly Query[]): Promise<readonly Result[]> {
+    return this.watch(this.database.read(queries, this.traffic.wait));
+  }
+
+  private batch(batch: Batch, caller?: Wait): ReturnType<Database['batch']> {
+    return this.watch(this.database.batch(batch, this.waitOf(caller)));
+  }
+
+  private transact<T>(steps: () => Steps<T>, caller?: Wait): Promise<T> {
+    return this.watch(this.database.transact({ kind: 'write', steps }, this.waitOf(caller)));
+  }
+
+  /** Aborts when the caller's wait does, or the store closes. */
+  private waitOf(caller: Wait | undefined): Wait {
     const { wait } = this.traffic;
-    const either = caller && {
+    if (!caller) return wait;
+    return {
       get aborted() {
         return wait.aborted || caller.aborted;
       },
     };
-    return this.watch(this.database.transact(transaction, either ?? wait));
   }
 
   private erase(steps: () => Steps<void>): Promise<void> {
@@ -283,31 +289,4 @@ export class SqlStore implements Store {
   private failure(error: unknown): Error {
     return error instanceof ConfigError ? error : new StoreError(this.database.explain(error), { cause: error });
   }
-}
-
-const STATUSES = Object.keys({ queued: 0, running: 0, paused: 0, done: 0, failed: 0 } satisfies Record<RunStatus, 0>);
-
-/** The newest runs of each status are found apart and then merged, so that an index serves every filter and limit. */
-function findRuns(keys: Keys, { status, userId, logId, agent, after, limit = Infinity }: RunFilter): Query {
-  const statuses = [...new Set(status ?? STATUSES)];
-  const newest = 'order by created_at desc, ordinal desc limit ?';
-  const tests = Object.entries({
-    'tenant_id = ?': logId === undefined && userId === undefined ? keys.tenant : undefined,
-    'log_id = ?': logId === undefined ? undefined : keys.of(logId),
-    'user_id = ?': keys.ofUser(userId) ?? undefined,
-    'agent = ?': agent === undefined ? undefined : keyOf(agent),
-    '(created_at, ordinal) < (select created_at, ordinal from toolhand_runs where id = ?)':
-      after === undefined ? undefined : keys.of(after),
-  }).filter(([, value]) => value !== undefined);
-  const conditions = tests.map(([test]) => `and ${test}`).join(' ');
-  const ofStatus = `select * from (select * from toolhand_runs where status = ? ${conditions} ${newest}) as runs`;
-  const values = [...tests.map(([, value]) => value!), finite(limit)];
-  return {
-    text: `${statuses.map(() => ofStatus).join(' union all ')} ${newest}`,
-    values: [...statuses.flatMap((one) => [one, ...values]), finite(limit)],
-  };
-}
-
-function finite(bound: number): number {
-  return Math.min(bound, Number.MAX_SAFE_INTEGER);
 }

@@ -13,6 +13,9 @@ const DIALECT: Dialect = {
   // A transaction has the whole file to itself.
   lock: 'select ?',
   share: 'select ?',
+  among: 'in (select value from json_each(?))',
+  greatest: 'max',
+  unlocked: '',
 };
 
 /** A connection on this thread. It never waits for a lock: if another connection holds one, the statement throws. */

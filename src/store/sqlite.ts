@@ -1,8 +1,18 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../core/errors';
-import type { Wait } from '../log/store';
-import { type Database, type Query, type Result, retry, sql, type Steps, type Transaction } from './database';
+import type { CommitRefusal, Wait } from '../log/store';
+import {
+  type Batch,
+  type Database,
+  type Query,
+  type Result,
+  retry,
+  sql,
+  type Steps,
+  type Transaction,
+  untilRefused,
+} from './database';
 import { FORMAT, migrate, readFormat } from './format';
 import { Connection, isBusy } from './sqlite-connection';
 import { releaseFiles } from './sqlite-driver';
@@ -38,7 +48,7 @@ export class SqliteDatabase implements Database {
   private heldWritesUp = false;
   private restUntil = 0;
   /** The deletions that the next erasure will make. */
-  private batch?: { readonly deletions: (() => Steps<void>)[]; readonly done: Promise<void> };
+  private erasure?: { readonly deletions: (() => Steps<void>)[]; readonly done: Promise<void> };
 
   constructor(
     private readonly path: string,
@@ -66,11 +76,26 @@ export class SqliteDatabase implements Database {
     return this.whenFree(() => (this.existing() ?? this.create()).transact(transaction), wait);
   }
 
+  batch({ kind, writes, reads = [] }: Batch, wait: Wait): Promise<readonly Result[] | CommitRefusal> {
+    function* steps(): Steps<readonly Result[] | CommitRefusal> {
+      const refusal = yield* untilRefused(writes);
+      if (refusal) return refusal;
+      const results: Result[] = [];
+      for (const query of reads) results.push(yield query);
+      return results;
+    }
+    return this.transact({ kind, steps, keep: Array.isArray }, wait);
+  }
+
+  read(queries: readonly Query[], wait: Wait): Promise<readonly Result[]> {
+    return this.whenFree(() => queries.map((query) => this.existing()?.run(query) ?? NOTHING), wait);
+  }
+
   async erase(steps: () => Steps<void>, wait: Wait): Promise<void> {
     if (await this.transact({ kind: 'write', steps: () => eraseNothing(steps()), keep: Boolean }, wait)) return;
-    const batch = (this.batch ??= this.startBatch(wait));
-    batch.deletions.push(steps);
-    await batch.done;
+    const erasure = (this.erasure ??= this.startErasure(wait));
+    erasure.deletions.push(steps);
+    await erasure.done;
   }
 
   explain(error: unknown): string {
@@ -86,10 +111,10 @@ export class SqliteDatabase implements Database {
     await releaseFiles();
   }
 
-  private startBatch(wait: Wait): NonNullable<SqliteDatabase['batch']> {
+  private startErasure(wait: Wait): NonNullable<SqliteDatabase['erasure']> {
     const deletions: (() => Steps<void>)[] = [];
     const take = (): typeof deletions => {
-      if (this.batch?.deletions === deletions) this.batch = undefined;
+      if (this.erasure?.deletions === deletions) this.erasure = undefined;
       return deletions;
     };
     const done = Promise.resolve(this.erasing).then(async () => {

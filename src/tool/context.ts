@@ -3,6 +3,8 @@ import type { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import type { Usage } from '../core/items';
 import type { Store } from '../log/store';
+import type { Metadata } from '../log/run-record';
+import type { ModelChoice } from '../model/model';
 import { serialize } from '../schema/serialize';
 import type { Artifacts } from '../state/artifacts';
 import type { State } from '../state/transaction';
@@ -22,6 +24,7 @@ export interface Environment<C = unknown> {
   readonly tenantId?: string;
   /** The tenant's, if there is one. */
   readonly store?: Store;
+  readonly metadata?: Metadata;
   readonly workspace: Workspace;
   readonly cancellation: Cancellation;
   /** Tells the app of an error that the model is not told. */
@@ -102,6 +105,11 @@ export class RunContext<C = unknown> {
     return this.environment.tenantId;
   }
 
+  /** The run's `metadata` option, which lasts through pauses and deploys. Empty if there was none. */
+  get metadata(): Metadata {
+    return this.environment.metadata ?? {};
+  }
+
   get agentName(): string {
     return this.thread.agent;
   }
@@ -118,6 +126,10 @@ export class RunContext<C = unknown> {
   }
 }
 suppliedByRun.set(RunContext, true);
+
+/** Chooses a run's model each time that the run is taken up, in any process. */
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- One runner serves agents of many contexts.
+export type ModelChooser = (ctx: RunContext<any>) => ModelChoice;
 
 /** What a `@Ctx()` parameter receives. */
 export class ToolContext<C = unknown> extends RunContext<C> {

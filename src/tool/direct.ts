@@ -7,6 +7,7 @@ import { nameOf } from '../core/stamp';
 import type { Class } from '../core/types';
 import { Journal } from '../log/journal';
 import { runLog } from '../log/names';
+import { Poller } from '../log/poller';
 import type { Store } from '../log/store';
 import { checkContext } from '../schema/rules';
 import { Workspace } from '../state/workspace';
@@ -50,7 +51,11 @@ export function directContext<C>(context: C, options: DirectOptions = {}): ToolC
   const { userId, sessionId, tenantId, signal, onError = printError, store } = options;
   const runId = newId();
   const cancellation = new Cancellation();
-  const journal = new Journal(runLog(runId, userId), { store: store!, leaseMs: 0 }, cancellation);
+  const journal = new Journal(
+    runLog(runId, userId),
+    { store: store!, poller: new Poller(() => store!, 0) },
+    cancellation,
+  );
   const environment: Environment<C> = {
     context,
     runId,

@@ -185,17 +185,18 @@ test("an upload that queues behind a tool's file of its name neither shows nor r
   expect(await (await app.send('GET', `/c1/files/${app.ofType('run_started')[1]!.files![0]}`)).text()).toBe('mine');
 });
 
-test('an edit that is blocked in mid-stream stops nothing, and of two edits at once one is refused', async () => {
+test('an edit that is blocked in mid-stream stops nothing, and of two edits at once one takes effect', async () => {
   const { reply, release } = slowly('One, ', 'two.');
   const app = desk([reply, 'Edited.']);
-  await app.send('POST', '', post('Hi'));
+  const first = await app.send('POST', '', post('Hi'));
   const edit = (text: string) =>
     app.send('POST', '', post(text, { messageId: 'm1' })).then(async (one) => (await one.text(), one.status));
-  const blocked = edit('forbidden');
-  await new Promise((resolve) => setTimeout(resolve, 20));
+  expect(await edit('forbidden')).toBe(422);
   release();
-  expect([await blocked, textOf((await app.history())[1])]).toEqual([422, 'One, two.']);
+  await first.text();
+  expect(textOf((await app.history())[1])).toBe('One, two.');
   expect((await Promise.all([edit('A'), edit('B')])).sort()).toEqual([200, 409]);
+  expect((await app.history()).map(textOf)).toEqual([expect.stringMatching(/^[AB]$/), 'Edited.']);
 });
 
 test("a reason meets the guardrails and a limit, and the app's own answer stays hidden", async () => {

@@ -95,7 +95,7 @@ describe('the inspector', () => {
     await using inspector = inspect(true);
     const { store } = inspector.runner.services;
     const record = await store.getRun((await inspector.say('From long ago')).runId);
-    await store.commit({ runs: [{ ...record!, title: undefined }] });
+    await store.commit({ runs: [{ record: { ...record!, title: undefined }, from: 'done' }] });
     expect((await inspector.runner.runs.list())[0]!.title).toBeUndefined();
     expect((await inspector.api.runs({ text: 'long ago' })).items).toMatchObject([{ title: 'From long ago' }]);
   });

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { StoreError } from '../../src/core/errors';
 import { openStore } from '../../src/store/open';
-import { append, file, fill, LONG, runRecord, write } from '../store/contract';
+import { acquire, append, file, fill, LONG, runRecord, save, write } from '../store/contract';
 import { freePort, queryPostgres, startPostgres, type TestPostgres } from '../support/postgres';
 import { startRelay } from './relay';
 
@@ -60,7 +60,7 @@ describe('setting up', () => {
   it('refuses a newer format by name, and changes nothing', async () => {
     await fill(open(), { id: 'log' }, 'text');
     await queryPostgres(url, 'insert into toolhand_format values (99)');
-    await expect(open().deleteLog('log')).rejects.toThrow(/format 99.*format 2\. Upgrade toolhand/);
+    await expect(open().deleteLog('log')).rejects.toThrow(/format 99.*format 3\. Upgrade toolhand/);
     expect(await queryPostgres(url, 'select event from toolhand_events')).toEqual([{ event: '"text"' }]);
   });
 
@@ -104,14 +104,16 @@ describe('setting up', () => {
 
 it("times leases by the database's clock", async () => {
   const store = open();
-  await store.acquire({ id: 'log' }, 'a', LONG);
+  await acquire(store, { id: 'log' }, 'a', LONG);
   jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 10 * LONG);
-  expect(await store.acquire({ id: 'log' }, 'b', LONG)).toBeUndefined();
+  expect(await acquire(store, { id: 'log' }, 'b', LONG)).toBeUndefined();
 });
 
 it('has no deadlock between commits that name their rows in opposite orders', async () => {
   const store = open();
-  const runs = [...'abcdef'].map((id) => runRecord(id));
+  const newRuns = [...'abcdef'].map((id) => runRecord(id, { logId: id }));
+  await store.commit({ newRuns });
+  const runs = newRuns.map((record) => ({ record, from: record.status }));
   const state = [...'abcdef'].map((key) => write('app', key, undefined));
   const commits = [{ runs }, { runs: runs.toReversed() }, { state }, { state: state.toReversed() }];
   await Promise.all(Array.from({ length: 40 }, (_, index) => store.commit(commits[index % 4]!)));
@@ -128,23 +130,23 @@ it('has no deadlock between commits that name their rows in opposite orders', as
 describe('when the answer to a commit is lost', () => {
   it('reports it saved and applies it once, even if others have moved on since', async () => {
     const { relay, store } = await openThroughRelay();
-    await store.acquire({ id: 'log' }, 'a', 1);
+    await acquire(store, { id: 'log' }, 'a', 1);
     const other = open();
     const cut = relay.cutNextCommit('answer', async () => {
-      await other.acquire({ id: 'log' }, 'b', LONG);
+      await acquire(other, { id: 'log' }, 'b', LONG, { takeOver: 'a' });
       await other.commit({ ...append(1, ['1'], 'b'), state: [write('app', 'count', 2, 'v2', 'v1')] });
     });
-    const commit = { ...append(0, ['0']), newRun: runRecord('run'), state: [write('app', 'count', 1)] };
-    expect(await Promise.all([store.commit(commit), cut])).toEqual(['saved', undefined]);
+    const commit = { ...append(0, ['0']), newRuns: [runRecord('run')], state: [write('app', 'count', 1)] };
+    expect(await Promise.all([save(store, commit), cut])).toEqual(['saved', undefined]);
     expect(await store.readEvents('log', 0)).toEqual(['0', '1']);
     expect(await store.readState(['app'])).toMatchObject([{ value: '2' }]);
   });
 
-  it('still names the holder before', async () => {
+  it('still grants the lease', async () => {
     const { relay, store } = await openThroughRelay();
     await fill(store, { id: 'log' }, 'text');
-    const [, head] = await Promise.all([relay.cutNextCommit('answer'), store.acquire({ id: 'log' }, 'b', LONG)]);
-    expect(head).toEqual({ seq: 1, checkpoint: 0, lastHolder: 'a' });
+    const [, head] = await Promise.all([relay.cutNextCommit('answer'), acquire(store, { id: 'log' }, 'b', LONG)]);
+    expect(head).toMatchObject({ seq: 1, holder: 'b', lease: 'held' });
   });
 
   it('adds one version of an artifact', async () => {
@@ -156,8 +158,8 @@ describe('when the answer to a commit is lost', () => {
 
 it('makes a commit again that never arrived, once the server has ended the transaction left open', async () => {
   const { relay, store } = await openThroughRelay();
-  await store.acquire({ id: 'log' }, 'a', LONG);
-  const [, outcome] = await Promise.all([relay.cutNextCommit('request'), store.commit(append(0, ['0']))]);
+  await acquire(store, { id: 'log' }, 'a', LONG);
+  const [, outcome] = await Promise.all([relay.cutNextCommit('request'), save(store, append(0, ['0']))]);
   expect([outcome, await store.readEvents('log', 0)]).toEqual(['saved', ['0']]);
 });
 
@@ -176,8 +178,8 @@ it.each(['fast', 'immediate'] as const)('loses and repeats nothing over a %s res
   const writers = [...'abcdefghijkl'].map(async (id) => {
     let turn = 0;
     for (; writing; turn++) {
-      expect(await store.acquire({ id }, `${turn}`, 1)).toMatchObject({ seq: turn });
-      expect(await store.commit(append(turn, [`${turn}`], `${turn}`, id))).toBe('saved');
+      expect(await acquire(store, { id }, `${turn}`, 1)).toMatchObject({ seq: turn });
+      expect(await save(store, append(turn, [`${turn}`], `${turn}`, id))).toBe('saved');
       expect(await store.saveArtifact('app', file(id, ''))).toBe(turn);
       await store.release(id, `${turn}`);
     }

@@ -114,11 +114,11 @@ test('followers are told when the process that had the run has died', async () =
   const store = openStore(':memory:');
   const { model, said } = halting('a', []);
   const runner = new Runner({ model, store, leaseMs: 100 });
-  store.renew = async () => true;
+  store.renew = async () => {};
   const { runId } = await runner.start(Chat, 'go', { session });
   await said;
   expect((await failure(collect(new Runner({ store }).runs.follow(runId)))).code).toBe('interrupted');
-  await runner.close();
+  await runner.close({ graceMs: 0 });
 });
 
 test('a handle goes through a pause', async () => {

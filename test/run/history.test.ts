@@ -56,11 +56,11 @@ test('continues in another process from the last compaction, without reading the
   await talk(first, 40);
   const before = requests.at(-1)!.items;
   const { store } = first.services;
-  const read = jest.spyOn(store, 'readEvents');
+  const read = jest.spyOn(store, 'acquire');
 
   await talk(new Runner({ model, store: remote(store) }), 1, 40);
   expect(requests.at(-1)!.items.slice(0, before.length)).toEqual(before);
-  expect((await read.mock.results[0]!.value).length).toBeLessThan(8 * 6);
+  expect((await read.mock.results[0]!.value).events.length).toBeLessThan(8 * 6);
 });
 
 test('summarises when the provider says that the context is too long', async () => {

@@ -292,7 +292,7 @@ describe('a run that cannot finish carries its work so far', () => {
       ),
     );
     await arrive();
-    await runner.close();
+    await runner.close({ graceMs: 10 });
     expect((await run).code).toBe('aborted');
   });
 });

@@ -100,7 +100,7 @@ test('whatever the replies, aborts and decisions, each call has one result and r
           ).catch((error: RunError) => error);
           if (outcome instanceof Error) expect(['aborted', 'model', 'truncated', 'max_turns']).toContain(outcome.code);
         }
-        for (const { runId } of await runner.runs.unfinished()) await runner.runs.cancel(runId);
+        for (const { runId } of await runner.runs.list({ status: ['paused'] })) await runner.runs.cancel(runId);
 
         [...requests, (await runner.sessions.read(session))!.items].forEach(expectPaired);
         expect(new Set(issued).size).toBe(issued.length);

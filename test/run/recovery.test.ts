@@ -374,10 +374,10 @@ test('another process does not read the work of finished delegates again and aga
     return { text: 'ok', calls: items.at(-1)!.role === 'tool' ? [] : calls, finish: 'stop' };
   };
   const store = openStore(':memory:');
-  const read = jest.spyOn(store, 'readEvents');
+  const read = jest.spyOn(store, 'acquire');
   for (let turn = 0; turn < 20; turn++)
     await new Runner({ model: { name: 'scripted', respond }, store: remote(store) }).run(Boss, 'go', { session });
-  expect((await read.mock.results.at(-1)!.value).join().length).toBeLessThan(400_000);
+  expect((await read.mock.results.at(-1)!.value).events.join().length).toBeLessThan(400_000);
 });
 
 test('a run of quick calls lets the event loop turn', async () => {

@@ -163,7 +163,7 @@ export function stateRules(create: () => Store | Promise<Store>): void {
       await runner.sessions.deleteUser('ann');
       leave.open();
       expect((await ends).map(({ status }) => status)).toEqual(['rejected', 'rejected']);
-      expect([await traces(), await store.readHead(sessionLog(session).id)]).toEqual([[], undefined]);
+      expect([await traces(), await store.poll([{ logId: sessionLog(session).id }])]).toEqual([[], [undefined]]);
     });
 
     it('of a tenant is not undone by such a run', async () => {
@@ -239,7 +239,7 @@ export function stateRules(create: () => Store | Promise<Store>): void {
   it("lets a run wait for another tenant's session of the same name, but not for its own through another runner", async () => {
     const other = new Runner({ model, store: Object.create(store) as Store });
     const { id } = sessionLog(session);
-    await store.tenant('acme').acquire({ id }, 'elsewhere', 100);
+    await store.tenant('acme').acquire({ log: { id }, holder: 'elsewhere', ttlMs: 100, create: true });
     expect(await go({ session }, () => go({ session, on: runner.tenant('acme') }, () => 'ran'))).toBe('ran');
     await go({ session }, () => go({ session, on: other }, () => 'ran'));
     expect(errors).toEqual([expect.stringContaining('would wait for ever')]);

@@ -16,7 +16,7 @@ import { ConfigError, StoreError } from '../../src/core/errors';
 import type { Store } from '../../src/log/store';
 import { BackgroundConnection, Connection } from '../../src/store/sqlite-connection';
 import { openStore } from '../../src/store/open';
-import { fill, LONG, runRecord, write } from './contract';
+import { acquire, fill, LONG, runRecord, write } from './contract';
 import { filesIn, newFolder, newPath, openFile } from './folders';
 
 const stores: Store[] = [];
@@ -92,7 +92,7 @@ describe('a file is refused and left as it is when it is', () => {
   const NEWER = 'insert into toolhand_format values (99)';
 
   it.each<[string, RegExp, (path: string) => unknown]>([
-    ['of a newer format', /format 99.*format 2\. Upgrade toolhand/, (path) => openFile(path, NEWER).close()],
+    ['of a newer format', /format 99.*format 3\. Upgrade toolhand/, (path) => openFile(path, NEWER).close()],
     ['no database', /corrupt or no database/, (path) => writeFileSync(path, 'Dear diary,\n')],
     ['cut short', /corrupt or no database/, (path) => truncateSync(path, 10_000)],
     ['overwritten', /corrupt or no database/, (path) => writeFileSync(path, readFileSync(path).fill(7, 4096))],
@@ -110,7 +110,7 @@ describe('a file is refused and left as it is when it is', () => {
     spoil(path);
     const before = filesIn(dirname(path));
     const store = open(path);
-    await expect(store.acquire({ id: 'log' }, 'a', LONG)).rejects.toThrow(message);
+    await expect(acquire(store, { id: 'log' })).rejects.toThrow(message);
     await expect(store.listSessions()).rejects.toThrow(path);
     await expect(store.deleteUser('ann')).rejects.toThrow(StoreError);
     expect(() => store.readStateNow!('app', 'key')).toThrow(StoreError);
@@ -157,7 +157,7 @@ describe('sharing a file', () => {
     expect(await Promise.race([saving, sleep(30, 'waiting')])).toBe('waiting');
     expect(store.readStateNow!('log:log', 'key')?.value).toBe('"text"');
     other.close();
-    expect(await saving).toBe('saved');
+    expect(await saving).toEqual([]);
   });
 });
 
@@ -176,7 +176,8 @@ describe('erasure', () => {
       const id = `<secret ${user}>`;
       return runRecord(`${id}${index % 20}`, { logId: id, userId: id, agent: id.repeat(size) });
     });
-    for (let start = 0; start < runs.length; start += 10) await store.commit({ runs: runs.slice(start, start + 10) });
+    for (let start = 0; start < runs.length; start += 10)
+      await store.commit({ newRuns: runs.slice(start, start + 10) });
     for (let user = 0; user < 20; user += 3) {
       const id = `<secret ${user}>`;
       await fill(store, { id, userId: id, sessionId: id }, id.repeat(1000));
@@ -245,11 +246,14 @@ it('finds every row through an index, so cost does not grow with the store', asy
   const run = jest.spyOn(Connection.prototype, 'run');
   const store = open(path);
   await fill(store, { id: 'other', userId: 'ann' }, 'text');
-  await store.commit({ runs: [runRecord('log')], state: [write('log:log', 'key', undefined, 'v2', 'v1')] });
+  const runs = [{ record: runRecord('log'), from: 'running' as const }];
+  await store.commit({ runs, state: [write('log:log', 'key', undefined, 'v2', 'v1')] });
   await store.commit({ guard: { logId: 'log', erasure: { userId: 'ann', seen: 0 } } });
-  await Promise.all([store.renew('log', 'a', LONG), store.readEvents('log', 0), store.getRun('log')]);
+  await store.renew([{ logId: 'log', holder: 'a' }], LONG);
+  await Promise.all([store.readEvents('log', 0), store.getRun('log'), store.markRuns(['log'], 'followed')]);
   await Promise.all([store.readState(['app', 'log:log']), store.loadArtifact('app', 'a'), store.listArtifacts('app')]);
-  await Promise.all([store.readChanges!('app'), store.markedRuns(), store.readLive('log', 0), store.readHead('log')]);
+  await Promise.all([store.readChanges([{ owner: 'app' }]), store.poll([{ logId: 'log', liveAfter: 0 }])]);
+  await store.due({ limit: 10, agents: ['Agent'], except: [{ logId: 'other' }] });
   for (const filter of [{}, { userId: 'ann' }, { logId: 'log' }, { userId: 'ann', logId: 'log' }, { after: 'log' }]) {
     await store.listRuns(filter);
     await store.listRuns({ ...filter, status: ['done'] });
@@ -262,7 +266,7 @@ it('finds every row through an index, so cost does not grow with the store', asy
   expect(queries.length).toBeGreaterThan(50);
   for (const { text, values } of queries) {
     const plan = connection.run({ text: `explain query plan ${text}`, values }).rows as { detail: string }[];
-    const wide = [/SCAN toolhand_/];
+    const wide = [/SCAN (toolhand_|(run|log|tenant)\b)/];
     if (/(log|user)_id = /.test(text)) wide.push(/by_status|by_time/);
     // A page of sessions is read off an index in order, and never sorted.
     if (text.includes('updated_at desc')) wide.push(/TEMP B-TREE/);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { ConfigError, type Model, StoreError } from '../../src';
-import { Clerk, Desk, setUp, sharedStore, Stranger, wordModel } from './support';
+import { Clerk, Desk, Leave, setUp, sharedStore, Stranger, wordModel } from './support';
 
 const never = () => new Promise<never>(() => {});
 
@@ -33,13 +33,13 @@ describe('a run that moves between workers', () => {
     ['sync', 2, 'saved 1'],
     ['charge', 1, 'unknown'],
   ])('is left unwritten by an abort inside %s', async (tool, times, outcome) => {
-    const leave = new AbortController();
+    const leave = new Leave();
     const { client, advance, calls, errors } = setUp({
-      onCall: () => leave.signal.aborted || (leave.abort(), never()),
+      onCall: () => leave.aborted || (leave.abort(), never()),
     });
     const run = await client.start(Clerk, tool);
 
-    expect(await advance(run, { signal: leave.signal })).toBe('again');
+    expect(await advance(run, { leaving: leave })).toBe('again');
     expect((await client.runs.events(run.runId)).at(-1)!.type).toBe('tool_started');
     await advance(run);
 
@@ -49,10 +49,10 @@ describe('a run that moves between workers', () => {
   });
 
   test('is not held up by a context that never comes', async () => {
-    const leave = new AbortController();
+    const leave = new Leave();
     const { client, advance } = setUp({ context: () => (leave.abort(), never()) });
     const run = await client.start(Clerk, 'charge');
-    expect(await advance(run, { signal: leave.signal })).toBe('again');
+    expect(await advance(run, { leaving: leave })).toBe('again');
     expect(await run.status()).toBe('queued');
   });
 
@@ -68,7 +68,7 @@ describe('a run that moves between workers', () => {
     const property = fc.asyncProperty(words, faults, fc.boolean(), async (script, faults, inSession) => {
       const store = sharedStore();
       const commit = store.commit.bind(store);
-      let attempt: { leave: AbortController; yielding: boolean } | undefined;
+      let attempt: { leave: Leave; yielding: boolean } | undefined;
       let position = 0;
       store.commit = async (changes) => {
         const fault = attempt && faults[position++];
@@ -82,9 +82,9 @@ describe('a run that moves between workers', () => {
       const run = await client.start(Clerk, script.join(' '), inSession ? { session: { id: 'chat' } } : {});
 
       for (let progress; progress !== 'ended';) {
-        const now = (attempt = { leave: new AbortController(), yielding: false });
-        progress = await advance(run, { signal: now.leave.signal, shouldYield: () => now.yielding }).catch(
-          (error: unknown) => expect(error).toBeInstanceOf(StoreError),
+        const now = (attempt = { leave: new Leave(), yielding: false });
+        progress = await advance(run, { leaving: now.leave, shouldYield: () => now.yielding }).catch((error: unknown) =>
+          expect(error).toBeInstanceOf(StoreError),
         );
         attempt = undefined;
         if (progress === 'waiting') await run.approve((await run.result()).approvals.at(-1)!.callId);

@@ -22,15 +22,15 @@ describe('a key', () => {
     await expect(client.start(Stranger, 'hi', { runId: 'key', userId: 'ann' })).rejects.toThrow('is taken');
     await expect(client.get(Clerk, 'key', { userId: 'bob' })).rejects.toThrow('There is no run key');
     await expect(client.get(Clerk, 'key', { userId: undefined })).rejects.toThrow('userId must be');
-    await expect(client.get(Stranger, 'key')).rejects.toThrow('started with Clerk');
+    await expect(client.get(Stranger, 'key')).rejects.toThrow('began with Clerk');
   });
 
-  test("does not hand a runner's own run to workers", async () => {
-    const { client, runner, desk, woken } = setUp();
+  test("gives a runner's own run, and does not run it again", async () => {
+    const { client, runner, desk, calls } = setUp();
     await runner.run(Clerk, 'refund', { runId: 'key', context: desk() });
-    await expect(client.start(Clerk, 'refund', { runId: 'key' })).rejects.toThrow('is taken');
-    await expect(client.get(Clerk, 'key')).rejects.toThrow('Runner.resume');
-    expect(woken).toEqual([]);
+    expect(await (await client.start(Clerk, 'refund', { runId: 'key' })).status()).toBe('paused');
+    expect(await runner.runs.list()).toHaveLength(1);
+    expect(calls).toEqual([]);
   });
 
   test('of any text has a plain workflow id of its own', () => {

@@ -3,7 +3,7 @@ import { call, scriptedModel } from '../../src/testing';
 import { WorkerClient } from '../../src/workers/temporal';
 import { advanceRun, forTenant } from '../../src/workers/temporal/activities';
 import { workflowIdOf } from '../../src/workers/temporal/dispatcher';
-import { Clerk, Desk, setUp, temporal, wordModel } from './support';
+import { Clerk, Desk, setUp, temporal, wordModel, Leave } from './support';
 
 const ran: unknown[] = [];
 afterEach(() => void (ran.length = 0));
@@ -125,7 +125,7 @@ test('tenants that use the same ids share workers and nothing else', async () =>
     await client.tenant('other').start(Clerk, 'charge', options),
   ];
   for (const [ref] of wake.mock.calls) {
-    const attempt = { workflowId: workflowIdOf(ref), misses: {}, signal: new AbortController().signal };
+    const attempt = { workflowId: workflowIdOf(ref), misses: {}, leaving: new Leave() };
     await advanceRun(forTenant(worker, ref.tenantId), ref.runId, { ...attempt, shouldYield: () => false });
   }
   const results = await Promise.all(runs.map((run) => run.result()));

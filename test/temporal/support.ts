@@ -15,12 +15,21 @@ import {
 import { call } from '../../src/testing';
 import { WorkerClient } from '../../src/workers/temporal';
 import { Min } from 'class-validator';
+import { agentOf } from '../../src/agent/definition';
+import { Cancellation, Left } from '../../src/core/cancellation';
 import { MemoryStore } from '../../src/store/memory';
 import { advanceRun, type Attempt, type WorkerServices } from '../../src/workers/temporal/activities';
 import * as dispatchers from '../../src/workers/temporal/dispatcher';
 
 export const temporal = { address: '127.0.0.1:1' };
 export const sharedStore = (): Store => Object.assign(new MemoryStore(), { shared: true });
+
+/** The end of a worker's grace. */
+export class Leave extends Cancellation {
+  override abort() {
+    super.abort(new Left());
+  }
+}
 
 export class Desk {
   @Persist() saved = 0;
@@ -87,6 +96,7 @@ interface Parts extends Partial<Pick<WorkerServices, 'context'>> {
   model?: Model;
   agent?: AgentClass;
   prices?: RunnerOptions['prices'];
+  leaseMs?: number;
   onCall?: Desk['onCall'];
 }
 
@@ -96,6 +106,7 @@ export function setUp({
   model = wordModel,
   agent = Clerk,
   prices,
+  leaseMs,
   onCall,
   context,
 }: Parts = {}) {
@@ -112,14 +123,14 @@ export function setUp({
       calls.push({ tool: ctx.toolName, key: ctx.idempotencyKey });
       return onCall?.(ctx);
     });
-  const runner = new Runner({ store, model, prices, onError: (error) => void errors.push(error) });
-  const agents = new Map<string, AgentClass>([[agent.name, agent]]);
+  const runner = new Runner({ store, model, prices, leaseMs, onError: (error) => void errors.push(error) });
+  const agents = new Map([[agent.name, agentOf(agent)]]);
   const worker = { runner, agents, context: context ?? desk, maxSetUpAttempts: 3, dispatcher };
   const advance = async ({ runId }: { runId: string }, attempt: Partial<Attempt> = {}) =>
     advanceRun(worker, runId, {
       workflowId: dispatchers.workflowIdOf((await store.getRun(runId)) ?? { runId, createdAt: 0 }),
       misses: {},
-      signal: new AbortController().signal,
+      leaving: new Cancellation(),
       shouldYield: () => false,
       ...attempt,
     });

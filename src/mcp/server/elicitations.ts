@@ -55,7 +55,7 @@ export class Elicitations {
     if (!mcpReq.inputResponses?.[subject.kind] || !/^\d{13}:[\w-]{36}$/.test(key) || hasExpired(key)) return undefined;
     const version = digest(JSON.stringify(subject));
     const outcome = await this.store.commit({ state: [{ owner, key, value: undefined, version, expected: version }] });
-    return outcome === 'saved'
+    return typeof outcome !== 'string'
       ? (serverSdk().acceptedContent(mcpReq.inputResponses, subject.kind) ?? false)
       : undefined;
   }

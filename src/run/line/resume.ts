@@ -1,23 +1,24 @@
-import { Cancellation, Cancelled } from '../../core/cancellation';
-import { ConfigError } from '../../core/errors';
-import type { RunErrorCode } from '../../core/events';
-import { ending } from '../../log/ending';
-import { outsideLeases } from '../../log/lease';
-import type { LogRef, RunRecord, StateWrite, Store } from '../../log/store';
-import { decide } from '../../log/decide';
-import { Journal } from '../../log/journal';
-import { driveToEnd, prepare } from '../lifecycle';
+import { type AgentDefinition, teamOf } from '../../agent/definition';
+import { ConfigError, DecisionError } from '../../core/errors';
+import type { EventBody, RunErrorCode } from '../../core/events';
+import type { Awaitable } from '../../core/types';
+import type { Conversation } from '../../log/conversation';
+import { decide, waitingCalls } from '../../log/decide';
+import type { RunRecord } from '../../log/run-record';
+import type { ActiveAgent } from '../active-agent';
+import { guardDecisions } from '../guard-decisions';
+import { driveToEnd } from '../lifecycle';
 import type { Decisions } from '../options';
 import { conversationOf, storedResult } from '../outcome';
-import type { RunResult } from '../result';
+import { GuardrailError, type RunResult } from '../result';
 import type { Run } from '../run';
 import type { Services } from '../services';
+import { begin, hasGuardrails, prepare } from './begin';
 import { decisionEvents } from './decisions';
-import { guardDecisions } from '../guard-decisions';
+import { requestIn } from './request';
+import { amend } from './turn';
 
-/* Everything that is done to a run that is in the store already. */
-
-const ENDED_POLL_MS = 100;
+/* Setting a stored run going again: in this process, or by storing what workers need. */
 
 /** To try again after these would be to get round a decision. */
 export const FINAL_FAILURES: readonly (RunErrorCode | undefined)[] = [
@@ -27,130 +28,125 @@ export const FINAL_FAILURES: readonly (RunErrorCode | undefined)[] = [
   'superseded',
 ];
 
-/** Who is asking. Where `userId` is present it must be the run's, so one that is `undefined` by mistake opens nothing. */
-export interface Claim {
-  readonly userId?: string;
-}
+/** Only `retry` continues after these, so that no job that resumes runs can lift a limit. */
+const LIMIT_FAILURES: readonly (RunErrorCode | undefined)[] = [
+  'max_turns',
+  'max_requests',
+  'invalid_output',
+  'crashed',
+];
 
-function isClaimed({ userId }: Claim, claim: Claim): boolean {
-  return !('userId' in claim) || claim.userId === userId;
-}
-
-/** Another user's run looks exactly like one that does not exist. */
-export async function findRun(store: Store, runId: string, claim: Claim = {}): Promise<RunRecord> {
-  const record = typeof runId === 'string' ? await store.getRun(runId) : undefined;
-  if (record && isClaimed(record, claim)) return record;
-  throw new ConfigError(
-    `There is no run ${runId} in this store. Only paused runs and those of a session are kept. Check the tenant and userId too.`,
-  );
-}
-
-export function logOfRecord({ logId, userId, sessionId }: RunRecord): LogRef {
-  return { id: logId, userId, sessionId };
+/** How a caller asks for a run to go on. */
+export interface Resumption extends Decisions {
+  /** The run had failed when the caller asked. One that fails while the caller waits stays failed. */
+  readonly hadFailed?: boolean;
+  readonly isRetry?: boolean;
 }
 
 /** Continues a run whose log is open. One that cannot go on gives its stored result, so asking twice is harmless. */
-export async function resume(run: Run, decisions: Decisions): Promise<RunResult<unknown> | undefined> {
+export async function resume(run: Run, record: RunRecord, asked: Resumption): Promise<RunResult<unknown>> {
   const { journal, store, runId, logged: state } = run;
-  const { main } = journal.conversation;
-  const record = await run.read(() => findRun(store, runId));
+  const { conversation } = journal;
+  const { entry } = run.setup;
+  journal.continueRun(record);
   const events = await decisionEvents(
     state ?? (await run.read(() => conversationOf(store, record))).run,
-    run.setup.entry,
-    decisions,
+    entry,
+    asked,
     run,
   );
-  const named = [
-    ...(decisions.approve ?? []).map((one) => (typeof one === 'string' ? one : one.callId)),
-    ...Object.keys(decisions.answers ?? {}),
-  ];
-  const isUndecided = (callId: string): boolean =>
-    !state?.asked?.get(callId)?.decision && !state?.asked?.get(callId)?.answer;
-  const lapsed = named.some(isUndecided) && !events.length;
-  const stuck = record.status === 'paused' && !events.length && decide(main).kind === 'pause';
-  if (!state || state.status === 'done' || FINAL_FAILURES.includes(state.failure) || lapsed || stuck) {
-    return run.read(() => storedResult(run.services, run.setup.entry, record));
-  }
+  if (record.status === 'queued') return driveToEnd(run, await begin(run, requestIn(record)));
+
+  const { failure } = record;
+  const isBarred = FINAL_FAILURES.includes(failure) || (LIMIT_FAILURES.includes(failure) && !asked.isRetry);
+  const staysFailed = failure && (isBarred || !asked.hadFailed || namesLapsed(conversation, asked));
+  const isStuck = record.status === 'paused' && !events.length && decide(conversation.main).kind === 'pause';
+  if (!state || state.status === 'done' || staysFailed || isStuck)
+    return run.read(() => storedResult(run.services, entry, record));
   // A decision can be made only once, so it must not be spent on tools that would fail.
-  if (events.length && state.start.hasContext && run.context === undefined)
+  if (state.start.hasContext && run.context === undefined && (events.length || record.status === 'running'))
     throw new ConfigError(`Run ${runId} began with a context, which is not stored. Pass context to resume.`);
-  journal.continueRun(record);
-  const agent = await prepare(run, main.agent);
-  const passed =
-    decisions.userId === undefined
-      ? events
-      : await guardDecisions(run, events, state, run.setup.entry, agent.definition);
+  const agent = await prepare(run, conversation.main.agent);
+  const passed = await guarded(agent, events, asked);
+  if (record.request !== undefined) passed.push(...(await takeQueued(agent, record)));
   if (state.status !== 'running') passed.push({ type: 'run_resumed' });
-  await run.append(main, ...passed);
+  await run.append(conversation.main, ...passed);
   return driveToEnd(run, agent);
 }
 
-/**
- * A queued run of a session has a ticket. A worker takes it before beginning the run, so whoever else gets it can end
- * the run without waiting for the session's lease, which the run ahead holds to its end.
- */
-export function ticket(runId: string, action: 'issue' | 'take'): StateWrite {
-  const [value, expected] = action === 'issue' ? ['true', undefined] : [undefined, 'issued'];
-  return { owner: `log:queued:${runId}`, key: 'ticket', version: 'issued', value, expected };
+/** Whether the caller is deciding a call that ended undecided when its run failed. */
+function namesLapsed({ run }: Conversation, { approve = [], answers = {} }: Decisions): boolean {
+  const named = [...approve.map((one) => (typeof one === 'string' ? one : one.callId)), ...Object.keys(answers)];
+  return named.some((callId) => !run?.asked?.get(callId)?.decision && !run?.asked?.get(callId)?.answer);
 }
 
-/** Writes to a run's log with no agent at hand. */
-export async function amend(
-  services: Services,
-  found: RunRecord,
-  change: (journal: Journal, record: RunRecord) => Promise<unknown>,
-  cancellation = new Cancellation(),
-): Promise<void> {
-  const journal = new Journal(logOfRecord(found), services, cancellation);
+/** A user's words meet the input guardrails. Those of the app's staff do not. */
+function guarded({ run, definition }: ActiveAgent, events: EventBody[], { userId }: Decisions): Awaitable<EventBody[]> {
+  return userId === undefined ? events : guardDecisions(run, events, run.logged!, run.setup.entry, definition);
+}
+
+function mayHoldText(event: EventBody): boolean {
+  return event.type !== 'approval_decided' || Boolean(event.reason ?? event.edited);
+}
+
+/** The decisions that waited for a worker's guardrails. Those that are blocked are erased, and the call waits on. */
+async function takeQueued(agent: ActiveAgent, { request }: RunRecord): Promise<EventBody[]> {
+  const { run } = agent;
+  const decisions = JSON.parse(request!) as Decisions;
+  run.journal.updateRecord({ request: undefined });
   try {
-    await journal.open();
-    const record = await findRun(services.store, found.runId);
-    journal.continueRun(record);
-    await change(journal, record);
-  } finally {
-    await journal.close();
-  }
-}
-
-/** Stops a run wherever it is, and resolves once it has ended. Gives false if it came to another end first. */
-export async function cancel(services: Services, runId: string, claim: Claim = {}): Promise<boolean> {
-  const { store, live } = services;
-  const here = live.get(runId).filter((run) => isClaimed(run, claim));
-  await Promise.all(here.map((run) => run.cancel()));
-  // A run without a session is in no store until it pauses.
-  if (here.length && !(await store.getRun(runId)))
-    return here.every(({ logged }) => !logged || logged.failure === 'cancelled');
-  const found = await findRun(store, runId, claim);
-  if (found.end === undefined) {
-    await store.markRun(runId, 'cancelled');
-    await outsideLeases(() => endRun(services, found, 'cancelled'));
-  }
-  return (await store.getRun(runId))?.failure === 'cancelled';
-}
-
-/** Fails a stored run, once nobody is working on it. */
-export async function endRun(services: Services, found: RunRecord, failure: RunErrorCode): Promise<void> {
-  const { store } = services;
-  const unbegun: RunRecord = { ...found, status: 'failed', failure, end: found.start, request: undefined };
-  const state = [ticket(found.runId, 'take')];
-  if (found.status === 'queued' && (await store.commit({ runs: [unbegun], state })) === 'saved') return;
-  const end: Parameters<typeof amend>[2] = async (journal, { status, end }) => {
-    if (end !== undefined) return;
-    await (status === 'queued'
-      ? journal.replaceRecord(unbegun)
-      : journal.append(ending(journal.conversation, failure)));
-  };
-  // Whoever has the run may end it first, and the lease may then go to the session's next run for a long time.
-  const waiting = new Cancellation();
-  const leaveIfEnded = async (): Promise<void> => {
-    if ((await store.getRun(found.runId).catch(() => found))?.end !== undefined) waiting.abort(new Cancelled());
-  };
-  const timer = setInterval(leaveIfEnded, ENDED_POLL_MS);
-  try {
-    await amend(services, found, end, waiting);
+    return await guarded(agent, await decisionEvents(run.logged, run.setup.entry, decisions, run), decisions);
   } catch (error) {
-    if (!(error instanceof Cancelled)) throw error;
-  } finally {
-    clearInterval(timer);
+    if (!(error instanceof GuardrailError || error instanceof DecisionError)) throw error;
+    run.report(error);
+    return [];
   }
+}
+
+/**
+ * Stores decisions for a worker to act on. A paused run that they free is running from then on, with or without a
+ * worker, so that no later message on its session can supersede it.
+ */
+export async function storeDecisions(
+  services: Services,
+  entry: AgentDefinition,
+  found: RunRecord,
+  decisions: Decisions,
+  { managed }: Pick<RunRecord, 'managed'> = {},
+): Promise<void> {
+  // A repeat need not wait for the lease, which a worker may be holding to act on the first.
+  if (!(await decisionEvents((await conversationOf(services.store, found)).run, entry, decisions)).length) return;
+  await amend(services, found, async (journal, stored) => {
+    const { run, main } = journal.conversation;
+    if (run?.start.runId !== found.runId) return;
+    if (managed) journal.updateRecord({ managed });
+    const events = await decisionEvents(run, entry, decisions);
+    if (decisions.userId !== undefined && events.some(mayHoldText) && hasGuardrails(...teamOf(entry).values())) {
+      const request = JSON.stringify(decisions);
+      if ((stored.request ?? request) !== request)
+        throw new ConfigError(
+          `Run ${found.runId} has decisions that wait for a worker. Try again once it has gone on.`,
+        );
+      return journal.replaceRecord({ ...journal.record!, status: 'running', request });
+    }
+    const [blocking] = run.status === 'paused' ? waitingCalls(main) : [];
+    if (events.some((event) => 'callId' in event && event.callId === blocking?.callId))
+      events.push({ type: 'run_resumed' });
+    await journal.append(events.map((event) => journal.conversation.locate(main, event)));
+  });
+}
+
+/** Has a worker continue a failed run from its last step. Leaves a run that has not failed as it is. */
+export async function storeRetry(services: Services, found: RunRecord): Promise<void> {
+  if (found.status !== 'failed') return;
+  await amend(services, found, async (journal, record) => {
+    const { runId, status, failure } = record;
+    const { run, main } = journal.conversation;
+    if (status !== 'failed') return;
+    const refuse = (why: string): Error => new ConfigError(`Run ${runId} cannot be retried: ${why}. Start a new run.`);
+    if (FINAL_FAILURES.includes(failure)) throw refuse(`its end (${failure}) is final`);
+    if (run?.start.runId !== runId) throw refuse('it never began, or its session has moved on');
+    journal.updateRecord({ managed: true });
+    await journal.append([journal.conversation.locate(main, { type: 'run_resumed' })]);
+  });
 }

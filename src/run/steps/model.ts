@@ -73,7 +73,15 @@ export async function callModel(agent: ActiveAgent): Promise<void> {
   if (reply.files?.length) event.item = { ...event.item, media: await saveFiles(run, reply.files).catch(drop) };
   if (run.isStreamed && reply.text && !speech?.said.trim() && reply.text !== speech?.said && !(guarded && thread.depth))
     emit({ type: 'text_delta', delta: reply.text });
-  await run.append(thread, event, ...consequences);
+  if (!consequences.length && startsAtOnce(agent, event)) await run.defer(thread, event);
+  else await run.append(thread, event, ...consequences);
+}
+
+/** Whether none of the app's rules stands between a reply and the start of its first call. */
+function startsAtOnce({ run, catalog, definition }: ActiveAgent, { item }: Replied): boolean {
+  const behaviour = run.journal.isOpen && item.calls && catalog.find(item.calls[0]!.name)?.behaviour;
+  if (!behaviour || behaviour.enabled || behaviour.needsApproval) return false;
+  return !guardrailsOf('tool', run.setup.entry, definition).length;
 }
 
 /** Asks until there is a reply to keep, making room or leaving things out where that can help. */

@@ -73,7 +73,7 @@ async function play(agent: ActiveAgent, script: Script, code: string): Promise<E
       if (!open.length) return { ...end, error: unhandled ?? (end ? undefined : say.scriptStuck) };
       await callTools(agent, open, host);
       const isStalled = decide(thread).kind === 'pause' && delivered === script.results.length;
-      if (isStalled || run.setup.shouldYield?.()) return PAUSED;
+      if (isStalled || run.shouldYield()) return PAUSED;
       run.cancellation.throwIfAborted();
     }
   } catch (error) {

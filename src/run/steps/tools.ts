@@ -21,7 +21,7 @@ export async function callTools(agent: ActiveAgent, calls: readonly Call[], host
       const overlaps = calls.length > 1 && (readOnly || concurrent);
       const room = overlaps ? limit - 1 : 0;
       if (running && running.size > room) await running.shrinkTo(room);
-      if (running?.halted || host.blocked || (index > 0 && run.setup.shouldYield?.())) break;
+      if (running?.halted || host.blocked || (index > 0 && run.shouldYield())) break;
       const resting = run.rest();
       if (resting) await resting;
       run.cancellation.throwIfAborted();

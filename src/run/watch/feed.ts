@@ -1,10 +1,13 @@
 import type { LiveEvent, LoggedEvent, RunEvent } from '../../core/events';
 import type { Numbered } from '../../log/rewind';
+import { EventBuffer } from './buffer';
 
 /* How a run's events reach those who follow it. What a follower misses, it gets from the log and the drafts. */
 
 /** Past this many unread events, a follower is dropped and has to catch up. */
 const MAX_BACKLOG = 2_000;
+/** Enough for a follower who comes right after the start to need no read of the store. */
+const RECENT = 4;
 
 /** A live event that leaves its process. An exception never does. */
 export type Shared = Exclude<LiveEvent, { type: 'tool_error' }>;
@@ -74,39 +77,11 @@ function pieceOf(event: Shared, text: string, offset: number): Piece {
   return 'delta' in event ? { ...event, delta: text.slice(offset), offset } : { ...event, offset };
 }
 
-/** One follower's unread events. */
-export class Tap {
-  private events: Followed[] = [];
-  private open = true;
-  private wake?: () => void;
-
-  constructor(private readonly leave: (tap: Tap) => void) {}
-
-  push(event: Followed): void {
-    if (this.events.push(event) > MAX_BACKLOG) this.close();
-    this.wake?.();
-  }
-
-  /** Gives nothing once it is closed and read to its end. */
-  async take(): Promise<Followed[]> {
-    if (this.open && !this.events.length) await new Promise<void>((resolve) => (this.wake = resolve));
-    const { events } = this;
-    this.events = [];
-    this.wake = undefined;
-    return events;
-  }
-
-  close(): void {
-    this.open = false;
-    this.leave(this);
-    this.wake?.();
-  }
-}
-
 /** The events of a stored run that is at work in this process. */
 export class Feed {
   private readonly drafts = new Drafts();
-  private readonly taps = new Set<Tap>();
+  private readonly taps = new Set<EventBuffer<Followed>>();
+  private readonly recent: Numbered[] = [];
 
   constructor(
     private readonly holder: string,
@@ -119,17 +94,22 @@ export class Feed {
     else {
       this.seq = seq + 1;
       this.drafts.settle(event as LoggedEvent);
+      if (this.recent.push({ ...(event as LoggedEvent), seq }) > RECENT) this.recent.shift();
     }
     if (!this.taps.size) return;
-    const followed = (seq === undefined ? event : { ...event, seq }) as Followed;
-    for (const tap of this.taps) tap.push(followed);
+    const followed = seq === undefined ? (event as Followed) : this.recent.at(-1)!;
+    for (const tap of this.taps) {
+      if (tap.events.length >= MAX_BACKLOG) tap.close();
+      if (tap.isClosed) this.taps.delete(tap);
+      else tap.push(followed);
+    }
   }
 
-  /** Where the run is now, and all that happens from there on. */
-  tap(): [Batch, Tap] {
-    const tap = new Tap((one) => this.taps.delete(one));
+  /** The newest logged events, where the run is now, and all that happens from there on. Close the buffer to leave. */
+  tap(): [Numbered[], Batch, EventBuffer<Followed>] {
+    const tap = new EventBuffer<Followed>();
     this.taps.add(tap);
-    return [{ seq: this.seq, holder: this.holder, pieces: this.drafts.whole() }, tap];
+    return [this.recent.slice(), { seq: this.seq, holder: this.holder, pieces: this.drafts.whole() }, tap];
   }
 
   /** The next batch for followers in other processes. */

@@ -1,18 +1,19 @@
 import { Cancellation } from '../../core/cancellation';
 import { ConfigError } from '../../core/errors';
-import { readLog } from '../../log/journal';
+import { memo } from '../../core/memo';
+import { parseEvent } from '../../log/journal';
+import { isOrphan, type LogView, type Watch } from '../../log/poller';
 import { type Numbered, numbered } from '../../log/rewind';
-import type { RunRecord, Store } from '../../log/store';
-import { type Claim, findRun } from '../line/resume';
-import { type Batch, Drafts, type Followed, type Shared } from './feed';
+import type { RunRecord } from '../../log/run-record';
+import { type Continuer, helperOf } from '../line/advance';
+import { type Asker, belongsTo, findRun } from '../line/find';
 import { RunError } from '../result';
 import type { Services } from '../services';
+import { type Batch, Drafts, type Feed, type Followed, type Shared } from './feed';
 
-const POLL_MS = 60;
-const LONGEST_POLL_MS = 500;
 const PAGE = 200;
 
-export interface FollowOptions extends Claim {
+export interface FollowOptions extends Asker {
   /** Leave out the stored events up to the one with this `seq`. */
   readonly after?: number;
   /** Ends the following, and not the run. */
@@ -20,88 +21,108 @@ export interface FollowOptions extends Claim {
 }
 
 export interface Following {
-  /** Called whenever there is nothing to do but wait. */
-  check?(record: RunRecord): Promise<void>;
-  /** The follower needs no live events, so the store is asked less and less often, and the run writes none for it. */
-  readonly isPatient?: boolean;
+  /** Called whenever there is nothing to do but wait. It may throw, which ends the wait. */
+  check?(record: RunRecord): void;
+  /** The follower needs no live events, so the run writes none for it. */
+  readonly skipsLive?: boolean;
+  readonly throughPauses?: boolean;
+  /** Continues the run, or one ahead of it, if that has lost its process. */
+  readonly continuer?: Continuer;
 }
 
-/** A run's events, up to its end or the pause that it is in. Throws if the process that had it has died. */
+/** All followers of a log wake on the same view and then want the same rows, so each read is made once for all. */
+const readsOf = memo((_view: LogView) => new Map<string, Promise<unknown>>());
+
+/** A run's events, up to its end or the pause that it is in. Throws if it has lost its process and none comes for it. */
 export async function* follow(
   services: Services,
   runId: string,
-  { after = -1, signal, ...claim }: FollowOptions,
-  { check, isPatient }: Following = {},
+  { after = -1, signal, ...asker }: FollowOptions,
+  { check, skipsLive, throughPauses, continuer }: Following = {},
 ): AsyncGenerator<Followed> {
   if (!Number.isSafeInteger(after)) throw new ConfigError(`after must be the seq of an event, not ${after}.`);
-  const { store, live, closing } = services;
-  const reader = new Reader(store, runId, after + 1);
+  const { store, live, closed, poller, tenant } = services;
+  let view: LogView | undefined;
+  const shared = <T>(key: string, read: () => Promise<T>): Promise<T> => {
+    const reads = view && readsOf(view);
+    if (reads && !reads.has(key)) reads.set(key, read());
+    return (reads?.get(key) as Promise<T> | undefined) ?? read();
+  };
+  const reader = new Reader(runId, after + 1, (logId, from, to) =>
+    shared(`${from} ${to}`, () => store.readEvents(logId, from, to)),
+  );
+  const local = (): ReturnType<typeof live.get>[number] | undefined =>
+    live.get(runId).find((run) => run.feed && run.journal.record?.status === 'running' && belongsTo(run, asker));
   const leaving = new Cancellation();
   if (signal) leaving.follow(signal);
+  let watch: Watch | undefined;
   try {
-    for (let position = -1, isMarked = false, wasUnheld = false, idle = 0; ;) {
-      closing.throwIfAborted();
+    closed.throwIfAborted();
+    let record: RunRecord = local()?.journal.record ?? (await findRun(store, runId, asker));
+    const help = helperOf(services, { id: record.logId }, undefined, continuer);
+    for (let batches = 0; ;) {
       leaving.throwIfAborted();
-      const record = await findRun(store, runId, claim);
-      const { status, logId } = record;
-      const feed = status === 'running' ? live.get(runId).find((run) => run.feed)?.feed : undefined;
-      if (feed) {
-        const [batch, tap] = feed.tap();
-        try {
-          yield* reader.batch(record, batch);
-          for (let events; (events = await leaving.race(tap.take())).length;) {
-            for (const event of events) {
-              if (event.seq === undefined) yield reader.live(event);
-              else yield* reader.logged(event);
-            }
-          }
-        } finally {
-          tap.close();
-        }
+      if (record.end !== undefined) return yield* reader.upTo(record, record.end);
+      const run = local();
+      if (run) {
+        view = undefined;
+        const last = yield* tap(reader, (record = run.journal.record!), run.feed!, leaving);
+        if (last === 'run_finished' || last === 'run_failed' || (last === 'run_paused' && !throughPauses)) return;
         continue;
       }
 
-      const head = status === 'queued' ? undefined : await store.readHead(logId);
-      if (status === 'running' && !isPatient) {
-        if (!isMarked) await store.markRun(runId, 'followed');
-        isMarked = true;
-        for (const stored of await store.readLive(logId, position)) {
-          position = stored.position;
-          yield* reader.batch(record, JSON.parse(stored.text) as Batch);
-        }
+      watch ??= poller.watch({ tenantId: tenant?.id, logId: record.logId }, !skipsLive);
+      view = await closed.race(leaving.race(watch.next()));
+      const entry = view?.line.find((one) => one.runId === runId);
+      if (entry?.status !== record.status) record = await shared(`run ${runId}`, () => findRun(store, runId));
+      if (!entry || !belongsTo(record, asker) || local()) continue;
+      if (entry.status === 'running' && !skipsLive) {
+        if (!entry.followed) await shared(`mark ${runId}`, () => store.markRuns([runId], 'followed'));
+        while (batches < watch.live.length)
+          yield* reader.batch(record, JSON.parse(watch.live[batches++]!.text) as Batch);
       }
-      const { next } = reader;
-      if (head) yield* reader.upTo(record, record.end ?? head.seq);
-      // A paused run may have gone on since its record was read.
-      if (record.end !== undefined || (status === 'paused' && reader.next === next)) return;
-      if (status === 'paused') continue;
-      const isUnheld = head?.held === false && reader.next === next;
-      if (isUnheld && wasUnheld) await checkAlive(store, record);
-      wasUnheld = isUnheld;
-      await check?.(record);
-      idle = reader.next === next ? idle + 1 : 0;
-      const ms = isPatient ? Math.min((POLL_MS / 2) * 1.3 ** idle, LONGEST_POLL_MS) : POLL_MS;
-      await leaving.race(new Promise((resolve) => setTimeout(resolve, ms)));
+      if (entry.status !== 'queued') yield* reader.upTo(record, record.end ?? view!.seq);
+      if (entry.status === 'paused' && !throughPauses) return;
+      if (entry.status === 'paused') continue;
+      // A scheduled run is waiting for a worker, however long that takes.
+      const isAwaited = help(view!) || entry.managed || record.dueAt !== undefined;
+      if (view!.isDeserted && isOrphan(view!, entry) && !isAwaited)
+        throw new RunError(
+          'interrupted',
+          `The process that had run ${runId} has stopped. Resume it, or send a new message.`,
+        );
+      check?.(record);
     }
   } finally {
+    watch?.close();
     leaving.unfollow();
   }
 }
 
-/** False for a run that a `Runner` began, whose context workers cannot build. */
-export async function isForWorkers(store: Store, { status, logId, start, end }: RunRecord): Promise<boolean> {
-  if (status === 'queued' || start === end) return true;
-  const [first] = await readLog(store, logId, start, start + 1);
-  return first?.type === 'run_started' && first.managed === true;
-}
-
-/** For a run that nobody holds. Only workers take one up again by themselves. */
-async function checkAlive(store: Store, record: RunRecord): Promise<void> {
-  if (await isForWorkers(store, record)) return;
-  throw new RunError(
-    'interrupted',
-    `The process that had run ${record.runId} has stopped. Resume it, or send a new message.`,
-  );
+/** Follows a run that is at work in this process. Gives the type of the last logged event that it got as it happened. */
+async function* tap(
+  reader: Reader,
+  record: RunRecord,
+  feed: Feed,
+  leaving: Cancellation,
+): AsyncGenerator<Followed, Numbered['type'] | undefined> {
+  const [recent, batch, buffer] = feed.tap();
+  try {
+    yield* reader.upTo(record, recent[0]?.seq ?? batch.seq);
+    for (const event of recent) yield* reader.logged(event);
+    yield* reader.batch(record, batch);
+    for (let events; (events = await leaving.race(buffer.take())).length;) {
+      for (const event of events) {
+        if (event.seq === undefined) yield reader.live(event);
+        else yield* reader.logged(event);
+        if (event.type === 'run_finished' || event.type === 'run_failed' || event.type === 'run_paused')
+          return event.type;
+      }
+    }
+    return undefined;
+  } finally {
+    buffer.close();
+  }
 }
 
 /** One follower's place in a run. It gives each event and each piece of text once, wherever it learns of them. */
@@ -112,10 +133,10 @@ class Reader {
   private previous?: Numbered['type'];
 
   constructor(
-    private readonly store: Store,
     private readonly runId: string,
     /** The `seq` of the first event that has not been given. */
-    public next: number,
+    private next: number,
+    private readonly read: (logId: string, from: number, to: number) => Promise<string[]>,
   ) {}
 
   live(event: Shared): Shared {
@@ -143,7 +164,7 @@ class Reader {
 
   async *upTo({ logId, start }: RunRecord, end: number): AsyncGenerator<Followed> {
     for (let from = Math.max(this.previous ? this.next : this.next - 1, start); from < end; from += PAGE) {
-      const page = await readLog(this.store, logId, from, Math.min(from + PAGE, end));
+      const page = (await this.read(logId, from, Math.min(from + PAGE, end))).map(parseEvent);
       for (const event of numbered(page, from)) yield* this.logged(event);
     }
   }

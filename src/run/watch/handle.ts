@@ -2,16 +2,15 @@ import type { AgentDefinition } from '../../agent/definition';
 import { Cancellation } from '../../core/cancellation';
 import { ConfigError } from '../../core/errors';
 import type { LoggedEvent, RunStatus } from '../../core/events';
-import type { RunRecord } from '../../log/store';
-import { cancel, type Claim, findRun } from '../line/resume';
+import { isActive, type RunRecord } from '../../log/run-record';
+import { cancel } from '../line/cancel';
+import { type Accepted, type Asker, findRun } from '../line/find';
 import type { Followed } from './feed';
-import { follow, type FollowOptions } from './follow';
+import { follow, type Following, type FollowOptions } from './follow';
 import type { Approved, Decisions } from '../options';
 import { storedResult } from '../outcome';
-import type { RunResult } from '../result';
+import { RunError, type RunResult } from '../result';
 import type { Services } from '../services';
-
-const PAUSED_POLL_MS = 250;
 
 /** Whoever carries a run out: this process, or workers. */
 export interface Driver {
@@ -19,9 +18,9 @@ export interface Driver {
   decide(record: RunRecord, decisions: Decisions): Promise<void>;
   retry(record: RunRecord): Promise<void>;
   /** The outcome of the work that this process has under way on the run. */
-  outcome?(): Promise<RunResult<unknown>>;
-  /** Called while waiting for a run that is queued or running. It may reject, which ends the wait. */
-  check?(record: RunRecord): Promise<void>;
+  outcome?(): Promise<RunResult<unknown> | undefined> | undefined;
+  /** Called while waiting for a run that is queued or running. It may throw, which ends the wait. */
+  check?(record: RunRecord): void;
   /** Called once a cancel has ended the run. */
   cancelled?(record: RunRecord): Promise<void>;
 }
@@ -35,15 +34,15 @@ export class RunHandle<O = string> {
   readonly #services: Services;
   readonly #driver: Driver;
   readonly #entry: AgentDefinition;
-  readonly #claim: Claim;
+  readonly #asker: Asker;
 
   /** @internal */
-  constructor(services: Services, driver: Driver, entry: AgentDefinition, runId: string, claim: Claim = {}) {
+  constructor(services: Services, driver: Driver, entry: AgentDefinition, runId: string, asker: Asker = {}) {
     this.runId = runId;
     this.#services = services;
     this.#driver = driver;
     this.#entry = entry;
-    this.#claim = claim;
+    this.#asker = asker;
   }
 
   async status(): Promise<RunStatus> {
@@ -56,41 +55,41 @@ export class RunHandle<O = string> {
     // Only this process has the error with its cause. It no longer holds if the run has since been resumed.
     const unlessMended = async (error: unknown): Promise<undefined> => {
       const status = await this.status().catch(() => undefined);
-      if (status !== 'done' && status !== 'paused') throw error;
+      const isTakenOver =
+        status &&
+        isActive(status) &&
+        !this.#services.jobs.closing.aborted &&
+        error instanceof RunError &&
+        error.code === 'store';
+      if (status !== 'done' && status !== 'paused' && !isTakenOver) throw error;
     };
     const own = outcome && (await until(outcome.catch(unlessMended), signal));
     if (own?.status === 'done') return own as RunResult<O>;
     for (let after: number | undefined; ;) {
       const record = await this.read();
-      if (record.status !== 'queued' && record.status !== 'running') {
+      if (!isActive(record.status)) {
         const result = await storedResult(this.#services, this.#entry, record);
         // Another process may have made the decisions since the record was read.
         if (result.status === 'done' || result.approvals.length + result.questions.length)
           return result as RunResult<O>;
       }
-      for await (const { seq } of this.watch({ after, signal }, true)) after = seq ?? after;
+      for await (const { seq } of this.watch({ after, signal }, { skipsLive: true })) after = seq ?? after;
     }
   }
 
   /** Its events, live text included, up to its end or the pause that it is in. Leaving does not stop the run. */
   follow(options: Omit<FollowOptions, 'userId'> = {}): AsyncGenerator<Followed> {
-    return this.watch(options, false);
+    return this.watch(options, {});
   }
 
   /** The logged events, less the first `skip`, through any pauses to the run's end. Throws at the end if it failed. */
   async *events({ skip = 0, signal }: WaitOptions & { readonly skip?: number } = {}): AsyncGenerator<LoggedEvent> {
     if (!Number.isSafeInteger(skip) || skip < 0) throw new ConfigError(`skip must be a count of events, not ${skip}.`);
-    for (let after: number | undefined; ;) {
-      const record = await this.read();
-      for await (const { seq, ...event } of this.watch({ after, signal }, true)) {
-        after = seq ?? after;
-        if (seq !== undefined && skip-- <= 0) yield event as LoggedEvent;
-      }
-      if (record.status === 'failed') await storedResult(this.#services, this.#entry, record);
-      if (record.end !== undefined) return;
-      if (record.status === 'paused')
-        await until(new Promise((resolve) => setTimeout(resolve, PAUSED_POLL_MS)), signal);
+    for await (const { seq, ...event } of this.watch({ signal }, { skipsLive: true, throughPauses: true })) {
+      if (seq !== undefined && skip-- <= 0) yield event as LoggedEvent;
     }
+    const record = await this.read();
+    if (record.status === 'failed') await storedResult(this.#services, this.#entry, record);
   }
 
   approve(...approve: Approved[]): Promise<void> {
@@ -120,18 +119,19 @@ export class RunHandle<O = string> {
     await this.#driver.retry(await this.read());
   }
 
-  private watch(options: FollowOptions, isPatient: boolean): AsyncGenerator<Followed> {
+  private watch(options: FollowOptions, following: Following): AsyncGenerator<Followed> {
     const check = this.#driver.check?.bind(this.#driver);
-    return follow(this.#services, this.runId, { ...options, ...this.#claim }, { check, isPatient });
+    return follow(this.#services, this.runId, { ...options, ...this.#asker }, { check, ...following });
   }
 
-  private async decide(decisions: Decisions): Promise<void> {
+  /** @internal */
+  async decide(decisions: Decisions): Promise<void> {
     await this.#driver.decide(await this.read(), decisions);
   }
 
-  private read(): Promise<RunRecord> {
-    this.#services.closing.throwIfAborted();
-    return findRun(this.#services.store, this.runId, this.#claim);
+  private read(): Promise<Accepted> {
+    this.#services.closed.throwIfAborted();
+    return findRun(this.#services.store, this.runId, this.#asker);
   }
 }
 

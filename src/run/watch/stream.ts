@@ -4,6 +4,7 @@ import { type PartialOutput, partialOutputs } from './partial-output';
 import type { Cancellation } from '../../core/cancellation';
 import type { RunEvent } from '../../core/events';
 import type { RunResult } from '../result';
+import { EventBuffer } from './buffer';
 
 const DONE = { done: true, value: undefined } as const;
 
@@ -12,10 +13,8 @@ const DONE = { done: true, value: undefined } as const;
  * not wait for its readers. Breaking out of any iteration aborts it.
  */
 export class RunStream<O = string> implements AsyncIterable<RunEvent> {
-  private readonly events: RunEvent[] = [];
+  private readonly buffer = new EventBuffer<RunEvent>();
   private readonly outcome: Promise<RunResult<O>>;
-  private waiting: (() => void)[] = [];
-  private ended = false;
   private watched = false;
 
   /** @internal */
@@ -25,16 +24,8 @@ export class RunStream<O = string> implements AsyncIterable<RunEvent> {
     start: (listener: (event: RunEvent) => void) => Promise<RunResult<O>>,
     report: (error: unknown) => void,
   ) {
-    this.outcome = start((event) => {
-      this.events.push(event);
-      this.wake();
-    });
-    void this.outcome
-      .catch((error: unknown) => this.watched || report(error))
-      .then(() => {
-        this.ended = true;
-        this.wake();
-      });
+    this.outcome = start((event) => this.buffer.push(event));
+    void this.outcome.catch((error: unknown) => this.watched || report(error)).then(() => this.buffer.close());
   }
 
   get result(): Promise<RunResult<O>> {
@@ -58,29 +49,23 @@ export class RunStream<O = string> implements AsyncIterable<RunEvent> {
     return this.read((event) => event);
   }
 
-  private wake(): void {
-    const { waiting } = this;
-    if (!waiting.length) return;
-    this.waiting = [];
-    for (const resume of waiting) resume();
-  }
-
   /** Written by hand, since a generator costs several promises for each delta. */
   private read<T>(pick: (event: RunEvent) => T | undefined): AsyncIterator<T> {
     const outcome = this.result;
+    const { buffer } = this;
     let position = 0;
     const pull = (resolve: (result: IteratorResult<T> | Promise<IteratorResult<T>>) => void): void => {
-      while (position < this.events.length) {
-        const value = pick(this.events[position++]!);
+      while (position < buffer.events.length) {
+        const value = pick(buffer.events[position++]!);
         if (value !== undefined) return resolve({ done: false, value });
       }
-      if (this.ended) resolve(outcome.then(() => DONE));
-      else this.waiting.push(() => pull(resolve));
+      if (buffer.isClosed) resolve(outcome.then(() => DONE));
+      else buffer.onChange(() => pull(resolve));
     };
     return {
       next: () => new Promise(pull),
       return: async () => {
-        if (!this.ended) this.cancellation.abort(new DOMException('The stream was abandoned.', 'AbortError'));
+        if (!buffer.isClosed) this.cancellation.abort(new DOMException('The stream was abandoned.', 'AbortError'));
         await outcome.catch(() => {});
         return DONE;
       },

@@ -21,14 +21,14 @@ export async function copySession(session: SessionRef, from: Store, to: Store): 
   const log = sessionLog(session);
   const [owner, holder] = [`log:${log.id}` as const, newId()];
   await to.deleteLog(log.id);
-  await to.acquire(log, holder, LEASE_MS);
+  await to.acquire({ log, holder, ttlMs: LEASE_MS, create: true });
   const outcome = await to.commit({
     log: { id: log.id, holder, seq: 0, events: await from.readEvents(log.id, 0), title: session.id },
-    runs: await from.listRuns({ logId: log.id }),
+    newRuns: (await from.listRuns({ logId: log.id })).reverse(),
     state: (await from.readState([owner])).map((entry) => ({ ...entry, expected: undefined })),
   });
   await to.release(log.id, holder);
-  if (outcome !== 'saved') throw new StoreError('another process is saving a trial of the same name');
+  if (typeof outcome === 'string') throw new StoreError('another process is saving a trial of the same name');
   for (const name of await from.listArtifacts(owner)) {
     // Results name their media by version, so a version that is gone still takes up its number.
     const newest = (await from.loadArtifact(owner, name))!;

@@ -1,42 +1,30 @@
-import type { AgentClass } from '../../agent/agent';
-import { Cancellation } from '../../core/cancellation';
+import type { Cancellation } from '../../core/cancellation';
 import { ConfigError, StoreError, ToolhandError } from '../../core/errors';
-import type { RunStatus } from '../../core/events';
-import { cancel, endRun, ticket } from '../../run/line/resume';
-import { advance, headOfLine } from '../queue';
+import { turnsIn } from '../../log/poller';
+import type { RunRecord } from '../../log/run-record';
+import type { LineEntry } from '../../log/store';
+import { advance } from '../../run/line/advance';
+import { cancel, endRun } from '../../run/line/cancel';
+import type { CheckedSettings } from '../../run/line/work';
 import { RunError } from '../../run/result';
 import type { Runner } from '../../runner';
-import type { RunRecord } from '../../log/store';
 import { type Dispatcher, workflowIdOf } from './dispatcher';
 import type { Misses, Progress } from './protocol';
-
-/** Whose run a context is for. */
-export interface RunIdentity {
-  readonly runId: string;
-  readonly userId?: string;
-  readonly sessionId?: string;
-  readonly tenantId?: string;
-  /** The name of the agent that the client started. */
-  readonly agent: string;
-}
 
 /** One try of an activity. */
 export interface Attempt {
   readonly workflowId: string;
   readonly misses: Misses;
-  /** Leave the run now. */
-  readonly signal: AbortSignal;
+  /** Aborts with a `Left` when the run is to be left at once. */
+  readonly leaving: Cancellation;
   /** Leave the run once the step under way is saved. */
   shouldYield(): boolean;
 }
 
-export interface WorkerServices {
+export interface WorkerServices extends Pick<CheckedSettings, 'agents' | 'context' | 'maxSetUpAttempts'> {
   /** For a tenant's run, that tenant's. */
   readonly runner: Runner;
   readonly tenantId?: string;
-  readonly agents: ReadonlyMap<string, AgentClass>;
-  readonly context?: (run: RunIdentity) => unknown;
-  readonly maxSetUpAttempts: number;
   readonly dispatcher: Dispatcher;
 }
 
@@ -48,13 +36,14 @@ export function forTenant(worker: WorkerServices, tenantId: string | undefined):
 export async function advanceRun(worker: WorkerServices, runId: string, attempt: Attempt): Promise<Progress> {
   const record = await recordFor(worker, runId, attempt);
   if (!record) return 'unknown';
-  let status: RunStatus | 'unready' = record.status;
-  const behind = status === 'queued' && (await runAhead(worker, record));
-  if (status === 'running' || (status === 'queued' && !behind)) status = await work(worker, record, attempt);
-  if (status === 'unready') return status;
-  if (status === 'running') return 'again';
+  if (await isReady(worker, record)) {
+    const setback = await work(worker, record, attempt);
+    if (setback) return setback;
+  }
+  const now = await worker.runner.services.store.getRun(runId);
+  if (now?.status === 'running' || (now?.status === 'queued' && (await isReady(worker, now)))) return 'again';
   await wakeNext(worker, record);
-  return status === 'done' || status === 'failed' ? 'ended' : 'waiting';
+  return !now || now.end !== undefined ? 'ended' : 'waiting';
 }
 
 export async function cancelRun(worker: WorkerServices, runId: string, attempt: Attempt): Promise<void> {
@@ -74,50 +63,53 @@ async function recordFor(
   const record = await store.getRun(runId);
   if (record && workflowIdOf({ ...record, tenantId }) === attempt.workflowId) return record;
   if (attempt.misses.unknown) return undefined;
-  if (!record) await store.commit({ state: [ticket(runId, 'take')] });
   report(new ConfigError(`Run ${runId} was deleted, or its client and this worker have different stores.`), { runId });
   return undefined;
 }
 
-async function work(worker: WorkerServices, record: RunRecord, attempt: Attempt): Promise<RunStatus | 'unready'> {
-  const { runner, agents, tenantId } = worker;
-  const { runId, userId, sessionId, agent: name } = record;
-  const cancellation = new Cancellation();
-  cancellation.follow(attempt.signal);
+/** Gives what the workflow is to be told if the run could not be set up. */
+async function work(worker: WorkerServices, record: RunRecord, attempt: Attempt): Promise<Progress | undefined> {
+  const { runner, agents, context } = worker;
+  const { leaving, shouldYield } = attempt;
   try {
-    const agent = agents.get(name);
-    if (!agent) throw new ConfigError(`This worker has no agent ${name}. Add it to the agents of startWorker.`);
-    const context = await cancellation.race(worker.context?.({ runId, userId, sessionId, tenantId, agent: name }));
-    return await advance(runner, agent, runId, { context, signal: attempt.signal, shouldYield: attempt.shouldYield });
+    const entry = agents.get(record.agent);
+    if (!entry) throw new ConfigError(`This worker has no agent ${record.agent}. Add it to the agents of startWorker.`);
+    await advance(runner.services, record, { entry, context, leaving, shouldYield, waits: true });
   } catch (error) {
-    if (attempt.signal.aborted) return 'running';
+    if (leaving.aborted) return 'again';
     // An attempt that is on its way out may have a successor at work, so it does not judge the run.
-    if (attempt.shouldYield() || isOutage(error)) throw error;
-    runner.services.report(error, { runId });
+    if (shouldYield() || isOutage(error)) throw error;
+    runner.services.report(error, { runId: record.runId });
     // Our own errors are verdicts. Of the app's nothing is known.
     const attempts = (attempt.misses.unready ?? 0) + 1;
     if (!(error instanceof ToolhandError) && attempts < worker.maxSetUpAttempts) return 'unready';
+    // A runner's run may have a context or a model that only its own app can give it.
+    if (!record.managed) return 'ended';
     await endRun(runner.services, record, error instanceof RunError ? error.code : 'app');
-    return 'failed';
-  } finally {
-    cancellation.unfollow();
   }
+  return undefined;
 }
 
 function isOutage(error: unknown): boolean {
   return error instanceof RunError ? error.code === 'store' : error instanceof StoreError;
 }
 
-async function runAhead(
-  { runner }: WorkerServices,
-  { runId, logId, sessionId }: RunRecord,
-): Promise<RunRecord | undefined> {
-  const head = sessionId === undefined ? undefined : await headOfLine(runner.services.store, logId);
-  return head?.runId === runId ? undefined : head;
+async function turnsOf({ runner, tenantId }: WorkerServices, { logId }: RunRecord): Promise<LineEntry[]> {
+  const [head] = await runner.services.store.poll([{ tenantId, logId }]);
+  return head ? turnsIn(head) : [];
+}
+
+/** Whether to take a worker's place for the run now. One behind another workflow's run is woken when that has ended. */
+async function isReady(worker: WorkerServices, record: RunRecord): Promise<boolean> {
+  if (record.status !== 'queued') return record.status === 'running';
+  const next = (await turnsOf(worker, record)).find(({ runId, managed }) => managed || runId === record.runId);
+  return next?.runId === record.runId;
 }
 
 /** Passes the session on. This also mends a line whose first run has no workflow, because its client died. */
 async function wakeNext(worker: WorkerServices, record: RunRecord): Promise<void> {
-  const next = await runAhead(worker, record);
-  if (next) await worker.dispatcher.wake({ ...next, tenantId: worker.tenantId });
+  const next =
+    record.sessionId === undefined ? undefined : (await turnsOf(worker, record)).find(({ managed }) => managed);
+  const found = next && next.runId !== record.runId && (await worker.runner.services.store.getRun(next.runId));
+  if (found) await worker.dispatcher.wake({ ...found, tenantId: worker.tenantId });
 }

@@ -4,22 +4,24 @@ import { type AgentDefinition, agentOf } from '../../agent/definition';
 import { ConfigError } from '../../core/errors';
 import { newId } from '../../core/ids';
 import { checkOptions } from '../../core/options';
-import type { RunRecord, Store } from '../../log/store';
-import { findRun } from '../../run/line/resume';
-import { isForWorkers } from '../../run/watch/follow';
-import { type Driver, RunHandle } from '../../run/watch/handle';
-import { checkId } from '../../run/input';
-import type { RunInput, RunnerOptions, RunOptions } from '../../run/options';
+import type { RunRecord } from '../../log/run-record';
+import type { Store } from '../../log/store';
+import { type ChatRequest, REQUEST_OPTIONS } from '../../run/base-runner';
+import { checkAsker, logOf } from '../../run/input';
+import { findRun, findRunOf } from '../../run/line/find';
+import { metadataOf } from '../../run/line/origin';
+import { enqueue } from '../../run/line/queue';
+import { newRecord, requestOf } from '../../run/line/request';
+import { storeDecisions, storeRetry } from '../../run/line/resume';
+import type { Decisions, RunInput, RunnerOptions, StartOptions as RunnerStartOptions } from '../../run/options';
 import { storedResult } from '../../run/outcome';
 import type { Runs } from '../../run/runs';
+import type { Services } from '../../run/services';
 import type { Sessions } from '../../run/sessions';
+import { type Driver, RunHandle } from '../../run/watch/handle';
 import type { Runner } from '../../runner';
-import { enqueue, recordDecisions, revive } from '../queue';
 import { type Dispatcher, dispatcherOf, loadClient } from './dispatcher';
 import { sharedRunner, targetOf, type TemporalOptions } from './options';
-
-const LIMITS = ['maxTurns', 'maxRequests', 'tokenBudget', 'costBudget'];
-const START_OPTIONS = ['runId', 'session', 'userId', 'messageId', 'rewind', 'files', ...LIMITS];
 
 export interface WorkerClientOptions extends Pick<RunnerOptions, 'prices'> {
   readonly temporal: TemporalOptions;
@@ -28,7 +30,7 @@ export interface WorkerClientOptions extends Pick<RunnerOptions, 'prices'> {
 }
 
 /** A run's options, less the context and the model, which are the workers', and the signal, for which there is `cancel`. */
-export type StartOptions = Omit<RunOptions, 'signal' | 'model' | 'modelSettings'>;
+export type StartOptions = Omit<RunnerStartOptions, 'signal' | 'model' | 'modelSettings'>;
 
 /** A run that workers carry out. */
 export type RemoteRun<O = string> = RunHandle<O>;
@@ -61,6 +63,11 @@ export class WorkerClient {
     return this.#parts.runner.sessions;
   }
 
+  /** @internal */
+  get services(): Services {
+    return this.#parts.runner.services;
+  }
+
   /** This client as one tenant has it: with that tenant's runs, sessions and state, and no other's. */
   tenant(tenantId: string): WorkerClient {
     return new WorkerClient(undefined, { ...this.#parts, runner: this.#parts.runner.tenant(tenantId) });
@@ -71,16 +78,40 @@ export class WorkerClient {
    * before with this agent and session, it gives that run instead.
    */
   async start<O>(agent: AgentClass<unknown, O>, input: RunInput, options: StartOptions = {}): Promise<RunHandle<O>> {
-    const { store, closing, tenant } = this.#parts.runner.services;
-    closing.throwIfAborted();
     if ('context' in options)
       throw new ConfigError('A context is not sent to workers. Build it in the context option of startWorker.');
     if ('signal' in options) throw new ConfigError("A signal does not reach workers. Call the run's cancel.");
-    checkOptions('A run on workers', options, START_OPTIONS);
+    checkOptions('A run on workers', options, [...REQUEST_OPTIONS, 'userId', 'at']);
+    return (await this.accept<O>(agent, input, options)).handle;
+  }
+
+  /** @internal As `start`, and says whether the run is new. */
+  async accept<O>(
+    agent: AgentClass,
+    input: RunInput,
+    options: StartOptions,
+    chat?: ChatRequest,
+  ): Promise<{ readonly handle: RunHandle<O>; readonly isNew: boolean }> {
+    const { services } = this;
+    services.closed.throwIfAborted();
+    const { runId = newId(), at } = options;
     const entry = agentOf(agent);
-    const record = await enqueue(store, entry.name, input, { ...options, runId: options.runId ?? newId() });
-    if (record.end === undefined) await this.#parts.dispatcher.wake({ ...record, tenantId: tenant?.id });
-    return handleOf(this.#parts, entry, record);
+    const origin = { metadata: metadataOf(options.metadata), chat: chat && { body: chat.body } };
+    const reserved: RunRecord = { ...newRecord(runId, entry.name, logOf(runId, options), origin, at), managed: true };
+    const record = await enqueue(services, entry, reserved, requestOf(input, options));
+    services.overdue.watch();
+    // A worker finds a scheduled run when it is due.
+    if (record.end === undefined && record.dueAt === undefined)
+      await this.#parts.dispatcher.wake({ ...record, tenantId: services.tenant?.id });
+    return { handle: handleOf(this.#parts, entry, record), isNew: record.origin === origin };
+  }
+
+  /** @internal As a runner's, for a chat handler. */
+  async resumeStart<O>(agent: AgentClass<unknown, O>, runId: string, decisions: Decisions): Promise<RunHandle<O>> {
+    const { approve, reject, answers, by, userId } = decisions;
+    const handle = await this.get(agent, runId, checkAsker(decisions));
+    await handle.decide({ approve, reject, answers, by, userId });
+    return handle;
   }
 
   /** A run that was started before. If `userId` is given, the run must be that user's. */
@@ -89,25 +120,18 @@ export class WorkerClient {
     runId: string,
     owner: { readonly userId?: string } = {},
   ): Promise<RunHandle<O>> {
-    const { store, closing } = this.#parts.runner.services;
-    closing.throwIfAborted();
+    const { store, closed } = this.services;
+    closed.throwIfAborted();
     checkOptions('get', owner, ['userId']);
-    // A user who is `undefined` is a slip, and must not open everyone's runs.
-    if ('userId' in owner) checkId(owner.userId, 'userId');
     const entry = agentOf(agent);
-    const record = await findRun(store, runId, owner);
-    if (record.agent !== entry.name) {
-      throw new ConfigError(`Run ${runId} was started with ${record.agent}. Pass that agent, not ${entry.name}.`);
-    }
-    if (await isForWorkers(store, record)) return handleOf(this.#parts, entry, record);
-    throw new ConfigError(`Run ${runId} was not started on workers. Continue it with Runner.resume.`);
+    return handleOf(this.#parts, entry, await findRunOf(store, entry, runId, checkAsker(owner)));
   }
 
   /** Stops waiting for results and events, and releases the connections. The runs go on. */
   async close(): Promise<void> {
     const { runner, connection } = this.#parts;
     if (runner.services.tenant) throw new ConfigError('A tenant shares its client. Close that instead.');
-    runner.services.closing.abort(new ConfigError('This client is closed. Make a new one.'));
+    runner.services.closed.abort(new ConfigError('This client is closed. Make a new one.'));
     await (this.#closing ??= connection.close().finally(() => runner.close()));
   }
 
@@ -129,23 +153,28 @@ function handleOf<O>({ runner, dispatcher }: Parts, entry: AgentDefinition, foun
   const tenantId = services.tenant?.id;
   const wake = async (): Promise<RunRecord> => {
     const record = await findRun(services.store, runId, { userId });
+    services.overdue.watch();
     if (record.end === undefined) await dispatcher.wake({ ...record, tenantId });
     return record;
   };
   const driver: Driver = {
     async decide(before, decisions) {
-      await recordDecisions(services, entry, before, decisions);
+      await storeDecisions(services, entry, before, decisions, { managed: true });
       const record = await wake();
       // A decision that came too late must not look as if it will be acted on.
       if (record.status === 'failed') await storedResult(services, entry, record);
     },
     async retry(record) {
-      await revive(services, record);
+      await storeRetry(services, record);
       await wake();
     },
-    check: async (record) => dispatcher.check({ ...record, tenantId }),
+    check(record) {
+      if (record.managed && record.dueAt === undefined) dispatcher.check({ ...record, tenantId });
+    },
     // This only spares the workflow a wait for its timer.
-    cancelled: (record) => dispatcher.wake({ ...record, tenantId }).catch(() => {}),
+    async cancelled(record) {
+      if (record.managed) await dispatcher.wake({ ...record, tenantId }).catch(() => {});
+    },
   };
   return new RunHandle(services, driver, entry, runId, { userId });
 }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type * as Sdk from '@temporalio/client';
 import { messageOf } from '../../core/errors';
 import { loadPeer } from '../../core/peers';
-import type { RunRecord } from '../../log/store';
+import type { RunRecord } from '../../log/run-record';
 import { TemporalError } from './errors';
 import type { Target } from './options';
 import { WAKE, WORKFLOW } from './protocol';

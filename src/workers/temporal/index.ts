@@ -1,5 +1,6 @@
 export { WorkerClient, type RemoteRun, type WorkerClientOptions, type StartOptions } from './client';
 export { TemporalError } from './errors';
 export type { TemporalOptions } from './options';
-export { startWorker, type Worker, type WorkerOptions } from './worker';
-export type { RunIdentity } from './activities';
+export { startWorker, type WorkerOptions } from './worker';
+export type { RunIdentity } from '../../run/line/advance';
+export type { Worker } from '../../run/line/work';

@@ -49,7 +49,7 @@ function mortal(store: Store, { killAt, tasks }: Job): Store {
   store.commit = async (changes) => {
     point();
     const outcome = await commit(changes);
-    if (outcome === 'saved') acknowledged.push(...(changes.log?.events ?? []));
+    if (typeof outcome !== 'string') acknowledged.push(...(changes.log?.events ?? []));
     point();
     return outcome;
   };

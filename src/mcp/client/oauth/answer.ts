@@ -1,5 +1,5 @@
 import type { EventBody } from '../../../core/events';
-import { amend } from '../../../run/line/resume';
+import { amend } from '../../../run/line/turn';
 import type { Services } from '../../../run/services';
 import { sayOfMcp } from '../../prompts';
 import type { SignIn } from './oauth';

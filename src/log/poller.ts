@@ -1,0 +1,225 @@
+import type { Hold, LineEntry, LiveBatch, LogAddress, LogHead, Store } from './store';
+
+/*
+ * Everything that one runner asks of its store again and again: one query polls all the logs that it cares about, and
+ * one renews all that it holds. The times are parts of `leaseMs`, which is how long a dead process keeps a session.
+ */
+
+const POLL_MS = 100;
+/** How long a lease or a claim lasts without renewal. */
+const TTL = 1 / 2;
+const RENEWAL = 1 / 8;
+/**
+ * How long a hold must be seen to stay lapsed before its holder counts as dead. It is counted in polls that the store
+ * answered, so after an outage every live holder has this long to renew. No clock is compared with another's.
+ */
+const GRACE = 1 / 4;
+
+/** A log's head, with what the polls before it have shown. */
+export interface LogView extends LogHead {
+  /** The holders and claimants that have stayed lapsed for the grace period. */
+  readonly dead: ReadonlySet<string>;
+  /** The first run in line has been free to take for a further grace period, and no worker has come for it. */
+  readonly isDeserted: boolean;
+}
+
+/** Whether a lease or a claim may be taken over. */
+export function isVacant(view: LogView, hold: Hold, holder = ''): boolean {
+  return hold === 'free' || view.dead.has(holder);
+}
+
+/** The runs that are taking their turn or waiting for it, in the order of their turns. */
+export function turnsIn({ line }: LogHead): LineEntry[] {
+  const waiting = line.filter(({ status, isEarly }) => status === 'reserved' || (status === 'queued' && !isEarly));
+  return [...line.filter(({ status }) => status === 'running'), ...waiting];
+}
+
+/** Whether a run's process has left it or died. */
+export function isOrphan(view: LogView, { claim, claimant }: LineEntry): boolean {
+  return isVacant(view, view.lease, view.holder) && isVacant(view, claim, claimant);
+}
+
+/** One caller's interest in a log. */
+export interface Watch {
+  /** The log as a poll that begins after this call finds it, or `undefined` if there is no such log. */
+  next(): Promise<LogView | undefined>;
+  /** All of the log's live batches so far, if they were asked for. */
+  readonly live: readonly LiveBatch[];
+  close(): void;
+}
+
+type Listener = (view: LogView | undefined) => void;
+
+/** All that a runner knows and wants of one log. */
+class Watched {
+  /** By holder. */
+  readonly holds = new Map<string, Listener>();
+  watches = 0;
+  waiting: { resolve: Listener; reject(error: unknown): void }[] = [];
+  live?: LiveBatch[];
+  /** For each lapsed holder, the number of polls in a row that found it so. */
+  lapses = new Map<string, number>();
+  desertedPolls = 0;
+
+  constructor(readonly address: LogAddress) {}
+
+  /** @param polls How many polls this one counts as. One that came early counts as none. */
+  see(head: LogHead, polls: number, gracePolls: number): LogView {
+    const claimants = head.line.flatMap(({ claim, claimant }) => (claim === 'lapsed' ? claimant! : []));
+    const lapsed = head.lease === 'lapsed' ? [head.holder, ...claimants] : claimants;
+    this.lapses = new Map(lapsed.map((holder) => [holder, (this.lapses.get(holder) ?? 0) + polls]));
+    const dead = new Set(lapsed.filter((holder) => this.lapses.get(holder)! > gracePolls));
+    const view = { ...head, dead, isDeserted: false };
+    const [first] = turnsIn(head);
+    this.desertedPolls = first && isOrphan(view, first) ? this.desertedPolls + polls : 0;
+    view.isDeserted = this.desertedPolls > gracePolls;
+    return view;
+  }
+
+  /** What was seen before an outage says nothing of who is alive after it. */
+  forget(): void {
+    this.lapses.clear();
+    this.desertedPolls = 0;
+  }
+}
+
+export class Poller {
+  readonly ttlMs: number;
+  readonly graceMs: number;
+  private readonly pollMs: number;
+  private readonly logs = new Map<string, Watched>();
+  /** The logs to poll at once. */
+  private readonly woken = new Set<Watched>();
+  private watches = 0;
+  private timers?: { readonly poll: NodeJS.Timeout; readonly renewal: NodeJS.Timeout };
+  private isDue = false;
+  private isPolling = false;
+
+  constructor(
+    private readonly store: () => Store,
+    private readonly leaseMs: number,
+  ) {
+    this.ttlMs = leaseMs * TTL;
+    this.graceMs = leaseMs * GRACE;
+    this.pollMs = Math.min(POLL_MS, leaseMs * RENEWAL);
+  }
+
+  /** Renews a lease or a claim, and tells `listener` of its log after each poll, until the result is called. */
+  hold(address: LogAddress, holder: string, listener: Listener): () => void {
+    const log = this.add(address);
+    log.holds.set(holder, listener);
+    return () => {
+      if (log.holds.get(holder) === listener && log.holds.delete(holder)) this.prune(log);
+    };
+  }
+
+  /** Keeps the process alive until it is closed. */
+  watch(address: LogAddress, wantsLive = false): Watch {
+    const log = this.add(address);
+    let [isFirst, isOpen] = [true, true];
+    log.watches++;
+    this.watches++;
+    this.timers!.poll.ref();
+    return {
+      live: wantsLive ? (log.live ??= []) : [],
+      next: () =>
+        new Promise((resolve, reject) => {
+          log.waiting.push({ resolve, reject });
+          if (isFirst) this.wake(address);
+          isFirst = false;
+        }),
+      close: () => {
+        if (!isOpen) return;
+        isOpen = false;
+        log.watches--;
+        if (!--this.watches) this.timers!.poll.unref();
+        this.prune(log);
+      },
+    };
+  }
+
+  /** This process has changed a log, so whoever here is waiting on it need not wait for the next poll. */
+  wake(address: LogAddress): void {
+    const log = this.watches ? this.logs.get(keyOf(address)) : undefined;
+    if (!log?.watches) return;
+    this.woken.add(log);
+    void this.drain();
+  }
+
+  private add(address: LogAddress): Watched {
+    this.timers ??= {
+      poll: setInterval(() => this.tick(), this.pollMs).unref(),
+      renewal: setInterval(() => this.renew(), Math.min(this.leaseMs * RENEWAL, 2 ** 31 - 1)).unref(),
+    };
+    const key = keyOf(address);
+    if (!this.logs.has(key)) this.logs.set(key, new Watched(address));
+    return this.logs.get(key)!;
+  }
+
+  private prune(log: Watched): void {
+    if (log.watches || log.holds.size) return;
+    this.logs.delete(keyOf(log.address));
+    if (this.logs.size) return;
+    clearInterval(this.timers!.poll);
+    clearInterval(this.timers!.renewal);
+    this.timers = undefined;
+  }
+
+  private tick(): void {
+    this.isDue = true;
+    void this.drain();
+  }
+
+  /** If the store is out of reach, the next renewal may get through. A commit finds out whether anyone took over. */
+  private renew(): void {
+    const holds = [...this.logs.values()].flatMap(({ address, holds }) =>
+      [...holds.keys()].map((holder) => ({ ...address, holder })),
+    );
+    if (holds.length)
+      this.store()
+        .renew(holds, this.ttlMs)
+        .catch(() => {});
+  }
+
+  /** One poll at a time, so that no view is older than the one before it. */
+  private async drain(): Promise<void> {
+    if (this.isPolling) return;
+    this.isPolling = true;
+    while (this.isDue || this.woken.size) {
+      const [logs, polls] = this.isDue ? [[...this.logs.values()], 1] : [[...this.woken], 0];
+      this.isDue = false;
+      this.woken.clear();
+      if (logs.length) await this.poll(logs, polls);
+    }
+    this.isPolling = false;
+  }
+
+  private async poll(logs: readonly Watched[], polls: number): Promise<void> {
+    const asked = logs.map((log) => ({ log, holds: [...log.holds], waiting: log.waiting.splice(0) }));
+    const started = performance.now();
+    let heads: Awaited<ReturnType<Store['poll']>>;
+    try {
+      // A store can answer reads while it takes no writes, and then a live holder cannot renew.
+      if (logs.some(({ lapses }) => lapses.size)) await this.store().renew([], this.ttlMs);
+      heads = await this.store().poll(
+        logs.map(({ address, live }) => ({ ...address, liveAfter: live && (live.at(-1)?.position ?? -1) })),
+      );
+    } catch (error) {
+      for (const log of this.logs.values()) log.forget();
+      for (const { waiting } of asked) for (const { reject } of waiting) reject(error);
+      return;
+    }
+    if (performance.now() - started > this.graceMs) for (const log of this.logs.values()) log.forget();
+    asked.forEach(({ log, holds, waiting }, index) => {
+      const head = heads[index];
+      for (const batch of head?.live ?? []) log.live!.push(batch);
+      const view = head && log.see(head, polls, Math.ceil(this.graceMs / this.pollMs));
+      for (const [holder, listener] of holds) if (log.holds.get(holder) === listener) listener(view);
+      for (const { resolve } of waiting) resolve(view);
+    });
+  }
+}
+
+export function keyOf({ tenantId, logId }: LogAddress): string {
+  return `${tenantId?.length ?? ''}:${tenantId ?? ''}${logId}`;
+}

@@ -1,0 +1,76 @@
+import type { Approval, Bill, OpenQuestion, RunErrorCode, RunStatus } from '../core/events';
+import type { ModelSettings } from '../model/model';
+
+/** JSON of the app's own that is stored with a run, and never sent to the model. */
+export type Metadata = Readonly<Record<string, unknown>>;
+
+/** A `reserved` run has a place in line and no content yet, while its input is checked. Callers never see one. */
+export type RecordStatus = RunStatus | 'reserved';
+
+/** The model that a run began with, so that another process can tell whether it has the same one. */
+export interface ModelRef {
+  readonly name: string;
+  readonly provider?: string;
+  readonly baseURL?: string;
+  /** It was chosen by its name, so any process can make it. */
+  readonly byName?: true;
+  /** It was the runner's model, and not an option of the run. */
+  readonly isDefault?: true;
+}
+
+/** How a run was set up. A turn that no user sent inherits this from the run that caused it. */
+export interface RunOrigin {
+  readonly metadata?: Metadata;
+  readonly model?: ModelRef;
+  readonly modelSettings?: ModelSettings;
+  /** The run was given a context, which is not stored. */
+  readonly hasContext?: true;
+  /** Set on the runs of a chat handler, with what the page sent beside the message. */
+  readonly chat?: { readonly body?: unknown };
+}
+
+/** What a store keeps about a run beside its events. */
+export interface RunRecord {
+  readonly runId: string;
+  readonly logId: string;
+  readonly userId?: string;
+  readonly sessionId?: string;
+  /** The agent that the caller named. */
+  readonly agent: string;
+  readonly status: RecordStatus;
+  /** Absent from runs that were stored before format 3. */
+  readonly origin?: RunOrigin;
+  /** Temporal's workers have been told of the run, so it goes on even while nobody holds it. */
+  readonly managed?: true;
+  readonly approvals: readonly Approval[];
+  readonly questions?: readonly OpenQuestion[];
+  /** Its requests up to its last pause or its end, so that a list can show its cost. */
+  readonly bills?: readonly Bill[];
+  /** The start of its message. */
+  readonly title?: string;
+  /** The log's checkpoint when the run began. */
+  readonly checkpoint: number;
+  /** The run's events are those from `start` up to, but not including, `end`. `end` is set once it is done or failed. */
+  readonly start: number;
+  readonly end?: number;
+  /** What the run has been asked to do and has not yet logged, as JSON text. It can be large, so only `getRun` gives it. */
+  readonly request?: string;
+  /** Why a failed run ended. */
+  readonly failure?: RunErrorCode;
+  /** How many processes have died with this run since it last finished a call. */
+  readonly crashes?: number;
+  /** When a worker should take the run. Without it, a run that is queued or running is due at once, and any other never. */
+  readonly dueAt?: number;
+  /** Milliseconds since the epoch, by the clock of the process that accepted it. Nothing is ordered by it. */
+  readonly createdAt: number;
+}
+
+/** Whether a run is in its log's line: waiting for its turn, or taking it. */
+export function isActive(status: RecordStatus): boolean {
+  return status === 'reserved' || status === 'queued' || status === 'running';
+}
+
+/** The time from which a worker may take a run, if there is one. */
+export function dueTimeOf({ status, dueAt }: RunRecord): number | undefined {
+  return dueAt ?? (isActive(status) ? 0 : undefined);
+}

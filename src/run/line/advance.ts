@@ -1,0 +1,211 @@
+import type { AgentDefinition } from '../../agent/definition';
+import { type Cancellation, Left } from '../../core/cancellation';
+import { ConfigError } from '../../core/errors';
+import type { Awaitable } from '../../core/types';
+import { ending } from '../../log/ending';
+import { outsideLeases } from '../../log/lease';
+import { isOrphan, type LogView, turnsIn } from '../../log/poller';
+import { RewindError } from '../../log/rewind';
+import type { Metadata, RunRecord } from '../../log/run-record';
+import type { LogRef } from '../../log/store';
+import { holding } from '../lifecycle';
+import type { ModelOptions } from '../options';
+import { runErrorOf } from '../outcome';
+import { GuardrailError, RunError, type RunResult } from '../result';
+import { Run, type RunSetup } from '../run';
+import type { Services } from '../services';
+import { endUnbegun } from './cancel';
+import { type Accepted, findRun, logOfRecord } from './find';
+import { modelFor } from './origin';
+import { resume, type Resumption } from './resume';
+import { waitForTurn } from './turn';
+
+/* Taking up a stored run that no process has. `work`, Temporal's workers and a chat handler all do it here. */
+
+/** A run whose process has died this often, with no call finished in between, is taken to be the cause. */
+const MAX_CRASHES = 5;
+/** How long a process that could not set a run up leaves it to others. */
+const HELP_AGAIN_MS = 60_000;
+
+/** Whose run a context is for. */
+export interface RunIdentity {
+  readonly runId: string;
+  /** The name of the agent that the run began with. */
+  readonly agent: string;
+  readonly userId?: string;
+  readonly sessionId?: string;
+  readonly tenantId?: string;
+  readonly metadata?: Metadata;
+}
+
+export function identityOf({ tenant }: Services, { runId, agent, userId, sessionId, origin }: RunRecord): RunIdentity {
+  return { runId, agent, userId, sessionId, tenantId: tenant?.id, metadata: origin?.metadata };
+}
+
+/** What it takes to run somebody else's run here. */
+export interface Takeover extends Pick<RunSetup, 'entry' | 'shouldYield'> {
+  readonly context?: (run: RunIdentity) => unknown;
+  /** Aborts with a `Left` when the run is to be left at once. */
+  readonly leaving?: Cancellation;
+  /** Wait for a process that has the run, rather than leave it to that process. */
+  readonly waits?: boolean;
+  /** Given the promise of the work, which never rejects. */
+  readonly onWork?: (work: Promise<unknown>) => void;
+}
+
+/** Says how this process would continue a run, or nothing to leave it alone. */
+export type Continuer = (record: RunRecord, view?: LogView) => Awaitable<Takeover | undefined>;
+
+/**
+ * Takes a stored run as far as it can go, or until it is asked to yield. Throws whatever the store does not show as the
+ * run's end, such as a failure to build its context, and the run is then as it was.
+ */
+export function advance(services: Services, found: RunRecord, takeover: Takeover): Promise<void> {
+  const { entry, leaving, shouldYield = () => false } = takeover;
+  const { runId, origin = {} } = found;
+  const job = async (cancellation: Cancellation): Promise<void> => {
+    const setup = { services, entry, runId, origin, log: logOfRecord(found), context: undefined };
+    const run = new Run({ ...setup, ...modelFor(services, found), cancellation, shouldYield });
+    try {
+      await holding(run, true, () => takeTurn(run, found, takeover));
+    } catch (error) {
+      if (error instanceof RunError && error.cause instanceof Left) return;
+      const { failure } = (await services.store.getRun(runId)) ?? { failure: 'cancelled' };
+      if (!failure) throw run.journal.broken?.error ?? error;
+      if (failure !== 'cancelled') run.report(error);
+    }
+  };
+  return outsideLeases(() => services.jobs.track(job, leaving));
+}
+
+async function takeTurn(run: Run, found: RunRecord, { entry, context, waits }: Takeover): Promise<void> {
+  const { services, cancellation } = run;
+  const help = helperOf(services, run.setup.log, entry, (record) =>
+    record.agent === entry.name && (record.origin || record.managed) ? { entry, context } : undefined,
+  );
+  await recovering(run, found, { help, defers: !waits }, async (record) => {
+    if (record.status !== 'queued' && record.status !== 'running') return;
+    run.useContext(await cancellation.race(context?.(identityOf(services, record))));
+    if (record.origin?.hasContext && run.context === undefined)
+      throw new ConfigError(`Run ${record.runId} began with a context, so a worker needs a context function for it.`);
+    await run.workspace.within(undefined, () => resume(run, record, {}));
+  });
+}
+
+/** Continues a stored run for a caller of `resume`, who brings its context and waits for its result. */
+export async function resumeHere(
+  given: Pick<RunSetup, 'services' | 'entry' | 'context' | 'cancellation' | 'listener' | 'onAccepted'>,
+  found: RunRecord,
+  asked: Resumption & ModelOptions,
+): Promise<RunResult<unknown>> {
+  const { services, entry } = given;
+  const { runId, origin = {} } = found;
+  // A run that has its answer needs no model.
+  const models = found.status === 'done' ? {} : modelFor(services, found, asked);
+  const run = new Run({ ...given, ...models, runId, origin, log: logOfRecord(found) });
+  const help = helperOf(services, run.setup.log, entry, undefined);
+  return holding(run, true, async () => {
+    for (let record = found; ; record = await run.read((store) => findRun(store, runId))) {
+      const result = await recovering(run, record, { help }, (current) => resume(run, current, asked));
+      if (result) return result;
+    }
+  });
+}
+
+/**
+ * Runs `work` on a stored run once it has its turn, with its record as it then is. Gives nothing if the turn never came.
+ *
+ * Taking a run from a dead process counts against the run. A crash takes all of a process's runs with it, so those that
+ * have been through one take turns here, one at a time. The innocent then finish, and only the guilty crash again.
+ */
+async function recovering<T>(
+  run: Run,
+  found: RunRecord,
+  turn: Parameters<typeof waitForTurn>[2],
+  work: (record: Accepted) => Promise<T>,
+): Promise<T | undefined> {
+  const { services, journal, runId } = run;
+  const probation = found.crashes ? services.probation.lock(['']) : undefined;
+  try {
+    if (probation?.ready) await run.cancellation.race(services.jobs.closing.race(probation.ready));
+    const arrival = await waitForTurn(run, found, turn);
+    if (arrival === 'left') return undefined;
+    let record = await run.read((store) => findRun(store, runId));
+    journal.continueRun(record);
+    const wasHeld =
+      record.status === 'running' || (record.status === 'queued' && journal.conversation.run?.status !== 'running');
+    if (arrival === 'tookOver' && wasHeld) record = await countCrash(run, record);
+    return await work(record);
+  } catch (error) {
+    const { code } = runErrorOf(run, error);
+    const isFinal = error instanceof GuardrailError || error instanceof RewindError;
+    if (!run.logged && journal.record?.status === 'queued' && (isFinal || code === 'cancelled' || code === 'crashed'))
+      await run.read(() => endUnbegun(services, journal.record!, code));
+    else if (run.logged?.status === 'running' && (code === 'cancelled' || code === 'crashed') && !journal.broken)
+      await journal.append(ending(journal.conversation, code));
+    throw error;
+  } finally {
+    probation?.unlock();
+  }
+}
+
+async function countCrash({ journal, runId }: Run, found: Accepted): Promise<Accepted> {
+  const record = { ...found, crashes: (found.crashes ?? 0) + 1 };
+  if (record.crashes >= MAX_CRASHES)
+    throw new RunError(
+      'crashed',
+      `Run ${runId} has failed: its process died ${MAX_CRASHES} times in a row while at work on it.`,
+    );
+  await journal.replaceRecord(record);
+  return record;
+}
+
+/**
+ * For one who waits on a log: a function of its views that continues the first run in line, if that has lost its process
+ * and this one can take it. The function gives true while that is being seen to.
+ * @param entry The waiter's own agent, whose runs it can continue by itself if they need no context and did not crash.
+ */
+export function helperOf(
+  services: Services,
+  { id: logId }: Pick<LogRef, 'id'>,
+  entry: AgentDefinition | undefined,
+  own: Continuer | undefined,
+): (view: LogView) => boolean {
+  const { store, live, continuers, report } = services;
+  const plain: Continuer = ({ agent, origin, managed, status }, view) =>
+    agent === entry?.name && origin && !origin.hasContext && !managed && (status === 'queued' || view!.lease === 'free')
+      ? { entry }
+      : undefined;
+  const declined = new Map<string, number>();
+  let isBusy = false;
+
+  async function take(runId: string, view: LogView): Promise<boolean> {
+    const record = await store.getRun(runId);
+    for (const continuer of record ? [own ?? [], ...continuers, plain].flat() : []) {
+      const takeover = await continuer(record!, view);
+      if (!takeover) continue;
+      const work = advance(services, record!, takeover);
+      takeover.onWork?.(work.catch(() => {}));
+      await work;
+      return true;
+    }
+    return false;
+  }
+
+  return (view) => {
+    const [first] = turnsIn(view);
+    if (isBusy || !first || !isOrphan(view, first)) return isBusy;
+    const { runId, status, claimant } = first;
+    if (live.get(runId).length) return true;
+    if (services.jobs.closing.aborted || performance.now() < (declined.get(runId) ?? 0)) return false;
+    isBusy = true;
+    // A reservation was never acknowledged, so it goes with its process.
+    void (status === 'reserved' ? store.release(logId, claimant!).then(() => true) : take(runId, view))
+      .catch((error: unknown) => report(error, { runId }))
+      .then((isTaken) => {
+        if (!isTaken) declined.set(runId, performance.now() + HELP_AGAIN_MS);
+        isBusy = false;
+      });
+    return true;
+  };
+}

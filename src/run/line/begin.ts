@@ -1,0 +1,149 @@
+import { type AgentDefinition, agentOf, teamOf } from '../../agent/definition';
+import type { LoggedEvent } from '../../core/events';
+import { newId } from '../../core/ids';
+import { type Item, textOf } from '../../core/items';
+import { say } from '../../core/prompts';
+import { supersede } from '../../log/ending';
+import { readLog } from '../../log/journal';
+import { turnsIn } from '../../log/poller';
+import { RewindError, rewinding } from '../../log/rewind';
+import type { LogHead } from '../../log/store';
+import { checkPriced } from '../../model/prices';
+import { checkContext } from '../../schema/rules';
+import { freeName } from '../../tool/result';
+import { activate, type ActiveAgent } from '../active-agent';
+import { guardInput, guardrailsOf } from '../guard';
+import type { Run } from '../run';
+import type { RunRequest } from './request';
+
+const MAX_TURNS = 20;
+/** How much more than twice its history a log may make a process read, mostly the work of delegates that have finished. */
+const SLACK = 200_000;
+
+/** Loads state, checks the context and builds the agent: all that can fail before anything is written. */
+export async function prepare(run: Run, agentName: string): Promise<ActiveAgent> {
+  await openContext(run);
+  return activate(run, run.journal.conversation.main, agentName);
+}
+
+async function openContext(run: Run): Promise<void> {
+  run.cancellation.throwIfAborted();
+  await run.workspace.open(run.context, run.fields);
+  run.workspace.markLost(run.logged?.tempKeys);
+  await checkContext(run.context);
+}
+
+/** Logs the start of a run, after ending one that was left paused or dead on the same session. */
+export async function begin(run: Run, given: RunRequest): Promise<ActiveAgent> {
+  const { journal, runId, setup, services } = run;
+  const { main, run: previous } = journal.conversation;
+  const { entry, log } = setup;
+  const { record } = journal;
+  const { files = [], maxTurns = MAX_TURNS, maxRequests, tokenBudget, costBudget, messageId, rewind } = given;
+  let rewound = rewind && (await run.read((store) => rewinding(store, log, rewind)));
+  const remembered =
+    previous?.start.entry === entry.name ? (rewound?.agent ?? main.progress.transfer ?? main.agent) : entry.name;
+  if (costBudget) checkAllPriced(run);
+  const agent = await prepare(run, reachable(entry, remembered).name);
+  const { input: said } = hasGuardrails(entry, agent.definition) ? await guarded(run, given, agent.definition) : given;
+  const found = services.options.toolSearch?.first && agent.catalog.deferred.length ? await searchFor(agent, said) : [];
+
+  const [names, fileVersions]: [string[], number[]] = [[], []];
+  for (const { name, data, mimeType, renameIfTaken } of files) {
+    const { artifacts } = run.workspace;
+    names.push(renameIfTaken ? await freeName(artifacts, name) : name);
+    fileVersions.push(await artifacts.save(names.at(-1)!, data, mimeType));
+  }
+  run.cancellation.throwIfAborted();
+  if (previous && (await supersede(journal, (id) => run.read((store) => store.getRun(id)))) && rewind)
+    rewound = await run.read((store) => rewinding(store, log, rewind));
+
+  const started: LoggedEvent = {
+    type: 'run_started',
+    runId,
+    agent: agent.definition.name,
+    at: Date.now(),
+    entry: entry.name,
+    input: files.length ? [{ role: 'user', content: say.uploaded(names), note: 'upload' }, ...said] : said,
+    key: newId(),
+    maxTurns: finite(maxTurns),
+    maxRequests: maxRequests && Math.min(maxRequests, Number.MAX_SAFE_INTEGER),
+    tokenBudget: finite(tokenBudget),
+    costBudget: finite(costBudget),
+    messageId,
+    ...(files.length > 0 && { files: names, fileVersions }),
+    ...(run.context != null && { hasContext: true }),
+  };
+  const isBloated = journal.characters > SLACK + 2 * main.characters;
+  journal.continueRun(record);
+  await run.write(rewound ? [rewound, started] : [started]);
+  run.claim?.end();
+  if (found.length) await run.append(main, { type: 'tools_found', found });
+  if (isBloated) await run.append(main, { type: 'history_restated', ...main.state });
+  return agent;
+}
+
+/** Checks a request that must wait for its turn, so that what is refused or blocked is never stored. */
+export async function screen(run: Run, request: RunRequest, head: LogHead): Promise<RunRequest> {
+  const { entry, log } = run.setup;
+  const { seq } = head;
+  const { rewind } = request;
+  if (rewind && turnsIn(head).some(({ runId, status }) => runId !== run.runId && status !== 'running'))
+    throw new RewindError('Other messages are waiting on this session, and the edit would drop them unseen.');
+  if (rewind) await run.read((store) => rewinding(store, log, rewind));
+  if (request.costBudget) checkAllPriced(run);
+  if (!hasGuardrails(...teamOf(entry).values())) {
+    await checkContext(run.context);
+    return request;
+  }
+  await openContext(run);
+  // If the session has moved to yet another agent by the run's turn, that one's guardrails are asked then.
+  const [last] = seq && entry.handoffs.length ? await run.read((store) => readLog(store, log.id, seq - 1, seq)) : [];
+  const screened = await guarded(run, request, reachable(entry, last?.agent));
+  await run.flush();
+  return screened;
+}
+
+export function hasGuardrails(...agents: AgentDefinition[]): boolean {
+  return guardrailsOf('input', ...agents).length > 0;
+}
+
+/** The request once it has passed the input guardrails of the first agent and of the active one, each once. */
+async function guarded(run: Run, request: RunRequest, active: AgentDefinition): Promise<RunRequest> {
+  const { input, guardedBy = [] } = request;
+  const agents = [run.setup.entry, active].filter(({ name }) => !guardedBy.includes(name));
+  try {
+    return {
+      ...request,
+      input: await guardInput(run, input, ...agents),
+      guardedBy: [...guardedBy, ...agents.map(({ name }) => name)],
+    };
+  } catch (error) {
+    await run.flush();
+    throw error;
+  }
+}
+
+function checkAllPriced(run: Run): void {
+  const { services, setup } = run;
+  const { prices, history } = services.options;
+  for (const member of teamOf(setup.entry).values()) checkPriced(run.modelOf(member), prices);
+  if (history?.model) checkPriced(services.model(history.model), prices);
+}
+
+function finite(limit: number | undefined): number | undefined {
+  return Number.isFinite(limit) ? limit : undefined;
+}
+
+async function searchFor({ catalog, ctx, run }: ActiveAgent, input: readonly Item[]): Promise<string[]> {
+  const message = input.findLast(({ role }) => role === 'user');
+  return message ? run.cancellation.race(catalog.search(textOf(message), ctx)) : [];
+}
+
+/** The agent of this name if handoffs lead to it, and otherwise the first. */
+function reachable(entry: AgentDefinition, name = entry.name): AgentDefinition {
+  if (entry.name === name) return entry;
+  const reached = new Set([entry]);
+  for (const { handoffs } of reached) for (const { agent } of handoffs) reached.add(agentOf(agent));
+  return [...reached].find((agent) => agent.name === name) ?? entry;
+}

@@ -1,0 +1,37 @@
+import type { AgentDefinition } from '../../agent/definition';
+import { ConfigError } from '../../core/errors';
+import type { RunStatus } from '../../core/events';
+import type { RunRecord } from '../../log/run-record';
+import type { LogRef, Store } from '../../log/store';
+
+/** Who is asking. Where `userId` is present it must be the run's, so one that is `undefined` by mistake opens nothing. */
+export interface Asker {
+  readonly userId?: string;
+}
+
+/** The record of a run that has been accepted. */
+export type Accepted = RunRecord & { readonly status: RunStatus };
+
+export function belongsTo({ userId }: Asker, asker: Asker): boolean {
+  return !('userId' in asker) || asker.userId === userId;
+}
+
+/** Another user's run looks exactly like one that does not exist. */
+export async function findRun(store: Store, runId: string, asker: Asker = {}): Promise<Accepted> {
+  const record = typeof runId === 'string' ? await store.getRun(runId) : undefined;
+  if (record && record.status !== 'reserved' && belongsTo(record, asker)) return record as Accepted;
+  throw new ConfigError(
+    `There is no run ${runId} in this store. Only paused runs and those of a session are kept. Check the tenant and userId too.`,
+  );
+}
+
+/** The same for a caller who names the run's first agent, whose guardrails must hold for the whole run. */
+export async function findRunOf(store: Store, entry: AgentDefinition, runId: string, asker?: Asker): Promise<Accepted> {
+  const record = await findRun(store, runId, asker);
+  if (record.agent === entry.name) return record;
+  throw new ConfigError(`Run ${runId} began with ${record.agent}. Pass that agent, not ${entry.name}.`);
+}
+
+export function logOfRecord({ logId, userId, sessionId }: RunRecord): LogRef {
+  return { id: logId, userId, sessionId };
+}

@@ -1,0 +1,40 @@
+import { ConfigError } from '../../core/errors';
+import type { Services } from '../services';
+
+const OVERDUE_MS = 60_000;
+const CHECK_MS = 5000;
+
+/** Tells `onError` when work has been due for a minute and nobody has taken it: once, until none is overdue again. */
+export class Overdue {
+  private isWatching = false;
+  private isReported = false;
+
+  constructor(private readonly services: () => Services) {}
+
+  /** From now on, until the runner closes. It keeps neither the process nor the runner alive. */
+  watch(): void {
+    if (!this.isWatching) checkLater(new WeakRef(this));
+    this.isWatching = true;
+  }
+
+  /** Gives false once there is no need to check again. */
+  async check(): Promise<boolean> {
+    const { store, jobs, report } = this.services();
+    if (jobs.closing.aborted) return false;
+    // Whoever needs the store reports an outage.
+    const due = await store.due({ waitedMs: OVERDUE_MS, limit: 1 }).catch(() => undefined);
+    if (due?.[0] && !this.isReported) {
+      const { runId } = due[0];
+      const advice = 'Start a worker for its agent with runner.work or startWorker, or add more.';
+      report(new ConfigError(`Run ${runId} has been due for a minute, and no worker has taken it. ${advice}`), {
+        runId,
+      });
+    }
+    if (due) this.isReported = due.length > 0;
+    return true;
+  }
+}
+
+function checkLater(overdue: WeakRef<Overdue>): void {
+  setTimeout(async () => (await overdue.deref()?.check()) && checkLater(overdue), CHECK_MS).unref();
+}

@@ -1,0 +1,153 @@
+import { type AgentDefinition, teamOf } from '../../agent/definition';
+import { Cancelled } from '../../core/cancellation';
+import { ConfigError } from '../../core/errors';
+import { duplicateRun } from '../../log/journal';
+import { Lease, lostLease } from '../../log/lease';
+import { isVacant, turnsIn } from '../../log/poller';
+import type { RunRecord } from '../../log/run-record';
+import type { LogHead } from '../../log/store';
+import { driveToEnd, holding } from '../lifecycle';
+import { runErrorOf } from '../outcome';
+import type { RunResult } from '../result';
+import { Run, type RunSetup } from '../run';
+import type { Services } from '../services';
+import { helperOf, type Continuer } from './advance';
+import { begin, hasGuardrails, screen } from './begin';
+import { endUnbegun } from './cancel';
+import type { Accepted } from './find';
+import { withModel } from './origin';
+import { newRecord, queued, type RunRequest } from './request';
+import { waitForTurn } from './turn';
+
+/* How a new run joins its session's line. */
+
+export const MAX_QUEUED = 100;
+
+interface Joining {
+  /** When the run is due. It is then left for a worker. */
+  readonly at?: Date;
+  /** The caller chose the run's id, so it may be taken. */
+  readonly isNamed: boolean;
+  /** Continues the runs ahead that have lost their process. */
+  readonly continuer?: Continuer;
+}
+
+/** A new run in this process, from its request to its answer or its first pause. Gives nothing for one that is scheduled. */
+export function start(setup: RunSetup, request: RunRequest, joining: Joining): Promise<RunResult<unknown> | undefined> {
+  const run = new Run(setup);
+  if (run.sessionId !== undefined || setup.onAccepted) return holding(run, true, () => join(run, request, joining));
+  return holding(run, false, async () => {
+    const { runId, services } = run;
+    if (joining.isNamed && (services.live.get(runId)[0] !== run || (await run.read((store) => store.getRun(runId)))))
+      throw duplicateRun(runId);
+    return driveToEnd(run, await begin(run, request));
+  });
+}
+
+/**
+ * The run first reserves its place, with no content. That fixes its order, and lets a stop or a deletion reach it while
+ * its guardrails are at work. If it is first in line, the same round trip takes the lease, and its request is never stored.
+ */
+async function join(run: Run, given: RunRequest, { at, continuer }: Joining): Promise<RunResult<unknown> | undefined> {
+  const { services, setup, journal, runId, cancellation } = run;
+  const { entry, log, onAccepted } = setup;
+  const reserved = newRecord(runId, entry.name, log, withModel(setup.origin, services, entry, setup.model), at);
+  const claim = (run.claim = new Lease(services, log, cancellation));
+  run.logId = log.id;
+  const isFirst = (head: LogHead): boolean => !at && turnsIn(head)[0]?.runId === runId;
+  const head = await journal.tryOpen({ create: true, reserve: { run: reserved, claimant: claim.holder } }, isFirst);
+  claim.hold((view) => (view ? run.see(view) : cancellation.abort(lostLease())));
+  journal.continueRun(reserved);
+  if (journal.isOpen) return driveToEnd(run, await begin(run, given));
+  if (!head) throw lostLease();
+
+  if (!at) journal.lease.checkNotNested(head);
+  // A caller that waits for its run is its own limit.
+  if (onAccepted) checkRoom(head.line.length - 1, reserved);
+  const request = await screen(run, given, head);
+  const record = await queued(reserved, request, true);
+  await journal.replaceRecord(record);
+  if (at) await claim.release();
+  onAccepted?.();
+  if (at) return undefined;
+  try {
+    if ((await waitForTurn(run, record, { help: helperOf(services, log, entry, continuer) })) === 'left') {
+      const { failure } = (await run.read((store) => store.getRun(runId))) ?? {};
+      cancellation.abort(failure === 'cancelled' ? new Cancelled() : lostLease());
+      cancellation.throwIfAborted();
+    }
+    return await driveToEnd(run, await begin(run, request));
+  } catch (error) {
+    const { code } = runErrorOf(run, error);
+    // After an outage or a deploy it stays in line, for another process.
+    if (!run.logged && code !== 'store' && code !== 'interrupted')
+      await run.read(() => endUnbegun(services, record, code)).catch((failure: unknown) => run.report(failure));
+    throw error;
+  }
+}
+
+/** Stores a request for workers to run, guardrails included. Gives the earlier run if the same caller has used its id. */
+export async function enqueue(
+  services: Services,
+  entry: AgentDefinition,
+  reserved: RunRecord,
+  request: RunRequest,
+): Promise<RunRecord> {
+  const { store, tenant } = services;
+  const record = await queued(reserved, request, !hasGuardrails(...teamOf(entry).values()));
+  for (;;) {
+    const [head] =
+      record.sessionId === undefined ? [] : await store.poll([{ tenantId: tenant?.id, logId: record.logId }]);
+    const length = head?.line.length ?? 0;
+    if (length < MAX_QUEUED && (await store.commit({ newRuns: [record] })) !== 'duplicate') return record;
+    const earlier = await earlierRun(services, record);
+    if (earlier) return earlier;
+    checkRoom(length, record);
+  }
+}
+
+function checkRoom(length: number, { sessionId }: RunRecord): void {
+  if (length >= MAX_QUEUED)
+    throw new LineFullError(`Session ${sessionId} has ${MAX_QUEUED} runs queued. Await or cancel some.`);
+}
+
+export class LineFullError extends ConfigError {}
+
+/**
+ * The run that an earlier copy of a request began. Waits while that copy is in its guardrails, and gives nothing if it
+ * was blocked or its process has died. Throws if the id is somebody else's.
+ */
+export async function earlierRun(
+  services: Services,
+  { runId, logId, userId, agent }: Pick<RunRecord, 'runId' | 'logId' | 'userId' | 'agent'>,
+): Promise<Accepted | undefined> {
+  for (;;) {
+    const earlier = await services.store.getRun(runId);
+    if (earlier && (earlier.logId !== logId || earlier.userId !== userId || earlier.agent !== agent))
+      throw new ConfigError(`The runId ${runId} is taken by another user, session or agent. Use another.`);
+    if (earlier?.status !== 'reserved') return earlier as Accepted | undefined;
+    await awaitReservation(services, earlier, false);
+  }
+}
+
+/**
+ * Waits until a run is no longer reserved, and removes the reservation if its process has died.
+ * @param unlessHeld Stop waiting as soon as its process is seen to be alive.
+ */
+export async function awaitReservation(
+  { store, poller, tenant, jobs }: Services,
+  { runId, logId }: RunRecord,
+  unlessHeld: boolean,
+): Promise<void> {
+  const watch = poller.watch({ tenantId: tenant?.id, logId });
+  try {
+    for (;;) {
+      const view = await jobs.closing.race(watch.next());
+      const entry = view?.line.find((one) => one.runId === runId);
+      if (entry?.status !== 'reserved' || (unlessHeld && entry.claim === 'held')) return;
+      if (isVacant(view!, entry.claim, entry.claimant)) return await store.release(logId, entry.claimant!);
+    }
+  } finally {
+    watch.close();
+  }
+}

@@ -3,6 +3,7 @@ import { ConfigError } from './core/errors';
 import type { Approval, WaitTerms } from './core/events';
 import type { Awaitable, Class } from './core/types';
 import type { Store } from './log/store';
+import { checkId } from './run/input';
 import type { RunnerOptions } from './run/options';
 import { Runner } from './runner';
 import { isSkills } from './skills/skills';
@@ -14,6 +15,9 @@ import { declaredBy, isToolSource, Toolbox } from './tool/toolbox';
 
 export type ToolHostOptions = Pick<RunnerOptions, 'providers' | 'container' | 'store' | 'onError'>;
 
+export const HOST_OPTIONS = ['providers', 'container', 'store', 'onError', 'approve'];
+export const CALLER_KEYS = ['context', 'userId', 'tenantId'];
+
 /** Whom a call is made for. */
 export interface Caller<C = unknown> {
   /** What tools find in `ctx.context`. */
@@ -22,6 +26,12 @@ export interface Caller<C = unknown> {
   readonly userId?: string;
   /** As for `runner.tenant`: their `user:` and `app:` data is this tenant's. */
   readonly tenantId?: string;
+}
+
+export function checkCaller(caller: Caller): void {
+  if (caller.userId !== undefined) checkId(caller.userId, 'userId');
+  // A `tenantId` that is present and undefined is a mistake. It must not open the data of the app without tenants.
+  if ('tenantId' in caller) checkId(caller.tenantId, 'tenantId');
 }
 
 /** The app's function that decides whether a call may run. `arguments` is JSON text. */

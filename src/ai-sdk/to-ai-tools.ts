@@ -1,10 +1,16 @@
-import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { ConfigError } from '../core/errors';
 import { checkOptions } from '../core/options';
 import type { JsonSchema } from '../core/types';
 import { objectRoot } from '../model/root-schema';
-import { checkId } from '../run/input';
-import { type Approver, type Caller, ToolHost, type ToolHostOptions } from '../tool-host';
+import {
+  type Approver,
+  type Caller,
+  CALLER_KEYS,
+  checkCaller,
+  HOST_OPTIONS,
+  ToolHost,
+  type ToolHostOptions,
+} from '../tool-host';
 import type { ToolDefinition } from '../tool/definition';
 import { declaredBy } from '../tool/toolbox';
 import { Calls } from './calls';
@@ -30,8 +36,6 @@ export interface AiTool {
   toModelOutput: (result: unknown) => AiModelOutput;
 }
 
-const OPTIONS = ['context', 'userId', 'tenantId', 'approve', 'providers', 'container', 'store', 'onError'];
-
 /**
  * Turns toolsets into the `tools` of `generateText` or `streamText`. Calls are repaired, checked and approved as in a run.
  * Dispose of the record to release the container and store that it made.
@@ -41,10 +45,9 @@ export function toAiTools<C = unknown>(
   toolsets: readonly object[],
   options: ToAiToolsOptions<C> = {},
 ): Record<string, AiTool> & AsyncDisposable {
-  checkOptions('toAiTools', options, OPTIONS);
+  checkOptions('toAiTools', options, [...CALLER_KEYS, ...HOST_OPTIONS]);
   if (!Array.isArray(toolsets)) throw new ConfigError('toAiTools takes a list: toAiTools([Orders]).');
-  if (options.userId !== undefined) checkId(options.userId, 'userId');
-  if ('tenantId' in options) checkId(options.tenantId, 'tenantId');
+  checkCaller(options);
   const members = toolsets.map((member: object) =>
     member && 'invoke' in member && 'parameters' in member ? [member] : member,
   );
@@ -73,16 +76,13 @@ function aiToolOf(definition: ToolDefinition, calls: Calls): AiTool {
   };
 }
 
-/** Lets any input through to `execute`, which can repair it. It is both the AI SDK's `Schema` and a Standard Schema. */
+/**
+ * A schema that lets any input through to `execute`, which can repair it. The AI SDK reads it as its own `Schema`, and
+ * Mastra as a Standard Schema.
+ */
 function uncheckedSchema(schema: JsonSchema): object {
   const copy = (): JsonSchema => structuredClone(schema);
-  const standard: StandardSchemaV1 & StandardJSONSchemaV1 = {
-    '~standard': {
-      version: 1,
-      vendor: 'toolhand',
-      validate: (value) => ({ value }),
-      jsonSchema: { input: copy, output: copy },
-    },
-  };
-  return Object.assign(standard, { [AI_SCHEMA]: true, jsonSchema: copy(), validate: undefined });
+  const validate = (value: unknown): object => ({ value });
+  const standard = { version: 1, vendor: 'toolhand', validate, jsonSchema: { input: copy, output: copy } };
+  return { [AI_SCHEMA]: true, jsonSchema: copy(), validate: undefined, '~standard': standard };
 }

@@ -8,6 +8,8 @@ export interface Problem {
   readonly message: string;
 }
 
+export const describeProblem = ({ path, message }: Problem): string => (path ? `${path}: ${message}` : message);
+
 export type Decoded<T> =
   | {
       readonly ok: true;

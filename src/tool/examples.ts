@@ -4,7 +4,7 @@ import type { JsonSchema } from '../core/types';
 import type { ToolSpec } from '../model/model';
 import { decode } from '../schema/decode/decode';
 import { planOf } from '../schema/decode/plan';
-import type { Decoded } from '../schema/shape';
+import { type Decoded, describeProblem } from '../schema/shape';
 
 /**
  * Adds examples to the end of a description, where every model can read them.
@@ -23,9 +23,7 @@ export function checkExamples(origin: string, examples: readonly string[], schem
   for (const example of examples) {
     const decoded = decode(decoder, example) as Decoded<unknown>;
     if (decoded.ok && decoded.repaired === undefined) continue;
-    const why = decoded.ok
-      ? `Write it as ${decoded.repaired}`
-      : decoded.problems.map(({ path, message }) => (path ? `${path}: ${message}` : message)).join('; ');
+    const why = decoded.ok ? `Write it as ${decoded.repaired}` : decoded.problems.map(describeProblem).join('; ');
     throw new ConfigError(`${origin} has an @example that does not fit its parameters: ${example}. ${why}`);
   }
 }

@@ -39,8 +39,8 @@ export function challengeFor(request: IncomingMessage, issuer: string | undefine
   return `Bearer resource_metadata="${origin}${METADATA_PATH}${pathname === '/' ? '' : pathname}"`;
 }
 
-export function isMetadataRequest(request: IncomingMessage): boolean {
-  return request.method === 'GET' && pathOf(request).startsWith(METADATA_PATH);
+export function isMetadataRequest(request: IncomingMessage, issuer: string | undefined): boolean {
+  return issuer !== undefined && request.method === 'GET' && pathOf(request).startsWith(METADATA_PATH);
 }
 
 /** Sends the protected-resource metadata of RFC 9728. The rest of the request's path is the path of the resource. */

@@ -26,7 +26,7 @@ export function mcpHandler<C = unknown>(options: McpHandlerOptions<C>): McpHandl
 
   const handle = async (request: IncomingMessage, response: ServerResponse, body?: unknown): Promise<void> => {
     if (!guards.every((passes) => passes(request, response))) return;
-    if (options.issuer && isMetadataRequest(request))
+    if (isMetadataRequest(request, options.issuer))
       return sendMetadata(request, response, options as McpHandlerOptions);
     const caller =
       options.context || isFromThisMachine(request)

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import type { Awaitable } from '../../core/types';
-import type { Approver, Caller, ToolHostOptions } from '../../tool-host';
+import { type Approver, type Caller, HOST_OPTIONS, type ToolHostOptions } from '../../tool-host';
 import type { FunctionTool } from '../../tool/function-tool';
 
 /** What a `context` function is told about a request. */
@@ -53,20 +53,5 @@ export interface ServeMcpOptions<C = unknown> extends McpHandlerOptions<C> {
   readonly host?: string;
 }
 
-export const HANDLER_OPTIONS: readonly (keyof McpHandlerOptions)[] = [
-  'toolsets',
-  'tools',
-  'providers',
-  'container',
-  'store',
-  'onError',
-  'context',
-  'approve',
-  'name',
-  'version',
-  'instructions',
-  'allowedHosts',
-  'allowedOrigins',
-  'issuer',
-  'scopes',
-];
+const SERVER_OPTIONS = ['toolsets', 'tools', 'context', 'name', 'version', 'instructions', ...HOST_OPTIONS];
+export const HANDLER_OPTIONS = [...SERVER_OPTIONS, 'allowedHosts', 'allowedOrigins', 'issuer', 'scopes'];

@@ -70,7 +70,7 @@ async function overHttp<C>({ port, host = '127.0.0.1', ...options }: ServeMcpOpt
   checkAccess(options as McpHandlerOptions, host);
   const handler = mcpHandler(options);
   const server = (require('node:http') as typeof import('node:http')).createServer((request, response) => {
-    const isOurs = /^\/mcp\/?(\?|$)/.test(request.url!) || (options.issuer && isMetadataRequest(request));
+    const isOurs = /^\/mcp\/?(\?|$)/.test(request.url!) || isMetadataRequest(request, options.issuer);
     if (isOurs) void handler(request, response);
     else response.writeHead(404).end('MCP is served at /mcp.');
   });

@@ -9,6 +9,7 @@ import type {
 import type { Approval } from '../../core/events';
 import { say } from '../../core/prompts';
 import { jsonSchemaShape } from '../../schema/foreign-shape';
+import { describeProblem } from '../../schema/shape';
 import type { RunContext } from '../../tool/context';
 import type { BoundTool } from '../../tool/definition';
 import { callDirectly } from '../../tool/direct';
@@ -103,14 +104,10 @@ async function answerTo(call: ServedCall, written: string): Promise<Finished | I
   const answer = answerIn(filled);
   const decoded = answer === undefined ? undefined : await shape.decode(toJsonText(answer));
   if (decoded?.ok) return returned(decoded.value);
-  const problems = decoded?.problems.map(({ path, message }) => (path ? `${path}: ${message}` : message)) ?? [];
-  // The form's id begins with its deadline, which a second try keeps.
-  return elicitations.ask(
-    subject,
-    ['That answer does not fit.', ...problems].join('\n'),
-    form,
-    parseInt(exchange.mcpReq.requestState<string>()!),
-  );
+  const problems = decoded?.problems.map(describeProblem) ?? [];
+  // A form's id begins with its deadline, and the second try keeps that deadline.
+  const expiresAt = parseInt(exchange.mcpReq.requestState<string>()!);
+  return elicitations.ask(subject, ['That answer does not fit.', ...problems].join('\n'), form, expiresAt);
 }
 
 function subjectOf({ ctx: { tenantId, userId }, params }: ServedCall, kind: Subject['kind'], args: string): Subject {

@@ -2,7 +2,7 @@ import type { Server, ServerContext } from '@modelcontextprotocol/server';
 import { ConfigError, ToolError } from '../../core/errors';
 import { say } from '../../core/prompts';
 import type { Awaitable } from '../../core/types';
-import { checkId } from '../../run/input';
+import { CALLER_KEYS, checkCaller, ToolHost } from '../../tool-host';
 import type { RunContext } from '../../tool/context';
 import { checkNames, enabledOf } from '../../tool/definition';
 import { type Failed, hide, thrown } from '../../tool/outcome';
@@ -12,11 +12,9 @@ import type { McpCaller, McpRequest, McpServerOptions } from './options';
 import { sayOfMcp } from '../prompts';
 import { serverSdk } from '../sdk';
 import { serveCall } from './served-call';
-import { ToolHost } from '../../tool-host';
 import { describe } from './wire';
 
 const REFUSED = -32000;
-const CALLER_KEYS = ['context', 'userId', 'tenantId'];
 
 /** Why a caller is refused, in words for that caller. An error in the app gives 500, so that they keep their token. */
 export interface Refusal {
@@ -56,9 +54,7 @@ export class ToolServer {
           "An MCP server's context function must return { context, userId, tenantId }, or nothing to refuse.",
         );
       }
-      if (caller.userId !== undefined) checkId(caller.userId, 'userId');
-      // A `tenantId` that is present and undefined is a mistake. It must not open the data of the app without tenants.
-      if ('tenantId' in caller) checkId(caller.tenantId, 'tenantId');
+      checkCaller(caller);
       return caller;
     } catch (error) {
       if (error instanceof ToolError) return unauthorized(error.message);

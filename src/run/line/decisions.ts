@@ -7,7 +7,7 @@ import type { CallRecord } from '../../log/thread';
 import { jsonSchemaShape } from '../../schema/foreign-shape';
 import { isRecord } from '../../schema/parse';
 import { serialize } from '../../schema/serialize';
-import type { Shape } from '../../schema/shape';
+import { describeProblem, type Shape } from '../../schema/shape';
 import { isSame, requestFor } from '../../tool/approval';
 import type { ToolDefinition } from '../../tool/definition';
 import { type Supplier, Toolbox } from '../../tool/toolbox';
@@ -127,7 +127,7 @@ async function decoded(shape: Shape, value: unknown, subject: string): Promise<u
     throw new DecisionError('invalid', `${subject} is undefined. Give a value, or reject the call.`);
   const result = await shape.decode(serialize(value));
   if (result.ok) return result.value;
-  const problems = result.problems.map(({ path, message }) => (path ? `${path}: ${message}` : message));
+  const problems = result.problems.map(describeProblem);
   throw new DecisionError('invalid', `${subject} does not fit. ${problems.join('; ')}`);
 }
 

@@ -1,18 +1,15 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
 import { StoreError } from '../../core/errors';
 import { newId } from '../../core/ids';
 import { type SessionRef, sessionLog } from '../../log/names';
 import type { Store } from '../../log/store';
 import { openStore } from '../../store/open';
+import { createFile } from '../../store/sqlite-file';
 
 export const TRIALS = '.toolhand/trials.db';
 const LEASE_MS = 10_000;
 
 export function openTrials(location: string): Store {
-  if (location === TRIALS) {
-    mkdirSync('.toolhand', { recursive: true, mode: 0o700 });
-    writeFileSync('.toolhand/.gitignore', '*\n');
-  }
+  if (location === TRIALS) createFile(location, true);
   return openStore(location);
 }
 

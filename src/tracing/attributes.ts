@@ -3,7 +3,7 @@ import type { Usage } from '../core/items';
 import type { Model, ModelRequest } from '../model/model';
 import type { RunContext } from '../tool/context';
 
-/** The providers that the conventions name otherwise than the price list does. */
+/** OpenTelemetry's names for providers, where they differ from ours. */
 const PROVIDER_NAMES = new Map([
   ['aws', 'aws.bedrock'],
   ['azure', 'azure.ai.openai'],
@@ -12,7 +12,7 @@ const PROVIDER_NAMES = new Map([
   ['x-ai', 'x_ai'],
 ]);
 
-export function identityOf({ name, provider = 'unknown' }: Model, { sessionId }: RunContext): Attributes {
+export function modelAttributes({ name, provider = 'unknown' }: Model, { sessionId }: RunContext): Attributes {
   return {
     'gen_ai.provider.name': PROVIDER_NAMES.get(provider) ?? provider,
     'gen_ai.request.model': name,
@@ -20,7 +20,7 @@ export function identityOf({ name, provider = 'unknown' }: Model, { sessionId }:
   };
 }
 
-export function requestOf({ baseURL = '' }: Model, { settings, output, onText }: ModelRequest): Attributes {
+export function requestAttributes({ baseURL = '' }: Model, { settings, output, onText }: ModelRequest): Attributes {
   const url = URL.canParse(baseURL) ? new URL(baseURL) : undefined;
   return {
     'server.address': url?.hostname,
@@ -33,7 +33,7 @@ export function requestOf({ baseURL = '' }: Model, { settings, output, onText }:
   };
 }
 
-export function usageOf(usage: Partial<Usage> = {}): Attributes {
+export function usageAttributes(usage: Partial<Usage> = {}): Attributes {
   return {
     'gen_ai.usage.input_tokens': usage.inputTokens,
     'gen_ai.usage.output_tokens': usage.outputTokens,

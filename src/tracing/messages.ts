@@ -1,7 +1,7 @@
 import type { Item, Part, ToolCall } from '../core/items';
 import type { ModelReply } from '../model/model';
 
-/* Conversations in the JSON of OpenTelemetry's GenAI conventions. */
+/* Converts messages to the JSON format of OpenTelemetry's GenAI conventions. */
 
 export function inputMessages(items: readonly Item[]): string {
   return JSON.stringify(items.map((item) => ({ role: item.role, parts: partsOf(item) })));

@@ -11,63 +11,63 @@ import type { Hooks } from '../run/hooks';
 import { RunError } from '../run/result';
 import type { Run } from '../run/run';
 import type { RunContext, ToolContext } from '../tool/context';
-import { identityOf, requestOf, usageOf } from './attributes';
+import { modelAttributes, requestAttributes, usageAttributes } from './attributes';
 import { finishReason, inputMessages, outputMessages } from './messages';
 
-export type Api = typeof import('@opentelemetry/api');
-type Finished = Extract<RunEvent, { type: 'tool_finished' }>;
+export type OpenTelemetryApi = typeof import('@opentelemetry/api');
+type ToolFinished = Extract<RunEvent, { type: 'tool_finished' }>;
 
 /** A span, and the context that its children start in. */
-interface Opened {
+interface OpenSpan {
   readonly span: Span;
-  readonly inside: Context;
+  readonly childContext: Context;
 }
 
-/** One agent's stretch of work. */
-interface Stretch extends Opened {
+/** The span of one agent, which lasts until it answers, hands off or pauses. */
+interface AgentSpan extends OpenSpan {
   usage: Usage;
-  /** The calls of its last reply, by our own ids. */
-  readonly asked: Map<string, ToolCall>;
-  /** Its calls that have started and have no result yet. */
-  readonly running: Map<string, Opened>;
+  /** The calls in the model's last reply, by `callId`. */
+  readonly requested: Map<string, ToolCall>;
+  /** The calls that have started and have no result yet. */
+  readonly running: Map<string, OpenSpan>;
 }
 
 /**
- * The spans of one run. Parents are passed by hand, so that spans nest even where no context manager is registered.
+ * The spans of one run. Each is given its parent explicitly, so they nest even if no context manager is registered.
  * Instructions and error messages are never recorded, since they may quote the context or hold secrets.
  */
 export class RunTracer implements Hooks {
   private readonly tracer: Tracer;
-  /** The latest stretch of each thread, by the call that delegated it. A script's thread has its caller's. */
-  private readonly stretches = new Map<string | undefined, Stretch>();
-  /** What the agents of each thread start in. */
+  /** Each thread's current agent, by the call that started the thread. A script uses the agent that called it. */
+  private readonly agentSpans = new Map<string | undefined, AgentSpan>();
+  /** The parent context for each thread's agent spans. */
   private readonly parents = new Map<string | undefined, Context>();
 
   constructor(
-    private readonly api: Api,
-    private readonly content: boolean,
+    private readonly api: OpenTelemetryApi,
+    private readonly recordsContent: boolean,
   ) {
     this.tracer = api.trace.getTracer('toolhand');
   }
 
   async aroundAgent({ model }: { readonly model: Model }, next: () => Promise<void>, ctx: RunContext): Promise<void> {
-    const thread = threadOf(ctx);
+    const thread = ctx.thread.delegateCallId;
     const parent = this.parents.get(thread) ?? this.api.context.active();
     const opened = this.open('invoke_agent', ctx.agentName, parent, {
-      ...identityOf(model, ctx),
+      ...modelAttributes(model, ctx),
       'gen_ai.agent.name': ctx.agentName,
       'toolhand.run.id': ctx.runId,
     });
-    const stretch: Stretch = { ...opened, usage: NO_USAGE, asked: new Map(), running: new Map() };
-    this.stretches.set(thread, stretch);
-    // With no span around the run, the first agent's stands in, so that a handoff stays in the same trace.
-    if (!this.api.trace.getSpan(parent)) this.parents.set(thread, opened.inside);
+    const agent: AgentSpan = { ...opened, usage: NO_USAGE, requested: new Map(), running: new Map() };
+    this.agentSpans.set(thread, agent);
+    // If the run has no parent span, later agents nest under the first, so that a handoff stays in the same trace.
+    if (!this.api.trace.getSpan(parent)) this.parents.set(thread, opened.childContext);
     await this.within(opened, () =>
       next().finally(() => {
-        // A delegate that waits for an approval has no result.
-        for (const { span } of stretch.running.values()) span.end();
-        stretch.running.clear();
-        opened.span.setAttributes(usageOf(stretch.usage));
+        // A delegate that is waiting for an approval gets no result in this run, so its span ends here.
+        for (const { span } of agent.running.values()) span.end();
+        agent.running.clear();
+        opened.span.setAttributes(usageAttributes(agent.usage));
       }),
     );
   }
@@ -94,110 +94,116 @@ export class RunTracer implements Hooks {
     ctx: RunContext,
     next: (changes: Pick<ModelRequest, 'onSpent'>) => Promise<ModelReply>,
   ): Promise<ModelReply> {
-    const stretch = this.stretches.get(threadOf(ctx))!;
-    const opened = this.open('chat', model.name, stretch.inside, {
-      ...identityOf(model, ctx),
-      ...requestOf(model, request),
+    const agent = this.agentSpans.get(ctx.thread.delegateCallId)!;
+    const opened = this.open('chat', model.name, agent.childContext, {
+      ...modelAttributes(model, ctx),
+      ...requestAttributes(model, request),
     });
     const { span } = opened;
-    this.record(span, 'gen_ai.input.messages', () => inputMessages(request.items));
-    let total: Usage | undefined;
+    this.recordContent(span, 'gen_ai.input.messages', () => inputMessages(request.items));
+    let total = NO_USAGE;
     const count = (usage: Partial<Usage> | undefined): void => {
-      stretch.usage = addUsage(stretch.usage, usage);
-      if (usage) span.setAttributes(usageOf((total = addUsage(total ?? NO_USAGE, usage))));
+      agent.usage = addUsage(agent.usage, usage);
+      if (!usage) return;
+      total = addUsage(total, usage);
+      span.setAttributes(usageAttributes(total));
+    };
+    const onSpent: ModelRequest['onSpent'] = (spent) => {
+      count(spent.usage);
+      request.onSpent?.(spent);
     };
     return this.within(opened, async () => {
-      const reply = await next({ onSpent: (spent) => (count(spent.usage), request.onSpent?.(spent)) });
+      const reply = await next({ onSpent });
       count(reply.usage);
       span.setAttributes({
         'gen_ai.response.id': reply.id,
         'gen_ai.response.model': reply.model,
         'gen_ai.response.finish_reasons': [finishReason(reply)],
       });
-      this.record(span, 'gen_ai.output.messages', () =>
-        outputMessages(isGuarded(ctx) ? { ...reply, text: '' } : reply),
+      this.recordContent(span, 'gen_ai.output.messages', () =>
+        outputMessages(hasOutputGuardrails(ctx) ? { ...reply, text: '' } : reply),
       );
       return reply;
     });
   }
 
-  /** The span ends with the logged result, which alone tells of a timeout or of a result that could not be saved. */
+  /** The span ends on `tool_finished`, because only that event reports a timeout or a result that could not be saved. */
   aroundTool(
     { callId, description }: { readonly callId: string; readonly description: string },
     next: () => Promise<unknown>,
     ctx: ToolContext,
   ): unknown {
-    const stretch = this.stretches.get(threadOf(ctx))!;
+    const agent = this.agentSpans.get(ctx.thread.delegateCallId)!;
     const call = { id: ctx.toolCallId, name: ctx.toolName, arguments: ctx.toolArguments };
-    const opened = this.openCall(callerOf(stretch, callId, ctx.call.host.parent?.record.callId), call);
+    const opened = this.openCall(parentSpanOf(agent, callId, ctx.call.host.parent?.record.callId), call);
     opened.span.setAttribute('gen_ai.tool.description', description);
-    // A call that another call makes is not logged.
+    // A call made from inside another call has no events, so its span ends when it returns.
     if (ctx.call.host.parent) return this.within(opened, next);
-    stretch.running.set(callId, opened);
-    this.parents.set(callId, opened.inside);
-    this.stretches.set(callId, stretch);
-    return this.api.context.with(opened.inside, next);
+    agent.running.set(callId, opened);
+    this.parents.set(callId, opened.childContext);
+    this.agentSpans.set(callId, agent);
+    return this.api.context.with(opened.childContext, next);
   }
 
   onEvent(event: RunEvent): void {
-    const stretch = this.stretches.get(event.delegateCallId);
-    if (!stretch) return;
+    const agent = this.agentSpans.get(event.delegateCallId);
+    if (!agent) return;
     if (event.type === 'model_replied') {
-      stretch.asked.clear();
+      agent.requested.clear();
       event.item.calls?.forEach((call, index) =>
-        stretch.asked.set(event.callIds[index]!, { ...call, arguments: event.unparsed?.[index] ?? call.arguments }),
+        agent.requested.set(event.callIds[index]!, { ...call, arguments: event.unparsed?.[index] ?? call.arguments }),
       );
     } else if (event.type === 'script_called') {
-      stretch.asked.set(event.callId, { id: event.callId, name: event.toolName, arguments: event.arguments });
+      agent.requested.set(event.callId, { id: event.callId, name: event.toolName, arguments: event.arguments });
     } else if (event.type === 'question_asked') {
-      stretch.span.addEvent('toolhand.question_asked', { 'gen_ai.tool.name': event.toolName });
-      this.release(stretch, event.callId)?.span.end();
+      agent.span.addEvent('toolhand.question_asked', { 'gen_ai.tool.name': event.toolName });
+      this.release(agent, event.callId)?.span.end();
     } else if (event.type === 'approval_requested') {
-      stretch.span.addEvent('toolhand.approval_requested', { 'gen_ai.tool.name': event.toolName });
+      agent.span.addEvent('toolhand.approval_requested', { 'gen_ai.tool.name': event.toolName });
     } else if (event.type === 'tool_error') {
-      stretch.running.get(event.callId)?.span.setAttribute('toolhand.error.reference', event.reference);
-    } else if (event.type === 'tool_finished') this.endCall(stretch, event);
+      agent.running.get(event.callId)?.span.setAttribute('toolhand.error.reference', event.reference);
+    } else if (event.type === 'tool_finished') this.endCall(agent, event);
   }
 
-  /** A call that was refused before it ran gets its span only now. */
-  private endCall(stretch: Stretch, { callId, toolName, output, failure }: Finished): void {
+  /** A call that was refused never reached `aroundTool`, so its span starts here too. */
+  private endCall(agent: AgentSpan, { callId, toolName, output, failure }: ToolFinished): void {
     const { span } =
-      this.release(stretch, callId) ??
-      this.openCall(callerOf(stretch, callId), stretch.asked.get(callId) ?? { name: toolName });
-    this.record(span, 'gen_ai.tool.call.result', () => output);
+      this.release(agent, callId) ??
+      this.openCall(parentSpanOf(agent, callId), agent.requested.get(callId) ?? { name: toolName });
+    this.recordContent(span, 'gen_ai.tool.call.result', () => output);
     if (failure) this.fail(span, failure);
     span.end();
   }
 
-  private release({ running }: Stretch, callId: string): Opened | undefined {
+  private release({ running }: AgentSpan, callId: string): OpenSpan | undefined {
     const opened = running.get(callId);
-    for (const map of [running, this.parents, this.stretches]) map.delete(callId);
+    for (const map of [running, this.parents, this.agentSpans]) map.delete(callId);
     return opened;
   }
 
-  private openCall(parent: Opened, call: Partial<ToolCall> & { readonly name: string }): Opened {
+  private openCall(parent: OpenSpan, call: Partial<ToolCall> & { readonly name: string }): OpenSpan {
     // A model can make up a name of any length.
     const name = call.name.slice(0, 64);
-    const opened = this.open('execute_tool', name, parent.inside, {
+    const opened = this.open('execute_tool', name, parent.childContext, {
       'gen_ai.tool.name': name,
       'gen_ai.tool.type': 'function',
       'gen_ai.tool.call.id': call.id,
     });
-    this.record(opened.span, 'gen_ai.tool.call.arguments', () => call.arguments);
+    this.recordContent(opened.span, 'gen_ai.tool.call.arguments', () => call.arguments);
     return opened;
   }
 
-  private open(operation: string, subject: string, parent: Context, more: Attributes): Opened {
+  private open(operation: string, subject: string, parent: Context, more: Attributes): OpenSpan {
     const { SpanKind, trace } = this.api;
     const kind = operation === 'chat' ? SpanKind.CLIENT : SpanKind.INTERNAL;
     const attributes = { 'gen_ai.operation.name': operation, ...more };
     const span = this.tracer.startSpan(`${operation} ${subject}`, { kind, attributes }, parent);
-    return { span, inside: trace.setSpan(parent, span) };
+    return { span, childContext: trace.setSpan(parent, span) };
   }
 
-  private async within<T>({ span, inside }: Opened, work: () => Promise<T>): Promise<T> {
+  private async within<T>({ span, childContext }: OpenSpan, work: () => Promise<T>): Promise<T> {
     try {
-      return await this.api.context.with(inside, work);
+      return await this.api.context.with(childContext, work);
     } catch (error) {
       this.fail(span, errorType(error));
       throw error;
@@ -210,18 +216,14 @@ export class RunTracer implements Hooks {
     span.setAttribute('error.type', type).setStatus({ code: this.api.SpanStatusCode.ERROR });
   }
 
-  private record(span: Span, name: string, content: () => string | undefined): void {
-    if (this.content && span.isRecording()) span.setAttributes({ [name]: content() });
+  private recordContent(span: Span, name: string, content: () => string | undefined): void {
+    if (this.recordsContent && span.isRecording()) span.setAttributes({ [name]: content() });
   }
 }
 
-function threadOf({ thread }: RunContext): string | undefined {
-  return thread.delegateCallId;
-}
-
-/** What a call nests under: the call that made it, the script whose id its own extends, or else its agent. */
-function callerOf(stretch: Stretch, callId: string, parentId = callId.slice(0, callId.lastIndexOf('.'))): Opened {
-  return stretch.running.get(parentId) ?? stretch;
+/** A call's parent span: the call or script that made it, or else its agent. A script's calls have ids like `SCRIPT.1`. */
+function parentSpanOf(agent: AgentSpan, callId: string, parentId = callId.slice(0, callId.lastIndexOf('.'))): OpenSpan {
+  return agent.running.get(parentId) ?? agent;
 }
 
 function errorType(error: unknown): string {
@@ -230,7 +232,7 @@ function errorType(error: unknown): string {
 }
 
 /** A request's span ends before the output guardrails have seen its text, which they may block or replace. */
-function isGuarded({ environment, agentName }: RunContext): boolean {
+function hasOutputGuardrails({ environment, agentName }: RunContext): boolean {
   const run = environment as Run;
   return guardrailsOf('output', run.setup.entry, memberOf(run, agentName)).length > 0;
 }

@@ -27,7 +27,7 @@ interface Exchange {
 export interface RecordOptions {
   /** Sends the real requests. The default is the global `fetch`. */
   readonly fetch?: typeof fetch;
-  /** Values to strip besides the keys that the requests carry. Give the same ones on replay. */
+  /** More values to redact. API keys are redacted without being listed. Give the same list on replay. */
   readonly secrets?: readonly string[];
 }
 
@@ -56,7 +56,7 @@ export interface Replay {
 const SECRET_FIELD =
   /"(?:(?:access|refresh|id|subject)_token|client_secret|(?:x-)?api[_-]?key|authorization)"\s*:\s*"(?:Bearer )?([^"\\]+)"/gi;
 
-/** Records a model's real traffic, streamed or not, to a JSON file with the keys stripped. */
+/** Records a model's real traffic, streamed or not, to a JSON file with the keys redacted. */
 export function recordTraffic(file: string, options: RecordOptions = {}): Recorder {
   const secrets = new Set(options.secrets);
   const pending: Promise<{ sent: Sent; response: Response; bytes: Buffer }>[] = [];
@@ -74,7 +74,7 @@ export function recordTraffic(file: string, options: RecordOptions = {}): Record
       const exchanges = seen.map(({ sent, response: { status, headers }, bytes }): Exchange => {
         const contentType = headers.get('content-type') ?? '';
         return {
-          request: stripped(sent, secrets),
+          request: redactRequest(sent, secrets),
           response: { status, contentType, ...bodyOf(bytes, contentType, secrets) },
         };
       });
@@ -88,31 +88,34 @@ export function recordTraffic(file: string, options: RecordOptions = {}): Record
 export function replayTraffic(file: string, options: ReplayOptions = {}): Replay {
   const secrets = new Set(options.secrets);
   const keyOf = (request: RecordedRequest): string => (options.normalize ?? String)(numberIds(JSON.stringify(request)));
-  const left = new Set(load(file).map((exchange) => ({ ...exchange, key: keyOf(exchange.request) })));
+  const unused = new Set(load(file).map((exchange) => ({ ...exchange, key: keyOf(exchange.request) })));
   const byKey = new Map<string, (Exchange & { key: string })[]>();
-  for (const each of left) (byKey.get(each.key) ?? byKey.set(each.key, []).get(each.key)!).push(each);
+  for (const exchange of unused) {
+    if (!byKey.has(exchange.key)) byKey.set(exchange.key, []);
+    byKey.get(exchange.key)!.push(exchange);
+  }
   let failure: string | undefined;
   return {
     fetch: async (input, init) => {
       init?.signal?.throwIfAborted();
-      const key = keyOf(stripped(await readRequest(input, init, secrets), secrets));
+      const key = keyOf(redactRequest(await readRequest(input, init, secrets), secrets));
       const same = byKey.get(key) ?? [];
       const exchange = same.shift();
       if (exchange) {
-        left.delete(exchange);
+        unused.delete(exchange);
         return responseOf(exchange, same.length > 0);
       }
-      const message = `${mismatch(file, key, [...left][0]?.key)}\nIf the change is meant, record it again.`;
+      const message = `${mismatch(file, key, [...unused][0]?.key)}\nIf the change is meant, record it again.`;
       failure ??= message;
       // The client would retry a thrown error and then report only that the connection failed.
-      // Each provider finds the message in a shape of its own.
+      // So this is a 400 response, with the message in each place where a provider's client looks for it.
       const error = { message, type: 'invalid_request_error', code: 400, status: 'INVALID_ARGUMENT' };
       return Response.json({ type: 'error', error, message }, { status: 400, headers: { 'x-should-retry': 'false' } });
     },
-    unused: () => [...left].map(({ request }) => request),
+    unused: () => [...unused].map(({ request }) => request),
     assertDone: () => {
       if (failure) throw new ConfigError(failure);
-      if (left.size > 0) throw new ConfigError(`${left.size} of the requests in ${file} were never made.`);
+      if (unused.size > 0) throw new ConfigError(`${unused.size} of the requests in ${file} were never made.`);
     },
   };
 }
@@ -131,7 +134,7 @@ function bodyOf(
   );
 }
 
-/** The runner and the AI SDK make up random ids for calls that lack one, so those are compared by order of appearance. */
+/** The runner and the AI SDK make up random ids for calls that lack one, so each is replaced with a serial number. */
 function numberIds(json: string): string {
   const numbers = new Map<string, number>();
   return json.replace(
@@ -155,7 +158,7 @@ async function readRequest(
   const body = await new Response(init?.body ?? request?.body).text();
   for (const secret of secretsOf(url, new Headers(init?.headers ?? request?.headers))) secrets.add(secret);
   addSecrets(body, secrets);
-  // A key in the query goes whatever its length, so that replay can use a stand-in.
+  // A key in the query is redacted even if it is short, so that a replay with a dummy key still matches.
   for (const [name, value] of [...url.searchParams]) if (secrets.has(value)) url.searchParams.set(name, 'REDACTED');
   return { method: init?.method ?? request?.method ?? 'GET', path: url.pathname + url.search, body };
 }
@@ -164,7 +167,7 @@ function addSecrets(body: string, secrets: Set<string>): void {
   for (const [, secret] of body.matchAll(SECRET_FIELD)) secrets.add(secret!);
 }
 
-function stripped({ method, path, body }: Sent, secrets: Set<string>): RecordedRequest {
+function redactRequest({ method, path, body }: Sent, secrets: Set<string>): RecordedRequest {
   const request = { method, path: redact(path, secrets), body: redact(body, secrets) };
   try {
     return { ...request, body: JSON.parse(request.body) };
@@ -173,7 +176,7 @@ function stripped({ method, path, body }: Sent, secrets: Set<string>): RecordedR
   }
 }
 
-/** Hands a body on as it arrives. `bytes` is as much as came before it ended, broke or was cancelled. */
+/** Passes a stream through and keeps a copy. `bytes` resolves to all that arrived before it ended, failed or was cancelled. */
 function passThrough(body: ReadableStream<Uint8Array>): { stream: ReadableStream<Uint8Array>; bytes: Promise<Buffer> } {
   const chunks: Uint8Array[] = [];
   const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>(

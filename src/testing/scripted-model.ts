@@ -3,14 +3,14 @@ import type { ToolCall } from '../core/items';
 import type { Awaitable } from '../core/types';
 import type { Model, ModelReply, ModelRequest } from '../model/model';
 
-/** `reasoning` is streamed before the rest, as a provider's is. */
+/** In a streamed run, `reasoning` is sent before the text, as a provider would send it. */
 type WholeReply = ModelReply & { readonly reasoning?: string };
 
 /** An answer, one call, several calls, any other reply, or an error to throw. */
 export type Reply = string | ToolCall | readonly ToolCall[] | Partial<Omit<WholeReply, 'id'>> | Error;
 export type ScriptedReply = Reply | ((request: ModelRequest) => Awaitable<Reply>);
 
-/** A model that gives set replies in order. */
+/** A model that gives the replies of a script, in order. */
 export interface ScriptedModel extends Model {
   /** Every request so far. */
   readonly requests: readonly ModelRequest[];
@@ -18,10 +18,10 @@ export interface ScriptedModel extends Model {
   assertDone(): void;
 }
 
-let calls = 0;
+let callCount = 0;
 
 /** A tool call for a script. Arguments given as text are sent as they are, valid or not. */
-export function call(name: string, args: object | string = {}, id = `call_${++calls}`): ToolCall {
+export function call(name: string, args: object | string = {}, id = `call_${++callCount}`): ToolCall {
   return { id, name, arguments: typeof args === 'string' ? args : JSON.stringify(args) };
 }
 

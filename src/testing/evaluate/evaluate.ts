@@ -6,16 +6,16 @@ import { textOf } from '../../core/items';
 import { slice } from '../../core/text';
 import type { SessionRef } from '../../log/names';
 import { itemsOf } from '../../run/input';
-import { type Case, contextOf, type EvaluateOptions, turnsOf } from './options';
-import { type CaseReport, changeOf, passesOf, readBaseline, type Report, reportOf } from './report';
-import { copySession, openTrials, TRIALS } from './save';
+import { type Case, freshContext, type EvaluateOptions, turnsOf } from './options';
+import { type CaseReport, formatChange, formatPasses, readBaseline, type Report, reportOf } from './report';
+import { copySession, openTrials, TRIALS_FILE } from './save';
 import { runTrial, type TrialOutcome } from './trial';
 
 const MAX_TRIALS = 100_000;
 /** How many different failures of one case an error's message shows. The report has them all. */
 const SHOWN_FAILURES = 3;
 
-/** A case passed less often than `minPass`. The `cause` is what its first such trial threw. */
+/** A case passed less often than `minPass`. The `cause` is the error of its first trial that did not pass. */
 export class EvaluationError extends ToolhandError {
   protected static override readonly kind: string = 'EvaluationError';
   declare readonly report: Report;
@@ -27,14 +27,14 @@ export class EvaluationError extends ToolhandError {
   }
 }
 
-interface Planned {
+interface PlannedTrial {
   readonly name: string;
   readonly testCase: Case;
   readonly session: SessionRef;
 }
 
 /**
- * Puts an agent through each case `repeat` times, and calls `check` on every trial. Resolves to a report, or rejects
+ * Runs an agent on each case `repeat` times, and calls `check` on every trial. Resolves to a report, or rejects
  * with an `EvaluationError` if any one case passes less often than `minPass`.
  */
 export function evaluate<C, O, K extends Case<NoInfer<C>>>(
@@ -43,40 +43,48 @@ export function evaluate<C, O, K extends Case<NoInfer<C>>>(
 ): Promise<Report>;
 export async function evaluate(agent: AgentClass, options: EvaluateOptions<unknown, unknown>): Promise<Report> {
   checkSettings(options);
-  const { cases, repeat = 1, minPass = 1, concurrency = 4, baseline, saveFailed = TRIALS, ...each } = options;
+  const {
+    cases,
+    repeat = 1,
+    minPass = 1,
+    concurrency = 4,
+    baseline,
+    saveFailed = TRIALS_FILE,
+    ...trialOptions
+  } = options;
   const before = baseline === undefined ? undefined : readBaseline(baseline);
   const title = agentOf(agent).name;
   const plan = planOf(title, cases, repeat);
 
   const outcomes = await runAll(title, plan, concurrency, async ({ testCase, session }) => {
     options.signal?.throwIfAborted();
-    return runTrial(agent, testCase, session, each);
+    return runTrial(agent, testCase, session, trialOptions);
   });
   options.signal?.throwIfAborted();
-  const unsaved = saveFailed === false ? '' : await save(saveFailed, plan, outcomes);
+  const saveError = saveFailed === false ? undefined : await save(saveFailed, plan, outcomes);
 
+  // The report gives a trial's run id only if the inspector can open it.
+  const isSaved = saveFailed !== false && !saveError;
   const byCase = new Map<string, TrialOutcome[]>(plan.map(({ name }) => [name, []]));
-  const saved = unsaved === undefined;
-  outcomes.forEach((outcome, at) =>
-    byCase.get(plan[at]!.name)!.push(saved ? outcome : { ...outcome, runId: undefined }),
-  );
+  for (const [at, outcome] of outcomes.entries())
+    byCase.get(plan[at]!.name)!.push(isSaved ? outcome : { ...outcome, runId: undefined });
   const report = reportOf(title, byCase, before);
-  const short = report.cases.filter(({ rate }) => rate < minPass);
-  if (!short.length) return report;
+  const failing = report.cases.filter(({ rate }) => rate < minPass);
+  if (!failing.length) return report;
 
-  const runId = short[0]!.failures[0]!.runIds[0];
+  const runId = failing[0]!.failures[0]!.runIds[0];
   // A URL may hold a password.
   const store = String(saveFailed).includes('://') ? 'YOUR_STORE' : saveFailed;
   const message = [
-    `${title} fell short in ${short.length} of ${cases.length} cases. Each must pass ${+(minPass * 100).toFixed(1)}% of its trials.`,
-    ...short.map(explain),
-    runId ? `To open a trial: npx toolhand dev YOUR_FILE --store ${store} --run ${runId}` : unsaved,
+    `${title} fell short in ${failing.length} of ${cases.length} cases. Each must pass ${+(minPass * 100).toFixed(1)}% of its trials.`,
+    ...failing.map(explain),
+    runId ? `To open a trial: npx toolhand dev YOUR_FILE --store ${store} --run ${runId}` : saveError,
   ];
-  const cause = byCase.get(short[0]!.name)!.find(({ status }) => status !== 'passed')!.thrown;
+  const cause = byCase.get(failing[0]!.name)!.find(({ status }) => status !== 'passed')!.thrown;
   throw new EvaluationError(message.filter(Boolean).join('\n\n'), report, { cause });
 }
 
-/** The runner and the run check the options that are theirs. */
+/** Checks the options of `evaluate` itself. The rest are checked by the runner that gets them. */
 function checkSettings(options: EvaluateOptions<unknown, unknown>): void {
   const { cases, check, repeat = 1, minPass = 1, concurrency = 1 } = options ?? {};
   const need = (holds: boolean, what: string): void => {
@@ -92,29 +100,29 @@ function checkSettings(options: EvaluateOptions<unknown, unknown>): void {
   need(!('store' in options), 'no store, since each trial has its own. To keep failed trials, use saveFailed');
 }
 
-function planOf(title: string, cases: readonly Case[], repeat: number): Planned[] {
+function planOf(title: string, cases: readonly Case[], repeat: number): PlannedTrial[] {
   const names = new Set<string>();
   return cases.flatMap((testCase, at) => {
     const turns = testCase?.input === undefined ? [] : turnsOf(testCase);
     if (!turns.length) throw new ConfigError(`Case ${at + 1} needs an input: text, or a list of turns.`);
-    const said = turns.flatMap(itemsOf).map(textOf).join(' / ').replace(/\s+/g, ' ');
-    const name = testCase.name ?? slice(said, 0, 80);
+    const text = turns.flatMap(itemsOf).map(textOf).join(' / ').replace(/\s+/g, ' ');
+    const name = testCase.name ?? slice(text, 0, 80);
     if (names.has(name)) throw new ConfigError(`Two cases are called "${name}". Give each a name of its own.`);
     names.add(name);
     // Refuses a context that cannot be copied before anything is paid for.
-    if (typeof testCase.context !== 'function') contextOf(testCase);
+    if (typeof testCase.context !== 'function') freshContext(testCase);
     const { userId = 'test-user' } = testCase;
     const stem = slice(`${title} case ${at + 1}: ${name}`, 0, 180);
     return Array.from({ length: repeat }, (_, n) => ({ name, testCase, session: { id: `${stem} #${n + 1}`, userId } }));
   });
 }
 
-/** After a fault no further trial starts, and those under way are waited for. */
+/** If `run` throws, no new trial starts. The error is rethrown once the trials in progress have ended. */
 async function runAll(
   title: string,
-  plan: readonly Planned[],
+  plan: readonly PlannedTrial[],
   concurrency: number,
-  run: (planned: Planned) => Promise<TrialOutcome>,
+  run: (planned: PlannedTrial) => Promise<TrialOutcome>,
 ): Promise<TrialOutcome[]> {
   const outcomes: TrialOutcome[] = [];
   const show = (text: string): unknown => process.stderr.isTTY && process.stderr.write(`\r\x1b[K${text}`);
@@ -141,8 +149,8 @@ async function runAll(
   return outcomes;
 }
 
-/** Gives the reason if the trials could not be saved, which must not hide how they went. */
-async function save(location: string, plan: readonly Planned[], all: TrialOutcome[]): Promise<string | undefined> {
+/** Saves the failed trials. An error is returned as text, since throwing it would hide the evaluation's result. */
+async function save(location: string, plan: readonly PlannedTrial[], all: TrialOutcome[]): Promise<string | undefined> {
   if (all.every(({ status }) => status === 'passed')) return undefined;
   try {
     const store = openTrials(location);
@@ -169,5 +177,5 @@ function explain(report: CaseReport): string {
   });
   const more =
     failures.length > shown.length ? [`  The error's report has ${failures.length - shown.length} more.`] : [];
-  return [`"${name}": ${passesOf(report)}${changeOf(report)}`, ...shown, ...more].join('\n');
+  return [`"${name}": ${formatPasses(report)}${formatChange(report)}`, ...shown, ...more].join('\n');
 }

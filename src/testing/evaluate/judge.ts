@@ -19,11 +19,11 @@ const FIELDS = [
   { name: 'pass', type: { kind: 'boolean' } },
 ] as const;
 
-/** Judges one trial, and keeps what that took. */
-export class Judging {
+/** Asks a model to judge one trial, and records its verdicts and what they cost. */
+export class Judge {
   readonly bills: Bill[] = [];
   readonly judgements: Judgement[] = [];
-  readonly #asked: Promise<Judgement>[] = [];
+  readonly #verdicts: Promise<Judgement>[] = [];
 
   constructor(
     private readonly model: () => Model,
@@ -33,15 +33,15 @@ export class Judging {
   /** Rejects if the rubric is not met, and with a `ModelError` if no verdict came. */
   judge(rubric: string, evidence: () => object): Promise<Judgement> {
     const verdict = this.ask(rubric, evidence);
-    verdict.catch(() => {});
-    this.#asked.push(verdict);
+    verdict.catch(() => {}); // If the caller does not await it, `finish` throws its error.
+    this.#verdicts.push(verdict);
     return verdict;
   }
 
   /** Waits for every verdict and throws the first failure, so that a forgotten `await` cannot pass a trial. */
   async finish(): Promise<void> {
-    await Promise.allSettled(this.#asked);
-    for (const verdict of this.#asked) await verdict;
+    await Promise.allSettled(this.#verdicts);
+    for (const verdict of this.#verdicts) await verdict;
   }
 
   private async ask(rubric: string, evidence: () => object): Promise<Judgement> {
@@ -67,7 +67,7 @@ export class Judging {
   }
 }
 
-/** The reason is kept out of the message, so that the trials which miss one rubric are grouped. */
+/** The reason is kept out of the message, so that the report can group the trials that fail the same rubric. */
 export class RubricNotMet extends Error {
   constructor(
     message: string,

@@ -7,9 +7,9 @@ import type { RunResult } from '../../run/result';
 import type { Judgement } from './judge';
 import type { Report } from './report';
 
-/** One situation to put an agent in. It may have fields of your own, such as the expected answer. */
+/** One test case. It may have fields of your own, such as the expected answer. */
 export type Case<C = unknown> = {
-  /** By default the start of the input. A baseline's cases are matched by it. */
+  /** By default the start of the input. Cases are matched to those of a baseline by name. */
   readonly name?: string;
   /** What the user says. A list is the turns of one conversation. */
   readonly input: RunInput | readonly RunInput[];
@@ -52,9 +52,9 @@ export interface EvaluateOptions<C = unknown, O = string, K = Case<C>>
   readonly repeat?: number;
   /** The share of its trials that each case must pass, from 0 to 1. Default 1. */
   readonly minPass?: number;
-  /** For agents that name none. A function makes a model for each trial, as a scripted one needs. */
+  /** The model for agents that do not name one. Pass a function to give each trial its own, as a scripted model needs. */
   readonly model?: ModelChoice | ((testCase: K) => ModelChoice);
-  /** Answers `judge`. By default the trial's `model` does. */
+  /** The model that `judge` asks. By default the trial's `model`. */
   readonly judgeModel?: ModelChoice;
   /** An earlier report to compare with, or the path of its JSON file. */
   readonly baseline?: Report | string;
@@ -70,13 +70,13 @@ export function turnsOf({ input }: Case): readonly RunInput[] {
   return (Array.isArray(input) && input.every(isTurn) ? input : [input]) as readonly RunInput[];
 }
 
-/** A context that no other trial has. */
-export function contextOf({ context }: Case): Awaitable<unknown> {
+/** Makes or copies the case's context, so that no two trials share one. */
+export function freshContext({ context }: Case): Awaitable<unknown> {
   const copies = new Map<object, object>();
   const copy = (value: unknown): unknown => {
     if (typeof value !== 'object' || value === null) return value;
     if (copies.has(value)) return copies.get(value);
-    // By name, since jest's classes are not Node's own.
+    // Types are compared by name, because jest runs tests in a realm with its own `Object`, `Array` and `Date`.
     const type = (Object.getPrototypeOf(value) as object | null)?.constructor.name ?? 'Object';
     if (type === 'Date') return new Date(value as Date);
     if (type !== 'Object' && type !== 'Array') {

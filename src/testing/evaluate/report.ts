@@ -5,8 +5,7 @@ import type { Usage } from '../../core/items';
 import { type Judgement, RubricNotMet } from './judge';
 import { sum, type TrialOutcome } from './trial';
 
-/** A difference is put down to chance if chance alone would give one as large this often. */
-const CHANCE = 0.05;
+const SIGNIFICANCE_LEVEL = 0.05;
 
 export interface Totals {
   readonly trials: number;
@@ -19,7 +18,7 @@ export interface Totals {
   readonly usage: Usage;
   /** In US dollars. Absent if a model has no price. */
   readonly cost?: number;
-  /** What `judge` took, which is not part of `usage` and `cost`. */
+  /** The judge's own usage and cost. They are not included in `usage` and `cost`. */
   readonly judging: { readonly usage: Usage; readonly cost?: number };
   /** The agent's time, summed over the trials. */
   readonly ms: number;
@@ -49,7 +48,7 @@ export interface Comparison {
 
 export interface CaseReport extends Totals {
   readonly name: string;
-  /** The commonest first. */
+  /** The most frequent first. */
   readonly failures: readonly Failure[];
   readonly judgements: readonly Judgement[];
   readonly baseline?: Comparison;
@@ -75,8 +74,8 @@ export function reportOf(agent: string, cases: ReadonlyMap<string, TrialOutcome[
   const totals = totalsOf([...cases.values()].flat());
   const dropped = baseline?.cases.map(({ name }) => name).filter((name) => !cases.has(name));
   const summary = [
-    `${agent}: ${passesOf(totals)}; ${spendingOf(totals)}`,
-    ...reports.map((one) => `  ${one.name}: ${passesOf(one)}${changeOf(one)}`),
+    `${agent}: ${formatPasses(totals)}; ${formatSpending(totals)}`,
+    ...reports.map((one) => `  ${one.name}: ${formatPasses(one)}${formatChange(one)}`),
     ...(dropped ?? []).map((name) => `  ${name}: only in the baseline`),
   ].join('\n');
   return JSON.parse(JSON.stringify({ agent, ...totals, cases: reports, dropped, summary })) as Report;
@@ -100,7 +99,7 @@ function failuresOf(trials: readonly TrialOutcome[]): Failure[] {
   const groups = new Map<string, Failure>();
   for (const { status, thrown, runId } of trials) {
     if (status === 'passed') continue;
-    const message = wordingOf(thrown);
+    const message = failureMessage(thrown);
     const reason = thrown instanceof RubricNotMet ? thrown.reason : undefined;
     const group = groups.get(status + message) ?? { status, count: 0, message, reason, runIds: [] };
     groups.set(status + message, { ...group, count: group.count + 1, runIds: group.runIds.concat(runId ?? []) });
@@ -109,7 +108,7 @@ function failuresOf(trials: readonly TrialOutcome[]): Failure[] {
 }
 
 /** jest and `node:assert` put the diff in the message. Vitest leaves it to its reporter, so it is made here. */
-function wordingOf(thrown: unknown): string {
+function failureMessage(thrown: unknown): string {
   const message = stripVTControlCharacters(messageOf(thrown)).trim();
   const { showDiff, expected, actual } = Object(thrown) as Record<string, unknown>;
   if (!showDiff) return message;
@@ -128,12 +127,12 @@ function compare(now: Totals, old: CaseReport | undefined): Comparison {
   const gain = now.passed / (now.passed + now.failed) - old.passed / (old.passed + old.failed);
   const p = fisher(now, old);
   const change = Number.isNaN(gain) ? 'unknown' : gain > 0 ? 'better' : gain < 0 ? 'worse' : 'same';
-  return { change, p, couldBeChance: p >= CHANCE, before };
+  return { change, p, couldBeChance: p >= SIGNIFICANCE_LEVEL, before };
 }
 
 type Counts = Pick<Totals, 'passed' | 'failed'>;
 
-/** The chance of every way to share the passes between two samples that is no likelier than the one seen. */
+/** The p-value of Fisher's exact test, two-sided. */
 export function fisher(a: Counts, b: Counts): number {
   const [sizeA, sizeB, passes] = [a.passed + a.failed, b.passed + b.failed, a.passed + b.passed];
   const logFactorial = [0];
@@ -147,17 +146,17 @@ export function fisher(a: Counts, b: Counts): number {
   return Math.min(p, 1);
 }
 
-export function passesOf({ passed, trials, errors }: Totals): string {
-  const apart = errors ? `, and ${errors} ended in a provider's error` : '';
-  return `${passed} of ${trials} ${trials === 1 ? 'trial' : 'trials'} passed${apart}`;
+export function formatPasses({ passed, trials, errors }: Totals): string {
+  const suffix = errors ? `, and ${errors} ended in a provider's error` : '';
+  return `${passed} of ${trials} ${trials === 1 ? 'trial' : 'trials'} passed${suffix}`;
 }
 
-function spendingOf({ usage, cost, ms }: Totals): string {
+function formatSpending({ usage, cost, ms }: Totals): string {
   const dollars = cost === undefined ? '' : `, $${cost.toFixed(4)}`;
   return `${usage.totalTokens.toLocaleString('en-US')} tokens${dollars}, ${(ms / 1000).toFixed(1)} s`;
 }
 
-export function changeOf({ baseline }: CaseReport): string {
+export function formatChange({ baseline }: CaseReport): string {
   if (!baseline || baseline.change === 'same') return '';
   const { change, before, p, couldBeChance } = baseline;
   if (!before || change === 'unknown') return before ? '; cannot be compared' : '; new';

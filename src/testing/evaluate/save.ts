@@ -5,11 +5,11 @@ import type { Store } from '../../log/store';
 import { openStore } from '../../store/open';
 import { createFile } from '../../store/sqlite-file';
 
-export const TRIALS = '.toolhand/trials.db';
+export const TRIALS_FILE = '.toolhand/trials.db';
 const LEASE_MS = 10_000;
 
 export function openTrials(location: string): Store {
-  if (location === TRIALS) createFile(location, true);
+  if (location === TRIALS_FILE) createFile(location, true);
   return openStore(location);
 }
 
@@ -27,7 +27,7 @@ export async function copySession(session: SessionRef, from: Store, to: Store): 
   await to.release(log.id, holder);
   if (typeof outcome === 'string') throw new StoreError('another process is saving a trial of the same name');
   for (const name of await from.listArtifacts(owner)) {
-    // Results name their media by version, so a version that is gone still takes up its number.
+    // Results refer to artifacts by version. A deleted version is saved as empty, so that later ones keep their numbers.
     const newest = (await from.loadArtifact(owner, name))!;
     for (let version = 0; version <= newest.version; version++)
       await to.saveArtifact(owner, (await from.loadArtifact(owner, name, version)) ?? { ...newest, data: Buffer.of() });

@@ -8,8 +8,8 @@ import { itemsOf } from '../../run/input';
 import { RunError, type RunResult, type RunSoFar } from '../../run/result';
 import { Runner } from '../../runner';
 import { openStore } from '../../store/open';
-import { type Judgement, Judging } from './judge';
-import { type Case, contextOf, type EvaluateOptions, type Trial, turnsOf } from './options';
+import { type Judgement, Judge } from './judge';
+import { type Case, freshContext, type EvaluateOptions, type Trial, turnsOf } from './options';
 
 export type Spending = { readonly usage: Usage; readonly cost?: number | undefined };
 export type TrialOptions = Omit<
@@ -17,7 +17,7 @@ export type TrialOptions = Omit<
   'cases' | 'repeat' | 'minPass' | 'baseline' | 'concurrency' | 'saveFailed'
 >;
 
-/** How one trial went. With `'error'`, a provider failed, which says nothing of the agent. */
+/** How one trial went. `'error'` means that a provider failed, and is not the agent's fault. */
 export interface TrialOutcome extends Spending {
   readonly status: 'passed' | 'failed' | 'error';
   readonly thrown?: unknown;
@@ -31,14 +31,14 @@ export interface TrialOutcome extends Spending {
   readonly store?: Store;
 }
 
-/** The cost is unknown if that of any part is. */
+/** Adds up usage and cost. If any part has no price, the sum has no cost. */
 export function sum(parts: readonly Spending[]): Spending {
   const usage = parts.reduce((total, part) => addUsage(total, part.usage), NO_USAGE);
   if (parts.some(({ cost, usage }) => cost === undefined && usage.requests > 0)) return { usage };
   return { usage, cost: parts.reduce((total, { cost = 0 }) => total + cost, 0) };
 }
 
-/** Plays a case on a runner of its own, and checks it. Rejects only for a fault in the evaluation itself. */
+/** Runs a case once on a new runner, and checks the result. Rejects only if the evaluation is set up wrongly. */
 export async function runTrial(
   agent: AgentClass,
   testCase: Case,
@@ -48,14 +48,14 @@ export async function runTrial(
   const { check, model: choice, judgeModel, signal, ...rest } = options;
   const { maxTurns, maxRequests, tokenBudget, costBudget, ...runnerOptions } = rest;
   const model = typeof choice === 'function' ? choice(testCase) : choice;
-  const context = await contextOf(testCase);
+  const context = await freshContext(testCase);
   const store = openStore(':memory:');
-  // The model goes to each run and not to the runner, which would close it under the other trials.
+  // The model goes to each run and not to the runner, which would close it while other trials still use it.
   await using root = new Runner({ debug: true, ...runnerOptions, store });
   const runner = testCase.tenantId === undefined ? root : root.tenant(testCase.tenantId);
-  const each = { context, model, signal };
+  const runOptions = { context, model, signal };
   const limits = { maxTurns, maxRequests, tokenBudget, costBudget };
-  const judging = new Judging(() => runner.services.model(judgeModel ?? model), signal);
+  const judging = new Judge(() => runner.services.model(judgeModel ?? model), signal);
   const inputs = turnsOf(testCase);
   const turns: RunResult<unknown>[] = [];
   const start = performance.now();
@@ -78,9 +78,9 @@ export async function runTrial(
   try {
     for (const [at, input] of inputs.entries()) {
       const files = at ? undefined : testCase.files;
-      turns[at] = await runner.run(agent, input, { ...each, ...limits, session, files });
+      turns[at] = await runner.run(agent, input, { ...runOptions, ...limits, session, files });
       for (let decisions; (decisions = await decide(testCase, turns[at]));)
-        turns[at] = await runner.resume(agent, turns[at].runId, { ...each, ...decisions });
+        turns[at] = await runner.resume(agent, turns[at].runId, { ...runOptions, ...decisions });
       if (turns.length < inputs.length && turns[at].status === 'paused')
         return end('failed', new Error(`Turn ${turns.length} stayed paused. Give the case approve or answer.`));
     }
@@ -103,7 +103,7 @@ export async function runTrial(
   }
 }
 
-/** The case's decisions on what a run waits for, or nothing if it has none. */
+/** The case's approvals and answers for a paused run, or `undefined` if there is nothing that it can decide. */
 async function decide({ approve, answer }: Case, result: RunResult<unknown>): Promise<object | undefined> {
   const decisions = { approve: [] as string[], reject: [] as string[], answers: {} as Record<string, unknown> };
   const approvals = approve === undefined ? [] : result.approvals;
@@ -127,7 +127,7 @@ function trialOf(
     ...{ runId, status, approvals, questions, lastAgent, usage, cost, turns, ...more },
     calls: turns.flatMap(({ calls }) => calls),
     media: turns.flatMap(({ media }) => media),
-    // Getters, as on a result: the answer of a paused run throws.
+    // These are getters because reading the `finalOutput` of a paused run throws.
     get finalOutput() {
       return last.finalOutput;
     },
@@ -138,7 +138,7 @@ function trialOf(
   };
 }
 
-/** What a judge reads. It has no ids, so that recorded traffic matches it again. */
+/** What a judge reads. It has no ids, which would differ each time and break the replay of a recording. */
 function evidenceOf(inputs: readonly Item[][], { turns }: Trial<unknown, unknown>): object {
   const record = turns.map(({ calls, finalOutput }, at) => ({
     asked: inputs[at]!.map(textOf).join('\n'),

@@ -11,7 +11,7 @@ import { loadSkillTool, readSkillFileTool, searchSkillsTool } from './tools';
 
 /** The most that the list of skills adds to every request: about 3,000 tokens. A longer list is searched instead. */
 const MAX_LIST_CHARS = 12_000;
-/** The most text of loaded skills that is carried past a summary. The newest is carried whatever its length. */
+/** After a summary, this much text of loaded skills moves into the instructions. The newest skill always does. */
 const MAX_CARRIED_CHARS = 50_000;
 
 /** A skill as one agent has it. */
@@ -114,7 +114,7 @@ export class SkillLibrary {
     return isVisible ? sayOfSkills.alreadyLoaded(entry.name) : entry.text;
   }
 
-  /** A history that the app passes in as input has no markers, so its items count too. */
+  /** A skill is loaded if it has a marker, or if its text is in the history. A history passed in as input has no markers. */
   private loaded(history: HistoryState): Entry[] {
     const marked = history.found.flatMap((marker) => this.byMarker.get(marker) ?? []);
     return [...new Set([...marked, ...this.inItems(history)])];
@@ -124,7 +124,7 @@ export class SkillLibrary {
     return items.flatMap((item) => (item.role === 'tool' && this.byText.get(item.content)) || []);
   }
 
-  /** The loaded skills whose text is no longer among the items: the newest, which are carried, and the rest. */
+  /** The loaded skills whose text has left the history. The newest are `carried` into the instructions, and the rest `left`. */
   private dropped(history: HistoryState): { carried: Entry[]; left: Entry[] } {
     const present = this.inItems(history);
     const left = this.loaded(history).filter((entry) => !present.includes(entry));
@@ -135,7 +135,7 @@ export class SkillLibrary {
   }
 }
 
-/** What records a loaded skill among a history's found tools, which summaries keep. No tool's name has a colon. */
+/** Marks a skill as loaded in `history.found`, which survives a summary. No tool's name has a colon, so none can clash. */
 function markerOf(name: string): string {
   return `skill:${name}`;
 }

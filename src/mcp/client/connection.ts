@@ -30,11 +30,11 @@ export function labelOf({ command, url }: Pick<Endpoint, 'command' | 'url'>): st
 export class Connection {
   private client?: Promise<Client>;
   private listed?: { readonly at: number; readonly listing: Promise<Listing> };
-  /** Aborts connecting and listing, for which callers pass no signal. */
+  /** Lets `close` abort connecting and listing, which have no signal from a caller. */
   private closing = new AbortController();
   private readonly pending = new Set<Promise<unknown>>();
 
-  /** @param onMalformed Hears of each listed tool that had to be left out. */
+  /** @param onMalformed Called for each listed tool that had to be left out. */
   constructor(
     private readonly endpoint: Endpoint,
     private readonly onMalformed: (toolName: unknown) => void,
@@ -149,7 +149,7 @@ export class Connection {
     return client;
   }
 
-  /** An error must not quote any credentials, and a user's OAuth token must not reach the model in a result either. */
+  /** Redacts credentials from errors. With OAuth it redacts every message, so that no token can reach the model. */
   private withoutSecrets(message: JSONRPCMessage): JSONRPCMessage {
     const { headers, oauth } = this.endpoint as HttpEndpoint;
     const isError = 'error' in message || ('result' in message && message.result.isError === true);

@@ -16,7 +16,7 @@ import { shownSchema } from './schema';
 import type { RemoteServer } from './server';
 import { NotSignedIn } from './transport';
 
-/* A server's tools as tools of ours. They hold no connection or credentials: each call looks up its own user's. */
+/* Wraps a server's tools as toolhand tools. They hold no connection or credentials: each call looks up its own user's. */
 
 const MAX_INSTRUCTION_CHARS = 10_000;
 
@@ -31,7 +31,7 @@ export function toolsOfListing(listing: Listing, server: RemoteServer, options: 
       name,
       description: override.description ?? tool.description ?? tool.title ?? '',
       origin: `${tool.name} of ${provider}`,
-      // A server's claim that a tool is safe is never trusted. Its claim that one is dangerous is.
+      // Of a server's annotations only `destructiveHint` is used, since a false one can do no harm.
       behaviour: { ...(tool.annotations?.destructiveHint && { needsApproval: true }), ...behaviour },
       ruleSchemas: override.needsApproval ? undefined : () => listing.tools.map(({ inputSchema }) => inputSchema),
       shape: { ...jsonSchemaShape(tool.inputSchema), schema: shownSchema(tool.inputSchema) },
@@ -50,7 +50,7 @@ export function listOf(tools: FunctionTool[], instructions: string): ToolList {
 
 /**
  * The tool that asks the user to sign in, if the server uses OAuth.
- * @param isOffered Once the user is signed in the model no longer sees it, but the call that asked must still find it.
+ * @param isOffered False once the user has signed in. The tool stays defined, so that the call that asked can finish.
  */
 export function signInTools(
   { askToSignIn }: RemoteServer,

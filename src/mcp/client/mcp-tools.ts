@@ -12,7 +12,7 @@ import { NotSignedIn } from './transport';
 
 /** An MCP server's tools. A runner that has used them closes their connections, and the next use opens them again. */
 export interface McpTools extends ToolSource, AsyncDisposable {
-  /** The advice of a server that all users share, as an agent is given it. Known once `listTools` has resolved. */
+  /** The server's instructions, as they are added to an agent's. Set after `listTools`, if all users share the connection. */
   readonly instructions?: string;
   /**
    * Finishes a sign-in. Call it from the route at `oauth.redirectUrl`, on any replica. It stores the user's tokens and

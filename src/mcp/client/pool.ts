@@ -7,8 +7,7 @@ const IDLE_MS = 300_000;
 
 interface Pooled {
   readonly connection: Connection;
-  /** How many requests are using it now. */
-  users: number;
+  activeRequests: number;
   idleTimer?: NodeJS.Timeout;
 }
 
@@ -28,17 +27,17 @@ export class ConnectionPool {
 
   async use<T>(ctx: RunContext, endpoint: HttpEndpoint, work: (connection: Connection) => Promise<T>): Promise<T> {
     const key = digest(JSON.stringify([ctx.tenantId, ctx.userId, endpoint.headers, endpoint.oauth]));
-    const pooled = this.open.get(key) ?? { connection: this.connect(endpoint), users: 0 };
+    const pooled = this.open.get(key) ?? { connection: this.connect(endpoint), activeRequests: 0 };
     this.open.delete(key);
     this.open.set(key, pooled);
-    pooled.users++;
+    pooled.activeRequests++;
     clearTimeout(pooled.idleTimer);
     this.trim();
     try {
       return await work(pooled.connection);
     } finally {
-      pooled.users--;
-      if (!pooled.users && this.open.get(key) === pooled) {
+      pooled.activeRequests--;
+      if (!pooled.activeRequests && this.open.get(key) === pooled) {
         pooled.idleTimer = setTimeout(() => this.evict(key), IDLE_MS).unref();
       }
       this.trim();
@@ -51,9 +50,9 @@ export class ConnectionPool {
   }
 
   private trim(): void {
-    for (const [key, { users }] of this.open) {
+    for (const [key, { activeRequests }] of this.open) {
       if (this.open.size <= this.maxOpen) return;
-      if (!users) this.evict(key);
+      if (!activeRequests) this.evict(key);
     }
   }
 
@@ -61,7 +60,7 @@ export class ConnectionPool {
     const { connection, idleTimer } = this.open.get(key)!;
     this.open.delete(key);
     clearTimeout(idleTimer);
-    // No caller is left to tell if closing fails.
+    // Nobody is waiting on this connection, so an error in closing it is ignored.
     const closed: Promise<void> = connection
       .close()
       .catch(() => {})

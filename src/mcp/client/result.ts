@@ -38,10 +38,10 @@ export function progressOf(ctx: ToolContext): ProgressCallback {
  */
 function isRepeatedIn(data: unknown, parts: readonly string[]): boolean {
   if (parts.some((part) => isTextOf(part, data))) return true;
-  const [lone, ...others] = isRecord(data) ? Object.values(data) : [data];
+  const [first, ...others] = isRecord(data) ? Object.values(data) : [data];
   const matches = (values: unknown[]): boolean =>
     parts.length > 0 && values.length === parts.length && values.every((value, at) => isTextOf(parts[at]!, value));
-  return !others.length && (matches([lone]) || (Array.isArray(lone) && matches(lone)));
+  return !others.length && (matches([first]) || (Array.isArray(first) && matches(first)));
 }
 
 function isTextOf(text: string, value: unknown): boolean {
@@ -79,7 +79,7 @@ export function failureOf(error: unknown, ctx: ToolContext): unknown {
   return new ToolError(whyNotRun(error) ?? say.interrupted);
 }
 
-/** Gives the app an error of which the model gets only a summary. */
+/** Sends the whole error to `onError`. The model gets only a summary. */
 export function report(error: unknown, { environment, toolName, callId }: ToolContext): void {
   environment.report(error, { toolName, callId });
 }

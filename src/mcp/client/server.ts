@@ -8,7 +8,7 @@ import { type Challenge, checkHeaders, type Endpoint, NotSignedIn } from './tran
 
 const MAX_CONNECTIONS = 100;
 
-/** A server, as all of an app's users reach it. */
+/** A remote server, with the connections of all the app's users. */
 export interface RemoteServer {
   /** Whether each user has credentials of their own, and so may see other tools. */
   readonly isPerUser: boolean;
@@ -53,7 +53,7 @@ function perUserServer(address: HttpAddress, connect: (endpoint: Endpoint) => Co
     return oauth.withToken(ctx, (accessToken) => pool.use(ctx, { url, fetch, headers, oauth: { accessToken } }, work));
   };
 
-  /** A server says where to sign in, and for which scopes, when it refuses a request. So this makes one. */
+  /** Sends a request in order to be refused. The server's 401 says where to sign in, and for which scopes. */
   const challengeFor = async (ctx: RunContext): Promise<Challenge | undefined> => {
     const endpoint = { url, fetch, headers: await headersFor(address, ctx), oauth: await oauth!.storedToken(ctx) };
     try {

@@ -3,7 +3,7 @@ import { ConfigError, ToolhandError } from '../../core/errors';
 import { clientSdk } from '../sdk';
 import type { Fetch, HttpHeaders, StdioAddress } from './options';
 
-/** The code of the error that we give in place of an answer whose stream broke. */
+/** Our JSON-RPC error code for a request whose stream ended without an answer. */
 export const ANSWER_LOST = -31_999;
 const SECRET_HEADER = /auth|key|token|secret|cookie/i;
 /** Shorter words of a header, such as `Bearer`, are not treated as secrets. */

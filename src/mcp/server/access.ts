@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { ConfigError } from '../../core/errors';
 import type { McpHandlerOptions } from './options';
 
-/* Who may reach an HTTP server that checks no credentials, and how one that does tells clients where to get them. */
+/* A server without `context` answers only local requests. One with an `issuer` tells clients where to sign in. */
 
 const LOOPBACK = /^(?:localhost|(?:::ffff:)?127(?:\.\d+){3}|::1|\[::1\])$/i;
 const PROXY_HEADER = /^(?:forwarded|via|x-forwarded-.*|x-real-ip)$/;
@@ -23,7 +23,7 @@ export function checkAccess(options: McpHandlerOptions, boundHost = 'localhost')
   if (exposed !== undefined) throw new ConfigError(`${JSON.stringify(exposed)} is not localhost. ${NEEDS_CONTEXT}`);
 }
 
-/** The `Host` header cannot tell us this, because the caller chooses it. */
+/** Judged by the socket. The `Host` header proves nothing, because the caller chooses it. */
 export function isFromThisMachine({ socket, headers, httpVersion }: IncomingMessage): boolean {
   // A Unix socket has no address.
   const isLocal = socket.remoteAddress === undefined ? !socket.destroyed : LOOPBACK.test(socket.remoteAddress);

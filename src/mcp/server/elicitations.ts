@@ -22,14 +22,14 @@ export interface Subject {
 
 /**
  * The forms that a server has asked its clients to show. A client answers by sending the call again with the form's id.
- * An answer counts once, and only for the call that was shown. The store holds only a digest of that call, as the row's
- * version, so one conditional delete both checks the answer and uses it up.
+ * An answer counts once, and only for the call that was shown. Each form is a row whose version is a digest of that call,
+ * so deleting the row on condition of that version both checks the answer and uses it up.
  */
 export class Elicitations {
   private readonly store: Store;
   private asked = 0;
 
-  /** @param store Used if it is shared, because the answer may reach another replica. Otherwise memory is enough. */
+  /** @param store Forms are kept in it if replicas share it, since any of them may get the answer. Otherwise in memory. */
   constructor(store: Store) {
     this.store = store.shared ? store : new MemoryStore();
   }

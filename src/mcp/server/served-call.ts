@@ -92,7 +92,7 @@ async function run(call: ServedCall, written: string): Promise<Finished | InputR
   return elicitations.ask(subjectOf(call, 'question', written), questionMessage(question), form, question.expiresAt);
 }
 
-/** If the request brings the answer to a question, gives that as the result. The method ran when the question was asked. */
+/** If the request answers a question, that answer is the result. The method is not run a second time. */
 async function answerTo(call: ServedCall, written: string): Promise<Finished | InputRequiredResult | undefined> {
   const { exchange, tool, elicitations } = call;
   if (!exchange.mcpReq.inputResponses!.question) return undefined;

@@ -16,7 +16,7 @@ import { describe } from './wire';
 
 const REFUSED = -32000;
 
-/** Why a caller is refused, in words for that caller. An error in the app gives 500, so that they keep their token. */
+/** The response to a refused caller. An error in the app gives 500, because a 401 would make the client drop its token. */
 export interface Refusal {
   readonly refusal: { readonly code: number; readonly message: string };
   readonly status: 401 | 500;

@@ -38,7 +38,7 @@ function structureOf(schema: JsonSchema): JsonSchema {
 
 const validatorOf = memo((schema: JsonSchema) => serverSdk().fromJsonSchema(schema)['~standard']);
 
-/** Adds `structuredContent`, for a tool that has an output schema. A result that does not fit fails, as clients drop it. */
+/** Adds `structuredContent` to a result. If that does not fit the output schema the call fails, as a client would refuse it. */
 export async function withStructuredContent(
   definition: ToolDefinition,
   outcome: Returned,

@@ -5,7 +5,7 @@ import type { CommitOutcome, Guard, Owner, Store } from '../../../log/store';
 import type { Cipher } from './cipher';
 import { type Registration, STEP_TIMEOUT_MS } from './protocol';
 
-/** Longer than its holder can take, so a lock lapses only if that process has died. */
+/** Longer than any step can take, so a lock expires only if its process has died. */
 const LOCK_MS = STEP_TIMEOUT_MS + 10_000;
 const POLL_MS = 50;
 

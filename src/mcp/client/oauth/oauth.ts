@@ -9,7 +9,7 @@ import { type Account, type Grant, StoredGrant } from './grants';
 import { type FlowState, type OAuthServer, type Registration, signInFailure, takeStep } from './protocol';
 
 const LINK_LIFETIME_MS = 86_400_000;
-/** Authorisation servers drop the clients that have registered themselves, and tell nobody. So we renew ours. */
+/** An authorisation server may delete a dynamically registered client without notice, so we register again this often. */
 const CLIENT_LIFETIME_MS = 3_600_000;
 const REMEMBERED_CODES = 10;
 
@@ -128,7 +128,7 @@ export class OAuth {
       },
     );
     if (renewed) return renewed.tokens.access_token;
-    // It may be our client that was revoked.
+    // The server may have revoked our registration as well, so the next sign-in registers again.
     this.registered = undefined;
     throw new NotSignedIn();
   }

@@ -7,7 +7,7 @@ import { clientSdk } from '../../sdk';
 import { Unreachable } from '../connection';
 import type { Fetch, McpOAuthOptions } from '../options';
 
-/* The MCP SDK speaks OAuth. It reads and saves all that it needs through a provider, which here is a plain record. */
+/* The MCP SDK implements OAuth. It keeps its state through an `OAuthClientProvider`, and ours keeps it in a plain object. */
 
 /** All the requests of one step together may take this long. */
 export const STEP_TIMEOUT_MS = 20_000;
@@ -83,11 +83,11 @@ function providerFor(state: FlowState, options: McpOAuthOptions): OAuthClientPro
       response_types: ['code'],
       token_endpoint_auth_method: 'none',
     },
-    // Its warnings quote responses too.
+    // The SDK's warnings quote the server's responses, which may hold secrets.
     sdkLogger: { warn() {} },
     clientInformation: () => (clientId ? { client_id: clientId, client_secret: clientSecret } : state.client),
     saveClientInformation(client) {
-      // Only what later steps need, because it travels in the link.
+      // Keep only what later steps need, since all of it goes into the link's `state`.
       const { client_id, client_secret, issuer } = client;
       const { token_endpoint_auth_method } = client as { token_endpoint_auth_method?: string };
       if (!clientId) state.client = { client_id, client_secret, issuer, token_endpoint_auth_method };

@@ -239,6 +239,12 @@ it('refuses a call that a framework runs without having asked, or on the strengt
   expect(done).toEqual([]);
 });
 
+it('gives its schema as a Standard Schema too, which is what Mastra reads', () => {
+  const { jsonSchema, validate } = toolsOf().refund!.inputSchema['~standard'];
+  expect(jsonSchema.input({ target: 'draft-07' })).toMatchObject({ properties: { euros: { type: 'integer' } } });
+  expect(validate({ euros: '5' })).toEqual({ value: { euros: '5' } });
+});
+
 it('shows the model a result that is passed alone, as Mastra passes it', () => {
   const texts = [{ output: 1 }, 'Done.'].map((output) => toolsOf().find!.toModelOutput(output).value);
   expect(texts).toEqual(['{"output":1}', 'Done.']);

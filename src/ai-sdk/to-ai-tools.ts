@@ -1,7 +1,9 @@
 import { ConfigError } from '../core/errors';
 import { checkOptions } from '../core/options';
 import type { JsonSchema } from '../core/types';
+import type { Store } from '../log/store';
 import { objectRoot } from '../model/root-schema';
+import { openStore } from '../store/open';
 import {
   type Approver,
   type Caller,
@@ -38,7 +40,7 @@ export interface AiTool {
 
 /**
  * Turns toolsets into the `tools` of `generateText` or `streamText`. Calls are repaired, checked and approved as in a run.
- * Dispose of the record to release the container and store that it made.
+ * Dispose of the record to release the container that it made.
  * @param toolsets Classes, instances, single tools, and lists of single tools.
  */
 export function toAiTools<C = unknown>(
@@ -51,7 +53,7 @@ export function toAiTools<C = unknown>(
   const members = toolsets.map((member: object) =>
     member && 'invoke' in member && 'parameters' in member ? [member] : member,
   );
-  const host = new ToolHost('toAiTools', members, options);
+  const host = new ToolHost('toAiTools', members, { ...options, store: sharedStore(options.store) });
   const definitions = members.flatMap((member) => {
     const declared = declaredBy(member);
     if (declared) return declared;
@@ -62,6 +64,15 @@ export function toAiTools<C = unknown>(
   return Object.defineProperty(tools, Symbol.asyncDispose, { value: () => host.close() }) as ReturnType<
     typeof toAiTools
   >;
+}
+
+const storesByLocation = new Map<string | undefined, Store>();
+
+/** A record is made for each request, so all records share one store for each location. An idle store ends with the process. */
+function sharedStore(given: Store | string | undefined): Store {
+  if (typeof given === 'object') return given;
+  if (!storesByLocation.has(given)) storesByLocation.set(given, openStore(given));
+  return storesByLocation.get(given)!;
 }
 
 function aiToolOf(definition: ToolDefinition, calls: Calls): AiTool {

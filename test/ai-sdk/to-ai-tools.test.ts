@@ -286,6 +286,15 @@ it("keeps a user's state between calls that overlap on one context", async () =>
   expect(await Promise.all(names.map((name) => tools[name]!.execute({}, options)))).toEqual([1, 1, 1, 2]);
 });
 
+it('opens a store once for all the records that name it', async () => {
+  const execute = (_: unknown, { state }: ToolContext) => state.update('user:visits', (count: number) => count + 1, 0);
+  const visit = async () => {
+    await using tools = toAiTools([defineTool({ name: 'visit', description: '', execute })], { userId: 'ann', store: ':memory:' });
+    return await tools.visit!.execute({});
+  };
+  expect([await visit(), await visit()]).toEqual([1, 2]);
+});
+
 it('says what it cannot take', () => {
   expect(() => toAiTools([mcpTools({ command: 'unused' })])).toThrow('await source.listTools()');
   expect(() => toAiTools([skills('unused')])).toThrow('cannot take skills');

@@ -289,7 +289,10 @@ it("keeps a user's state between calls that overlap on one context", async () =>
 it('opens a store once for all the records that name it', async () => {
   const execute = (_: unknown, { state }: ToolContext) => state.update('user:visits', (count: number) => count + 1, 0);
   const visit = async () => {
-    await using tools = toAiTools([defineTool({ name: 'visit', description: '', execute })], { userId: 'ann', store: ':memory:' });
+    await using tools = toAiTools([defineTool({ name: 'visit', description: '', execute })], {
+      userId: 'ann',
+      store: ':memory:',
+    });
     return await tools.visit!.execute({});
   };
   expect([await visit(), await visit()]).toEqual([1, 2]);

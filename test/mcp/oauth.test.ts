@@ -319,3 +319,54 @@ it('takes a sign-in after the conversation has moved on', async () => {
   expect((await callback(await browse(linkIn(paused), 'ann@notes'), 'ann')).status).toBe(200);
   expect((await runner.run(Desk, 'whoami', { session })).finalOutput).toBe('ann@notes');
 });
+
+it("has a worker on another replica continue the run, a tenant's too", async () => {
+  const [chat, other] = [replica(), replica()];
+  const acme = chat.runner.tenant('acme');
+  const paused = await acme.run(chat.Desk, 'whoami', { session: { id: 's', userId: 'ann' } });
+  await chat.tools.callback(await browse(linkIn(paused), 'ann@acme'), { runner: acme, userId: 'ann' });
+  await other.runner.work({ agents: [other.Desk], once: true }).closed;
+  expect(await acme.runs.list()).toMatchObject([{ status: 'done' }]);
+  expect((await acme.resume(chat.Desk, paused.runId)).finalOutput).toBe('ann@acme');
+});
+
+it('takes a sign-in through a link that was first denied', async () => {
+  const { say, callback } = replica();
+  const link = linkIn(await say('ann'));
+  await callback(await browse(link), 'ann');
+  expect((await callback(await browse(link, 'ann@notes'), 'ann')).status).toBe(200);
+  expect((await say('ann')).finalOutput).toBe('ann@notes');
+});
+
+describe('erasing a user', () => {
+  it("erases their tokens and no one else's, and their old link brings nothing back", async () => {
+    const { runner, say, signIn, callback } = replica();
+    const address = await browse(linkIn(await say('ann')), 'ann@notes');
+    await signIn('ann');
+    await signIn('bob');
+    await runner.sessions.deleteUser('ann');
+    expect((await callback(address, 'ann')).status).toBe(410);
+    expect(await runner.services.store.readState(['credentials:ann'])).toEqual([]);
+    expect((await say('bob')).finalOutput).toBe('bob@notes');
+    expect((await signIn('ann')).finalOutput).toBe('ann@notes');
+  });
+
+  it.each(['refresh_token', 'authorization_code'])(
+    'keeps no token from a %s request in progress',
+    async (grantType) => {
+      const { runner, signIn } = replica();
+      const eraseMeanwhile = async (to: string | URL, init?: RequestInit) => {
+        const response = await fetch(to, init);
+        if (String(init?.body).includes(`grant_type=${grantType}`)) await runner.sessions.deleteUser('ann');
+        return response;
+      };
+      const racing = replica({}, { fetch: eraseMeanwhile });
+      const address = await browse(linkIn(await racing.say('ann')), 'ann@notes');
+      await signIn('ann');
+      await authorization.control('expire');
+      if (grantType === 'refresh_token') await racing.say('ann').catch(() => {});
+      else expect((await racing.callback(address, 'ann')).status).toBe(410);
+      expect(await runner.services.store.readState(['credentials:ann'])).toEqual([]);
+    },
+  );
+});

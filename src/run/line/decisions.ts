@@ -21,7 +21,7 @@ const UNBUILT: Supplier = { build: (type: Class) => Object.create(type.prototype
 /** The events for the decisions that are new. A repeated one is no error. Any that is wrong throws a `DecisionError`. */
 export async function decisionEvents(
   state: RunState | undefined,
-  entry: AgentDefinition,
+  entry: AgentDefinition | undefined,
   { approve = [], reject = [], answers = {}, by }: Decisions,
   supplier = UNBUILT,
 ): Promise<EventBody[]> {
@@ -29,7 +29,7 @@ export async function decisionEvents(
     throw new DecisionError('invalid', 'approve and reject must be lists of callIds, and answers an object by callId.');
   }
   const toolOf = async ({ agent, toolName }: CallRecord): Promise<ToolDefinition | undefined> =>
-    (await new Toolbox(teamOf(entry).get(agent!)?.toolsets ?? [], supplier).find(toolName))?.definition;
+    entry && (await new Toolbox(teamOf(entry).get(agent!)?.toolsets ?? [], supplier).find(toolName))?.definition;
   const events = new Map<string, EventBody>();
   const add = (call: CallRecord, event: EventBody, earlier: object | undefined): void => {
     const known = earlier ?? events.get(call.callId);

@@ -106,10 +106,11 @@ async function takeQueued(agent: ActiveAgent, { request }: RunRecord): Promise<E
 /**
  * Stores decisions for a worker to act on. A paused run that they free is running from then on, with or without a
  * worker, so that no later message on its session can supersede it.
+ * @param entry Without it, an answer is checked against the schema that was stored with its question.
  */
 export async function storeDecisions(
   services: Services,
-  entry: AgentDefinition,
+  entry: AgentDefinition | undefined,
   found: RunRecord,
   decisions: Decisions,
   { managed }: Pick<RunRecord, 'managed'> = {},
@@ -121,7 +122,12 @@ export async function storeDecisions(
     if (run?.start.runId !== found.runId) return;
     if (managed) journal.updateRecord({ managed });
     const events = await decisionEvents(run, entry, decisions);
-    if (decisions.userId !== undefined && events.some(mayHoldText) && hasGuardrails(...teamOf(entry).values())) {
+    if (
+      decisions.userId !== undefined &&
+      events.some(mayHoldText) &&
+      entry &&
+      hasGuardrails(...teamOf(entry).values())
+    ) {
       const request = JSON.stringify(decisions);
       if ((stored.request ?? request) !== request)
         throw new ConfigError(

@@ -1,9 +1,11 @@
-import { ConfigError } from '../../../core/errors';
+import { ConfigError, DecisionError } from '../../../core/errors';
 import { checkOptions } from '../../../core/options';
-import { checkId } from '../../../run/input';
 import type { BaseRunner } from '../../../run/base-runner';
+import { checkId } from '../../../run/input';
+import { storeDecisions } from '../../../run/line/resume';
+import type { Decisions } from '../../../run/options';
+import { sayOfMcp } from '../../prompts';
 import { Unreachable } from '../connection';
-import { answerSignIn } from './answer';
 import type { OAuth } from './oauth';
 
 /** A web `Request`, Node's or a framework's request, or just the address that was requested. */
@@ -38,7 +40,7 @@ export async function handleCallback(
 
   const { runId, callId } = signIn;
   if (query.get('error') === 'access_denied') {
-    await answerSignIn(runner.services, signIn, false);
+    await decide(runner, runId, { reject: [{ callId, reason: sayOfMcp.signInDenied }] });
     return page(403, `You did not grant access to ${oauth.host}. You can close this page.`);
   }
   try {
@@ -52,8 +54,18 @@ export async function handleCallback(
     // The question stays open, so its link can be used again.
     return page(502, `Signing in to ${oauth.host} failed. Try the link again.`);
   }
-  await answerSignIn(runner.services, signIn, true);
+  await decide(runner, runId, { answers: { [callId]: sayOfMcp.signedIn } });
   return page(200, `You are signed in to ${oauth.host}. You can close this page.`);
+}
+
+/** Answers or dismisses the question that held the link. The run is left for a worker or the chat page to continue. */
+async function decide({ services }: BaseRunner, runId: string, decisions: Decisions): Promise<void> {
+  const record = await services.store.getRun(runId);
+  if (!record) return;
+  await storeDecisions(services, undefined, record, decisions).catch((error: unknown) => {
+    // The question may have been dismissed, or may have expired. The sign-in itself still counts.
+    if (!(error instanceof DecisionError)) throw error;
+  });
 }
 
 function page(status: number, text: string): Response {

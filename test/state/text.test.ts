@@ -4,6 +4,9 @@ import { RunArtifacts } from '../../src/state/artifacts';
 
 const newArtifacts = () => new RunArtifacts({ store: undefined, logId: undefined });
 const WESTERN = 'item;price\r\nCafé “crème”;3,50 €\r\n';
+/** Mostly numbers, as an export is. */
+const ledger = (...names: string[]) =>
+  Array.from({ length: 300 }, (_, n) => `${n};2026-01-${n % 28};${n * 37.5};${n % 3 ? '' : names[(n / 3) % names.length]}\n`).join('');
 
 it.each<[string, string, string?]>([
   ['utf8', `\ufeff${WESTERN}`],
@@ -22,6 +25,18 @@ it.each<[string, string, string?]>([
   ['win1250', 'city\r\nŁódź\r\nGdańsk\r\n'],
   ['win1250', 'jméno,město\nJiří,Plzeň\n'],
   ['shiftjis', 'id,name\r\n1,山田\r\n'],
+  ['win1253', 'όνομα,πόλη\nΓιώργος,Αθήνα\n'],
+  ['win1255', 'שם,עיר\nדוד,ירושלים\n'],
+  ['win1256', 'الاسم,المدينة\nمحمد,القاهرة\n'],
+  ['cp874', 'ชื่อ,เมือง\nสมชาย,กรุงเทพ\n'],
+  ['big5', '姓名,城市\n陳大文,臺北市\n'],
+  ['gbk', '姓名,城市\n张伟,北京\n'],
+  ['cp949', '이름,도시\n김철수,서울\n'],
+  ['eucjp', '名前,都市\n田中さん,東京\n'],
+  ['win1250', ledger('Łukasz Żółć', 'Łódź', 'Gdańsk', 'Małgorzata')],
+  ['win1251', ledger('Иван', 'Москва')],
+  ['shiftjis', ledger('山田さん', '東京の支店', '佐藤', '送料')],
+  ['win1252', ledger('Müller', 'Peña', '£5', 'Søren')],
   ['utf16le', '名前東京', 'text/csv; charset=utf-16le'],
   ['win1252', WESTERN, 'text/csv; charset=utf-8'],
 ])('reads a file in %s (case %#)', async (encoding, text, mimeType = undefined) => {

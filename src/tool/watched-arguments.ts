@@ -22,6 +22,8 @@ export class WatchedArguments {
   private readonly absent: Path[] = [];
   /** The values that were read and that JavaScript would compare as NaN. */
   private readonly nonNumbers: { readonly path: Path; readonly isText: boolean }[] = [];
+  /** The numbers, text and booleans that were read. No proxy can see what is read from them. */
+  private readonly primitives: { readonly path: Path; readonly value: unknown }[] = [];
   private compared?: Path;
 
   constructor(
@@ -42,7 +44,8 @@ export class WatchedArguments {
   ): Promise<void> {
     const compared = this.compared ?? this.nonNumbers.find((read) => isComparedIn(String(rule), read))?.path;
     if (compared) throw new ConfigError(notANumber(ruleName, compared));
-    let unknown = this.absent.filter((path) => !mayHave(this.schema, path));
+    const absent = this.primitives.flatMap((read) => missingFieldsIn(String(rule), read)).concat(this.absent);
+    let unknown = absent.filter((path) => !mayHave(this.schema, path));
     if (!unknown.length) return;
     const schemas = [this.schema];
     for await (const schema of otherSchemas?.() ?? []) {
@@ -87,6 +90,7 @@ export class WatchedArguments {
 
   private noteRead(path: Path, holder: object, value: unknown): void {
     const name = String(path.at(-1));
+    if (value != null && Object(value) !== value) this.primitives.push({ path, value });
     if (value === undefined) {
       const isIndex = Array.isArray(holder) && /^-?\d+$/.test(name);
       if (!(name in holder) && !isIndex && !PROBES.test(name)) this.absent.push(path);
@@ -123,6 +127,17 @@ function isComparedIn(source: string, { path, isText }: { path: Path; isText: bo
     String.raw`Number\(${read}\)${operator}`,
   ];
   return new RegExp(forms.join('|')).test(source);
+}
+
+/** Looks in the rule's source for `args.price.euros > 20`, where `price` is a number or text and has no `euros`. */
+function missingFieldsIn(source: string, { path, value }: { path: Path; value: unknown }): Path[] {
+  const name = String(path.at(-1));
+  if (!/^[a-z_]\w*$/i.test(name) || !source.includes(`${name}.`)) return [];
+  // The same name may also be a local variable, or a field of the context or of the guardrail itself.
+  const isLocal = new RegExp(String.raw`(?:const|let|var) ${name}\b`).test(source);
+  const holder = String.raw`(?:(?!context\b|this\b)[\w$]+\.)${isLocal ? '+' : '*'}`;
+  const compared = new RegExp(String.raw`(?<![\w$.])${holder}${name}\.(\w+)\)?\s*[<>]`, 'g');
+  return [...source.matchAll(compared)].flatMap(([, field]) => (field! in Object(value) ? [] : [[...path, field!]]));
 }
 
 /** The schemas that the value at `path` may have. A number in the path stands for any item of an array. */

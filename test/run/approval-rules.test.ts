@@ -225,6 +225,21 @@ describe('a rule that no compiler checks', () => {
     },
   );
 
+  it.each<Rule>([({ text }) => text.euros > 20, (args) => Number(args.text.euros) >= LIMIT])(
+    '%s lets nothing through, since text has no such field',
+    async (rule) => {
+      expect(await outcomeOf(rule, 'approval rule')).toEqual({ ran: 0, error: expect.stringContaining('reads euros') });
+    },
+  );
+
+  it('does not take a local variable for the argument of the same name', async () => {
+    const rule: Rule = (args) => {
+      const text = { size: args.text.length };
+      return text.size > 20;
+    };
+    expect(await outcomeOf(rule, 'approval rule')).toEqual({ ran: 1, error: '' });
+  });
+
   it("lets a guardrail read the arguments of a delegate's tools", async () => {
     @Injectable()
     class NoLarge {

@@ -4,6 +4,7 @@ import { newId } from '../core/ids';
 import { mimeTypeOf, typeBySignature } from '../core/mime-type';
 import { say } from '../core/prompts';
 import type { StoredArtifact } from '../log/store';
+import { serialize } from '../schema/serialize';
 
 const MAX_BYTES = 20 * 2 ** 20;
 const ATTACHMENT: unique symbol = Symbol.for('toolhand.attachment');
@@ -19,8 +20,8 @@ export interface Attachment {
   toJSON(): string;
 }
 
-/** The attachments found so far in the result that is being serialized. */
-let collected: Set<Attachment> | undefined;
+/** The attachments found so far in the result that is being serialized, each with the name to show for it. */
+let collected: Map<Attachment, string> | undefined;
 
 /**
  * A picture for the model to see. Return it from a tool, alone or inside the result.
@@ -61,11 +62,17 @@ export function isAttachment(value: unknown): value is Attachment {
   return typeof value === 'object' && value !== null && ATTACHMENT in value;
 }
 
-/** Runs `write`, which turns a result into text, and gives the attachments that it came across. */
-export function withAttachments(write: () => string): [text: string, attachments: Attachment[] | undefined] {
-  const found = (collected = new Set<Attachment>());
+/**
+ * A result as text, and the attachments in it.
+ * @param names The names that attachments were saved under.
+ */
+export function serializeResult(
+  value: unknown,
+  names?: ReadonlyMap<Attachment, string>,
+): [text: string, attachments: Attachment[] | undefined] {
+  const found = (collected = new Map(names));
   try {
-    return [write(), found.size ? [...found] : undefined];
+    return [isAttachment(value) ? value.toJSON() : serialize(value), found.size ? [...found.keys()] : undefined];
   } finally {
     collected = undefined;
   }
@@ -93,6 +100,11 @@ function checkData(subject: string, data: Uint8Array): void {
 }
 
 function attachment(name: string, mimeType: string, data: Uint8Array): Attachment {
-  const self: Attachment = { name, mimeType, data, toJSON: () => (collected?.add(self), say.attached(name, mimeType)) };
+  const toJSON = (): string => {
+    const shown = collected?.get(self) ?? name;
+    collected?.set(self, shown);
+    return say.attached(shown, mimeType);
+  };
+  const self: Attachment = { name, mimeType, data, toJSON };
   return Object.defineProperty(self, ATTACHMENT, { value: true });
 }

@@ -3,8 +3,7 @@ import type { ApprovalRequest, CallEffects, FailureReason, OpenQuestion } from '
 import { newId } from '../core/ids';
 import type { Media } from '../core/items';
 import { say } from '../core/prompts';
-import { serialize } from '../schema/serialize';
-import { type Attachment, isAttachment, withAttachments } from './media';
+import { type Attachment, serializeResult } from './media';
 
 /** The outcome of a call. */
 export type Outcome = Returned | Failed | Waiting;
@@ -50,7 +49,7 @@ export interface Asked extends Pick<Returned, 'effects' | 'artifacts'> {
 export function returned(value: unknown): Finished {
   if (value === undefined || typeof value === 'string') return { kind: 'returned', value, output: value ?? say.done };
   try {
-    const [output, attachments] = withAttachments(() => (isAttachment(value) ? value.toJSON() : serialize(value)));
+    const [output, attachments] = serializeResult(value);
     return { kind: 'returned', value, output, attachments };
   } catch (error) {
     return hide(error, 'unsendable', say.unsendable);

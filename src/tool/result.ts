@@ -8,6 +8,7 @@ import { requestFor } from './approval';
 import type { ActiveCall } from './active-call';
 import type { ToolDefinition } from './definition';
 import { type Asked, type Failed, type Finished, hide, returned, type Returned } from './outcome';
+import { type Attachment, serializeResult } from './media';
 import { termsOf } from './need';
 import type { Question } from './question';
 
@@ -42,19 +43,21 @@ export function withKeptUpdates(outcome: Failed, active: ActiveCall | undefined)
 export async function withMedia(active: ActiveCall, outcome: Returned): Promise<Finished> {
   const { artifacts } = active.host.ctx.environment.workspace;
   const media: Media[] = [...(active.media ?? [])];
-  let { output } = outcome;
+  const renamed = new Map<Attachment, string>();
   try {
-    for (const { name, data, mimeType, version } of outcome.attachments ?? []) {
+    for (const attachment of outcome.attachments ?? []) {
+      const { name, data, mimeType, version } = attachment;
       const save = (): Promise<SavedArtifact> => artifacts.saveAsNew(name, data, mimeType);
       const saved =
         version === undefined ? await (active.transaction?.saveArtifact(name, save) ?? save()) : { name, version };
-      if (saved.name !== name) output += `\n${say.renamed(name, saved.name)}`;
+      if (saved.name !== name) renamed.set(attachment, saved.name);
       media.push({ ...saved, mimeType, bytes: data.length });
     }
+    const [output] = renamed.size ? serializeResult(outcome.value, renamed) : [outcome.output];
+    return { ...outcome, output, media };
   } catch (error) {
     return hide(error, 'unsendable', say.unsendable);
   }
-  return { ...outcome, output, media };
 }
 
 /** Returns `name`, or a similar one if an artifact already has it. */

@@ -129,3 +129,19 @@ test('overlapping calls that return one file name all keep their files', async (
   const names = calls.map(({ output }) => output!.match(/report[\w-]*\.csv/g)!.at(-1)!);
   expect(await Promise.all(names.map(async (name) => (await artifacts.load(name))!.text()))).toEqual(regions);
 });
+
+test("a script gets each of two files with one name under the name that it was saved as", async () => {
+  @Toolset()
+  class Reports {
+    @Tool() sales() {
+      return { files: ['north', 'south'].map((region) => file(region, 'report.csv')) };
+    }
+  }
+  @Agent({ toolsets: [Reports], scripts: true })
+  class Analyst extends BaseAgent {}
+
+  const { runner } = setUp([call('runScript', { code: 'return (await tools.sales()).files' }), 'Done.']);
+  const { calls, artifacts } = await runner.run(Analyst, 'Compare', { session: { id: 's' } });
+  const names = calls[0]!.output!.match(/report[\w-]*\.csv/g)!;
+  expect(await Promise.all(names.map(async (name) => (await artifacts.load(name))!.text()))).toEqual(['north', 'south']);
+});

@@ -125,7 +125,33 @@ class ThroughBase extends Counter {
   }
 }
 
+@Toolset()
+class Destructures {
+  first = '';
+  @Tool() take(line: string) {
+    [this.first = ''] = [line];
+  }
+}
+@Toolset()
+class Merges {
+  name = '';
+  @Tool() rename(name: string) {
+    Object.assign(this, { name });
+  }
+}
+const newIndex = () => new Map<string, string>();
+@Toolset()
+class FromFactory {
+  private readonly index: Map<string, string> = newIndex();
+  @Tool() add(item: string) {
+    this.index.set(item, item);
+  }
+}
+
 test.each([
+  ['first', Destructures],
+  ['values', Merges],
+  ['index', FromFactory],
   ['#last', Assigns],
   ['lists', ThroughAlias],
   ['tally', ThroughHelper],

@@ -39,8 +39,7 @@ export function changedField(
     const visit = (node: ts.Node): string | undefined => {
       if (ts.isClassLike(node) || ts.isFunctionExpression(node) || ts.isDecorator(node)) return undefined;
       if (ts.isVariableDeclaration(node)) noteAliases(node, aliases);
-      const target = writtenBy(node);
-      if (target && (ts.isPropertyAccessExpression(target) || ts.isElementAccessExpression(target))) {
+      for (const target of targetsIn(writtenBy(node))) {
         const holder = fieldOf(target.expression, aliases);
         if (holder === SELF) return fieldOf(target, aliases);
         if (holder && initialisers.has(holder)) return holder;
@@ -48,6 +47,7 @@ export function changedField(
       if (ts.isCallExpression(node) && ts.isPropertyAccessExpression(node.expression)) {
         const isAssign = node.expression.getText() === 'Object.assign';
         const field = fieldOf(isAssign ? node.arguments[0] : node.expression.expression, aliases);
+        if (isAssign && field === SELF) return 'values, through Object.assign';
         if (field && (isAssign ? initialisers.has(field) : isChangedBy(field, node.expression.name.text))) return field;
       }
       return ts.forEachChild(node, visit);
@@ -116,6 +116,17 @@ function writtenBy(node: ts.Node): ts.Expression | undefined {
   return kind >= FirstAssignment && kind <= LastAssignment ? unwrapped(node.left) : undefined;
 }
 
+/** The properties that an assignment's left side names. A destructuring pattern can name several. */
+function targetsIn(node: ts.Node | undefined): (ts.PropertyAccessExpression | ts.ElementAccessExpression)[] {
+  if (!node) return [];
+  if (ts.isPropertyAccessExpression(node) || ts.isElementAccessExpression(node)) return [node];
+  if (ts.isArrayLiteralExpression(node)) return node.elements.flatMap(targetsIn);
+  if (ts.isObjectLiteralExpression(node)) return node.properties.flatMap(targetsIn);
+  if (ts.isBinaryExpression(node)) return targetsIn(node.left);
+  if (ts.isPropertyAssignment(node)) return targetsIn(node.initializer);
+  return ts.isSpreadElement(node) || ts.isSpreadAssignment(node) ? targetsIn(node.expression) : [];
+}
+
 function unwrapped(node: ts.Expression): ts.Expression {
   const isWrapper =
     ts.isParenthesizedExpression(node) ||
@@ -125,7 +136,10 @@ function unwrapped(node: ts.Expression): ts.Expression {
   return isWrapper ? unwrapped(node.expression) : node;
 }
 
+/** Whether a field's first value is a collection, by its form or by the field's declared type. */
 function isCollection(node: ts.Expression): boolean {
+  const declared = ts.isPropertyDeclaration(node.parent) ? node.parent.type : undefined;
+  if (declared && /^(?:Weak)?(?:Map|Set)</.test(declared.getText())) return true;
   if (ts.isNewExpression(node)) return /^(?:Weak)?(?:Map|Set)$/.test(node.expression.getText());
   return ts.isArrayLiteralExpression(node) || ts.isObjectLiteralExpression(node);
 }

@@ -10,7 +10,7 @@ import { drive } from './loop';
 import { attach, resultOf, runErrorOf, soFarOf } from './outcome';
 import { RunError, type RunResult } from './result';
 import type { Run } from './run';
-import { isAboutContent } from './steps/bad-requests';
+import { blameFor } from './steps/bad-requests';
 
 /**
  * Runs `work` as this process's part of a run, and releases everything afterwards.
@@ -58,10 +58,9 @@ export async function driveToEnd(run: Run, agent: ActiveAgent): Promise<RunResul
     const isLeft = journal.broken || (run.setup.shouldYield && error.code === 'store');
     if (!isLeft && run.logged?.status === 'running') {
       const message = run.services.options.debug ? error.message : undefined;
-      const refused = isAboutContent(error) || undefined;
-      const withdrawn = (refused && !run.logged.calls.length && !main.progress.turns) || undefined;
+      const blame = blameFor(error, !run.logged.calls.length && !main.progress.turns);
       const end = async (): Promise<void> =>
-        run.write(() => ending(journal.conversation, error.code, { message, refused, withdrawn }));
+        run.write(() => ending(journal.conversation, error.code, { message, ...blame }));
       await end().catch((failure: unknown) => run.report(failure));
     }
     throw attach(error, soFarOf(run));

@@ -62,6 +62,30 @@ test.each<[string, () => Partial<ModelReply>]>([
   expect(last()).toMatch(/first.*next/);
 });
 
+test('a 400 that is not about the message, as for an empty account, does not cost the message', async () => {
+  let isBroke = true;
+  const { send, last } = chat(() => (isBroke ? refuse() : undefined));
+  expect(await send('PEANUT')).toBe('model');
+  isBroke = false;
+  await send('next');
+  expect(last()).toMatch(/PEANUT.*next/);
+});
+
+test('a new picture that is not accepted does not cost the text that came with it', async () => {
+  const { send, last } = chat(({ items }) => (JSON.stringify(items).includes('BAD') ? refuse() : undefined));
+  await send([{ role: 'user', content: [{ type: 'text', text: 'PEANUT' }, { type: 'image', url: 'BAD' }] }]);
+  expect(await send('next')).toBe('ok');
+  expect(last()).toMatch(/PEANUT.*next/);
+});
+
+test('new text that is not accepted fails only its own run', async () => {
+  const { send, last } = chat(({ items }) => (JSON.stringify(items).includes('BAD') ? refuse() : undefined));
+  const answers = [];
+  for (const message of ['first', 'BAD', 'second', 'third']) answers.push(await send(message));
+  expect(answers).toEqual(['ok', 'model', 'ok', 'ok']);
+  expect(last()).toMatch(/first.*second.*third/);
+});
+
 test('a resume still has the input that was refused, and an outage withdraws nothing', async () => {
   let status: number | undefined = 400;
   const { runner, send, last } = chat(() => (status ? refuse(status) : undefined));
@@ -91,7 +115,7 @@ test('a result that is refused does not end the conversation', async () => {
     if (items.some(({ role, content }) => role === 'tool' && String(content).includes('BAD'))) refuse();
     return items.at(-1)!.content === 'read' ? { calls: [call('page', { size: 30, word: 'BAD' })] } : undefined;
   });
-  expect([await send('read'), await send('next')]).toEqual(['model', 'ok']);
+  expect([await send('read'), await send('next'), await send('more')]).toEqual(['model', 'ok', 'ok']);
 });
 
 test('a refusal that has nothing to do with the history leaves it as it was', async () => {

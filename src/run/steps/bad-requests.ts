@@ -9,10 +9,10 @@ import type { Answered } from './request';
 
 /* What to do when a provider will not take a request, so that one bad message does not end a conversation for good. */
 
-/** Each accepted try at finding the bad part is paid for. This many find it among 64. */
+/** The search for the bad part pays for each request that is accepted. Six halvings find it among 64. */
 const MAX_HALVINGS = 6;
 
-/** Sends one request. The user hears it as it is written, unless it is `silent`. */
+/** Sends one request. Its reply is streamed to the user, unless it is `silent`. */
 export type Attempt = (history: HistoryState, options?: { readonly silent: boolean }) => Promise<Answered>;
 
 /** A provider's content filter stopped the answer. */
@@ -27,11 +27,23 @@ export function isBadRequest(error: unknown): error is ModelError {
   return error instanceof ModelError && (error.contextTooLong || [400, 404, 413, 415, 422].includes(error.status ?? 0));
 }
 
-/** Whether a run ended over what it sent. A 404 is more often a wrong model or address. */
-export function isAboutContent(error: RunError): boolean {
+/**
+ * What to log about a run that may have failed because of what it sent.
+ * @param isFirstRequest Only the user's new input can be at fault.
+ */
+export function blameFor(error: RunError, isFirstRequest: boolean): { refused?: true; withdrawn?: true } {
   const { code, cause } = error;
-  const isOurs = error instanceof FilterError || error instanceof InputOverBudgetError;
-  return isOurs || code === 'refusal' || (isBadRequest(cause) && cause.status !== 404);
+  // A 404 is more often a wrong model or address.
+  const badRequest = isBadRequest(cause) && cause.status !== 404 ? cause : undefined;
+  const isCertain =
+    code === 'refusal' ||
+    error instanceof FilterError ||
+    error instanceof InputOverBudgetError ||
+    badRequest?.contextTooLong ||
+    badRequest?.status === 413;
+  if (isCertain && isFirstRequest) return { refused: true, withdrawn: true };
+  // A plain 400 can also mean a wrong setting or an empty account, so the input stays. `sendLess` finds a bad part.
+  return isCertain || badRequest ? { refused: true } : {};
 }
 
 /** Asks again with less of the history. If nothing is accepted, the cause lies elsewhere, and `error` is thrown. */
@@ -51,7 +63,7 @@ export async function sendLess(
   return answered;
 }
 
-/** Gives nothing for a bad request. */
+/** Like `Attempt`, but resolves to `undefined` if the provider rejects the request. */
 type Tried = (...args: Parameters<Attempt>) => Promise<Answered | undefined>;
 
 async function sendShorter(
@@ -68,7 +80,7 @@ async function sendShorter(
   return answered;
 }
 
-/** Leaves out one more kind of thing with each try. What turns out to be needed is logged, to spare the next search. */
+/** Retries with more and more kinds of content left out. What had to go is logged, so the next run need not search. */
 async function sendWithOmissions(
   agent: ActiveAgent,
   tried: Tried,
@@ -78,13 +90,13 @@ async function sendWithOmissions(
   const { run, thread } = agent;
   const { request, turns } = thread.progress;
   const known = history.omitted ?? [];
-  const fresh = omissionsIn(history.items, request).filter(({ key }) => !known.includes(key));
+  const fresh = omissionsIn(history.items, request).filter(({ key, isSuspect }) => isSuspect && !known.includes(key));
   // Whole turns go only when the run before this one has failed in the same way.
   const kinds = OMISSION_KINDS.filter((kind) => kind !== 'turn' || (run.logged!.followsRefusal && !turns));
   const groups = kinds
     .map((kind) => fresh.filter((one) => one.kind === kind).map(({ key }) => key))
     .filter((keys) => keys.length);
-  // This tries what has worked before. It also shows whether the error comes again at all.
+  // First retry with only the known omissions. That also shows whether the error was a one-off.
   const asBefore = groups.length || known.length ? await tried(history) : undefined;
   if (asBefore) return asBefore;
 
@@ -126,7 +138,7 @@ async function narrowed(
     best = { keys, answered };
     return true;
   };
-  // Echoes hold nothing that the user said, and some providers take all of them or none.
+  // Echoes are not narrowed down. They hold nothing that the user said, and some providers need all of them or none.
   if (suspects[0]!.startsWith('echo:')) return first;
   try {
     if (suspects.length < first.keys.length) await improve(suspects);
@@ -138,7 +150,7 @@ async function narrowed(
       else break;
     }
   } catch (error) {
-    // After an outage or a spent budget, the reply at hand will do.
+    // After an outage or a spent budget, keep the best reply so far.
     if (run.cancellation.aborted || error instanceof StoreError) throw error;
   }
   return best;

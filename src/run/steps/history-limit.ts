@@ -4,14 +4,14 @@ import type { ToolSpec } from '../../model/model';
 import { windowOf } from '../../model/prices';
 import type { ActiveAgent } from '../active-agent';
 
-/* How large a history may be. Sizes are in bytes of text, at a rate that follows the model's own counts. */
+/* Limits on a history's size. Sizes are in bytes, converted from tokens at the ratio of the model's last count. */
 
 const MAX_TOKENS = 100_000;
 const CLEAR_TOKENS = 5_000;
 export const BYTES_PER_TOKEN = 4;
 /** No model in the price list has a window near this, so the list is not loaded for a smaller request. */
 const SMALL_REQUEST_BYTES = 24_000;
-/** A count of fewer bytes says little about the text. */
+/** A smaller request does not give a reliable ratio of bytes to tokens. */
 const SMALLEST_SAMPLE_BYTES = 1_000;
 /** A model that counts fewer tokens than this allows has not counted all of the request. */
 const MOST_BYTES_PER_TOKEN = 40;
@@ -21,7 +21,7 @@ const bytesOfTool = memo(
   ({ name, description, parameters }: ToolSpec) => JSON.stringify([name, description, parameters]).length,
 );
 
-/** What a request has beside its history. */
+/** The size of a request's instructions and tools. */
 export function fixedBytesOf(instructions: string, tools: readonly ToolSpec[]): number {
   return instructions.length + bytesOfTools(tools);
 }

@@ -9,9 +9,9 @@ import { replaced, replacementsIn } from './omissions';
 import { BYTES_PER_TOKEN, clearLimit, historyLimit, windowLimit } from './history-limit';
 import { summaryOf } from './summary';
 
-/* Making a history smaller. Each cut is a large one, so that the provider's cache then holds for many turns. */
+/* Shortening a history. It is done rarely and in large steps, because each one invalidates the provider's cache. */
 
-/** The summary's writer also gets a request up to this size, which says what matters. */
+/** The summary model also sees the current request if it is shorter than this, to know what matters. */
 const SHORT_REQUEST = 1_000;
 /** A result shorter than this is not worth a stub. */
 const SHORT_RESULT = 400;
@@ -23,12 +23,12 @@ export interface Shortened extends HistoryState {
   readonly isPartial?: true;
 }
 
-/** Brings a history back under its limit, as far as that is worth the loss of the cache. Gives what to send. */
+/** Shortens a history that is over its limit, unless the gain is too small. Returns the history to send. */
 export async function fitHistory(agent: ActiveAgent, fixedBytes: number): Promise<Shortened> {
   const { run, thread } = agent;
   const { items, bytes, progress } = thread;
   const limit = historyLimit(agent, fixedBytes);
-  // A request that is too large by itself may well fail, and must then not have cost the history.
+  // If the new input alone is too large, the request will probably fail. Do not shorten the history for it.
   if (!progress.turns && bytesOf(items.slice(...requestIn(items, progress.request))) > limit) return thread.state;
   const old = items
     .slice(
@@ -84,7 +84,7 @@ interface Sizes {
   readonly room: number;
 }
 
-/** Puts a summary in place of old items. What the model has yet to see stays, with its results shortened to fit. */
+/** Replaces old items with a summary. Results that the model has not seen yet stay, and are shortened if necessary. */
 async function cut(
   agent: ActiveAgent,
   history: Shortened,
@@ -163,7 +163,7 @@ function isLongResult({ role, content }: Item): boolean {
   return role === 'tool' && content.length > SHORT_RESULT;
 }
 
-/** Each text once, and always the newest. */
+/** The newest system messages that fit `room`, without duplicates. The very newest is always kept. */
 function newestSystemMessages(items: readonly Item[], room: number): Set<Item> {
   const byText = new Map<string, Item>();
   for (const item of items.filter(({ role }) => role === 'system').reverse()) {

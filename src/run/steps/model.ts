@@ -84,7 +84,7 @@ function startsAtOnce({ run, catalog, definition }: ActiveAgent, { item }: Repli
   return !guardrailsOf('tool', run.setup.entry, definition).length;
 }
 
-/** Asks until there is a reply to keep, making room or leaving things out where that can help. */
+/** Requests a reply. It shortens the history, leaves parts out or asks again where that can help. */
 async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Measured> {
   const { run, thread, ctx, definition, model, catalog } = agent;
   const { cancellation } = run;
@@ -147,7 +147,7 @@ async function ask(agent: ActiveAgent, speech: Speech | undefined): Promise<Meas
   }
 }
 
-/** A forced choice holds until the agent has made a call, and only while there is a tool to meet it. */
+/** A forced `toolChoice` applies only until the agent's first call, and only if a matching tool is offered. */
 function settingsOf({ definition, thread, settings }: ActiveAgent, tools: readonly ToolSpec[]): ModelSettings {
   const { toolChoice = 'auto' } = settings;
   if (toolChoice === 'auto' || toolChoice === 'none') return settings;
@@ -158,7 +158,7 @@ function settingsOf({ definition, thread, settings }: ActiveAgent, tools: readon
   return possible && !thread.progress.callers.includes(thread.agent) ? settings : { ...settings, toolChoice: 'auto' };
 }
 
-/** Makes a reply fit for a history: ids that are unique in it, and arguments that any provider will take back. */
+/** The event for a reply. Call ids are made unique, and arguments valid, so that any provider accepts the history. */
 function replyEvent(
   { thread }: ActiveAgent,
   { reply, bill, requestBytes, window }: Measured,

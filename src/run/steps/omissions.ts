@@ -16,6 +16,8 @@ export interface Omission {
   readonly kind: (typeof OMISSION_KINDS)[number];
   readonly key: string;
   readonly items: readonly Item[];
+  /** False if a later reply suggests that the provider accepts it. It then applies only if it was found before. */
+  readonly isSuspect: boolean;
   /** What is sent in place of one of its items. */
   change(item: Item): Item | undefined;
 }
@@ -27,8 +29,9 @@ export function omissionsIn(items: readonly Item[], request: number): Omission[]
   const [start, end] = requestIn(items, request || 1);
   const lastAnswer = items.slice(0, start).findLastIndex(({ role }) => role === 'assistant');
   const omissions: Omission[] = [];
-  const add = (kind: Omission['kind'], parts: readonly Item[], change: Omission['change']): void => {
-    omissions.push({ kind, key: `${kind}:${digest(parts.map(digestOf).join()).slice(0, 16)}`, items: parts, change });
+  const add = (kind: Omission['kind'], parts: readonly Item[], change: Omission['change'], isSuspect = true): void => {
+    const key = `${kind}:${digest(parts.map(digestOf).join()).slice(0, 16)}`;
+    omissions.push({ kind, key, items: parts, isSuspect, change });
   };
   const turns: Item[][] = [];
   items.forEach((item, index) => {
@@ -39,7 +42,7 @@ export function omissionsIn(items: readonly Item[], request: number): Omission[]
     if (hasMedia(item)) add('media', [item], withoutMedia);
     if (index >= start || item.role === 'system') return;
     // No provider has yet accepted what came after the last answer.
-    if (index > lastAnswer && (item.role === 'tool' || !('note' in item))) add('unanswered', [item], withoutContent);
+    if (item.role === 'tool' || (item.role === 'user' && !item.note)) add('unanswered', [item], withoutContent, index > lastAnswer);
     if (item.role === 'user' || !turns.length) turns.push([]);
     turns.at(-1)!.push(item);
   });

@@ -18,8 +18,8 @@ const SMALLEST_PIECE = 1_000;
 const failedIn = memo((_run: Run) => new WeakSet<Thread>());
 
 /**
- * What is to stand in place of `past`. Gives nothing if no summary can be had now.
- * @param pieceSize How much of it the writer is given at a time.
+ * The items that replace `past`. Returns `undefined` if the summary failed.
+ * @param pieceSize How many characters the summary model is given at a time.
  */
 export async function summaryOf(
   agent: ActiveAgent,

@@ -12,8 +12,8 @@ const SMALLEST_WINDOW = 1_024;
 const TOLERANCE = 16;
 
 /**
- * The model's context window, if a reply was cut short by one that was not known. A limit on output cuts every reply at
- * the same length, and a window cuts them at the same total. Only that difference counts as proof.
+ * Detects the model's context window from a truncated reply. An output limit truncates every reply at the same length,
+ * while a window truncates them at the same total of input and output. So it takes two replies to tell.
  */
 export async function windowShownBy(
   agent: ActiveAgent,
@@ -31,7 +31,7 @@ export async function windowShownBy(
   if (dropped && dropped.outputTokens !== outputTokens && Math.abs(totalOf(dropped) - window.tokens) < TOLERANCE)
     return window;
 
-  // Windows are round numbers. That is worth one request to find out whether a shorter history gets a longer reply.
+  // Windows are round numbers. If the total is one, spend a request to see whether less input gets a longer reply.
   const shorter = isRound(window.tokens) && aboutHalfOf(agent);
   const probe =
     shorter &&

@@ -1,6 +1,12 @@
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { context, propagation, trace } from '@opentelemetry/api';
+import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { Agent, ask, BaseAgent, Ctx, type Item, type Question, Tool, ToolContext, Toolset } from 'toolhand';
+import { chatHandler } from 'toolhand/http';
 import { call } from 'toolhand/testing';
-import { collect, failure, setUp } from '../support/run';
+import { collect, failure, gate, setUp } from '../support/run';
 
 const CARD = '4242424242424242';
 const hide = ({ text }: { text: string }) => ({ replace: text.replaceAll(CARD, '[card]') });
@@ -109,4 +115,41 @@ test('a tool guardrail cannot replace, and lets nothing through if it tries', as
   await runner.run(Odd, 'go');
   expect(ofType('tool_started')).toEqual([]);
   expect(String(errors[0])).toMatch("It must give nothing, or { block: 'the reason' }.");
+});
+
+test('the original is in no file of the store, title, span or request, also from a chat or a queue', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'replace-'));
+  const exporter = new InMemorySpanExporter();
+  new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }).register();
+  const mayReply = gate();
+  const { runner, model } = setUp([`One ${CARD}`, `Two ${CARD}`, call('statement')], {
+    store: join(folder, 'store.db'),
+    traceContent: true,
+    debug: true,
+    hooks: [{ aroundModel: (_, next) => mayReply.opened.then(() => next()) }],
+  });
+  try {
+    const first = await runner.start(Desk, `First ${CARD}`, { session });
+    const queued = await runner.start(Desk, `Second ${CARD}`, { session });
+    mayReply.open();
+    await Promise.all([first.result, queued.result]);
+
+    const chat = chatHandler(runner, Desk, { auth: () => ({ userId: 'ann' }) });
+    const messages = [{ id: 'm1', role: 'user', parts: [{ type: 'text', text: `Third ${CARD}` }] }];
+    const [headers, body] = [{ 'content-type': 'application/json' }, JSON.stringify({ id: 'c1', messages })];
+    const streamed = await (await chat(new Request('http://localhost/api/chat', { method: 'POST', headers, body }))).text();
+    const places = {
+      streamed,
+      titles: JSON.stringify(await runner.sessions.list()),
+      requests: JSON.stringify(model.requests.map(({ items }) => items)),
+      spans: JSON.stringify(exporter.getFinishedSpans().map(({ attributes, events }) => [attributes, events])),
+      files: readdirSync(folder).map((name) => readFileSync(join(folder, name), 'latin1')).join(),
+    };
+    const having = (text: string) => Object.entries(places).flatMap(([place, all]) => (all.includes(text) ? place : []));
+    expect({ original: having(CARD), replacement: having('[card]') }).toEqual({ original: [], replacement: Object.keys(places) });
+  } finally {
+    [trace, context, propagation].forEach((api) => api.disable());
+    await runner.close();
+    rmSync(folder, { recursive: true });
+  }
 });

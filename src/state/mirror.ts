@@ -5,8 +5,11 @@ import type { Owner, Revision, StateChanges, StateCursor, StateEntry, Store } fr
 const MAX_MIRRORS = 1000;
 const MAX_CHARACTERS = 32 * 2 ** 20;
 
-/** Those of all tenants, in order of last use. */
-const mirrorsOf = memo((_store: Store) => new Map<string, Mirror>());
+/** The recently used mirrors of all tenants. */
+const cacheOf = memo((_store: Store) => {
+  const { LRUCache } = require('lru-cache') as typeof import('lru-cache');
+  return new LRUCache<string, Mirror>({ max: MAX_MIRRORS, maxSize: MAX_CHARACTERS });
+});
 
 /**
  * This process's copy of one owner's state, for a store that cannot give a key at the moment it is asked for. All runs
@@ -22,22 +25,22 @@ export class Mirror {
   private constructor(
     private readonly store: Store,
     private readonly owner: Owner,
+    private readonly onResize: (characters: number) => void,
   ) {}
 
   static of({ store, rootStore, tenantId }: Owners, owner: Owner): Mirror {
-    const mirrors = mirrorsOf(rootStore ?? store!);
-    const [name, app] = [owner, 'app'].map((one) => JSON.stringify([tenantId, one])) as [string, string];
-    const mirror = mirrors.get(name) ?? new Mirror(store!, owner);
-    mirrors.delete(name);
-    // Every run needs its app's state, so that stays whatever its size.
-    const others = [...mirrors].filter(([other]) => other !== app);
-    let characters = others.reduce((sum, [, other]) => sum + other.characters, 0);
-    for (const [oldest, { characters: freed }] of others) {
-      if (characters <= MAX_CHARACTERS && mirrors.size < MAX_MIRRORS) break;
-      mirrors.delete(oldest);
-      characters -= freed;
-    }
-    mirrors.set(name, mirror);
+    const cache = cacheOf(rootStore ?? store!);
+    const key = JSON.stringify([tenantId, owner]);
+    const cached = cache.get(key);
+    if (cached) return cached;
+    const keep = (characters: number): void => {
+      // The cache measures an entry only when it is added.
+      cache.delete(key);
+      // Every run needs its app's state, so that is kept whatever its size.
+      cache.set(key, mirror, { size: 1 + (owner === 'app' ? Math.min(characters, MAX_CHARACTERS / 2) : characters) });
+    };
+    const mirror = new Mirror(store!, owner, keep);
+    keep(0);
     return mirror;
   }
 
@@ -48,7 +51,10 @@ export class Mirror {
   /** Resolves once all that was committed before this call is here. Those who ask during one reading share the next. */
   catchUp(): Promise<void> {
     if (!this.reading) return (this.reading = this.read().finally(() => (this.reading = undefined)));
-    const again = (): Promise<void> => ((this.next = undefined), this.catchUp());
+    const again = (): Promise<void> => {
+      this.next = undefined;
+      return this.catchUp();
+    };
     return (this.next ??= this.reading.then(again, again));
   }
 
@@ -66,6 +72,7 @@ export class Mirror {
     for (const key of deleted ?? this.entries.keys()) this.put(key, undefined);
     for (const entry of entries) this.put(entry.key, entry);
     this.at = at;
+    this.onResize(this.characters);
     return true;
   }
 

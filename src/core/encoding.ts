@@ -35,8 +35,14 @@ export function charsetOf(bytes: Uint8Array, mimeType = ''): Charset | undefined
 
   const { chardet } = require('jschardet') as typeof import('jschardet');
   // Columns of numbers would drown out the words, which are what the detector judges by.
-  const words = Buffer.from(bytes.subarray(0, SAMPLE_BYTES)).toString('latin1').replace(/\d[\d\s.,;:/-]+/g, ' ');
-  const { encoding, confidence, mimeType: format } = chardet.detect(Buffer.from(words, 'latin1'), { includeEncodings: CANDIDATES });
+  const words = Buffer.from(bytes.subarray(0, SAMPLE_BYTES))
+    .toString('latin1')
+    .replace(/\d[\d\s.,;:/-]+/g, ' ');
+  const {
+    encoding,
+    confidence,
+    mimeType: format,
+  } = chardet.detect(Buffer.from(words, 'latin1'), { includeEncodings: CANDIDATES });
   // A byte-order mark overrules the label.
   if (encoding === 'UTF-8-SIG') return { name: 'utf-8', isGuess: false };
   if (encoding === 'UTF-16') return { name: bytes[0] === 0xfe ? 'utf-16-be' : 'utf-16-le', isGuess: false };

@@ -20,3 +20,12 @@ export function isThenable(value: unknown): value is Promise<unknown> {
 export function own(object: unknown, key: string): unknown {
   return object && Object.hasOwn(object, key) ? (object as Record<string, unknown>)[key] : undefined;
 }
+
+export function isObject(value: unknown): value is object {
+  return typeof value === 'object' && value !== null;
+}
+
+/** An object that is not an array or an instance. It may come from another realm, such as a jest test's. */
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  return isObject(value) && !Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value);
+}

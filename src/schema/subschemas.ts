@@ -1,4 +1,4 @@
-import type { JsonSchema } from '../core/types';
+import { type JsonSchema, own } from '../core/types';
 import { isRecord } from './parse';
 
 const DIRECT = new Set(['items', 'prefixItems', 'additionalProperties', 'anyOf', 'oneOf']);
@@ -33,5 +33,5 @@ export function resolve(root: JsonSchema, reference: unknown): unknown {
     .split('/')
     .slice(1)
     .map((step) => unescape(step).replaceAll('~1', '/').replaceAll('~0', '~'))
-    .reduce<unknown>((node, key) => (node && Object.hasOwn(node, key) ? (node as JsonSchema)[key] : undefined), root);
+    .reduce<unknown>(own, root);
 }

@@ -48,7 +48,7 @@ function endingsOf(last: AnyNode | null | undefined): Ending[] {
     case 'ExpressionStatement':
       return last.expression.type === 'AssignmentExpression' ? [] : [last];
     case 'BlockStatement':
-      return isObject(last) ? [last] : inBranch(last);
+      return isObjectLiteral(last) ? [last] : inBranch(last);
     case 'IfStatement':
       return [last.consequent, last.alternate].flatMap(inBranch);
     case 'TryStatement':
@@ -58,7 +58,7 @@ function endingsOf(last: AnyNode | null | undefined): Ending[] {
   }
 }
 
-function isObject({ body: [only, other] }: BlockStatement): boolean {
+function isObjectLiteral({ body: [only, other] }: BlockStatement): boolean {
   if (other) return false;
   if (only?.type === 'LabeledStatement') return only.body.type === 'ExpressionStatement';
   if (only?.type !== 'ExpressionStatement') return false;

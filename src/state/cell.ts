@@ -1,7 +1,8 @@
 import { StateError } from '../core/errors';
+import { isObject } from '../core/types';
 import type { StateEntry } from '../log/store';
 import { decode, encode } from './codec';
-import { isObject, replaceChildren, shallowCopy } from './objects';
+import { replaceChildren, shallowCopy } from './objects';
 import type { PersistedField } from './persist';
 import { checkNotShared } from './shared-objects';
 import { migrate } from './stored-field';

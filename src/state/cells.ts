@@ -56,7 +56,9 @@ export class Cells {
   /** Catches up with what other runs have done. Gives nothing to wait for if the store can be read without waiting. */
   refresh(owners: readonly Owner[]): Promise<void> | undefined {
     const catchingUp = this.catchUp(owners);
-    return catchingUp ? catchingUp.then(() => this.fresh.clear()) : void this.fresh.clear();
+    if (catchingUp) return catchingUp.then(() => this.fresh.clear());
+    this.fresh.clear();
+    return undefined;
   }
 
   /** A read of these owners' state, for a write to carry. Absent if the store can be read without waiting. */

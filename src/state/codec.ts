@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 import { StateError } from '../core/errors';
-import type { Class } from '../core/types';
+import { type Class, isPlainObject } from '../core/types';
 
 /*
  * State is stored as JSON. A value that JSON lacks becomes an object with one tag: $date, $bigint, $map, $set or
@@ -64,10 +64,9 @@ function toJson(value: unknown, classes: readonly KnownClass[], depth: number): 
   if (depth > MAX_DEPTH) throw new Unstorable(`circular, or over ${MAX_DEPTH} levels deep`);
   if (Array.isArray(value)) return arrayToJson(value, classes, depth);
 
-  const prototype: unknown = Object.getPrototypeOf(value);
-  if (!prototype || !Object.getPrototypeOf(prototype)) {
+  if (isPlainObject(value)) {
     const name = unknownClasses.get(value);
-    const json = objectToJson(value as JsonObject, classes, depth);
+    const json = objectToJson(value, classes, depth);
     return name === undefined ? json : instanceToJson(name, json, []);
   }
   if (types.isMap(value)) return { $map: arrayToJson([...value], classes, depth) };
@@ -76,7 +75,7 @@ function toJson(value: unknown, classes: readonly KnownClass[], depth: number): 
     if (Number.isNaN(value.getTime())) throw new Unstorable('an invalid Date');
     return { $date: value.toISOString() };
   }
-  const known = classes.find(({ type }) => type.prototype === prototype);
+  const known = classes.find(({ type }) => type.prototype === Object.getPrototypeOf(value));
   if (!known) throw new Unstorable(`an instance of ${value.constructor.name}, which no @Persist type declares there`);
   return instanceToJson(known.name, objectToJson(value as JsonObject, classes, depth), missingFrom(value, known));
 }
@@ -141,7 +140,7 @@ function fromJson(json: unknown, classes: readonly KnownClass[]): unknown {
   if ('$map' in json) return new Map(fromJson(json.$map, classes) as [unknown, unknown][]);
   if ('$set' in json) return new Set(fromJson(json.$set, classes) as unknown[]);
 
-  const known = '$class' in json ? classOf(json, classes) : undefined;
+  const known = '$class' in json ? storedClassOf(json, classes) : undefined;
   // No constructor runs, as in any copy of an object.
   const object = known ? (Object.create(known.type.prototype as object) as JsonObject) : {};
   if (!known && '$class' in json) unknownClasses.set(object, json.$class as string);
@@ -157,7 +156,7 @@ function fromJson(json: unknown, classes: readonly KnownClass[]): unknown {
 }
 
 /** Finds a stored instance's class by its name, or by its fields if the class has been renamed. */
-function classOf(json: JsonObject, classes: readonly KnownClass[]): KnownClass | undefined {
+function storedClassOf(json: JsonObject, classes: readonly KnownClass[]): KnownClass | undefined {
   const keys = Object.keys(json).filter((key) => key !== '$class');
   return (
     classes.find(({ name }) => name === json.$class) ??

@@ -1,12 +1,8 @@
 import { types } from 'node:util';
-import { own } from '../core/types';
+import { isObject, own } from '../core/types';
 import { define } from './codec';
 
 /* Walking, copying and comparing the objects that state can hold: plain ones, instances, arrays, Maps, Sets and Dates. */
-
-export function isObject(value: unknown): value is object {
-  return typeof value === 'object' && value !== null;
-}
 
 /** Passes each value that an object holds through `replace`, and writes back those that differ. */
 export function replaceChildren(parent: object, replace: (child: unknown) => unknown): void {

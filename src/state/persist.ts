@@ -4,10 +4,9 @@ import { memo } from '../core/memo';
 import type { Field, TypeNode, TypeTree } from '../core/metadata';
 import { checkOptions } from '../core/options';
 import { requireStamp, stampOf } from '../core/stamp';
-import type { Class } from '../core/types';
+import { type Class, isObject } from '../core/types';
 import { checkName } from '../log/names';
 import { define, type KnownClass } from './codec';
-import { isObject } from './objects';
 
 export type PersistScope = 'session' | 'user' | 'app';
 
@@ -62,7 +61,7 @@ export function Persist(
 }
 
 /** The `@Persist` fields of a context class, inherited ones too. */
-export const fieldsOfClass = memo((type: Class): readonly PersistedField[] => {
+const fieldsOfClass = memo((type: Class): readonly PersistedField[] => {
   const keys = Object.entries(Object.assign({}, ...persisted.all(type)) as Record<string, string>);
   return keys.map(([name, key]) => {
     const [first] = keys.find(([, other]) => other === key)!;
@@ -93,7 +92,7 @@ export function persistedFields(context: unknown, declared?: Class): readonly Pe
 
 function classesIn({ type, definitions = {} }: TypeTree): KnownClass[] {
   return [type, ...Object.values(definitions)].flatMap(function visit(node: TypeNode): KnownClass[] {
-    const below = childrenOf(node).flatMap(visit);
+    const below = childTypesOf(node).flatMap(visit);
     if (node.kind !== 'object' || !node.class) return below;
     const type = node.class();
     const fields = node.fields.map(({ name }) => name);
@@ -130,7 +129,7 @@ function completerOf({ type, definitions = {} }: TypeTree): PersistedField['comp
   return fieldsOf(type).length ? (stored, initial) => complete(type, stored, initial) : undefined;
 }
 
-function childrenOf(node: TypeNode): readonly TypeNode[] {
+function childTypesOf(node: TypeNode): readonly TypeNode[] {
   const rest = 'rest' in node && node.rest ? [node.rest] : [];
   if (node.kind === 'object') return [...node.fields.map(({ type }) => type), ...rest];
   if (node.kind === 'tuple') return [...node.items, ...rest];

@@ -1,5 +1,6 @@
 import { StateError } from '../core/errors';
-import { childrenOf, isObject, watch } from './objects';
+import { isObject } from '../core/types';
+import { childrenOf, watch } from './objects';
 
 interface FirstUse {
   /** Whose state the object was stored in. Absent once it has been stored for several owners. */

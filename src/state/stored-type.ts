@@ -1,9 +1,8 @@
 import { types } from 'node:util';
 import { lineage } from '../core/marks';
 import type { ObjectNode, TypeNode, TypeTree } from '../core/metadata';
-import type { Class } from '../core/types';
+import { type Class, isObject } from '../core/types';
 import type { KnownClass } from './codec';
-import { isObject } from './objects';
 
 const MAX_PATH_STEPS = 8;
 

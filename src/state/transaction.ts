@@ -1,12 +1,13 @@
 import { types } from 'node:util';
 import type { Cancellation } from '../core/cancellation';
 import { StateError } from '../core/errors';
+import { isObject } from '../core/types';
 import type { StateChange } from '../log/journal';
 import type { Artifacts, SavedArtifact } from './artifacts';
 import type { Cell } from './cell';
 import type { Change } from './cells';
 import { merge } from './merge';
-import { isObject, overwrite, replaceChildren, watch } from './objects';
+import { overwrite, replaceChildren, watch } from './objects';
 import type { Workspace } from './workspace';
 
 /**
@@ -207,7 +208,10 @@ export class Transaction implements State {
     this.slots = undefined;
     const changes = slots ? [...slots].flatMap(([cell, slot]) => changeOf(cell, slot) ?? []) : [];
     if (changes[0] && this.readOnly) throw readOnly(changes[0].cell.key);
-    if (parent && !parent.isClosed) return void parent.absorb(changes, this.files);
+    if (parent && !parent.isClosed) {
+      parent.absorb(changes, this.files);
+      return undefined;
+    }
 
     const noted = changes.map(({ cell, apply }): Change => ({ cell, apply: (now) => this.note(cell.key, apply(now)) }));
     // A field that no call has changed yet is saved too, so that the value that the caller gave it lasts.
@@ -217,7 +221,9 @@ export class Transaction implements State {
     ];
     const handBack = (): void =>
       slots?.forEach(({ value, text, given }, cell) => given?.watches.length || cell.takeBack(value, text));
-    return all.length ? workspace.cells.change(all, handBack) : void handBack();
+    if (all.length) return workspace.cells.change(all, handBack);
+    handBack();
+    return undefined;
   }
 
   /** Forgets all changes so far, and removes the artifacts. */

@@ -82,7 +82,11 @@ export async function withScope<T>(
 ): Promise<T> {
   const { environment } = ctx;
   const { workspace } = environment;
-  const scope = injector.openScope({ key: RunContext, value: () => (workspace.track(), ctx) });
+  const value = (): RunContext => {
+    workspace.track();
+    return ctx;
+  };
+  const scope = injector.openScope({ key: RunContext, value });
   try {
     await workspace.open(ctx.context);
     await checkContext(ctx.context);

@@ -1,5 +1,5 @@
 import { ConfigError } from '../core/errors';
-import { own } from '../core/types';
+import { isPlainObject, own } from '../core/types';
 import { serialize } from '../schema/serialize';
 import type { Shape } from '../schema/shape';
 import type { ToolDefinition } from './definition';
@@ -45,8 +45,7 @@ export function reviewer({ rule, origin, shape, spread }: RuleMethod): ToolDefin
 function withDefaults(value: unknown, shown: unknown): unknown {
   if (value === undefined) return shown;
   if (Array.isArray(value) && Array.isArray(shown)) return shown.map((item, index) => withDefaults(value[index], item));
-  const isPlain = typeof value === 'object' && value && !Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value);
-  if (!isPlain) return value;
+  if (!isPlainObject(value)) return value;
   const names = Object.keys({ ...value, ...(shown as object) });
   return Object.fromEntries(names.map((name) => [name, withDefaults(own(value, name), own(shown, name))]));
 }

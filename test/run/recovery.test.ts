@@ -73,7 +73,15 @@ test('a 400 that is not about the message, as for an empty account, does not cos
 
 test('a new picture that is not accepted does not cost the text that came with it', async () => {
   const { send, last } = chat(({ items }) => (JSON.stringify(items).includes('BAD') ? refuse() : undefined));
-  await send([{ role: 'user', content: [{ type: 'text', text: 'PEANUT' }, { type: 'image', url: 'BAD' }] }]);
+  await send([
+    {
+      role: 'user',
+      content: [
+        { type: 'text', text: 'PEANUT' },
+        { type: 'image', url: 'BAD' },
+      ],
+    },
+  ]);
   expect(await send('next')).toBe('ok');
   expect(last()).toMatch(/PEANUT.*next/);
 });

@@ -137,16 +137,24 @@ test('the original is in no file of the store, title, span or request, also from
     const chat = chatHandler(runner, Desk, { auth: () => ({ userId: 'ann' }) });
     const messages = [{ id: 'm1', role: 'user', parts: [{ type: 'text', text: `Third ${CARD}` }] }];
     const [headers, body] = [{ 'content-type': 'application/json' }, JSON.stringify({ id: 'c1', messages })];
-    const streamed = await (await chat(new Request('http://localhost/api/chat', { method: 'POST', headers, body }))).text();
+    const streamed = await (
+      await chat(new Request('http://localhost/api/chat', { method: 'POST', headers, body }))
+    ).text();
     const places = {
       streamed,
       titles: JSON.stringify(await runner.sessions.list()),
       requests: JSON.stringify(model.requests.map(({ items }) => items)),
       spans: JSON.stringify(exporter.getFinishedSpans().map(({ attributes, events }) => [attributes, events])),
-      files: readdirSync(folder).map((name) => readFileSync(join(folder, name), 'latin1')).join(),
+      files: readdirSync(folder)
+        .map((name) => readFileSync(join(folder, name), 'latin1'))
+        .join(),
     };
-    const having = (text: string) => Object.entries(places).flatMap(([place, all]) => (all.includes(text) ? place : []));
-    expect({ original: having(CARD), replacement: having('[card]') }).toEqual({ original: [], replacement: Object.keys(places) });
+    const having = (text: string) =>
+      Object.entries(places).flatMap(([place, all]) => (all.includes(text) ? place : []));
+    expect({ original: having(CARD), replacement: having('[card]') }).toEqual({
+      original: [],
+      replacement: Object.keys(places),
+    });
   } finally {
     [trace, context, propagation].forEach((api) => api.disable());
     await runner.close();

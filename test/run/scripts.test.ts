@@ -176,11 +176,17 @@ test.each([
   ['const main = async () => (await tools.refund({ euros: 1 }), 7); return main', '7'],
   ['const text = await tools.refund({ euros: 1 });\n({ text });', '{"text":"Refunded 1"}'],
   ['main()\nasync function main() { await tools.refund({ euros: 1 }); return 7 }', '7'],
-  ['"use strict"; console.log(1); async function main() { await tools.refund({ euros: 1 }); return 7 }', '7\nIt logged:\n1'],
+  [
+    '"use strict"; console.log(1); async function main() { await tools.refund({ euros: 1 }); return 7 }',
+    '7\nIt logged:\n1',
+  ],
   ['const text = await tools.refund({ euros: 1 }), n = 7\n{ text, n }', '{"text":"Refunded 1","n":7}'],
   ['{ paid: await tools.refund({ euros: 1 }) }', '{"paid":"Refunded 1"}'],
   ['if (await tools.refund({ euros: 1 })) { 7 } else 8', '7'],
-  ['try { await tools.refund({ euros: 1 }); tools.getOrder({ id: -1 }) } catch ({ message }) { message }', 'No such order.'],
+  [
+    'try { await tools.refund({ euros: 1 }); tools.getOrder({ id: -1 }) } catch ({ message }) { message }',
+    'No such order.',
+  ],
   ['[1].map((euros) => tools.refund({ euros }))', '["Refunded 1"]'],
   ['const text = await tools.refund({ euros: 1 }); function unused() { return tools.refund({ euros: 2 }) }', 'Done.'],
 ])('does what is meant by %s', async (code, output) => {

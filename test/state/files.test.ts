@@ -130,7 +130,7 @@ test('overlapping calls that return one file name all keep their files', async (
   expect(await Promise.all(names.map(async (name) => (await artifacts.load(name))!.text()))).toEqual(regions);
 });
 
-test("a script gets each of two files with one name under the name that it was saved as", async () => {
+test('a script gets each of two files with one name under the name that it was saved as', async () => {
   @Toolset()
   class Reports {
     @Tool() sales() {
@@ -143,5 +143,8 @@ test("a script gets each of two files with one name under the name that it was s
   const { runner } = setUp([call('runScript', { code: 'return (await tools.sales()).files' }), 'Done.']);
   const { calls, artifacts } = await runner.run(Analyst, 'Compare', { session: { id: 's' } });
   const names = calls[0]!.output!.match(/report[\w-]*\.csv/g)!;
-  expect(await Promise.all(names.map(async (name) => (await artifacts.load(name))!.text()))).toEqual(['north', 'south']);
+  expect(await Promise.all(names.map(async (name) => (await artifacts.load(name))!.text()))).toEqual([
+    'north',
+    'south',
+  ]);
 });

@@ -6,7 +6,10 @@ const newArtifacts = () => new RunArtifacts({ store: undefined, logId: undefined
 const WESTERN = 'item;price\r\nCafé “crème”;3,50 €\r\n';
 /** Mostly numbers, as an export is. */
 const ledger = (...names: string[]) =>
-  Array.from({ length: 300 }, (_, n) => `${n};2026-01-${n % 28};${n * 37.5};${n % 3 ? '' : names[(n / 3) % names.length]}\n`).join('');
+  Array.from(
+    { length: 300 },
+    (_, n) => `${n};2026-01-${n % 28};${n * 37.5};${n % 3 ? '' : names[(n / 3) % names.length]}\n`,
+  ).join('');
 
 it.each<[string, string, string?]>([
   ['utf8', `\ufeff${WESTERN}`],

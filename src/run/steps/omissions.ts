@@ -42,7 +42,8 @@ export function omissionsIn(items: readonly Item[], request: number): Omission[]
     if (hasMedia(item)) add('media', [item], withoutMedia);
     if (index >= start || item.role === 'system') return;
     // No provider has yet accepted what came after the last answer.
-    if (item.role === 'tool' || (item.role === 'user' && !item.note)) add('unanswered', [item], withoutContent, index > lastAnswer);
+    if (item.role === 'tool' || (item.role === 'user' && !item.note))
+      add('unanswered', [item], withoutContent, index > lastAnswer);
     if (item.role === 'user' || !turns.length) turns.push([]);
     turns.at(-1)!.push(item);
   });

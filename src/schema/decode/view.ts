@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { lineage } from '../../core/marks';
 import { memo } from '../../core/memo';
 import type { Bindings } from '../../core/metadata';
-import { type Class, own } from '../../core/types';
+import { type Class, isPlainObject, own } from '../../core/types';
 import type { Dto, Member } from '../classes/dto';
 import { candidatesFor } from './fit';
 import { blankOf } from '../classes/instances';
@@ -63,7 +63,8 @@ class Viewer {
       return Object.freeze(this.bind(items as never, bindings));
     }
     const dto = isDto(plan?.revival) ? plan.revival : undefined;
-    if (isPlain(value) || (dto?.class && value instanceof dto.class)) return this.copyObject(guide, dto, value as Data);
+    if (isPlainObject(value) || (dto?.class && value instanceof dto.class))
+      return this.copyObject(guide, dto, value as Data);
     if (value instanceof URL) return new URL(value);
     if (types.isSet(value)) return new Set(this.copy({ whole }, [...value]) as unknown[]);
     if (types.isMap(value)) return new Map(this.copy({ whole }, [...value]) as [unknown, unknown][]);
@@ -162,11 +163,6 @@ function optionOf(options: readonly Plan[], value: object): Plan | undefined {
   const isInstance = ({ revival }: Plan): boolean =>
     isDto(revival) && revival.class !== undefined && value instanceof revival.class;
   return revivedAs.get(value) ?? options.find(isInstance) ?? candidatesFor(options, value)[0];
-}
-
-function isPlain(value: object): boolean {
-  const prototype: unknown = Object.getPrototypeOf(value);
-  return isRecord(value) && (!prototype || !Object.getPrototypeOf(prototype));
 }
 
 function define(view: Data, key: string | number, value: unknown): void {

@@ -71,7 +71,11 @@ function withRoot(schema: JsonSchema): JsonSchema {
 function constantsIn(schema: JsonSchema, found = new Set<string>()): Set<string> {
   const json = JSON.stringify(schema.default);
   if (json && !/"\d{4}-\d\d-\d\d|^1\d{9}(?:\d{3})?\b/.test(json)) found.add(json);
-  mapSubschemas(schema, (part) => (constantsIn(part, found), part), true);
+  const visit = (part: JsonSchema): JsonSchema => {
+    constantsIn(part, found);
+    return part;
+  };
+  mapSubschemas(schema, visit, true);
   return found;
 }
 

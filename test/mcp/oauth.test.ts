@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { Agent, BaseAgent, defineTool, type Model, Runner, type RunResult } from 'toolhand';
+import { chatHandler } from 'toolhand/http';
 import { type McpOAuthOptions, mcpTools, type McpToolsOptions } from 'toolhand/mcp';
 import { call, scriptedModel } from 'toolhand/testing';
 import { browse, redirectUrl, startAuthorizationServer } from './oauth-support';
@@ -328,6 +329,24 @@ it("has a worker on another replica continue the run, a tenant's too", async () 
   await other.runner.work({ agents: [other.Desk], once: true }).closed;
   expect(await acme.runs.list()).toMatchObject([{ status: 'done' }]);
   expect((await acme.resume(chat.Desk, paused.runId)).finalOutput).toBe('ann@acme');
+});
+
+it('begins in the chat on one replica, and goes on when the page asks another for its stream', async () => {
+  const [first, second] = [replica(), replica()];
+  const [chat, otherChat] = [first, second].map(({ runner, Desk }) =>
+    chatHandler(runner, Desk, { auth: () => ({ userId: 'ann' }) }),
+  );
+  const body = JSON.stringify({
+    id: 'c',
+    messages: [{ id: 'm', role: 'user', parts: [{ type: 'text', text: 'whoami' }] }],
+  });
+  const headers = { 'content-type': 'application/json' };
+  const asked = await (await chat!(new Request('http://localhost/api/chat', { method: 'POST', headers, body }))).text();
+  await first.runner.close();
+  await second.callback(await browse(/"url":"([^"]+)"/.exec(asked)![1]!, 'ann@notes'), 'ann');
+  const continued = await (await otherChat!(new Request('http://localhost/api/chat/c/stream'))).text();
+  expect(continued).toContain('ann@notes');
+  expect((await authorization.seen()).tokens.filter((token) => (asked + continued).includes(token))).toEqual([]);
 });
 
 it('takes a sign-in through a link that was first denied', async () => {

@@ -16,7 +16,7 @@ const project = (displayName, options) => ({
 const suites = ['postgres', 'conformance', 'toolchains', 'interop', 'browser', 'cluster', 'live'];
 
 /** Tests that spend their time starting Node or the compiler. */
-const processes = '/test/(cli/\\w+|compiler/build|docs|samples|store/durability)\\.test\\.ts$';
+const processes = '/test/(cli/\\w+|compiler/(build|declarations|register)|docs|samples|store/durability)\\.test\\.ts$';
 
 module.exports = {
   maxWorkers: 2,

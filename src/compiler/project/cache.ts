@@ -1,7 +1,7 @@
-import { hash, randomUUID } from 'node:crypto';
-import { mkdirSync, readdirSync, renameSync, writeFileSync } from 'node:fs';
+import { hash } from 'node:crypto';
+import { mkdirSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { findAbove, readText } from './files';
+import { findAbove, readText, writeAtomically } from './files';
 
 /** A result, with the text that each file had when it was made. Without `inputs` it is not kept. */
 export interface Computed<T> {
@@ -54,12 +54,9 @@ function read<T>(path: string): Entry<T> | undefined {
 }
 
 function write<T>(path: string, entry: Entry<T>): void {
-  // Renamed into place, since other processes may be reading.
-  const draft = `${path}.${randomUUID()}`;
   try {
     mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(draft, JSON.stringify(entry));
-    renameSync(draft, path);
+    writeAtomically(path, JSON.stringify(entry));
   } catch {
     // A read-only install works without a cache.
   }

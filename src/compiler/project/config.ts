@@ -34,7 +34,8 @@ export function readConfig(path: string, overrides?: ts.CompilerOptions): Config
   return { ...parsed!, path: file, inputs };
 }
 
-function cachedConfig(path: string): Config {
+/** As `readConfig`, but parsed again only when the tsconfig, or one that it extends, has changed. */
+export function cachedConfig(path: string): Config {
   const known = configs.get(path);
   if (!known || !isCurrent(known.inputs)) configs.set(path, readConfig(path));
   return configs.get(path)!;

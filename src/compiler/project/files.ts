@@ -1,4 +1,5 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 
 /** An absolute path with forward slashes, which is how the compiler spells paths on every platform. */
@@ -17,6 +18,13 @@ export function readText(file: string): string | undefined {
   } catch {
     return undefined;
   }
+}
+
+/** Replaces a file in one step, so that no reader sees half of it and no killed process leaves half. Keeps its mode. */
+export function writeAtomically(file: string, text: string): void {
+  const temporary = `${file}.${randomUUID()}`;
+  writeFileSync(temporary, text, { mode: statSync(file, { throwIfNoEntry: false })?.mode });
+  renameSync(temporary, file);
 }
 
 /** The nearest file or folder of that name, beside `path` or above it. */
@@ -46,4 +54,14 @@ export function isTypeScript(file: string): boolean {
 /** A quick test that spares most files the compiler. Any name may be an alias of ours, so any decorator counts. */
 export function mayHaveDecorators(source: string): boolean {
   return /\bclass\b/.test(source) && /(?:^|[;,(){}/]|export|default)[^\S\r\n]*@[\p{L}_$(]/mu.test(source);
+}
+
+/** How a file imports: with `require` or with `import`. */
+export type Format = 'commonjs' | 'module';
+
+/** As in tsc: the extension decides, or else the `type` in the nearest package.json. */
+export function formatOf(file: string): Format {
+  if (/\.[cm]ts$/.test(file)) return file.endsWith('.mts') ? 'module' : 'commonjs';
+  const manifest = readText(findAbove(file, 'package.json') ?? '') ?? '{}';
+  return (JSON.parse(manifest.trimStart()) as { type?: string }).type === 'module' ? 'module' : 'commonjs';
 }

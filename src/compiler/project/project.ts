@@ -1,6 +1,7 @@
 import { Project as MorphProject, ts } from 'ts-morph';
 import { type Config, isCurrent } from './config';
-import { isInstalled, mayHaveDecorators, normalize, readText } from './files';
+import { findStrippedSource, parse, restoreComments } from './declarations';
+import { isInstalled, isTypeScript, mayHaveDecorators, normalize, readText } from './files';
 
 /** Where ts-morph keeps its copy of the standard library, in memory. */
 const LIB_FOLDER = '/node_modules/typescript/lib';
@@ -20,6 +21,8 @@ export class Project {
   readonly packages = new Map<string, string>();
   private readonly options: ts.CompilerOptions;
   private readonly sources = new Map<string, ts.SourceFile>();
+  /** For each declaration file whose comments were restored, the files that this read, with their text. */
+  private readonly restored = new Map<string, Config['inputs']>();
   private readonly roots: Set<string>;
   private readonly wanted = new Set(['toolhand']);
   private readonly skipped = new Set<string>();
@@ -95,14 +98,32 @@ export class Project {
 
   /** The text that these files had when they were read, with that of the settings. */
   inputs(files: Iterable<string>): Map<string, string | undefined> {
-    const inputs = new Map([...this.config.inputs, ...this.manifests]);
-    for (const file of files) inputs.set(file, this.sources.get(file)?.text);
-    return inputs;
+    return new Map([
+      ...this.config.inputs,
+      ...this.manifests,
+      ...[...files].flatMap((file) => [...this.inputsOf(file)]),
+    ]);
+  }
+
+  private inputsOf(file: string): Config['inputs'] {
+    return this.restored.get(file) ?? new Map([[file, this.sources.get(file)?.text]]);
+  }
+
+  /** A file's text. A workspace package's declarations get back the comments that `removeComments` took from them. */
+  private read(file: string): string | undefined {
+    const text = readText(file);
+    this.restored.delete(file);
+    const mayBeStripped = text && !isTypeScript(file) && !isInstalled(file) && !/^\s*\/\*\*/m.test(text);
+    const origin = mayBeStripped ? findStrippedSource(file) : undefined;
+    const source = origin && readText(origin.source);
+    if (!text || !source) return text;
+    this.restored.set(file, new Map([...origin.config.inputs, [file, text], [origin.source, source]]));
+    return restoreComments(text, parse(origin.source, source));
   }
 
   /** Forgets what has changed on disk, for processes that outlive an edit. */
   refresh(): void {
-    for (const input of this.inputs(this.sources.keys())) if (!isCurrent([input])) this.sources.delete(input[0]);
+    for (const file of this.sources.keys()) if (!isCurrent(this.inputsOf(file))) this.sources.delete(file);
     this.manifests.clear();
     this.resolutions.clear();
     this.current = undefined;
@@ -117,7 +138,11 @@ export class Project {
     from: ts.SourceFile,
     mode: ts.ResolutionMode,
   ): ts.ResolvedModuleWithFailedLookupLocations {
-    return ts.resolveModuleName(name, from.fileName, this.options, this.host, this.resolutions, undefined, mode);
+    const found = ts.resolveModuleName(name, from.fileName, this.options, this.host, this.resolutions, undefined, mode);
+    // Loaders let an ES module import a file without its extension, although tsc does not.
+    return !found.resolvedModule && mode === ts.ModuleKind.ESNext
+      ? this.lookUp(name, from, ts.ModuleKind.CommonJS)
+      : found;
   }
 
   private resolveImport(
@@ -149,7 +174,7 @@ export class Project {
       getSourceFile: (file, options) => {
         const isLibrary = file.startsWith(LIB_FOLDER);
         const parsed = isLibrary ? parsedLibraries : this.sources;
-        const text = parsed.has(file) ? undefined : isLibrary ? libraries.readFile(file) : readText(file);
+        const text = parsed.has(file) ? undefined : isLibrary ? libraries.readFile(file) : this.read(file);
         if (text !== undefined) parsed.set(file, ts.createSourceFile(file, text, options));
         return parsed.get(file);
       },

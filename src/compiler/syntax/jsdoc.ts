@@ -28,28 +28,40 @@ const CODE_OR_TAG = new RegExp(
 export const GENERATED_FORMAT = 'Format:';
 const FORMAT_LINE = new RegExp(`^\\s*Format: (${[...FORMAT_NAMES, ...NUMBER_FORMATS].join('|')})$`, 'm');
 
-/** The comment of a declaration, wherever it stands among the decorators. TypeScript sees only the first place. */
 export function docsOf(node: ts.Node | undefined): Docs {
   return node ? readDocs(node) : { tags: [] };
 }
 
-const readDocs = memo((node: ts.Node): Docs => {
+const readDocs = memo((node: ts.Node): Docs =>
+  parseDocs(commentOf(node)?.slice(3, -2) ?? '', ts.isPropertySignature(node)),
+);
+
+/** The text of a node's JSDoc comment. Unlike TypeScript, this also finds one that stands after a decorator. */
+export function commentOf(node: ts.Node): string | undefined {
   const { text } = node.getSourceFile();
-  const comments = (ts.isMappedTypeNode(node) ? [node.getStart() + 1] : [node, ...decoratorEnds(node)]).flatMap(
-    (place) => {
-      const position = typeof place === 'number' ? place : place.pos;
-      const sameLine = ts.getTrailingCommentRanges(text, position) ?? [];
-      // A one-line comment that ends the line of the member before is about that member.
-      const isBefore = place === node && !'{('.includes(text[position - 1] ?? '{') && sameLine.length > 0;
-      const breaks = (from: number, to: number): boolean => /[\r\n]/.test(text.slice(from, to));
-      const last = sameLine.at(-1)!;
-      const isForeign = isBefore && !breaks(last.pos, last.end) && breaks(last.end, node.getStart());
-      return [...(isForeign ? [] : sameLine), ...(ts.getLeadingCommentRanges(text, position) ?? [])];
-    },
-  );
+  const leading = (position: number): ts.CommentRange[] => ts.getLeadingCommentRanges(text, position) ?? [];
+  const around = (position: number): ts.CommentRange[] => [
+    ...(ts.getTrailingCommentRanges(text, position) ?? []),
+    ...leading(position),
+  ];
+  const comments = ts.isMappedTypeNode(node)
+    ? around(node.getStart() + 1)
+    : [
+        ...(followsTrailingComment(node) ? leading(node.pos) : around(node.pos)),
+        ...decoratorEnds(node).flatMap(around),
+      ];
   const comment = comments.findLast(({ pos }) => text.startsWith('/**', pos));
-  return parseDocs(comment ? text.slice(comment.pos + 3, comment.end - 2) : '', ts.isPropertySignature(node));
-});
+  return comment && text.slice(comment.pos, comment.end);
+}
+
+/** Whether a one-line comment ends the line of the previous member. It describes that member, and not this node. */
+function followsTrailingComment(node: ts.Node): boolean {
+  const { text } = node.getSourceFile();
+  const last = ts.getTrailingCommentRanges(text, node.pos)?.at(-1);
+  if (!last || '{('.includes(text[node.pos - 1] ?? '{')) return false;
+  const hasLineBreak = (from: number, to: number): boolean => /[\r\n]/.test(text.slice(from, to));
+  return !hasLineBreak(last.pos, last.end) && hasLineBreak(last.end, node.getStart());
+}
 
 /** The text of a field or parameter. That of a parameter property may be in a `@param` of its constructor. */
 export function descriptionOf(node: ts.Node): string | undefined {

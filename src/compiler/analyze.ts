@@ -27,7 +27,9 @@ export function analyze(options: AnalyzeOptions = {}): Analysis {
     return extractAll(project, project.sourcesFrom(roots));
   });
   const once = [...new Map(extractions.map((one) => [one.source.fileName, one])).values()];
-  const problems = new Map(once.flatMap((one) => one.problems).map((one) => [formatProblem(one), one]));
+  const problems = new Map(
+    once.flatMap((one) => [...one.configProblems, ...one.problems]).map((one) => [formatProblem(one), one]),
+  );
   return {
     classes: once.flatMap((one) => one.classes),
     problems: [...problems.values()].sort((one, other) => one.file.localeCompare(other.file) || one.line - other.line),

@@ -1,39 +1,47 @@
-import { cached } from './project/cache';
-import type * as Emitted from './emitted';
 import type * as Extract from './classes/extract';
-import { findAbove, isTypeScript, mayHaveDecorators, normalize } from './project/files';
-import { applyEdits, type Edits, type Format, hasEdits } from './codegen/print';
-import { throwErrors } from './project/problem';
+import { applyEdits, type Edits, hasEdits } from './codegen/print';
+import type * as Emitted from './emitted';
+import { cached } from './project/cache';
+import { findAbove, type Format, isTypeScript, mayHaveDecorators, normalize } from './project/files';
+import { type Problem, throwErrors } from './project/problem';
 
 export interface TransformOptions {
   /** How the file will import once it is compiled. */
   readonly format: Format;
   /** The tsconfig that the toolchain was told to use, if not the nearest. */
   readonly tsconfig?: string;
-  /** The JavaScript that the source has been compiled to, to be stamped in its place. */
+  /** The JavaScript that the source has been compiled to. If given, it is stamped and returned instead of the source. */
   readonly compiled?: string;
-  /** Told of each other file that the result depends on, for watch modes. */
+  /** Throw if the tsconfig lacks `experimentalDecorators`. For compilers that would leave decorators in their output. */
+  readonly checkDecorators?: boolean;
+  /** Called with each other file that the result depends on, for watch modes. */
   readonly onInput?: (file: string) => void;
+}
+
+interface Result extends Edits {
+  readonly files: readonly string[];
+  readonly configProblems: readonly Problem[];
 }
 
 /** The TypeScript source with its classes stamped. Loads the compiler only when the cache has no answer. */
 export function transform(source: string, path: string, options: TransformOptions): string {
-  const { format, tsconfig, compiled, onInput } = options;
+  const { format, tsconfig, compiled, checkDecorators, onInput } = options;
   if (!isTypeScript(path) || !mayHaveDecorators(source) || hasEdits(source)) return compiled ?? source;
   const file = normalize(path);
   const key = [tsconfig, findAbove(file, 'tsconfig.json'), source, compiled].join('\0');
-  const edits = cached<Edits & { files: string[] }>(compiled ? 'compiled' : 'source', file, key, () => {
+  const result = cached<Result>(compiled ? 'compiled' : 'source', file, key, () => {
     const extraction = (require('./classes/extract') as typeof Extract).extractFile(file, source, tsconfig);
-    const { imports, problems, inputs, isComplete } = extraction;
+    const { imports, problems, configProblems, inputs, isComplete } = extraction;
     const files = [...inputs.keys()];
-    // A watcher must learn of them even on an error, since the fix may be in one of them.
+    // A watcher must learn of the inputs even after an error, since the fix may be in one of them.
     if (onInput) files.forEach(onInput);
     throwErrors(problems);
     const stamps = compiled
       ? (require('./emitted') as typeof Emitted).moveStamps(extraction, compiled)
       : extraction.stamps;
-    return { value: { stamps, imports, files }, inputs: isComplete ? inputs : undefined };
+    return { value: { stamps, imports, files, configProblems }, inputs: isComplete ? inputs : undefined };
   });
-  if (onInput) edits.files.forEach(onInput);
-  return applyEdits(compiled ?? source, edits, format, !compiled);
+  if (onInput) result.files.forEach(onInput);
+  if (checkDecorators) throwErrors(result.configProblems);
+  return applyEdits(compiled ?? source, result, format, !compiled);
 }

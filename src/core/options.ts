@@ -17,3 +17,14 @@ export function checkCalled(decorator: string, options: unknown, more?: unknown)
   if (typeof options !== 'function' && more === undefined) return;
   throw new ConfigError(`@${decorator} needs brackets. Write @${decorator}().`);
 }
+
+/** Refuses a member's decorator that was compiled as a standard one, which gets an object in place of the member's name. */
+export function checkLegacyDecorator(decorator: string, member: unknown): void {
+  if (typeof member !== 'object') return;
+  const cause = process.versions.bun
+    ? 'Bun does not read that option from a package\'s tsconfig. Add preload = ["toolhand/bun"] to bunfig.toml.'
+    : `Either its tsconfig lacks that option, or the compiler did not apply that tsconfig to this file. tsx, for one, ` +
+      `reads only the tsconfig of the working directory, and applies it only to the files in its "include".`;
+  const { name } = member as { name: string };
+  throw new ConfigError(`@${decorator} on ${String(name)} was compiled without experimentalDecorators. ${cause}`);
+}

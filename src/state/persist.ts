@@ -2,7 +2,7 @@ import { ConfigError } from '../core/errors';
 import { classOf, lineage, Mark } from '../core/marks';
 import { memo } from '../core/memo';
 import type { Field, TypeNode, TypeTree } from '../core/metadata';
-import { checkOptions } from '../core/options';
+import { checkLegacyDecorator, checkOptions } from '../core/options';
 import { requireStamp, stampOf } from '../core/stamp';
 import { type Class, isObject } from '../core/types';
 import { checkName } from '../log/names';
@@ -46,6 +46,7 @@ export function Persist(
   if (options.upgrade !== undefined && typeof options.upgrade !== 'function')
     throw new ConfigError('upgrade of @Persist must be a function from the stored value to the new one.');
   return (target, field) => {
+    checkLegacyDecorator('Persist', field);
     if (typeof target === 'function')
       throw new ConfigError(`@Persist is on the static ${field}. Use an instance field.`);
     const { name = field, upgrade } = options;

@@ -1,7 +1,7 @@
 import { injectable, type InjectableOptions } from '../container/providers';
 import { ConfigError } from '../core/errors';
 import { classOf, Mark } from '../core/marks';
-import { checkCalled, checkOptions } from '../core/options';
+import { checkCalled, checkLegacyDecorator, checkOptions } from '../core/options';
 import type { Awaitable, Class } from '../core/types';
 import type { ToolContext } from './context';
 import { BEHAVIOUR_OPTIONS, type MethodBehaviour, type ToolBehaviour } from './definition';
@@ -55,9 +55,7 @@ export function Tool<const Rule extends string = never>(options: ToolOptions<Rul
   // eslint-disable-next-line prefer-rest-params -- A second parameter would let tsc accept a bare @Tool.
   checkCalled('Tool', options, arguments[1]);
   return (target, method, descriptor) => {
-    if (typeof method === 'object') {
-      throw new ConfigError('@Tool needs experimentalDecorators. Extend toolhand/tsconfig.base.json in tsconfig.json.');
-    }
+    checkLegacyDecorator('Tool', method);
     if (typeof target === 'function' || typeof descriptor?.value !== 'function') {
       throw new ConfigError(`@Tool is on ${method}, which is not an instance method. Make it one.`);
     }

@@ -163,3 +163,16 @@ test('names a file or tsconfig that does not exist', () => {
   expect(() => analyze({ files: ['absent.ts'] })).toThrow('absent.ts does not exist');
   expect(() => analyze({ tsconfig: 'absent.json' })).toThrow('absent.json');
 });
+
+test('a tsconfig without experimentalDecorators is one error, however many files need it', () => {
+  const tools = `import { Tool } from 'toolhand';\nexport class Tools {\n/** Run. */ @Tool() run() {} }`;
+  const folder = createProject({ 'tsconfig.json': {}, 'one.ts': tools, 'two.ts': tools });
+  expect(analyze({ tsconfig: folder }).problems).toEqual([
+    {
+      severity: 'error',
+      file: join(folder, 'tsconfig.json'),
+      line: 1,
+      message: expect.stringContaining('experimentalDecorators'),
+    },
+  ]);
+});

@@ -51,6 +51,14 @@ test('never puts a new signature on old code, and fails on one that it cannot re
   expect(build(folder)).toEqual({ status: 1, output: expect.stringMatching(/tools\.ts:2: .*line has type any/) });
 });
 
+test('names experimentalDecorators when it is missing or turned off', () => {
+  const missing = { compilerOptions: { module: 'nodenext', target: 'es2022', types: [], skipLibCheck: true } };
+  const off = tsconfig({ experimentalDecorators: false, emitDecoratorMetadata: false });
+  const outputWith = (config: object) => build(createProject({ ...sources, 'tsconfig.json': config })).output;
+  expect(outputWith(missing)).toContain('tsconfig.json:1: toolhand needs "experimentalDecorators": true');
+  expect(outputWith(off)).toContain('tsconfig.json:1: This tsconfig turns "experimentalDecorators" off');
+});
+
 test('stamps after each round of --watch', async () => {
   const folder = createProject({ ...sources, 'tsconfig.json': tsconfig() });
   const watcher = spawn(process.execPath, ['-e', script(['--watch'])], { cwd: folder });

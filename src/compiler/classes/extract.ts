@@ -28,6 +28,8 @@ export interface Extraction extends Edits {
   readonly source: ts.SourceFile;
   readonly classes: readonly StampedClass[];
   readonly problems: readonly Problem[];
+  /** What is wrong with the tsconfig. This matters only to a toolchain that compiles the file by that tsconfig. */
+  readonly configProblems: readonly Problem[];
   /** The other files that the result depends on, with the text that they had. */
   readonly inputs: ReadonlyMap<string, string | undefined>;
   /** False if an import could not be resolved: the file that will fix it is not among the inputs. */
@@ -71,9 +73,19 @@ function extract(project: Project, file: string, text: string): Extraction {
     imports: references.imports,
     classes: found.map(({ summary }) => summary),
     problems: found.flatMap(({ problems }) => problems),
+    configProblems: found.length > 0 ? checkDecorators(project.config) : [],
     inputs: project.inputs(reach.files),
     isComplete: [...reach.missing].every((name) => name === GLOBAL),
   };
+}
+
+function checkDecorators({ path, options }: Config): Problem[] {
+  if (!path || options.experimentalDecorators) return [];
+  const message =
+    options.experimentalDecorators === false
+      ? 'This tsconfig turns "experimentalDecorators" off, and toolhand needs it. Set it to true.'
+      : 'toolhand needs "experimentalDecorators": true in the compilerOptions of this tsconfig.';
+  return [{ severity: 'error', file: path, line: 1, message }];
 }
 
 /** Every class that exists at run time, in the order of the text. */

@@ -7,10 +7,12 @@ import { ts } from 'ts-morph';
 import { messageOf } from '../core/errors';
 import { loadPeer } from '../core/peers';
 import { type Config, readConfig, withReferences } from './project/config';
-import { stampEmitted } from './emitted';
+import { type Compilation, stampEmitted } from './emitted';
 import { findAbove, normalize } from './project/files';
 import { throwErrors } from './project/problem';
 
+/** Skips tsc, and stamps the output of another tool, such as `nest build`. */
+const NO_COMPILE = '--no-compile';
 /** With any of these, tsc compiles nothing. */
 const NO_OUTPUT = ['help', 'all', 'version', 'init', 'showConfig', 'listFilesOnly', 'clean', 'dry'];
 
@@ -19,15 +21,24 @@ const NO_OUTPUT = ['help', 'all', 'version', 'init', 'showConfig', 'listFilesOnl
  * `--watch`. Resolves to tsc's exit code, and throws a `ConfigError` that lists the signatures it cannot read.
  */
 export async function build(args: readonly string[] = []): Promise<number> {
+  if (args.includes(NO_COMPILE)) {
+    stampOutput(
+      args.filter((arg) => arg !== NO_COMPILE),
+      { hasFailed: false },
+    );
+    return 0;
+  }
+  const { command, majorVersion } = findCompiler();
   const isWatching = args.some((arg) => /^(?:-w|--watch)$/i.test(arg));
   const extra = isWatching ? ['--locale', 'en'] : [];
   const stdio = ['inherit', isWatching ? 'pipe' : 'inherit', 'inherit'] as const;
-  const tsc = spawn(process.execPath, [findCompiler().command, ...args, ...extra], { stdio: [...stdio] });
+  const tsc = spawn(process.execPath, [command, ...args, ...extra], { stdio: [...stdio] });
   if (tsc.stdout) {
     process.once('SIGTERM', () => tsc.kill());
     createInterface(tsc.stdout).on('line', (line) => {
       try {
-        if (line.includes('Watching for file changes')) stampOutput(args, !line.includes('Found 0 errors'));
+        if (line.includes('Watching for file changes'))
+          stampOutput(args, { majorVersion, hasFailed: !line.includes('Found 0 errors') });
       } catch (error) {
         console.error(messageOf(error));
       }
@@ -35,13 +46,11 @@ export async function build(args: readonly string[] = []): Promise<number> {
     });
   }
   const [code] = (await once(tsc, 'close')) as [number | null];
-  if (!isWatching) stampOutput(args, code !== 0);
+  if (!isWatching) stampOutput(args, { majorVersion, hasFailed: code !== 0 });
   return code ?? 1;
 }
 
-/** The second half of `build`: stamps the output of a tsc that has already run with these arguments. */
-function stampOutput(args: readonly string[] = [], hasFailed = false): void {
-  const compilation = { majorVersion: findCompiler().majorVersion, hasFailed };
+function stampOutput(args: readonly string[], compilation: Compilation): void {
   throwErrors(configsOf(args).flatMap((config) => stampEmitted(config, compilation)));
 }
 
@@ -65,6 +74,5 @@ function configsOf(args: readonly string[]): Config[] {
   if (NO_OUTPUT.some((name) => options[name])) return [];
   for (const name of ['outDir', 'rootDir'] as const) if (options[name]) options[name] = normalize(options[name]);
   if (fileNames.length > 0) return [{ options, fileNames: fileNames.map(normalize), errors: [], inputs: new Map() }];
-  const path = options.project ?? findAbove(resolve('tsconfig.json'), 'tsconfig.json');
-  return path ? [readConfig(path, options)] : [];
+  return [readConfig(options.project ?? findAbove(resolve('tsconfig.json'), 'tsconfig.json') ?? '.', options)];
 }

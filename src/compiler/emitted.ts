@@ -1,42 +1,82 @@
-import { existsSync, statSync, writeFileSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { posix } from 'node:path';
 import { ts } from 'ts-morph';
 import { ConfigError } from '../core/errors';
 import { type Config, withReferences } from './project/config';
 import { classesIn, type Extraction, extractAll } from './classes/extract';
-import { readText } from './project/files';
+import { parse, restoreComments } from './project/declarations';
+import { readText, writeAtomically } from './project/files';
 import { applyEdits, type Edits, EXPORTED, removeEdits } from './codegen/print';
 import type { Problem } from './project/problem';
 import { Project } from './project/project';
 
-/** What the project's own tsc did. */
+/** What is known of the compiler that emitted the JavaScript. */
 export interface Compilation {
-  readonly majorVersion: number;
-  /** If so, it may have left some files as an earlier build made them. */
+  /** The major version of tsc, or `undefined` if another tool compiled the project. */
+  readonly majorVersion?: number;
+  /** After a failure, some output may be left from an earlier build. */
   readonly hasFailed: boolean;
 }
 
 /** Stamps all the JavaScript of a project, even what tsc skipped this time: a type that it uses may have changed. */
-export function stampEmitted(config: Config, { majorVersion, hasFailed }: Compilation): Problem[] {
+export function stampEmitted(config: Config, compilation: Compilation): Problem[] {
   const { options } = config;
-  if (options.noEmit || options.emitDeclarationOnly) return [];
+  if (options.noEmit) return [];
+  if (options.outFile && options.emitDeclarationOnly) return [];
   if (options.outFile) throw new ConfigError(`${config.path} sets outFile, which cannot be stamped. Use outDir.`);
   const project = new Project(config);
   const foreign = new Set(withReferences(config).flatMap((other) => (other === config ? [] : other.fileNames)));
   const files = project
     .sourcesFrom(config.fileNames)
     .filter((file) => config.fileNames.includes(file) || !foreign.has(file));
-  // Without rootDir, the output mirrors the tsconfig's folder since version 6, and that of the sources before.
-  const isFixed = config.path && (options.composite || majorVersion >= 6);
-  const rootDir = options.rootDir ?? commonFolder(isFixed ? [config.path] : files);
-  return extractAll(project, files).flatMap((extraction) => {
-    const { fileName } = extraction.source;
-    const layout = { options: { ...options, rootDir }, fileNames: [fileName], errors: [] };
-    const output = ts.getOutputFileNames(layout, fileName, false).find((name) => /\.[cm]?jsx?$/.test(name))!;
-    if (hasFailed && !(existsSync(output) && statSync(output).mtimeMs >= statSync(fileName).mtimeMs)) return [];
-    if (extraction.problems.every(({ severity }) => severity !== 'error')) stampFile(output, extraction);
-    return extraction.problems;
+  const roots = possibleRoots(config, files, compilation);
+  /** The file's output of this kind, unless it is missing or out of date. */
+  const outputOf = (file: string, kind: RegExp): string | undefined =>
+    roots
+      .flatMap((rootDir) =>
+        ts.getOutputFileNames({ options: { ...options, rootDir }, fileNames: [file], errors: [] }, file, false),
+      )
+      .filter((output) => kind.test(output) && modifiedAt(output) >= (compilation.hasFailed ? modifiedAt(file) : 0))
+      .sort((one, other) => modifiedAt(other) - modifiedAt(one))[0];
+
+  for (const file of options.removeComments ? files : []) {
+    const output = outputOf(file, /\.d\.[cm]?ts$/);
+    if (output) rewrite(output, (text) => restoreComments(text, parse(file, readText(file)!)));
+  }
+  if (options.emitDeclarationOnly) return [];
+  return extractAll(project, files).flatMap((extraction): readonly Problem[] => {
+    const { source, stamps, problems, configProblems } = extraction;
+    if (configProblems.length > 0) return configProblems;
+    const output = outputOf(source.fileName, /\.[cm]?jsx?$/);
+    if (!output && (compilation.hasFailed || stamps.length === 0)) return [];
+    if (!output)
+      throw new ConfigError(
+        `${source.fileName} has no JavaScript in ${options.outDir ?? 'its folder'}. Compile it first.`,
+      );
+    if (problems.every(({ severity }) => severity !== 'error')) rewrite(output, (text) => stamp(text, extraction));
+    return problems;
   });
+}
+
+/** The folders whose layout the output may mirror. For tsc there is just one. */
+function possibleRoots({ path, options }: Config, files: readonly string[], { majorVersion }: Compilation): string[] {
+  const ofSources = options.rootDir ?? commonFolder(files);
+  if (!path) return [ofSources];
+  const ofConfig = posix.dirname(path);
+  if (majorVersion === undefined) return [ofSources, ofConfig, `${ofConfig}/src`];
+  // Without rootDir, tsc mirrors the tsconfig's folder since version 6, and the sources' common folder before.
+  return [!options.rootDir && (options.composite || majorVersion >= 6) ? ofConfig : ofSources];
+}
+
+function modifiedAt(file: string): number {
+  return statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? -1;
+}
+
+/** Leaves the file alone if nothing changes, since a watcher would restart. */
+function rewrite(file: string, change: (text: string) => string): void {
+  const before = readText(file)!;
+  const after = change(before);
+  if (after !== before) writeAtomically(file, after);
 }
 
 function commonFolder(files: readonly string[]): string {
@@ -47,17 +87,15 @@ function commonFolder(files: readonly string[]): string {
   return folder;
 }
 
-function stampFile(output: string, extraction: Extraction): void {
-  const before = readText(output) ?? '';
-  const text = removeEdits(before);
-  const emitted = ts.createSourceFile(output, text, ts.ScriptTarget.Latest);
+function stamp(code: string, extraction: Extraction): string {
+  const text = removeEdits(code);
+  const emitted = ts.createSourceFile('emitted.jsx', text, ts.ScriptTarget.Latest);
   const stamps = moveStamps(extraction, emitted);
   const imports = extraction.imports.map(({ from, path }) => ({
     from: from.replace(/^(\..*\.[cm]?)tsx?$/, '$1js'),
     path,
   }));
-  const after = applyEdits(text, { stamps, imports }, ts.isExternalModule(emitted) ? 'module' : 'commonjs', false);
-  if (after !== before) writeFileSync(output, after);
+  return applyEdits(text, { stamps, imports }, ts.isExternalModule(emitted) ? 'module' : 'commonjs', false);
 }
 
 /** The stamps of a source file, at the places that their classes have in its compiled JavaScript. */
@@ -79,7 +117,7 @@ function identify(source: ts.SourceFile): Map<number, string> {
   const counts = new Map<string, number>();
   return new Map(
     classesIn(source).map((node) => {
-      const name = node.name?.text.replace(/^(?:default|class)_\d+$/, '') ?? '';
+      const name = node.name?.text.replace(/^(?:(?:default|class)_\d+|_class\d*|_default)$/, '') ?? '';
       counts.set(name, (counts.get(name) ?? 0) + 1);
       return [node.end - 1, `${name}#${counts.get(name)}`];
     }),

@@ -1,9 +1,12 @@
 import type { ModuleRef, ModulesContainer } from '@nestjs/core';
+import { agentMark } from '../agent/agent';
 import type { Injector, Scope, Seed } from '../container/injector';
 import { injectable, type Key, keyName } from '../container/providers';
 import { ConfigError } from '../core/errors';
 import { classOf } from '../core/marks';
+import { requireStamp } from '../core/stamp';
 import type { Class } from '../core/types';
+import { toolsetMark } from '../tool/decorators';
 import { RequestScope, type Wrapper } from './request-scope';
 
 /** Nest's container in the place of ours. To serve its toolsets over MCP, pass it as the `container`. */
@@ -25,14 +28,19 @@ export class NestInjector implements Injector {
   }
 
   /**
-   * Nest cannot see our `lifetime`, and would share between users what was meant for one run.
+   * Stops the app from starting if an agent or a toolset missed the build step. It also stops it if Nest, which does not
+   * read `lifetime`, would share between users an instance that is meant for one run.
    * @internal
    */
   onModuleInit(): void {
     for (const wrapper of this.providers()) {
-      if (!wrapper.isDependencyTreeStatic()) continue;
       const type = (wrapper.inject && wrapper.instance ? classOf(wrapper.instance) : wrapper.metatype) as Class | null;
-      if (type && injectable.all(type).findLast((mark) => mark.lifetime)?.lifetime === 'run') {
+      if (!type) continue;
+      if (toolsetMark.own(type) ?? agentMark.own(type)) requireStamp(type);
+      if (
+        wrapper.isDependencyTreeStatic() &&
+        injectable.all(type).findLast((mark) => mark.lifetime)?.lifetime === 'run'
+      ) {
         throw new ConfigError(
           `${keyName(type)} has lifetime 'run', but Nest would share it between runs. Add Nest's @Injectable({ scope: Scope.REQUEST }).`,
         );

@@ -1,7 +1,5 @@
 import { STAMP } from '../../core/metadata';
-
-/** How a file imports: with `require` or with `import`. */
-export type Format = 'commonjs' | 'module';
+import type { Format } from '../project/files';
 
 /** A class in another module. */
 export interface Import {

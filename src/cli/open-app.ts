@@ -8,7 +8,7 @@ import { withNest } from '../app/nest';
 import { Jobs } from '../run/jobs';
 import { checkId } from '../run/input';
 import type { UploadedFile } from '../run/options';
-import { placeOfError, printError, remark, reserveStdout } from './terminal';
+import { printError, remark, reserveStdout } from './terminal';
 
 /** The options that the commands which run tools have in common. */
 export interface AppFlags {
@@ -60,23 +60,12 @@ export async function exportsOf(file: string): Promise<Exports> {
   checkFile(file);
   if (!/\.[cm]?[jt]sx?$/.test(file)) throw new ConfigError(`${file} is not a TypeScript or JavaScript file.`);
   reserveStdout();
-  const exported = load(file);
+  const exported = loadFile(file);
   // Lets the promises that the file started settle, so that a run which they start is noticed.
   await setImmediate();
   return typeof exported === 'function' || Array.isArray(exported)
     ? { default: exported }
     : { ...(exported as Exports) };
-}
-
-/** Replaces Node's error for a top-level `await`, whose advice and line number are wrong for a compiled file. */
-function load(file: string): unknown {
-  try {
-    return loadFile(file);
-  } catch (cause) {
-    if (!(cause instanceof SyntaxError && cause.message.startsWith('await is only valid'))) throw cause;
-    const culprit = placeOfError(cause)?.file ?? file;
-    throw new ConfigError(`${culprit} uses await outside an async function. Move it into one.`, { cause });
-  }
 }
 
 export const STARTS_A_RUN =

@@ -30,7 +30,7 @@ function createTransformer({ compiler, ...options }: JestTransformerOptions = {}
   const wrap =
     (name: (typeof STEPS)[number], step: Step): Step =>
     (source, file, jest) => {
-      if (PACKAGE_FILE.test(file)) return (name.startsWith('process') ? toCommonJs : keyOf)(source, file, jest);
+      if (PACKAGE_FILE.test(file)) return (name.startsWith('process') ? processPackage : keyOf)(source, file, jest);
       const tsconfig = typeof options.tsconfig === 'string' ? inRoot(options.tsconfig, jest.config.rootDir) : undefined;
       const stamped = transform(source, file, { format: jest.supportsStaticESM ? 'module' : 'commonjs', tsconfig });
       return step.call(inner, stamped, file, jest);
@@ -40,11 +40,9 @@ function createTransformer({ compiler, ...options }: JestTransformerOptions = {}
 }
 
 /** Jest cannot `require` a package that is only an ES module, as the AI SDK's are. Node can. */
-const toCommonJs: Step = (source, _file, { supportsStaticESM }) => {
+const processPackage: Step = (source, _file, { supportsStaticESM }) => {
   if (supportsStaticESM || !/^(import|export)\b/m.test(source)) return { code: source };
-  const { ts } = require('ts-morph') as typeof import('ts-morph');
-  const compilerOptions = { module: ts.ModuleKind.CommonJS, target: ts.ScriptTarget.ES2022 };
-  return { code: ts.transpileModule(source, { fileName: 'package.js', compilerOptions }).outputText };
+  return { code: (require('./node/transpile') as typeof import('./node/transpile')).toCommonJs(source) };
 };
 
 const keyOf: Step = (source, file, { supportsStaticESM }) => hash('sha256', `${file} ${supportsStaticESM} ${source}`);

@@ -1,52 +1,39 @@
-import fs from 'node:fs';
-import Module, { type LoadFnOutput } from 'node:module';
+import Module, { type LoadFnOutput, type ResolveFnOutput } from 'node:module';
 import { pathToFileURL } from 'node:url';
-import { isTypeScript } from './project/files';
-import { stampLoaded } from './node/hooks';
-import { transform } from './transform';
+import { enableRequire } from './node/commonjs';
+import { isCommonJsSource, loadSource, resolveSource, stampLoaded } from './node/hooks';
+import { stampRequiredFiles } from './node/other-loaders';
 
-interface Loading {
-  load(file: string): void;
-  _compile(code: string, file: string): unknown;
-}
+/*
+ * `node --import toolhand/register main.ts` stamps and compiles TypeScript by itself. Beside ts-node or tsx it only
+ * stamps, and they compile.
+ */
 
-const prototype = Module.prototype as Module & Loading;
-const { load } = prototype;
+type Hook<Output> = (
+  name: string,
+  context: { parentURL?: string },
+  next: (name: string, context: object) => Output,
+) => Output;
 
-prototype.load = function (file: string): void {
-  if (!isTypeScript(file)) return load.call(this, file);
-  const source = fs.readFileSync(file, 'utf8');
-  const tsNode = Reflect.get(process, Symbol.for('ts-node.register.instance')) as
-    { configFilePath?: string } | undefined;
-  const options = { format: 'commonjs', tsconfig: tsNode?.configFilePath ?? process.env.TSX_TSCONFIG_PATH } as const;
-  const stamped = tsNode ? source : transform(source, file, options);
-  if (stamped !== source) return answerRead(file, stamped, () => load.call(this, file));
-  // ts-node's output is stamped and not its input, since each source that differs from the disk costs it a checker.
-  const { _compile: run } = this;
-  if (tsNode)
-    this._compile = (compiled, name) => run.call(this, transform(source, file, { ...options, compiled }), name);
-  load.call(this, file);
+const { registerHooks } = Module as {
+  registerHooks?(hooks: { resolve?: Hook<ResolveFnOutput>; load: Hook<LoadFnOutput> }): void;
 };
+/** ts-node and `tsx -r` load this file with `--require`, which needs no hooks for ES modules. */
+const isImported = !module.isPreloading;
+const hasOtherLoader = /\b(?:tsx|ts-node)\b/.test([...process.execArgv, process.env.NODE_OPTIONS].join(' '));
+const isOnlyLoader = isImported && !hasOtherLoader;
 
-/** Loaders such as tsx offer no hook for their input, so their one read of the file gets the stamped text. */
-function answerRead(file: string, text: string, run: () => void): void {
-  const { readFileSync } = fs;
-  fs.readFileSync = ((path: string, options: BufferEncoding) => {
-    if (path !== file) return readFileSync(path, options);
-    fs.readFileSync = readFileSync;
-    return text;
-  }) as typeof readFileSync;
-  try {
-    run();
-  } finally {
-    fs.readFileSync = readFileSync;
-  }
-}
+if (isOnlyLoader) enableRequire();
+else stampRequiredFiles();
 
-// `--import` asks for ES modules too. `--require` does not, and is spared the thread that older hooks run on.
-if (!module.isPreloading) {
-  type Load = (url: string, context: object, next: (url: string, context: object) => LoadFnOutput) => LoadFnOutput;
-  const { registerHooks } = Module as { registerHooks?(hooks: { load: Load }): void };
-  if (registerHooks) registerHooks({ load: (url, context, next) => stampLoaded(url, next(url, context)) });
-  else Module.register(pathToFileURL(require.resolve('./node/hooks')));
+if (isImported && !registerHooks) {
+  Module.register(pathToFileURL(require.resolve('./node/hooks')), { data: isOnlyLoader });
+} else if (isOnlyLoader) {
+  registerHooks!({
+    resolve: (specifier, context, next) => resolveSource(specifier, context.parentURL) ?? next(specifier, context),
+    load: (url, context, next) =>
+      loadSource(url) ?? next(url, isCommonJsSource(url) ? { ...context, format: 'commonjs' } : context),
+  });
+} else if (isImported) {
+  registerHooks!({ load: (url, context, next) => stampLoaded(url, next(url, context)) });
 }

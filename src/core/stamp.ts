@@ -27,11 +27,15 @@ export function requireStamp(target: Class): Stamp {
   if (stamp) return stamp;
   throw new ConfigError(
     `${target.name} was loaded without toolhand's build step, so its types are unknown. Set the step up for your toolchain:
-  ts-node   "extends": "toolhand/tsconfig.base.json" in tsconfig.json
+  node      node --import toolhand/register main.ts
+  ts-node   "ts-node": { "require": ["toolhand/register"] } in the tsconfig that it uses, or extend toolhand/tsconfig.base.json
   jest      preset: 'toolhand'
   tsx       tsx -r toolhand/register, or for ES modules: node --import toolhand/register --import tsx
   bundlers  the plugin in toolhand/unplugin (Vitest too)
-  tsc       toolhand build`,
+  Next.js   withToolhand from toolhand/next
+  Bun       preload = ["toolhand/bun"] in bunfig.toml, and again under [test]
+  Nest CLI  toolhand build --no-compile -p tsconfig.build.json, after nest build and in nest-cli.json's "exec"
+  tsc, Deno toolhand build`,
   );
 }
 

@@ -43,7 +43,7 @@ describe('toolhand', () => {
   });
 
   it('explains that a file cannot use top-level await', async () => {
-    const stderr = expect.stringContaining('error: waits.ts uses await outside an async function.');
+    const stderr = expect.stringMatching(/error: waits\.ts:\d+: .*cannot use top-level await/);
     expect(await run(folder, ['tools', 'waits.ts'])).toMatchObject({ code: 1, stderr });
   });
 

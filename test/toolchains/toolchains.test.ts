@@ -1,14 +1,8 @@
-import { spawnSync } from 'node:child_process';
-import { cpSync, mkdtempSync, readFileSync, realpathSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { delimiter, dirname, join } from 'node:path';
-import { link, repository, write } from '../compiler/files';
+import { cpSync, readFileSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { link, write } from '../compiler/files';
 import { app, kit, units } from './fixture';
-
-/** The Node binaries to run on, listed like PATH. */
-const nodes = (process.env.TOOLHAND_TEST_NODES ?? process.execPath).split(delimiter);
-const root = realpathSync(mkdtempSync(join(tmpdir(), 'toolhand toolchains é')));
-const modules = join(root, 'node_modules');
+import { createWorkspace, nodes, run } from './workspace';
 
 const PACKAGES = [
   'typescript@~6.0',
@@ -37,7 +31,10 @@ interface Toolchain {
 }
 
 const build = ['toolhand build -b', 'dist/main.js'];
+const register = ['--import toolhand/register src/main.ts'];
 const toolchains: Toolchain[] = [
+  { name: 'toolhand/register, CommonJS', typescript: 'typescript7', commands: register },
+  { name: 'toolhand/register, ES modules', type: 'module', typescript: 'typescript7', commands: register },
   { name: 'ts-node', commands: ['ts-node src/main.ts'] },
   { name: 'tsx, CommonJS', commands: ['tsx -r toolhand/register src/main.ts'] },
   { name: 'tsx, ES modules', type: 'module', commands: ['--import toolhand/register --import tsx src/main.ts'] },
@@ -50,32 +47,11 @@ const toolchains: Toolchain[] = [
   { name: 'toolhand build, TypeScript 7', typescript: 'typescript7', commands: build },
 ];
 
-function run(folder: string, program: string, args: string[], node = process.execPath) {
-  const env = { ...process.env, PATH: dirname(node) + delimiter + process.env.PATH };
-  const { status, stdout, stderr, error } = spawnSync(program, args, { cwd: folder, env, encoding: 'utf8' });
-  if (status !== 0) throw new Error(`${args.join(' ')} failed in ${folder}\n${error ?? stdout + stderr}`);
-  return stdout;
-}
-
-function runNode(folder: string, command: string, node = process.execPath) {
-  const [first, ...rest] = command.split(' ') as [string, ...string[]];
-  return run(folder, node, [/^\w[\w-]*$/.test(first) ? join(modules, '.bin', first) : first, ...rest], node);
-}
-
-const pack = (folder: string) =>
-  join(
-    root,
-    run(folder, 'npm', ['pack', '--ignore-scripts', '--silent', '--pack-destination', root]).trim().split('\n').at(-1)!,
-  );
-const install = (...packages: string[]) =>
-  run(root, 'npm', ['install', '--ignore-scripts', '--no-audit', '--no-fund', '--prefer-offline', ...packages]);
-
-let tarball: string;
+const workspace = createWorkspace(PACKAGES);
+const { root, install, pack, runNode } = workspace;
+const modules = join(root, 'node_modules');
 
 beforeAll(() => {
-  tarball = pack(repository);
-  write(root, { 'package.json': { private: true } });
-  install(tarball, ...PACKAGES);
   write(join(root, 'kit'), kit);
   runNode(join(root, 'kit'), 'toolhand build');
   install(pack(join(root, 'kit')));
@@ -83,11 +59,8 @@ beforeAll(() => {
   runNode(join(root, 'built'), 'toolhand build -p shared');
 }, 600_000);
 
-afterAll(() => rmSync(root, { recursive: true, force: true }));
-
 function createApp({ type, typescript, commands }: Omit<Toolchain, 'name'>) {
-  const folder = mkdtempSync(join(root, 'app '));
-  write(folder, app(type ?? 'commonjs'));
+  const folder = workspace.createApp(app(type ?? 'commonjs'));
   link(folder, '@shop/shared', join(folder, 'shared'));
   if (typescript) link(folder, 'typescript', join(modules, typescript));
   if (commands !== build) cpSync(join(root, 'built/shared/dist'), join(folder, 'shared/dist'), { recursive: true });
@@ -146,13 +119,28 @@ test('without the build step, the error gives each set-up', () => {
   expect(() => runNode(createApp({ commands: [] }), 'tsx src/main.ts')).toThrow('tsx -r toolhand/register');
 });
 
-test('publint finds nothing wrong with the package', () => {
-  expect(run(root, join(modules, '.bin/publint'), ['run', tarball, '--strict', '--level', 'warning'])).toContain(
-    'All good',
+test('a source package that tsx compiles without its tsconfig is told why', () => {
+  const tsconfig = { extends: 'toolhand/tsconfig.base.json', include: ['src'] };
+  const folder = workspace.createApp({
+    'package.json': { type: 'module' },
+    'tools/tsconfig.json': tsconfig,
+    'tools/src/index.ts': `import { Persist } from 'toolhand';\nexport class Cart {\n  @Persist() items = 0;\n}`,
+    'app/tsconfig.json': tsconfig,
+    'app/src/main.ts': `import '../../tools/src/index.js';`,
+  });
+  expect(() => runNode(join(folder, 'app'), '--import toolhand/register --import tsx src/main.ts')).toThrow(
+    /@Persist on items was compiled without experimentalDecorators.*"include"/,
   );
+  expect(runNode(join(folder, 'app'), register[0]!)).toBe('');
 });
 
-test('the types of every entry point resolve', () => {
-  const args = [tarball, '--profile', 'node16', '--format', 'ascii', '--exclude-entrypoints', 'jest-preset'];
+test('publint finds nothing wrong with the package', () => {
+  expect(
+    run(root, join(modules, '.bin/publint'), ['run', workspace.tarball, '--strict', '--level', 'warning']),
+  ).toContain('All good');
+});
+
+test('the types of every entry point resolve, also under "module": "commonjs"', () => {
+  const args = [workspace.tarball, '--format', 'ascii', '--exclude-entrypoints', 'jest-preset'];
   expect(run(root, join(modules, '.bin/attw'), args)).toContain('toolhand/testing');
 });

@@ -1,12 +1,11 @@
 import { isBuiltin } from 'node:module';
-import { dirname } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { ts } from 'ts-morph';
 import { ConfigError } from '../../core/errors';
 import type { Computed } from '../project/cache';
 import { configFor } from '../project/config';
-import { isInstalled, isTypeScript, readText } from '../project/files';
+import { type Format, isInstalled, isTypeScript, readText } from '../project/files';
 import { formatProblem } from '../project/problem';
+import { adaptToCommonJs, loosenMetadataImports } from './transformers';
 
 export interface Transpiled {
   readonly code: string;
@@ -14,59 +13,64 @@ export interface Transpiled {
   readonly targets: readonly (readonly [specifier: string, file: string])[];
 }
 
-/** Compiles one file to CommonJS without checking its types. */
-export function transpile(source: string, file: string): Computed<Transpiled> {
+/** Compiles one file without checking its types. */
+export function transpile(source: string, file: string, format: Format): Computed<Transpiled> {
   const config = configFor(file);
-  const { target = ts.ScriptTarget.ES2022, paths, baseUrl, ...options } = config.options;
+  const lookUp = {
+    ...config.options,
+    module: ts.ModuleKind.Preserve,
+    moduleResolution: ts.ModuleResolutionKind.Bundler,
+  };
+  const resolve = (name: string): string =>
+    ts.resolveModuleName(name, file, lookUp, ts.sys).resolvedModule?.resolvedFileName ?? '';
+  const transformers =
+    format === 'module'
+      ? { after: [loosenMetadataImports] }
+      : { before: [adaptToCommonJs(file, (name) => isInstalled(resolve(name)))] };
+  const code = emit(source, file, format, config.options, transformers);
+  const found = ts
+    .preProcessFile(code, true, true)
+    .importedFiles.map(({ fileName: name }) => [name, resolve(name)] as const);
+  const targets = found.filter(([, path]) => isTypeScript(path) && !isInstalled(path));
+  const inputs = new Map([...config.inputs, ...targets.map(([, path]) => [path, readText(path)] as const)]);
+  const isComplete = found.every(([name, path]) => path || isBuiltin(name));
+  return { value: { code, targets }, inputs: isComplete ? inputs : undefined };
+}
+
+function emit(
+  source: string,
+  file: string,
+  format: Format,
+  options: ts.CompilerOptions,
+  transformers: ts.CustomTransformers,
+): string {
+  const isModule = format === 'module';
   const { outputText, diagnostics = [] } = ts.transpileModule(source, {
-    fileName: file.replace(/\.mts$/, '.ts'),
+    fileName: isModule ? file : file.replace(/\.mts$/, '.ts'),
     reportDiagnostics: true,
-    transformers: { before: [inlineImportMeta(file)] },
+    transformers,
     compilerOptions: {
       ...options,
-      target: Math.min(target, ts.ScriptTarget.ES2022),
-      module: ts.ModuleKind.CommonJS,
+      target: Math.min(options.target ?? ts.ScriptTarget.ES2022, ts.ScriptTarget.ES2022),
+      module: isModule ? ts.ModuleKind.ESNext : ts.ModuleKind.CommonJS,
       experimentalDecorators: true,
       verbatimModuleSyntax: false,
       rewriteRelativeImportExtensions: false,
+      sourceMap: false,
       inlineSourceMap: true,
       outDir: undefined,
     },
   });
   const broken = diagnostics.find((diagnostic) => diagnostic.file?.text === source);
-  if (broken) {
-    const line = broken.file!.getLineAndCharacterOfPosition(broken.start!).line + 1;
-    throw new ConfigError(
-      formatProblem({ file, line, message: ts.flattenDiagnosticMessageText(broken.messageText, ' ') }),
-    );
-  }
-  const lookUp = {
-    ...options,
-    paths,
-    baseUrl,
-    module: ts.ModuleKind.Preserve,
-    moduleResolution: ts.ModuleResolutionKind.Bundler,
-  };
-  const found = ts.preProcessFile(outputText, true, true).importedFiles.map(({ fileName: name }) => {
-    return [name, ts.resolveModuleName(name, file, lookUp, ts.sys).resolvedModule?.resolvedFileName ?? ''] as const;
-  });
-  const targets = found.filter(([, path]) => isTypeScript(path) && !isInstalled(path));
-  const inputs = new Map([...config.inputs, ...targets.map(([, path]) => [path, readText(path)] as const)]);
-  const isComplete = found.every(([name, path]) => path || isBuiltin(name));
-  return { value: { code: outputText, targets }, inputs: isComplete ? inputs : undefined };
+  if (!broken) return outputText;
+  const line = broken.file!.getLineAndCharacterOfPosition(broken.start!).line + 1;
+  const message = ts.flattenDiagnosticMessageText(broken.messageText, ' ');
+  throw new ConfigError(formatProblem({ file, line, message }));
 }
 
-/** CommonJS has no `import.meta`, so each use becomes an object with the same facts. */
-function inlineImportMeta(file: string): ts.TransformerFactory<ts.SourceFile> {
-  const facts = Object.entries({ url: pathToFileURL(file).href, filename: file, dirname: dirname(file) });
-  return (context) => {
-    const { factory } = context;
-    const visit = (node: ts.Node): ts.Node =>
-      ts.isMetaProperty(node) && node.keywordToken === ts.SyntaxKind.ImportKeyword
-        ? factory.createObjectLiteralExpression(
-            facts.map(([key, text]) => factory.createPropertyAssignment(key, factory.createStringLiteral(text))),
-          )
-        : ts.visitEachChild(node, visit, context);
-    return (source) => visit(source) as ts.SourceFile;
-  };
+/** A package's JavaScript with each `import` and `export`, and each `import()`, turned into CommonJS. */
+export function toCommonJs(code: string): string {
+  if (!/^(?:import|export)\b|\bawait import\(/m.test(code)) return code;
+  const compilerOptions = { module: ts.ModuleKind.CommonJS, target: ts.ScriptTarget.ES2022 };
+  return ts.transpileModule(code, { fileName: 'package.js', compilerOptions }).outputText;
 }

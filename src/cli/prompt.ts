@@ -22,8 +22,11 @@ export class Prompt {
 
   constructor() {
     this.reader.setPrompt('');
-    // In raw mode the terminal sends no signal by itself.
-    this.reader.on('SIGINT', () => process.kill(process.pid, 'SIGINT'));
+    // In raw mode Ctrl-C is only a key, so it is passed to the listeners of SIGINT. A real signal is sent only if there
+    // are none, because on Windows it would end the process without calling them.
+    this.reader.on('SIGINT', () => {
+      if (!process.emit('SIGINT', 'SIGINT')) process.kill(process.pid, 'SIGINT');
+    });
     this.reader.on('line', (line) => {
       this.lines.push(line);
       this.wake?.();

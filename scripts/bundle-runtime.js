@@ -10,6 +10,7 @@ const { transform } = require('../dist/compiler/transform');
 
 const src = join(__dirname, '../src');
 const dist = join(__dirname, '../dist');
+const NODE = { bundle: true, platform: 'node', packages: 'external', target: 'node20' };
 const idOf = (file) => relative(src, file).replaceAll(sep, '/').replace(/\.ts$/, '');
 const pathFrom = (id, target) => `./${posix.relative(posix.dirname(id), target)}`;
 
@@ -34,7 +35,7 @@ const plugin = (entry, members) => ({
 async function bundle(entry) {
   const members = new Set();
   const outfile = join(dist, `${entry}.bundle.js`);
-  const options = { outfile, bundle: true, platform: 'node', packages: 'external', target: 'node20' };
+  const options = { outfile, ...NODE };
   const plugins = [plugin(entry, members)];
   await build({ ...options, plugins, entryPoints: [join(src, `${entry}.ts`)], write: false });
 
@@ -53,7 +54,14 @@ async function bundle(entry) {
   }
 }
 
-void bundle('index')
+/** The sandbox's thread gets its own copy of the few modules that it shares with the runtime, and loads none of that. */
+function bundleWorker() {
+  const files = { entryPoints: [join(src, 'scripts/worker.ts')], outfile: join(dist, 'scripts/worker.js') };
+  return build({ ...files, ...NODE, external: ['./wasm'], sourcemap: true });
+}
+
+void bundleWorker()
+  .then(() => bundle('index'))
   .then(() => bundle('providers/openai/endpoint'))
   .then(() => bundle('providers/ai-sdk/adapter'))
   .then(() => bundle('store/open'));

@@ -1,39 +1,87 @@
-import { dirname } from 'node:path';
-import { createUnplugin } from 'unplugin';
+import { dirname, resolve } from 'node:path';
+import { createUnplugin, type UnpluginOptions } from 'unplugin';
 import { messageOf } from '../core/errors';
-import { findPackage, isInstalled } from './project/files';
+import type * as InlineWorker from './bundlers/inline-worker';
+import { findPackage, isInstalled, normalize } from './project/files';
 import { transform } from './transform';
 
-/** The build step as a plugin: `toolhand.vite()`, `toolhand.esbuild()`, `toolhand.rollup()`, `toolhand.webpack()`. */
-const toolhand = createUnplugin((options: { readonly tsconfig?: string } | undefined = {}) => ({
-  name: 'toolhand',
-  enforce: 'pre' as const,
-  transform: {
-    filter: { id: /\.(?:[cm]?ts|tsx)(?:\?|$)/ },
-    handler(source, id) {
-      const onInput = (file: string): void => void (isInstalled(file) || this.addWatchFile(file));
-      try {
-        const code = transform(source, id.replace(/\?.*/, ''), { ...options, format: 'module', onInput });
-        // No code moves, so the source map stays as it was.
-        return code === source ? undefined : { code, map: null };
-      } catch (error) {
-        // Reported and not thrown, or esbuild would stop watching the file that holds the fault.
-        this.error(messageOf(error));
-        return source;
-      }
+const DIST = dirname(__dirname);
+/** An ES module has no `require`, which toolhand and other CommonJS packages need for Node's own modules. */
+const REQUIRE_BANNER = `const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);`;
+
+/** The part of Vite's dev server that is used here. Vite 5 has no environments. */
+interface DevServer {
+  readonly moduleGraph: { onFileChange(file: string): void };
+  readonly environments?: Record<string, Pick<DevServer, 'moduleGraph'>>;
+}
+
+/** The build step as a plugin: `toolhand.vite()`, `toolhand.esbuild()`, `toolhand.rolldown()`, `toolhand.webpack()`. */
+const toolhand = createUnplugin((options: { readonly tsconfig?: string } | undefined = {}): UnpluginOptions => {
+  /** For each file, the stamped files whose schemas depend on it. */
+  const dependents = new Map<string, Set<string>>();
+  const servers = new Set<DevServer>();
+  const resolveId = (name: string, importer?: string): { id: string; external: true } | undefined =>
+    staysExternal(name, importer) ? { id: name, external: true } : undefined;
+  return {
+    name: 'toolhand',
+    enforce: 'pre',
+    load: {
+      filter: { id: /[\\/]scripts[\\/]worker-entry\.js$/ },
+      handler(id) {
+        if (!resolve(id).startsWith(DIST) || !findPackage('quickjs-wasi', DIST)) return undefined;
+        return (require('./bundlers/inline-worker') as typeof InlineWorker).inlineWorkerEntry();
+      },
     },
-  },
-  esbuild: {
-    // esbuild fails on the optional packages that toolhand requires lazily, and cannot bundle a native addon.
-    setup(build) {
-      build.onResolve({ filter: /^[^.]/ }, ({ path, importer }) => {
-        const isOurs = importer.startsWith(dirname(__dirname));
-        return isOurs && (path === '@photostructure/sqlite' || !findPackage(path, __dirname))
-          ? { external: true }
-          : undefined;
-      });
+    transform: {
+      filter: { id: /\.(?:[cm]?ts|tsx)(?:\?|$)/ },
+      handler(source, id) {
+        const file = normalize(id.replace(/\?.*/, ''));
+        const onInput = (input: string): void => {
+          if (isInstalled(input)) return;
+          this.addWatchFile(input);
+          dependents.set(input, (dependents.get(input) ?? new Set<string>()).add(file));
+        };
+        try {
+          const code = transform(source, file, { ...options, format: 'module', checkDecorators: true, onInput });
+          // No code moves, so the source map stays as it was.
+          return code === source ? undefined : { code, map: null };
+        } catch (error) {
+          // If this threw, esbuild would stop watching the file that holds the fault.
+          this.error(messageOf(error));
+          return source;
+        }
+      },
     },
-  },
-}));
+    vite: {
+      configureServer: (server: DevServer) => void servers.add(server),
+      // When a file changes, Vite reuses the transformed code of the modules that import it, with their old schemas.
+      watchChange(changed: string) {
+        const graphs = [...servers].flatMap((server) => Object.values(server.environments ?? { server }));
+        for (const file of dependents.get(changed) ?? []) {
+          for (const { moduleGraph } of graphs) moduleGraph.onFileChange(file);
+        }
+      },
+    },
+    rolldown: { resolveId },
+    esbuild: {
+      config(build) {
+        const banner = build.banner?.js ?? '';
+        if (build.format !== 'esm' || build.platform !== 'node' || !build.bundle || /\brequire\b/.test(banner)) return;
+        build.banner = { ...build.banner, js: `${banner}\n${REQUIRE_BANNER}`.trimStart() };
+      },
+      setup(build) {
+        build.onResolve({ filter: /^[^.]/ }, ({ path, importer }) =>
+          staysExternal(path, importer) ? { external: true } : undefined,
+        );
+      },
+    },
+  };
+});
+
+/** Whether toolhand imports something that cannot be bundled: the SQLite addon, or an optional package that is missing. */
+function staysExternal(name: string, importer: string | undefined): boolean {
+  if (!importer || name.startsWith('.') || !resolve(importer).startsWith(DIST)) return false;
+  return name.startsWith('@photostructure/sqlite') || !findPackage(name, DIST);
+}
 
 export = toolhand;

@@ -6,7 +6,6 @@ import type { Field } from '../core/metadata';
 import { isViewable } from '../core/items';
 import { fitsInResult, stored } from '../tool/media';
 import { checkOptions } from '../core/options';
-import { loadPeer } from '../core/peers';
 import { LIMITS } from '../scripts/protocol';
 import { say } from '../core/prompts';
 import { builtIn } from '../tool/built-in';
@@ -78,7 +77,8 @@ export const SCRIPT_TOOL = 'runScript';
 
 /** Only describes the tool. The loop runs a script, since it may pause. */
 export function scriptTool(sharedTypes: readonly string[]): ToolDefinition {
-  loadPeer('quickjs-wasi', 'An agent with scripts', () => require.resolve('quickjs-wasi/package.json'));
+  // Fails now, and not at the first script, if QuickJS is missing.
+  (require('../scripts/worker-entry') as typeof import('../scripts/worker-entry')).workerEntry();
   const fields: Field[] = [{ name: 'code', type: { kind: 'string', maxLength: LIMITS.codeCharacters } }];
   return builtIn(
     { name: SCRIPT_TOOL, description: say.script(sharedTypes), origin: 'the built-in script runner', fields },

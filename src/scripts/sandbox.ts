@@ -1,10 +1,9 @@
 import { once } from 'node:events';
-import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { cpuStopwatch } from './cpu-time';
 import { type Reply, type Delivery, type Ready, LIMITS, type Command, type Report, type Start } from './protocol';
+import { workerEntry } from './worker-entry';
 
-const WORKER = join(__dirname, '../../dist/scripts/worker.js');
 /** Some built-ins, such as a long `indexOf`, never call the interrupt handler. Only ending the thread stops them. */
 const GRACE_MS = 1_000;
 const WATCH_EVERY_MS = 250;
@@ -28,7 +27,8 @@ function enqueue<T>(work: () => Promise<T>): Promise<T> {
 }
 
 async function startThread(): Promise<SandboxThread> {
-  const worker = new Worker(WORKER, { env: {}, execArgv: [], resourceLimits: { stackSizeMb: 16 } });
+  const { entry, ...source } = workerEntry();
+  const worker = new Worker(entry, { ...source, env: {}, execArgv: [], resourceLimits: { stackSizeMb: 16 } });
   const [ready] = (await once(worker, 'message')) as [Ready];
   // `exchange` handles errors during a step. This listener keeps any other from crashing the process.
   return { ...ready, worker: worker.on('error', () => {}), scripts: 0, heldBytes: 0 };

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { parentPort } from 'node:worker_threads';
 import type { JSValueHandle, QuickJS } from 'quickjs-wasi' with { 'resolution-mode': 'import' };
 import { say } from '../core/prompts';
@@ -6,6 +5,7 @@ import { compile } from './compile';
 import { cpuStopwatch, statFileOfThread } from './cpu-time';
 import { PRELUDE } from './prelude';
 import { type Reply, type Delivery, type Ready, LIMITS, type Command, type Report, type Start } from './protocol';
+import { readWasm } from './wasm';
 
 /* The sandbox's worker thread. Each script gets its own QuickJS instance in WebAssembly, with no access to the host. */
 
@@ -123,7 +123,7 @@ class ScriptVm {
 async function serve(port: NonNullable<typeof parentPort>): Promise<void> {
   const { QuickJS } = await import('quickjs-wasi');
   const { WebAssembly } = globalThis as unknown as { WebAssembly: { compile(bytes: Buffer): Promise<object> } };
-  const wasm = await WebAssembly.compile(readFileSync(require.resolve('quickjs-wasi/quickjs.wasm')));
+  const wasm = await WebAssembly.compile(readWasm());
   const engine = { create: QuickJS.create.bind(QuickJS), wasm };
   const scriptVms = new Map<number, ScriptVm>();
   port.on('message', async ({ id, start, deliveries }: Command) => {

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import type * as Driver from '@photostructure/sqlite';
 import { loadPeer } from '../core/peers';
@@ -22,6 +23,14 @@ export function loadDriver(): typeof Driver {
 /** What another thread must `require` to get the same driver. */
 export function driverSpecifier(): string {
   return isBuiltIn ? 'node:sqlite' : require.resolve('@photostructure/sqlite');
+}
+
+/**
+ * Nothing calls this. Tracers such as `@vercel/nft` ship the paths that they can read in code, and they cannot read the
+ * one from which the addon loads its binary.
+ */
+export function pathForTracers(): string {
+  return join(__dirname, '../../../@photostructure/sqlite/prebuilds');
 }
 
 /** Closes a database. The caller must keep none of its statements. */

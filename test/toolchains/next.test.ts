@@ -1,13 +1,17 @@
-import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
+import { type ChildProcess, type ChildProcessWithoutNullStreams, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { type Files, repository, write } from '../compiler/files';
+import { newestNode } from './workspace';
 import { ai7, chatOn, textOf } from '../http/clients';
 
 const root = realpathSync(mkdtempSync(join(tmpdir(), 'toolhand-next-')));
+/** A folder with no node_modules above it. */
+const shipped = `${root}-shipped`;
 const next = join(root, 'node_modules/next/dist/bin/next');
 const { NODE_ENV: _, ...inherited } = process.env;
 const env = { ...inherited, NEXT_TELEMETRY_DISABLED: '1' };
@@ -15,7 +19,7 @@ const servers: ChildProcess[] = [];
 
 const units = (names: string): Files => ({ 'lib/units.ts': `export type Unit = ${names};` });
 
-/** As the docs set it up, with none of toolhand's optional peers. */
+/** As the docs set it up, with no optional peer of toolhand's but QuickJS. */
 const app: Files = {
   'package.json': { private: true },
   'tsconfig.json': {
@@ -25,7 +29,7 @@ const app: Files = {
     import type { NextConfig } from 'next';
     import { withToolhand } from 'toolhand/next';
 
-    const config: NextConfig = { poweredByHeader: false };
+    const config: NextConfig = { output: process.env.OUTPUT as 'standalone' | undefined };
     export default withToolhand(config);`,
   'lib/line.ts': `
     import type { Unit } from './units';
@@ -49,6 +53,17 @@ const app: Files = {
 
     @Agent({ toolsets: [Orders] })
     export class Clerk extends BaseAgent {}`,
+  'app/api/script/route.ts': `
+    import { Agent, BaseAgent, Runner } from 'toolhand';
+    import { call, scriptedModel } from 'toolhand/testing';
+
+    @Agent({ scripts: true })
+    class Calculator extends BaseAgent {}
+
+    export async function POST() {
+      const model = scriptedModel([call('runScript', { code: 'return "total " + 6 * 7' }), 'Done.']);
+      return Response.json((await new Runner({ model }).run(Calculator, 'Multiply')).toInputList());
+    }`,
   'app/api/chat/[[...path]]/route.ts': `
     import { after } from 'next/server';
     import { type Model, Runner } from 'toolhand';
@@ -71,13 +86,26 @@ const app: Files = {
     export { handler as GET, handler as POST, handler as PATCH, handler as DELETE };`,
 };
 
-const run = (program: string, args: string[], cwd = root) =>
-  execFileSync(program, args, { cwd, env, encoding: 'utf8', stdio: ['ignore', 'pipe', 'pipe'] });
+const run = (program: string, args: string[], cwd = root, variables = {}) =>
+  execFileSync(program, args, {
+    cwd,
+    env: { ...env, ...variables },
+    encoding: 'utf8',
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
 
 beforeAll(() => {
   write(root, app);
   const packed = run('npm', ['pack', '--ignore-scripts', '--silent', '--pack-destination', root], repository);
-  const packages = ['next@16', 'react@19', 'react-dom@19', 'typescript@~6.0', '@types/node@20', '@types/react@19'];
+  const packages = [
+    'next@16',
+    'react@19',
+    'react-dom@19',
+    'typescript@~6.0',
+    '@types/node@20',
+    '@types/react@19',
+    'quickjs-wasi@3',
+  ];
   const tarball = join(root, packed.trim().split('\n').at(-1)!);
   run('npm', ['install', '--ignore-scripts', '--no-audit', '--no-fund', '--prefer-offline', tarball, ...packages]);
 }, 600_000);
@@ -87,10 +115,21 @@ beforeEach(() => {
   rmSync(join(root, '.next'), { recursive: true, force: true });
 });
 afterEach(() => Promise.all(servers.splice(0).map((server) => server.kill() && once(server, 'exit'))));
-afterAll(() => rmSync(root, { recursive: true, force: true }));
+afterAll(() => [root, shipped].forEach((folder) => rmSync(folder, { recursive: true, force: true })));
 
-async function serve(...args: string[]) {
-  const server = spawn(process.execPath, [next, ...args, '-H', '127.0.0.1', '-p', '0'], { cwd: root, env });
+const serve = (...args: string[]) =>
+  apiOf(spawn(process.execPath, [next, ...args, '-H', '127.0.0.1', '-p', '0'], { cwd: root, env }));
+
+/** The standalone server takes port 0 to mean 3000. */
+async function freePort() {
+  const probe = createServer().listen(0, '127.0.0.1');
+  await once(probe, 'listening');
+  const { port } = probe.address() as AddressInfo;
+  await once(probe.close(), 'close');
+  return String(port);
+}
+
+async function apiOf(server: ChildProcessWithoutNullStreams) {
   servers.push(server);
   let output = '';
   return new Promise<string>((resolve, reject) => {
@@ -117,7 +156,7 @@ async function order(api: string) {
   return tools;
 }
 
-test('the app has no optional peer', () => {
+test('the app lacks the other optional peers', () => {
   for (const name of ['pg', '@temporalio/client', '@opentelemetry/api', '@nestjs/core'])
     expect(existsSync(join(root, 'node_modules', name))).toBe(false);
 });
@@ -128,12 +167,19 @@ test('without experimentalDecorators, the build says so', () => {
 }, 300_000);
 
 describe.each(['--turbopack', '--webpack'])('%s', (bundler) => {
-  test('next build gives a route that chats, and a second build sees an edit two imports away', async () => {
+  test('next build gives a route that chats, and a standalone build after an edit runs elsewhere', async () => {
     run(process.execPath, [next, 'build', bundler]);
     expect(await order(await serve('start'))).toContain('["kg","g"]');
     write(root, units(`'t' | 'kg' | 'g'`));
-    run(process.execPath, [next, 'build', bundler]);
-    expect(await order(await serve('start'))).toContain('["t","kg","g"]');
+    run(process.execPath, [next, 'build', bundler], root, { OUTPUT: 'standalone' });
+    rmSync(shipped, { recursive: true, force: true });
+    cpSync(join(root, '.next/standalone'), shipped, { recursive: true, verbatimSymlinks: true });
+    for (const node of new Set([process.execPath, newestNode])) {
+      const variables = { ...env, HOSTNAME: '127.0.0.1', PORT: await freePort() };
+      const api = await apiOf(spawn(node, ['server.js'], { cwd: shipped, env: variables }));
+      expect(await order(api)).toContain('["t","kg","g"]');
+      expect(await (await fetch(api.replace(/chat$/, 'script'), { method: 'POST' })).text()).toContain('total 42');
+    }
   }, 600_000);
 
   test('next dev chats, and sees an edit two imports away', async () => {

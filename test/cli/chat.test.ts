@@ -89,6 +89,24 @@ describe('toolhand chat', () => {
     expect(stdout).toContain('I have heard 2 messages.');
   });
 
+  it('stops only the run on Ctrl-C in a terminal, where a signal would end the process as on Windows', async () => {
+    const app = project({
+      'app.ts': `process.stdin.isTTY = process.stderr.isTTY = true;
+        process.stderr.hasColors = () => false;
+        process.kill = () => process.exit(99);
+        export * from ${JSON.stringify(DESK)};`,
+    });
+    const { child, waitFor, ended } = start(app, 'chat', 'app.ts');
+    child.stdin.write('stream\r');
+    await waitFor(/The first words/);
+    child.stdin.write('\x03');
+    await waitFor(/Stopped\./, 'stderr');
+    child.stdin.write('Hello\r');
+    await waitFor(/I have heard 2 messages/);
+    child.stdin.end();
+    expect((await ended).code).toBe(0);
+  });
+
   it('approves with other arguments', async () => {
     const { stdout } = await chat([REFUND_REQUEST, 'y {"orderId": "A-1001", "euros": 12}']);
     expect(stdout).toContain('Refunded 12 euros');

@@ -11,13 +11,13 @@ const registry = run(root, 'npm', ['config', 'get', 'registry']).trim();
 
 /** Each may run install scripts, so that one that needs a compiler fails. pnpm must be told to, and not to reuse an earlier run. */
 const installers = [
-  { name: 'npm', program: 'npm', args: ['install', '--no-audit', '--no-fund'] },
+  { name: 'npm', program: '.bin/npm', args: ['install', '--no-audit', '--no-fund'] },
   {
     name: 'pnpm',
-    program: 'pnpm',
+    program: '.bin/pnpm',
     args: ['add', '--config.dangerously-allow-all-builds=true', '--config.side-effects-cache=false'],
   },
-  { name: 'yarn 1', program: 'yarn', args: ['add', '--non-interactive', '--cache-folder', join(root, 'yarn')] },
+  { name: 'yarn 1', program: 'yarn/bin/yarn.js', args: ['add', '--non-interactive', '--cache-folder', join(root, 'yarn')] },
 ];
 type Installer = (typeof installers)[number];
 
@@ -33,6 +33,8 @@ new Runner({ model: scriptedModel(['Noted.']) })
   .run(Host, process.argv[2], { session: { id: 'table-4', userId: 'sam' } })
   .then((result) => console.log(JSON.stringify(result.toInputList().map(({ content }) => content))));
 `;
+
+const START = ['--import', 'toolhand/register', 'talk.ts'];
 
 /** Loaded into each Node process of an install. It notes the package whose script started that process. */
 const WATCH = `
@@ -59,7 +61,7 @@ function install(node: string, { program, args }: Installer, tarball: string): {
   run(
     app,
     node,
-    [join(root, 'node_modules/.bin', program), ...args, '--prefer-offline', `--registry=${registry}`, tarball],
+    [join(root, 'node_modules', program), ...args, '--prefer-offline', `--registry=${registry}`, tarball],
     env,
   );
   return { app, scripts: readFileSync(log, 'utf8') };
@@ -75,7 +77,7 @@ let tarball: string;
 beforeAll(() => {
   tarball = pack(repository);
   write(root, { 'package.json': { private: true } });
-  const packages = ['npm@11', 'pnpm@10', 'yarn@1', 'tsx@4'];
+  const packages = ['npm@11', 'pnpm@10', 'yarn@1', 'yarn4@npm:@yarnpkg/cli-dist@4'];
   run(root, 'npm', ['install', '--ignore-scripts', '--no-audit', '--no-fund', '--prefer-offline', ...packages]);
 }, 600_000);
 
@@ -85,12 +87,40 @@ describe.each(nodes.map((node) => [run(root, node, ['--version']).trim(), node])
   test.each(installers)('$name installs it with no compiler, and it keeps a conversation', (installer) => {
     const { app, scripts } = install(node, installer, tarball);
     write(app, { 'talk.ts': TALK, 'tsconfig.json': { extends: 'toolhand/tsconfig.base.json' } });
-    const tsx = [join(root, 'node_modules/.bin/tsx'), '-r', 'toolhand/register'];
-    const say = (text: string): unknown => JSON.parse(run(app, node, [...tsx, 'talk.ts', text]));
+    const say = (text: string): unknown => JSON.parse(run(app, node, [...START, text]));
     expect(say('I am Sam.')).toEqual(['I am Sam.', 'Noted.']);
     expect(say('Who am I?')).toEqual(['I am Sam.', 'Noted.', 'Who am I?', 'Noted.']);
     expect(existsSync(join(app, '.toolhand'))).toBe(true);
     // The driver's script only checks that its prebuilt binary loads.
     expect(new Set(scripts.trim().split('\n'))).toEqual(new Set(['@photostructure/sqlite']));
+  });
+});
+
+describe("under Yarn's Plug'n'Play", () => {
+  const app = join(root, 'pnp');
+  const yarn = (node: string, ...args: string[]) =>
+    run(app, node, [join(root, 'node_modules/yarn4/bin/yarn.js'), ...args]);
+
+  beforeAll(() => {
+    write(app, {
+      'package.json': { private: true, dependencies: { toolhand: `file:${tarball}` } },
+      'yarn.lock': '',
+      '.yarnrc.yml': {
+        npmRegistryServer: registry,
+        unsafeHttpWhitelist: [new URL(registry).hostname],
+        globalFolder: join(root, 'yarn4'),
+        enableTelemetry: false,
+        enableImmutableInstalls: false,
+      },
+      'talk.ts': TALK,
+      'tsconfig.json': { extends: 'toolhand/tsconfig.base.json' },
+    });
+    yarn(process.execPath, 'install');
+  }, 600_000);
+
+  test.each(nodes)('it keeps a conversation on %s', (node) => {
+    rmSync(join(app, '.toolhand'), { recursive: true, force: true });
+    yarn(node, 'node', ...START, 'I am Sam.');
+    expect(JSON.parse(yarn(node, 'node', ...START, 'Who am I?'))).toEqual(['I am Sam.', 'Noted.', 'Who am I?', 'Noted.']);
   });
 });

@@ -25,7 +25,7 @@ const app: Files = {
   'src/talk.ts': `
     import { Agent, BaseAgent, Ctx, Runner, Tool, ToolContext, Toolset } from 'toolhand';
     import { call, scriptedModel } from 'toolhand/testing';
-    import { Order } from './count.js';
+    import type { Order } from './count.js';
 
     @Toolset()
     class Shop {
@@ -107,7 +107,7 @@ describe('built output', () => {
 
   test('runs on Deno', () => {
     run(workspace.root, 'npm', ['rebuild', 'deno']);
-    expectToWork(folder, newestNode, bin('deno'), 'run', '-A', 'dist/main.js');
+    expectToWork(folder, bin('deno'), 'run', '-A', 'dist/main.js');
   });
 });
 

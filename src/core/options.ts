@@ -22,7 +22,7 @@ export function checkCalled(decorator: string, options: unknown, more?: unknown)
 export function checkLegacyDecorator(decorator: string, member: unknown): void {
   if (typeof member !== 'object') return;
   const cause = process.versions.bun
-    ? 'Bun does not read that option from a package\'s tsconfig. Add preload = ["toolhand/bun"] to bunfig.toml.'
+    ? 'Bun does not read that option from a package\'s tsconfig. Add preload = ["toolhand/bun"] to bunfig.toml, both at the top and under [test].'
     : `Either its tsconfig lacks that option, or the compiler did not apply that tsconfig to this file. tsx, for one, ` +
       `reads only the tsconfig of the working directory, and applies it only to the files in its "include".`;
   const { name } = member as { name: string };

@@ -32,8 +32,8 @@ const app: Files = {
 };
 
 describe.each(nodes)('%s --import toolhand/register', (node) => {
-  const start = (folder: string) => {
-    const { stdout, stderr } = spawnSync(node, ['--import', 'toolhand/register', 'main.ts'], { cwd: folder });
+  const start = (folder: string, flag = '--import') => {
+    const { stdout, stderr } = spawnSync(node, [flag, 'toolhand/register', 'main.ts'], { cwd: folder });
     return `${stdout}${stderr}`.trim();
   };
 
@@ -43,6 +43,10 @@ describe.each(nodes)('%s --import toolhand/register', (node) => {
       expect(start(createProject({ ...app, 'package.json': { type } }))).toBe(`${type} index late mts Stock main.ts:9`);
     },
   );
+
+  test('also runs a CommonJS app when it is given to --require', () => {
+    expect(start(createProject(app), '--require')).toBe('commonjs index late mts Stock main.ts:9');
+  });
 
   test('lets an ES module import CommonJS sources, and CommonJS import a package that is only an ES module', () => {
     const folder = createProject({

@@ -2,18 +2,24 @@ import fs from 'node:fs';
 import Module from 'node:module';
 import { isTypeScript } from '../project/files';
 import { transform } from '../transform';
+import { enableRequire } from './commonjs';
 
 interface Loading extends Module {
   load(file: string): void;
   _compile(code: string, file: string): unknown;
 }
 
-/** Stamps each TypeScript file that `require` loads, and leaves compiling it to ts-node or tsx. */
+/** Stamps each TypeScript file that `require` loads. ts-node or tsx compiles it, or toolhand does if neither is there. */
 export function stampRequiredFiles(): void {
   const prototype = Module.prototype as Loading;
   const { load } = prototype;
   prototype.load = function (file: string): void {
     if (!isTypeScript(file)) return load.call(this, file);
+    if (!Module.createRequire(__filename).extensions['.ts']) {
+      prototype.load = load;
+      enableRequire();
+      return load.call(this, file);
+    }
     const source = fs.readFileSync(file, 'utf8');
     const tsNode = Reflect.get(process, Symbol.for('ts-node.register.instance')) as
       { configFilePath?: string } | undefined;

@@ -2,7 +2,7 @@ import { dirname, resolve } from 'node:path';
 import { createUnplugin, type UnpluginOptions } from 'unplugin';
 import { messageOf } from '../core/errors';
 import type * as InlineWorker from './bundlers/inline-worker';
-import { findPackage, isInstalled, normalize } from './project/files';
+import { findPackage, isInstalled, mayHaveDecorators, normalize } from './project/files';
 import { transform } from './transform';
 
 const DIST = dirname(__dirname);
@@ -15,11 +15,28 @@ interface DevServer {
   readonly environments?: Record<string, Pick<DevServer, 'moduleGraph'>>;
 }
 
+/** The part of Vitest's plugin context that is used here. A cache key of `false` keeps the file out of the cache. */
+interface VitestContext {
+  readonly vitest: {
+    readonly vite: { readonly watcher: { on(event: 'change', listener: (file: string) => void): void } };
+  };
+  readonly defineCacheKeyGenerator?: (keyOf: (file: { sourceCode: string }) => false | undefined) => void;
+  /** Its name in Vitest 4. */
+  readonly experimental_defineCacheKeyGenerator?: VitestContext['defineCacheKeyGenerator'];
+}
+
 /** The build step as a plugin: `toolhand.vite()`, `toolhand.esbuild()`, `toolhand.rolldown()`, `toolhand.webpack()`. */
 const toolhand = createUnplugin((options: { readonly tsconfig?: string } | undefined = {}): UnpluginOptions => {
   /** For each file, the stamped files whose schemas depend on it. */
   const dependents = new Map<string, Set<string>>();
   const servers = new Set<DevServer>();
+  /** When a file changes, Vite would reuse the transformed code of the modules that import it, with their old schemas. */
+  const invalidate = (changed: string): void => {
+    const graphs = [...servers].flatMap((server) => Object.values(server.environments ?? { server }));
+    for (const file of dependents.get(changed) ?? []) {
+      for (const { moduleGraph } of graphs) moduleGraph.onFileChange(file);
+    }
+  };
   const resolveId = (name: string, importer?: string): { id: string; external: true } | undefined =>
     staysExternal(name, importer) ? { id: name, external: true } : undefined;
   return {
@@ -54,14 +71,15 @@ const toolhand = createUnplugin((options: { readonly tsconfig?: string } | undef
     },
     vite: {
       configureServer: (server: DevServer) => void servers.add(server),
-      // When a file changes, Vite reuses the transformed code of the modules that import it, with their old schemas.
-      watchChange(changed: string) {
-        const graphs = [...servers].flatMap((server) => Object.values(server.environments ?? { server }));
-        for (const file of dependents.get(changed) ?? []) {
-          for (const { moduleGraph } of graphs) moduleGraph.onFileChange(file);
-        }
+      watchChange: invalidate,
+      configureVitest(context: VitestContext) {
+        // The server of a Vitest project has no watcher, so it never calls `watchChange`.
+        context.vitest.vite.watcher.on('change', (file) => invalidate(normalize(file)));
+        // Vitest's cache on disk is keyed by a file's own text, and would keep a schema after an edit to another file.
+        const defineKey = context.defineCacheKeyGenerator ?? context.experimental_defineCacheKeyGenerator;
+        defineKey?.(({ sourceCode }) => (mayHaveDecorators(sourceCode) ? false : undefined));
       },
-    },
+    } as UnpluginOptions['vite'],
     rolldown: { resolveId },
     esbuild: {
       config(build) {

@@ -8,7 +8,7 @@ import { createWorkspace, newestNode, nodes, run } from './workspace';
 /* What a bundler or a tracer ships runs without node_modules, and Bun and Deno run an app too. */
 
 const workspace = createWorkspace([
-  ...['typescript@~6.0', '@types/node@20', 'quickjs-wasi@3', 'esbuild@0.28', 'tsdown@0.21', '@vercel/nft@1'],
+  ...['typescript@~6.0', '@types/node@20', 'quickjs-wasi@3', 'esbuild@0.28', 'tsdown@0.23', '@vercel/nft@1'],
   ...['bun@1', 'deno@2'],
 ]);
 const { bin, createApp, runNode } = workspace;

@@ -17,7 +17,11 @@ const installers = [
     program: '.bin/pnpm',
     args: ['add', '--config.dangerously-allow-all-builds=true', '--config.side-effects-cache=false'],
   },
-  { name: 'yarn 1', program: 'yarn/bin/yarn.js', args: ['add', '--non-interactive', '--cache-folder', join(root, 'yarn')] },
+  {
+    name: 'yarn 1',
+    program: 'yarn/bin/yarn.js',
+    args: ['add', '--non-interactive', '--cache-folder', join(root, 'yarn')],
+  },
 ];
 type Installer = (typeof installers)[number];
 
@@ -121,6 +125,11 @@ describe("under Yarn's Plug'n'Play", () => {
   test.each(nodes)('it keeps a conversation on %s', (node) => {
     rmSync(join(app, '.toolhand'), { recursive: true, force: true });
     yarn(node, 'node', ...START, 'I am Sam.');
-    expect(JSON.parse(yarn(node, 'node', ...START, 'Who am I?'))).toEqual(['I am Sam.', 'Noted.', 'Who am I?', 'Noted.']);
+    expect(JSON.parse(yarn(node, 'node', ...START, 'Who am I?'))).toEqual([
+      'I am Sam.',
+      'Noted.',
+      'Who am I?',
+      'Noted.',
+    ]);
   });
 });

@@ -10,7 +10,7 @@ import { createWorkspace, environmentOf, newestNode, nodes } from './workspace';
 
 const workspace = createWorkspace(
   [
-    ...['typescript@~6.0', '@types/node@20', 'tsx@4', 'vite@8', 'vitest@4', 'esbuild@0.28', 'jest@30', 'ts-jest@29'],
+    ...['typescript@~6.0', '@types/node@20', 'tsx@4', 'vite@8', 'vitest@5', 'esbuild@0.28', 'jest@30', 'ts-jest@29'],
     ...['@nestjs/cli@11', '@nestjs/common@11', '@nestjs/core@11', 'rxjs@7', '@swc/cli@0.7', '@swc/core@1'],
   ],
   // The Nest CLI passes paths to a shell without quotes.
@@ -63,7 +63,14 @@ const nest: Files = {
   'nest-cli.json': { sourceRoot: 'src', exec: `${STEP} && node`, compilerOptions: { deleteOutDir: true } },
   'tsconfig.json': {
     compilerOptions: {
-      ...{ module: 'nodenext', target: 'es2023', outDir: './dist', types: ['node'], skipLibCheck: true },
+      ...{
+        module: 'nodenext',
+        target: 'es2023',
+        rootDir: './src',
+        outDir: './dist',
+        types: ['node'],
+        skipLibCheck: true,
+      },
       ...{ declaration: true, removeComments: true, isolatedModules: true, sourceMap: true },
       ...{ experimentalDecorators: true, emitDecoratorMetadata: true },
     },
@@ -171,10 +178,7 @@ test.each(watchers)(
         if (tick % 200 === 10) write(folder, edit);
         await sleep(100);
       }
-      expect({ schema: schemaIn(folder), output }).toEqual({
-        schema: expect.stringContaining(text),
-        output: expect.any(String),
-      });
+      if (!schemaIn(folder).includes(text)) throw new Error(`No ${text} in ${schemaIn(folder)}\n${output}`);
     };
     await expectAfter({}, '"DE"');
     await expectAfter(address('ES'), '"ES"');
@@ -182,6 +186,15 @@ test.each(watchers)(
   },
   240_000,
 );
+
+test("Vitest's cache on disk keeps no old schema", () => {
+  const folder = workspace.createApp({ ...shop, ...vitestConfig('project') });
+  for (const maximum of [1, 2]) {
+    write(folder, weight(maximum));
+    workspace.runNode(folder, 'vitest run --fsModuleCache', newestNode);
+    expect(schemaIn(folder)).toContain(`"maximum":${maximum}`);
+  }
+});
 
 test.each(['tsc', 'swc'])('nest build with %s needs the step after it, and says so at start-up', (builder) => {
   const folder = workspace.createApp({ ...shop, ...nest });

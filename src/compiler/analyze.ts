@@ -8,7 +8,7 @@ import { formatProblem, type Problem } from './project/problem';
 import { Project } from './project/project';
 
 export interface AnalyzeOptions {
-  /** These files and the sources that they import. By default, all files of the tsconfig and its references. */
+  /** Read these files and the sources that they import. By default, read all files of the tsconfig and its references. */
   readonly files?: readonly string[];
   /** A tsconfig or its folder. By default the nearest one. */
   readonly tsconfig?: string;
@@ -20,23 +20,23 @@ export interface Analysis {
   readonly problems: readonly Problem[];
 }
 
-/** Reads an app as the build step does, without running it, and reports all that it finds instead of throwing. */
+/** Reads an app as the build step does, without running it, and returns every problem instead of throwing. */
 export function analyze(options: AnalyzeOptions = {}): Analysis {
   const extractions = [...groupsOf(options)].flatMap(([config, roots]) => {
     const project = new Project(config);
     return extractAll(project, project.sourcesFrom(roots));
   });
-  const once = [...new Map(extractions.map((one) => [one.source.fileName, one])).values()];
+  const unique = [...new Map(extractions.map((one) => [one.source.fileName, one])).values()];
   const problems = new Map(
-    once.flatMap((one) => [...one.configProblems, ...one.problems]).map((one) => [formatProblem(one), one]),
+    unique.flatMap((one) => [...one.configProblems, ...one.problems]).map((one) => [formatProblem(one), one]),
   );
   return {
-    classes: once.flatMap((one) => one.classes),
+    classes: unique.flatMap((one) => one.classes),
     problems: [...problems.values()].sort((one, other) => one.file.localeCompare(other.file) || one.line - other.line),
   };
 }
 
-/** The files to start from, by the config that governs them. */
+/** The files to start from, grouped by their tsconfig. */
 function groupsOf({ files = [], tsconfig }: AnalyzeOptions): Map<Config, string[]> {
   const groups = new Map<Config, string[]>();
   for (const file of files.map(normalize)) {

@@ -17,8 +17,8 @@ const NO_COMPILE = '--no-compile';
 const NO_OUTPUT = ['help', 'all', 'version', 'init', 'showConfig', 'listFilesOnly', 'clean', 'dry'];
 
 /**
- * Runs the working directory's own tsc with these arguments, then stamps what it emitted, in every round of
- * `--watch`. Resolves to tsc's exit code, and throws a `ConfigError` that lists the signatures it cannot read.
+ * Runs the working directory's own tsc with these arguments, then stamps its output. With `--watch`, it does so after
+ * each compile. Resolves to tsc's exit code, and throws a `ConfigError` that lists the signatures it cannot read.
  */
 export async function build(args: readonly string[] = []): Promise<number> {
   if (args.includes(NO_COMPILE)) {

@@ -102,8 +102,8 @@ function stamp(code: string, extraction: Extraction): string {
 export function moveStamps({ source, stamps }: Extraction, compiled: ts.SourceFile | string): Edits['stamps'] {
   const emitted =
     typeof compiled === 'string' ? ts.createSourceFile('compiled.js', compiled, ts.ScriptTarget.Latest) : compiled;
-  const positions = new Map([...identify(emitted)].map(([position, identity]) => [identity, position]));
-  const identities = identify(source);
+  const positions = new Map([...classIdentities(emitted)].map(([position, identity]) => [identity, position]));
+  const identities = classIdentities(source);
   return stamps.map(({ position, code }) => {
     const moved = positions.get(identities.get(position)!);
     if (moved !== undefined)
@@ -112,8 +112,8 @@ export function moveStamps({ source, stamps }: Extraction, compiled: ts.SourceFi
   });
 }
 
-/** Each class's name and its number among those of that name, which compiling keeps, by its closing brace. */
-function identify(source: ts.SourceFile): Map<number, string> {
+/** By the position of its closing brace, an identity for each class that survives compiling, such as `Shop#1`. */
+function classIdentities(source: ts.SourceFile): Map<number, string> {
   const counts = new Map<string, number>();
   return new Map(
     classesIn(source).map((node) => {

@@ -24,7 +24,7 @@ interface JestTransformerOptions {
   readonly [option: string]: unknown;
 }
 
-/** Stamps each file and hands it on. Cache keys come from the stamped text, so none is stale. */
+/** Stamps each file, then passes it to the compiler. Cache keys use the stamped text, so an edited type changes them. */
 function createTransformer({ compiler, ...options }: JestTransformerOptions = {}): Transformer {
   const inner = loadCompiler(compiler ? [compiler] : COMPILERS, options);
   const wrap =
@@ -39,7 +39,7 @@ function createTransformer({ compiler, ...options }: JestTransformerOptions = {}
   return { canInstrument: inner.canInstrument, ...Object.fromEntries(steps) };
 }
 
-/** Jest cannot `require` a package that is only an ES module, as the AI SDK's are. Node can. */
+/** Converts a package that is only an ES module, as the AI SDK's are, because Jest cannot `require` one. */
 const processPackage: Step = (source, _file, { supportsStaticESM }) => {
   if (supportsStaticESM || !/^(import|export)\b/m.test(source)) return { code: source };
   return { code: (require('./node/transpile') as typeof import('./node/transpile')).toCommonJs(source) };
@@ -63,7 +63,7 @@ function loadCompiler(names: readonly string[], options: object): Transformer {
   );
 }
 
-/** ts-jest supports Node's module modes only file by file, which also leaves type checks to tsc. */
+/** ts-jest supports `"module": "nodenext"` only with `isolatedModules`, which also turns its type check off. */
 function tsJestOptions(options: object): object {
   return { tsconfig: { isolatedModules: true }, ...options };
 }

@@ -3,11 +3,11 @@ import type { TypeTree } from '../core/metadata';
 import { classesIn } from './classes/extract';
 import { configFor } from './project/config';
 import { normalize } from './project/files';
-import { Refusal } from './project/problem';
+import { SourceError } from './project/problem';
 import { Project } from './project/project';
-import { Reach, returnsIn } from './project/resolver';
-import { basesOf, mayBeAbsent, optionsIn } from './syntax/checker';
-import { decoratorsOf, isOurs } from './syntax/decorators';
+import { Resolver, returnsIn } from './project/resolver';
+import { basesOf, mayBeUndefined, unionMembers } from './syntax/checker';
+import { decoratorsOf, isInToolhand } from './syntax/decorators';
 import { TypeReader } from './types/type-reader';
 
 /** The types that a value may have once it is serialized. An empty list means that no value is ever sent. */
@@ -23,7 +23,7 @@ const LOGICAL = [ts.SyntaxKind.AmpersandAmpersandToken, ts.SyntaxKind.BarBarToke
 export class SentTypes {
   private readonly project: Project;
   private readonly files: readonly string[];
-  private reach!: Reach;
+  private resolver!: Resolver;
 
   /** @param file The classes are looked for in this file and those that it imports. */
   constructor(file: string) {
@@ -32,15 +32,15 @@ export class SentTypes {
   }
 
   field(className: string, name: string): Alternatives {
-    return this.read(className, name, (member) => this.treeOf(member, this.reach.checker.getTypeOfSymbol(member)));
+    return this.read(className, name, (member) => this.treeOf(member, this.resolver.checker.getTypeOfSymbol(member)));
   }
 
   /** A tool's parameter as its method gets it, which is how an approver sees it. */
   parameter(className: string, method: string, index: number): Alternatives {
     return this.read(className, method, (member) => {
-      const [signature] = this.reach.checker.getTypeOfSymbol(member).getCallSignatures();
+      const [signature] = this.resolver.checker.getTypeOfSymbol(member).getCallSignatures();
       const parameter = signature?.parameters[index];
-      return parameter ? this.treeOf(parameter, this.reach.checker.getTypeOfSymbol(parameter)) : UNKNOWN;
+      return parameter ? this.treeOf(parameter, this.resolver.checker.getTypeOfSymbol(parameter)) : UNKNOWN;
     });
   }
 
@@ -48,13 +48,16 @@ export class SentTypes {
   questionDetails(className: string, method: string): Alternatives {
     return this.read(className, method, (member) =>
       this.resultsOf(member.valueDeclaration, (value, type) => {
-        const callee = ts.isCallExpression(value) ? this.reach.resolve(value.expression) : undefined;
-        if (callee?.name !== 'ask' || !isOurs(callee.valueDeclaration))
-          return optionsIn(type).some((one) => one.getProperty('$answer')) ? UNKNOWN : [];
+        const callee = ts.isCallExpression(value) ? this.resolver.resolve(value.expression) : undefined;
+        if (callee?.name !== 'ask' || !isInToolhand(callee.valueDeclaration))
+          return unionMembers(type).some((one) => one.getProperty('$answer')) ? UNKNOWN : [];
         const [details] = (value as ts.CallExpression).arguments;
         if (!details) return [{ type: { kind: 'null' } }];
-        const given = this.reach.checker.getTypeAtLocation(details);
-        return [...this.treeAt(details, given), ...(mayBeAbsent(given) ? [{ type: { kind: 'null' } } as const] : [])];
+        const given = this.resolver.checker.getTypeAtLocation(details);
+        return [
+          ...this.treeAt(details, given),
+          ...(mayBeUndefined(given) ? [{ type: { kind: 'null' } } as const] : []),
+        ];
       }),
     );
   }
@@ -66,34 +69,34 @@ export class SentTypes {
   approvalDetails(className: string, method: string, ruleMethod?: string): Alternatives {
     return this.read(className, ruleMethod ?? method, (member, owner) =>
       this.resultsOf(ruleMethod ? member.valueDeclaration : ruleOption(member, owner), (value, type) =>
-        optionsIn(type).flatMap((one) => {
+        unionMembers(type).flatMap((one) => {
           const [details, from] = [one.getProperty('details'), one.getProperty('from')];
-          // A browser never gets the details of what the app decides.
+          // If the app decides the approval, its details are never sent to a browser.
           const isForApp =
-            from && this.reach.checker.typeToString(this.reach.checker.getTypeOfSymbol(from)) === '"app"';
-          return details && !isForApp ? this.treeAt(value, this.reach.checker.getTypeOfSymbol(details)) : [];
+            from && this.resolver.checker.typeToString(this.resolver.checker.getTypeOfSymbol(from)) === '"app"';
+          return details && !isForApp ? this.treeAt(value, this.resolver.checker.getTypeOfSymbol(details)) : [];
         }),
       ),
     );
   }
 
-  /** Reads a member of each class of that name, and again for as long as its types need packages that are not loaded. */
+  /** Reads a member of each class of that name. If its types need a package that is not loaded, this loads it and retries. */
   private read(
     className: string,
     name: string,
     readMember: (member: ts.Symbol, owner: ts.ClassLikeDeclaration) => Alternatives,
   ): Alternatives {
     const { program } = this.project;
-    this.reach = new Reach(program);
+    this.resolver = new Resolver(program);
     const found = this.files
       .flatMap((file) => classesIn(program.getSourceFile(file)!))
       .filter((node) => node.name?.text === className)
       .flatMap((owner) => {
-        for (const base of basesOf(owner)) this.reach.follow(base);
-        const member = this.reach.checker.getTypeAtLocation(owner).getProperty(name);
+        for (const base of basesOf(owner)) this.resolver.follow(base);
+        const member = this.resolver.checker.getTypeAtLocation(owner).getProperty(name);
         return member ? [readMember(member, owner)] : [];
       });
-    if (this.project.widen([...this.reach.missing])) return this.read(className, name, readMember);
+    if (this.project.loadMissing([...this.resolver.missing])) return this.read(className, name, readMember);
     return found.length ? found.flat() : UNKNOWN;
   }
 
@@ -102,7 +105,7 @@ export class SentTypes {
     start: ts.Node | undefined,
     readValue: (value: ts.Node, type: ts.Type) => Alternatives,
   ): Alternatives {
-    const { checker } = this.reach;
+    const { checker } = this.resolver;
     const nodes = new Set([start]);
     const found: TypeTree[] = [];
     for (const node of nodes) {
@@ -111,7 +114,7 @@ export class SentTypes {
       for (const source of sources ?? []) nodes.add(source);
       if (sources) continue;
       if (ts.isFunctionLike(node)) return UNKNOWN;
-      this.reach.follow(node);
+      this.resolver.follow(node);
       const type = checker.getAwaitedType(checker.getTypeAtLocation(node));
       const isOpaque = !type || type.flags & (ts.TypeFlags.Any | ts.TypeFlags.Unknown) || type.getCallSignatures()[0];
       found.push(...(isOpaque ? UNKNOWN : readValue(node, type)));
@@ -119,7 +122,7 @@ export class SentTypes {
     return found;
   }
 
-  /** The nodes from which this one takes its value. Gives nothing if it makes the value itself, or hides where from. */
+  /** The nodes from which this one takes its value, or `undefined` if it makes the value itself or cannot be traced. */
   private sourcesOf(node: ts.Node): readonly ts.Node[] | undefined {
     if (ts.isParenthesizedExpression(node) || ts.isAwaitExpression(node) || ts.isSatisfiesExpression(node))
       return [node.expression];
@@ -132,8 +135,8 @@ export class SentTypes {
       return returnsIn(body).flatMap((statement) => (statement as ts.ReturnStatement).expression ?? []);
     }
     const name = ts.isCallExpression(node) ? node.expression : node;
-    const declaration = ts.isIdentifier(name) ? this.reach.resolve(name)?.valueDeclaration : undefined;
-    if (!declaration || isOurs(declaration)) return undefined;
+    const declaration = ts.isIdentifier(name) ? this.resolver.resolve(name)?.valueDeclaration : undefined;
+    if (!declaration || isInToolhand(declaration)) return undefined;
     if (ts.isFunctionDeclaration(declaration)) return declaration.body && [declaration];
     const isConstant = ts.isVariableDeclaration(declaration) && declaration.parent.flags & ts.NodeFlags.Const;
     // With a declared type, an object may be given more properties later.
@@ -145,18 +148,18 @@ export class SentTypes {
   }
 
   private treeAt(node: ts.Node, type: ts.Type): Alternatives {
-    this.reach.follow(node);
+    this.resolver.follow(node);
     if (type.flags & ts.TypeFlags.Undefined) return [];
     try {
-      return [new TypeReader(this.reach, { use: 'result', refer: () => undefined }).tree([{ type }], node, 'value')];
+      return [new TypeReader(this.resolver, { use: 'result', refer: () => undefined }).tree([{ type }], node, 'value')];
     } catch (error) {
-      if (error instanceof Refusal) return UNKNOWN;
+      if (error instanceof SourceError) return UNKNOWN;
       throw error;
     }
   }
 }
 
-/** The value of `needsApproval`, where the tool's own decorator writes it out, or else its class's does. */
+/** The expression given for `needsApproval` in the tool's decorator, or else in its class's. */
 function ruleOption({ valueDeclaration: method }: ts.Symbol, owner: ts.ClassLikeDeclaration): ts.Node | undefined {
   const optionsOf = (node: ts.Node): ts.Node[] =>
     decoratorsOf(node).flatMap(({ expression }) =>

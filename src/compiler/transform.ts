@@ -23,7 +23,10 @@ interface Result extends Edits {
   readonly configProblems: readonly Problem[];
 }
 
-/** The TypeScript source with its classes stamped. Loads the compiler only when the cache has no answer. */
+/**
+ * Adds a stamp to each of a file's decorated classes. A stamp is a static method that returns the class's types and JSDoc
+ * as data (see `core/metadata.ts`). The compiler is loaded only on a cache miss.
+ */
 export function transform(source: string, path: string, options: TransformOptions): string {
   const { format, tsconfig, compiled, checkDecorators, onInput } = options;
   if (!isTypeScript(path) || !mayHaveDecorators(source) || hasEdits(source)) return compiled ?? source;

@@ -9,7 +9,7 @@ import type { Class } from '../core/types';
 import { toolsetMark } from '../tool/decorators';
 import { RequestScope, type Wrapper } from './request-scope';
 
-/** Nest's container in the place of ours. To serve its toolsets over MCP, pass it as the `container`. */
+/** Lets toolhand get its classes from Nest's container. To serve Nest's toolsets over MCP, pass it as the `container`. */
 export class NestInjector implements Injector {
   private readonly wrappers = new Map<Key, Wrapper>();
 

@@ -9,7 +9,7 @@ import { NestInjector } from './injector';
 import { nestCommon, nestCore } from './peers';
 import { currentRun } from './request-scope';
 
-/** A runner's options, less those that Nest takes over. */
+/** A runner's options, without those for dependency injection, which Nest does. */
 export type ToolhandModuleOptions = Omit<RunnerOptions, 'providers' | 'container'>;
 
 export type ToolhandModuleAsyncOptions = Pick<ModuleMetadata, 'imports'> &
@@ -54,7 +54,7 @@ class NestRunner extends Runner implements OnModuleDestroy {
     super({ ...options, container });
   }
 
-  /** Nest calls this on a tenant's runner too, if a provider gives one. */
+  /** Nest also calls this on a tenant's runner that a provider returns. Only the main runner may be closed. */
   async onModuleDestroy(): Promise<void> {
     if (!this.services.tenant) await this.close();
   }

@@ -13,14 +13,14 @@ export type Wrapper = ReturnType<DiscoveryService['getProviders']>[number];
 
 const building = new AsyncLocalStorage<RunContext | undefined>();
 
-/** The run that Nest is building something for. */
+/** The run for which Nest is now creating an instance. */
 export function currentRun(): RunContext {
   const run = building.getStore();
   if (run) return run;
   throw new ConfigError('RunContext exists only inside a run. Inject what needs it only into toolsets and agents.');
 }
 
-/** One run as one of Nest's requests. `REQUEST` is the run's context. */
+/** Treats a run as a request in Nest, so that it gets its own request-scoped instances. `REQUEST` is the run's context. */
 export class RequestScope implements Scope {
   private request?: { readonly id: ContextId; readonly run: RunContext | undefined };
   private readonly roots = new Set<Wrapper>();
@@ -43,10 +43,10 @@ export class RequestScope implements Scope {
     return building.run(run, () => this.moduleRef.resolve<T>(key as Type<T>, id, { strict: false }));
   }
 
-  /** Nest never destroys what it made for a request. Dependants go before what they depend on. */
+  /** Destroys the run's instances, which Nest never does for a request. Each goes before its dependencies. */
   async close(): Promise<void> {
     const errors: unknown[] = [];
-    for (const instance of (await this.made()).reverse()) {
+    for (const instance of (await this.ownInstances()).reverse()) {
       const hooks = instance as Partial<OnModuleDestroy & Disposable & AsyncDisposable> | undefined;
       try {
         await (hooks?.onModuleDestroy ?? hooks?.[Symbol.asyncDispose] ?? hooks?.[Symbol.dispose])?.call(instance);
@@ -58,25 +58,28 @@ export class RequestScope implements Scope {
   }
 
   /** The instances that belong to this run, dependencies first. */
-  private async made(): Promise<unknown[]> {
+  private async ownInstances(): Promise<unknown[]> {
     if (!this.request) return [];
     const { id, run } = this.request;
     const seen = new Set<object>();
-    // A factory or an alias may pass on what it does not own.
-    const others = new Set<unknown>([run?.context]);
+    // A factory or an alias may return the context or a singleton, which must not be destroyed.
+    const borrowed = new Set<unknown>([run?.context]);
     const made = new Set<unknown>();
     const visit = async (wrapper: Wrapper, inquirer: string): Promise<void> => {
-      if (isShared(wrapper)) return void others.add(wrapper.instance);
+      if (isShared(wrapper)) {
+        borrowed.add(wrapper.instance);
+        return;
+      }
       const host = wrapper.getInstanceByContextId(id, inquirer);
       if (seen.has(host)) return;
       seen.add(host);
-      // After a failure, its neighbours may still be on their way.
+      // If one dependency failed, Nest may still be creating the rest.
       if (host.isPending) await host.donePromise;
       const properties = wrapper.getPropertiesMetadata()?.map((property) => property.wrapper) ?? [];
       for (const dependency of [...(wrapper.getCtorMetadata() ?? []), ...properties]) {
         if (dependency) await visit(dependency, wrapper.isTransient ? inquirer : wrapper.id);
       }
-      if (host.isResolved && !others.has(host.instance)) made.add(host.instance);
+      if (host.isResolved && !borrowed.has(host.instance)) made.add(host.instance);
     };
     for (const root of this.roots) await visit(root, root.id);
     this.roots.clear();

@@ -1,6 +1,6 @@
 import type { Awaitable } from '../core/types';
 
-/** The settings of Next.js that `withToolhand` adds to. */
+/** The settings of Next.js that `withToolhand` extends. */
 interface Settings {
   readonly serverExternalPackages?: readonly string[];
   readonly turbopack?: { readonly rules?: Readonly<Record<string, unknown>> };
@@ -12,8 +12,8 @@ interface WebpackConfig {
 }
 
 /**
- * Left to Node. A bundler would fail on the optional packages that toolhand requires on first use, and would give the
- * app other copies of the packages that keep its decorators' data.
+ * Packages that Next.js must not bundle. It would fail on toolhand's optional peers, and it would make second copies of
+ * the packages that store decorator metadata.
  */
 const EXTERNAL = ['toolhand', 'reflect-metadata', 'class-transformer', 'class-validator'];
 const SOURCES = '*.{ts,tsx,mts,cts}';

@@ -1,14 +1,14 @@
 import { ts } from 'ts-morph';
-import type { Reach } from '../project/resolver';
+import type { Resolver } from '../project/resolver';
 
 /* Finds the fields that a class's own methods change. It reads only syntax, so it loads no package's types. */
 
 const ARRAY_CHANGES = ['push', 'pop', 'shift', 'unshift', 'splice'];
-/** Clients have methods of these names too, so they count only on a field that starts as a collection. */
+/** An API client may have methods with these names too, so they count only on a field initialised to a collection. */
 const COLLECTION_CHANGES = ['set', 'add', 'delete', 'clear'];
-/** These give a part of their object, and not a copy. */
+/** These return an element of their object, so a change to the result changes the object. */
 const LOOKUPS = ['get', 'at', 'find', 'findLast'];
-/** What `this` is in the place of a field's name. */
+/** The field name that stands for `this` itself. */
 const SELF = '';
 
 /**
@@ -17,7 +17,7 @@ const SELF = '';
  * @param classes A class and its bases.
  */
 export function changedField(
-  reach: Reach,
+  resolver: Resolver,
   classes: readonly ts.ClassLikeDeclaration[],
   enclosing: readonly ts.Node[] = [],
 ): string | undefined {
@@ -30,8 +30,8 @@ export function changedField(
     const initial = initialisers.get(field);
     if (!initial) return false;
     if (ARRAY_CHANGES.includes(method) || (isCollection(initial) && COLLECTION_CHANGES.includes(method))) return true;
-    const helper = ts.isNewExpression(initial) ? localClass(reach, initial.expression) : undefined;
-    return !!helper && !enclosing.includes(helper) && !!changedField(reach, [helper], [...enclosing, helper]);
+    const helper = ts.isNewExpression(initial) ? localClass(resolver, initial.expression) : undefined;
+    return !!helper && !enclosing.includes(helper) && !!changedField(resolver, [helper], [...enclosing, helper]);
   };
 
   for (const member of members.filter((one) => !ts.isConstructorDeclaration(one))) {
@@ -58,7 +58,7 @@ export function changedField(
   return undefined;
 }
 
-/** The first value of each field that the class makes for itself. */
+/** The initial value of each field that the class creates itself, and does not get as a constructor argument. */
 function initialisersIn(members: readonly ts.ClassElement[]): Map<string, ts.Expression> {
   const found = new Map<string, ts.Expression>();
   const add = ({ name, initializer }: { name: ts.Node; initializer?: ts.Expression }): void => {
@@ -88,7 +88,7 @@ function noteAliases({ name, initializer, parent }: ts.VariableDeclaration, alia
   }
 }
 
-/** The field that an expression is, or is a part of. */
+/** The field that an expression reads: `items` for both `this.items` and `this.items[0].count`. */
 function fieldOf(expression: ts.Expression | undefined, aliases?: ReadonlyMap<string, string>): string | undefined {
   const node = expression && unwrapped(expression);
   if (!node) return undefined;
@@ -145,9 +145,9 @@ function isCollection(node: ts.Expression): boolean {
 }
 
 /** The class that a name stands for, if it is in this file or comes through a relative import. */
-function localClass(reach: Reach, name: ts.Expression): ts.ClassLikeDeclaration | undefined {
-  const declaration = ts.isIdentifier(name) ? reach.checker.getSymbolAtLocation(name)?.declarations?.[0] : undefined;
+function localClass(resolver: Resolver, name: ts.Expression): ts.ClassLikeDeclaration | undefined {
+  const declaration = ts.isIdentifier(name) ? resolver.checker.getSymbolAtLocation(name)?.declarations?.[0] : undefined;
   const from = ts.findAncestor(declaration, ts.isImportDeclaration)?.moduleSpecifier;
   if (!declaration || (from && !(from as ts.StringLiteral).text.startsWith('.'))) return undefined;
-  return reach.resolve(name)?.declarations?.find(ts.isClassLike);
+  return resolver.resolve(name)?.declarations?.find(ts.isClassLike);
 }

@@ -1,27 +1,37 @@
 import { ts } from 'ts-morph';
-import { placeOf, type Problem, Refusal } from '../project/problem';
-import type { Reach } from '../project/resolver';
+import { placeOf, type Problem, SourceError } from '../project/problem';
+import type { Resolver } from '../project/resolver';
 import type { References } from '../codegen/references';
 import { basesOf, sourceName } from '../syntax/checker';
-import type { ReadOptions } from '../types/type-reader';
+import type { ReadOptions } from '../types/options';
+
+/** A method as a given class sees it, whether it declares or inherits it. */
+export interface Method {
+  /** Such as `Shop.addToBasket`. */
+  readonly label: string;
+  /** The most derived declaration, then those that it overrides. */
+  readonly declarations: readonly [ts.MethodDeclaration, ...ts.MethodDeclaration[]];
+  /** With the class's type arguments filled in. */
+  readonly signature: ts.Signature;
+}
 
 /** A class that is being stamped, and the problems found in it so far. */
-export class Subject {
+export class ClassInfo {
   readonly problems: Problem[] = [];
   readonly type: ts.Type;
   readonly name: string;
   /** The class and its bases, nearest first. */
   readonly lineage: readonly ts.ClassLikeDeclaration[];
-  /** The ways from this class to the values that its stamp needs. */
+  /** How this class's stamp refers to run-time values. */
   readonly links: Pick<ReadOptions, 'refer' | 'load'>;
 
   constructor(
-    readonly reach: Reach,
+    readonly resolver: Resolver,
     references: References,
     readonly node: ts.ClassLikeDeclaration,
   ) {
-    const { symbol } = reach.checker.getTypeAtLocation(node);
-    this.type = reach.checker.getDeclaredTypeOfSymbol(symbol);
+    const { symbol } = resolver.checker.getTypeAtLocation(node);
+    this.type = resolver.checker.getDeclaredTypeOfSymbol(symbol);
     this.name = sourceName(symbol);
     this.lineage = [...new Set(this.lineageOf(this.type))];
     this.links = {
@@ -30,7 +40,7 @@ export class Subject {
     };
   }
 
-  /** The named members of the class and its bases, each with the declaration in force first. */
+  /** The named members of the class and its bases, each with its most derived declaration first. */
   members(): Map<string, [ts.ClassElement, ...ts.ClassElement[]]> {
     const members = new Map<string, [ts.ClassElement, ...ts.ClassElement[]]>();
     for (const member of this.lineage.flatMap((one) => [...one.members])) {
@@ -41,23 +51,23 @@ export class Subject {
     return members;
   }
 
-  /** Takes in what these classes pass to their bases, on which the types of inherited members depend. */
+  /** Follows the type arguments that these classes pass to their bases. The types of inherited members depend on them. */
   followTypeArguments(classes = this.lineage): void {
-    for (const argument of classes.flatMap((one) => [...typeArgumentsOf(one)])) this.reach.follow(argument);
+    for (const argument of classes.flatMap((one) => [...typeArgumentsOf(one)])) this.resolver.follow(argument);
   }
 
   /** Whether the error is about a type parameter that a subclass can still fill in. */
-  mayStayOpen(error: unknown): boolean {
-    return error instanceof Refusal && error.open && isGeneric(this.node);
+  subclassMayFix(error: unknown): boolean {
+    return error instanceof SourceError && error.isAboutTypeParameter && isGeneric(this.node);
   }
 
-  /** The result of `read`, or `undefined` once its refusal has been noted. */
-  attempt<T>(read: () => T, note = (refusal: Problem): unknown => this.problems.push(refusal)): T | undefined {
+  /** The result of `read`. If that throws a `SourceError`, this reports the problem and returns `undefined`. */
+  tryRead<T>(read: () => T, onProblem = (problem: Problem): unknown => this.problems.push(problem)): T | undefined {
     try {
       return read();
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      note(this.problemAt(error.node, error.message));
+      if (!(error instanceof SourceError)) throw error;
+      onProblem(this.problemAt(error.node, error.message));
       return undefined;
     }
   }
@@ -75,9 +85,9 @@ export class Subject {
     const declaration = type.getSymbol()?.declarations?.find(ts.isClassLike);
     if (!declaration) return [];
     const base = basesOf(declaration)[0]?.expression;
-    // What is not the name of a class is a mixin, or a constant that holds one.
-    if (base && !((this.reach.resolve(base)?.flags ?? 0) & ts.SymbolFlags.Class)) this.reach.follow(base);
-    const bases = this.reach.checker.getDeclaredTypeOfSymbol(type.symbol).getBaseTypes() ?? [];
+    // A base that is not a class's name is a mixin call, or a constant that holds one.
+    if (base && !((this.resolver.resolve(base)?.flags ?? 0) & ts.SymbolFlags.Class)) this.resolver.follow(base);
+    const bases = this.resolver.checker.getDeclaredTypeOfSymbol(type.symbol).getBaseTypes() ?? [];
     return [declaration, ...bases.flatMap((one) => this.lineageOf(one))];
   }
 }

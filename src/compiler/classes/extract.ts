@@ -3,15 +3,15 @@ import type { Stamp } from '../../core/metadata';
 import { type Config, configFor, isCurrent } from '../project/config';
 import { docsOf } from '../syntax/jsdoc';
 import { isTypeScript, mayHaveDecorators, readText } from '../project/files';
-import { isMarked } from '../syntax/decorators';
+import { hasDecorator } from '../syntax/decorators';
 import { readContext, readDependencies, readOutput, readPersisted } from './members';
 import { type Edits, print } from '../codegen/print';
 import { type Place, placeOf, type Problem } from '../project/problem';
 import { Project } from '../project/project';
-import { GLOBAL, Reach } from '../project/resolver';
+import { GLOBAL, Resolver } from '../project/resolver';
 import { References } from '../codegen/references';
 import { changedField } from './changed-fields';
-import { Subject } from './class-info';
+import { ClassInfo } from './class-info';
 import { readTools, type ToolPlace } from './tools';
 
 /** A class that gets a stamp. */
@@ -32,7 +32,7 @@ export interface Extraction extends Edits {
   readonly configProblems: readonly Problem[];
   /** The other files that the result depends on, with the text that they had. */
   readonly inputs: ReadonlyMap<string, string | undefined>;
-  /** False if an import could not be resolved: the file that will fix it is not among the inputs. */
+  /** False if an import could not be resolved. The result must not be cached, since creating that file changes no input. */
   readonly isComplete: boolean;
 }
 
@@ -45,8 +45,8 @@ export function extractFile(file: string, text: string, tsconfig?: string): Extr
   const project = known ?? new Project(config);
   projects.set(config, project);
   const result = extract(project, file, text);
-  const isSound = result.isComplete && result.problems.every(({ severity }) => severity !== 'error');
-  if (!known || (isSound && isCurrent(result.inputs))) return result;
+  const hasNoErrors = result.isComplete && result.problems.every(({ severity }) => severity !== 'error');
+  if (!known || (hasNoErrors && isCurrent(result.inputs))) return result;
   project.refresh();
   return extract(project, file, text);
 }
@@ -58,15 +58,15 @@ export function extractAll(project: Project, files: readonly string[]): Extracti
   });
 }
 
-/** Reads one file, and again with more of the project for as long as its signatures lead outside what is loaded. */
+/** Reads one file. If its signatures use something that is not loaded, this loads more of the project and starts again. */
 function extract(project: Project, file: string, text: string): Extraction {
   project.open(file, text);
   const source = project.program.getSourceFile(file)!;
-  const reach = new Reach(project.program);
-  const references = new References(project, reach, source);
-  const found = classesIn(source).flatMap((node) => readClass(reach, references, node));
-  if (project.widen([...reach.missing])) return extract(project, file, text);
-  reach.files.delete(file);
+  const resolver = new Resolver(project.program);
+  const references = new References(project, resolver, source);
+  const found = classesIn(source).flatMap((node) => readClass(resolver, references, node));
+  if (project.loadMissing([...resolver.missing])) return extract(project, file, text);
+  resolver.files.delete(file);
   return {
     source,
     stamps: found.map(({ stamp }) => stamp),
@@ -74,8 +74,8 @@ function extract(project: Project, file: string, text: string): Extraction {
     classes: found.map(({ summary }) => summary),
     problems: found.flatMap(({ problems }) => problems),
     configProblems: found.length > 0 ? checkDecorators(project.config) : [],
-    inputs: project.inputs(reach.files),
-    isComplete: [...reach.missing].every((name) => name === GLOBAL),
+    inputs: project.inputs(resolver.files),
+    isComplete: [...resolver.missing].every((name) => name === GLOBAL),
   };
 }
 
@@ -97,27 +97,27 @@ export function classesIn(node: ts.Node, found: ts.ClassLikeDeclaration[] = []):
   return found;
 }
 
-interface Found {
+interface ClassReading {
   readonly stamp: Edits['stamps'][number];
   readonly summary: StampedClass;
   readonly problems: readonly Problem[];
 }
 
-function readClass(reach: Reach, references: References, node: ts.ClassLikeDeclaration): Found[] {
-  const decorator = (['Toolset', 'Agent', 'Injectable'] as const).find((mark) => isMarked(reach, node, mark));
-  if (!decorator && !node.members.some((member) => isMarked(reach, member, 'Tool', 'Persist'))) return [];
-  const subject = new Subject(reach, references, node);
-  const { name, problems } = subject;
-  const [tools, places] = readTools(subject);
+function readClass(resolver: Resolver, references: References, node: ts.ClassLikeDeclaration): ClassReading[] {
+  const decorator = (['Toolset', 'Agent', 'Injectable'] as const).find((name) => hasDecorator(resolver, node, name));
+  if (!decorator && !node.members.some((member) => hasDecorator(resolver, member, 'Tool', 'Persist'))) return [];
+  const info = new ClassInfo(resolver, references, node);
+  const { name, problems } = info;
+  const [tools, places] = readTools(info);
   const stamp: Stamp = {
     name,
     description: docsOf(node).description,
     ...tools,
-    changedField: decorator === 'Toolset' || places.length > 0 ? changedField(reach, subject.lineage) : undefined,
-    dependencies: readDependencies(subject),
-    context: readContext(subject),
-    output: readOutput(subject),
-    persisted: readPersisted(subject),
+    changedField: decorator === 'Toolset' || places.length > 0 ? changedField(resolver, info.lineage) : undefined,
+    dependencies: readDependencies(info),
+    context: readContext(info),
+    output: readOutput(info),
+    persisted: readPersisted(info),
   };
   const summary = { name, decorator, ...placeOf(node), tools: places };
   return [{ stamp: { position: node.end - 1, code: print(stamp) }, summary, problems }];

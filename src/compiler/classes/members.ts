@@ -1,98 +1,99 @@
 import { ts } from 'ts-morph';
 import type { Dependency, Stamp, TypeTree } from '../../core/metadata';
 import type { Class } from '../../core/types';
-import { hasModifier, isMarked, isOurs } from '../syntax/decorators';
+import { hasModifier, hasDecorator, isInToolhand } from '../syntax/decorators';
 import { recordOf } from '../codegen/print';
 import { FROM_BASE } from '../codegen/references';
-import { nameOf, type Subject, typeArgumentsOf } from './class-info';
-import { mayBeAbsent } from '../syntax/checker';
+import { nameOf, type ClassInfo, typeArgumentsOf } from './class-info';
+import { mayBeUndefined } from '../syntax/checker';
 import { TypeReader } from '../types/type-reader';
 import { inferencesIn, scopeOfBases } from '../types/written';
 
-/** The parameters of the constructor in force. */
-export function readDependencies(subject: Subject): Dependency[] {
-  const { reach } = subject;
-  const signature = reach.checker.getTypeOfSymbol(subject.type.symbol).getConstructSignatures().at(-1);
+/** The parameters of the class's constructor, whether its own or inherited. */
+export function readDependencies(info: ClassInfo): Dependency[] {
+  const { resolver } = info;
+  const signature = resolver.checker.getTypeOfSymbol(info.type.symbol).getConstructSignatures().at(-1);
   return (signature?.parameters ?? []).flatMap((symbol): Dependency[] => {
     const node = symbol.valueDeclaration;
     if (!node || !ts.isParameter(node) || node.dotDotDotToken) return [];
-    const hasToken = isMarked(reach, node, 'Inject');
-    if (!hasToken) followToClass(subject, node.type ?? node);
-    const type = reach.checker.getTypeOfSymbol(symbol);
+    const hasToken = hasDecorator(resolver, node, 'Inject');
+    if (!hasToken) followToClass(info, node.type ?? node);
+    const type = resolver.checker.getTypeOfSymbol(symbol);
     const target = type.getNonNullableType().getSymbol();
     const isClass = !hasToken && target && target.flags & ts.SymbolFlags.Class && !type.getConstructSignatures()[0];
-    const fallback = node.parent.parent === subject.node ? undefined : FROM_BASE;
-    const typeName = node.type?.getText().replace(/\s+/g, ' ') ?? reach.checker.typeToString(type);
-    const optional = mayBeAbsent(type) || !!node.initializer || undefined;
-    return [{ typeName, class: isClass ? (subject.links.refer<Class>(target) ?? fallback) : undefined, optional }];
+    const fallback = node.parent.parent === info.node ? undefined : FROM_BASE;
+    const typeName = node.type?.getText().replace(/\s+/g, ' ') ?? resolver.checker.typeToString(type);
+    const optional = mayBeUndefined(type) || !!node.initializer || undefined;
+    return [{ typeName, class: isClass ? (info.links.refer<Class>(target) ?? fallback) : undefined, optional }];
   });
 }
 
-/** Finds the class behind a type without loading all that its members mention. */
-function followToClass(subject: Subject, node: ts.Node): void {
-  if (ts.isUnionTypeNode(node)) return node.types.forEach((option) => followToClass(subject, option));
+/** Finds the class behind a type without loading the types of its members. */
+function followToClass(info: ClassInfo, node: ts.Node): void {
+  if (ts.isUnionTypeNode(node)) return node.types.forEach((option) => followToClass(info, option));
   if (ts.isTypeLiteralNode(node) || ts.isFunctionTypeNode(node)) return;
   const flags = ts.isTypeReferenceNode(node)
-    ? (subject.reach.resolve(node.typeName)?.flags ?? 0)
+    ? (info.resolver.resolve(node.typeName)?.flags ?? 0)
     : ts.SymbolFlags.TypeAlias;
-  if (flags & ts.SymbolFlags.TypeAlias) subject.reach.follow(node);
-  if (flags & ts.SymbolFlags.TypeParameter) subject.followTypeArguments();
+  if (flags & ts.SymbolFlags.TypeAlias) info.resolver.follow(node);
+  if (flags & ts.SymbolFlags.TypeParameter) info.followTypeArguments();
 }
 
-/** The class that an agent names as `C` of `BaseAgent<C, O>`, so that a plain object given in its place persists too. */
-export function readContext({ reach, links, lineage, node, type }: Subject): Stamp['context'] {
-  const written = type.getProperty('$types') && isOurs(lineage[1]) && typeArgumentsOf(node)[0];
-  const symbol = written && ts.isTypeReferenceNode(written) ? reach.resolve(written.typeName) : undefined;
+/** An agent's context class, `C` in `BaseAgent<C, O>`. With it, `@Persist` works even if a run is given a plain object. */
+export function readContext({ resolver, links, lineage, node, type }: ClassInfo): Stamp['context'] {
+  const written = type.getProperty('$types') && isInToolhand(lineage[1]) && typeArgumentsOf(node)[0];
+  const symbol = written && ts.isTypeReferenceNode(written) ? resolver.resolve(written.typeName) : undefined;
   const context = symbol?.declarations?.find(ts.isClassDeclaration);
-  const mayPersist = context?.heritageClauses || context?.members.some((member) => isMarked(reach, member, 'Persist'));
+  const mayPersist =
+    context?.heritageClauses || context?.members.some((member) => hasDecorator(resolver, member, 'Persist'));
   return mayPersist ? links.refer(symbol!) : undefined;
 }
 
-/** `O` of `BaseAgent<C, O>`. `C` is not followed, since a context may mention any number of packages. */
-export function readOutput(subject: Subject): TypeTree | undefined {
-  const { reach, links, lineage } = subject;
-  const carrier = subject.type.getProperty('$types');
-  const depth = lineage.indexOf(carrier?.valueDeclaration?.parent as ts.ClassDeclaration);
-  const written = depth > 0 && isOurs(lineage[depth]) && typeArgumentsOf(lineage[depth - 1]!)[1];
+/** An agent's output type, `O` in `BaseAgent<C, O>`. `C` is not followed, since it may use many slow-loading packages. */
+export function readOutput(info: ClassInfo): TypeTree | undefined {
+  const { resolver, links, lineage } = info;
+  const typesProperty = info.type.getProperty('$types');
+  const depth = lineage.indexOf(typesProperty?.valueDeclaration?.parent as ts.ClassDeclaration);
+  const written = depth > 0 && isInToolhand(lineage[depth]) && typeArgumentsOf(lineage[depth - 1]!)[1];
   if (!written) return undefined;
-  subject.followTypeArguments(lineage.slice(0, depth - 1));
-  reach.follow(written);
-  const scope = scopeOfBases(reach.checker, subject.node);
-  const types = reach.checker.getTypeOfSymbol(carrier!).getNonNullableType();
-  const declared = reach.checker.getTypeOfSymbol(types.getProperty('output')!);
+  info.followTypeArguments(lineage.slice(0, depth - 1));
+  resolver.follow(written);
+  const scope = scopeOfBases(resolver.checker, info.node);
+  const types = resolver.checker.getTypeOfSymbol(typesProperty!).getNonNullableType();
+  const declared = resolver.checker.getTypeOfSymbol(types.getProperty('output')!);
   const type = declared.getDefault() ?? declared;
-  const isInferred = inferencesIn(reach.checker, written, scope).length > 0;
+  const isInferred = inferencesIn(resolver.checker, written, scope).length > 0;
   if (type.flags & ts.TypeFlags.String && !isInferred) return undefined;
-  // An abstract agent never runs, so it may leave its output open.
-  const reader = new TypeReader(reach, {
+  // An abstract agent never runs, so its output may be a type parameter.
+  const reader = new TypeReader(resolver, {
     use: 'input',
     scope,
     ...links,
-    lenient: hasModifier(subject.node, ts.ModifierFlags.Abstract),
+    allowTypeParameters: hasModifier(info.node, ts.ModifierFlags.Abstract),
   });
-  return subject.attempt(() => reader.tree([{ type, written }], subject.node, `${subject.name}: output`));
+  return info.tryRead(() => reader.tree([{ type, written }], info.node, `${info.name}: output`));
 }
 
-/** The `@Persist` fields that the class declares, or whose type it fills in. */
-export function readPersisted(subject: Subject): Stamp['persisted'] {
-  const { reach, links } = subject;
-  const isPersisted = (member: ts.Node): boolean => isMarked(reach, member, 'Persist');
-  for (const member of subject.node.members.filter((one) => !isField(one) && isPersisted(one))) {
-    subject.report(member, `${subject.name}.${nameOf(member)} has @Persist. Make it an ordinary instance field.`);
+/** The `@Persist` fields that the class declares, or inherits with a type argument filled in. */
+export function readPersisted(info: ClassInfo): Stamp['persisted'] {
+  const { resolver, links } = info;
+  const isPersisted = (member: ts.Node): boolean => hasDecorator(resolver, member, 'Persist');
+  for (const member of info.node.members.filter((one) => !isField(one) && isPersisted(one))) {
+    info.report(member, `${info.name}.${nameOf(member)} has @Persist. Make it an ordinary instance field.`);
   }
-  const allowsNull = reach.program.getCompilerOptions().strict ? undefined : true;
+  const allowsNull = resolver.program.getCompilerOptions().strict ? undefined : true;
   const persisted = new Map<string, TypeTree>();
-  for (const [name, [field, ...overridden]] of subject.members()) {
+  for (const [name, [field, ...overridden]] of info.members()) {
     if (!isField(field) || ![field, ...overridden].some(isPersisted)) continue;
-    const isInherited = field.parent !== subject.node;
-    const type = reach.checker.getTypeOfSymbol(subject.type.getProperty(name)!);
-    if (isInherited && isPersisted(field) && type === reach.checker.getTypeAtLocation(field)) continue;
-    if (isInherited) subject.followTypeArguments();
-    reach.follow(field);
-    const reader = new TypeReader(reach, { use: 'storage', ...links, isInherited, lenient: true });
-    subject.attempt(() =>
+    const isInherited = field.parent !== info.node;
+    const type = resolver.checker.getTypeOfSymbol(info.type.getProperty(name)!);
+    if (isInherited && isPersisted(field) && type === resolver.checker.getTypeAtLocation(field)) continue;
+    if (isInherited) info.followTypeArguments();
+    resolver.follow(field);
+    const reader = new TypeReader(resolver, { use: 'storage', ...links, isInherited, allowTypeParameters: true });
+    info.tryRead(() =>
       persisted.set(name, {
-        ...reader.tree([{ type, written: field.type }], field, `${subject.name}.${name}`),
+        ...reader.tree([{ type, written: field.type }], field, `${info.name}.${name}`),
         allowsNull,
       }),
     );

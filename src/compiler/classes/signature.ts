@@ -4,37 +4,34 @@ import { constantOf } from '../syntax/constants';
 import { hasConstraints, isConstraint } from '../types/constraints';
 import { jsonExamples } from '../syntax/examples';
 import { docsOf, parameterDocs } from '../syntax/jsdoc';
-import { isMarked, isOurs } from '../syntax/decorators';
+import { hasDecorator, isInToolhand } from '../syntax/decorators';
 import { recordOf } from '../codegen/print';
-import { Refusal } from '../project/problem';
-import type { Reach } from '../project/resolver';
+import { SourceError } from '../project/problem';
+import type { Resolver } from '../project/resolver';
+import type { Method } from './class-info';
 import { readResults } from './results';
-import { type ReadOptions, TypeReader } from '../types/type-reader';
-
-/** A method as one class has it. */
-export interface Method {
-  /** Such as `Shop.addToBasket`. */
-  readonly label: string;
-  /** The declaration in force, then those that it overrides. */
-  readonly declarations: readonly [ts.MethodDeclaration, ...ts.MethodDeclaration[]];
-  /** With the class's type arguments filled in. */
-  readonly signature: ts.Signature;
-}
+import { TypeReader } from '../types/type-reader';
+import type { ReadOptions } from '../types/options';
 
 type Warn = (message: string) => void;
 
-export function readSignature(reach: Reach, method: Method, options: Omit<ReadOptions, 'use'>, warn: Warn): ToolStamp {
+export function readSignature(
+  resolver: Resolver,
+  method: Method,
+  options: Omit<ReadOptions, 'use'>,
+  warn: Warn,
+): ToolStamp {
   const { label, declarations, signature } = method;
   const docs = docsOf(declarations[0]);
   const stray = docs.tags.find((tag) => isConstraint(tag.name));
   if (stray) {
     const fix = `Put it on the parameter: /** @${stray.name} ${stray.text} */ name: Type`;
-    throw new Refusal(declarations[0], `${label} has a @${stray.name} tag. ${fix}`);
+    throw new SourceError(declarations[0], `${label} has a @${stray.name} tag. ${fix}`);
   }
-  const reader = new TypeReader(reach, { ...options, use: 'input' });
-  const context = contextPositions(reach, method);
+  const reader = new TypeReader(resolver, { ...options, use: 'input' });
+  const context = contextPositions(resolver, method);
   const parameters = signature.parameters.map((symbol, index) =>
-    context.includes(index) ? null : readParameter(reach, reader, method, symbol, index),
+    context.includes(index) ? null : readParameter(resolver, reader, method, symbol, index),
   );
   const definitions = reader.shared.definitions();
   const groups = docs.tags.find(({ name }) => name === 'groups')?.text.match(/[^\s,]+/g) ?? undefined;
@@ -46,9 +43,9 @@ export function readSignature(reach: Reach, method: Method, options: Omit<ReadOp
     parameters,
     definitions,
     groups,
-    ...readResults(reach, method, options),
+    ...readResults(resolver, method, options),
   };
-  annotate(reach, tool, method, warn);
+  annotate(resolver, tool, method, warn);
   return tool;
 }
 
@@ -56,70 +53,77 @@ function parametersOf(declaration: ts.MethodDeclaration): ts.ParameterDeclaratio
   return declaration.parameters.filter((parameter) => parameter.name.getText() !== 'this');
 }
 
-/** Where the nearest declaration that says so has `@Ctx()`. A declaration file shows it only by the type. */
-function contextPositions(reach: Reach, { declarations }: Method): number[] {
+/** The positions of the `@Ctx()` parameters, own or inherited. A `.d.ts` file has no decorators, so there the type decides. */
+function contextPositions(resolver: Resolver, { declarations }: Method): number[] {
   for (const declaration of declarations) {
-    const isHidden = declaration.getSourceFile().isDeclarationFile;
+    const isCompiled = declaration.getSourceFile().isDeclarationFile;
     const positions = parametersOf(declaration).flatMap((parameter, index) =>
-      (isHidden ? isContext(reach, parameter) : isMarked(reach, parameter, 'Ctx')) ? [index] : [],
+      (isCompiled ? isContext(resolver, parameter) : hasDecorator(resolver, parameter, 'Ctx')) ? [index] : [],
     );
     if (positions.length > 0) return positions;
   }
   return [];
 }
 
-function isContext(reach: Reach, parameter: ts.ParameterDeclaration): boolean {
-  if (parameter.type && ts.isTypeReferenceNode(parameter.type)) reach.resolve(parameter.type.typeName);
-  const type = reach.checker.getTypeAtLocation(parameter).getNonNullableType();
-  return ['context', 'runId'].every((name) => isOurs(type.getProperty(name)?.declarations?.[0]));
+function isContext(resolver: Resolver, parameter: ts.ParameterDeclaration): boolean {
+  if (parameter.type && ts.isTypeReferenceNode(parameter.type)) resolver.resolve(parameter.type.typeName);
+  const type = resolver.checker.getTypeAtLocation(parameter).getNonNullableType();
+  return ['context', 'runId'].every((name) => isInToolhand(type.getProperty(name)?.declarations?.[0]));
 }
 
-function readParameter(reach: Reach, reader: TypeReader, method: Method, symbol: ts.Symbol, index: number): Field {
+function readParameter(
+  resolver: Resolver,
+  reader: TypeReader,
+  method: Method,
+  symbol: ts.Symbol,
+  index: number,
+): Field {
   const declaration = parametersOf(method.declarations[0])[index]!;
   const name = ts.isIdentifier(declaration.name) ? declaration.name.text : nameForPattern(method, index);
   const path = `${method.label}: ${name}`;
-  if (isContext(reach, declaration)) {
+  if (isContext(resolver, declaration)) {
     const written = ts.isIdentifier(declaration.name) ? name : `parameter ${index + 1}`;
-    throw new Refusal(declaration, `${method.label}: ${written} is a context. Mark it @Ctx().`);
+    throw new SourceError(declaration, `${method.label}: ${written} is a context. Mark it @Ctx().`);
   }
-  if (declaration.dotDotDotToken) throw new Refusal(declaration, `${path} is a rest parameter. Make it an array.`);
-  reach.follow(declaration);
-  const type = reach.checker.getTypeOfSymbol(symbol);
+  if (declaration.dotDotDotToken) throw new SourceError(declaration, `${path} is a rest parameter. Make it an array.`);
+  resolver.follow(declaration);
+  const type = resolver.checker.getTypeOfSymbol(symbol);
   const read = reader.fields.field(name, type, [declaration], { node: declaration, path, depth: 0 }, true);
-  const field = { ...read, bindings: readBindings(reach, declaration.name, path) };
+  const field = { ...read, bindings: readBindings(resolver, declaration.name, path) };
   if (declaration.initializer && field.default === undefined) return { ...field, computed: true };
   return declaration.questionToken ? { ...field, optional: true } : field;
 }
 
-/** The defaults in a pattern, at any depth. A rule must see them, whatever the type that the pattern takes apart. */
-function readBindings(reach: Reach, pattern: ts.BindingName, path: string, offset = 0): Bindings | undefined {
+/** The defaults in a destructuring pattern, at any depth. Approval rules need them to see what the method will get. */
+function readBindings(resolver: Resolver, pattern: ts.BindingName, path: string, offset = 0): Bindings | undefined {
   if (ts.isIdentifier(pattern)) return undefined;
   const entries = pattern.elements.flatMap((element, index): [string, Bindings[string]][] => {
     if (!ts.isBindingElement(element)) return [];
     if (hasConstraints(element))
-      throw new Refusal(element, `${path} has a constraint tag in its pattern. Put it on the field of the type.`);
+      throw new SourceError(element, `${path} has a constraint tag in its pattern. Put it on the field of the type.`);
     const { name, initializer, dotDotDotToken } = element;
-    if (dotDotDotToken) return Object.entries(readBindings(reach, name, path, offset + index) ?? {});
-    const bindings = readBindings(reach, name, path);
+    if (dotDotDotToken) return Object.entries(readBindings(resolver, name, path, offset + index) ?? {});
+    const bindings = readBindings(resolver, name, path);
     if (!initializer && !bindings) return [];
-    const key = ts.isArrayBindingPattern(pattern) ? String(offset + index) : keyOf(reach, element);
-    if (key === undefined) throw new Refusal(element, `${path} has a default under a computed key. Write the key out.`);
-    const constant = constantOf(reach, initializer);
+    const key = ts.isArrayBindingPattern(pattern) ? String(offset + index) : keyOf(resolver, element);
+    if (key === undefined)
+      throw new SourceError(element, `${path} has a default under a computed key. Write the key out.`);
+    const constant = constantOf(resolver, initializer);
     return [[key, { default: constant, computed: (initializer && constant === undefined) || undefined, bindings }]];
   });
   const twice = entries.find(([key], index) => entries.findIndex(([other]) => other === key) < index);
-  if (twice) throw new Refusal(pattern, `${path} has two defaults for ${twice[0]}. Take it out once.`);
+  if (twice) throw new SourceError(pattern, `${path} has two defaults for ${twice[0]}. Take it out once.`);
   return recordOf(new Map(entries));
 }
 
-function keyOf(reach: Reach, { propertyName, name }: ts.BindingElement): string | undefined {
+function keyOf(resolver: Resolver, { propertyName, name }: ts.BindingElement): string | undefined {
   const key = propertyName ?? (name as ts.Identifier);
   return ts.isComputedPropertyName(key)
-    ? (constantOf(reach, key.expression) as string | undefined)?.toString()
+    ? (constantOf(resolver, key.expression) as string | undefined)?.toString()
     : key.text;
 }
 
-/** A destructured parameter takes the name that a spare `@param` gives it, or else one that is free. */
+/** Names a destructured parameter after a `@param` that matches nothing else. Failing that, it is `options` or `items`. */
 function nameForPattern({ declarations: [declaration] }: Method, index: number): string {
   const parameters = parametersOf(declaration);
   const taken = parameters.flatMap(({ name }) =>
@@ -141,7 +145,12 @@ function bindingsOf(name: ts.BindingName): [string, ts.BindingElement][] {
 }
 
 /** Adds `@param` texts, and the defaults of destructured fields. */
-function annotate(reach: Reach, tool: ToolStamp, { label, declarations: [declaration] }: Method, warn: Warn): void {
+function annotate(
+  resolver: Resolver,
+  tool: ToolStamp,
+  { label, declarations: [declaration] }: Method,
+  warn: Warn,
+): void {
   const parameters = parametersOf(declaration);
   const inside = (field: Field | null | undefined, name: string): Field | undefined => fieldInside(tool, field, name);
   const addDefaults = (holder: Field | null | undefined, pattern: ts.BindingName): void => {
@@ -150,7 +159,7 @@ function annotate(reach: Reach, tool: ToolStamp, { label, declarations: [declara
       if (!field) continue;
       addDefaults(field, name);
       if (!initializer) continue;
-      const constant = constantOf(reach, initializer);
+      const constant = constantOf(resolver, initializer);
       Object.assign(
         field,
         { optional: true, default: constant, filled: undefined },
@@ -173,7 +182,7 @@ function annotate(reach: Reach, tool: ToolStamp, { label, declarations: [declara
   }
 }
 
-/** A field of an object, ready to be changed. A shared object is copied first, to spare its other uses. */
+/** A field of an object, ready to be changed. A shared object type is copied first, so that its other uses do not change. */
 function fieldInside({ definitions }: ToolStamp, holder: Field | null | undefined, name: string): Field | undefined {
   const type = holder?.type.kind === 'ref' ? definitions?.[holder.type.name] : holder?.type;
   if (type?.kind !== 'object' || !type.fields.some((field) => field.name === name)) return undefined;

@@ -15,13 +15,13 @@ export interface Edits {
   readonly imports: readonly Import[];
 }
 
-/** Stands before the name of an exported variable, which CommonJS output has only in `exports`. */
+/** Marks the name of an exported variable. In compiled CommonJS, the marker is replaced with `exports.`. */
 export const EXPORTED = '/* exported */';
 const END = '/* toolhand */';
-const ADDED =
+const GENERATED_CODE =
   /;\/\* istanbul ignore next \*\/ static \[Symbol.*?\/\* toolhand \*\/|\n\/\/ @ts-ignore\n.* __toolhand\d+\(.*/g;
 
-/** An expression that `print` passes through. Everything else that it gets is data. */
+/** An expression that `print` writes as it is. Any other value is written as a literal. */
 export class Code {
   constructor(readonly text: string) {}
 }
@@ -52,7 +52,7 @@ function escape(character: string): string {
 }
 
 /**
- * Adds the stamps without a line break, and the imports below the last line of code, so that line numbers hold.
+ * Adds the stamps without a line break, and the imports below the last line of code, so that line numbers do not change.
  * @param typed Whether the text is TypeScript, which its loader may go on to check.
  */
 export function applyEdits(text: string, { stamps, imports }: Edits, format: Format, typed: boolean): string {
@@ -69,15 +69,15 @@ export function applyEdits(text: string, { stamps, imports }: Edits, format: For
 }
 
 export function removeEdits(text: string): string {
-  return text.replace(ADDED, '');
+  return text.replace(GENERATED_CODE, '');
 }
 
-/** A file may pass two hooks on its way. */
+/** Whether the text is stamped already, as when two loaders both run the build step. */
 export function hasEdits(text: string): boolean {
-  return text.search(ADDED) >= 0;
+  return text.search(GENERATED_CODE) >= 0;
 }
 
-/** A hoisted function. In CommonJS it loads the module on first use, so the order of loading stays as it was. */
+/** A function that gives the import. In CommonJS it loads the module when called, so the load order does not change. */
 function printImport({ from, path }: Import, name: string, format: Format): string {
   const keys = (path.length === 0 && format === 'module' ? ['default'] : path).map((key) => `[${print(key)}]`).join('');
   const getter = (module: string): string =>

@@ -5,28 +5,31 @@ import { findPackage, isInstalled } from '../project/files';
 import { hasModifier } from '../syntax/decorators';
 import { Code, EXPORTED, type Import, importName, print } from './print';
 import type { Project } from '../project/project';
-import type { Reach } from '../project/resolver';
+import type { Resolver } from '../project/resolver';
 
-/** Stands for a class that is out of this file's reach. `stampOf` takes it from the stamp of a base. */
+/** A placeholder for a value that this file cannot import. At run time, `stampOf` takes it from the base class's stamp. */
 export const FROM_BASE = null as never;
 
-/** Finds the way from one file to the classes and other values that its stamps mention, since the file's own imports may be erased. */
+/**
+ * Writes the code by which a file's stamps refer to classes and other values. It adds imports of its own, since compiling
+ * may erase those of the file.
+ */
 export class References {
   readonly imports: Import[] = [];
   private readonly imported = new Map<ts.Symbol, string | undefined>();
 
   constructor(
     private readonly project: Project,
-    private readonly reach: Reach,
+    private readonly resolver: Resolver,
     private readonly source: ts.SourceFile,
   ) {}
 
   /**
    * Code for a function that gives the value, or `undefined` if it cannot be reached from `place`.
-   * @param path Leads on to a property, which `isMethod` binds to its object.
+   * @param path The keys of a property inside the value. With `isMethod`, that property is bound to its object.
    */
   to<T>(given: ts.Symbol, place: ts.Node, path: readonly string[] = [], isMethod = false): (() => T) | undefined {
-    const symbol = this.reach.checker.getExportSymbolOfSymbol(given);
+    const symbol = this.resolver.checker.getExportSymbolOfSymbol(given);
     const local = this.localName(symbol, place);
     if (!local && !this.imported.has(symbol)) {
       const found = this.findExport(symbol);
@@ -52,37 +55,39 @@ export class References {
     const holder = ts.isClassExpression(declaration) ? declaration.parent : declaration;
     const name = (holder as ts.NamedDeclaration).name;
     if (!name || !ts.isIdentifier(name)) return undefined;
-    const visible = this.reach.checker.resolveName(name.text, place, ts.SymbolFlags.Value, true);
+    const visible = this.resolver.checker.resolveName(name.text, place, ts.SymbolFlags.Value, true);
     const statement = ts.isVariableDeclaration(holder) ? holder.parent.parent : holder;
     // Once it is compiled, an exported variable is only a property of its module or namespace.
     const isProperty = statement !== holder && hasModifier(holder as ts.Declaration, ts.ModifierFlags.Export);
     if (
       visible &&
       (!isProperty || ts.isSourceFile(statement.parent)) &&
-      this.reach.checker.getExportSymbolOfSymbol(visible).declarations?.includes(holder as ts.Declaration)
+      this.resolver.checker.getExportSymbolOfSymbol(visible).declarations?.includes(holder as ts.Declaration)
     ) {
       return isProperty ? EXPORTED + name.text : name.text;
     }
     const namespace = statement.parent.parent as ts.Node | undefined;
     const outer =
-      namespace && ts.isModuleDeclaration(namespace) && this.reach.checker.getSymbolAtLocation(namespace.name);
+      namespace && ts.isModuleDeclaration(namespace) && this.resolver.checker.getSymbolAtLocation(namespace.name);
     const path = outer && outer.exports?.has(symbol.escapedName) && this.localName(outer, place);
     return path ? `${path}.${name.text}` : undefined;
   }
 
   private findExport(symbol: ts.Symbol): Import | undefined {
-    const home = symbol.valueDeclaration?.getSourceFile();
-    if (!home || home === this.source) return undefined;
-    const direct = isInstalled(home.fileName) ? [] : [this.pathTo(home)];
+    const declaringFile = symbol.valueDeclaration?.getSourceFile();
+    if (!declaringFile || declaringFile === this.source) return undefined;
+    const direct = isInstalled(declaringFile.fileName) ? [] : [this.pathTo(declaringFile)];
     const known = [...this.specifiers(), ...this.project.packages.keys()];
-    for (const from of isOwnSource(this.project.config, home) ? [...direct, ...known] : [...known, ...direct]) {
+    for (const from of isOwnSource(this.project.config, declaringFile)
+      ? [...direct, ...known]
+      : [...known, ...direct]) {
       const file = direct.includes(from)
-        ? home
-        : this.reach.program.getSourceFile(this.project.resolve(from, this.source) ?? '');
-      const module = file && this.reach.checker.getSymbolAtLocation(file);
+        ? declaringFile
+        : this.resolver.program.getSourceFile(this.project.resolve(from, this.source) ?? '');
+      const module = file && this.resolver.checker.getSymbolAtLocation(file);
       const path = module && this.exportPath(module, symbol, 2);
       if (!path) continue;
-      this.reach.files.add(file.fileName);
+      this.resolver.files.add(file.fileName);
       return { from, path };
     }
     return undefined;
@@ -90,12 +95,12 @@ export class References {
 
   private exportPath(module: ts.Symbol, symbol: ts.Symbol, depth: number): string[] | undefined {
     const assigned = module.exports?.get(ts.InternalSymbolName.ExportEquals);
-    if (assigned && this.reach.target(assigned) === symbol) return [];
-    const members = this.reach.checker.getExportsOfModule(module).filter((member) => !this.isTypeOnly(member));
-    const match = members.find((member) => this.reach.target(member) === symbol);
+    if (assigned && this.resolver.target(assigned) === symbol) return [];
+    const members = this.resolver.checker.getExportsOfModule(module).filter((member) => !this.isTypeOnly(member));
+    const match = members.find((member) => this.resolver.target(member) === symbol);
     if (match || depth === 0) return match && [match.name];
-    for (const member of members.filter((one) => this.reach.target(one).flags & ts.SymbolFlags.ValueModule)) {
-      const path = this.exportPath(this.reach.target(member), symbol, depth - 1);
+    for (const member of members.filter((one) => this.resolver.target(one).flags & ts.SymbolFlags.ValueModule)) {
+      const path = this.exportPath(this.resolver.target(member), symbol, depth - 1);
       if (path) return [member.name, ...path];
     }
     return undefined;
@@ -104,7 +109,7 @@ export class References {
   private isTypeOnly(symbol: ts.Symbol | undefined): boolean {
     if (!symbol || !(symbol.flags & ts.SymbolFlags.Alias)) return false;
     const isErased = symbol.declarations?.some(ts.isTypeOnlyImportOrExportDeclaration);
-    return isErased || this.isTypeOnly(this.reach.checker.getImmediateAliasedSymbol(symbol));
+    return isErased || this.isTypeOnly(this.resolver.checker.getImmediateAliasedSymbol(symbol));
   }
 
   private specifiers(): string[] {
@@ -115,13 +120,14 @@ export class References {
 
   /** A relative specifier, with an extension if the file's other imports have one or its module format needs one. */
   private pathTo(target: ts.SourceFile): string {
-    const [, stem, flavour] = /^(.*?)(?:\.d)?\.([cm]?)[jt]sx?$/.exec(target.fileName)!;
-    const sample = this.specifiers().find((name) => name.startsWith('.') && !name.endsWith('.json'));
+    const [, stem, moduleLetter] = /^(.*?)(?:\.d)?\.([cm]?)[jt]sx?$/.exec(target.fileName)!;
+    const otherImport = this.specifiers().find((name) => name.startsWith('.') && !name.endsWith('.json'));
     const { moduleResolution, module = 0 } = this.project.config.options;
     const isStrict = moduleResolution !== ts.ModuleResolutionKind.Bundler && module >= ts.ModuleKind.Node16;
-    const needsOne = flavour || (!sample && isStrict && this.source.impliedNodeFormat === ts.ModuleKind.ESNext);
-    const extension = /\.[cm]?([jt]s)x?$/.exec(sample ?? '')?.[1] ?? (needsOne ? 'js' : '');
+    const needsExtension =
+      moduleLetter || (!otherImport && isStrict && this.source.impliedNodeFormat === ts.ModuleKind.ESNext);
+    const extension = /\.[cm]?([jt]s)x?$/.exec(otherImport ?? '')?.[1] ?? (needsExtension ? 'js' : '');
     const path = posix.relative(posix.dirname(this.source.fileName), stem!).replace(/^(?!\.\.\/)/, './');
-    return extension ? `${path}.${flavour}${extension}` : path;
+    return extension ? `${path}.${moduleLetter}${extension}` : path;
   }
 }

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { findAbove, readText, writeAtomically } from './files';
 
-/** A result, with the text that each file had when it was made. Without `inputs` it is not kept. */
+/** A result, with the text of each file that it was computed from. A result without `inputs` is not cached. */
 export interface Computed<T> {
   readonly value: T;
   readonly inputs?: ReadonlyMap<string, string | undefined>;
@@ -19,7 +19,7 @@ const digest = (text = '\0'): string => hash('sha1', text);
 
 let version: string | undefined;
 
-/** A digest of the build step's own code, which tells apart two installs from git with one version number. */
+/** A digest of the build step's own code, since two installs from git can differ and have the same version number. */
 function ownVersion(): string {
   const root = dirname(__dirname);
   const files = (): string[] =>

@@ -13,6 +13,7 @@ export interface Config extends ts.ParsedCommandLine {
 const NO_CONFIG: Config = { options: {}, fileNames: [], errors: [], inputs: new Map() };
 const configs = new Map<string, Config>();
 
+/** Whether each file still has the given text. */
 export function isCurrent(inputs: Iterable<readonly [string, string | undefined]>): boolean {
   return [...inputs].every(([file, text]) => readText(file) === text);
 }
@@ -41,7 +42,7 @@ export function cachedConfig(path: string): Config {
   return configs.get(path)!;
 }
 
-/** The config and every project that it refers to, however indirectly. */
+/** The config and every project in its `references`, recursively. */
 export function withReferences(config: Config, read: (path: string) => Config = cachedConfig): Config[] {
   const found = new Map([[config.path, config]]);
   for (const { projectReferences = [] } of found.values()) {

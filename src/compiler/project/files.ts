@@ -11,7 +11,7 @@ export function normalize(path: string): string {
 export function readText(file: string): string | undefined {
   try {
     const bytes = readFileSync(file);
-    // Like tsc, this takes a file for UTF-16 only by its BOM.
+    // Like tsc, this reads a file as UTF-16 only if its BOM says so.
     const mark = bytes.length % 2 === 0 && bytes.length > 0 ? bytes.readUInt16BE() : 0;
     if (mark === 0xfeff) bytes.swap16();
     return bytes.toString(mark === 0xfeff || mark === 0xfffe ? 'utf16le' : 'utf8');
@@ -51,7 +51,7 @@ export function isTypeScript(file: string): boolean {
   return /(?<!\.d)\.(?:[cm]?ts|tsx)$/.test(file);
 }
 
-/** A quick test that spares most files the compiler. Any name may be an alias of ours, so any decorator counts. */
+/** A quick test that lets most files skip the compiler. Any decorator counts, since it may be an alias of toolhand's. */
 export function mayHaveDecorators(source: string): boolean {
   return /\bclass\b/.test(source) && /(?:^|[;,(){}/]|export|default)[^\S\r\n]*@[\p{L}_$(]/mu.test(source);
 }

@@ -15,22 +15,22 @@ export interface Problem extends Place {
   readonly message: string;
 }
 
-/** Ends the reading of one tool, field or output type. */
-export class Refusal extends ConfigError {
-  /** @param open The cause is a type parameter, which a subclass may yet fill in. */
+/** Thrown when one tool, field or output type cannot be read. It becomes a `Problem`, and the rest are still read. */
+export class SourceError extends ConfigError {
+  /** @param isAboutTypeParameter If so, a subclass that gives a type argument may be readable. */
   constructor(
     readonly node: ts.Node,
     message: string,
-    readonly open = false,
+    readonly isAboutTypeParameter = false,
   ) {
     super(message);
   }
 }
 
-/** The cause is a type that no JSON can be, so a union may do without it. */
-export class Unsendable extends Refusal {}
+/** The type has no JSON form. In a union, the reader may drop it and keep the other members. */
+export class NotJsonError extends SourceError {}
 
-/** Where a declaration's name stands, which may be some lines below its decorators. */
+/** The line of a declaration's name, which may be some lines below its decorators. */
 export function placeOf(node: ts.Node): Place {
   const source = node.getSourceFile();
   const start = ((node as ts.NamedDeclaration).name ?? node).getStart();

@@ -7,12 +7,12 @@ import { isInstalled, isTypeScript, mayHaveDecorators, normalize, readText } fro
 const LIB_FOLDER = '/node_modules/typescript/lib';
 const libraries = new MorphProject().getModuleResolutionHost();
 const parsedLibraries = new Map<string, ts.SourceFile>();
-/** After this many files have been asked for one by one, the rest of the project is likely to follow. */
-const SINGLE_FILES = 2;
+/** After this many files have been opened one by one, all the project's decorated files are added in one go. */
+const MAX_FILES_ADDED_SINGLY = 2;
 
 /**
- * The compiler's view of a project, kept as small as the signatures allow. It starts without installed packages, global
- * types and the DOM, which take seconds to load, and `widen` adds whatever turns out to be needed.
+ * A TypeScript program that holds only what the signatures need. It starts without installed packages, global
+ * types and the DOM, which take seconds to load, and `loadMissing` adds whatever turns out to be needed.
  */
 export class Project {
   /** The package.json files that module resolution read, with their text. */
@@ -21,7 +21,7 @@ export class Project {
   readonly packages = new Map<string, string>();
   private readonly options: ts.CompilerOptions;
   private readonly sources = new Map<string, ts.SourceFile>();
-  /** For each declaration file whose comments were restored, the files that this read, with their text. */
+  /** For each declaration file whose comments were restored, the files that were read to do so, with their text. */
   private readonly restored = new Map<string, Config['inputs']>();
   private readonly roots: Set<string>;
   private readonly wanted = new Set(['toolhand']);
@@ -29,7 +29,7 @@ export class Project {
   private readonly resolutions: ts.ModuleResolutionCache;
   private readonly host = this.createHost();
   private hasGlobals = false;
-  private hasLibraries = false;
+  private hasDefaultLibraries = false;
   private requests = 0;
   private current?: ts.Program;
 
@@ -43,13 +43,13 @@ export class Project {
   get program(): ts.Program {
     const options = {
       ...this.options,
-      ...(!this.hasLibraries && { lib: ['lib.es2024.d.ts'] }),
+      ...(!this.hasDefaultLibraries && { lib: ['lib.es2024.d.ts'] }),
       ...(!this.hasGlobals && { types: [] }),
     };
     return (this.current ??= ts.createProgram([...this.roots], options, this.host));
   }
 
-  /** Brings a file into the program, with the given text. */
+  /** Adds a file to the program, with the given text. */
   open(file: string, text: string): void {
     if (this.sources.get(file)?.text !== text) {
       const impliedNodeFormat = ts.getImpliedNodeFormatForFile(file, undefined, this.host, this.options);
@@ -59,7 +59,7 @@ export class Project {
       this.current = undefined;
     }
     if (this.current?.getSourceFile(file)) return;
-    if (++this.requests === SINGLE_FILES + 1)
+    if (++this.requests === MAX_FILES_ADDED_SINGLY + 1)
       this.include(this.config.fileNames.filter((one) => mayHaveDecorators(readText(one) ?? '')));
     this.roots.add(file);
     this.current = undefined;
@@ -82,12 +82,15 @@ export class Project {
       .map(({ fileName }) => fileName);
   }
 
-  /** Takes in the skipped packages among these module names, or else the globals, or else the DOM. False if nothing is left to add. */
-  widen(missing: readonly string[]): boolean {
+  /**
+   * Loads more of the project, to resolve these missing modules. Each call takes the first step that is left: the skipped
+   * packages among them, then the global types, then the default libraries such as the DOM. Returns false if none is left.
+   */
+  loadMissing(missing: readonly string[]): boolean {
     const packages = missing.filter((name) => this.skipped.has(name) && !this.wanted.has(name));
-    if (packages.length === 0 && (missing.length === 0 || this.hasLibraries)) return false;
+    if (packages.length === 0 && (missing.length === 0 || this.hasDefaultLibraries)) return false;
     for (const name of packages) this.wanted.add(name);
-    if (packages.length === 0 && this.hasGlobals) this.hasLibraries = true;
+    if (packages.length === 0 && this.hasGlobals) this.hasDefaultLibraries = true;
     else if (packages.length === 0) {
       this.hasGlobals = true;
       for (const file of this.config.fileNames) if (declaresGlobals(readText(file) ?? '')) this.roots.add(file);
@@ -96,7 +99,7 @@ export class Project {
     return true;
   }
 
-  /** The text that these files had when they were read, with that of the settings. */
+  /** The text that these files had when they were read, and that of the tsconfig and package.json files. */
   inputs(files: Iterable<string>): Map<string, string | undefined> {
     return new Map([
       ...this.config.inputs,

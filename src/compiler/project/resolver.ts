@@ -1,13 +1,13 @@
 import { ts } from 'ts-morph';
 import { isInstalled } from './files';
 
-/** A declaration that another relies on, or the name of a module that is not in the program. */
+/** A declaration that another one depends on, or the name of a module that is not in the program. */
 type Link = ts.Node | string;
 
-/** Stands for an unknown name that no import explains, so that it can only be a global. */
+/** Goes in `missing` for an unknown name that is not imported, and so must be a global. */
 export const GLOBAL = '';
 
-/** Past this many characters, a package's file is taken as a whole. In a generated API, each type leads to all others. */
+/** In a package's file of more characters than this, only the imports are followed. Following each type would be slow. */
 const LARGE_FILE = 100_000;
 
 const linksByChecker = new WeakMap<ts.TypeChecker, Map<ts.Node, Link[]>>();
@@ -16,7 +16,7 @@ const linksByChecker = new WeakMap<ts.TypeChecker, Map<ts.Node, Link[]>>();
  * Follows names to their declarations, to learn which files a stamp depends on and what the program lacks. The types
  * alone cannot tell: `Partial<Missing>` is a valid type.
  */
-export class Reach {
+export class Resolver {
   readonly files = new Set<string>();
   readonly missing = new Set<string>();
   private readonly followed = new Set<Link>();
@@ -32,24 +32,25 @@ export class Reach {
   }
 
   /**
-   * Takes in everything that the node's type is made from.
-   * @param needed False if the type is certain already, so that only the files matter.
+   * Visits every declaration that the node's type depends on, and fills in `files` and `missing`.
+   * @param isNeeded Pass false if the type is known already. Missing modules are then ignored.
    */
-  follow(node: ts.Node, needed = true): void {
-    if (needed) this.walk([node], this.followed, () => true);
+  follow(node: ts.Node, isNeeded = true): void {
+    if (isNeeded) this.walk([node], this.followed, () => true);
     else this.walk([node], new Set(), () => true, new Set());
   }
 
   /**
-   * What a name stands for, through imports and re-exports.
-   * @param needed Whether to ask for a missing module, given the names that the thing has had on the way.
+   * The symbol that a name refers to, through imports and re-exports.
+   * @param isNeeded Gets the name and those that it was imported under, and says whether to record a missing module.
    */
-  resolve(name: ts.Node, needed: (names: string[]) => boolean = () => true): ts.Symbol | undefined {
+  resolve(name: ts.Node, isNeeded: (names: string[]) => boolean = () => true): ts.Symbol | undefined {
     const missing = new Set<string>();
     const seen = new Set<Link>();
     this.walk(this.namesIn(name), seen, (node) => ts.isSourceFile(node) || isAlias(node), missing);
     const names = [...seen].map((link) => (link as ts.ImportSpecifier).propertyName?.text ?? '');
-    if (needed([name.getText().replace(/.*\./s, ''), ...names])) for (const module of missing) this.missing.add(module);
+    if (isNeeded([name.getText().replace(/.*\./s, ''), ...names]))
+      for (const module of missing) this.missing.add(module);
     const symbol = this.checker.getSymbolAtLocation(name);
     return symbol && this.target(symbol);
   }
@@ -79,7 +80,7 @@ export class Reach {
     }
     const source = node.getSourceFile();
     const isLarge = source.text.length > LARGE_FILE && isInstalled(source.fileName);
-    // The globals that it needs are not looked for here. The reader asks for them if it meets a name that leads nowhere.
+    // The end-of-file token stands for a whole large file. Its globals are loaded later, if a name fails to resolve.
     if (node === source.endOfFileToken)
       return importsOf(source).flatMap((one) => (isAlias(one) ? one : this.namesIn(one)));
     if (!isAlias(node))
@@ -103,7 +104,7 @@ export class Reach {
       else if (ts.isExternalModuleReference(node)) links.push(...this.moduleAt(node.expression));
       else if (ts.isImportTypeNode(node)) links.push(...this.moduleAt((node.argument as ts.LiteralTypeNode).literal));
       else if (ts.isIndexedAccessTypeNode(node)) links.push(...this.indexedBy(node));
-      ts.forEachChild(node, (child) => void partsThatType(child, node).forEach(visit));
+      ts.forEachChild(node, (child) => void typeRelevantParts(child, node).forEach(visit));
     };
     visit(root);
     return links;
@@ -128,7 +129,7 @@ export class Reach {
     return isGlobal ? [GLOBAL] : [];
   }
 
-  /** `Service['find']` names a method, which following the class leaves out. */
+  /** The member that `Service['find']` names. Following the class alone would skip its methods. */
   private indexedBy({ objectType, indexType }: ts.IndexedAccessTypeNode): Link[] {
     if (!ts.isLiteralTypeNode(indexType) || !ts.isStringLiteral(indexType.literal)) return [];
     return this.checker.getTypeFromTypeNode(objectType).getProperty(indexType.literal.text)?.declarations ?? [];
@@ -157,8 +158,8 @@ function isAlias(node: ts.Node): boolean {
   );
 }
 
-/** As much of a child node as bears on its parent's type as data. */
-function partsThatType(child: ts.Node, parent: ts.Node): readonly ts.Node[] {
+/** The parts of a child node that affect its parent's type. Decorators, methods and most function bodies do not. */
+function typeRelevantParts(child: ts.Node, parent: ts.Node): readonly ts.Node[] {
   const { type, body, initializer } = parent as { type?: ts.Node; body?: ts.Node; initializer?: ts.Node };
   if (ts.isDecorator(child) || (type && (child === body || child === initializer))) return [];
   if (ts.isConstructorDeclaration(child))

@@ -1,13 +1,13 @@
 import { ts } from 'ts-morph';
 
-/** What a type reference or a base names, through imports. */
+/** The symbol that a type reference or an `extends` clause names, through imports. */
 export function targetOf(checker: ts.TypeChecker, node: ts.Node): ts.Symbol | undefined {
   const name = ts.isTypeReferenceNode(node) ? node.typeName : ts.isExpressionWithTypeArguments(node) && node.expression;
   const symbol = name ? checker.getSymbolAtLocation(name) : undefined;
   return symbol && symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol;
 }
 
-/** Every declaration that speaks of a property, nearest first: in the parts of an intersection, and in the bases. */
+/** Every declaration of a property, most derived first, including those in bases and in each part of an intersection. */
 export function declarationsOf(checker: ts.TypeChecker, holder: ts.Type, property: ts.Symbol): ts.Declaration[] {
   const own =
     property.declarations?.slice(
@@ -15,7 +15,7 @@ export function declarationsOf(checker: ts.TypeChecker, holder: ts.Type, propert
       holder.isIntersection() || property.flags & ts.SymbolFlags.Accessor ? undefined : 1,
     ) ?? [];
   return own.flatMap((declaration) => {
-    const parent = holderOf(declaration);
+    const parent = ownerOf(declaration);
     const hasBases = parent && (ts.isClassLike(parent) || ts.isInterfaceDeclaration(parent)) && parent.heritageClauses;
     const bases = hasBases ? (checker.getTypeAtLocation(parent).getBaseTypes() ?? []) : [];
     const inherited = bases.flatMap((base) => {
@@ -27,12 +27,12 @@ export function declarationsOf(checker: ts.TypeChecker, holder: ts.Type, propert
 }
 
 /** The class, interface or literal that declares a property, which may be a parameter of its constructor. */
-export function holderOf(declaration: ts.Declaration): ts.Node | undefined {
+export function ownerOf(declaration: ts.Declaration): ts.Node | undefined {
   return ts.isParameter(declaration) ? declaration.parent.parent : declaration.parent;
 }
 
-/** An order that does not depend on which types the checker happened to meet first. */
-export function sorted(checker: ts.TypeChecker, types: readonly ts.Type[]): ts.Type[] {
+/** Sorts types into an order that does not depend on which types the checker happened to meet first. */
+export function sortTypes(checker: ts.TypeChecker, types: readonly ts.Type[]): ts.Type[] {
   if (types.length < 2) return [...types];
   const key = (type: ts.Type): string | number =>
     type.isNumberLiteral() ? type.value : checker.typeToString(type, undefined, ts.TypeFormatFlags.NoTruncation);
@@ -68,18 +68,18 @@ export function sourceName(symbol: ts.Symbol): string {
 }
 
 /** Whether the type still depends on a type parameter. */
-export function isOpen(type: ts.Type): boolean {
-  if (type.isUnionOrIntersection()) return type.types.some((part) => isOpen(part));
+export function hasTypeParameter(type: ts.Type): boolean {
+  if (type.isUnionOrIntersection()) return type.types.some((part) => hasTypeParameter(part));
   if (type.flags & (ts.TypeFlags.InstantiableNonPrimitive | ts.TypeFlags.Index)) return true;
   if (!((type as ts.ObjectType).objectFlags & ts.ObjectFlags.Mapped)) return false;
-  // `Partial<T>` passes for an ordinary object. Its keys, known once it is resolved, give it away.
+  // `Partial<T>` looks like an ordinary object, so check its keys. `getProperties` makes the checker resolve them.
   type.getProperties();
   const keys = (type as { constraintType?: ts.Type }).constraintType;
-  return !!keys && isOpen(keys);
+  return !!keys && hasTypeParameter(keys);
 }
 
-/** Whether it is a class in a declaration file whose constructor needs no arguments. */
-export function hidesDefaults(node: ts.Node | undefined): boolean {
+/** Whether it is a class in a `.d.ts` file whose defaults can be found only by constructing it, with no arguments. */
+export function mayHideDefaults(node: ts.Node | undefined): boolean {
   if (!node || !ts.isClassLike(node) || !node.getSourceFile().isDeclarationFile) return false;
   return node.members
     .filter(ts.isConstructorDeclaration)
@@ -92,26 +92,26 @@ export function withoutRest(element: ts.TypeNode | undefined): ts.TypeNode | und
   return isRest ? (element.type as Partial<ts.ArrayTypeNode>).elementType : element;
 }
 
-/** Whether it is our `Integer`, even after a type such as `DeepPartial` has mapped it as if it were an object. */
+/** Whether it is toolhand's `Integer`, even after a type such as `DeepPartial` has mapped it as if it were an object. */
 export function isInteger(type: ts.Type): boolean {
   const isLiteral = type.isIntersection() && type.types.some((part) => part.isLiteral());
   return !isLiteral && !!type.getProperty('__integer');
 }
 
-/** The mapped type that gives a `Record` its values, which have no declaration of their own. Sees through `Partial`. */
-export function templateOf(type: ts.Type): ts.MappedTypeNode | undefined {
+/** The mapped type behind a type such as `Record`, even inside `Partial`. Its values have no other declaration. */
+export function mappedTypeOf(type: ts.Type): ts.MappedTypeNode | undefined {
   const { modifiersType: source } = type as { modifiersType?: ts.Type };
-  return (source && templateOf(source)) ?? type.getSymbol()?.declarations?.find(ts.isMappedTypeNode);
+  return (source && mappedTypeOf(source)) ?? type.getSymbol()?.declarations?.find(ts.isMappedTypeNode);
 }
 
-export const ABSENT = ts.TypeFlags.Undefined | ts.TypeFlags.Void | ts.TypeFlags.Never;
+export const UNDEFINED_OR_NEVER = ts.TypeFlags.Undefined | ts.TypeFlags.Void | ts.TypeFlags.Never;
 
-export function optionsIn(type: ts.Type): readonly ts.Type[] {
+export function unionMembers(type: ts.Type): readonly ts.Type[] {
   return type.isUnion() ? type.types : [type];
 }
 
-export function mayBeAbsent(type: ts.Type): boolean {
-  return optionsIn(type).some((option) => option.flags & ABSENT);
+export function mayBeUndefined(type: ts.Type): boolean {
+  return unionMembers(type).some((option) => option.flags & UNDEFINED_OR_NEVER);
 }
 
 export function basesOf(declaration: ts.Node): readonly ts.ExpressionWithTypeArguments[] {

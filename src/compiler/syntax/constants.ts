@@ -1,5 +1,5 @@
 import { ts } from 'ts-morph';
-import type { Reach } from '../project/resolver';
+import type { Resolver } from '../project/resolver';
 
 const ARITHMETIC: Partial<Record<ts.SyntaxKind, (left: number, right: number) => number>> = {
   [ts.SyntaxKind.PlusToken]: (left, right) => left + right,
@@ -9,13 +9,17 @@ const ARITHMETIC: Partial<Record<ts.SyntaxKind, (left: number, right: number) =>
 };
 
 /** The value of an initialiser as JSON, or `undefined` unless it is the same on every call. */
-export function constantOf(reach: Reach, node: ts.Expression | undefined, outer: readonly ts.Node[] = []): unknown {
+export function constantOf(
+  resolver: Resolver,
+  node: ts.Expression | undefined,
+  outer: readonly ts.Node[] = [],
+): unknown {
   if (!node || outer.includes(node)) return undefined;
-  const value = evaluate(reach, node, (inner) => constantOf(reach, inner, [...outer, node]));
+  const value = evaluate(resolver, node, (inner) => constantOf(resolver, inner, [...outer, node]));
   return typeof value === 'number' && !Number.isFinite(value) ? undefined : value;
 }
 
-function evaluate(reach: Reach, node: ts.Expression, inner: (node?: ts.Expression) => unknown): unknown {
+function evaluate(resolver: Resolver, node: ts.Expression, inner: (node?: ts.Expression) => unknown): unknown {
   if (ts.isStringLiteralLike(node)) return node.text;
   if (ts.isNumericLiteral(node)) return Number(node.text);
   if (ts.isBigIntLiteral(node)) return [Number(node.text.slice(0, -1))].find(Number.isSafeInteger);
@@ -43,15 +47,17 @@ function evaluate(reach: Reach, node: ts.Expression, inner: (node?: ts.Expressio
     );
     return entries.some(([, value]) => value === undefined) ? undefined : Object.fromEntries(entries);
   }
-  return ts.isIdentifier(node) || ts.isPropertyAccessExpression(node) ? named(reach, node, inner) : undefined;
+  return ts.isIdentifier(node) || ts.isPropertyAccessExpression(node)
+    ? constantNamed(resolver, node, inner)
+    : undefined;
 }
 
 /** A `const`, an enum member or a readonly property. */
-function named(reach: Reach, name: ts.Expression, inner: (node?: ts.Expression) => unknown): unknown {
-  const declaration = reach.resolve(name)?.valueDeclaration;
+function constantNamed(resolver: Resolver, name: ts.Expression, inner: (node?: ts.Expression) => unknown): unknown {
+  const declaration = resolver.resolve(name)?.valueDeclaration;
   if (!declaration || ts.isParameter(declaration)) return undefined;
-  reach.follow(declaration);
-  const type = reach.checker.getTypeAtLocation(name);
+  resolver.follow(declaration);
+  const type = resolver.checker.getTypeAtLocation(name);
   if (type.isStringLiteral() || type.isNumberLiteral()) return type.value;
   const isConstant = ts.isVariableDeclaration(declaration) && ts.getCombinedNodeFlags(declaration) & ts.NodeFlags.Const;
   return isConstant ? inner(declaration.initializer) : undefined;

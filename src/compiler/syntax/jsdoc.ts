@@ -63,7 +63,7 @@ function followsTrailingComment(node: ts.Node): boolean {
   return !hasLineBreak(last.pos, last.end) && hasLineBreak(last.end, node.getStart());
 }
 
-/** The text of a field or parameter. That of a parameter property may be in a `@param` of its constructor. */
+/** The description of a field or parameter. That of a parameter property may be in a `@param` of its constructor. */
 export function descriptionOf(node: ts.Node): string | undefined {
   const isProperty = ts.isParameter(node) && ts.isConstructorDeclaration(node.parent);
   return (
@@ -89,7 +89,7 @@ function parseDocs(comment: string, isField: boolean): Docs {
     head.replace(format?.[0] ?? '', ''),
     ...tags.filter(({ name }) => name === 'description').map((tag) => tag.text),
   ];
-  const description = prose(
+  const description = withoutLinks(
     texts
       .map((part) => part.trim())
       .filter(Boolean)
@@ -99,7 +99,7 @@ function parseDocs(comment: string, isField: boolean): Docs {
 }
 
 /** Text as a model should read it, with each `{@link}` reduced to its label. */
-function prose(text: string): string | undefined {
+function withoutLinks(text: string): string | undefined {
   const plain = text.replace(
     /\{@link(?:code|plain)?\s+([^\s|}]+)[\s|]*([^}]*)\}/g,
     (_, target: string, label: string) => (label && !target.includes('://') ? label : `${label} ${target}`.trim()),
@@ -112,7 +112,7 @@ export function parameterDocs({ tags }: Docs): Map<string, string | undefined> {
   const matches = tags
     .filter((tag) => tag.name === 'param')
     .map((tag) => /^(?:\{.*?\}\s+)?(?:\[([^\]=]+)[^\]]*\]|([^\s:]*):?)\s*(?:-\s)?([^]*)/.exec(tag.text)!);
-  return new Map(matches.map(([, bracketed, name, text]) => [(bracketed ?? name)!, prose(text!)]));
+  return new Map(matches.map(([, bracketed, name, text]) => [(bracketed ?? name)!, withoutLinks(text!)]));
 }
 
 /** The function that a `@decodeWith` tag names. */

@@ -10,14 +10,14 @@ import {
 } from '../../core/metadata';
 import { docsOf, GENERATED_FORMAT } from '../syntax/jsdoc';
 import { isInstalled } from '../project/files';
-import { Refusal } from '../project/problem';
+import { SourceError } from '../project/problem';
 
 const TAGS = Object.keys(LIMITED_KINDS);
 const LOOKALIKE = /^(?:min|max|exclusive|multiple|unique|pattern$|format$|regexp?$)/i;
 const MISWRITTEN = new RegExp(`(?:^|\\s)@(${TAGS.join('|')})[:=(]`);
 
-/** The strings whose pattern comes from a template literal type, and so cannot give way to a tag's. */
-export const templated = new WeakSet<TypeNode>();
+/** String nodes whose pattern comes from a template literal type. A `@pattern` tag must not replace it. */
+export const templateLiteralNodes = new WeakSet<TypeNode>();
 
 export function isConstraint(tag: string): tag is keyof Constraints {
   return Object.hasOwn(LIMITED_KINDS, tag);
@@ -33,23 +33,23 @@ interface Target {
   /** It is one alternative of a union, so a tag that does not fit it may be meant for another. */
   readonly isPart: boolean;
   /** `unknown` may stand for a type parameter, and so takes any tag. */
-  readonly lenient?: boolean;
+  readonly allowTypeParameters?: boolean;
 }
 
 /**
- * Checks the declaration's constraint tags against the type. The function that it returns puts them on the parts that they
- * limit, through unions and into arrays.
+ * Checks the declaration's constraint tags against the type. Returns a function that applies them, each to the parts
+ * of the type that it fits, including union members and array items.
  */
 export function constraintsFor(
   type: TypeNode,
   declaration: ts.Node | undefined,
-  { path, isPart, lenient }: Target,
+  { path, isPart, allowTypeParameters }: Target,
 ): () => void {
   const { tags, description = '' } = docsOf(declaration);
   const source = declaration?.getSourceFile();
   const miswritten = MISWRITTEN.exec(description)?.[1];
   if (miswritten && !source!.isDeclarationFile) {
-    throw new Refusal(
+    throw new SourceError(
       declaration!,
       `${path} has the tag @${miswritten} with a sign after it. Write only a space before its value.`,
     );
@@ -57,18 +57,19 @@ export function constraintsFor(
   const changes = tags.flatMap(({ name: written, text }, index) => {
     const name = written === GENERATED_FORMAT ? 'format' : written;
     if (!isConstraint(name) && LOOKALIKE.test(name) && !source!.isDeclarationFile) {
-      throw new Refusal(
+      throw new SourceError(
         declaration!,
         `${path} has the tag @${name}, which limits nothing. Use one of: ${TAGS.join(', ')}.`,
       );
     }
     const value = text.split('\n')[0]!.trim();
     const isNumeric = name === 'format' && NUMBER_FORMATS.includes(value);
-    // Nobody can change the tags of an installed package, and a format that has no test is only a remark.
-    const isRemark = name === 'format' && !isNumeric && !FORMAT_NAMES.includes(value) && isInstalled(source!.fileName);
-    if (!isConstraint(name) || isRemark) return [];
+    // An unknown format in an installed package is ignored, since the user cannot correct it.
+    const isUnenforceable =
+      name === 'format' && !isNumeric && !FORMAT_NAMES.includes(value) && isInstalled(source!.fileName);
+    if (!isConstraint(name) || isUnenforceable) return [];
     const refuse = (fix: string): never => {
-      throw new Refusal(declaration!, `${path} has the tag "@${name} ${value}". ${fix}`);
+      throw new SourceError(declaration!, `${path} has the tag "@${name} ${value}". ${fix}`);
     };
     if (tags.findIndex((tag) => tag.name === written) < index) refuse('It has that tag twice. Make them one.');
     const kinds = isNumeric
@@ -77,10 +78,10 @@ export function constraintsFor(
         ? ['string']
         : LIMITED_KINDS[name];
     const parts: TypeNode[] = [];
-    mapLimited(type, lenient ? [...kinds, 'unknown'] : kinds, (part) => (parts.push(part), part));
+    mapLimited(type, allowTypeParameters ? [...kinds, 'unknown'] : kinds, (part) => (parts.push(part), part));
     if (parts.length === 0 && !isPart && written === name)
       refuse(`It applies only to these types: ${kinds.join(', ')}.`);
-    if (name === 'pattern' && parts.some((part) => templated.has(part)))
+    if (name === 'pattern' && parts.some((part) => templateLiteralNodes.has(part)))
       refuse('A template literal type has a pattern already. Use string.');
     if (isNumeric) return parts.map((part) => () => Object.assign(part, numberFormat(value, part)));
     const limit = parse(name, value, (expected) =>
@@ -123,7 +124,7 @@ function isPattern(text: string): boolean {
   }
 }
 
-/** The field with the `@default` tag of one of its declarations. A tag that is no value of its type is shown as text. */
+/** The field with the `@default` tag of one of its declarations. A default that does not fit the type goes in the description. */
 export function withDefaultTag(field: Field, declarations: readonly ts.Node[]): Field {
   const text = declarations
     .flatMap((one) => docsOf(one).tags)

@@ -6,35 +6,37 @@ import { hasConstraints, withDefaultTag } from './constraints';
 import { decoderName, descriptionOf } from '../syntax/jsdoc';
 import { isInstalled } from '../project/files';
 import type { Inference } from './inferred';
-import { hasModifier, mayBeRewritten } from '../syntax/decorators';
-import { classesOfType, isPatched } from './nest-dto';
-import { Refusal, Unsendable } from '../project/problem';
+import { hasModifier, mayBeTransformed } from '../syntax/decorators';
+import { classesOfType, comesFromPartialType } from './nest-dto';
+import { SourceError, NotJsonError } from '../project/problem';
 import { FROM_BASE } from '../codegen/references';
 import {
-  ABSENT,
+  UNDEFINED_OR_NEVER,
   declarationsOf,
-  hidesDefaults,
-  holderOf,
-  isOpen,
-  mayBeAbsent,
-  optionsIn,
+  mayHideDefaults,
+  ownerOf,
+  hasTypeParameter,
+  mayBeUndefined,
+  unionMembers,
   propertiesOf,
   sourceName,
-  templateOf,
+  mappedTypeOf,
 } from '../syntax/checker';
-import { DATA, type Site, type TypeReader } from './type-reader';
+import { type Site, USE_JSON_TYPE } from './options';
+import type { TypeReader } from './type-reader';
 import { isValueClass } from './value-classes';
 import { asWritten, NO_SCOPE } from './written';
 
-const HOW_SENT = 'Say how it is sent: put /** @decodeWith yourFunction */ on the class or on an alias of it.';
+const ADD_DECODER = 'Say how it is sent: put /** @decodeWith yourFunction */ on the class or on an alias of it.';
 
-/** The half of a `TypeReader` that reads objects, their properties and parameters. */
+/** Reads objects, properties and parameters for a `TypeReader`. The two call each other, since types nest. */
 export class FieldReader {
   constructor(private readonly types: TypeReader) {}
 
   /**
-   * A parameter or property, with what its declarations add to its type. The nearest is first, and wins.
-   * @param given Its type's node, if that comes from a schema.
+   * Reads a parameter or property, with the description, constraints and default from its declarations.
+   * @param declarations The most derived comes first, and overrides the others.
+   * @param given The field's type, if it has been read from a schema already.
    */
   field(
     name: string,
@@ -44,28 +46,28 @@ export class FieldReader {
     isInitialised: boolean,
     given?: TypeNode,
   ): Field {
-    const { reach, options } = this.types;
+    const { resolver, options } = this.types;
     const { type: written, initializer, questionToken } = (declarations[0] ?? {}) as Partial<ts.PropertyDeclaration>;
     const node = given ?? this.types.read(type, site, written);
     for (const one of declarations.toReversed()) this.types.constrain(node, one, site, one !== declarations[0]);
     const hasDefault = isInitialised && !!initializer;
-    const constant = hasDefault ? constantOf(reach, initializer) : undefined;
-    // A bigint without limits travels as text.
+    const constant = hasDefault ? constantOf(resolver, initializer) : undefined;
+    // A bigint without limits is sent as a string.
     const isDigits = constant !== undefined && node.kind === 'bigint' && Object.keys(node).length === 1;
-    const legend = given ? '' : legendOf(reach.checker, type);
+    const enumNames = given ? '' : describeEnumMembers(resolver.checker, type);
     const field: Field = {
       name,
       type: node,
-      description: [declarations.map(descriptionOf).find(Boolean), legend].filter(Boolean).join(' ') || undefined,
-      optional: mayBeAbsent(type) || hasDefault || undefined,
+      description: [declarations.map(descriptionOf).find(Boolean), enumNames].filter(Boolean).join(' ') || undefined,
+      optional: mayBeUndefined(type) || hasDefault || undefined,
       default: isDigits ? String(constant) : constant,
     };
     if (options.use !== 'input') return field;
     const [first] = declarations;
     if (first && decoderName(first) !== undefined)
-      throw new Refusal(first, `${site.path} has a @decodeWith tag. Put it on the class or on an alias of it.`);
+      throw new SourceError(first, `${site.path} has a @decodeWith tag. Put it on the class or on an alias of it.`);
     if (first && ts.isParameter(first) && ts.isConstructorDeclaration(first.parent) && hasConstraints(first.parent)) {
-      throw new Refusal(
+      throw new SourceError(
         first.parent,
         `${site.path} has a constructor with a constraint tag. Put the tag on the parameter.`,
       );
@@ -79,19 +81,22 @@ export class FieldReader {
   /** @param sources The inferred types that it is made from. */
   object(type: ts.Type, site: Site, sources: readonly Inference[]): ObjectNode {
     const { types } = this;
-    const { checker } = types.reach;
+    const { checker } = types.resolver;
     const { use } = types.options;
-    if (type.getCallSignatures().length + type.getConstructSignatures().length > 0) types.refuse(type, site, DATA);
+    if (type.getCallSignatures().length + type.getConstructSignatures().length > 0)
+      types.refuse(type, site, USE_JSON_TYPE);
     const symbol = type.getSymbol();
     const isInstance = !!symbol && !!(symbol.flags & ts.SymbolFlags.Class);
     const isConverted = type.getProperty('toJSON') ?? (type.getProperty('stack') && type.getProperty('message'));
     if (use === 'result' && isConverted) types.refuse(type, site, 'It is not sent as its fields.');
-    if (use === 'input' && isValueClass(type, true)) types.refuse(type, site, HOW_SENT);
+    if (use === 'input' && isValueClass(type, true)) types.refuse(type, site, ADD_DECODER);
     const fields = propertiesOf(checker, type).flatMap((property) =>
       this.property(property, type, isInstance, site, sources),
     );
-    const [index, ...more] = checker.getIndexInfosOfType(type).filter((info) => !(info.type.flags & ABSENT));
-    if (use === 'input' && !index && isValueClass(type, fields.length > 0)) types.refuse(type, site, HOW_SENT);
+    const [index, ...more] = checker
+      .getIndexInfosOfType(type)
+      .filter((info) => !(info.type.flags & UNDEFINED_OR_NEVER));
+    if (use === 'input' && !index && isValueClass(type, fields.length > 0)) types.refuse(type, site, ADD_DECODER);
     if (more.some((info) => info.type !== index!.type)) types.refuse(type, site, 'Use one index signature.');
     const rest = index && this.rest(index, type, site, sources);
     const hasPattern =
@@ -103,15 +108,18 @@ export class FieldReader {
   }
 
   private rest(index: ts.IndexInfo, holder: ts.Type, outer: Site, sources: readonly Inference[]): TypeNode {
-    const declaration = index.declaration ?? templateOf(holder);
-    const site = inside(outer, '[key]', index.declaration);
-    const { reach, options } = this.types;
-    const key = index.declaration?.parameters[0]?.type ?? templateOf(holder)?.typeParameter.constraint;
+    const declaration = index.declaration ?? mappedTypeOf(holder);
+    const site = siteInside(outer, '[key]', index.declaration);
+    const { resolver, options } = this.types;
+    const key = index.declaration?.parameters[0]?.type ?? mappedTypeOf(holder)?.typeParameter.constraint;
     const keys =
-      options.use === 'input' ? asWritten(reach.checker, [index.keyType], key, site.scope ?? NO_SCOPE, true) : [];
+      options.use === 'input' ? asWritten(resolver.checker, [index.keyType], key, site.scope ?? NO_SCOPE, true) : [];
     if (keys.some(({ inference, aliases }) => inference ?? aliases.some(hasConstraints))) {
       const fix = 'Use string or a template literal for them, or take a list of entries.';
-      throw new Refusal(site.node, `${outer.path} has keys with a tag or a schema, which cannot be enforced. ${fix}`);
+      throw new SourceError(
+        site.node,
+        `${outer.path} has keys with a tag or a schema, which cannot be enforced. ${fix}`,
+      );
     }
     this.types.schemas.checkRest(index.type, holder, sources, site);
     const node = this.types.read(index.type, site, declaration?.type);
@@ -127,66 +135,68 @@ export class FieldReader {
     sources: readonly Inference[],
   ): Field[] {
     const { types } = this;
-    const { reach } = types;
+    const { resolver } = types;
     const { use } = types.options;
     const declaration = property.declarations?.[0];
-    const parent = declaration && holderOf(declaration);
-    const owner = parent && ts.isClassLike(parent) ? reach.checker.getTypeAtLocation(parent).symbol : undefined;
-    const type = reach.checker.getTypeOfSymbol(property);
+    const parent = declaration && ownerOf(declaration);
+    const owner = parent && ts.isClassLike(parent) ? resolver.checker.getTypeAtLocation(parent).symbol : undefined;
+    const type = resolver.checker.getTypeOfSymbol(property);
     if (declaration && ts.isMethodSignature(declaration))
-      types.refuse(holder, outer, `It has methods. ${use === 'input' ? HOW_SENT : DATA}`);
-    if (String(property.escapedName).startsWith('__@') || type.flags & ABSENT) return [];
+      types.refuse(holder, outer, `It has methods. ${use === 'input' ? ADD_DECODER : USE_JSON_TYPE}`);
+    if (String(property.escapedName).startsWith('__@') || type.flags & UNDEFINED_OR_NEVER) return [];
     const isSetter = use === 'input' && isInstance && !!(property.flags & ts.SymbolFlags.SetAccessor);
     if (declaration && owner && !this.isData(declaration, type, isSetter, (fix) => types.refuse(holder, outer, fix)))
       return [];
 
-    const site = inside(outer, `.${property.name}`, declaration);
+    const site = siteInside(outer, `.${property.name}`, declaration);
     const given = use === 'input' ? types.schemas.field(property, sources, { ...site, node: outer.node }) : undefined;
     const declarations = declaration
-      ? declarationsOf(reach.checker, holder, property)
-      : [templateOf(holder) ?? []].flat();
+      ? declarationsOf(resolver.checker, holder, property)
+      : [mappedTypeOf(holder) ?? []].flat();
     const isOptional = property.flags & ts.SymbolFlags.Optional || isSetter ? true : undefined;
     const patch =
-      (use === 'input' && isInstance && isOptional && isPatched(reach, holder.symbol, property.name)) || undefined;
+      (use === 'input' && isInstance && isOptional && comesFromPartialType(resolver, holder.symbol, property.name)) ||
+      undefined;
     let field: Field;
     try {
       field = this.field(property.name, type, declarations, site, !!owner && use !== 'result' && !patch, given);
     } catch (error) {
-      // Nobody can change a package's type, and what is optional there may as well be left out.
-      const isTheirs = site.isInstalled && !(declaration && isOpen(reach.checker.getTypeAtLocation(declaration)));
-      if (error instanceof Unsendable && use === 'input' && isOptional && isTheirs) return [];
+      // The user cannot change a package's type, so an optional field that has no JSON form is left out.
+      const isFromPackage =
+        site.isInstalled && !(declaration && hasTypeParameter(resolver.checker.getTypeAtLocation(declaration)));
+      if (error instanceof NotJsonError && use === 'input' && isOptional && isFromPackage) return [];
       throw error;
     }
-    const mayHideDefault = use === 'input' && !isSetter && (isInstance || !isOptional) && hidesDefaults(parent);
+    const mayHideDefault = use === 'input' && !isSetter && (isInstance || !isOptional) && mayHideDefaults(parent);
     const classes = owner && use === 'input' ? this.classesOf(declarations, type, site) : undefined;
     field = { ...field, compiled: mayHideDefault || undefined, patch, classes };
     if (isInstance || !owner || use === 'result') return [{ ...field, optional: field.optional ?? isOptional }];
     // No constructor runs for a type mapped from a class. The decoder fills in a constant, except in a patch.
     const constant = isOptional ? undefined : field.default;
-    const optional = isOptional ?? (constant !== undefined || mayBeAbsent(type) || undefined);
+    const optional = isOptional ?? (constant !== undefined || mayBeUndefined(type) || undefined);
     return [{ ...field, optional, default: constant, owner: this.classOf(owner, site) }];
   }
 
-  /** Whether a member of a class is among its data. */
+  /** Whether a class member is a data field, and so part of the class's JSON. */
   private isData(member: ts.Declaration, type: ts.Type, isSetter: boolean, refuse: (fix: string) => never): boolean {
     const { use } = this.types.options;
-    if (use === 'result' && mayBeRewritten(member)) refuse('Decorators may change its JSON.');
+    if (use === 'result' && mayBeTransformed(member)) refuse('Decorators may change its JSON.');
     if (ts.isMethodDeclaration(member) || (ts.isAccessor(member) && !isSetter)) return false;
     const isArrowMethod = (member as ts.PropertyDeclaration).initializer && type.getCallSignatures().length > 0;
     if (isArrowMethod && use !== 'storage') return false;
     const name = ts.getNameOfDeclaration(member)!;
-    const isSecret = ts.isPrivateIdentifier(name);
-    if (isSecret && use === 'storage') refuse(`Its field ${name.text} cannot be read from outside.`);
-    return !isSecret && !(use === 'input' && hasModifier(member, ts.ModifierFlags.NonPublicAccessibilityModifier));
+    const isPrivateName = ts.isPrivateIdentifier(name);
+    if (isPrivateName && use === 'storage') refuse(`Its field ${name.text} cannot be read from outside.`);
+    return !isPrivateName && !(use === 'input' && hasModifier(member, ts.ModifierFlags.NonPublicAccessibilityModifier));
   }
 
   /** The classes that `@Type` names, unless the declared type has them already. */
   private classesOf(declarations: readonly ts.Node[], type: ts.Type, site: Site): TypeNode[] | undefined {
-    const { reach } = this.types;
-    const declared = optionsIn(type)
-      .flatMap((one) => optionsIn(one.getNumberIndexType() ?? one))
+    const { resolver } = this.types;
+    const declared = unionMembers(type)
+      .flatMap((one) => unionMembers(one.getNumberIndexType() ?? one))
       .map((one) => one.getSymbol());
-    const others = classesOfType(reach, declarations).filter(({ symbol }) => !declared.includes(symbol));
+    const others = classesOfType(resolver, declarations).filter(({ symbol }) => !declared.includes(symbol));
     return others.length > 0 ? others.map((one) => this.types.read(one, site)) : undefined;
   }
 
@@ -194,14 +204,14 @@ export class FieldReader {
     const { refer, isInherited } = this.types.options;
     const reference = refer<Class>(symbol);
     if (reference || isInherited) return reference ?? FROM_BASE;
-    throw new Refusal(
+    throw new SourceError(
       site.node,
       `${site.path} needs the class ${sourceName(symbol)}, which is out of reach. Export it.`,
     );
   }
 }
 
-function inside(outer: Site, step: string, declaration: ts.Node | undefined): Site {
+function siteInside(outer: Site, step: string, declaration: ts.Node | undefined): Site {
   const source = declaration?.getSourceFile();
   return {
     ...outer,
@@ -213,10 +223,10 @@ function inside(outer: Site, step: string, declaration: ts.Node | undefined): Si
 }
 
 /** A numeric enum's values mean nothing to a model without their names. */
-function legendOf(checker: ts.TypeChecker, type: ts.Type): string {
-  const members = optionsIn(type)
+function describeEnumMembers(checker: ts.TypeChecker, type: ts.Type): string {
+  const members = unionMembers(type)
     .flatMap((one) => (checker.isArrayType(one) ? checker.getTypeArguments(one as ts.TypeReference) : one))
-    .flatMap(optionsIn)
+    .flatMap(unionMembers)
     .flatMap((one) =>
       one.isNumberLiteral() && one.symbol?.flags & ts.SymbolFlags.EnumMember ? `${one.value} = ${one.symbol.name}` : [],
     );

@@ -1,18 +1,18 @@
 import { ts } from 'ts-morph';
 import { isInstalled } from '../project/files';
 import { targetOf } from '../syntax/checker';
-import type { Scope } from './written';
+import type { TypeScope } from './options';
 
 /* Recognises the types that are inferred from a schema, such as `z.infer<typeof Refund>`. */
 
 export interface Inference {
   /** The type as it was written. */
   readonly node: ts.TypeNode;
-  /** What names the schema. Only a `typeof` can be followed to its value. */
+  /** The node that names the schema. Its value can be imported only if that comes from a `typeof`. */
   readonly source: ts.Node;
   readonly schema: ts.Type;
   readonly side?: 'input';
-  /** What an indexed type such as `Order['lines'][number]` takes from it. */
+  /** The keys of an indexed type: `['lines', null]` for `Order['lines'][number]`. */
   readonly keys: readonly (string | null)[];
 }
 
@@ -32,7 +32,7 @@ export function isSchema(given: ts.Type): boolean {
   );
 }
 
-export function inferenceAt(checker: ts.TypeChecker, node: ts.Node, scope: Scope): Inference | undefined {
+export function inferenceAt(checker: ts.TypeChecker, node: ts.Node, scope: TypeScope): Inference | undefined {
   const found = (name: string, source: ts.Node, typeOf: () => ts.Type): Inference | undefined =>
     INFERS.test(name) && isSchema(typeOf())
       ? {
@@ -50,14 +50,14 @@ export function inferenceAt(checker: ts.TypeChecker, node: ts.Node, scope: Scope
   const isIndexed = ts.isIndexedAccessTypeNode(node);
   const operand = isIndexed ? node.objectType : (node as ts.NodeWithTypeArguments).typeArguments?.[0];
   const name = operand && (isIndexed ? node.indexType.getText().slice(1, -1) : operatorAt(checker, node));
-  const source = name && INFERS.test(name) && opened(checker, operand, scope);
-  // A type parameter that is still open is left to a subclass.
+  const source = name && INFERS.test(name) && resolveAliases(checker, operand, scope);
+  // If the schema is a type parameter, it is read in the subclass that fills it in.
   if (!source || (targetOf(checker, source)?.flags ?? 0) & ts.SymbolFlags.TypeParameter) return undefined;
   return found(name, ts.isTypeQueryNode(source) ? source.exprName : source, () => checker.getTypeFromTypeNode(source));
 }
 
-/** A schema that a type is made from in some other way, as in `ReturnType<typeof Refund.parse>`. It leads to no rules. */
-export function mentionAt(checker: ts.TypeChecker, node: ts.TypeNode): Inference | undefined {
+/** Finds any other use of a schema, such as `ReturnType<typeof Refund.parse>`. Its rules cannot be recovered from that. */
+export function schemaUseAt(checker: ts.TypeChecker, node: ts.TypeNode): Inference | undefined {
   const found = (source: ts.Node): Inference => ({ node, source, schema: checker.getTypeAtLocation(source), keys: [] });
   if (ts.isTypeQueryNode(node))
     return prefixesOf(node.exprName)
@@ -68,7 +68,7 @@ export function mentionAt(checker: ts.TypeChecker, node: ts.TypeNode): Inference
   return isOfDefinition ? found(node) : undefined;
 }
 
-/** `a`, `a.b` and `a.b.c`. */
+/** For `a.b.c`, gives `a`, `a.b` and `a.b.c`. */
 export function prefixesOf(name: ts.EntityName): ts.EntityName[] {
   return ts.isIdentifier(name) ? [name] : [...prefixesOf(name.left), name];
 }
@@ -80,14 +80,14 @@ function operatorAt(checker: ts.TypeChecker, node: ts.Node): string | undefined 
   return home && isInstalled(home) ? target.name : undefined;
 }
 
-/** With parentheses, type parameters and plain aliases opened. */
-function opened(checker: ts.TypeChecker, node: ts.TypeNode, scope: Scope, depth = 0): ts.TypeNode {
-  if (ts.isParenthesizedTypeNode(node)) return opened(checker, node.type, scope, depth);
+/** The type behind any parentheses, type parameters and non-generic aliases. */
+function resolveAliases(checker: ts.TypeChecker, node: ts.TypeNode, scope: TypeScope, depth = 0): ts.TypeNode {
+  if (ts.isParenthesizedTypeNode(node)) return resolveAliases(checker, node.type, scope, depth);
   const declarations = depth < 20 ? (targetOf(checker, node)?.declarations ?? []) : [];
   const argument = declarations[0] && scope.get(declarations[0]);
-  if (argument) return opened(checker, argument.node, argument.scope, depth + 1);
+  if (argument) return resolveAliases(checker, argument.node, argument.scope, depth + 1);
   const alias = declarations.find(ts.isTypeAliasDeclaration);
-  return alias && !alias.typeParameters ? opened(checker, alias.type, scope, depth + 1) : node;
+  return alias && !alias.typeParameters ? resolveAliases(checker, alias.type, scope, depth + 1) : node;
 }
 
 /** Whether a property is declared by an entry of a schema, such as `email: z.email()` or ArkType's `email: 'string'`. */

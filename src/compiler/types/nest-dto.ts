@@ -1,12 +1,12 @@
 import { ts } from 'ts-morph';
 import { decoratorsOf } from '../syntax/decorators';
-import type { Reach } from '../project/resolver';
+import type { Resolver } from '../project/resolver';
 import { basesOf } from '../syntax/checker';
 
 /* What the source of a NestJS DTO says beyond its types. */
 
 /** The classes that a field's `@Type` names: the one that its function returns, then those of its discriminator. */
-export function classesOfType(reach: Reach, declarations: readonly ts.Node[]): ts.Type[] {
+export function classesOfType(resolver: Resolver, declarations: readonly ts.Node[]): ts.Type[] {
   const call = declarations
     .flatMap(decoratorsOf)
     .map(({ expression }) => expression)
@@ -17,35 +17,43 @@ export function classesOfType(reach: Reach, declarations: readonly ts.Node[]): t
   const visit = (node: ts.Node | undefined): void => {
     if (!node || seen.has(node)) return;
     seen.add(node);
-    if (ts.isPropertyAssignment(node))
-      return node.name.getText() === 'value' ? void names.push(node.initializer) : visit(node.initializer);
+    if (ts.isPropertyAssignment(node)) {
+      if (node.name.getText() === 'value') names.push(node.initializer);
+      else visit(node.initializer);
+      return;
+    }
     // The list of subtypes is often a constant.
     const name = ts.isShorthandPropertyAssignment(node)
-      ? reach.checker.getShorthandAssignmentValueSymbol(node)
-      : ts.isIdentifier(node) && reach.resolve(node);
-    if (name) return visit((reach.target(name).valueDeclaration as ts.VariableDeclaration | undefined)?.initializer);
+      ? resolver.checker.getShorthandAssignmentValueSymbol(node)
+      : ts.isIdentifier(node) && resolver.resolve(node);
+    if (name) return visit((resolver.target(name).valueDeclaration as ts.VariableDeclaration | undefined)?.initializer);
     ts.forEachChild(node, visit);
   };
   visit(options);
-  // Beside a discriminator, the function's class is only a fallback, and a value that would need it is refused.
+  // With a discriminator, only its subtypes are accepted, so the class that the function returns is ignored.
   if (names.length === 0 && given && ts.isArrowFunction(given)) names.push(given.body);
   return names.flatMap((name) => {
-    const symbol = ts.isIdentifier(name) || ts.isPropertyAccessExpression(name) ? reach.resolve(name) : undefined;
+    const symbol = ts.isIdentifier(name) || ts.isPropertyAccessExpression(name) ? resolver.resolve(name) : undefined;
     if (!symbol || !(symbol.flags & ts.SymbolFlags.Class)) return [];
-    reach.follow(name.parent);
-    return [reach.checker.getDeclaredTypeOfSymbol(symbol)];
+    resolver.follow(name.parent);
+    return [resolver.checker.getDeclaredTypeOfSymbol(symbol)];
   });
 }
 
-/** Whether a class has the property by way of `PartialType`, and has not declared it again since. */
-export function isPatched(reach: Reach, symbol: ts.Symbol | undefined, name: string, depth = 0): boolean {
+/** Whether a class inherits the property from a `PartialType(...)`, and does not declare it again. */
+export function comesFromPartialType(
+  resolver: Resolver,
+  symbol: ts.Symbol | undefined,
+  name: string,
+  depth = 0,
+): boolean {
   const declaration = symbol?.valueDeclaration;
   if (!declaration || depth > 20) return false;
   const through = (node: ts.Node): boolean => {
-    const instance = reach.checker.getTypeAtLocation(node).getConstructSignatures()[0]?.getReturnType();
+    const instance = resolver.checker.getTypeAtLocation(node).getConstructSignatures()[0]?.getReturnType();
     if (!instance?.getProperty(name)) return false;
-    if (!ts.isCallExpression(node)) return isPatched(reach, reach.resolve(node), name, depth + 1);
-    return reach.resolve(node.expression)?.name === 'PartialType' || node.arguments.some(through);
+    if (!ts.isCallExpression(node)) return comesFromPartialType(resolver, resolver.resolve(node), name, depth + 1);
+    return resolver.resolve(node.expression)?.name === 'PartialType' || node.arguments.some(through);
   };
   if (ts.isVariableDeclaration(declaration)) {
     // A declaration file has only the type of the call.

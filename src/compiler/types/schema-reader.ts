@@ -2,37 +2,37 @@ import { ts } from 'ts-morph';
 import type { SchemaNode } from '../../core/metadata';
 import { type Inference, isSchemaEntry, isTypeBox, prefixesOf } from './inferred';
 import { decoratorsOf } from '../syntax/decorators';
-import { Refusal } from '../project/problem';
-import type { Reach } from '../project/resolver';
+import { SourceError } from '../project/problem';
+import type { Resolver } from '../project/resolver';
 import { FROM_BASE } from '../codegen/references';
-import { ABSENT, optionsIn } from '../syntax/checker';
-import type { ReadOptions, Site } from './type-reader';
-import type { Written } from './written';
+import { UNDEFINED_OR_NEVER, unionMembers } from '../syntax/checker';
+import type { ReadOptions, Site } from './options';
+import type { WrittenType } from './written';
 
-const MAKE_ONE = 'Make a schema of just that type, and infer the type from it.';
-/** Decorators that say no more of a value than its type does. */
-const NO_RULE =
+const USE_OWN_SCHEMA = 'Make a schema of just that type, and infer the type from it.';
+/** Decorators that add no rule beyond the field's type. */
+const NON_VALIDATING =
   /^@(?:Is(?:String|Number|Boolean|Date|Array|Optional|Defined)\(\)|(?:Expose|Prop|Field|\w*Column)\(|Api\w+\((?![^]*(?:m(?:in|ax|ultiple)\w*|pattern):))/i;
 const NOT_JSON = /^(?:Readonly)?(?:Map|Set|Promise|Blob|File|RegExp|URL)$/;
 
-/** Leads from an inferred type to its schema's value. Throws a `Refusal` wherever the schema's rules would be lost. */
+/** Finds the run-time schema behind an inferred type. Throws a `SourceError` wherever the schema's rules would be lost. */
 export class SchemaReader {
   constructor(
-    private readonly reach: Reach,
+    private readonly resolver: Resolver,
     private readonly options: ReadOptions,
   ) {}
 
   node({ source, schema, side, keys }: Inference, site: Site): SchemaNode {
     const name = source.getText();
     const refuse = (why: string): never => {
-      throw new Refusal(site.node, `${site.path} is inferred from ${name}, which ${why}`);
+      throw new SourceError(site.node, `${site.path} is inferred from ${name}, which ${why}`);
     };
     if (!ts.isEntityName(source))
       return refuse('is no value. Keep the schema in a const, and infer from typeof that const.');
     const { refer, isInherited } = this.options;
     const steps = name.split('.').map((step) => step.trim());
-    // The way leads through namespaces to a variable or a class, and on through its properties.
-    const symbols = prefixesOf(source).map((prefix) => this.reach.resolve(prefix));
+    // In `ns.Schemas.order`, the first variable or class is imported, and the rest are its properties.
+    const symbols = prefixesOf(source).map((prefix) => this.resolver.resolve(prefix));
     const root = symbols.findIndex(
       (one) => one && one.flags & (ts.SymbolFlags.Variable | ts.SymbolFlags.Class | ts.SymbolFlags.Property),
     );
@@ -54,11 +54,11 @@ export class SchemaReader {
 
   /** The schema of a property that `Partial`, `Pick`, `extends` or the like took from one of these inferred types. */
   field(property: ts.Symbol, sources: readonly Inference[], site: Site): SchemaNode | undefined {
-    const { checker } = this.reach;
+    const { checker } = this.resolver;
     const type = checker.getTypeOfSymbol(property);
     const origins = sources.flatMap((source) => {
       const whole = checker.getTypeFromTypeNode(source.node).getNonNullableType();
-      const original = optionsIn(whole)
+      const original = unionMembers(whole)
         .flatMap((option) => option.getProperty(property.name) ?? [])
         .find(({ declarations: [first] = [] }) =>
           first ? property.declarations?.includes(first) : !property.declarations?.length,
@@ -74,17 +74,17 @@ export class SchemaReader {
     }
     const { source } = origin;
     if (source.keys.length === 0 && this.isRefined(source.source)) {
-      throw new Refusal(
+      throw new SourceError(
         site.node,
-        `${site.path} is taken from ${source.source.getText()}, whose rules speak of the whole object. ${MAKE_ONE}`,
+        `${site.path} is taken from ${source.source.getText()}, whose rules speak of the whole object. ${USE_OWN_SCHEMA}`,
       );
     }
     return { ...this.node({ ...source, keys: [...source.keys, property.name] }, site), isReshaped: true };
   }
 
-  /** An index signature that was taken from a schema has no field to lead to it. `Omit` of a loose object leaves only that. */
+  /** Refuses an index signature taken from a schema, as `Omit` of a loose object gives. Its rules cannot be looked up. */
   checkRest(type: ts.Type, holder: ts.Type, sources: readonly Inference[], site: Site): void {
-    const { checker } = this.reach;
+    const { checker } = this.resolver;
     const indexes = sources
       .map(({ node }) => checker.getTypeFromTypeNode(node))
       .filter((source) => source.flags & ts.TypeFlags.Object && !checker.isArrayLikeType(source))
@@ -93,13 +93,13 @@ export class SchemaReader {
     if (!isLoose && indexes.some((index) => isSame(index.type, type))) this.requireNoLoss(type, site);
   }
 
-  /** `Order['total']` has the field's type, but not its decorators, nor a schema that cannot be followed. */
-  checkIndexed({ type, node, aliases }: Written, site: Site): void {
+  /** Refuses a type such as `Order['total']` if it would lose the field's validation decorators or its schema's rules. */
+  checkIndexed({ type, node, aliases }: WrittenType, site: Site): void {
     if (type.flags & ts.TypeFlags.Unit) return;
-    const { checker } = this.reach;
+    const { checker } = this.resolver;
     const properties =
       node && ts.isIndexedAccessTypeNode(node)
-        ? optionsIn(checker.getTypeFromTypeNode(node.indexType)).flatMap(
+        ? unionMembers(checker.getTypeFromTypeNode(node.indexType)).flatMap(
             (key) =>
               (key.isStringLiteral() && checker.getTypeFromTypeNode(node.objectType).getProperty(key.value)) || [],
           )
@@ -108,19 +108,22 @@ export class SchemaReader {
     const fields = [...aliases, ...properties.flatMap(({ declarations = [] }) => declarations)];
     const rule = fields
       .flatMap((field) => (ts.isClassLike(field) ? [] : decoratorsOf(field)))
-      .find((one) => !NO_RULE.test(one.getText()));
+      .find((one) => !NON_VALIDATING.test(one.getText()));
     if (!rule) return;
     const name = (rule.parent as ts.PropertyDeclaration).name.getText();
-    throw new Refusal(
+    throw new SourceError(
       site.node,
       `${site.path} has the type of the field ${name}, and would lose its ${rule.getText().replace(/\(.*/s, '')}. Take Pick<TheClass, '${name}'>, or write the type out.`,
     );
   }
 
-  /** For a type that is made from a schema in a way that cannot be followed. Only listed values have no rules to lose. */
+  /** Refuses a type that is derived from a schema in an untraceable way. Literal types pass, as they have no rules to lose. */
   requireNoLoss(type: ts.Type, site: Site): void {
-    if (optionsIn(type).every(({ flags }) => flags & (ts.TypeFlags.Unit | ABSENT))) return;
-    throw new Refusal(site.node, `${site.path} is made from a schema in a way that would lose its rules. ${MAKE_ONE}`);
+    if (unionMembers(type).every(({ flags }) => flags & (ts.TypeFlags.Unit | UNDEFINED_OR_NEVER))) return;
+    throw new SourceError(
+      site.node,
+      `${site.path} is made from a schema in a way that would lose its rules. ${USE_OWN_SCHEMA}`,
+    );
   }
 
   private helperFor(type: ts.Type, refuse: (why: string) => never): SchemaNode['helper'] {
@@ -141,13 +144,13 @@ export class SchemaReader {
   private memberOf(type: ts.Type, ...path: string[]): ts.Type | undefined {
     return path.reduce<ts.Type | undefined>((holder, name) => {
       const property = holder?.getNonNullableType().getProperty(name);
-      return property && this.reach.checker.getTypeOfSymbol(property);
+      return property && this.resolver.checker.getTypeOfSymbol(property);
     }, type);
   }
 
-  /** The name of something in a schema's input that no JSON can be. What the types hide is refused when the tool is made. */
+  /** The name of a type in a schema's input that has no JSON form. What types do not show is checked at run time. */
   private notJsonIn(root: ts.Type | undefined): string | undefined {
-    const { checker } = this.reach;
+    const { checker } = this.resolver;
     const types = new Set(root && [root]);
     for (const type of types) {
       const name = type.getSymbol()?.name ?? '';
@@ -174,9 +177,9 @@ export class SchemaReader {
     return undefined;
   }
 
-  /** As far as the source shows it. The rest is refused when the tool is made. */
+  /** Whether the schema's source has a rule on the whole object, such as `.refine()`. Other cases are caught at run time. */
   private isRefined(source: ts.Node): boolean {
-    let node = (this.reach.resolve(source)?.valueDeclaration as ts.VariableDeclaration | undefined)?.initializer;
+    let node = (this.resolver.resolve(source)?.valueDeclaration as ts.VariableDeclaration | undefined)?.initializer;
     for (
       ;
       node && ts.isCallExpression(node) && ts.isPropertyAccessExpression(node.expression);
@@ -188,8 +191,10 @@ export class SchemaReader {
   }
 }
 
-/** Apart from `undefined`. */
+/** Whether two types are the same, ignoring `undefined`. */
 function isSame(one: ts.Type, other: ts.Type): boolean {
-  const [left, right] = [one, other].map((type) => optionsIn(type).filter(({ flags }) => !(flags & ABSENT)));
+  const [left, right] = [one, other].map((type) =>
+    unionMembers(type).filter(({ flags }) => !(flags & UNDEFINED_OR_NEVER)),
+  );
   return left!.length === right!.length && left!.every((option) => right!.includes(option));
 }

@@ -2,7 +2,7 @@ import type { ts } from 'ts-morph';
 import type { Definitions, TypeNode } from '../../core/metadata';
 import { sourceName } from '../syntax/checker';
 
-/** A type that may be met again. Each use is a `ref` until `definitions` knows how many there are. */
+/** A type that may be used more than once. Each use is a `ref` until `definitions` has counted them. */
 interface Entry {
   readonly uses: TypeNode[];
   node?: TypeNode;
@@ -13,10 +13,10 @@ interface Entry {
 /** The object types and recursive types of one signature, each read once. */
 export class SharedTypes {
   private readonly types = new Map<ts.Type, Map<string, Entry>>();
-  /** The uses that are among several objects in a union. */
-  private readonly rivals = new Set<TypeNode>();
+  /** The uses that are one of several objects in a union. */
+  private readonly usesInUnions = new Set<TypeNode>();
 
-  /** How to forget each entry, oldest first. */
+  /** A function to remove each entry, oldest first. */
   private readonly undo: (() => void)[] = [];
 
   /** @param variant Tells apart uses of one type that differ in their constraints. */
@@ -30,12 +30,12 @@ export class SharedTypes {
       try {
         node = read();
       } catch (error) {
-        // A union may go on without this type, but not with the types inside it, which may refer back to it.
+        // A union may drop this type and carry on. The types read inside it may refer back to it, so they go too.
         for (const forget of this.undo.splice(start)) forget();
         entry.uses.length = 0;
         throw (entry.error = error);
       }
-      // Only objects and recursive types are shared, so that each use of another can take its own constraints.
+      // Only objects and recursive types are shared, so that each use of any other type can have its own constraints.
       const isObjects = node.kind === 'union' && node.options.every(({ kind }) => kind === 'ref');
       if (node.kind !== 'object' && !isObjects && entry.uses.length === 0) {
         variants.delete(variant);
@@ -50,18 +50,18 @@ export class SharedTypes {
     return use;
   }
 
-  /** Makes the tags of these alternatives required: `readonly kind = 'card'` has a default, but it picks the class. */
-  requireTags(options: readonly TypeNode[]): void {
+  /** Makes a field such as `readonly kind = 'card'` required in a union. It has a default, but it selects the class. */
+  requireDiscriminators(options: readonly TypeNode[]): void {
     const objects = options.filter(({ kind }) => kind === 'ref');
-    if (objects.length > 1) for (const use of objects) this.rivals.add(use);
+    if (objects.length > 1) for (const use of objects) this.usesInUnions.add(use);
   }
 
-  /** Call this last. It names the types that were met more than once, and puts the others in place. */
+  /** Call this last. It names the types that were used more than once, and inlines the others. */
   definitions(): Definitions | undefined {
     const definitions = new Map<string, TypeNode>();
     for (const [type, variants] of this.types) {
       for (const { uses, node } of variants.values()) {
-        if (node?.kind === 'object' && uses.some((use) => this.rivals.has(use))) {
+        if (node?.kind === 'object' && uses.some((use) => this.usesInUnions.has(use))) {
           const tags = node.fields.filter((field) => field.type.kind === 'literal' && field.default !== undefined);
           for (const tag of tags) Object.assign(tag, { optional: undefined, default: undefined });
         }

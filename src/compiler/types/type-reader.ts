@@ -1,65 +1,45 @@
 import { ts } from 'ts-morph';
 import type { TypeNode, TypeTree } from '../../core/metadata';
-import { constraintsFor, templated } from './constraints';
+import { constraintsFor, templateLiteralNodes } from './constraints';
 import { FieldReader } from './field-reader';
 import { isInstalled } from '../project/files';
 import type { Inference } from './inferred';
-import { Refusal, Unsendable } from '../project/problem';
-import { GLOBAL, type Reach } from '../project/resolver';
+import { SourceError, NotJsonError } from '../project/problem';
+import { GLOBAL, type Resolver } from '../project/resolver';
 import { SchemaReader } from './schema-reader';
 import { SharedTypes } from './shared-types';
-import { ABSENT, arrayBaseOf, isInteger, isOpen, mayBeAbsent, optionsIn, withoutRest } from '../syntax/checker';
+import {
+  UNDEFINED_OR_NEVER,
+  arrayBaseOf,
+  isInteger,
+  hasTypeParameter,
+  mayBeUndefined,
+  unionMembers,
+  withoutRest,
+} from '../syntax/checker';
+import { type ReadOptions, type Site, type TypeScope, USE_JSON_TYPE } from './options';
 import { patternOf } from './template';
-import { decodedBy, readDecoded, readKnown } from './value-classes';
-import { asWritten, inferencesIn, NO_SCOPE, type Scope, unresolvedIn, variantOf, type Written } from './written';
+import { findDecodeWithTag, readDecoded, readKnownValueClass } from './value-classes';
+import { asWritten, inferencesIn, NO_SCOPE, unresolvedIn, constraintsKey, type WrittenType } from './written';
 
 const { TypeFlags } = ts;
 const MAX_DEPTH = 100;
-export const DATA = 'Use a primitive, an array, a Date, or an object of those.';
-
-export interface ReadOptions {
-  /** What the values are for: sent by a model, kept in a store, or sent to a model. */
-  readonly use: 'input' | 'storage' | 'result';
-  /**
-   * The way at run time to a class or other value, or to a property inside it, if there is one.
-   * @param isMethod Binds the property to its object.
-   */
-  readonly refer: <T>(symbol: ts.Symbol, path?: readonly string[], isMethod?: boolean) => (() => T) | undefined;
-  /** The way to an export of a package, if that is installed. */
-  readonly load?: (from: string, name: string) => (() => unknown) | undefined;
-  /** Whether a class that `refer` cannot reach is left for the stamp of a base class to supply. */
-  readonly isInherited?: boolean;
-  /** Read type parameters as `unknown` instead of refusing them. */
-  readonly lenient?: boolean;
-  /** What the class passes to its bases. */
-  readonly scope?: Scope;
-}
 
 /** A type to read, as it was written. */
 export interface Part {
   readonly type: ts.Type;
   readonly written?: ts.TypeNode;
-  readonly scope?: Scope;
-  /** The alternatives that count, if not all do. */
+  readonly scope?: TypeScope;
+  /** The union members to read. By default, all of them. */
   readonly only?: readonly ts.Type[];
 }
 
-interface Alternative extends Written {
-  /** The inferred types that it is made from, without being one. */
+interface Alternative extends WrittenType {
+  /** The schema-inferred types that it is derived from, as `Partial<Order>` is from `Order`. */
   readonly sources: readonly Inference[];
 }
 
-/** Where the reader is: the declaration for an error's line, and the path for its text. */
-export interface Site {
-  readonly node: ts.Node;
-  readonly path: string;
-  readonly depth: number;
-  /** The declaration is in an installed package. */
-  readonly isInstalled?: boolean;
-  readonly scope?: Scope;
-}
-
-/** Turns the checker's types into type nodes that share one set of definitions. Throws a `Refusal` for all but data. */
+/** Turns the checker's types into type nodes that share one set of definitions. Throws a `SourceError` if a type is not data. */
 export class TypeReader {
   readonly shared = new SharedTypes();
   readonly fields = new FieldReader(this);
@@ -70,11 +50,11 @@ export class TypeReader {
   private readonly checker: ts.TypeChecker;
 
   constructor(
-    readonly reach: Reach,
+    readonly resolver: Resolver,
     readonly options: ReadOptions,
   ) {
-    this.checker = reach.checker;
-    this.schemas = new SchemaReader(reach, options);
+    this.checker = resolver.checker;
+    this.schemas = new SchemaReader(resolver, options);
   }
 
   /** The union of the parts. */
@@ -85,13 +65,16 @@ export class TypeReader {
     return { type: unionOf(options), definitions: this.shared.definitions() };
   }
 
-  read(type: ts.Type, site: Site, written?: ts.TypeNode, only = optionsIn(type)): TypeNode {
+  read(type: ts.Type, site: Site, written?: ts.TypeNode, only = unionMembers(type)): TypeNode {
     if (site.depth > MAX_DEPTH) {
       const path = site.path.replace(/^(.{60}).+/, '$1…');
-      throw new Refusal(site.node, `${path} is nested over ${MAX_DEPTH} deep. Does a generic type expand for ever?`);
+      throw new SourceError(
+        site.node,
+        `${path} is nested over ${MAX_DEPTH} deep. Does a generic type expand for ever?`,
+      );
     }
-    const present = only.filter((option) => !(option.flags & ABSENT));
-    if (present.length === 0) this.refuse(type, site, DATA);
+    const present = only.filter((option) => !(option.flags & UNDEFINED_OR_NEVER));
+    if (present.length === 0) this.refuse(type, site, USE_JSON_TYPE);
     const missing = written && unresolvedIn(this.checker, written, this.resolved);
     if (missing) this.unresolved(site, `needs ${missing.getText()}, which`);
     const scope = site.scope ?? this.options.scope ?? NO_SCOPE;
@@ -104,7 +87,8 @@ export class TypeReader {
           : [],
     }));
     const read = (): TypeNode => this.union(type, alternatives, site);
-    const isWhole = present.length === optionsIn(type).filter((option) => !(option.flags & ABSENT)).length;
+    const isWhole =
+      present.length === unionMembers(type).filter((option) => !(option.flags & UNDEFINED_OR_NEVER)).length;
     return isWhole ? this.share(type, alternatives, read) : read();
   }
 
@@ -112,51 +96,52 @@ export class TypeReader {
     const isObject =
       type.flags & TypeFlags.Object && !this.checker.isArrayType(type) && !this.checker.isTupleType(type);
     if (!isObject && !type.aliasSymbol && !type.isIntersection()) return read();
-    // One type to the checker may be many here, by the schemas and tags that it was written with.
-    const marks = alternatives.flatMap((one) =>
+    // Two uses of one type need separate definitions if they were written with different schemas or tags.
+    const keyNodes = alternatives.flatMap((one) =>
       [...one.sources, ...(one.inference ? [one.inference] : [])]
         .map(({ node }): ts.Node => node)
         .concat(this.decoderOf(one) ?? []),
     );
     const variant =
-      variantOf(this.checker, alternatives) + marks.map((node) => node.getSourceFile().fileName + node.pos).join();
+      constraintsKey(this.checker, alternatives) +
+      keyNodes.map((node) => node.getSourceFile().fileName + node.pos).join();
     return this.shared.use(type, variant, read);
   }
 
-  private decoderOf(one: Written): ts.Node | undefined {
-    return this.options.use === 'input' && !one.inference ? decodedBy(one) : undefined;
+  private decoderOf(one: WrittenType): ts.Node | undefined {
+    return this.options.use === 'input' && !one.inference ? findDecodeWithTag(one) : undefined;
   }
 
-  /** An alternative that no model could send is left out, as long as another has content. */
+  /** Reads a union. In an input, a member with no JSON form is dropped, unless that would leave nothing but `null`. */
   private union(type: ts.Type, alternatives: readonly Alternative[], site: Site): TypeNode {
     const isBoolean = alternatives.filter((one) => one.type.flags & TypeFlags.BooleanLiteral).length === 2;
-    const unsendable: Unsendable[] = [];
-    const under = new Map<ts.Node, TypeNode[]>();
+    const notJsonErrors: NotJsonError[] = [];
+    const optionsByAlias = new Map<ts.Node, TypeNode[]>();
     const options = alternatives.flatMap((one): TypeNode[] => {
       if (isBoolean && one.type.flags & TypeFlags.BooleanLiteral)
         return this.isTrue(one.type) ? [{ kind: 'boolean' }] : [];
       const decoder = this.decoderOf(one);
-      if (decoder && under.has(decoder)) return [];
+      if (decoder && optionsByAlias.has(decoder)) return [];
       const read = (): TypeNode => this.alternative(one, decoder, { ...site, scope: one.scope });
       let result: TypeNode;
       try {
         result = type.isUnion() && !one.inference ? this.share(one.type, [one], read) : read();
       } catch (error) {
-        if (!(error instanceof Unsendable) || this.options.use !== 'input') throw error;
-        unsendable.push(error);
+        if (!(error instanceof NotJsonError) || this.options.use !== 'input') throw error;
+        notJsonErrors.push(error);
         return [];
       }
       for (const alias of one.aliases) {
         this.constrain(result, alias, site, true);
-        under.set(alias, [...(under.get(alias) ?? []), result]);
+        optionsByAlias.set(alias, [...(optionsByAlias.get(alias) ?? []), result]);
       }
       return [result];
     });
-    if (unsendable[0] && options.every(({ kind }) => kind === 'null')) throw unsendable[0];
-    // An alias of a union may limit some of its alternatives and not the others, but must limit one.
-    for (const [alias, parts] of under)
+    if (notJsonErrors[0] && options.every(({ kind }) => kind === 'null')) throw notJsonErrors[0];
+    // A tag on an alias of a union must fit at least one of its members.
+    for (const [alias, parts] of optionsByAlias)
       if (!ts.isTypeElement(alias) && !ts.isClassElement(alias)) this.constraints(unionOf(parts), alias, site, false);
-    if (this.options.use === 'input') this.shared.requireTags(options);
+    if (this.options.use === 'input') this.shared.requireDiscriminators(options);
     return unionOf(options);
   }
 
@@ -165,12 +150,12 @@ export class TypeReader {
     if (inference) return this.schemas.node(inference, site);
     if (decoder) return this.decoded(decoder, type, site);
     if (this.options.use === 'input') this.schemas.checkIndexed(one, site);
-    const result = this.single(type, site, node, sources);
+    const result = this.readNonUnion(type, site, node, sources);
     const isList = (result.kind === 'array' || result.kind === 'tuple') && node && isWrittenList(node);
     if (!isList && node && ts.isTupleTypeNode(node) && this.options.use === 'input' && sources.length === 0) {
-      const isTagged = variantOf(this.checker, [{ ...one, scope: new Map([[node, { node, scope: one.outer }]]) }]);
+      const isTagged = constraintsKey(this.checker, [{ ...one, scope: new Map([[node, { node, scope: one.outer }]]) }]);
       if (isTagged)
-        throw new Refusal(site.node, `${site.path} has a spread that would lose tags. Write it as ...Item[].`);
+        throw new SourceError(site.node, `${site.path} has a spread that would lose tags. Write it as ...Item[].`);
     }
     if (sources.length > 0 && result.kind !== 'object' && !isList && !arrayBaseOf(this.checker, type)?.written)
       this.schemas.requireNoLoss(type, site);
@@ -182,7 +167,7 @@ export class TypeReader {
     this.decoding.add(holder);
     try {
       const whole = ts.isTypeAliasDeclaration(holder) ? this.checker.getTypeAtLocation(holder) : type;
-      return readDecoded(this.reach, this.options, [holder, whole], site, (sent, parameter) => {
+      return readDecoded(this.resolver, this.options, [holder, whole], site, (sent, parameter) => {
         return this.fields.field('', sent, [parameter], { ...site, scope: NO_SCOPE, depth: site.depth + 1 }, false)
           .type;
       });
@@ -191,13 +176,18 @@ export class TypeReader {
     }
   }
 
-  private single(type: ts.Type, site: Site, written: ts.TypeNode | undefined, sources: readonly Inference[]): TypeNode {
+  private readNonUnion(
+    type: ts.Type,
+    site: Site,
+    written: ts.TypeNode | undefined,
+    sources: readonly Inference[],
+  ): TypeNode {
     if (type.flags & TypeFlags.Any) {
       if (type !== this.checker.getAnyType()) this.unresolved(site, 'has a type that');
-      const isTheirs =
+      const isFromPackage =
         written?.kind === ts.SyntaxKind.AnyKeyword ? isInstalled(written.getSourceFile().fileName) : site.isInstalled;
-      if (isTheirs && this.options.use !== 'storage') return { kind: 'unknown' };
-      throw new Refusal(site.node, this.faultOf(type, site, 'Give it a type, or use unknown for any JSON.'));
+      if (isFromPackage && this.options.use !== 'storage') return { kind: 'unknown' };
+      throw new SourceError(site.node, this.errorMessage(type, site, 'Give it a type, or use unknown for any JSON.'));
     }
     if (type.flags & TypeFlags.Unknown) return { kind: 'unknown' };
     if (type.flags & TypeFlags.Null) return { kind: 'null' };
@@ -207,25 +197,25 @@ export class TypeReader {
     if (type.flags & TypeFlags.BooleanLiteral) return { kind: 'literal', value: this.isTrue(type) };
     if (type.isStringLiteral() || type.isNumberLiteral()) return { kind: 'literal', value: type.value };
     if (type.flags & TypeFlags.NonPrimitive) return { kind: 'object', fields: [], rest: { kind: 'unknown' } };
-    if (isOpen(type)) {
-      if (this.options.lenient) return { kind: 'unknown' };
+    if (hasTypeParameter(type)) {
+      if (this.options.allowTypeParameters) return { kind: 'unknown' };
       this.refuse(type, site, 'A schema needs a concrete type: name one here or in a subclass.', true);
     }
     if (type.flags & TypeFlags.TemplateLiteral) {
       const node: TypeNode = { kind: 'string', pattern: this.pattern(type, site) };
-      templated.add(node);
+      templateLiteralNodes.add(node);
       return node;
     }
     if (isInteger(type)) return { kind: 'integer' };
     if (type.isIntersection()) {
       // A primitive or an array with an object is a branded type.
       const core = type.types.find((part) => !(part.flags & TypeFlags.Object) || this.checker.isArrayLikeType(part));
-      return core ? this.single(core, site, written, sources) : this.fields.object(type, site, sources);
+      return core ? this.readNonUnion(core, site, written, sources) : this.fields.object(type, site, sources);
     }
-    if (!(type.flags & TypeFlags.Object)) this.refuse(type, site, DATA);
+    if (!(type.flags & TypeFlags.Object)) this.refuse(type, site, USE_JSON_TYPE);
     const list = arrayBaseOf(this.checker, type);
     if (list) return this.builtIn(list.type, site, list.written)!;
-    const known = this.options.use === 'input' ? readKnown(this.reach, this.options, type) : undefined;
+    const known = this.options.use === 'input' ? readKnownValueClass(this.resolver, this.options, type) : undefined;
     return known ?? this.builtIn(type as ts.TypeReference, site, written) ?? this.fields.object(type, site, sources);
   }
 
@@ -243,7 +233,7 @@ export class TypeReader {
       );
     // In a list, JSON has `null` for `undefined`.
     const item = (index: number): TypeNode =>
-      this.options.use === 'result' && mayBeAbsent(this.checker.getTypeArguments(type)[index]!)
+      this.options.use === 'result' && mayBeUndefined(this.checker.getTypeArguments(type)[index]!)
         ? unionOf([part(index), { kind: 'null' }])
         : part(index);
     if (this.checker.isArrayType(type)) return { kind: 'array', items: item(0) };
@@ -260,20 +250,22 @@ export class TypeReader {
     }
     const home = type.getSymbol()?.declarations?.[0]?.getSourceFile();
     const name =
-      home && this.reach.program.isSourceFileDefaultLibrary(home) && type.symbol.name.replace(/^Readonly/, '');
+      home && this.resolver.program.isSourceFileDefaultLibrary(home) && type.symbol.name.replace(/^Readonly/, '');
     if (name === 'Date') return { kind: 'date' };
     const toJSON = this.options.use === 'result' && type.getProperty('toJSON');
     const json = toJSON && this.checker.getTypeOfSymbol(toJSON).getCallSignatures()[0]?.getReturnType();
     if (json && json.flags & TypeFlags.StringLike) return { kind: 'string' };
     if (name !== 'Set' && name !== 'Map') return undefined;
     if (this.options.use === 'result')
-      return name === 'Set' ? { kind: 'array', items: item(0) } : sentMap(part(0), () => item(1));
+      return name === 'Set' ? { kind: 'array', items: item(0) } : mapAsJson(part(0), () => item(1));
     if (this.options.use !== 'storage') this.refuse(type, site, `Use ${name === 'Set' ? 'an array' : 'a Record'}.`);
     return name === 'Set' ? { kind: 'set', items: part(0) } : { kind: 'map', keys: part(0), values: part(1) };
   }
 
   pattern(type: ts.Type, site: Site): string {
-    return patternOf(type, (part) => this.refuse(part, site, 'Use string with a @pattern tag.', isOpen(part)));
+    return patternOf(type, (part) =>
+      this.refuse(part, site, 'Use string with a @pattern tag.', hasTypeParameter(part)),
+    );
   }
 
   private isTrue(type: ts.Type): boolean {
@@ -290,29 +282,29 @@ export class TypeReader {
     { path }: Site,
     isPart: boolean,
   ): (() => void) | undefined {
-    // Nothing holds a result to them.
-    const { use, lenient } = this.options;
-    return use === 'result' ? undefined : constraintsFor(node, declaration, { path, isPart, lenient });
+    // Results are not validated, so their constraints are not shown.
+    const { use, allowTypeParameters } = this.options;
+    return use === 'result' ? undefined : constraintsFor(node, declaration, { path, isPart, allowTypeParameters });
   }
 
-  refuse(type: ts.Type, site: Site, fix: string, open = false): never {
-    const message = this.faultOf(type, site, fix);
-    throw open ? new Refusal(site.node, message, true) : new Unsendable(site.node, message);
+  refuse(type: ts.Type, site: Site, fix: string, isAboutTypeParameter = false): never {
+    const message = this.errorMessage(type, site, fix);
+    throw isAboutTypeParameter ? new SourceError(site.node, message, true) : new NotJsonError(site.node, message);
   }
 
   private unresolved(site: Site, what: string): never {
-    this.reach.missing.add(GLOBAL);
-    throw new Refusal(site.node, `${site.path} ${what} cannot be resolved. Check its name and its import.`);
+    this.resolver.missing.add(GLOBAL);
+    throw new SourceError(site.node, `${site.path} ${what} cannot be resolved. Check its name and its import.`);
   }
 
-  private faultOf(type: ts.Type, site: Site, fix: string): string {
+  private errorMessage(type: ts.Type, site: Site, fix: string): string {
     const verdict = this.options.use === 'storage' ? 'cannot be stored' : 'has no JSON Schema';
     const omit = site.isInstalled && this.options.use === 'input' ? ' Or leave the field out with Omit.' : '';
     return `${site.path} has type ${this.checker.typeToString(type)}, which ${verdict}. ${fix}${omit}`;
   }
 }
 
-/** Whether the types of its items are written in it, so that they are read in their turn. */
+/** Whether the node spells out the types of its items, so that their tags can be read. */
 function isWrittenList(node: ts.TypeNode): boolean {
   if (ts.isTupleTypeNode(node)) return node.elements.every(withoutRest);
   return ts.isArrayTypeNode(node) || /^(?:Readonly)?Array</.test(node.getText());
@@ -323,7 +315,7 @@ function unionOf(options: readonly TypeNode[]): TypeNode {
 }
 
 /** A Map is sent as an object while all its keys are strings, as they are in an empty one, and otherwise as pairs. */
-function sentMap(keys: TypeNode, values: () => TypeNode): TypeNode {
+function mapAsJson(keys: TypeNode, values: () => TypeNode): TypeNode {
   const options = keys.kind === 'union' ? keys.options : [keys];
   const isText = (key: TypeNode): boolean =>
     key.kind === 'string' || typeof (key as { value?: unknown }).value === 'string';

@@ -5,43 +5,43 @@ import { decoderName } from '../syntax/jsdoc';
 import { isInstalled } from '../project/files';
 import { hasModifier } from '../syntax/decorators';
 import { Code } from '../codegen/print';
-import { Refusal } from '../project/problem';
-import type { Reach } from '../project/resolver';
+import { SourceError } from '../project/problem';
+import type { Resolver } from '../project/resolver';
 import { FROM_BASE } from '../codegen/references';
 import { sourceName } from '../syntax/checker';
-import type { ReadOptions, Site } from './type-reader';
-import type { Written } from './written';
+import type { ReadOptions, Site } from './options';
+import type { WrittenType } from './written';
 
-/* Classes that are not sent as their fields. */
+/* Value classes, such as `URL` or `Decimal`. A model sends them as another type, and not as an object of their fields. */
 
-/** As text, since a number would lose digits. The exponent is left out, as `1e999999999` would stall arithmetic. */
+/** A decimal is sent as a string, since a number would lose digits. The exponent is left out, as `1e999999999` would stall arithmetic. */
 const DECIMAL: TypeNode = { kind: 'string', pattern: '^-?\\d+(?:\\.\\d+)?$', maxLength: 1000 };
 
 /** The alias or class whose `@decodeWith` tag says how this alternative is sent. */
-export function decodedBy({ type, aliases }: Written): ts.Node | undefined {
+export function findDecodeWithTag({ type, aliases }: WrittenType): ts.Node | undefined {
   const classes = type.getSymbol()?.declarations?.filter(ts.isClassLike) ?? [];
   return [...aliases.toReversed(), ...classes].find((node) => decoderName(node) !== undefined);
 }
 
 /** @param read Reads the function's parameter, which is what the model sends. */
 export function readDecoded(
-  reach: Reach,
+  resolver: Resolver,
   { refer, isInherited }: ReadOptions,
   [holder, type]: [ts.Node, ts.Type],
   site: Site,
   read: (type: ts.Type, parameter: ts.ParameterDeclaration) => TypeNode,
 ): ValueNode {
-  const { checker } = reach;
+  const { checker } = resolver;
   const name = decoderName(holder)!;
   const refuse = (why: string): never => {
-    throw new Refusal(holder, `${site.path} has the tag "@decodeWith ${name}", ${why}`);
+    throw new SourceError(holder, `${site.path} has the tag "@decodeWith ${name}", ${why}`);
   };
   const [first = '', ...path] = name.split('.');
   const named = checker.resolveName(first, holder, ts.SymbolFlags.Value | ts.SymbolFlags.Alias, true);
-  for (const declaration of named?.declarations ?? []) reach.follow(declaration);
-  const root = named && reach.target(checker.getExportSymbolOfSymbol(named));
+  for (const declaration of named?.declarations ?? []) resolver.follow(declaration);
+  const root = named && resolver.target(checker.getExportSymbolOfSymbol(named));
   const symbol = path.reduce((outer, key) => outer && checker.getTypeOfSymbol(outer).getProperty(key), root);
-  for (const declaration of symbol?.declarations ?? []) reach.follow(declaration);
+  for (const declaration of symbol?.declarations ?? []) resolver.follow(declaration);
   const signature =
     symbol &&
     checker
@@ -63,7 +63,11 @@ export function readDecoded(
 }
 
 /** `URL`, and the decimals of decimal.js, Prisma, bignumber.js and big.js. Each has a constructor that takes text. */
-export function readKnown({ checker, program }: Reach, { refer }: ReadOptions, type: ts.Type): ValueNode | undefined {
+export function readKnownValueClass(
+  { checker, program }: Resolver,
+  { refer }: ReadOptions,
+  type: ts.Type,
+): ValueNode | undefined {
   const symbol = type.getSymbol();
   const home = symbol?.declarations?.[0]?.getSourceFile();
   if (!symbol || !home || !(isInstalled(home.fileName) || program.isSourceFileDefaultLibrary(home))) return undefined;
@@ -85,7 +89,7 @@ export function readKnown({ checker, program }: Reach, { refer }: ReadOptions, t
   return target && { kind: 'value', className, sent: { ...DECIMAL }, class: target };
 }
 
-/** Whether calling the class without arguments, and then setting its public fields, cannot make a whole instance. */
+/** Whether the class needs a decoder, because `new` with no arguments and setting its public fields would not build it. */
 export function isValueClass(type: ts.Type, hasFields: boolean): boolean {
   const members = type
     .getProperties()

@@ -2,42 +2,48 @@ import { ts } from 'ts-morph';
 import { hasConstraints } from './constraints';
 import { decoderName } from '../syntax/jsdoc';
 import { isInstalled } from '../project/files';
-import { type Inference, inferenceAt, mentionAt } from './inferred';
-import { ABSENT, basesOf, isInteger, isOpen, optionsIn, sorted, targetOf } from '../syntax/checker';
+import { type Inference, inferenceAt, schemaUseAt } from './inferred';
+import {
+  UNDEFINED_OR_NEVER,
+  basesOf,
+  isInteger,
+  hasTypeParameter,
+  unionMembers,
+  sortTypes,
+  targetOf,
+} from '../syntax/checker';
+import type { TypeScope } from './options';
 
-/** What each type parameter stands for, as it was written. */
-export type Scope = ReadonlyMap<ts.Node, { readonly node: ts.TypeNode; readonly scope: Scope }>;
-
-/** A type as it was written, which keeps what the checker forgets: the order of a union and the aliases on the way. */
-export interface Written {
+/** A type with its source text's node. That keeps what the checker drops: the order of a union, and the aliases used. */
+export interface WrittenType {
   readonly type: ts.Type;
   readonly node?: ts.TypeNode;
-  readonly scope: Scope;
+  readonly scope: TypeScope;
   /** The aliases and indexed fields that led here, innermost first. Their JSDoc may hold constraints. */
   readonly aliases: readonly ts.Node[];
   /** The scope in which `node` itself is written. */
-  readonly outer: Scope;
+  readonly outer: TypeScope;
   /** Set if it is inferred from a schema. Its type may then be a union. */
   readonly inference?: Inference;
 }
 
-export const NO_SCOPE: Scope = new Map();
+export const NO_SCOPE: TypeScope = new Map();
 
 /** The standard types that keep the fields or items of their first argument. */
 const WRAPPER = /^(?:Partial|Required|Readonly|Pick|Omit|NonNullable)$/;
 
 /**
- * The alternatives of a type, in their written order and each with its written form, as far as that can be found.
+ * The members of a union in the order of the source, each with its node where that can be found.
  * @param withSchemas Keeps each type that is inferred from a schema as one alternative.
  */
 export function asWritten(
   checker: ts.TypeChecker,
   types: readonly ts.Type[],
   node: ts.TypeNode | undefined,
-  scope: Scope,
+  scope: TypeScope,
   withSchemas = false,
-): Written[] {
-  // Inside a generic, `T[]` is another type than the `string[]` that it has become. One of a kind is still certain.
+): WrittenType[] {
+  // The written `T[]` and the instantiated `string[]` are different types. If a union has only one array, they match.
   const kindOf = (type: ts.Type): unknown => {
     if (checker.isTupleType(type) || checker.isArrayType(type)) return checker.isArrayType(type) ? 'array' : 'tuple';
     return isInteger(type) ? 'integer' : type.isIntersection() || type.symbol;
@@ -46,51 +52,51 @@ export function asWritten(
   for (const type of types) if (kindOf(type)) byKind.set(kindOf(type), byKind.has(kindOf(type)) ? undefined : type);
   const left = new Set(types);
   const all = node ? alternativesOf(checker, node, scope, [], withSchemas) : [];
-  const claims = new Map(all.map((one) => [one, one.inference ? claimOf(one, all, types) : []]));
-  const claimed = new Set([...claims.values()].flat());
+  const covered = new Map(all.map((one) => [one, one.inference ? typesCoveredBy(one, all, types) : []]));
+  const allCovered = new Set([...covered.values()].flat());
   const found = all.flatMap((one) => {
-    if (one.inference) return claims.get(one)!.length > 0 ? [one] : [];
+    if (one.inference) return covered.get(one)!.length > 0 ? [one] : [];
     const type = left.has(one.type) ? one.type : byKind.get(kindOf(one.type));
     // A `string` that is written beside a schema of strings is an alternative of its own.
-    if (type && claimed.has(type) && !(one.node && ts.isToken(one.node))) return [];
+    if (type && allCovered.has(type) && !(one.node && ts.isToken(one.node))) return [];
     return type && left.delete(type) ? [{ ...one, type }] : [];
   });
-  const rest = sorted(
+  const rest = sortTypes(
     checker,
-    [...left].filter((type) => !claimed.has(type)),
+    [...left].filter((type) => !allCovered.has(type)),
   );
   return [...found, ...rest.map((type) => ({ type, scope: NO_SCOPE, outer: NO_SCOPE, aliases: [] }))];
 }
 
-/** The types that an inferred type stands for. None, if the types around it have changed it. */
-function claimOf(
-  { type, node, inference }: Written,
-  all: readonly Written[],
+/** The types that an inferred type stands for. Empty if an enclosing type has changed it. */
+function typesCoveredBy(
+  { type, node, inference }: WrittenType,
+  all: readonly WrittenType[],
   types: readonly ts.Type[],
 ): readonly ts.Type[] {
-  // Written with a type parameter, it stands for whatever nothing else does.
-  if (isOpen(type) && node === inference!.node)
+  // If it is generic, it covers every member that is not written out as a keyword or a literal.
+  if (hasTypeParameter(type) && node === inference!.node)
     return types.filter(
       (one) =>
         !all.some(
           (other) => other.type === one && other.node && (ts.isToken(other.node) || ts.isLiteralTypeNode(other.node)),
         ),
     );
-  const options = optionsIn(type).filter(({ flags }) => !(flags & ABSENT));
+  const options = unionMembers(type).filter(({ flags }) => !(flags & UNDEFINED_OR_NEVER));
   return options.every((option) => types.includes(option)) ? options : [];
 }
 
-/** With aliases, enums and `(typeof list)[number]` opened. A type may come twice, and then its best form is first. */
+/** Expands aliases, enums and `(typeof list)[number]` into members. If one comes twice, the more detailed is first. */
 function alternativesOf(
   checker: ts.TypeChecker,
   node: ts.TypeNode,
-  scope: Scope,
-  around: Written['aliases'],
+  scope: TypeScope,
+  around: WrittenType['aliases'],
   withSchemas = false,
-): Written[] {
+): WrittenType[] {
   const aliases = hasOwnTags(node) ? [node, ...around] : around;
-  const open = (inner: ts.TypeNode, within = scope, way = aliases): Written[] =>
-    alternativesOf(checker, inner, within, way, withSchemas);
+  const open = (inner: ts.TypeNode, within = scope, outerAliases = aliases): WrittenType[] =>
+    alternativesOf(checker, inner, within, outerAliases, withSchemas);
   if (ts.isUnionTypeNode(node)) return node.types.flatMap((option) => open(option));
   const isReadonly = ts.isTypeOperatorNode(node) && node.operator === ts.SyntaxKind.ReadonlyKeyword;
   if (isReadonly || ts.isParenthesizedTypeNode(node) || ts.isNamedTupleMember(node) || ts.isOptionalTypeNode(node)) {
@@ -122,25 +128,25 @@ function alternativesOf(
     : new Map([scope, ...holders.map((one) => one.scope)].flatMap((one) => [...one]));
   const alias = declarations.find(ts.isTypeAliasDeclaration);
   const named = alias ?? fieldAt(checker, node);
-  const opened = named?.type && !aliases.includes(named) ? open(named.type, inner, [named, ...aliases]) : undefined;
-  if (opened && alias && !alias.typeParameters) return opened;
+  const expanded = named?.type && !aliases.includes(named) ? open(named.type, inner, [named, ...aliases]) : undefined;
+  if (expanded && alias && !alias.typeParameters) return expanded;
   const wrapped = wrappedBy(node);
   const isTagged = (one: ts.Node): boolean =>
     !ts.isVariableDeclaration(one) && !ts.isTypeParameterDeclaration(one) && hasConstraints(one);
-  const way = [...(alias ? [alias] : declarations.filter(isTagged)), ...aliases];
-  const own = optionsOf(checker, node, type).map((option) => ({
+  const outerAliases = [...(alias ? [alias] : declarations.filter(isTagged)), ...aliases];
+  const own = orderedMembers(checker, node, type).map((option) => ({
     type: option,
     node,
     scope: inner,
     outer: scope,
-    aliases: way,
+    aliases: outerAliases,
   }));
-  const inside = wrapped ? open(wrapped) : (opened ?? []);
-  // A wrapper changes what a schema gives, unless it leaves the very same type.
-  return [...inside.filter((one) => !(wrapped && one.inference && isOpen(one.type))), ...own];
+  const inside = wrapped ? open(wrapped) : (expanded ?? []);
+  // A wrapper such as `Partial` changes the type, so a generic schema inside it no longer describes the result.
+  return [...inside.filter((one) => !(wrapped && one.inference && hasTypeParameter(one.type))), ...own];
 }
 
-/** Whether a comment with constraints stands before this very node, and not before the union or list that starts with it. */
+/** Whether a comment with constraints belongs to this node, and not to a union or list that starts with it. */
 function hasOwnTags(node: ts.TypeNode): boolean {
   return (
     node.getStart() - node.pos > 8 && node.pos !== node.parent.pos && !ts.isMappedTypeNode(node) && hasConstraints(node)
@@ -148,7 +154,7 @@ function hasOwnTags(node: ts.TypeNode): boolean {
 }
 
 /** The schema that a type is inferred from, also as `Readonly<Order>` or `Order['total']`. */
-function inferenceThrough(checker: ts.TypeChecker, node: ts.TypeNode, scope: Scope): Inference | undefined {
+function inferenceThrough(checker: ts.TypeChecker, node: ts.TypeNode, scope: TypeScope): Inference | undefined {
   const direct = inferenceAt(checker, node, scope);
   const isIndexed = ts.isIndexedAccessTypeNode(node);
   const inner = isIndexed ? node.objectType : node.getText().startsWith('Readonly<') ? wrappedBy(node) : undefined;
@@ -163,17 +169,17 @@ function inferenceThrough(checker: ts.TypeChecker, node: ts.TypeNode, scope: Sco
   return key === undefined ? undefined : { ...inference, node, keys: [...inference.keys, key] };
 }
 
-/** The inferred types that a type is made from. Those in its fields and items are left to whoever reads them. */
+/** The schema-inferred types that a type is derived from. Those inside an object literal are found when its fields are read. */
 export function inferencesIn(
   checker: ts.TypeChecker,
   node: ts.Node,
-  scope: Scope,
+  scope: TypeScope,
   seen = new Set<ts.Node>(),
 ): Inference[] {
   if (seen.has(node) || ts.isTypeLiteralNode(node) || ts.isToken(node)) return [];
   seen.add(node);
   const inference = ts.isTypeNode(node)
-    ? (inferenceThrough(checker, node, scope) ?? mentionAt(checker, node))
+    ? (inferenceThrough(checker, node, scope) ?? schemaUseAt(checker, node))
     : undefined;
   if (inference) return [inference];
   const declarations = targetOf(checker, node)?.declarations ?? [];
@@ -182,7 +188,7 @@ export function inferencesIn(
   const field = fieldAt(checker, node as ts.TypeNode)?.type;
   const parts: ts.Node[] = field ? [field] : [];
   if (!field) ts.forEachChild(node, (child) => void parts.push(child));
-  // What a package's generic does with a type shows in the properties that come out.
+  // A package's generic type is not opened. Its effect shows in the resulting properties.
   const bodies = declarations
     .filter((one) => !((one as ts.InterfaceDeclaration).typeParameters && isInstalled(one.getSourceFile().fileName)))
     .flatMap((one): readonly ts.Node[] =>
@@ -195,12 +201,12 @@ export function inferencesIn(
   ];
 }
 
-function optionsOf(checker: ts.TypeChecker, node: ts.TypeNode, type: ts.Type): ts.Type[] {
+function orderedMembers(checker: ts.TypeChecker, node: ts.TypeNode, type: ts.Type): ts.Type[] {
   const list = ts.isIndexedAccessTypeNode(node) ? checker.getTypeFromTypeNode(node.objectType) : undefined;
   const listed = list && checker.isTupleType(list) ? checker.getTypeArguments(list as ts.TypeReference) : undefined;
   const enums = targetOf(checker, node)?.declarations?.filter(ts.isEnumDeclaration) ?? [];
   const members = enums.flatMap((one) => one.members.map((member) => checker.getTypeAtLocation(member)));
-  const options = listed ?? (members.length > 0 ? members : type.isUnion() ? sorted(checker, type.types) : [type]);
+  const options = listed ?? (members.length > 0 ? members : type.isUnion() ? sortTypes(checker, type.types) : [type]);
   // A literal from an expression is "fresh", which makes it another object than the same literal in a type.
   return options.map((option) => (option.isLiteral() ? option.regularType : option));
 }
@@ -223,7 +229,7 @@ function wrappedBy(node: ts.Node): ts.TypeNode | undefined {
 }
 
 /** The scope of the type that a reference names. The reference's own arguments stay readable in it. */
-function scopeInside(checker: ts.TypeChecker, node: ts.NodeWithTypeArguments, scope: Scope, depth = 0): Scope {
+function scopeInside(checker: ts.TypeChecker, node: ts.NodeWithTypeArguments, scope: TypeScope, depth = 0): TypeScope {
   const inner = new Map(node.typeArguments ? scope : []);
   const wrapped = wrappedBy(node);
   if (wrapped) for (const part of alternativesOf(checker, wrapped, scope, [])) copy(part.scope, inner);
@@ -237,22 +243,22 @@ function scopeInside(checker: ts.TypeChecker, node: ts.NodeWithTypeArguments, sc
   return inner;
 }
 
-/** What a class or interface passes to its bases. The limit on depth ends a cycle, which only a type check refuses. */
-export function scopeOfBases(checker: ts.TypeChecker, declaration: ts.Node, scope = NO_SCOPE, depth = 0): Scope {
+/** The type arguments that a class or interface passes to its bases. The depth limit guards against a circular `extends`. */
+export function scopeOfBases(checker: ts.TypeChecker, declaration: ts.Node, scope = NO_SCOPE, depth = 0): TypeScope {
   const bases = depth < 20 ? basesOf(declaration) : [];
   return new Map(bases.flatMap((base) => [...scopeInside(checker, base, scope, depth + 1)]));
 }
 
-function copy(from: Scope, to: Map<ts.Node, unknown>): void {
+function copy(from: TypeScope, to: Map<ts.Node, unknown>): void {
   for (const [parameter, argument] of from) to.set(parameter, argument);
 }
 
-/** Tells `Page<Count>` from `Page<number>`, which are one type to the checker, by the constraints of the arguments. */
-export function variantOf(checker: ts.TypeChecker, alternatives: readonly Written[]): string {
-  const marks = new Set<string>();
+/** A key for the constraints on the type arguments. It tells `Page<Count>` from `Page<number>`, as the checker does not. */
+export function constraintsKey(checker: ts.TypeChecker, alternatives: readonly WrittenType[]): string {
+  const keys = new Set<string>();
   for (const [parameter, argument] of alternatives.flatMap(({ scope }) => [...scope])) {
     const seen = new Set<ts.Node>();
-    const visit = (node: ts.Node, scope: Scope): void => {
+    const visit = (node: ts.Node, scope: TypeScope): void => {
       if (seen.has(node)) return;
       seen.add(node);
       const declarations = targetOf(checker, node)?.declarations ?? [];
@@ -264,21 +270,21 @@ export function variantOf(checker: ts.TypeChecker, alternatives: readonly Writte
       const { type } = (target ?? {}) as Partial<ts.TypeAliasDeclaration>;
       const inferred = inferenceAt(checker, node, scope);
       if (inferred ?? (ts.isTypeNode(node) && hasOwnTags(node)))
-        marks.add([parameter.pos, node.getSourceFile().fileName, node.pos, inferred?.source.pos].join());
+        keys.add([parameter.pos, node.getSourceFile().fileName, node.pos, inferred?.source.pos].join());
       if (inferred) return;
       if (type && (hasConstraints(target!) || decoderName(target!)))
-        marks.add([parameter.pos, type.getSourceFile().fileName, type.pos].join());
+        keys.add([parameter.pos, type.getSourceFile().fileName, type.pos].join());
       if (type) visit(type, scope);
       ts.forEachChild(node, (child) => visit(child, scope));
     };
     visit(argument.node, argument.scope);
   }
-  return [...marks].sort().join();
+  return [...keys].sort().join();
 }
 
 /**
- * A name that a type is made from and that leads nowhere. The checker hides it in `Pick<Missing, never>` or in an
- * interface that extends it. Fields are left to those who read them.
+ * The first name in a type that cannot be resolved. The checker would hide it in `Pick<Missing, never>`, or in an
+ * interface that extends it. Fields are checked later, when they are read.
  */
 export function unresolvedIn(checker: ts.TypeChecker, node: ts.Node, seen: Set<ts.Node>): ts.Node | undefined {
   if (seen.has(node) || ts.isTypeLiteralNode(node)) return undefined;

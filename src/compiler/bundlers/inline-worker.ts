@@ -22,8 +22,10 @@ function link(entry: string): string {
   const modules: string[] = [];
   for (const file of files) {
     const code = codeOf(file);
-    const names = ts.preProcessFile(code, true, true).importedFiles.map(({ fileName }) => fileName);
-    const indexes = names
+    // TypeScript also lists the names in a UMD wrapper's `define` call, which are not files.
+    const indexes = ts.preProcessFile(code, true, true).importedFiles
+      .filter(({ pos }) => code.endsWith('require(', pos))
+      .map(({ fileName }) => fileName)
       .filter((name) => !isBuiltin(name))
       .map((name) => {
         const target = createRequire(file).resolve(name);

@@ -85,7 +85,7 @@ const THREAD = `
   const { parentPort, workerData: { driver, path } } = require('node:worker_threads');
   let handle;
   parentPort.on('message', (query) => {
-    if (!query) return handle?.close(), parentPort.close();
+    if (!query) return handle?.close(), parentPort.postMessage('closed');
     try {
       handle ??= new (require(driver).DatabaseSync)(path, { timeout: 200 });
       const rows = handle.prepare(query.text).all(...query.values);
@@ -110,7 +110,10 @@ export class BackgroundConnection {
       execArgv: [],
       env: { ...process.env, NODE_OPTIONS: '' },
     });
-    this.worker.on('message', (reply) => this.answer!(reply)).on('error', (error) => (this.failure = error));
+    // The thread cannot end itself on Deno, which lacks `parentPort.close`.
+    this.worker
+      .on('message', (reply) => (reply === 'closed' ? void this.worker.terminate() : this.answer!(reply)))
+      .on('error', (error) => (this.failure = error));
     this.exited = new Promise((resolve) => this.worker.once('exit', resolve));
   }
 

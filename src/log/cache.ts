@@ -1,4 +1,3 @@
-import type { LRUCache } from 'lru-cache';
 import type { Conversation } from './conversation';
 import type { LogRef } from './store';
 
@@ -18,22 +17,31 @@ export interface Cached {
 
 /** Recent conversations, by their log. */
 export class ConversationCache {
-  /** Made on first use, so that a run with no store loads no package. */
-  private entries?: LRUCache<string, Cached>;
+  /** Oldest first. An entry is taken out when it is used, so the oldest is also the least recently used. */
+  private readonly entries = new Map<string, Cached>();
+  private size = 0;
 
   take(key: string): Cached | undefined {
-    const cached = this.entries?.peek(key);
-    this.entries?.delete(key);
+    const cached = this.entries.get(key);
+    this.entries.delete(key);
+    if (cached) this.size -= sizeOf(cached);
     return cached;
   }
 
   keep(key: string, cached: Cached): void {
-    this.entries ??= new (require('lru-cache') as typeof import('lru-cache')).LRUCache({ maxSize: MAX_CHARACTERS });
-    this.entries.set(key, cached, { size: Math.ceil(cached.characters) + OVERHEAD });
+    this.take(key);
+    if (sizeOf(cached) > MAX_CHARACTERS) return;
+    this.entries.set(key, cached);
+    this.size += sizeOf(cached);
+    while (this.size > MAX_CHARACTERS) this.take(this.entries.keys().next().value!);
   }
 
   /** Lets go of what has been erased. */
   forget(isErased: (log: LogRef) => boolean): void {
-    for (const [key, { log }] of [...(this.entries ?? [])]) if (isErased(log)) this.take(key);
+    for (const [key, { log }] of this.entries) if (isErased(log)) this.take(key);
   }
+}
+
+function sizeOf({ characters }: Cached): number {
+  return Math.ceil(characters) + OVERHEAD;
 }

@@ -10,7 +10,7 @@ import { createWorkspace, environmentOf, newestNode, nodes } from './workspace';
 
 const workspace = createWorkspace(
   [
-    ...['typescript@~6.0', '@types/node@20', 'tsx@4', 'vite@8', 'vitest@5', 'esbuild@0.28', 'jest@30', 'ts-jest@29'],
+    ...['typescript@~6.0', '@types/node@24', 'tsx@4', 'vite@8', 'vitest@5', 'esbuild@0.28', 'jest@30', 'ts-jest@29'],
     ...['@nestjs/cli@11', '@nestjs/common@11', '@nestjs/core@11', 'rxjs@7', '@swc/cli@0.7', '@swc/core@1'],
   ],
   // The Nest CLI passes paths to a shell without quotes.

@@ -75,8 +75,11 @@ export class Connection {
   }
 
   close(): void {
+    closeDatabase(
+      this.handle,
+      [...this.statements.values()].map(({ statement }) => statement),
+    );
     this.statements.clear();
-    closeDatabase(this.handle);
   }
 }
 

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import type * as Driver from '@photostructure/sqlite';
 import { loadPeer } from '../core/peers';
 
@@ -13,7 +13,9 @@ const [major = 0, minor = 0] = process.versions.node.split('.').map(Number);
 /** `node:sqlite` prints an ExperimentalWarning before Node 24.15 and 25.7. */
 const isBuiltIn = major > 25 || (major === 25 && minor >= 7) || (major === 24 && minor >= 15);
 
-let hasUnreleasedFiles = false;
+/** The addon's statements from closed databases. Each keeps its file open until it is garbage-collected. */
+let leftovers: WeakRef<object>[] = [];
+const MAX_COLLECTIONS = 10;
 
 export function loadDriver(): typeof Driver {
   if (isBuiltIn) return process.getBuiltinModule('node:sqlite') as typeof Driver;
@@ -33,25 +35,31 @@ export function pathForTracers(): string {
   return join(__dirname, '../../../@photostructure/sqlite/prebuilds');
 }
 
-/** Closes a database. The caller must keep none of its statements. */
-export function closeDatabase(database: Driver.DatabaseSyncInstance): void {
+/** Closes a database. The caller must then drop all of its statements. */
+export function closeDatabase(database: Driver.DatabaseSyncInstance, statements: readonly object[]): void {
   database.close();
-  hasUnreleasedFiles = !isBuiltIn;
+  if (!isBuiltIn) leftovers.push(...statements.map((statement) => new WeakRef(statement)));
 }
 
 /**
- * Resolves once no closed database has its file open. The addon has no way to finalize a statement, and SQLite keeps
- * the file open until the last one is garbage-collected, so this runs the collector.
+ * Resolves once no closed database has its file open. The addon has no way to finalize a statement, so this runs the
+ * garbage collector. One run does not always free every statement, so it repeats until they are gone.
  */
 export async function releaseFiles(): Promise<void> {
-  if (!hasUnreleasedFiles) return;
-  hasUnreleasedFiles = false;
+  for (let count = 0; leftovers.length > 0 && count < MAX_COLLECTIONS; count++) {
+    // A WeakRef keeps its target until the current turn of the event loop ends, and finalizers run in the next.
+    await setTimeout(count * 10);
+    collectGarbage();
+    await setImmediate();
+    leftovers = leftovers.filter((statement) => statement.deref());
+  }
+}
+
+function collectGarbage(): void {
   const { setFlagsFromString } = require('node:v8') as typeof import('node:v8');
   const { runInNewContext } = require('node:vm') as typeof import('node:vm');
   setFlagsFromString('--expose-gc');
   const collect = runInNewContext('gc') as () => void;
   setFlagsFromString('--no-expose-gc');
   collect();
-  // An addon's finalizers run in the next turn of the event loop.
-  await setImmediate();
 }

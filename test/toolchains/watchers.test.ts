@@ -196,13 +196,16 @@ test("Vitest's cache on disk keeps no old schema", () => {
   }
 });
 
-test.each(['tsc', 'swc'])('nest build with %s needs the step after it, and says so at start-up', (builder) => {
+test.each([
+  ['tsc', 'dist/main.js'],
+  ['swc', 'dist/src/main.js'],
+])('nest build with %s needs the step after it, and says so at start-up', (builder, main) => {
   const folder = workspace.createApp({ ...shop, ...nest });
   workspace.runNode(folder, `nest build -b ${builder}`);
-  expect(() => workspace.runNode(folder, 'dist/main.js')).toThrow(
+  expect(() => workspace.runNode(folder, main)).toThrow(
     /^(?![^]*^started)[^]*Shop was loaded without[^]*--no-compile/m,
   );
   workspace.runNode(folder, STEP);
-  workspace.runNode(folder, 'dist/main.js');
+  workspace.runNode(folder, main);
   expect(schemaIn(folder)).toMatch(/"DE".*"maximum":1/);
 });

@@ -23,8 +23,9 @@ function link(entry: string): string {
   for (const file of files) {
     const code = codeOf(file);
     // TypeScript also lists the names in a UMD wrapper's `define` call, which are not files.
-    const indexes = ts.preProcessFile(code, true, true).importedFiles
-      .filter(({ pos }) => code.endsWith('require(', pos))
+    const indexes = ts
+      .preProcessFile(code, true, true)
+      .importedFiles.filter(({ pos }) => code.endsWith('require(', pos))
       .map(({ fileName }) => fileName)
       .filter((name) => !isBuiltin(name))
       .map((name) => {

@@ -55,7 +55,7 @@ export class AskedTerms {
     if (!hasConditions(terms)) return;
     const { key, owner } = this;
     const rows = await this.store.readState([owner]);
-    const value = JSON.stringify([terms.expiresAt ?? Date.now() + LIFETIME_MS, digestOf(terms)]);
+    const value = JSON.stringify({ expiresAt: terms.expiresAt ?? Date.now() + LIFETIME_MS, details: digestOf(terms) });
     const expected = rows.find((row) => row.key === key)?.version;
     await this.store.commit({ state: [{ owner, key, value, version: newId(), expected }] });
 
@@ -81,10 +81,7 @@ function digestOf({ details }: WaitTerms): string {
   return digest(JSON.stringify([details]));
 }
 
-function parse(value: string): { readonly expiresAt: number; readonly details: string } {
-  const [expiresAt, details] = JSON.parse(value) as [number, string];
-  return { expiresAt, details };
-}
+const parse = (value: string): { expiresAt: number; details: string } => JSON.parse(value);
 
 /** Apps store messages in databases that reorder the keys of JSON. */
 function withSortedKeys(value: unknown): unknown {

@@ -38,13 +38,7 @@ export interface ForeignTool {
   readonly inputExamples?: readonly { readonly input: object }[];
   readonly needsApproval?: boolean | ((input: unknown, options: object) => Awaitable<boolean>);
   readonly execute?: (input: unknown, options: object) => unknown;
-  readonly toModelOutput?: (result: object) => Awaitable<ForeignOutput>;
-}
-
-export interface ForeignOutput {
-  readonly type: string;
-  readonly value?: unknown;
-  readonly reason?: string;
+  readonly toModelOutput?: (result: object) => Awaitable<{ type: string; value?: unknown; reason?: string }>;
 }
 
 export interface ForeignPart {

@@ -1,10 +1,10 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { CallToolResult, ContentBlock, ProgressCallback } from '@modelcontextprotocol/client';
 import { ToolError } from '../../core/errors';
 import { newId } from '../../core/ids';
 import { say } from '../../core/prompts';
 import { slice } from '../../core/text';
 import { isRecord } from '../../schema/parse';
+import { isSame } from '../../tool/approval';
 import type { ToolContext } from '../../tool/context';
 import { type Attachment, file, fitsInResult } from '../../tool/media';
 import { sayOfMcp } from '../prompts';
@@ -46,7 +46,7 @@ function isRepeatedIn(data: unknown, parts: readonly string[]): boolean {
 
 function isTextOf(text: string, value: unknown): boolean {
   try {
-    return text === value || isDeepStrictEqual(JSON.parse(text), JSON.parse(JSON.stringify(value)));
+    return text === value || isSame(JSON.parse(text), value);
   } catch {
     return false;
   }

@@ -1,13 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { inspect, stripVTControlCharacters } from 'node:util';
 import { ConfigError, messageOf } from '../../core/errors';
-import type { Usage } from '../../core/items';
 import { type Judgement, RubricNotMet } from './judge';
-import { sum, type TrialOutcome } from './trial';
+import { type Spending, sum, type TrialOutcome } from './trial';
 
 const SIGNIFICANCE_LEVEL = 0.05;
 
-export interface Totals {
+export interface Totals extends Spending {
   readonly trials: number;
   readonly passed: number;
   readonly failed: number;
@@ -15,11 +14,8 @@ export interface Totals {
   readonly errors: number;
   /** `passed` out of `trials`. */
   readonly rate: number;
-  readonly usage: Usage;
-  /** In US dollars. Absent if a model has no price. */
-  readonly cost?: number;
   /** The judge's own usage and cost. They are not included in `usage` and `cost`. */
-  readonly judging: { readonly usage: Usage; readonly cost?: number };
+  readonly judging: Spending;
   /** The agent's time, summed over the trials. */
   readonly ms: number;
 }

@@ -11,6 +11,7 @@ import { openStore } from '../../store/open';
 import { type Judgement, Judge } from './judge';
 import { type Case, freshContext, type EvaluateOptions, type Trial, turnsOf } from './options';
 
+/** `cost` is in US dollars, and is absent if a model has no price. */
 export type Spending = { readonly usage: Usage; readonly cost?: number | undefined };
 export type TrialOptions = Omit<
   EvaluateOptions<unknown, unknown>,

@@ -39,6 +39,13 @@ command('types', 'write the types of what each exported chat handler sends to a 
   .option('-o, --out <path>', 'the file to write, such as chat.d.ts (default: print it)')
   .option('--check', 'write nothing, and fail if that file is out of date');
 
+command('probe', 'try what toolhand needs of a model against a real one')
+  .argument('[file]', "an app, to try its agents' models and check that they take its schemas")
+  .option('-m, --model <name>', "the model to try (default: the file's, or else OPENAI_MODEL)")
+  .option('--provider <package>', "the model's AI SDK provider, such as @ai-sdk/anthropic")
+  .option('--max-cost <dollars>', 'the most to spend', dollars, 1)
+  .option('--record <path>', 'save the requests and replies, without keys, for a bug report');
+
 running('call', 'run one tool with no model')
   .argument('<tool>', "the tool's name, or Class.method")
   .argument('[json]', 'its arguments, or - to read them from stdin', '{}')
@@ -92,6 +99,11 @@ function collect(value: string, earlier: string[] = []): string[] {
 function count(text: string): number {
   if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('A count is a whole number from 1.');
+}
+
+function dollars(text: string): number {
+  if (Number(text) > 0 && Number.isFinite(Number(text))) return Number(text);
+  throw new InvalidArgumentError('A cost is a number of US dollars above 0, such as 0.25.');
 }
 
 function port(text: string): number {

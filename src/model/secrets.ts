@@ -9,6 +9,13 @@ const MIN_FRAGMENT_CHARS = 12;
 /** What people give as the key of a server that needs none. */
 const PLACEHOLDER = /^(none|empty|ollama|dummy|.)?$/i;
 
+const KEY_VARIABLE = /API_KEY$|AUTH_TOKEN$|^AWS_(SECRET|SESSION|BEARER)/;
+
+/** The providers' keys that are in the environment. */
+export function environmentKeys(): string[] {
+  return Object.entries(process.env).flatMap(([name, value]) => (KEY_VARIABLE.test(name) && value ? value : []));
+}
+
 /** The credentials that a URL and its headers carry. */
 export function secretsOf(url: URL, headers: Iterable<readonly [string, unknown]>): string[] {
   const named = [...url.searchParams, ...headers].filter(([name]) => SECRET_NAME.test(name));

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { ConfigError, messageOf } from '../core/errors';
-import { redact, secretsOf } from '../model/secrets';
+import { redact, redactError, secretsOf } from '../model/secrets';
 
 /** A request as it is recorded: no host, no headers and no keys. */
 export interface RecordedRequest {
@@ -75,7 +75,7 @@ export function recordTraffic(file: string, options: RecordOptions = {}): Record
         const contentType = headers.get('content-type') ?? '';
         return {
           request: redactRequest(sent, secrets),
-          response: { status, contentType, ...bodyOf(bytes, contentType, secrets) },
+          response: { status, contentType, ...bodyOf(bytes, contentType, status, secrets) },
         };
       });
       mkdirSync(dirname(file), { recursive: true });
@@ -123,10 +123,12 @@ export function replayTraffic(file: string, options: ReplayOptions = {}): Replay
 function bodyOf(
   bytes: Buffer,
   contentType: string,
+  status: number,
   secrets: Set<string>,
 ): Pick<Exchange['response'], 'body' | 'encoding'> {
   const text = bytes.toString();
-  const clean = redact(text, secrets);
+  // An error may quote part of a key, or a short one.
+  const clean = status >= 400 ? redactError(text, [...secrets]) : redact(text, secrets);
   if (!contentType.includes('amazon.eventstream')) return { body: clean.split(/(?<=\n\r?\n)/) };
   if (clean === text) return { body: [bytes.toString('base64')], encoding: 'base64' };
   throw new ConfigError(

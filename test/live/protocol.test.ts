@@ -9,10 +9,12 @@ import {
   Runner,
   type RunResult,
   Tool,
-  ToolError,
   Toolset,
 } from 'toolhand';
 import { context as planner, TaskManager } from '../../samples/task-manager';
+import { CASES } from '../../src/probe/cases';
+import { Meter } from '../../src/probe/meter';
+import { runCase } from '../../src/probe/run-case';
 import { expectOneResultForEachCall, liveModel, SETTINGS } from './server';
 
 const FORCED: ModelSettings = { toolChoice: 'required', parallelToolCalls: false };
@@ -22,7 +24,6 @@ const instructions = 'Answer by calling the tools.';
 class Weather {
   /** Get the temperature in a city. */
   @Tool() getTemperature(city: string, unit: 'celsius' | 'kelvin'): string {
-    if (/atlantis/i.test(city)) throw new ToolError('There is no such city. Tell the user so.');
     return `It is 7 degrees ${unit} in ${city}.`;
   }
 }
@@ -44,12 +45,6 @@ class Forecaster extends BaseAgent {}
 @Agent({ toolsets: [Refunds], instructions, modelSettings: FORCED })
 class Cashier extends BaseAgent {}
 
-@Agent({ handoffs: () => [Talker], instructions, modelSettings: FORCED })
-class Router extends BaseAgent {}
-
-@Agent({ instructions: 'Answer in JSON.' })
-class Extractor extends BaseAgent<unknown, { colour: 'red' | 'green' | 'blue'; count: Integer }> {}
-
 let events: RunEvent[];
 const eventsOf = <T extends RunEvent['type']>(type: T) =>
   events.filter((event): event is RunEvent & { type: T } => event.type === type);
@@ -65,7 +60,7 @@ function liveRunner(settings?: ModelSettings): Runner {
 
 jest.setTimeout(600_000);
 
-// These test what passes between us and the server. Calls are forced, so that a weak model passes too.
+// These test what passes between us and the server. Outside the probe's cases calls are forced, so that a weak model passes too.
 describe.each(['whole', 'streamed'])('%s replies', (mode) => {
   const run = (
     runner: Runner,
@@ -73,34 +68,12 @@ describe.each(['whole', 'streamed'])('%s replies', (mode) => {
   ): Promise<RunResult<unknown>> =>
     mode === 'whole' ? Reflect.apply(runner.run, runner, args) : Reflect.apply(runner.stream, runner, args).result;
 
-  it('give text and usage', async () => {
-    await using runner = liveRunner();
-    const { finalOutput, usage } = await run(runner, Talker, 'What is the capital of France?');
-    const deltas = eventsOf('text_delta').map(({ delta }) => delta);
-    expect(finalOutput).toContain('Paris');
-    expect(deltas.join('')).toBe(mode === 'streamed' ? finalOutput : '');
-    expect(Math.min(usage.inputTokens, usage.outputTokens)).toBeGreaterThan(0);
-  });
-
-  it('bring a call to its tool, and the result back to the model', async () => {
-    await using runner = liveRunner();
-    const result = await run(runner, Forecaster, 'Get the temperature in Tromsø in celsius.');
-    expect(eventsOf('tool_finished')[0]!.output).toMatch(/^It is 7 degrees celsius in Troms/);
-    expect(result.finalOutput).toContain('7');
-    expectOneResultForEachCall(result.toInputList());
-  });
-
-  it('go on after a ToolError', async () => {
-    await using runner = liveRunner();
-    const result = await run(runner, Forecaster, 'Get the temperature in Atlantis in celsius.');
-    expect(eventsOf('tool_finished')[0]).toMatchObject({ failure: 'tool' });
-    expect(result.status).toBe('done');
-  });
-
-  it('give typed output', async () => {
-    await using runner = liveRunner();
-    const { finalOutput } = await run(runner, Extractor, 'There are 3 green apples. Give their colour and count.');
-    expect(finalOutput).toEqual({ colour: 'green', count: 3 });
+  // Whether the model answers well is for the probe to say. Here the provider must take each request.
+  it.each(Object.entries(CASES))("pass the probe's case: %s", async (title, test) => {
+    const outcome = await runCase(test, liveModel(), new Meter(1), { stream: mode === 'streamed', settings: SETTINGS });
+    const isBlind = title.includes('picture') && /image|vision|multimodal/i.test(outcome.detail ?? '');
+    if (!isBlind) expect(outcome).toMatchObject({ status: expect.stringMatching(/^(ok|wrong|skipped)$/) });
+    if (/^(text|a call|streaming)$/.test(title)) expect(outcome).toEqual({ status: 'ok' });
   });
 
   it('pause for approval, and go on from the store', async () => {
@@ -113,11 +86,6 @@ describe.each(['whole', 'streamed'])('%s replies', (mode) => {
       ? runner.resume(Cashier, runId, options)
       : runner.resumeStream(Cashier, runId, options).result);
     expect(eventsOf('tool_finished').map(({ output }) => output)).toEqual(['Refunded 50 euros.']);
-  });
-
-  it('hand off to an agent without tools', async () => {
-    await using runner = liveRunner();
-    expect((await run(runner, Router, 'Transfer me, please.')).lastAgent).toBe(Talker);
   });
 
   it('are an error when the answer is cut short', async () => {

@@ -1,7 +1,7 @@
 import { ConfigError, ModelError, type ToolhandError } from '../../core/errors';
 import { modelError } from '../../model/failure';
 import type { Failure } from '../../model/retry';
-import { redactError, redactUnknownKey, secretsOf } from '../../model/secrets';
+import { environmentKeys, redactError, redactUnknownKey, secretsOf } from '../../model/secrets';
 import { judgeReported } from '../shared/transient';
 import type { Dialect } from './dialect';
 import type { LanguageModel } from './spec';
@@ -21,7 +21,6 @@ interface ProviderError {
 }
 
 const SET_UP_WRONGLY = /^AI_(LoadAPIKey|LoadSetting|InvalidArgument)Error$/;
-const KEY_VARIABLE = /API_KEY$|AUTH_TOKEN$|^AWS_(SECRET|SESSION|BEARER)/;
 
 const fieldsOf = (error: unknown): ProviderError => error ?? {};
 
@@ -57,7 +56,7 @@ export async function failureOf(
   const mayQuoteKey =
     hidesKey && (statusCode ?? fields.data ?? fields.isRetryable) !== undefined && !(error instanceof ModelError);
   const harmless = mayQuoteKey ? `${model.modelId} ${JSON.stringify(sent ?? '')}` : '';
-  for (const [variable, value] of Object.entries(process.env)) if (KEY_VARIABLE.test(variable)) secrets.push(value!);
+  secrets.push(...environmentKeys());
   const failure = modelError(error, {
     where: `${model.modelId} at ${baseURL?.host ?? provider}`,
     status,

@@ -1,7 +1,7 @@
 const transformer = require.resolve('./dist/compiler/jest.js');
 
 /** The AI SDK and what it imports are only ES modules, which jest cannot require as they are. */
-const modules = 'node_modules/(ai|@ai-sdk|@workflow|eventsource-parser|zod)/';
+const modules = 'node_modules/(ai|@ai-sdk|@openrouter|@workflow|eventsource-parser|zod)/';
 
 module.exports = {
   transform: { '\\.[cm]?tsx?$': transformer, [`${modules}.*\\.js$`]: transformer },

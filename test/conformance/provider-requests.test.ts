@@ -15,6 +15,7 @@ import {
 } from 'toolhand';
 import { scriptedModel } from 'toolhand/testing';
 import { type Api, MODELS, type Said, serve, type Version } from '../providers/servers';
+import { BodyCollection } from './vendor-types';
 
 const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
 const PDF = Buffer.from('%PDF-1.4\n%%EOF');
@@ -68,6 +69,9 @@ class Front extends BaseAgent {}
 const TARGETS: [Api, string][] = [
   ...(Object.entries(MODELS) as [Api, string][]),
   ['messages', 'claude-opus-5-5'],
+  ['messages', 'claude-sonnet-5-6'],
+  ['converse', 'us.anthropic.claude-sonnet-5-5'],
+  ['generate', 'gemini-4-argon'],
   ['generate', 'gemini-2.5-flash'],
   ['converse', 'us.meta.llama4-maverick-17b-instruct-v1:0'],
   ['converse', 'mistral.mistral-large-2407-v1:0'],
@@ -144,6 +148,8 @@ const conversation = fc.record({
   cache: fc.constantFrom(undefined, true),
 });
 
+const collected = new BodyCollection();
+
 beforeAll(() => void jest.spyOn(process, 'emitWarning').mockImplementation(() => {}));
 
 describe.each<Version>(['v4', 'v3'])('on %s', (version) => {
@@ -184,6 +190,7 @@ describe.each<Version>(['v4', 'v3'])('on %s', (version) => {
         // The runner recovers from some refusals, so they are read from the servers.
         expect(servers.flatMap(({ faults }) => faults)).toEqual([]);
       }
+      for (const body of servers[0]!.bodies) collected.add(api, `${version} ${name}`, body);
       seen += JSON.stringify(servers[0]!.bodies).replaceAll('row ', '');
     });
     await fc.assert(property, { seed: 15, numRuns: Number(process.env.RUNS ?? 40), endOnFailure: !!process.env.RUNS });
@@ -192,3 +199,8 @@ describe.each<Version>(['v4', 'v3'])('on %s', (version) => {
     expect(seen).not.toContain('"note"');
   });
 });
+
+it("sends bodies that compile against the vendors' types", () => {
+  expect(collected.wires).toEqual(['converse', 'generate', 'messages']);
+  expect(collected.problems()).toEqual([]);
+}, 300_000);

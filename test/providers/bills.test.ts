@@ -1,6 +1,8 @@
-import { Agent, aiSdk, BaseAgent, fallback, type ModelChoice, Runner, Tool, Toolset } from 'toolhand';
-import { scripted } from '../openai/server';
+import { calcPrice } from '@pydantic/genai-prices';
+import { Agent, aiSdk, BaseAgent, fallback, type ModelChoice, openai, Runner, Tool, Toolset } from 'toolhand';
+import { completion, scripted, scriptedFetch } from '../openai/server';
 import { requestOf, serve } from './servers';
+import { serveTarget, targetOf } from './targets';
 
 @Toolset()
 class Desk {
@@ -86,4 +88,56 @@ it.each([
   ['chat', { error: { message: 'No.' }, usage: { prompt_tokens: 7 } }],
 ] as const)('charges for a failure on %s that comes with a count', async (api, body) => {
   await expect(run(scripted({ api }, body).model)).rejects.toMatchObject({ run: { usage: { inputTokens: 7 } } });
+});
+
+describe('cost is right or undefined', () => {
+  const COUNTS = { input_tokens: 100_000, output_tokens: 1000 };
+  const chatReply = (more: object, usage = {}) => ({
+    ...completion({ content: 'ok' }),
+    ...more,
+    usage: { prompt_tokens: 100_000, completion_tokens: 1000, total_tokens: 101_000, ...usage },
+  });
+  const onChat = (name: string, options: object, reply: object) =>
+    run(openai(name, { api: 'chat', baseURL: 'http://127.0.0.1:9/v1', fetch: scriptedFetch(reply).fetch, ...options }));
+
+  it.each(['priority', 'flex'])('at the service tier %s', async (service_tier) => {
+    const listed = calcPrice(COUNTS, 'gpt-5.6-terra', { providerId: 'openai', priceContext: { service_tier } })!;
+    expect((await onChat('gpt-5.6-terra', { server: 'openai' }, chatReply({ service_tier }))).cost).toBe(listed.total_price);
+  });
+
+  it('at a tier that the price list lacks', async () => {
+    expect((await onChat('gpt-5.6-terra', { server: 'openai' }, chatReply({ service_tier: 'gold' }))).cost).toBeUndefined();
+  });
+
+  it("on OpenRouter, where only the reply's own figure counts", async () => {
+    const cost = async (usage: object) => (await onChat('openai/gpt-5.4', { server: 'openrouter' }, chatReply({}, usage))).cost;
+    expect({ reported: await cost({ cost: 0.53 }), missing: await cost({}) }).toEqual({ reported: 0.53, missing: undefined });
+    const { model } = serveTarget(targetOf('openrouter openai/gpt-5.6-terra'), () => Response.json(chatReply({}, { cost: 0.53 })));
+    expect((await run(model)).cost).toBe(0.53);
+  });
+
+  it.each(['gpt-oss-120b', 'gpt-5.4', 'llama3.3'])('for a local model called %s', async (name) => {
+    expect((await onChat(name, {}, chatReply({ model: name }))).cost).toBeUndefined();
+    expect((await onChat(name, { server: 'ollama', contextWindow: 200_000 }, chatReply({ model: name }))).cost).toBeUndefined();
+    const { model } = serveTarget(targetOf('compatible qwen3'), () => Response.json(chatReply({ model: name })));
+    expect((await run(model)).cost).toBeUndefined();
+  });
+
+  it.each([
+    ['gemini-2.5-flash', { promptTokensDetails: [{ modality: 'AUDIO', tokenCount: 100_000 }] }, { input_audio_tokens: 100_000 }],
+    ['gemini-2.5-flash-image', { candidatesTokensDetails: [{ modality: 'IMAGE', tokenCount: 1000 }] }, { output_image_tokens: 1000 }],
+  ])('for audio and pictures on %s', async (name, details, units) => {
+    const reply = Response.json({
+      candidates: [{ finishReason: 'STOP', content: { role: 'model', parts: [{ text: 'ok' }] } }],
+      usageMetadata: { promptTokenCount: 100_000, candidatesTokenCount: 1000, ...details },
+    });
+    const { cost } = await run(serve('generate', [reply], { model: name }).model);
+    expect(cost).toBe(calcPrice({ ...COUNTS, ...units }, name, { providerId: 'google' })!.total_price);
+  });
+
+  it("for an hour's cache at the app's own prices", async () => {
+    const { model } = serve('messages', [claude('end_turn', { input_tokens: 0, cache_creation_input_tokens: 100_000 })]);
+    const prices = { 'claude-sonnet-4-5': { input: 3, output: 15 } };
+    expect((await new Runner({ model: aiSdk(model, { cache: '1h' }), prices }).run(Clerk, 'Hi')).cost).toBeCloseTo(0.6);
+  });
 });

@@ -48,7 +48,7 @@ export const anthropic: Rules = (body, model, check) => {
   const deferred = tools.filter((tool: any) => tool.defer_loading && tool.name !== 'toolhand_load_tools');
   check(same(referred.sort(), deferred.map((tool: any) => tool.name).sort()), 'references must match deferred tools');
   check(!body.thinking || body.thinking.type, 'thinking needs a type');
-  if (/-5-[56]/.test(model)) {
+  if (/(opus|sonnet)-5-[56]|fable-5-[12]/.test(model)) {
     check(body.thinking?.block_binding?.prefix_mismatch_behavior === 'drop_block', 'bound to a different conversation');
     check(!/any|tool/.test(body.tool_choice?.type ?? ''), 'no forced choice on this model');
   }
@@ -57,7 +57,7 @@ export const anthropic: Rules = (body, model, check) => {
 export const gemini: Rules = (body, model, check) => {
   const { contents } = body;
   const of = (turn: any, kind: string): any[] => turn?.parts.filter((part: any) => part[kind]) ?? [];
-  const three = model.startsWith('gemini-3');
+  const three = /^gemini-[3-9]/.test(model);
   const declared = body.tools?.flatMap((tool: any) => tool.functionDeclarations ?? []) ?? [];
   for (const { name } of declared) check(/^[A-Za-z_][\w.:-]{0,127}$/.test(name), 'an invalid name');
   if (!three) check(!declared.length || !body.generationConfig.responseMimeType, 'JSON output beside tools');

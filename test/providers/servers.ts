@@ -50,7 +50,7 @@ export function refusal(status: number, message: string, more = {}) {
 
 type Script = (Said | Response)[] | ((body: any) => Said | Response);
 
-export function serve(api: Api, script: Script, { version = 'v4' as Version, model = MODELS[api] } = {}) {
+export function serve(api: Api, script: Script, { version = 'v4' as Version, model = MODELS[api], lenient = false } = {}) {
   const bodies: any[] = [];
   const faults: string[] = [];
   const fetch = async (url: unknown, init?: RequestInit) => {
@@ -58,7 +58,7 @@ export function serve(api: Api, script: Script, { version = 'v4' as Version, mod
     const before = faults.length;
     bodies.push(body);
     WIRES[api].rules(body, model, (holds, fault) => void (holds || faults.push(`${model}: ${fault}`)));
-    if (faults.length > before) return refusal(400, faults.at(-1)!);
+    if (faults.length > before && !lenient) return refusal(400, faults.at(-1)!);
     const said = Array.isArray(script) ? script[bodies.length - 1]! : script(body);
     if (said instanceof Response) return said;
     const { whole, events } = WIRES[api].reply({ calls: [], ...said }, model);
@@ -104,7 +104,7 @@ const messages: Encode = ({ text, thought, calls, stop = calls.length ? 'tool_us
 };
 
 const generate: Encode = ({ text, thought, calls, stop = 'STOP' }, model) => {
-  const thoughtSignature = model.startsWith('gemini-3') ? rules.sign(model, '') : undefined;
+  const thoughtSignature = /^gemini-[3-9]/.test(model) ? rules.sign(model, '') : undefined;
   const parts = [
     ...(thought ? [{ text: thought, thought: true }] : []),
     ...(text ? halves(text).map((piece) => ({ text: piece })) : []),

@@ -39,7 +39,8 @@ const MEANINGS: Partial<Record<Outcome['status'], string>> = {
 
 export async function probe(file: string | undefined, flags: ProbeFlags): Promise<number> {
   const chosen = chosenModel(flags);
-  if (!file) return await runPlan(new Map([[chosen ?? toModel(undefined), new Map()]]), new Meter(flags.maxCost), flags);
+  if (!file)
+    return await runPlan(new Map([[chosen ?? toModel(undefined), new Map()]]), new Meter(flags.maxCost), flags);
   return await withApp(file, { store: ':memory:' }, async (app) => {
     const meter = new Meter(flags.maxCost, app.runner.services.options.prices);
     return await runPlan(await planFor(app, chosen), meter, flags);
@@ -53,11 +54,15 @@ function chosenModel({ provider, model }: ProbeFlags): Model | undefined {
   try {
     load.resolve(provider);
   } catch {
-    throw new ConfigError(`${provider} is not installed here. Name an AI SDK provider's package, such as @ai-sdk/anthropic.`);
+    throw new ConfigError(
+      `${provider} is not installed here. Name an AI SDK provider's package, such as @ai-sdk/anthropic.`,
+    );
   }
   const ready = Object.values(load(provider) as object).find((value) => typeof value?.languageModel === 'function');
   if (ready) return toModel((ready as { languageModel(name: string): AiSdkModel }).languageModel(model));
-  throw new ConfigError(`${provider} has no provider that works without options. Set the model up in a file, and probe that.`);
+  throw new ConfigError(
+    `${provider} has no provider that works without options. Set the model up in a file, and probe that.`,
+  );
 }
 
 async function planFor(app: App, chosen: Model | undefined): Promise<Plan> {

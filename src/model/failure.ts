@@ -23,7 +23,7 @@ export interface FailedRequest {
   /** Names the model and its host. */
   readonly where: string;
   readonly status?: number;
-  /** More of the server's words, where the error's message lacks them. */
+  /** More of the server's response, if the error's message lacks it. */
   readonly detail?: string;
   /** The server's codes for the error, or its whole body. Searched for "too long" and never shown. */
   readonly codes?: string;

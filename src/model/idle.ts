@@ -3,7 +3,7 @@ import type { Model, ModelReply, ModelRequest } from './model';
 
 const STREAM_IDLE_MS = 120_000;
 
-/** For a model that has good reason to be silent. */
+/** The timeout where long silence is normal. See `idleLimits`. */
 export const LONG_IDLE_MS = 600_000;
 
 /** Past this, `setTimeout` fires at once. */
@@ -38,13 +38,13 @@ export function idleMessage(ms: number, begun: boolean): string {
 }
 
 /**
- * Runs `work`, which calls `heard` whenever the model sends something. After too long a silence, this aborts the work's
+ * Runs `work`, which calls `onActivity` whenever the model sends something. After too long a silence, this aborts the work's
  * signal and rejects with a `ModelError`, whether or not the work obeys the signal.
  */
 export function withIdleTimeout<T>(
   { startMs, idleMs }: IdleLimits,
   signal: AbortSignal,
-  work: (signal: AbortSignal, heard: () => void) => Promise<T>,
+  work: (signal: AbortSignal, onActivity: () => void) => Promise<T>,
 ): Promise<T> {
   signal.throwIfAborted();
   return new Promise((resolve, reject) => {
@@ -62,7 +62,7 @@ export function withIdleTimeout<T>(
     };
     const onAbort = (): void => stop(signal.reason);
     let timer = setTimeout(() => stop(new ModelError(idleMessage(startMs, false))), startMs);
-    const heard = (): void => {
+    const onActivity = (): void => {
       if (state === 'begun') timer.refresh();
       if (state !== 'waiting') return;
       state = 'begun';
@@ -70,7 +70,7 @@ export function withIdleTimeout<T>(
       timer = setTimeout(() => stop(new ModelError(idleMessage(idleMs, true))), idleMs);
     };
     signal.addEventListener('abort', onAbort);
-    work(controller.signal, heard).finally(end).then(resolve, reject);
+    work(controller.signal, onActivity).finally(end).then(resolve, reject);
   });
 }
 
@@ -78,11 +78,11 @@ export function withIdleTimeout<T>(
 export async function respondInTime(model: Model, request: ModelRequest): Promise<ModelReply> {
   checkIdleTimeout(model.idleTimeoutMs);
   const limits = idleLimits(model.name, request, model.idleTimeoutMs);
-  return await withIdleTimeout(limits, request.signal, async (signal, heard) => {
+  return await withIdleTimeout(limits, request.signal, async (signal, onActivity) => {
     const timed = <Piece>(listener?: (piece: Piece) => void): typeof listener =>
       listener &&
       ((piece) => {
-        heard();
+        onActivity();
         if (!signal.aborted) listener(piece);
       });
     const { onText, onReasoning, onArguments } = request;

@@ -92,7 +92,7 @@ function outputOf({ inputTokens, outputTokens, totalTokens }: Usage): number {
   return Math.max(outputTokens, totalTokens - inputTokens);
 }
 
-/** The list guesses where it does not know, so each of its answers is checked. `null` means that there is no price. */
+/** The price list falls back on guesses for what it does not know, so those cases are ruled out here. `null` means that there is no price. */
 const listPriceOf = memo((bill: Bill): number | null => {
   const name = [bill.model, bill.asked].find((each) => lookUp(each, bill));
   const standard = lookUp(name, bill);

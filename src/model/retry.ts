@@ -25,7 +25,7 @@ export function isRetryableStatus(status: number): boolean {
  */
 export async function withRetries<T>(
   attempt: () => PromiseLike<T>,
-  judge: (error: unknown) => Failure,
+  classify: (error: unknown) => Failure,
   signal: AbortSignal,
   maxRetries = 2,
 ): Promise<T> {
@@ -34,7 +34,7 @@ export async function withRetries<T>(
       return await attempt();
     } catch (error) {
       signal.throwIfAborted();
-      const { retryable, headers } = judge(error);
+      const { retryable, headers } = classify(error);
       const advice = header(headers, 'x-should-retry');
       if (!(retries < maxRetries) || !retryable || advice === 'false') throw error;
       await sleep(askedDelay(headers) ?? backoff(retries), signal);

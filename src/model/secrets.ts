@@ -42,7 +42,7 @@ export function redact(text: string, secrets: Iterable<string>): string {
   return text.replace(/(?<![\w-])sk-(?=[\w*-]{0,60}[A-Z*])[\w*-]{20,}/g, 'REDACTED');
 }
 
-/** As `redact`, and also short secrets, parts of long ones and base64. An error can spare a word, which a recording cannot. */
+/** Like `redact`, but also removes short secrets, parts of long ones and base64. This may remove an innocent word, so it is only for errors. */
 export function redactError(text: string, secrets: readonly string[]): string {
   const pieces = piecesOf(secrets).filter((piece) => !PLACEHOLDER.test(piece));
   text = redact(text, pieces);
@@ -71,7 +71,7 @@ function withoutFragments(text: string, secrets: readonly string[]): string {
 }
 
 /**
- * For a server's words when the key cannot be read, as on Bedrock. Removes every word that could be a key.
+ * For a server's error when toolhand cannot read the key, as on Bedrock. Removes every word that could be a key.
  * @param harmless Text whose words are known to be no key, such as the request's body.
  */
 export function redactUnknownKey(text: string, harmless: string): string {

@@ -30,7 +30,10 @@ function cityTool(
 ): FunctionTool {
   const shape = shapeOf({ type: { kind: 'object', fields: [CITY] } });
   const run = (_target: unknown, args: unknown): unknown => execute((args as { city: string }).city);
-  return functionTool({ definition: define({ name, description, behaviour, origin: name, shape, run }), target: undefined });
+  return functionTool({
+    definition: define({ name, description, behaviour, origin: name, shape, run }),
+    target: undefined,
+  });
 }
 
 const getTemperature = cityTool('getTemperature', 'Get the temperature in a city.', (city) => {
@@ -45,7 +48,11 @@ const getTide = cityTool('getTide', 'Get the time of high tide in a city.', () =
 /** It has an optional field, which strict mode does not allow as it is. */
 const REPORT: TypeNode = {
   kind: 'object',
-  fields: [CITY, { name: 'degrees', type: { kind: 'integer' } }, { name: 'note', type: { kind: 'string' }, optional: true }],
+  fields: [
+    CITY,
+    { name: 'degrees', type: { kind: 'integer' } },
+    { name: 'note', type: { kind: 'string' }, optional: true },
+  ],
 };
 
 export const Talker = agent({ name: 'Talker' }, { instructions: BRIEFLY });
@@ -56,7 +63,10 @@ export const Reporter = agent(
   { name: 'Reporter', output: { type: REPORT } },
   { instructions: 'Look up the temperature, and then report it.', tools: [getTemperature] },
 );
-export const Billing = agent({ name: 'Billing', description: 'Answers questions about invoices.' }, { instructions: BRIEFLY });
+export const Billing = agent(
+  { name: 'Billing', description: 'Answers questions about invoices.' },
+  { instructions: BRIEFLY },
+);
 export const Router = agent({ name: 'Router' }, { instructions: WITH_TOOLS, handoffs: () => [Billing] });
 
 /** An agent whose instructions are a list of lockers. Each takes about ten tokens. */

@@ -10,7 +10,11 @@ import { CASES } from '../../src/probe/cases';
 import { project, run } from './command';
 
 const KEY = 'hunter2';
-const call = (name: string, args: object, id = 'a') => ({ id, type: 'function', function: { name, arguments: JSON.stringify(args) } });
+const call = (name: string, args: object, id = 'a') => ({
+  id,
+  type: 'function',
+  function: { name, arguments: JSON.stringify(args) },
+});
 
 /** What a model that gets everything right would say. */
 function goodReply({ messages, tools = [], reasoning_effort }: any): object {
@@ -38,9 +42,17 @@ const server = createServer(async (request, response) => {
   bodies.push(body);
   const said: any = answer(body);
   if (Array.isArray(said)) return void response.writeHead(said[0]).end(JSON.stringify({ error: { message: said[1] } }));
-  const usage = { prompt_tokens: 100, completion_tokens: 10, total_tokens: 110, prompt_tokens_details: { cached_tokens: 64 } };
+  const usage = {
+    prompt_tokens: 100,
+    completion_tokens: 10,
+    total_tokens: 110,
+    prompt_tokens_details: { cached_tokens: 64 },
+  };
   const finish_reason = said.tool_calls ? 'tool_calls' : 'stop';
-  const reply = JSON.stringify({ choices: [{ index: 0, [body.stream ? 'delta' : 'message']: said, finish_reason }], usage });
+  const reply = JSON.stringify({
+    choices: [{ index: 0, [body.stream ? 'delta' : 'message']: said, finish_reason }],
+    usage,
+  });
   response.end(body.stream ? `data: ${reply}\n\ndata: [DONE]\n\n` : reply);
 });
 beforeAll(() => once(server.listen(0, '127.0.0.1'), 'listening'));
@@ -105,7 +117,12 @@ it('tells a refused request from a bad answer and an outage, names the refused t
 });
 
 it('sends no request that could pass --max-cost', async () => {
-  const { stdout } = await run(app('prices: { small: { input: 100, output: 1 } }'), ['probe', 'app.ts', '--max-cost', '0.1']);
+  const { stdout } = await run(app('prices: { small: { input: 100, output: 1 } }'), [
+    'probe',
+    'app.ts',
+    '--max-cost',
+    '0.1',
+  ]);
   expect(stdout).toMatch(/the cache +skipped +It could take the cost past \$0.1/);
   expect(bodies.length).toBeGreaterThan(2);
   expect(Number(/\$([\d.]+)\.\n$/.exec(stdout)![1])).toBeLessThanOrEqual(0.1);
@@ -113,7 +130,10 @@ it('sends no request that could pass --max-cost', async () => {
 
 it('tries each model of a fallback, and stops early on one that does not answer', async () => {
   answer = (body) => (body.model === 'locked' ? [401, 'Bad key.'] : goodReply(body));
-  const { code, stdout } = await run(app("...{ model: fallback(model('locked'), model('spare')) }"), ['probe', 'app.ts']);
+  const { code, stdout } = await run(app("...{ model: fallback(model('locked'), model('spare')) }"), [
+    'probe',
+    'app.ts',
+  ]);
   expect(stdout).toMatch(/Probing locked[^]*text +failed[^]*Nothing more[^]*Probing spare[^]*the cache +ok/);
   expect({ code, toLocked: bodies.filter(({ model }) => model === 'locked').length }).toEqual({ code: 1, toLocked: 1 });
 });

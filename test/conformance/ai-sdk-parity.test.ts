@@ -2,7 +2,18 @@
 /* One conversation goes through toolhand and through the AI SDK's own loop, on the same provider. The bodies must match. */
 import { generateText, jsonSchema, type ModelMessage, Output, stepCountIs, tool } from 'ai';
 import fc from 'fast-check';
-import { Agent, BaseAgent, type Item, type ModelChoice, openai, Runner, Tool, ToolError, Toolset, toolsOf } from 'toolhand';
+import {
+  Agent,
+  BaseAgent,
+  type Item,
+  type ModelChoice,
+  openai,
+  Runner,
+  Tool,
+  ToolError,
+  Toolset,
+  toolsOf,
+} from 'toolhand';
 import { agentOf } from '../../src/agent/definition';
 import { GREEN_PNG } from '../../src/probe/agents';
 import { KEY, type Said } from '../providers/servers';
@@ -32,7 +43,8 @@ const DIFFERENCES: { path: RegExp; on: RegExp; reason: string }[] = [
   {
     path: /final.answer|\.tool_choice: "auto"|toolChoice\.(auto|any)|response_format: undefined/,
     on: /^(bedrock .*(haiku|nova)|groq|openrouter anthropic|compatible)/,
-    reason: "Where the provider's own way to ask for typed output can be refused or drops the schema, a tool asks for it.",
+    reason:
+      "Where the provider's own way to ask for typed output can be refused or drops the schema, a tool asks for it.",
   },
   {
     path: /\.(headers: undefined|toolChoice: undefined|providerOptions: {} )/,
@@ -87,7 +99,10 @@ const step = fc.record({
   calls: fc.array(call, { minLength: 1, maxLength: 3 }),
 });
 const conversation = fc.record({
-  turns: fc.array(fc.record({ picture: fc.boolean(), steps: fc.array(step, { maxLength: 2 }) }), { minLength: 1, maxLength: 3 }),
+  turns: fc.array(fc.record({ picture: fc.boolean(), steps: fc.array(step, { maxLength: 2 }) }), {
+    minLength: 1,
+    maxLength: 3,
+  }),
   typed: fc.constantFrom(false, false, true),
   effort: fc.constantFrom(undefined, 'low', 'high'),
   maxOutputTokens: fc.constantFrom(undefined, 2000),
@@ -109,12 +124,18 @@ function scriptOf({ turns, typed, effort }: Conversation) {
   return (body: object): Said => {
     const reply = replies.shift()!;
     // Some providers ask for typed output as a call of their own tool.
-    return JSON.stringify(body).includes('"name":"json"') ? { thought, calls: [withId({ name: 'json', args: ANSWER })] } : reply;
+    return JSON.stringify(body).includes('"name":"json"')
+      ? { thought, calls: [withId({ name: 'json', args: ANSWER })] }
+      : reply;
   };
 }
 
 async function throughToolhand(model: ModelChoice, { turns, typed, effort, maxOutputTokens }: Conversation) {
-  await using runner = new Runner({ model, store: ':memory:', modelSettings: { reasoningEffort: effort, maxOutputTokens } });
+  await using runner = new Runner({
+    model,
+    store: ':memory:',
+    modelSettings: { reasoningEffort: effort, maxOutputTokens },
+  });
   for (const { picture } of turns) {
     const pictures = picture ? [{ type: 'image', url: `data:image/png;base64,${GREEN_PNG}` } as const] : [];
     const input: Item[] = [{ role: 'user', content: [{ type: 'text', text: QUESTION }, ...pictures] }];
@@ -122,16 +143,24 @@ async function throughToolhand(model: ModelChoice, { turns, typed, effort, maxOu
   }
 }
 
-async function throughAiSdk(model: any, { turns, typed, effort, maxOutputTokens }: Conversation, providerOptions?: typeof NOT_STORED) {
+async function throughAiSdk(
+  model: any,
+  { turns, typed, effort, maxOutputTokens }: Conversation,
+  providerOptions?: typeof NOT_STORED,
+) {
   const desk = new Desk();
   const tools = toolsOf(desk).map(({ name, description, parameters }) => {
     // The AI SDK would put the error's class before its message.
     const execute = ({ order, fields }: any) =>
-      Promise.resolve().then(() => desk[name as 'look'](order, fields)).catch(({ message }) => Promise.reject(message));
+      Promise.resolve()
+        .then(() => desk[name as 'look'](order, fields))
+        .catch(({ message }) => Promise.reject(message));
     return [name, tool({ description, inputSchema: jsonSchema(parameters), execute })];
   });
   const { name, schema } = agentOf(Reporter).output!.request;
-  const offer = typed ? { output: Output.object({ name, schema: jsonSchema(schema) }) } : { tools: Object.fromEntries(tools) };
+  const offer = typed
+    ? { output: Output.object({ name, schema: jsonSchema(schema) }) }
+    : { tools: Object.fromEntries(tools) };
   const messages: ModelMessage[] = [];
   for (const { picture } of turns) {
     const pictures = picture ? [{ type: 'file', data: GREEN_PNG, mediaType: 'image/png' } as const] : [];
@@ -148,7 +177,9 @@ function differences(ours: any, theirs: any, path = ''): string[] {
   const isNested = (value: unknown) => typeof value === 'object' && value !== null;
   if (!isNested(ours) || !isNested(theirs)) return [`${path}: ${JSON.stringify(ours)} | ${JSON.stringify(theirs)}`];
   const keys = [...new Set([...Object.keys(ours), ...Object.keys(theirs)])];
-  return keys.flatMap((key) => differences(ours[key], theirs[key], Array.isArray(ours) ? `${path}[]` : `${path}.${key}`));
+  return keys.flatMap((key) =>
+    differences(ours[key], theirs[key], Array.isArray(ours) ? `${path}[]` : `${path}.${key}`),
+  );
 }
 
 const seen = new Set<object>();
@@ -171,7 +202,8 @@ it.each(TARGETS)("sends $title what the AI SDK's loop does", async (target) => {
     await throughAiSdk(theirs.model, sample, target.wire === 'responses' ? NOT_STORED : undefined);
     [...ours.bodies, ...theirs.bodies].forEach(joinText);
     expect(ours.faults).toEqual([]);
-    for (const body of hasVendorTypes(target) ? ours.bodies : []) collected.add(target.wire as 'chat', target.title, body);
+    for (const body of hasVendorTypes(target) ? ours.bodies : [])
+      collected.add(target.wire as 'chat', target.title, body);
     for (const difference of differences(ours.bodies, theirs.bodies)) {
       const known = DIFFERENCES.find(({ path, on }) => on.test(target.title) && path.test(difference));
       if (known) seen.add(known);
@@ -188,8 +220,15 @@ it('lists no difference that does not occur', () => {
 it("sends bodies that compile against the vendors' types, also from openai()", async () => {
   for (const api of ['responses', 'chat'] as const) {
     for (const sample of SAMPLES) {
-      const { fetch, bodies } = serveWire(api, 'gpt-5.6-terra', scriptOf({ ...sample, effort: api === 'chat' ? undefined : sample.effort }));
-      await throughToolhand(openai('gpt-5.6-terra', { api, fetch, apiKey: KEY, baseURL: 'https://api.openai.com/v1' }), sample);
+      const { fetch, bodies } = serveWire(
+        api,
+        'gpt-5.6-terra',
+        scriptOf({ ...sample, effort: api === 'chat' ? undefined : sample.effort }),
+      );
+      await throughToolhand(
+        openai('gpt-5.6-terra', { api, fetch, apiKey: KEY, baseURL: 'https://api.openai.com/v1' }),
+        sample,
+      );
       for (const body of bodies) collected.add(api, `openai() ${api}`, body);
     }
   }

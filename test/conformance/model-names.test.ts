@@ -21,8 +21,16 @@ const namesIn = (text: string) => text.match(/\b(claude-[a-z]+|gemini|gpt)-\d(\.
 const filesIn = (folder: string) => readdirSync(join(ROOT, folder)).map((name) => `${folder}/${name}`);
 
 it("names only models that their vendors' SDKs still list", () => {
-  const files = ['README.md', ...filesIn('docs'), ...filesIn('samples'), 'src/providers/openai/openai.ts', 'src/providers/choose.ts'];
-  const named = files.filter((path) => /\.(md|ts)$/.test(path)).flatMap((path) => namesIn(read(path)).map((name) => ({ path, name })));
+  const files = [
+    'README.md',
+    ...filesIn('docs'),
+    ...filesIn('samples'),
+    'src/providers/openai/openai.ts',
+    'src/providers/choose.ts',
+  ];
+  const named = files
+    .filter((path) => /\.(md|ts)$/.test(path))
+    .flatMap((path) => namesIn(read(path)).map((name) => ({ path, name })));
   expect(named.length).toBeGreaterThan(10);
   expect(named.filter(({ name }) => !CURRENT.includes(name))).toEqual([]);
 });

@@ -29,7 +29,13 @@ afterEach(() => afterRun.splice(0).forEach((check) => check()));
 beforeAll(() => void jest.spyOn(process, 'emitWarning').mockImplementation(() => {}));
 
 const claudeSays = (content: object[], more = {}) =>
-  Response.json({ type: 'message', content, stop_reason: 'tool_use', usage: { input_tokens: 1, output_tokens: 1 }, ...more });
+  Response.json({
+    type: 'message',
+    content,
+    stop_reason: 'tool_use',
+    usage: { input_tokens: 1, output_tokens: 1 },
+    ...more,
+  });
 const toolUse = (name: string, input = {}) => ({ type: 'tool_use', id: 'toolu_1', name, input });
 
 describe('typed output beside tools', () => {
@@ -59,7 +65,8 @@ describe('typed output beside tools', () => {
 });
 
 describe('Claude on Bedrock', () => {
-  const bedrock = (model: string, script: Said[] | (() => Response)) => serve('converse', script, { model: `us.anthropic.${model}` });
+  const bedrock = (model: string, script: Said[] | (() => Response)) =>
+    serve('converse', script, { model: `us.anthropic.${model}` });
 
   it('is given an output limit', async () => {
     const { model, bodies } = bedrock('claude-sonnet-5', [DONE]);
@@ -98,9 +105,17 @@ describe('Claude on Bedrock', () => {
 
   it('gets blank text back that stood between two pieces of thinking', async () => {
     const thought = (text: string) => ({ reasoningContent: { reasoningText: { text, signature: text } } });
-    const content = [thought('one'), { text: '\n\n' }, thought('two'), { toolUse: { toolUseId: 't1', name: 'look', input: {} } }];
+    const content = [
+      thought('one'),
+      { text: '\n\n' },
+      thought('two'),
+      { toolUse: { toolUseId: 't1', name: 'look', input: {} } },
+    ];
     const usage = { inputTokens: 1, outputTokens: 1, totalTokens: 2 };
-    const script = [Response.json({ output: { message: { role: 'assistant', content } }, stopReason: 'tool_use', usage }), DONE];
+    const script = [
+      Response.json({ output: { message: { role: 'assistant', content } }, stopReason: 'tool_use', usage }),
+      DONE,
+    ];
     const { model, bodies } = serve('converse', script, { lenient: true });
     await runnerOn(model).run(Helper, 'Go');
     expect(bodies[1].messages[1].content).toEqual(content);
@@ -114,13 +129,16 @@ describe("Claude's unfinished hosted work", () => {
   const pending = { type: 'server_tool_use', id: 'srvtoolu_1', name: 'code_execution', input: { code: 'search()' } };
   const container = { id: 'container_1', expires_at: '2099-01-01T00:00:00Z' };
 
-  it.each([toolUse('look'), toolUse(SEARCH.name, SEARCH.args)])('goes back with its container and only the result of $name', async (call) => {
-    const { model, bodies } = serve('messages', [claudeSays([pending, call], { container }), DONE]);
-    await runnerOn(model).run(Researcher, 'Go');
-    expect(JSON.stringify(bodies[1].container)).toContain('container_1');
-    const kinds = bodies[1].messages.map(({ content }: any) => content.map(({ type }: any) => type).join());
-    expect(kinds).toEqual(['text', 'server_tool_use,tool_use', 'tool_result']);
-  });
+  it.each([toolUse('look'), toolUse(SEARCH.name, SEARCH.args)])(
+    'goes back with its container and only the result of $name',
+    async (call) => {
+      const { model, bodies } = serve('messages', [claudeSays([pending, call], { container }), DONE]);
+      await runnerOn(model).run(Researcher, 'Go');
+      expect(JSON.stringify(bodies[1].container)).toContain('container_1');
+      const kinds = bodies[1].messages.map(({ content }: any) => content.map(({ type }: any) => type).join());
+      expect(kinds).toEqual(['text', 'server_tool_use,tool_use', 'tool_result']);
+    },
+  );
 });
 
 describe('a property name that Claude refuses', () => {
@@ -130,21 +148,24 @@ describe('a property name that Claude refuses', () => {
   @Agent({ tools: [list] })
   class Lister extends BaseAgent {}
 
-  it.each(['messages', 'converse', 'chat'] as const)('goes to %s under an alias, and to the tool as it is', async (wire) => {
-    const name = 'claude-sonnet-4-6';
-    const { fetch, bodies } = serveWire(wire, name, (body) => {
-      if (bodies.length > 1) return DONE;
-      const [top, size] = JSON.stringify(body).match(/(?<=")(top|page_size)_\w+(?=":)/g)!;
-      return { calls: [{ name: 'list', args: { [top!]: 3, page: { [size!]: 9 } } }] };
-    });
-    const model =
-      wire === 'chat'
-        ? openai(name, { fetch, apiKey: KEY, baseURL: 'https://api.anthropic.com/v1' })
-        : providerModel(wire, 'v4', name, fetch);
-    const { calls } = await runnerOn(model).run(Lister, 'Go');
-    expect(calls[0]).toMatchObject({ arguments: { $top: 3, page: { 'page[size]': 9 } }, failure: undefined });
-    expect(JSON.stringify(bodies)).not.toMatch(/"(\$top|page\[size])":/);
-  });
+  it.each(['messages', 'converse', 'chat'] as const)(
+    'goes to %s under an alias, and to the tool as it is',
+    async (wire) => {
+      const name = 'claude-sonnet-4-6';
+      const { fetch, bodies } = serveWire(wire, name, (body) => {
+        if (bodies.length > 1) return DONE;
+        const [top, size] = JSON.stringify(body).match(/(?<=")(top|page_size)_\w+(?=":)/g)!;
+        return { calls: [{ name: 'list', args: { [top!]: 3, page: { [size!]: 9 } } }] };
+      });
+      const model =
+        wire === 'chat'
+          ? openai(name, { fetch, apiKey: KEY, baseURL: 'https://api.anthropic.com/v1' })
+          : providerModel(wire, 'v4', name, fetch);
+      const { calls } = await runnerOn(model).run(Lister, 'Go');
+      expect(calls[0]).toMatchObject({ arguments: { $top: 3, page: { 'page[size]': 9 } }, failure: undefined });
+      expect(JSON.stringify(bodies)).not.toMatch(/"(\$top|page\[size])":/);
+    },
+  );
 });
 
 describe('many pictures', () => {
@@ -152,14 +173,20 @@ describe('many pictures', () => {
     ['small', 0, 45, 3],
     ['large', 2_000_000, 20, 2],
   ])('that are %s leave in batches, and the newest stays', async (_, padding, count, batches) => {
-    const shot = defineTool({ name: 'shot', description: 'Shoot.', execute: () => image(Buffer.concat([PNG, Buffer.alloc(padding)])) });
+    const shot = defineTool({
+      name: 'shot',
+      description: 'Shoot.',
+      execute: () => image(Buffer.concat([PNG, Buffer.alloc(padding)])),
+    });
 
     @Agent({ tools: [shot] })
     class Clicker extends BaseAgent {}
 
     const histories: string[] = [];
     const { model, bodies } = serve('messages', (body) => {
-      histories.push(JSON.stringify(body.messages, (key, value) => (/^(cache_control|data)$/.test(key) ? undefined : value)));
+      histories.push(
+        JSON.stringify(body.messages, (key, value) => (/^(cache_control|data)$/.test(key) ? undefined : value)),
+      );
       bodies.length = 0;
       return histories.length <= count ? { calls: [{ name: 'shot' }] } : DONE;
     });
@@ -167,13 +194,24 @@ describe('many pictures', () => {
     const pictures = (json: string) => json.split('"type":"image"').length - 1;
     expect(Math.max(...histories.map(pictures))).toBeLessThanOrEqual(20);
     expect(histories.slice(1).filter((json) => !pictures(JSON.stringify(JSON.parse(json).at(-1))))).toEqual([]);
-    expect(histories.filter((json, at) => at && !json.startsWith(histories[at - 1]!.slice(0, -1)))).toHaveLength(batches);
+    expect(histories.filter((json, at) => at && !json.startsWith(histories[at - 1]!.slice(0, -1)))).toHaveLength(
+      batches,
+    );
   });
 
   it('never come back once they have left, whatever their sizes', () => {
-    const sizes = fc.array(fc.record({ bytes: fc.nat(9_000_000), isPicture: fc.boolean() }), { minLength: 1, maxLength: 60 });
+    const sizes = fc.array(fc.record({ bytes: fc.nat(9_000_000), isPicture: fc.boolean() }), {
+      minLength: 1,
+      maxLength: 60,
+    });
     const property = fc.property(sizes, (given) => {
-      const entries = given.map((each, turn): MediaEntry => ({ ...each, turn, position: turn, index: 0, isUpload: false }));
+      const entries = given.map((each, turn): MediaEntry => ({
+        ...each,
+        turn,
+        position: turn,
+        index: 0,
+        isUpload: false,
+      }));
       const limits = { maxPictures: 8, maxDocuments: 5 };
       const dropped = overLimits(entries, limits);
       const kept = entries.filter((entry) => !dropped.includes(entry));
@@ -192,7 +230,12 @@ describe('a generated picture', () => {
 
   const usage = { input_tokens: 1, output_tokens: 1 };
   const fromGemini = {
-    candidates: [{ content: { role: 'model', parts: [{ inlineData: { mimeType: 'image/png', data: GREEN_PNG } }] }, finishReason: 'STOP' }],
+    candidates: [
+      {
+        content: { role: 'model', parts: [{ inlineData: { mimeType: 'image/png', data: GREEN_PNG } }] },
+        finishReason: 'STOP',
+      },
+    ],
   };
   const fromResponses = {
     id: 'r',
@@ -204,7 +247,8 @@ describe('a generated picture', () => {
   };
   const images = [{ type: 'image_url', image_url: { url: `data:image/png;base64,${GREEN_PNG}` } }];
   const fromChat = { choices: [{ finish_reason: 'stop', message: { role: 'assistant', content: '', images } }] };
-  const own = (api: 'chat' | 'responses') => (fetch: any) => openai('gpt-5.4', { api, fetch, baseURL: 'http://127.0.0.1:9/v1' });
+  const own = (api: 'chat' | 'responses') => (fetch: any) =>
+    openai('gpt-5.4', { api, fetch, baseURL: 'http://127.0.0.1:9/v1' });
 
   it.each([
     ['Gemini', fromGemini, (fetch: any) => providerModel('generate', 'v4', 'gemini-2.5-flash-image', fetch)],

@@ -17,7 +17,7 @@ import {
   Toolset,
 } from 'toolhand';
 import { recordTraffic, replayTraffic } from 'toolhand/testing';
-import { judge } from '../../src/providers/ai-sdk/failure';
+import { classify } from '../../src/providers/ai-sdk/failure';
 import { after, scriptedFetch, sse } from '../openai/server';
 import { collect } from '../support/run';
 import {
@@ -346,7 +346,7 @@ describe('endings', () => {
     const failure = await aiSdk(model, { maxRetries: 0 })
       .respond(requestOf())
       .catch((thrown) => thrown);
-    expect(judge(failure.cause)).toMatchObject({ retryable: true, headers: { 'retry-after': '30' } });
+    expect(classify(failure.cause)).toMatchObject({ retryable: true, headers: { 'retry-after': '30' } });
   });
 
   it('says no more after an abort, and rejects with its reason', async () => {

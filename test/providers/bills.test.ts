@@ -102,30 +102,50 @@ describe('cost is right or undefined', () => {
 
   it.each(['priority', 'flex'])('at the service tier %s', async (service_tier) => {
     const listed = calcPrice(COUNTS, 'gpt-5.6-terra', { providerId: 'openai', priceContext: { service_tier } })!;
-    expect((await onChat('gpt-5.6-terra', { server: 'openai' }, chatReply({ service_tier }))).cost).toBe(listed.total_price);
+    expect((await onChat('gpt-5.6-terra', { server: 'openai' }, chatReply({ service_tier }))).cost).toBe(
+      listed.total_price,
+    );
   });
 
   it('at a tier that the price list lacks', async () => {
-    expect((await onChat('gpt-5.6-terra', { server: 'openai' }, chatReply({ service_tier: 'gold' }))).cost).toBeUndefined();
+    expect(
+      (await onChat('gpt-5.6-terra', { server: 'openai' }, chatReply({ service_tier: 'gold' }))).cost,
+    ).toBeUndefined();
   });
 
   it("on OpenRouter, where only the reply's own figure counts", async () => {
-    const cost = async (usage: object) => (await onChat('openai/gpt-5.4', { server: 'openrouter' }, chatReply({}, usage))).cost;
-    expect({ reported: await cost({ cost: 0.53 }), missing: await cost({}) }).toEqual({ reported: 0.53, missing: undefined });
-    const { model } = serveTarget(targetOf('openrouter openai/gpt-5.6-terra'), () => Response.json(chatReply({}, { cost: 0.53 })));
+    const cost = async (usage: object) =>
+      (await onChat('openai/gpt-5.4', { server: 'openrouter' }, chatReply({}, usage))).cost;
+    expect({ reported: await cost({ cost: 0.53 }), missing: await cost({}) }).toEqual({
+      reported: 0.53,
+      missing: undefined,
+    });
+    const { model } = serveTarget(targetOf('openrouter openai/gpt-5.6-terra'), () =>
+      Response.json(chatReply({}, { cost: 0.53 })),
+    );
     expect((await run(model)).cost).toBe(0.53);
   });
 
   it.each(['gpt-oss-120b', 'gpt-5.4', 'llama3.3'])('for a local model called %s', async (name) => {
     expect((await onChat(name, {}, chatReply({ model: name }))).cost).toBeUndefined();
-    expect((await onChat(name, { server: 'ollama', contextWindow: 200_000 }, chatReply({ model: name }))).cost).toBeUndefined();
+    expect(
+      (await onChat(name, { server: 'ollama', contextWindow: 200_000 }, chatReply({ model: name }))).cost,
+    ).toBeUndefined();
     const { model } = serveTarget(targetOf('compatible qwen3'), () => Response.json(chatReply({ model: name })));
     expect((await run(model)).cost).toBeUndefined();
   });
 
   it.each([
-    ['gemini-2.5-flash', { promptTokensDetails: [{ modality: 'AUDIO', tokenCount: 100_000 }] }, { input_audio_tokens: 100_000 }],
-    ['gemini-2.5-flash-image', { candidatesTokensDetails: [{ modality: 'IMAGE', tokenCount: 1000 }] }, { output_image_tokens: 1000 }],
+    [
+      'gemini-2.5-flash',
+      { promptTokensDetails: [{ modality: 'AUDIO', tokenCount: 100_000 }] },
+      { input_audio_tokens: 100_000 },
+    ],
+    [
+      'gemini-2.5-flash-image',
+      { candidatesTokensDetails: [{ modality: 'IMAGE', tokenCount: 1000 }] },
+      { output_image_tokens: 1000 },
+    ],
   ])('for audio and pictures on %s', async (name, details, units) => {
     const reply = Response.json({
       candidates: [{ finishReason: 'STOP', content: { role: 'model', parts: [{ text: 'ok' }] } }],
@@ -136,7 +156,9 @@ describe('cost is right or undefined', () => {
   });
 
   it("for an hour's cache at the app's own prices", async () => {
-    const { model } = serve('messages', [claude('end_turn', { input_tokens: 0, cache_creation_input_tokens: 100_000 })]);
+    const { model } = serve('messages', [
+      claude('end_turn', { input_tokens: 0, cache_creation_input_tokens: 100_000 }),
+    ]);
     const prices = { 'claude-sonnet-4-5': { input: 3, output: 15 } };
     expect((await new Runner({ model: aiSdk(model, { cache: '1h' }), prices }).run(Clerk, 'Hi')).cost).toBeCloseTo(0.6);
   });

@@ -11,13 +11,19 @@ const STREAMED = { onText() {} };
 
 describe('a failure inside a Responses stream', () => {
   const failed = (code: string) =>
-    sse({ type: 'response.failed', response: { status: 'failed', output: [], error: { code, message: 'Try again in 1ms.' } } });
+    sse({
+      type: 'response.failed',
+      response: { status: 'failed', output: [], error: { code, message: 'Try again in 1ms.' } },
+    });
   const done = sse({ type: 'response.completed', response: response([message('Done.')]) });
 
-  it.each(['rate_limit_exceeded', 'server_is_overloaded', 'server_error'])('is tried again if it is %s', async (code) => {
-    const { ask } = scripted({ api: 'responses', maxRetries: 1 }, failed(code), done);
-    expect((await ask(STREAMED)).text).toBe('Done.');
-  });
+  it.each(['rate_limit_exceeded', 'server_is_overloaded', 'server_error'])(
+    'is tried again if it is %s',
+    async (code) => {
+      const { ask } = scripted({ api: 'responses', maxRetries: 1 }, failed(code), done);
+      expect((await ask(STREAMED)).text).toBe('Done.');
+    },
+  );
 
   it.each([
     ['is about the request', failed('invalid_prompt')],
@@ -41,7 +47,9 @@ describe('a model that goes silent', () => {
     ['a model of the app', () => ({ name: 'own', respond: silent })],
   ])('gives way to its fallback after two minutes: %s', async (_, model) => {
     const onReply = jest.fn();
-    const replied = fallback(model(), scriptedModel(['Here.'])).respond(requestOf(STREAMED)).then(onReply);
+    const replied = fallback(model(), scriptedModel(['Here.']))
+      .respond(requestOf(STREAMED))
+      .then(onReply);
     for (let turn = 0; turn < 20; turn++) await new Promise(setImmediate);
     await jest.advanceTimersByTimeAsync(119_000);
     expect(onReply).not.toHaveBeenCalled();
@@ -101,8 +109,14 @@ describe('keys', () => {
   const KEYS = ['q7Z', 'hunter2', 'AbC+d/Ef9=GhIjKl==', 'lowercaseonlypassphrase', `ABSK${'x1Y'.repeat(40)}`];
   const providers = [...new Map(TARGETS.map((target) => [target.title.split(' ')[0] + target.wire, target])).values()];
   const makers = [
-    ...providers.map(({ title, create }) => ({ title, make: (options: object) => aiSdk(create(options), { maxRetries: 0 }) })),
-    { title: 'openai()', make: (options: object) => openai('m', { ...options, baseURL: 'https://llm.invalid/v1', maxRetries: 0 }) },
+    ...providers.map(({ title, create }) => ({
+      title,
+      make: (options: object) => aiSdk(create(options), { maxRetries: 0 }),
+    })),
+    {
+      title: 'openai()',
+      make: (options: object) => openai('m', { ...options, baseURL: 'https://llm.invalid/v1', maxRetries: 0 }),
+    },
   ];
 
   it.each(makers)('of $title reach no error, whatever their shape or the status', async ({ title, make }) => {
@@ -115,7 +129,12 @@ describe('keys', () => {
       for (const status of [200, 400, 401, 429, 500]) {
         for (const body of [said, JSON.stringify({ type: 'error', error, message: said })]) {
           const { fetch } = scriptedFetch(() => new Response(body, { status }));
-          const thrown = await make({ apiKey, fetch }).respond(requestOf()).then(() => 'no error', (failure: any) => failure);
+          const thrown = await make({ apiKey, fetch })
+            .respond(requestOf())
+            .then(
+              () => 'no error',
+              (failure: any) => failure,
+            );
           const logged = inspect(thrown, { depth: null, maxStringLength: null });
           expect({ status, leak: logged.split('\n').find((line) => line.includes(apiKey)) }).toEqual({ status });
         }

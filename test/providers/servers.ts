@@ -50,7 +50,11 @@ export function refusal(status: number, message: string, more = {}) {
 
 type Script = (Said | Response)[] | ((body: any) => Said | Response);
 
-export function serve(api: Api, script: Script, { version = 'v4' as Version, model = MODELS[api], lenient = false } = {}) {
+export function serve(
+  api: Api,
+  script: Script,
+  { version = 'v4' as Version, model = MODELS[api], lenient = false } = {},
+) {
   const bodies: any[] = [];
   const faults: string[] = [];
   const fetch = async (url: unknown, init?: RequestInit) => {

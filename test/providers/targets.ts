@@ -17,7 +17,9 @@ export interface Target {
 const from =
   (module: string, factory: string, more = {}, method = 'languageModel') =>
   (name: string, options: object) =>
-    require(module)[factory]({ ...options, ...more })[method](name);
+    require(module)
+      [factory]({ ...options, ...more })
+      [method](name);
 
 const vertexClaude = { project: 'shop', location: 'global', generateAuthToken: async () => KEY };
 const local = { name: 'local', baseURL: 'http://127.0.0.1:9/v1' };
@@ -29,14 +31,24 @@ const PROVIDERS: [string, Wire, ReturnType<typeof from>, string][] = [
     from('@ai-sdk/anthropic', 'createAnthropic'),
     'claude-opus-5-6 claude-sonnet-5-6 claude-fable-5-2 claude-sonnet-5-5 claude-haiku-5-5 claude-sonnet-4-6 claude-haiku-4-5',
   ],
-  ['vertex', 'messages', from('@ai-sdk/google-vertex/anthropic', 'createVertexAnthropic', vertexClaude), 'claude-sonnet-5-5'],
+  [
+    'vertex',
+    'messages',
+    from('@ai-sdk/google-vertex/anthropic', 'createVertexAnthropic', vertexClaude),
+    'claude-sonnet-5-5',
+  ],
   [
     'bedrock',
     'converse',
     from('@ai-sdk/amazon-bedrock', 'createAmazonBedrock', { region: 'us-east-1' }),
     'us.anthropic.claude-sonnet-5-5 us.anthropic.claude-haiku-4-5-20251001-v1:0 us.amazon.nova-pro-v1:0',
   ],
-  ['google', 'generate', from('@ai-sdk/google', 'createGoogleGenerativeAI'), 'gemini-4-argon gemini-3.8-flash gemini-2.5-flash'],
+  [
+    'google',
+    'generate',
+    from('@ai-sdk/google', 'createGoogleGenerativeAI'),
+    'gemini-4-argon gemini-3.8-flash gemini-2.5-flash',
+  ],
   ['vertex', 'generate', from('@ai-sdk/google-vertex', 'createVertex'), 'gemini-3.8-flash'],
   ['openai', 'responses', from('@ai-sdk/openai', 'createOpenAI'), 'gpt-6.1-terra gpt-5.6-terra'],
   ['openai', 'chat', from('@ai-sdk/openai', 'createOpenAI', {}, 'chat'), 'gpt-4.1'],
@@ -55,7 +67,9 @@ const PROVIDERS: [string, Wire, ReturnType<typeof from>, string][] = [
 ];
 
 export const TARGETS: Target[] = PROVIDERS.flatMap(([provider, wire, create, names]) =>
-  names.split(' ').map((name) => ({ title: `${provider} ${name}`, wire, name, create: (options) => create(name, options) })),
+  names
+    .split(' ')
+    .map((name) => ({ title: `${provider} ${name}`, wire, name, create: (options) => create(name, options) })),
 );
 
 export const targetOf = (title: string) => TARGETS.find((target) => target.title === title)!;

@@ -10,7 +10,7 @@ import { withValidNames } from '../shared/property-names';
 import { withThinkTags } from '../shared/think-tags';
 import { WatchedListener } from '../shared/watched-listener';
 import { type Dialect, dialectOf } from './dialect';
-import { failureOf, judge } from './failure';
+import { failureOf, classify } from './failure';
 import { replyParts } from './history';
 import { type EchoPart, ReplyReader } from './reply';
 import { RequestWriter, type WrittenRequest } from './request';
@@ -106,7 +106,7 @@ export class Adapter implements Model {
     const listener = new WatchedListener(request);
     const nameOf = (wire: string): string =>
       request.tools.find(({ name }) => dialect.toolName(name) === wire)?.name ?? wire;
-    // Each request is reported when the next begins, since after an abort the runner does not wait for this method.
+    // A request's usage is reported before the next one begins, since after an abort the runner stops waiting for this method.
     let latest: ReplyReader | undefined;
     const report = (): void => {
       const spent = latest && this.spentBy(latest);
@@ -132,7 +132,7 @@ export class Adapter implements Model {
     for (let malformed = 0; ;) {
       const reader = await withRetries(
         () => this.send(request, options, attempts.next()),
-        (error) => (listener.hasStreamed ? { retryable: false } : judge(error)),
+        (error) => (listener.hasStreamed ? { retryable: false } : classify(error)),
         request.signal,
         this.options.maxRetries,
       );
@@ -157,13 +157,13 @@ export class Adapter implements Model {
   /** Makes one request. Resolves only if the response came whole. */
   private async send(request: ModelRequest, options: CallOptions, reader: ReplyReader): Promise<ReplyReader> {
     const { api, strictEndings } = this.dialect;
-    await withIdleTimeout(this.idleLimits(request), request.signal, async (abortSignal, heard) => {
+    await withIdleTimeout(this.idleLimits(request), request.signal, async (abortSignal, onActivity) => {
       if (!request.onText) return reader.whole(await this.#model.doGenerate({ ...options, abortSignal }));
       // Raw chunks show that a thinking model is still there, and which calls a Chat Completions server repeats.
       const includeRawChunks = api !== 'gateway' && api !== 'other';
       const { stream } = await this.#model.doStream({ ...options, abortSignal, includeRawChunks });
-      heard();
-      await reader.stream(stream, abortSignal, heard);
+      onActivity();
+      await reader.stream(stream, abortSignal, onActivity);
     });
     for (const { type, feature, details, message } of reader.warnings) {
       this.warn(message ?? details ?? `${feature}: ${type}`);

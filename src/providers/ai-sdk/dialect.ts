@@ -7,7 +7,7 @@ import type { ByProvider, LanguageModel } from './spec';
 /** The API behind a provider. `messages` is Anthropic's, `converse` Bedrock's and `gateway` Vercel's. */
 type Api = 'messages' | 'converse' | 'gemini' | 'responses' | 'chat' | 'gateway' | 'other';
 
-/** What a provider and its model need that the AI SDK's interface does not hide. */
+/** The differences between providers and models that the AI SDK's interface leaves to its caller. */
 export interface Dialect extends Omit<Capabilities, 'api'>, MediaSupport {
   readonly api: Api;
   /** The start of the provider's own name, such as `openai` for `openai.responses`. */

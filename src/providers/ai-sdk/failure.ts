@@ -2,7 +2,7 @@ import { ConfigError, ModelError, type ToolhandError } from '../../core/errors';
 import { modelError } from '../../model/failure';
 import type { Failure } from '../../model/retry';
 import { environmentKeys, redactError, redactUnknownKey, secretsOf } from '../../model/secrets';
-import { judgeReported } from '../shared/transient';
+import { classifyReported } from '../shared/transient';
 import type { Dialect } from './dialect';
 import type { LanguageModel } from './spec';
 
@@ -20,16 +20,16 @@ interface ProviderError {
   requestBodyValues?: unknown;
 }
 
-const SET_UP_WRONGLY = /^AI_(LoadAPIKey|LoadSetting|InvalidArgument)Error$/;
+const CONFIG_ERROR = /^AI_(LoadAPIKey|LoadSetting|InvalidArgument)Error$/;
 
 const fieldsOf = (error: unknown): ProviderError => error ?? {};
 
 /** Node's `fetch` waited five minutes for a reply that is probably still being written, and paid for. */
 const waitedTooLong = ({ cause }: ProviderError): boolean => cause?.code === 'UND_ERR_HEADERS_TIMEOUT';
 
-export function judge(error: unknown): Failure {
+export function classify(error: unknown): Failure {
   const fields = fieldsOf(error);
-  if (fields.isRetryable === undefined) return judgeReported(fields.error ?? error);
+  if (fields.isRetryable === undefined) return classifyReported(fields.error ?? error);
   // Gemini says in the body how long to wait.
   const delay = /"retryDelay":\s*"([\d.]+)s"/.exec(fields.responseBody ?? '')?.[1];
   return {
@@ -68,7 +68,7 @@ export async function failureOf(
   });
   // The cause holds the whole response, which cannot be searched for a key that is not known.
   if (mayQuoteKey) delete failure.cause;
-  return SET_UP_WRONGLY.test(name) ? new ConfigError(failure.message) : failure;
+  return CONFIG_ERROR.test(name) ? new ConfigError(failure.message) : failure;
 }
 
 function hintFor(error: ProviderError): string | undefined {

@@ -83,13 +83,13 @@ export class ReplyReader {
     this.warnings = reply.warnings ?? [];
   }
 
-  /** @param heard Called for each part that the server sent. */
-  async stream(parts: ReadableStream<ReplyPart>, signal: AbortSignal, heard: () => void): Promise<void> {
+  /** @param onActivity Called for each part that the server sent. */
+  async stream(parts: ReadableStream<ReplyPart>, signal: AbortSignal, onActivity: () => void): Promise<void> {
     const reader = parts.getReader();
     try {
       for (let next = await reader.read(); !next.done; next = await reader.read()) {
         signal.throwIfAborted();
-        heard();
+        onActivity();
         this.take(next.value);
       }
     } catch (error) {

@@ -1,4 +1,4 @@
-/* Claude's rules for thinking that not every provider's package keeps. */
+/* Claude's rules for thinking that some providers' packages do not apply. */
 import { nodeCrypto } from '../../core/ids';
 import type { ModelSettings } from '../../model/model';
 import { isRecord } from '../../schema/parse';
@@ -44,7 +44,7 @@ export function withoutThinking({ extra = {}, ...settings }: ModelSettings): Mod
 }
 
 /**
- * Removes the thinking of each reply that was written after something other than what now comes before it.
+ * Removes a reply's thinking if the tools or messages before it have changed since it was written.
  * @param setup The tools, and whatever else the request has before its messages.
  * @param prefixes For each reply, the digest of the request that it answered.
  * @returns The digest of this request, to be stored with its reply.

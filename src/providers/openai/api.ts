@@ -6,7 +6,7 @@ import type { Fields, Listener, ShownResult, WireSchema } from '../shared/types'
 /** The model and the server that a request goes to. */
 export interface Target extends Capabilities {
   readonly model: string;
-  /** Marks this target's echoes. It is sent no others. */
+  /** The `source` of this target's echoes. An echo with another source is never sent to it. */
   readonly source: string;
 }
 
@@ -16,7 +16,7 @@ export interface ReplyReader {
   readonly spent: Spent;
   /** Takes the whole body of a reply that was not streamed. */
   whole(body: unknown): void;
-  /** Takes one event of a stream. True if nothing more can follow. */
+  /** Takes one event of a stream. Returns true if it was the last one. */
   event(event: unknown): boolean;
   /** @param closed The stream ended with `[DONE]`. */
   finish(closed: boolean): ModelReply;
@@ -34,7 +34,7 @@ export interface Api {
   fields(request: ModelRequest, instructions: string, target: Target): Fields;
   /** What goes before the history. */
   preamble(instructions: string): readonly Fields[];
-  /** Gives none for a turn with nothing in it. */
+  /** Returns an empty list for a turn with no content. */
   entries(item: Item | ShownResult, target: Target): readonly Fields[];
   tool(tool: ToolSpec, parameters: WireSchema): Fields;
   namedChoice(name: string): Fields;

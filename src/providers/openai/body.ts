@@ -13,7 +13,7 @@ import type { Api, Target } from './api';
 
 type Output = NonNullable<ModelRequest['output']>;
 
-/** Fields that the request itself decides. */
+/** Fields that `extra` may not set. */
 const RESERVED = ['messages', 'input', 'tools', 'stream'];
 
 /** The names under which `extra` holds the options of an AI SDK provider, such as another member of a fallback. */
@@ -114,7 +114,7 @@ function offer(request: ModelRequest, target: Target): Offer {
   if (!target.additionalTools) return { listed: tools, toolChoice };
   // Most models refuse a choice that names a tool from outside the list.
   const placed = placeTools(request, ({ name }) => name !== named);
-  // A choice is refused beside an empty list.
+  // Servers refuse a tool choice when the list of tools is empty.
   const needsList = placed.listed.length === 0 && (toolChoice ?? 'auto') !== 'auto';
   return needsList ? { listed: tools, toolChoice } : { ...placed, toolChoice };
 }
@@ -125,7 +125,7 @@ function filled(item: Item): Item {
   return message && typeof item.content === 'string' && isBlank(item.content) ? { ...item, content: say.empty } : item;
 }
 
-/** Lists and objects add to ours, so that `reasoning: { summary }` keeps the effort. Anything else replaces. */
+/** A list or object in `extra` is merged with ours, so that `reasoning: { summary }` keeps the effort. Any other value replaces ours. */
 function addExtra(fields: Fields, extra: Readonly<Fields>): void {
   for (const [name, value] of Object.entries(extra)) {
     if (RESERVED.includes(name)) {

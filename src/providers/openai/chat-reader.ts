@@ -195,7 +195,7 @@ export class ChatReader implements ReplyReader {
   }
 }
 
-/** A stream sends a block of reasoning in pieces and its signature last, and the signature holds only for the whole. */
+/** Joins the pieces of a block of reasoning. Its signature comes last, and is valid only for the whole text. */
 function addDetail(details: Fields[], piece: Fields, whole: boolean): void {
   const last = details.at(-1);
   const sameBlock = !whole && last && last.type === piece.type && last.index === piece.index;

@@ -13,7 +13,7 @@ export interface OpenAIClient {
   post(path: string, options?: never): unknown;
 }
 
-/** What both versions of the client have but do not declare for all. */
+/** Members that both versions of the client have, but that are not in their public types. */
 interface Internals {
   readonly fetch: typeof fetch;
   readonly apiVersion?: string;
@@ -72,7 +72,7 @@ export class Connection {
   }
 
   /** Whether an error of the client is worth another attempt. */
-  readonly judge = (error: unknown): Failure => {
+  readonly classify = (error: unknown): Failure => {
     const [status, { headers }] = [statusOf(error), (error ?? {}) as ClientError];
     if (status) return { headers, retryable: isRetryableStatus(status) || headers?.get('x-should-retry') === 'true' };
     return { retryable: error instanceof (this.#client.constructor as typeof OpenAI).APIConnectionError };

@@ -10,7 +10,7 @@ import { failedCall } from '../shared/chat-calls';
 import { MediaView } from '../shared/media';
 import { withValidNames } from '../shared/property-names';
 import { withThinkTags } from '../shared/think-tags';
-import { judgeReported } from '../shared/transient';
+import { classifyReported } from '../shared/transient';
 import { WatchedListener } from '../shared/watched-listener';
 import type { Api, Target } from './api';
 import { BodyWriter } from './body';
@@ -181,12 +181,12 @@ export class Endpoint {
         throw thrown;
       }
     };
-    const judge = (error: unknown): Failure => {
+    const classify = (error: unknown): Failure => {
       if (listener.hasStreamed || error instanceof CutOff) return { retryable: !listener.hasStreamed };
-      return error instanceof ReplyError ? judgeReported(error.error) : connection.judge(error);
+      return error instanceof ReplyError ? classifyReported(error.error) : connection.classify(error);
     };
     try {
-      return await withRetries(attempt, judge, signal, connection.maxRetries);
+      return await withRetries(attempt, classify, signal, connection.maxRetries);
     } catch (thrown) {
       signal.throwIfAborted();
       const error = requestError(thrown, `${this.name} at ${this.#url.host}`, (text) => connection.redact(text));
@@ -195,7 +195,7 @@ export class Endpoint {
     }
   }
 
-  /** Tries the Responses API, and keeps to it only if that works: the error may merely have quoted a user's words. */
+  /** Tries the Responses API, and switches to it only if that works, since the error may only have quoted a user's text. */
   async #moveToResponses(request: ModelRequest, refusal: ModelError): Promise<ModelReply> {
     const route = this.#routeOver('responses');
     try {
@@ -208,7 +208,7 @@ export class Endpoint {
   }
 }
 
-/** OpenAI's newer models take tools only on Responses. Behind a proxy or a deployment's name, only their error says so. */
+/** OpenAI's newer models take tools only on Responses. A proxy or a deployment's name hides the model, so the error is the only sign. */
 function wantsResponses({ status, message }: ModelError): boolean {
   return (status === 400 || status === 404) && message.includes('v1/responses');
 }

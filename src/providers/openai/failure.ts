@@ -26,7 +26,7 @@ export function reported(error: unknown): ReplyError {
   );
 }
 
-/** A stream that ended early. Another attempt may well be whole. */
+/** A stream that ended early. It is worth retrying. */
 export class CutOff extends ReplyError {
   constructor() {
     super('the stream ended before the reply was complete.');
@@ -56,7 +56,7 @@ export function statusOf(error: unknown): number | undefined {
 export function requestError(error: unknown, where: string, redact: (text: string) => string): ModelError {
   const { error: body } = (error ?? {}) as ClientError;
   const status = statusOf(error);
-  // A router puts the words of the provider behind it in `metadata.raw`.
+  // A router puts the upstream provider's message in `metadata.raw`.
   const raw = body?.metadata?.raw;
   return modelError(error, {
     where,

@@ -67,7 +67,7 @@ export function isPicture({ type, result }: OutputItem): boolean {
   return type === 'image_generation_call' && typeof result === 'string' && result !== '';
 }
 
-/** Whether the history item alone says all that this does. */
+/** Whether this output item can be rebuilt from the history item, and so needs no echo. */
 function isPlain({ type, phase, namespace, content }: OutputItem): boolean {
   if (type === 'function_call') return !namespace;
   return type === 'message' && !phase && !content?.some((part) => part.type !== 'output_text');

@@ -143,7 +143,7 @@ export class ResponsesReader implements ReplyReader {
     });
   }
 
-  /** Prefers the items of the `done` events, which have the encrypted reasoning. Only the final event has those cut short. */
+  /** Prefers the items of the `done` events, which have the encrypted reasoning. An item that was cut short is only in the final event. */
   private output(final: readonly OutputItem[]): readonly OutputItem[] {
     if (this.done.size >= final.length) return [...this.done].sort(([a], [b]) => a - b).map(([, item]) => item);
     return final.map((item, position) => {

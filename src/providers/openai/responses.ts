@@ -16,7 +16,7 @@ export const responses: Api = {
 
   fields: ({ settings, hostedTools, onText }, instructions, { model }) => {
     const include = WITHOUT_REASONING.test(model) ? [] : ['reasoning.encrypted_content'];
-    // Nothing is stored, so the model sees again only what the reply includes.
+    // Nothing is stored on the server, so the reply must include whatever has to be sent back.
     if (hostedTools.some(({ hosted }) => hosted.type === 'code_interpreter'))
       include.push('code_interpreter_call.outputs');
     if (hostedTools.some(({ hosted }) => hosted.type === 'file_search')) include.push('file_search_call.results');

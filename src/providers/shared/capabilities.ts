@@ -30,7 +30,7 @@ export interface Capabilities extends MediaLimits {
   readonly typeLists: boolean;
   /** Takes any property name in a tool's schema. */
   readonly anyPropertyName: boolean;
-  /** Fields that a turn with calls must have when another model wrote it, and so has no reasoning to send. */
+  /** Fields to add to a turn with calls that another model wrote, in place of the reasoning that this server requires. */
   readonly turnNeeds?: Fields;
   /** The same for the `extra_content` of its first call. */
   readonly callNeeds?: Fields;

@@ -10,7 +10,7 @@ export interface CallDelta {
   readonly extra_content?: unknown;
 }
 
-/** A call as far as it has come. */
+/** A call whose arguments may still be arriving. */
 interface PartialCall {
   readonly index: number | undefined;
   id: string;
@@ -21,7 +21,7 @@ interface PartialCall {
   last: string;
   /** The arguments that the listener has not had yet. */
   unsent: string;
-  /** The call whose arguments this one went on from, with no name of its own. */
+  /** Set if this entry has no name, and only continues the arguments of that call. */
   readonly continues?: PartialCall;
 }
 
@@ -52,7 +52,7 @@ export class ChatCalls {
     if (!this.listener.onArguments) return;
     partial.unsent += text;
     if (!partial.name) return;
-    // What is empty so far may be a placeholder.
+    // Empty arguments may be a placeholder that a later delta replaces.
     if (partial.unsent.length === partial.arguments.length && NO_ARGUMENTS.test(partial.unsent)) return;
     const position = this.partials.lastIndexOf(partial);
     if (position < this.firstRepeat) this.emit(partial, position);
@@ -122,7 +122,7 @@ function mergeRepeat(partial: PartialCall, kept: readonly PartialCall[]): boolea
   const same = (earlier: PartialCall): boolean =>
     earlier.arguments === partial.arguments ||
     (value !== undefined && isDeepStrictEqual(value, valueOf(earlier.arguments)));
-  // With no id at all, a call without arguments under another index may well be meant.
+  // With no id at all, a call without arguments under another index is probably a separate call.
   const placeholder = (earlier: PartialCall): boolean =>
     (earlier.id !== '' || earlier.index === partial.index) &&
     [earlier, partial].some((one) => NO_ARGUMENTS.test(one.arguments));

@@ -55,7 +55,7 @@ export function overLimits(entries: readonly MediaEntry[], limits: MediaLimits):
     for (const measure of ['bytes', 'pictures', 'documents'] as const) {
       if (used[measure] <= room[measure]) continue;
       shrink(measure, 0.5, ({ turn }) => turn < newest.turn);
-      // What the model has not seen yet goes only if it is too much by itself.
+      // Entries of the newest turn are dropped only if they pass the limit by themselves.
       shrink(measure, 1, (entry) => entry !== newest);
     }
   });

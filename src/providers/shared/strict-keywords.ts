@@ -1,7 +1,8 @@
 import type { Fields } from './types';
 
-/** Sent as they are, on their own types. */
 const NUMERIC = ['minimum', 'maximum', 'exclusiveMinimum', 'exclusiveMaximum', 'multipleOf'];
+
+/** The keywords that strict mode takes, for each type. */
 const KEPT: Readonly<Record<string, readonly string[]>> = {
   string: ['pattern', 'format'],
   number: NUMERIC,
@@ -9,7 +10,7 @@ const KEPT: Readonly<Record<string, readonly string[]>> = {
   array: ['minItems', 'maxItems'],
 };
 
-/** Told to the model in the description unless they are kept. The decoder still enforces them. */
+/** Keywords that move to the description when strict mode does not take them. The decoder still enforces them. */
 const NOTED = [
   ...new Set(Object.values(KEPT).flat()),
   ...['minLength', 'maxLength', 'contentEncoding', 'contentMediaType', 'uniqueItems', 'contains', 'minContains'],
@@ -21,7 +22,7 @@ const FORMATS = ['date-time', 'time', 'date', 'duration', 'email', 'hostname', '
 /** Lookaround, backreferences and Unicode classes, which constrained decoding does not compile. */
 export const ADVANCED_PATTERN = /\(\?<?[=!]|\\[1-9kpP]/;
 
-/** A pattern longer than this beside a format is a library's spelling of that format. */
+/** A longer pattern beside a `format` is assumed to be a schema library's regex for that format. */
 const MAX_PATTERN_BESIDE_FORMAT = 80;
 
 /** The constraints of a schema with these types that strict mode takes. */

@@ -10,7 +10,7 @@ interface StrictSchema {
 const MAX_LEVELS = 10;
 const MAX_PROPERTIES = 5000;
 const MAX_ENUM_VALUES = 1000;
-/** Of property names, definition names and enum values together. */
+/** The most characters in property names, definition names and enum values together. */
 const MAX_CHARS = 120_000;
 /** An enum with more values than this has a limit of its own. */
 const LARGE_ENUM = { values: 250, maxChars: 15_000 };

@@ -5,16 +5,16 @@ import { describe, keptKeywords } from './strict-keywords';
 import { withinLimits } from './strict-limits';
 import type { Fields } from './types';
 
-/** Strict mode has no way to say these, and a note would hide which values or fields are allowed. */
+/** Strict mode lacks these keywords. They decide which values or fields are allowed, so they cannot move to the description. */
 const STRUCTURAL = ['allOf', 'if', 'patternProperties', 'dependentSchemas', 'dependencies', '$dynamicRef'];
 
-/** Far past the 10 levels that are allowed, since unions and references nest too. */
+/** A guard on recursion. It is well above strict mode's 10 levels, since unions and references count here too. */
 const MAX_NESTING = 100;
 
-/** Far past what fits the limits. References that are written in place could otherwise multiply without end. */
+/** A limit on inlining references, which could otherwise grow a schema exponentially. No valid schema comes near it. */
 const MAX_SUBSCHEMAS = 50_000;
 
-/** Ends a derivation. It never leaves this file. */
+/** Thrown when a schema has no strict form, and caught in this file. */
 class Inexpressible extends Error {}
 
 /**
@@ -135,7 +135,7 @@ class Derivation {
   private object(schema: Fields): Fields {
     const { properties = {}, required = [], additionalProperties = schema.unevaluatedProperties } = schema;
     need(isRecord(properties) && Array.isArray(required) && !additionalProperties);
-    // An object that is merely not closed is taken at its word, unless it names no field and so takes any.
+    // An object with no `additionalProperties` is treated as closed, unless it has no properties and so accepts any.
     const names = Object.keys(properties).filter((name) => properties[name] !== false);
     need(names.length > 0 || additionalProperties === false || (this.nesting === 1 && schema.properties));
     need(names.every(isLiteral) && required.every((name: string) => Object.hasOwn(properties, name)));
@@ -176,7 +176,7 @@ class Derivation {
   }
 }
 
-/** The outer schema's words win. Any other keyword that both set to different values cannot be merged. */
+/** The outer schema's annotations, such as its description, win. Any other keyword that both set to different values cannot be merged. */
 function merge(inner: unknown, outer: Fields): Fields {
   need(isRecord(inner));
   const merged = { ...inner };

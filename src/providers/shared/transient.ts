@@ -3,7 +3,7 @@ import { type Failure, isRetryableStatus } from '../../model/retry';
 const TRANSIENT = /rate_limit|overloaded|server_error|slow_down|service_unavailable|too_many_requests|^api_error$/i;
 
 /** Judges an error that came inside a 200 response, as rate limits and overloads do in a stream. */
-export function judgeReported(error: unknown): Failure {
+export function classifyReported(error: unknown): Failure {
   const { code, type, status, message } = (error ?? {}) as Record<string, unknown>;
   const retryable = [code, type, status].some((each) =>
     Number(each) >= 400 ? Number(each) < 600 && isRetryableStatus(Number(each)) : TRANSIENT.test(String(each)),

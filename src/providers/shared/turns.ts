@@ -11,7 +11,7 @@ const AFTER_RESULTS: Filler = { role: 'assistant', content: say.afterResults };
 const GO_ON: Filler = { role: 'user', content: say.goOn };
 
 /**
- * The short turn that must come between two others, if any. The end of a request counts as the assistant's turn, so the
+ * The filler message that a server needs between two turns, if any. The end of a request counts as the assistant's turn, so the
  * next request has the same filler in the same place.
  * @param resultsAlone Only the assistant may follow a tool's result.
  */

@@ -1,6 +1,6 @@
 import type { Listener } from './types';
 
-/** Passes a reply's pieces on, and notes whether any text or arguments went. After that, a request cannot be repeated. */
+/** Forwards a reply's deltas, and records whether any text or arguments were streamed. After that, a request cannot be retried. */
 export class WatchedListener {
   hasStreamed = false;
   readonly onText: Listener['onText'];

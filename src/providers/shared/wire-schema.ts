@@ -10,7 +10,7 @@ import type { Fields, WireSchema } from './types';
 const SCHEMA_MAPS = ['properties', 'patternProperties', '$defs', 'definitions'];
 const SUBSCHEMAS = ['items', 'prefixItems', 'additionalProperties', 'anyOf', 'oneOf', 'allOf'];
 
-/** References that are written in place could otherwise multiply without end. */
+/** A limit on inlining references, which could otherwise grow a schema exponentially. */
 const MAX_INLINED = 1000;
 
 type SchemaSupport = Pick<Capabilities, 'references' | 'typeLists'>;
@@ -21,7 +21,7 @@ export function wireSchema(schema: JsonSchema, strict: boolean, capabilities: Sc
   return derived ? { schema: derived, strict: true } : { schema: plainSchema(schema, capabilities), strict: false };
 }
 
-/** The schema as it is, less what servers refuse or lose even outside strict mode. */
+/** The schema without the parts that servers refuse or drop even outside strict mode. */
 function plainSchema(root: JsonSchema, { references, typeLists }: SchemaSupport): JsonSchema {
   let inlined = 0;
 

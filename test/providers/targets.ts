@@ -16,10 +16,10 @@ export interface Target {
 
 const from =
   (module: string, factory: string, more = {}, method = 'languageModel') =>
-  (name: string, options: object) =>
-    require(module)
-      [factory]({ ...options, ...more })
-      [method](name);
+  (name: string, options: object) => {
+    const provider = require(module)[factory]({ ...options, ...more });
+    return provider[method](name);
+  };
 
 const vertexClaude = { project: 'shop', location: 'global', generateAuthToken: async () => KEY };
 const local = { name: 'local', baseURL: 'http://127.0.0.1:9/v1' };

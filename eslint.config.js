@@ -11,7 +11,7 @@ const layers = [
   ['run'],
   ['compiler', 'providers', 'store', 'tracing'],
   ['runner', 'index', 'tool-host'],
-  ['testing', 'nest', 'workers', 'mcp', 'ai-sdk', 'http', 'next', 'app', 'inspector', 'probe', 'cli'],
+  ['testing', 'nest', 'workers', 'mcp', 'ai-sdk', 'http', 'react', 'next', 'app', 'inspector', 'probe', 'cli'],
 ].flat();
 
 const layerRules = layers.slice(0, -1).map((folder, position) => {

@@ -16,8 +16,10 @@ import { persistedFields } from '../state/persist';
 /* The types of what one chat handler sends to `useChat`. `http/view.ts` is what sends it. */
 
 const NOTHING = objectText([]);
+/** The last four come only from `useAgentChat`. */
+const STATUSES = ['done', 'paused', 'stopped', 'failed', 'streaming', 'queued', 'sending', 'unsent'];
 const METADATA = objectText([
-  { name: 'status', type: '"done" | "paused" | "stopped" | "failed"' },
+  { name: 'status', type: unionText(STATUSES.map((status) => JSON.stringify(status))) },
   { name: 'code', type: 'string', isOptional: true, description: 'Why the run failed.' },
 ]);
 const OTHERS_DECISION = '{ status: "waiting" | "approved" | "rejected" | "lapsed" }';

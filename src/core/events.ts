@@ -181,6 +181,8 @@ interface Logged {
   };
   /** A reply that was paid for and is not in the history: one that was blocked, cut short or replaced by a hook. */
   reply_dropped: Bill & Pick<HistoryState, 'window'>;
+  /** Text that had been streamed when its run failed. It joins the history with the next message, unless the run is resumed. */
+  reply_cut: { text: string };
   /** One of the requests that a summary takes. */
   summary_written: Bill;
   /** An answer did not fit the agent's output type, and the model is told why. */
@@ -261,7 +263,11 @@ interface Logged {
   /** A snapshot of the history, so that the events before this run need not be read again. */
   history_restated: HistoryState;
   /** The events from the `seq` `from` on were taken back. It stands between runs, and has the id of the one named. */
-  history_rewound: HistoryState & { from: number };
+  history_rewound: HistoryState & {
+    from: number;
+    /** How many items of the history so far stay. `items` follow them. */
+    kept?: number;
+  };
   run_paused: {
     approvals: readonly Approval[];
     questions?: readonly OpenQuestion[];

@@ -8,7 +8,7 @@ export interface MessageItem {
   readonly role: 'user' | 'system';
   readonly content: string | readonly Part[];
   /** Set when toolhand wrote the message, and not the user. */
-  readonly note?: 'summary' | 'upload' | 'feedback' | 'rewind';
+  readonly note?: 'summary' | 'upload' | 'feedback' | 'rewind' | 'page';
 }
 
 export interface ToolCall {
@@ -69,7 +69,7 @@ export type Item = MessageItem | AssistantItem | ToolResultItem;
  */
 export function requestIn(items: readonly Item[], count: number): [start: number, end: number] {
   const isRequest = (item: Item): boolean =>
-    (item.role === 'user' || item.role === 'system') && (!item.note || item.note === 'upload');
+    (item.role === 'user' || item.role === 'system') && (!item.note || item.note === 'upload' || item.note === 'page');
   const end = items.findLastIndex(isRequest) + 1;
   let start = end;
   while (start > 0 && end - start < count && isRequest(items[start - 1]!)) start--;

@@ -1,8 +1,20 @@
-import { type Fields, fields, label, list, optionalText, text } from './body';
+import { type Fields, fields, label, list, optionalLabel, optionalText, text } from './body';
 import { Problem } from './problem';
-import type { Attachment, Encoder, Ending, Exchange, Intent, Post, Reply, Span, Update, UserMessage } from './protocol';
+import type {
+  Attachment,
+  Encoder,
+  Ending,
+  Exchange,
+  Intent,
+  MessageIntent,
+  Post,
+  Reply,
+  Span,
+  Update,
+  UserMessage,
+} from './protocol';
 
-/* AG-UI 1.0. Of `tools` only the names are read, and `context`, `state` and `forwardedProps` not at all. */
+/* AG-UI 1.0. Of `tools` only the names are read, and `context` and `state` are ignored. */
 
 export function readAgUi(body: Fields): Post {
   const [threadId, runId] = [label(body.threadId, 'threadId'), label(body.runId, 'runId')];
@@ -12,16 +24,23 @@ export function readAgUi(body: Fields): Post {
     .slice(messages.findLastIndex(({ role }) => role === 'user' || role === 'assistant') + 1)
     .filter(({ role, id, toolCallId }) => role === 'tool' && id !== resultId(text(toolCallId, 'toolCallId')))
     .map(resultOf);
-  const intent = intentOf(messages.at(-1), [...list(body.resume ?? [], 'resume').map(replyOf), ...results]);
+  const replies = [...list(body.resume ?? [], 'resume').map(replyOf), ...results];
+  const { lastMessageId: seen, ...forwarded } = fields(body.forwardedProps ?? {}, 'forwardedProps');
+  const ids = { requestId: runId, lastMessageId: optionalLabel(seen, 'lastMessageId') };
   const encoder = new AgUiEncoder({ threadId, runId }, browserTools, results);
-  return { chatId: threadId, intent, key: runId, encoder };
+  return { chatId: threadId, intent: intentOf(messages.at(-1), replies, ids), body: forwarded, encoder };
 }
 
-function intentOf(last: Fields | undefined, replies: readonly Reply[]): Intent {
-  // A client must cancel its interrupts to send a message, which declines them anyway.
-  if (last?.role === 'user' && replies.every(({ cancels }) => cancels))
-    return { kind: 'message', message: messageOf(last), ifKnown: replies.length ? 'refuse' : 'either' };
-  return replies.length ? { kind: 'replies', replies } : { kind: 'attach' };
+function intentOf(
+  last: Fields | undefined,
+  replies: readonly Reply[],
+  ids: Pick<MessageIntent, 'requestId' | 'lastMessageId'>,
+): Intent {
+  // A client must cancel its interrupts before it can send a message. The message declines them anyway.
+  if (last?.role !== 'user' || !replies.every(({ cancels }) => cancels))
+    return replies.length ? { kind: 'replies', replies } : { kind: 'attach' };
+  const message = messageOf(last);
+  return { kind: 'message', message, action: replies.length ? 'add' : 'infer', targetId: message.id, ...ids };
 }
 
 function messageOf({ id, content }: Fields): UserMessage {
@@ -116,6 +135,10 @@ class AgUiEncoder implements Encoder {
       }
       case 'note':
         return [{ type: 'ACTIVITY_SNAPSHOT', ...activityOf(update) }];
+      case 'file':
+        return [{ type: 'ACTIVITY_SNAPSHOT', ...fileActivityOf(update) }];
+      case 'state':
+        return [{ type: 'STATE_SNAPSHOT', snapshot: update.state }];
       case 'source':
         return [{ type: 'CUSTOM', name: 'source', value: { url: update.url, title: update.title } }];
       case 'end':
@@ -126,7 +149,7 @@ class AgUiEncoder implements Encoder {
     }
   }
 
-  private addArguments({ callId, toolName, step }: Extract<Update, { step: string }>, delta: string): object[] {
+  private addArguments({ callId, toolName, step }: Extract<Update, { toolName: string }>, delta: string): object[] {
     const start = { type: 'TOOL_CALL_START', toolCallId: callId, toolCallName: toolName, parentMessageId: step };
     const events = this.written ? [] : [start];
     (this.written ??= { callId, text: '' }).text += delta;
@@ -178,6 +201,11 @@ function activityOf({ name, callId, data }: Extract<Update, { kind: 'note' }>): 
   return { messageId: `${callId}:${name}`, activityType: name, content: { toolCallId: callId, data } };
 }
 
+/** An assistant's message in AG-UI holds only text, so a generated file is an activity. */
+function fileActivityOf({ step, file }: Extract<Update, { kind: 'file' }>): { messageId: string } & Fields {
+  return { messageId: `${step}:${file.name}`, activityType: 'file', content: { ...file } };
+}
+
 function toolResultOf(
   update: Extract<Update, { kind: 'result' | 'error' | 'denied' }>,
 ): { messageId: string } & Fields {
@@ -198,7 +226,7 @@ function contentOf(words: string, files: readonly Attachment[]): string | object
   return [{ type: 'text', text: words }, ...parts];
 }
 
-/** What the client makes of the events of a stored exchange, in which a text is one delta. */
+/** The messages that a client would build from a stored exchange. Each stored text arrives as one delta. */
 function messagesOf({ message, updates }: Exchange): object[] {
   const messages = new Map<string, Fields>();
   const calls = new Map<string, { id: string; step: string } & Fields>();
@@ -208,6 +236,7 @@ function messagesOf({ message, updates }: Exchange): object[] {
   for (const update of updates) {
     if (update.kind === 'delta') set({ messageId: spanId(update), role: ROLES[update.span], content: update.delta });
     else if (update.kind === 'note') set({ role: 'activity', ...activityOf(update) });
+    else if (update.kind === 'file') set({ role: 'activity', ...fileActivityOf(update) });
     else if (update.kind === 'result' || update.kind === 'error' || update.kind === 'denied') set(toolResultOf(update));
     else if (update.kind === 'call') {
       const { callId: id, toolName: name, step, input } = update;

@@ -1,22 +1,32 @@
-import { type Fields, fields, flag, label, list, optionalText, text } from './body';
+import { type Fields, fields, flag, label, list, optionalLabel, optionalText, text } from './body';
 import { Problem } from './problem';
-import type { Attachment, Encoder, Ending, Exchange, Intent, Post, Reply, Update, UserMessage } from './protocol';
+import type { Attachment, Encoder, Ending, Intent, Post, Reply, Update, UserMessage } from './protocol';
 
 /* The AI SDK's UI message stream. Only chunks that versions 6 and 7 both take are sent. */
 
-export function readAiSdk(body: Fields): Post {
-  return { chatId: label(body.id, 'id'), intent: intentOf(body), encoder: aiSdkEncoder };
+/** `useChat` puts the app's `body` beside these. */
+const OWN_FIELDS = ['id', 'messages', 'trigger', 'messageId', 'lastMessageId', 'requestId'];
+
+export function readAiSdk(request: Fields): Post {
+  const body = Object.fromEntries(Object.entries(request).filter(([name]) => !OWN_FIELDS.includes(name)));
+  return { chatId: label(request.id, 'id'), intent: intentOf(request), body, encoder: aiSdkEncoder };
 }
 
-function intentOf(body: Fields): Intent {
-  const { trigger = 'submit-message', messageId } = body;
+function intentOf(request: Fields): Intent {
+  const { trigger = 'submit-message' } = request;
   if (trigger !== 'submit-message' && trigger !== 'regenerate-message')
     throw new Problem(400, 'trigger must be submit-message or regenerate-message.');
-  const messages = list(body.messages, 'messages');
+  const messageId = optionalLabel(request.messageId, 'messageId');
+  const messages = list(request.messages, 'messages');
   const last = messages.at(-1);
   if (last?.role === 'user') {
-    const ifKnown = trigger === 'regenerate-message' ? 'regenerate' : messageId === last.id ? 'edit' : 'refuse';
-    return { kind: 'message', message: messageOf(last), ifKnown };
+    const message = messageOf(last);
+    const lastMessageId = optionalLabel(request.lastMessageId, 'lastMessageId');
+    const intent = { kind: 'message', message, targetId: message.id, lastMessageId } as const;
+    const requestId = optionalLabel(request.requestId, 'requestId');
+    if (trigger === 'regenerate-message') return { ...intent, action: 'regenerate', requestId };
+    if (messageId === undefined) return { ...intent, action: 'add' };
+    return { ...intent, action: 'edit', targetId: messageId, requestId };
   }
   if (last?.role !== 'assistant' || trigger === 'regenerate-message')
     throw new Problem(400, "The last of messages must be the user's, or the assistant's with a decision or an answer.");
@@ -56,12 +66,12 @@ export const aiSdkEncoder: Encoder = {
   encode: chunksOf,
 };
 
-interface Chunk extends Fields {
+export interface Chunk extends Fields {
   readonly type: string;
 }
 
 /** Without `providerExecuted`, the browser would take a call for its own to run. */
-function chunksOf(update: Update): Chunk[] {
+export function chunksOf(update: Update): Chunk[] {
   const providerExecuted = true;
   switch (update.kind) {
     case 'delta':
@@ -87,18 +97,26 @@ function chunksOf(update: Update): Chunk[] {
     case 'result':
       return [
         { type: 'tool-output-available', toolCallId: update.callId, output: update.output, providerExecuted },
-        ...update.files.map(({ url, mimeType }) => ({ type: 'file', url, mediaType: mimeType })),
+        ...update.files.map(fileChunk),
       ];
     case 'error':
       return [{ type: 'tool-output-error', toolCallId: update.callId, errorText: update.text, providerExecuted }];
     case 'denied':
-      // A denied part must have an `approval`, and in a replay it has had none.
+      // The client requires an `approval` on a denied part, and a replay has not sent one yet.
       return [approvalRequest(update), { type: 'tool-output-denied', toolCallId: update.callId }];
+    case 'file':
+      return [fileChunk(update.file)];
+    case 'state':
+      return [{ type: 'data-state', id: 'state', data: update.state }];
     case 'source':
       return [{ type: 'source-url', sourceId: update.url, url: update.url, title: update.title }];
     case 'end':
       return endingOf(update);
   }
+}
+
+function fileChunk({ url, mimeType }: Attachment): Chunk {
+  return { type: 'file', url, mediaType: mimeType };
 }
 
 function approvalRequest({ callId }: { readonly callId: string }): Chunk {
@@ -126,41 +144,4 @@ function endingOf({ status, code, approvals, questions }: Ending): Chunk[] {
     { type: 'finish-step' },
     { type: 'finish', finishReason: FINISH_REASONS[status], messageMetadata },
   ];
-}
-
-/** A conversation as `useChat({ messages })` takes it. */
-export function uiMessages(history: readonly Exchange[]): object[] {
-  const filePart = ({ url, name, mimeType }: Attachment): object => {
-    return { type: 'file', url, mediaType: mimeType, filename: name };
-  };
-  return history.flatMap(({ message, answerId, updates }) => {
-    const texts = message?.text ? [{ type: 'text', text: message.text }] : [];
-    return [
-      ...(message ? [{ id: message.id, role: 'user', parts: [...message.files.map(filePart), ...texts] }] : []),
-      ...(updates.length ? [{ id: answerId, role: 'assistant', ...assemble(updates.flatMap(chunksOf)) }] : []),
-    ];
-  });
-}
-
-/** What the client makes of the chunks of a stored answer, in which a text is one delta. */
-function assemble(chunks: readonly Chunk[]): { metadata: unknown; parts: object[] } {
-  const parts = new Map<unknown, object>();
-  const set = (key: unknown, more: object): unknown => parts.set(key, { ...parts.get(key), ...more });
-  let metadata: unknown;
-  for (const chunk of chunks) {
-    const { type, toolName, approvalId, messageMetadata, ...rest } = chunk;
-    const { toolCallId: id } = rest;
-    const state = type.replace('tool-', '');
-    metadata = messageMetadata ?? metadata;
-    if (type === 'start-step') set(chunk, { type: 'step-start' });
-    else if (type.endsWith('-delta'))
-      set(chunk, { type: type.replace('-delta', ''), text: chunk.delta, state: 'done' });
-    else if (type === 'file' || type === 'source-url') set(chunk, chunk);
-    else if (type.startsWith('data-')) set(`${type} ${chunk.id as string}`, chunk);
-    else if (type === 'tool-input-available') set(id, { type: `tool-${toolName as string}`, ...rest, state });
-    else if (approvalId) set(id, { state: 'approval-requested', approval: { id } });
-    else if (type === 'tool-output-denied') set(id, { state, approval: { id, approved: false } });
-    else if (id) set(id, { ...rest, state });
-  }
-  return { metadata, parts: [...parts.values()] };
 }

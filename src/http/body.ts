@@ -7,7 +7,7 @@ const MAX_DEPTH = 200;
 
 export type Fields = Readonly<Record<string, unknown>>;
 
-/** Another site's form cannot send this type, and its scripts can only if CORS lets them. */
+/** Guards against CSRF: another site's form cannot send this type, and its scripts can only if CORS allows it. */
 export function checkJson(request: Request): void {
   if (/^application\/json\s*(?:;|$)/i.test(request.headers.get('content-type') ?? '')) return;
   throw new Problem(415, `A ${request.method} needs the header content-type: application/json.`);
@@ -67,6 +67,10 @@ export function flag(value: unknown, name: string): boolean {
 export function label(value: unknown, name: string): string {
   if (isName(value) && !/[\p{Cc}\p{Cs}]/u.test(value)) return value;
   return wrong(name, `text of 1 to ${MAX_NAME_LENGTH} characters, with no control character`);
+}
+
+export function optionalLabel(value: unknown, name: string): string | undefined {
+  return value === undefined || value === null ? undefined : label(value, name);
 }
 
 /** The object or list that a text holds, or else the text. */

@@ -1,27 +1,30 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { AgentClass } from '../agent/agent';
-import { agentOf, renamedIn } from '../agent/definition';
+import { agentOf } from '../agent/definition';
 import { ConfigError } from '../core/errors';
-import { checkOptions } from '../core/options';
-import { sessionLog } from '../log/names';
 import type { BaseRunner } from '../run/base-runner';
-import { checkId, checkLimits } from '../run/input';
-import { type Artifact, RunArtifacts } from '../state/artifacts';
+import { checkId } from '../run/input';
 import type { WorkerClient } from '../workers/temporal/client';
 import { readAgUi } from './ag-ui';
-import { aiSdkEncoder, readAiSdk, uiMessages } from './ai-sdk';
+import { aiSdkEncoder, readAiSdk } from './ai-sdk';
 import { checkJson, type Fields, label, readBody } from './body';
-import { Chat, type ChatRunner, type Setting } from './chat';
+import { type Caller, Chat, type ChatRunner } from './chat';
+import { decide } from './decide';
+import { downloadHeaders, loadFile } from './files';
+import { liveFeed } from './live';
 import { serveNode } from './node';
-import { type ChatOptions, revealOf } from './options';
-import { Problem } from './problem';
+import { type ChatOptions, checkChatOptions, pathOf } from './options';
+import { Problem, RefusedByApp } from './problem';
 import type { Encoder } from './protocol';
+import { send } from './send';
 import { type Answer, streamOf } from './stream';
+import { PAGE_TURNS } from './transcript';
+import { uiMessagesOf } from './ui-messages';
 
-const PATH = '/api/chat';
 const MAX_BODY_BYTES = 10 * 2 ** 20;
-const PAGE = 20;
-const MAX_PAGE = 100;
+const PAGE_CHATS = 20;
+const MAX_PAGE_CHATS = 100;
+const MAX_PAGE_TURNS = 100_000;
 const PRIVATE = { 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' };
 
 /** Answers every route under its path. It never rejects. */
@@ -34,19 +37,22 @@ export interface ChatHandler {
   readonly options: ChatOptions;
 }
 
-/** Serves an agent to `useChat` and to AG-UI clients. The history stays in the runner's store. */
-export function chatHandler<C, O>(
+/** Serves an agent to `useAgentChat`, `useChat` and AG-UI clients. The history stays in the runner's store. */
+export function chatHandler<C, O, Body = undefined>(
   runner: BaseRunner,
   agent: AgentClass<C, O>,
-  options: ChatOptions<NoInfer<C>>,
+  options: ChatOptions<NoInfer<C>, Body>,
 ): ChatHandler;
 /** The same with runs on workers, which build their own context. */
-export function chatHandler<C, O>(client: WorkerClient, agent: AgentClass<C, O>, options: ChatOptions): ChatHandler;
+export function chatHandler<C, O, Body = undefined>(
+  client: WorkerClient,
+  agent: AgentClass<C, O>,
+  options: ChatOptions<unknown, Body>,
+): ChatHandler;
 export function chatHandler(runner: BaseRunner | WorkerClient, agent: AgentClass, options: ChatOptions): ChatHandler {
   const isRemote = !('work' in runner);
   agentOf(agent);
-  const given = options as ChatOptions;
-  check(given);
+  checkChatOptions(options);
 
   async function handle(request: Request, node?: IncomingMessage): Promise<Response> {
     try {
@@ -54,89 +60,95 @@ export function chatHandler(runner: BaseRunner | WorkerClient, agent: AgentClass
       if (!user) throw new Problem(401, 'Sign in first.');
       checkId(user.userId, 'The userId that auth gives');
       const own = user.tenantId === undefined ? runner : runner.tenant(user.tenantId);
-      return await route({ runner: own as ChatRunner, isRemote, agent, options: given, user }, request);
+      return await route({ runner: own as ChatRunner, isRemote, agent, options, user }, request);
     } catch (error) {
-      if (!(error instanceof Problem)) runner.services.report(error, {});
-      const { status, message, headers } = error instanceof Problem ? error : new Problem(500, 'The server failed.');
+      if (error instanceof RefusedByApp) return error.response;
+      const { status, message, headers } = problemOf(error);
       // As plain text, since `useChat` makes the body its error's message.
       return new Response(message, { status, headers: { ...PRIVATE, ...headers } });
     }
   }
 
+  function problemOf(error: unknown): Problem {
+    if (error instanceof Problem) return error;
+    const { jobs, report } = runner.services;
+    if (jobs.closing.aborted) return new Problem(503, 'The server is shutting down.', { 'retry-after': '1' });
+    report(error, {});
+    return new Problem(500, 'The server failed.');
+  }
+
   const node: ChatHandler['node'] = (incoming, outgoing) =>
     serveNode(incoming, outgoing, (request) => handle(request, incoming));
-  return Object.assign((request: Request) => handle(request), { node, agent: agent as AgentClass, options: given });
+  return Object.assign((request: Request) => handle(request), { node, agent, options });
 }
 
-function check(options: ChatOptions): void {
-  checkOptions('chatHandler', options, ['auth', 'path', 'reveal', 'maxBodyBytes', 'limits', 'waitUntil']);
-  if (typeof options?.auth !== 'function')
-    throw new ConfigError('chatHandler needs auth, a function that gives { userId } for a signed-in request.');
-  const { path = PATH, reveal, limits, maxBodyBytes } = options;
-  if (!path.startsWith('/')) throw new ConfigError(`The path of chatHandler must begin with /, as ${PATH} does.`);
-  checkOptions('limits', limits, ['maxTurns', 'maxRequests', 'tokenBudget', 'costBudget']);
-  checkLimits({ maxBodyBytes });
-  checkOptions('reveal', Object(reveal) as object, ['tools', 'reasoning', 'state']);
-  const { tools = true, state = [] } = revealOf(options);
-  if (!Array.isArray(state) || state.some((key) => typeof key !== 'string'))
-    throw new ConfigError('reveal.state must be a list of state keys or @Persist fields.');
-  if (tools !== true && !Array.isArray(tools)) throw new ConfigError('reveal.tools must be true or a list of names.');
-}
-
-function pathOf({ path = PATH }: ChatOptions): string {
-  return path.replace(/\/$/, '');
-}
-
-type Action = (setting: Setting, request: Request, id: string, name: string) => Promise<Response>;
+/** @param id The chat's, and `name` the file's, where the route has them. */
+type Action = (caller: Caller, request: Request, id: string, name: string) => Promise<Response> | Response;
 
 const ROUTES: Readonly<Record<string, Readonly<Record<string, Action>>>> = {
-  '': {
-    GET: list,
-    async POST(setting, request) {
-      const body = await bodyOf(setting, request);
-      const { chatId, intent, key, encoder } = 'threadId' in body ? readAgUi(body) : readAiSdk(body);
-      const chat = chatOf(setting, chatId);
-      return streaming(setting, chat, await chat.post(intent, key), encoder);
+  '': { GET: list, POST: post },
+  '/ID': {
+    async GET(caller, request, id) {
+      const before = queryOf(request).get('before') ?? undefined;
+      const limit = limitOf(request, MAX_PAGE_TURNS) ?? (before === undefined ? Infinity : PAGE_TURNS);
+      const history = await chatOf(caller, id).history(limit, before);
+      return Response.json(history.flatMap(uiMessagesOf), { headers: PRIVATE });
+    },
+    async PATCH(caller, request, id) {
+      const { title } = await bodyOf(caller, request);
+      return noContent(chatOf(caller, id).rename(label(title, 'title')));
+    },
+    DELETE: (caller, _, id) => noContent(chatOf(caller, id).erase()),
+  },
+  '/ID/live': {
+    GET(caller, request, id) {
+      caller.runner.services.closed.throwIfAborted();
+      return liveFeed(chatOf(caller, id), limitOf(request, MAX_PAGE_TURNS) ?? PAGE_TURNS);
     },
   },
-  '/ID': {
-    GET: async (setting, _, id) => Response.json(uiMessages(await chatOf(setting, id).history()), { headers: PRIVATE }),
-    PATCH: async (setting, request, id) =>
-      done(chatOf(setting, id).rename(label((await bodyOf(setting, request)).title, 'title'))),
-    DELETE: (setting, _, id) => done(chatOf(setting, id).erase()),
-  },
   '/ID/stream': {
-    async GET(setting, _, id) {
-      const chat = chatOf(setting, id);
+    async GET(caller, _, id) {
+      const chat = chatOf(caller, id);
       const answer = await chat.current();
-      return answer ? streaming(setting, chat, answer, aiSdkEncoder) : done();
+      return answer ? streaming(chat, answer, aiSdkEncoder) : noContent();
     },
   },
   '/ID/stop': {
-    POST(setting, request, id) {
+    POST(caller, request, id) {
       checkJson(request);
-      return done(chatOf(setting, id).stop());
+      return noContent(chatOf(caller, id).stop());
     },
   },
   '/ID/files/NAME': {
-    async GET(setting, { url }, id, name) {
-      const version = new URL(url).searchParams.get('version');
-      return download(await chatOf(setting, id).file(name, version === null ? undefined : Number(version)));
+    async GET(caller, request, id, name) {
+      const { data, mimeType } = await loadFile(chatOf(caller, id), name, queryOf(request));
+      return new Response(data, { headers: { ...PRIVATE, ...downloadHeaders(mimeType) } });
     },
   },
 };
 
-function route(setting: Setting, request: Request): Promise<Response> {
-  const base = pathOf(setting.options);
-  const [head, ...segments] = new URL(request.url).pathname.replace(/\/$/, '').replace(base, '\0').split('/');
-  const shape = segments.map((segment, index) => `/${['ID', segment][index] ?? 'NAME'}`).join('');
-  const actions = head === '\0' && ROUTES[shape];
+function route(caller: Caller, request: Request): Promise<Response> | Response {
+  const base = pathOf(caller.options);
+  const segments = segmentsUnder(base, new URL(request.url).pathname);
+  const shape = segments?.map((segment, index) => `/${['ID', segment][index] ?? 'NAME'}`).join('');
+  const actions = shape !== undefined && ROUTES[shape];
   if (!actions) throw new Problem(404, `There is no such route. The chat is served under ${base || '/'}.`);
   const allow = Object.keys(actions);
   if (!allow.includes(request.method))
     throw new Problem(405, `This route takes ${allow.join(', ')}.`, { allow: allow.join(', ') });
-  const [id = '', , name = ''] = segments.map(unescape);
-  return actions[request.method]!(setting, request, id, name);
+  const [id = '', , name = ''] = segments!.map(unescape);
+  return actions[request.method]!(caller, request, id, name);
+}
+
+/** A proxy or Next.js's `basePath` takes a prefix off the path, so a request may begin with only the end of `base`. */
+function segmentsUnder(base: string, path: string): string[] | undefined {
+  const segments = path.replace(/\/$/, '').split('/').slice(1);
+  const prefix = base.split('/').slice(1);
+  do {
+    if (prefix.every((segment, index) => segment === segments[index])) return segments.slice(prefix.length);
+    prefix.shift();
+  } while (prefix.length);
+  return undefined;
 }
 
 function unescape(segment: string): string {
@@ -147,66 +159,54 @@ function unescape(segment: string): string {
   }
 }
 
-function chatOf(setting: Setting, id: string): Chat {
-  const { tools = [], reasoning = false } = revealOf(setting.options);
-  const { userId, canApprove } = setting.user;
-  // No URL can name these.
+function chatOf(caller: Caller, id: string): Chat {
+  // A URL cannot hold these as a segment.
   if (/^\.\.?$/.test(label(id, "A chat's id"))) throw new Problem(400, `A chat's id cannot be ${id}`);
-  const nameOf = (toolName: string): string => renamedIn(agentOf(setting.agent)).get(toolName) ?? toolName;
-  const { store } = setting.runner.services;
-  const artifacts = new RunArtifacts({ store, userId, sessionId: id, logId: sessionLog({ id, userId }).id });
-  return new Chat(setting, id, {
-    nameOf,
-    userId,
-    reasoning,
-    reveals: (toolName) => tools === true || tools.includes(nameOf(toolName)),
-    agent: agentOf(setting.agent),
-    artifacts,
-    // Nothing but `true` will do, so that the promise of an async test approves nothing.
-    canApprove: (call) =>
-      call.from !== 'app' &&
-      (typeof canApprove === 'function' ? canApprove({ ...call, toolName: nameOf(call.toolName) }) : canApprove) ===
-        true,
-    urlOf: (name, version) =>
-      `${pathOf(setting.options)}/${encodeURIComponent(id)}/files/${encodeURIComponent(name)}${version === undefined ? '' : `?version=${version}`}`,
-  });
+  return new Chat(caller, id);
 }
 
-function bodyOf({ options }: Setting, request: Request): Promise<Fields> {
+function bodyOf({ options }: Caller, request: Request): Promise<Fields> {
   return readBody(request, options.maxBodyBytes ?? MAX_BODY_BYTES);
 }
 
-function streaming({ runner }: Setting, chat: Chat, answer: Answer, encoder: Encoder): Response {
-  return streamOf(answer, encoder, chat.policy, (error) => runner.services.report(error, { runId: answer.id }));
+function queryOf({ url }: Request): URLSearchParams {
+  return new URL(url).searchParams;
 }
 
-async function done(work?: Promise<void>): Promise<Response> {
+function limitOf(request: Request, max: number): number | undefined {
+  const given = queryOf(request).get('limit');
+  if (given === null) return undefined;
+  const limit = Number(given);
+  if (Number.isInteger(limit) && limit >= 1 && limit <= max) return limit;
+  throw new Problem(400, `limit must be a whole number from 1 to ${max}.`);
+}
+
+function streaming(chat: Chat, answer: Answer, encoder: Encoder): Response {
+  return streamOf(answer, encoder, chat, (error) => chat.services.report(error, { runId: answer.id }));
+}
+
+async function noContent(work?: Promise<void>): Promise<Response> {
   await work;
   return new Response(null, { status: 204, headers: PRIVATE });
 }
 
-async function list({ runner, user }: Setting, request: Request): Promise<Response> {
-  const query = new URL(request.url).searchParams;
-  const limit = Number(query.get('limit') ?? PAGE);
-  if (!Number.isInteger(limit) || limit < 1 || limit > MAX_PAGE)
-    throw new Problem(400, `limit must be a whole number from 1 to ${MAX_PAGE}.`);
-  const after = query.get('after') ?? undefined;
+async function post(caller: Caller, request: Request): Promise<Response> {
+  const fields = await bodyOf(caller, request);
+  const { chatId, intent, body, encoder } =
+    'threadId' in fields && !('id' in fields) ? readAgUi(fields) : readAiSdk(fields);
+  const chat = chatOf(caller, chatId);
+  if (intent.kind === 'attach') return streaming(chat, await chat.attach(), encoder);
+  const answer = intent.kind === 'replies' ? decide(chat, intent.replies, body) : send(chat, intent, body);
+  return streaming(chat, await answer, encoder);
+}
+
+async function list({ runner, user }: Caller, request: Request): Promise<Response> {
+  const limit = limitOf(request, MAX_PAGE_CHATS) ?? PAGE_CHATS;
+  const after = queryOf(request).get('after') ?? undefined;
   const found = await runner.sessions.list({ userId: user.userId, limit: limit + 1, after }).catch((error: unknown) => {
-    throw error instanceof ConfigError && after !== undefined
-      ? new Problem(400, "after must be a page's next.")
-      : error;
+    const isBadCursor = error instanceof ConfigError && after !== undefined;
+    throw isBadCursor ? new Problem(400, 'after must be the next of the page before.') : error;
   });
   const chats = found.slice(0, limit).map(({ id, title, updatedAt }) => ({ id, title, updatedAt }));
   return Response.json({ chats, next: found[limit] && found[limit - 1]!.cursor }, { headers: PRIVATE });
-}
-
-/** A user or a model chose the bytes and the type, so they must not run as a page of this site. */
-function download({ data, mimeType }: Artifact): Response {
-  const headers = {
-    ...PRIVATE,
-    'content-type': mimeType,
-    'content-security-policy': "sandbox; default-src 'none'; style-src 'unsafe-inline'",
-    'content-disposition': mimeType.startsWith('image/') ? 'inline' : 'attachment',
-  };
-  return new Response(data, { headers });
 }

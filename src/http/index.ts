@@ -1,2 +1,2 @@
 export { type ChatHandler, chatHandler } from './handler';
-export type { ChatOptions, ChatUser, Reveal } from './options';
+export type { ChatOptions, ChatUser, Prepared, PrepareRequest, Reveal } from './options';

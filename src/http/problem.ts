@@ -1,4 +1,4 @@
-/** A request that is refused. Its message is the only kind that reaches a browser. */
+/** Thrown to refuse a request. No other error's message reaches a browser. */
 export class Problem extends Error {
   constructor(
     readonly status: number,
@@ -7,4 +7,19 @@ export class Problem extends Error {
   ) {
     super(message);
   }
+}
+
+/** Thrown to answer with the `Response` that the app's `prepare` gave. */
+export class RefusedByApp extends Error {
+  constructor(readonly response: Response) {
+    super(`prepare refused the request with the status ${response.status}.`);
+  }
+}
+
+export function chatChanged(): Problem {
+  return new Problem(409, 'This chat has changed meanwhile. Load it again.');
+}
+
+export function blocked(): Problem {
+  return new Problem(422, 'A guardrail blocked this message.');
 }

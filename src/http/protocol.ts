@@ -2,7 +2,7 @@ import type { Approval, OpenQuestion } from '../core/events';
 
 /* What the two protocols have in common: what a browser may ask for, and what it may be told. */
 
-/** A file of a message. Its URL is checked only when it is to be stored. */
+/** A file in a message. The URL of an upload is checked when it is stored. */
 export interface Attachment {
   readonly url: string;
   readonly name?: string;
@@ -15,7 +15,7 @@ export interface UserMessage {
   readonly files: readonly Attachment[];
 }
 
-/** What a browser says to a call that waits. */
+/** A decision or an answer for a waiting call. */
 export interface Reply {
   readonly callId: string;
   /** The call is turned down, whatever it waits for. */
@@ -23,27 +23,35 @@ export interface Reply {
   /** Set only by a reply that can approve, so that an answer never passes for an approval. */
   readonly approves?: boolean;
   readonly reason?: string;
-  /** The values that the reply can stand for, likeliest first. */
+  /** The possible readings of the answer, likeliest first: AG-UI sends the number 42 and the text "42" alike. */
   readonly answers?: readonly unknown[];
 }
 
+export interface MessageIntent {
+  readonly kind: 'message';
+  readonly message: UserMessage;
+  /** AG-UI does not say, so `infer` goes by whether the chat has the message, and whether its content has changed. */
+  readonly action: 'add' | 'edit' | 'regenerate' | 'infer';
+  /** The id of the message to edit or regenerate. An edit may give the message a new id. */
+  readonly targetId: string;
+  /** The newest message that the page shows. Needed to edit or regenerate any turn but the last. */
+  readonly lastMessageId?: string;
+  /** The client's own id for this request, which a copy of the request has too. */
+  readonly requestId?: string;
+}
+
 export type Intent =
-  | {
-      readonly kind: 'message';
-      readonly message: UserMessage;
-      /** What is meant if the chat has a message of that id. `either` goes by whether its text has changed. */
-      readonly ifKnown: 'refuse' | 'edit' | 'regenerate' | 'either';
-    }
+  | MessageIntent
   | { readonly kind: 'replies'; readonly replies: readonly Reply[] }
-  /** Nothing is new, and the client wants the chat as it stands. */
+  /** The client sends nothing new, and wants the current chat. */
   | { readonly kind: 'attach' };
 
-/** All that is taken from a POST. The client's copy of the history is no part of it. */
+/** What is read from a POST. The client's copy of the history is ignored. */
 export interface Post {
   readonly chatId: string;
   readonly intent: Intent;
-  /** The client's own id for this request. */
-  readonly key?: string;
+  /** The app's own fields, not yet checked. */
+  readonly body: unknown;
   readonly encoder: Encoder;
 }
 
@@ -82,6 +90,8 @@ export type Update =
     }
   | { readonly kind: 'error'; readonly callId: string; readonly text: string }
   | { readonly kind: 'denied'; readonly callId: string }
+  | { readonly kind: 'file'; readonly step: string; readonly file: Attachment }
+  | { readonly kind: 'state'; readonly state: Readonly<Record<string, unknown>> }
   | { readonly kind: 'source'; readonly url: string; readonly title?: string }
   | Ending;
 

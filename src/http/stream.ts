@@ -1,16 +1,13 @@
 import type { RunEvent } from '../core/events';
-
-import type { Encoder, Exchange } from './protocol';
+import { eventsText, eventStream } from './event-stream';
+import type { Encoder, Exchange, Update } from './protocol';
 import { withValues } from './values';
 import { type Policy, View } from './view';
-
-/** Proxies close a connection that stays silent, some after 30 seconds. */
-const KEEP_ALIVE_MS = 15_000;
 
 /** An answer to stream. */
 export interface Answer {
   readonly id: string;
-  /** Events whose outcome the client has already. */
+  /** Events that the client has already been shown. */
   readonly seen?: readonly RunEvent[];
   /** Events to show before those that `follow` gives. */
   readonly earlier?: readonly RunEvent[];
@@ -18,60 +15,50 @@ export interface Answer {
   readonly follow?: (signal: AbortSignal) => AsyncIterable<RunEvent>;
 }
 
-/**
- * An answer as server-sent events. It reads on only as fast as the client does, and a client that leaves stops nothing
- * but the reading. Clients take a cut stream for a whole one, so whatever happens, the last chunk says how it ended.
- */
-export function streamOf(answer: Answer, encoder: Encoder, policy: Policy, report: (error: unknown) => void): Response {
-  let pending = '';
-  const write = (chunks: readonly object[]): void => {
-    for (const chunk of chunks) pending += `data: ${JSON.stringify(chunk)}\n\n`;
-  };
-  let isShown = false;
-  const view = new View(policy, (update) => isShown && write(encoder.encode(update)));
-  for (const event of answer.seen ?? []) view.add(event);
-  isShown = true;
-  write(encoder.start(answer.id, answer.history));
-  const earlier = [...(answer.earlier ?? [])];
+interface Source {
+  readonly policy: Policy;
+  state(): Promise<Record<string, unknown> | undefined>;
+}
 
-  const left = new AbortController();
-  const events = answer.follow?.(left.signal)[Symbol.asyncIterator]();
-  let timer: NodeJS.Timeout | undefined;
-  const rest = (): void => (timer = void clearInterval(timer));
-  const body = new ReadableStream<Uint8Array>({
-    async pull(controller) {
-      // It rests while the client is not reading, so that it holds on to no abandoned response.
-      timer ??= setInterval(
-        () => (controller.desiredSize! > 0 ? controller.enqueue(Buffer.from(':\n\n')) : rest()),
-        KEEP_ALIVE_MS,
-      ).unref();
-      let isOver = false;
-      try {
-        for (const event of earlier.splice(0)) view.add(await withValues(event, policy));
-        while (!pending && !isOver) {
-          const next = await events?.next();
-          if (next && !next.done) view.add(await withValues(next.value, policy));
-          else isOver = true;
-        }
-      } catch (error) {
-        isOver = true;
-        if (!left.signal.aborted && view.interrupt()) report(error);
-      }
-      if (left.signal.aborted) return;
-      if (isOver) view.end();
-      controller.enqueue(Buffer.from(isOver ? pending + (encoder.trailer ?? '') : pending));
-      pending = '';
-      if (!isOver) return;
-      leave();
-      controller.close();
-    },
-    cancel: () => leave(),
-  });
-  function leave(): void {
-    rest();
-    left.abort(null);
-    events?.return?.().catch(() => {});
+/**
+ * Streams one answer in a client's protocol. A client that leaves does not stop the run. Clients mistake a cut stream
+ * for a complete one, so the last chunk always says how the answer ended.
+ */
+export function streamOf(answer: Answer, encoder: Encoder, chat: Source, report: (error: unknown) => void): Response {
+  const { policy } = chat;
+  const chunks: object[] = [];
+  let isSeen = true;
+  const emit = (update: Update): unknown => isSeen || chunks.push(...encoder.encode(update));
+  const view = new View(policy, emit);
+  for (const event of answer.seen ?? []) view.add(event);
+  isSeen = false;
+
+  let sentState: string | undefined;
+  async function addState(): Promise<void> {
+    const state = await chat.state();
+    const json = JSON.stringify(state);
+    if (state && json !== sentState) emit({ kind: 'state', state });
+    sentState = json;
   }
-  const headers = { 'content-type': 'text/event-stream', 'cache-control': 'no-cache, no-transform' };
-  return new Response(body, { headers: { ...headers, 'x-accel-buffering': 'no', ...encoder.headers } });
+
+  return eventStream(async function* (left) {
+    yield eventsText(encoder.start(answer.id, answer.history));
+    try {
+      await addState();
+      for (const event of answer.earlier ?? []) view.add(await withValues(event, policy));
+      if (chunks.length) yield eventsText(chunks.splice(0));
+      for await (const event of answer.follow?.(left) ?? []) {
+        view.add(await withValues(event, policy));
+        if ('stateKeys' in event && event.stateKeys) await addState();
+        if (chunks.length) yield eventsText(chunks.splice(0));
+      }
+      // Hooks and guardrails can change state too, which no event names.
+      await addState();
+    } catch (error) {
+      if (left.aborted) return;
+      if (view.interrupt()) report(error);
+    }
+    view.end();
+    yield eventsText(chunks) + (encoder.trailer ?? '');
+  }, encoder.headers);
 }

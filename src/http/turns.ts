@@ -1,19 +1,25 @@
-import type { RunErrorCode } from '../core/events';
+import type { LoggedEvent, RunErrorCode } from '../core/events';
 import { NO_USAGE, textOf } from '../core/items';
 import type { Numbered } from '../log/rewind';
-import type { RunRecord } from '../log/run-record';
 import type { EventOf } from '../log/thread';
-import { requestIn } from '../run/line/request';
 import type { Exchange, Update, UserMessage } from './protocol';
 import { withValues } from './values';
 import { type Policy, View } from './view';
 
-/** A user's message and its answer: one run, and then a run with no input for each time it was regenerated. */
+/** A message and its answer. It is one run, followed by a run with no input if the answer was regenerated. */
 export interface Turn {
   readonly start: EventOf<'run_started'>;
   /** Of its newest run. */
   runId: string;
   readonly events: Numbered[];
+  /** The message is queued, or was stopped in the queue. It is not in the log, and `start` is made from its request. */
+  readonly isUnlogged?: true;
+  /** It is an edit or a regeneration that is still queued. The turns that it will drop are left out already. */
+  readonly isRewinding?: boolean;
+}
+
+export function startsTurn(event: LoggedEvent): event is EventOf<'run_started'> {
+  return event.type === 'run_started' && event.input.length > 0;
 }
 
 export function turnsOf(events: readonly Numbered[]): Turn[] {
@@ -28,52 +34,40 @@ export function turnsOf(events: readonly Numbered[]): Turn[] {
   return turns;
 }
 
-/** A message that waits in line, or was stopped there. */
-export function unbegunTurn(record: RunRecord): Turn {
-  const { runId, agent, createdAt: at, failure } = record;
-  const { input, messageId, files = [] } = requestIn(record);
-  const names = files.map(({ name }) => name);
-  const start = {
-    type: 'run_started',
-    runId,
-    agent,
-    at,
-    entry: agent,
-    key: '',
-    input,
-    messageId,
-    files: names,
-  } as const;
-  return { start, runId, events: failure ? [{ ...failureOf(runId, failure), seq: -1 }] : [] };
+/** The ids of a turn's runs, oldest first. */
+export function runsOf({ start, events, runId }: Turn): string[] {
+  const started = events.filter(({ type }) => type === 'run_started');
+  return [...new Set([start.runId, ...started.map((event) => event.runId), runId])];
 }
 
-/** Stands for the end of a run that never began, and so has no events. */
+/** A stand-in for the last event of a run that ended before it began, and so logged none. */
 export function failureOf(runId: string, code: RunErrorCode): EventOf<'run_failed'> {
   return { type: 'run_failed', code, usage: NO_USAGE, runId, agent: '', at: Date.now() };
 }
 
+/** Whether a turn is queued or running. */
 export function isUnderWay({ events }: Turn): boolean {
   const { type = 'run_started' } = events.findLast((event) => event.type.startsWith('run_')) ?? {};
   return type === 'run_started' || type === 'run_resumed';
 }
 
-/** A run that the app started has no id from a client. */
-export function messageIdOf({ start }: Turn): string {
-  return start.messageId ?? `${start.runId}:input`;
+/** A run that the app started may have no message id, so one is derived from the run's. */
+export function messageIdOf({ messageId, runId }: Pick<Turn['start'], 'messageId' | 'runId'>): string {
+  return messageId ?? `${runId}:input`;
 }
 
-/** Only what the user said, and not what the app or toolhand put before it. */
-export function messageOf(turn: Turn, policy: Policy): UserMessage | undefined {
-  const { input, files = [] } = turn.start;
+/** What the user said, without the notes that the app or toolhand put before it. */
+export function messageOf({ start, isUnlogged }: Turn, policy: Policy): UserMessage | undefined {
+  const { input, files = [], runId } = start;
   const said = input.findLast((item) => item.role === 'user' && !item.note);
   if (!said && !files.length) return undefined;
   const { lookup } = require('mime-types') as typeof import('mime-types');
   return {
-    id: messageIdOf(turn),
+    id: messageIdOf(start),
     text: said ? textOf(said) : '',
-    files: files.map((name) => ({
+    files: files.map((name, index) => ({
       name,
-      url: policy.urlOf(name),
+      url: policy.urlOf(name, isUnlogged && { run: runId, index }),
       mimeType: lookup(name) || 'application/octet-stream',
     })),
   };
@@ -87,14 +81,4 @@ export async function exchangeOf(turn: Turn, policy: Policy): Promise<Exchange> 
     view.end();
   }
   return { message: messageOf(turn, policy), answerId: turn.runId, updates };
-}
-
-/** The version of a file that the user may have. A session's other artifacts and versions are for its tools alone. */
-export function shownVersion(turn: Turn, name: string, asked: number | undefined, policy: Policy): number | undefined {
-  const { files = [], fileVersions } = turn.start;
-  if (asked === undefined) return fileVersions?.[files.lastIndexOf(name)];
-  const media = turn.events.flatMap(
-    (event) => (event.type === 'tool_finished' && policy.reveals(event.toolName) && event.media) || [],
-  );
-  return media.find((one) => one.name === name && one.version === asked)?.version;
 }

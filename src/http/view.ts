@@ -1,6 +1,8 @@
+import { teamOf } from '../agent/definition';
 import type { Approval, OpenQuestion } from '../core/events';
+import type { Media } from '../core/items';
 import { jsonOrText } from './body';
-import type { Ending, Span, Update } from './protocol';
+import type { Attachment, Ending, Span, Update } from './protocol';
 import { resultOf, type ShownEvent, type ValueSource } from './values';
 
 /** What one user may see and do. */
@@ -11,7 +13,7 @@ export interface Policy extends ValueSource {
   /** The name that a tool has now, for one that was logged. */
   nameOf(toolName: string): string;
   canApprove(call: Approval): boolean;
-  urlOf(fileName: string, version?: number): string;
+  urlOf(fileName: string, query?: Readonly<Record<string, string | number>>): string;
 }
 
 interface Call {
@@ -26,6 +28,7 @@ interface Call {
   isOthers?: boolean;
   isAnswered?: boolean;
   hasStarted?: boolean;
+  isScript?: boolean;
 }
 
 type EventOf<Type> = Extract<ShownEvent, { type: Type }>;
@@ -59,7 +62,11 @@ export class View {
     const isMain = !event.delegateCallId;
     switch (event.type) {
       case 'text_delta':
-        return void (isMain && this.say('text', event.delta));
+        return void (isMain && !this.isTyped(event) && this.say('text', event.delta));
+      case 'reply_cut':
+        return this.sayRest('text', event.text);
+      case 'script_started':
+        return void (this.calls.has(event.callId) && (this.calls.get(event.callId)!.isScript = true));
       case 'reasoning_delta':
         return void (isMain && this.say('reasoning', event.delta));
       case 'arguments_delta':
@@ -94,13 +101,15 @@ export class View {
         // This is how it has ended unless a later event says otherwise.
         return this.settle('failed', 'interrupted');
       case 'run_finished':
-        if (this.isResultFinal) this.sayRest('text', event.output);
+        if (this.isResultFinal || this.isTyped(event)) this.sayRest('text', event.output);
         if (event.answer !== undefined)
           this.emit({ kind: 'note', name: 'answer', callId: this.runId, data: event.answer });
         return this.settle('done');
       case 'run_failed':
-        if (event.code === 'cancelled' || event.code === 'superseded') return this.settle('stopped');
-        return this.settle('failed', event.code);
+        if (event.code === 'cancelled') return this.settle('stopped');
+        if (event.code !== 'superseded') return this.settle('failed', event.code);
+        // A later message ended the run, which was either waiting for a decision or had lost its process.
+        return this.waiting ? this.settle('done') : this.settle('failed', 'interrupted');
     }
   }
 
@@ -125,6 +134,15 @@ export class View {
       approvals,
       questions: questions.map((one) => ({ ...one, isInStep: this.callOf(one).step === this.step })),
     });
+  }
+
+  /** A typed answer can fail validation, and a stream cannot take text back. So it is shown only once it has passed. */
+  private isTyped({ agent }: ShownEvent): boolean {
+    return teamOf(this.policy.agent).get(agent)?.output !== undefined;
+  }
+
+  private attachmentOf({ name, version, mimeType }: Media): Attachment {
+    return { url: this.policy.urlOf(name, { version }), name, mimeType };
   }
 
   private settle(status: Ending['status'], code?: string): void {
@@ -186,8 +204,10 @@ export class View {
     if (isMain) {
       this.isResultFinal = false;
       this.sayRest('reasoning', reasoning);
-      this.sayRest('text', item.content);
+      if (item.calls || !this.isTyped(event)) this.sayRest('text', item.content);
       this.endReply();
+      for (const media of item.media ?? [])
+        this.emit({ kind: 'file', step: this.step, file: this.attachmentOf(media) });
       hostedCalls?.forEach(({ type: toolName, details }, index) => {
         const callId = `${this.step}:${index}`;
         this.emit({ kind: 'call', callId, toolName, step: this.step, input: {} });
@@ -276,15 +296,11 @@ export class View {
       this.emit({ kind: 'note', name: 'approval', callId, data: { status: 'lapsed' } });
     if (reason === 'rejected' || reason === 'declined') return this.emit({ kind: 'denied', callId });
     // A failed script's text recounts the results of the other tools that it called.
-    const isTold = isRevealed && reason === 'tool_error' && toolName !== 'runScript';
+    const isTold = isRevealed && reason === 'tool_error' && !call.isScript;
     if (reason) return this.fail(call, isTold ? output : reason);
     if (call.isAnswered) return;
     if (!isRevealed) return this.emit({ kind: 'result', callId, output: null, files: [] });
-    const files = media.map(({ name, version, mimeType }) => ({
-      url: this.policy.urlOf(name, version),
-      name,
-      mimeType,
-    }));
+    const files = media.map((one) => this.attachmentOf(one));
     this.emit({ kind: 'result', callId, output: resultOf(event), files });
   }
 

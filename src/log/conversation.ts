@@ -15,6 +15,8 @@ export interface RunState {
   /** The run before it ended because the provider refused a request. */
   readonly followsRefusal: boolean;
   refused?: true;
+  /** What had been streamed of the reply on which it failed. */
+  cutText?: string;
   /** The `temp:` keys that it has set, whose values another process does not have. */
   tempKeys?: readonly string[];
   usage: Usage;
@@ -42,7 +44,8 @@ export class Conversation {
   /** The main history as the next message will find it. */
   get history(): readonly Item[] {
     const { items, progress } = this.main;
-    const { refused, withdrawn, failure } = this.run ?? {};
+    const { refused, withdrawn, failure, cutText } = this.run ?? {};
+    if (cutText && !refused && failure !== 'refusal') return [...items, { role: 'assistant', content: cutText }];
     if (!refused || (failure === 'model' && !withdrawn)) return items;
     // The model or its filter stopped at the newest results, and would again.
     if (!withdrawn)
@@ -77,7 +80,10 @@ export class Conversation {
     switch (event.type) {
       case 'reply_dropped':
         return void (thread && Object.assign(thread, { dropped: event.usage, window: event.window ?? thread.window }));
+      case 'reply_cut':
+        return void (run.cutText = event.text);
       case 'model_replied':
+        run.cutText = undefined;
         return addReply(run, thread, event);
       case 'output_rejected':
         thread.progress.rejectedAnswers++;
@@ -151,8 +157,9 @@ export class Conversation {
         return thread.restate(event);
       case 'history_rewound':
         Object.assign(run, { refused: undefined, withdrawn: undefined, failure: run.failure && 'superseded' });
+        run.cutText = undefined;
         Object.assign(thread, { agent: event.agent, counted: undefined, progress: newProgress() });
-        return thread.restate(event);
+        return thread.restate({ ...event, items: [...thread.items.slice(0, event.kept ?? 0), ...event.items] });
       case 'delegate_finished':
       case 'run_finished':
         if (event.type === 'run_finished') run.status = 'done';
@@ -169,6 +176,7 @@ export class Conversation {
           failure: undefined,
           withdrawn: undefined,
           refused: undefined,
+          cutText: undefined,
         });
       case 'run_failed': {
         const { code: failure, usage, refused, withdrawn } = event;
@@ -191,6 +199,7 @@ export class Conversation {
     const { main } = this;
     const { input, files, agent } = start;
     if (this.run?.refused) this.leaveOutRefused();
+    else if (this.run?.cutText) for (const item of this.history.slice(main.items.length)) main.add(item);
     const followsRefusal = this.run?.refused === true && this.run.failure === 'model';
     this.run = { start, status: 'running', followsRefusal, usage: NO_USAGE, bills: [], requests: 0, calls: [] };
     main.agent = agent;

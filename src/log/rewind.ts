@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { ConfigError } from '../core/errors';
 import type { LoggedEvent } from '../core/events';
 import type { Item } from '../core/items';
@@ -29,29 +30,41 @@ export interface Rewind {
   readonly runId: string;
   /** Keep the run's input and its finished calls, and drop only its answer. */
   readonly keepCalls?: boolean;
+  /** The runs that the caller knows will go. If there is any other after `runId`, the rewind is refused. */
+  readonly dropsOnly?: readonly string[];
 }
 
-/** The run to go back to is not in the session, so trying again cannot help. */
+/** The session is not as the caller thought, so trying again cannot help. */
 export class RewindError extends ConfigError {}
 
 /** The event that takes a session back. The caller holds its lease. */
-export async function rewinding(store: Store, log: LogRef, { runId, keepCalls }: Rewind): Promise<LoggedEvent> {
+export async function rewinding(store: Store, log: LogRef, rewind: Rewind): Promise<LoggedEvent> {
+  const { runId, keepCalls, dropsOnly } = rewind;
   const record = typeof runId === 'string' ? await store.getRun(runId) : undefined;
   const { checkpoint, start } = record ?? { checkpoint: 0, start: 0 };
   const events = record?.logId === log.id ? numbered(await readLog(store, log.id, checkpoint), checkpoint) : [];
-  const own = notRewound(events).filter((event) => event.runId === runId && !event.delegateCallId);
+  const current = notRewound(events);
+  const own = current.filter((event) => event.runId === runId && !event.delegateCallId);
   if (!own.length) throw new RewindError(`Run ${runId} is not part of this session.`);
   const from = keepCalls ? (own.findLast(({ type }) => type === 'tool_finished')?.seq ?? start) + 1 : start;
+  const later = current.filter(({ type, seq }) => type === 'run_started' && seq > start);
+  if (dropsOnly && later.some((event) => !dropsOnly.includes(event.runId)))
+    throw new RewindError(`The session has moved on since run ${runId}.`);
   const before = fold(events.filter(({ seq }) => seq < from));
   const { main } = before;
   const done = sideEffects(events.filter(({ seq }) => seq >= from));
   const note: Item[] = done.length ? [{ role: 'user', content: say.rewound(done), note: 'rewind' }] : [];
   const agent = main.progress.transfer ?? main.agent;
+  // The start that both histories share is not stored again.
+  const [items, old] = [[...before.history, ...note], fold(events).main.items];
+  const changed = items.findIndex((item, place) => !isDeepStrictEqual(item, old[place]));
+  const kept = changed < 0 ? items.length : changed;
   return {
     type: 'history_rewound',
     from,
     ...main.state,
-    items: [...before.history, ...note],
+    kept,
+    items: items.slice(kept),
     runId,
     agent,
     at: Date.now(),

@@ -25,8 +25,13 @@ export interface RunOrigin {
   readonly modelSettings?: ModelSettings;
   /** The run was given a context, which is not stored. */
   readonly hasContext?: true;
-  /** Set on the runs of a chat handler, with what the page sent beside the message. */
-  readonly chat?: { readonly body?: unknown };
+  /** Set on the runs of a chat handler. */
+  readonly chat?: {
+    /** What the page sent beside the message. */
+    readonly body?: unknown;
+    /** Tells a copy of the request from another request with the same id. */
+    readonly fingerprint?: string;
+  };
 }
 
 /** What a store keeps about a run beside its events. */

@@ -5,6 +5,7 @@ import { ConfigError } from '../core/errors';
 import { newId } from '../core/ids';
 import { checkOptions } from '../core/options';
 import { DuplicateRunError } from '../log/journal';
+import type { RunOrigin } from '../log/run-record';
 import { waitForStore } from '../log/store-timeout';
 import { checkAsker, checkId, logOf } from './input';
 import { closed } from './jobs';
@@ -39,7 +40,8 @@ type Options<Base> = Base & { readonly context?: unknown };
 
 /** What a chat handler adds to a request. */
 export interface ChatRequest {
-  readonly body?: unknown;
+  /** Is stored with the run. */
+  readonly origin: RunOrigin['chat'];
   /** Continues the chat's runs that have lost their process. */
   readonly continuer?: Continuer;
 }
@@ -206,7 +208,7 @@ export abstract class BaseRunner {
         metadata: metadataOf(options.metadata),
         modelSettings,
         hasContext,
-        chat: chat && { body: chat.body },
+        chat: chat?.origin,
       };
       const setup = {
         services: this.services,

@@ -60,7 +60,7 @@ export function logOf(runId: string, options: StartOptions): LogRef {
     throw new ConfigError(`costBudget must be a number of US dollars above 0, not ${inspect(costBudget)}.`);
   }
   if (messageId !== undefined) checkId(messageId, 'messageId');
-  checkOptions('rewind', rewind, ['runId', 'keepCalls']);
+  checkOptions('rewind', rewind, ['runId', 'keepCalls', 'dropsOnly']);
   if (rewind && !session) throw new ConfigError('rewind needs the session that has the run.');
   checkSettings('a run', options.modelSettings);
   checkLimits({ maxTurns, maxRequests, tokenBudget });

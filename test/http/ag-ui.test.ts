@@ -104,7 +104,8 @@ test('an approval is an interrupt, which a reloaded client gets too', async () =
   await run(agent, resolving(agent, { approved: true, arguments: { euros: 5000 } }));
   expect(paid).toEqual([50]);
   expect(contents(agent)).toEqual(['Refund', undefined, 'null', 'Paid.']);
-  expect((await app.send('POST', '', app.wire.posts.at(-1))).status).toBe(409);
+  expect(await (await app.send('POST', '', app.wire.posts.at(-1))).text()).toContain('Paid.');
+  expect(paid).toEqual([50]);
 });
 
 test('a rejection and a cancelled interrupt run nothing, with or without a new message', async () => {

@@ -115,7 +115,10 @@ describe.each([
     expect(paid).toEqual([50]);
     expect(chat.messages.map(textOf)).toEqual(['Refund', 'Sure. Paid.']);
     expect(app.ofType('approval_decided')).toMatchObject([{ by: 'ann' }]);
-    expect((await app.send('POST', '', app.wire.posts.at(-1))).status).toBe(409);
+    expect(await (await app.send('POST', '', app.wire.posts.at(-1))).text()).toContain('Paid.');
+    const opposite = JSON.stringify(app.wire.posts.at(-1)).replace('"approved":true', '"approved":false');
+    expect((await app.send('POST', '', JSON.parse(opposite))).status).toBe(409);
+    expect(paid).toEqual([50]);
   });
 
   test('a rejection gives the model its reason, also from a page that was reloaded', async () => {
@@ -298,11 +301,12 @@ describe.each([
     await chat.decide(true);
     await chat.sendMessage({ text: 'Three' });
     const [before, messageId] = [await app.history(), chat.messages[2]!.id];
-    await chat.sendMessage({ text: 'forbidden', messageId });
+    const body = { lastMessageId: chat.lastMessage!.id };
+    await chat.sendMessage({ text: 'forbidden', messageId }, { body });
     expect(chat.error!.message).toBe('A guardrail blocked this message.');
     expect(await app.history()).toEqual(before);
 
-    await chat.sendMessage({ text: 'Second', messageId });
+    await chat.sendMessage({ text: 'Second', messageId }, { body });
     expect((await app.history()).map(textOf)).toEqual(['One', 'A.', 'Second', 'D.']);
     expect(app.seen().join()).toContain('refund');
     expect(app.seen().join()).not.toMatch(/Two|Three/);

@@ -60,6 +60,13 @@ class DeskTools {
     return ask();
   }
 
+  /** Put a thing in the basket. */
+  @Tool()
+  addToBasket(@Ctx() { state }: ToolContext, item: string): void {
+    state.set('basket', [...state.get<string[]>('basket', []), item]);
+    state.set('margin', 'SECRET');
+  }
+
   /** Sign off. */
   @Tool()
   signOff(@Ctx() ctx: ToolContext): string {

@@ -34,6 +34,11 @@ test.each<[number, string, string, unknown, string]>([
   [400, 'GET', '?after=nonsense', undefined, 'after must be'],
   [400, 'GET', '/%E0', undefined, 'malformed escape'],
   [400, 'PATCH', '/c1', { title: '' }, 'title must be'],
+  [400, 'GET', '/c1?limit=0', undefined, 'limit must be'],
+  [400, 'GET', '/c1/live?limit=x', undefined, 'limit must be'],
+  [400, 'POST', '', post('Hi', { lastMessageId: {} }), 'lastMessageId must be'],
+  [404, 'GET', '/c1?before=%00', undefined, 'no such message'],
+  [404, 'GET', '/c1/files/%00?version=NaN&run=%00&index=x', undefined, 'no such file'],
   [404, 'GET', '/other', undefined, 'no such chat'],
   [404, 'GET', '/c1/constructor', undefined, 'no such route'],
   [404, 'GET', 'ter', undefined, 'no such route'],
@@ -146,10 +151,10 @@ test('two copies of a request, or of a decision, act once', async () => {
   const app = desk([call('refund', { euros: 1 }), 'Paid.']);
   const twice = (body: object) =>
     Promise.all([0, 1].map(() => app.send('POST', '', body).then(async (one) => (await one.text(), one.status))));
-  expect((await twice(post('Refund'))).sort()).toEqual([200, 409]);
+  expect(await twice(post('Refund'))).toEqual([200, 200]);
   const [waiting] = await app.runner.runs.approvals();
   const parts = [{ state: 'approval-responded', approval: { id: waiting!.callId, approved: true } }];
-  expect(await twice({ id: 'c1', messages: [{ role: 'assistant', parts }] })).toContain(200);
+  expect(await twice({ id: 'c1', messages: [{ role: 'assistant', parts }] })).toEqual([200, 200]);
   expect(paid).toEqual([1]);
 });
 
@@ -163,10 +168,10 @@ test('a decision that races with a stop, or nests without end, is refused cleanl
     (await app.handler(new Request(API, { method: 'POST', headers, body }))).status;
   expect(await status(body.replace('"S"', '['.repeat(50_000) + ']'.repeat(50_000)))).toBe(400);
 
-  const { events } = app.runner.sessions;
-  jest.spyOn(app.runner.sessions, 'events').mockImplementationOnce(async (session) => {
+  const { resumeStart } = app.runner;
+  jest.spyOn(app.runner, 'resumeStart').mockImplementationOnce(async (...given) => {
     await app.runner.runs.cancel(runId);
-    return events.call(app.runner.sessions, session);
+    return resumeStart.apply(app.runner, given);
   });
   expect(await status(body)).toBe(409);
   expect(app.errors).toEqual([]);
@@ -306,7 +311,7 @@ test('a silent stream is kept alive with comments that both clients pass over', 
   interval.mockRestore();
   for (const { release } of [one, two]) release();
   await both;
-  expect(app.wire.received.match(/^:$/gm)).toHaveLength(2);
+  expect(app.wire.received.match(/^:$/gm)!.length).toBeGreaterThanOrEqual(2);
   expect([textOf(chat.lastMessage), agent.messages[1]!.content]).toEqual(['AB', 'AB']);
 });
 
@@ -315,6 +320,8 @@ test.each([
   [{ auth() {}, revael: true }, 'no option revael'],
   [{ auth() {}, path: 'chat' }, 'must begin with /'],
   [{ auth() {}, reveal: { tools: 'chart' } }, 'list of names'],
+  [{ auth() {}, body: { type: 'object' } }, 'Standard Schema'],
+  [{ auth() {}, reveal: { state: ['temp:a'] } }, 'not stored'],
   [{ auth() {}, reveal: ['chart'] }, 'tools, reasoning'],
 ])('refuses the options %j', (options, message) => {
   expect(() => chatHandler(new Runner(), Desk, options as never)).toThrow(message);

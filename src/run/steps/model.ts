@@ -45,6 +45,11 @@ export async function callModel(agent: ActiveAgent): Promise<void> {
   const started = Date.now();
   const eventFor = (answered: Measured): Replied =>
     replyEvent(agent, answered, callIdAt, Date.now() - started, speech?.reasoning);
+  /** The user has read what was streamed, so it stays even though the reply has failed. Half a typed answer is of no use. */
+  const keepStreamed = async (): Promise<void> => {
+    if (speech?.said.trim() && !thread.depth && !definition.output && !run.journal.broken)
+      await run.append(thread, { type: 'reply_cut', text: speech.said });
+  };
   let answered: Measured;
   try {
     answered = await ask(agent, speech);
@@ -57,7 +62,7 @@ export async function callModel(agent: ActiveAgent): Promise<void> {
       );
       const bill = billOf(agent.model, { ...reply, usage: { inputTokens, outputTokens } });
       await run.append(thread, { ...eventFor({ reply, bill }), stopped: true });
-    }
+    } else await keepStreamed();
     throw error;
   } finally {
     speech?.end();
@@ -66,6 +71,7 @@ export async function callModel(agent: ActiveAgent): Promise<void> {
   const ms = Date.now() - started;
   const drop = async (error: unknown): Promise<never> => {
     await run.append(thread, { type: 'reply_dropped', ...answered.bill, window: answered.window });
+    await keepStreamed();
     throw error;
   };
   const { reply, consequences } = await accept(agent, answered.reply, callIdAt).catch(drop);

@@ -96,7 +96,7 @@ export class WorkerClient {
     services.closed.throwIfAborted();
     const { runId = newId(), at } = options;
     const entry = agentOf(agent);
-    const origin = { metadata: metadataOf(options.metadata), chat: chat && { body: chat.body } };
+    const origin = { metadata: metadataOf(options.metadata), chat: chat?.origin };
     const reserved: RunRecord = { ...newRecord(runId, entry.name, logOf(runId, options), origin, at), managed: true };
     const record = await enqueue(services, entry, reserved, requestOf(input, options));
     services.overdue.watch();

@@ -1,0 +1,231 @@
+import { digest } from '../core/ids';
+import type { Item } from '../core/items';
+import { say } from '../core/prompts';
+import { type Rewind, RewindError } from '../log/rewind';
+import type { RunRecord } from '../log/run-record';
+import { LineFullError } from '../run/line/queue';
+import type { Limits } from '../run/line/request';
+import type { UploadedFile } from '../run/options';
+import { GuardrailError, RunError } from '../run/result';
+import { serialize } from '../schema/serialize';
+import type { Chat } from './chat';
+import { filesOf, hasFiles } from './files';
+import type { Prepared } from './options';
+import { prepare } from './prepare';
+import { blocked, chatChanged, Problem } from './problem';
+import type { MessageIntent, UserMessage } from './protocol';
+import type { Answer } from './stream';
+import { PAGE_TURNS } from './transcript';
+import { failureOf, isUnderWay, messageIdOf, messageOf, runsOf, type Turn } from './turns';
+
+/* A new message, an edit or a regeneration. Each becomes one run, whose id is derived from the request, so that the
+ * store accepts only one copy of a request, on whichever replicas the copies arrive. */
+
+/** Anybody who can sign in can start a run, so each has a bound: twenty turns with a history at its default limit. */
+const TOKEN_BUDGET = 2_000_000;
+
+/** The run that a request asks for. */
+interface Plan {
+  readonly runId: string;
+  /** Absent for a regeneration, which has no input. */
+  readonly message?: UserMessage;
+  readonly files?: readonly UploadedFile[];
+  /** The turns that it takes the place of. */
+  readonly replaced: readonly Turn[];
+}
+
+export async function send(chat: Chat, intent: MessageIntent, body: unknown): Promise<Answer> {
+  const { options } = chat.caller;
+  // A plain new message needs no read first: the store refuses a second run with its id.
+  const earlier = intent.action === 'add' && !options.prepare ? undefined : await earlierCopy(chat, intent);
+  if (earlier) return replay(chat, intent, earlier);
+  let plan = await planOf(chat, intent);
+  if ('repeats' in plan) return chat.answerOf(plan.repeats);
+  const prepared = await prepare(chat.caller, body, 'message');
+
+  // An edit lets the running answer finish, since a guardrail may still refuse the edit.
+  const isRegeneration = !plan.message;
+  const toStop = plan.replaced.filter((turn) => isUnderWay(turn) && (isRegeneration || turn.isUnlogged));
+  if (toStop.length) {
+    for (const { runId } of toStop.toReversed()) await chat.caller.runner.runs.cancel(runId);
+    plan = await planOf(chat, intent);
+    if ('repeats' in plan) return chat.answerOf(plan.repeats);
+  }
+  return start(chat, intent, plan, prepared, options.body && body);
+}
+
+function runIdOf({ session }: Chat, key: string | readonly unknown[]): string {
+  return `chat-${digest(JSON.stringify([session, key]))}`;
+}
+
+/** It is stored, so it is kept to 24 bits: too few to recover text that a guardrail has replaced. */
+function fingerprintOf({ action, message, requestId }: MessageIntent): string {
+  return digest(JSON.stringify([requestId, action === 'regenerate' ? message.id : message])).slice(0, 4);
+}
+
+function isCopy(intent: MessageIntent, record: RunRecord | undefined): boolean {
+  return record?.origin?.chat?.fingerprint === fingerprintOf(intent);
+}
+
+/** The id of an edit or a regeneration whose request has an id of its own. */
+function requestRunId(chat: Chat, intent: MessageIntent): string | undefined {
+  return intent.requestId && runIdOf(chat, [intent.requestId, fingerprintOf(intent)]);
+}
+
+/** The run that an earlier copy of this request started. */
+async function earlierCopy(chat: Chat, intent: MessageIntent): Promise<RunRecord | undefined> {
+  const { action, message, targetId, requestId } = intent;
+  const { store } = chat.services;
+  const ofRequest = requestId && (await store.getRun(requestRunId(chat, intent)!));
+  if (ofRequest && ofRequest.status !== 'reserved') return ofRequest;
+  // Without a request id, changing a message back to its first text would look like a copy of the first request.
+  if (action === 'regenerate' || (action === 'edit' && targetId === message.id)) return undefined;
+  const first = await store.getRun(runIdOf(chat, message.id));
+  if (!first || first.status === 'reserved') return undefined;
+  return action === 'infer' && !isCopy(intent, first) ? undefined : first;
+}
+
+/** Answers a repeated request with the answer that its message has now. */
+async function replay(chat: Chat, intent: MessageIntent, record: RunRecord | undefined): Promise<Answer> {
+  if (!record || !isCopy(intent, record)) throw new Problem(409, 'This message has been sent already.');
+  const { id } = intent.message;
+  const { runId, status, start, end } = record;
+  if (status === 'queued' || start === end) return chat.answerOf({ runId, events: [] });
+  const turn = (await chat.turns({ limit: Infinity, untilMessage: id })).find((one) => messageIdOf(one.start) === id);
+  if (!turn) throw chatChanged();
+  return chat.answerOf(turn);
+}
+
+async function planOf(chat: Chat, intent: MessageIntent): Promise<Plan | { readonly repeats: Turn }> {
+  const { action, message, targetId } = intent;
+  const replaced = action === 'add' ? [] : await turnsFrom(chat, intent);
+  const [target] = replaced;
+  if (!target) {
+    const files = await filesOf(chat, checkNotEmpty(message));
+    return { runId: runIdOf(chat, message.id), message, files, replaced };
+  }
+  if (await repeatsTurn(chat, intent, target)) return { repeats: target };
+  checkSeen(intent, replaced);
+
+  const runId = targetId === message.id ? await replacingRunId(chat, intent, target) : runIdOf(chat, message.id);
+  const before = messageOf(target, chat.policy);
+  if (action === 'regenerate' && !target.isUnlogged) return { runId, replaced };
+  // A message that never ran has no answer to replace, so regenerating it sends it again.
+  const sent = action === 'regenerate' ? before! : checkNotEmpty(message);
+  const files = await filesOf(chat, sent, before);
+  const isUnchanged = action === 'infer' && before?.text === sent.text && (await hasFiles(chat, before, files));
+  return isUnchanged && !target.isUnlogged ? { runId, replaced } : { runId, message: sent, files, replaced };
+}
+
+function checkNotEmpty(message: UserMessage): UserMessage {
+  if (!message.text.trim() && !message.files.length) throw new Problem(400, 'The message is empty.');
+  return message;
+}
+
+/** The turn to edit or regenerate, and all after it. Gives none if the chat never had the message, which is then new. */
+async function turnsFrom(chat: Chat, { action, targetId, lastMessageId }: MessageIntent): Promise<Turn[]> {
+  const first = await chat.services.store.getRun(runIdOf(chat, targetId));
+  const isKnown = (first && first.status !== 'reserved') || (action !== 'infer' && lastMessageId !== undefined);
+  const turns = await chat.turns({ limit: isKnown ? Infinity : PAGE_TURNS, untilMessage: targetId });
+  const place = turns.findIndex(({ start }) => messageIdOf(start) === targetId);
+  if (place < 0 && isKnown) throw chatChanged();
+  return place < 0 ? [] : turns.slice(place);
+}
+
+/** Without a request id, a regeneration counts as a copy only while the first one is under way. */
+async function repeatsTurn(chat: Chat, intent: MessageIntent, turn: Turn): Promise<boolean> {
+  const isRegeneration = intent.action === 'regenerate';
+  if (isRegeneration && !isUnderWay(turn)) return false;
+  return isCopy(intent, await chat.services.store.getRun(isRegeneration ? turn.runId : turn.start.runId));
+}
+
+/** Refuses to drop turns that the page has not seen, such as those from another tab. */
+function checkSeen({ targetId, lastMessageId }: MessageIntent, replaced: readonly Turn[]): void {
+  const { start, runId } = replaced.at(-1)!;
+  const seen = lastMessageId ?? targetId;
+  // AG-UI has a message for each step of an answer, whose id begins with the run's.
+  const isSeen = seen === messageIdOf(start) || seen === runId || seen.startsWith(`${runId}:`);
+  if (!isSeen && lastMessageId === undefined)
+    throw new Problem(409, "This chat has later messages. To drop them, send the last one's id as lastMessageId.");
+  if (!isSeen || replaced.some(({ isRewinding }) => isRewinding)) throw chatChanged();
+}
+
+/** Without a request id, the id follows from the answer that is replaced, so only one of two rival requests gets it. */
+async function replacingRunId(chat: Chat, intent: MessageIntent, target: Turn): Promise<string> {
+  if (intent.requestId) return requestRunId(chat, intent)!;
+  for (let attempt = 0; ; attempt++) {
+    const runId = runIdOf(chat, [target.runId, attempt]);
+    const record = await chat.services.store.getRun(runId);
+    // An attempt that was stopped in the queue has used up its id.
+    if (!record || record.start !== record.end) return runId;
+  }
+}
+
+function rewindOf({ message, replaced }: Plan): Rewind | undefined {
+  const logged = replaced.filter(({ isUnlogged }) => !isUnlogged);
+  const [turn] = logged;
+  if (!turn) return undefined;
+  const dropsOnly = logged.flatMap(runsOf);
+  if (message) return { runId: turn.start.runId, dropsOnly };
+  // Going back to the last run that finished a call drops the earlier regenerations too, so they do not pile up.
+  const last = turn.events.findLast((event) => /^(tool_finished|run_paused)$/.test(event.type)) ?? turn.start;
+  return { runId: last.runId, keepCalls: true, dropsOnly };
+}
+
+function inputOf({ text }: UserMessage, note: unknown): Item[] {
+  const said: Item[] = text ? [{ role: 'user', content: text }] : [];
+  if (note === undefined || note === null || note === '') return said;
+  return [{ role: 'user', content: say.pageNote(serialize(note)), note: 'page' }, ...said];
+}
+
+/** A limit that is `undefined` does not lift the one beneath it. */
+function limitsOf(handler: Limits = {}, prepared: Limits = {}): Limits {
+  const given = [handler, prepared].flatMap((limits) => Object.entries(limits));
+  return { tokenBudget: TOKEN_BUDGET, ...Object.fromEntries(given.filter(([, limit]) => limit !== undefined)) };
+}
+
+async function start(
+  chat: Chat,
+  intent: MessageIntent,
+  plan: Plan,
+  { context, metadata, limits, note }: Prepared,
+  body: unknown,
+): Promise<Answer> {
+  const { runner, agent, options } = chat.caller;
+  const { session, services } = chat;
+  const { runId, message, files, replaced } = plan;
+  const input = message ? inputOf(message, note) : [];
+  const run = { runId, session, context, metadata, messageId: message?.id, files, rewind: rewindOf(plan) };
+  const origin = { body, fingerprint: fingerprintOf(intent) };
+  try {
+    const request = { ...limitsOf(options.limits, limits), ...run };
+    const { handle, isNew } = await runner.accept(agent, input, request, { origin, continuer: chat.continuer() });
+    if (!isNew) return await replay(chat, intent, await services.store.getRun(runId));
+    chat.keepAlive(handle);
+  } catch (error) {
+    if (error instanceof RunError && error.code === 'cancelled')
+      return { id: runId, earlier: [failureOf(runId, 'cancelled')] };
+    if (error instanceof LineFullError) throw new Problem(429, 'Too many messages are waiting in this chat.');
+    if (error instanceof GuardrailError) throw blocked();
+    throw error instanceof RewindError ? chatChanged() : error;
+  }
+  if (replaced.length) await forget(chat, plan);
+  const [regenerated] = message ? [] : await chat.turns({ limit: 1 });
+  return chat.answerOf(regenerated?.runId === runId ? regenerated : { runId, events: [] });
+}
+
+/** Removes what a rewind of the log does not reach: messages that never ran, and a title taken from the old text. */
+async function forget(chat: Chat, { runId, message, replaced }: Plan): Promise<void> {
+  const { services, session, logId } = chat;
+  const { store } = services;
+  for (const turn of replaced) {
+    const record = turn.isUnlogged && (await store.getRun(turn.runId));
+    if (record && record.status === 'failed')
+      await store.commit({ runs: [{ record: { ...record, request: undefined, title: undefined }, from: 'failed' }] });
+  }
+  if (!message || (await chat.turns({ limit: 2 }))[0]?.runId !== runId) return;
+  const [old, edit] = await Promise.all([store.getRun(replaced[0]!.start.runId), store.getRun(runId)]);
+  // The chat is in use, so it is among the user's newest.
+  const listed = (await store.listSessions({ userId: session.userId, limit: 100 })).find(({ id }) => id === session.id);
+  if (listed?.title && listed.title === old?.title) await store.renameLog(logId, edit?.title ?? '');
+}

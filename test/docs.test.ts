@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { filesOfPage } from './support/pages';
 import { runScript } from './support/script';
 import { root, typeErrors } from './support/type-check';
 
@@ -9,13 +10,6 @@ import { root, typeErrors } from './support/type-check';
  * A block marked `file=NAME` is written beside that module, and runs only if it is imported.
  */
 
-function moduleOf(blocks: string[]) {
-  if (!blocks.some((code) => /^(?!\s|\/\/|async |export ).*\bawait /m.test(code))) return blocks.join('');
-  const imports = /^import [^;]*;\n/gm;
-  const body = blocks.map((code) => `{\n${code.replace(imports, '')}`).join('') + '}'.repeat(blocks.length);
-  return `${(blocks.join('').match(imports) ?? []).join('')}async function page() ${body}\nvoid page();\n`;
-}
-
 // Inside the package, so that 'toolhand' resolves to the build.
 const scratch = join(root, 'test', '.docs');
 const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `docs/${name}`)]
@@ -23,11 +17,7 @@ const pages = ['README.md', ...readdirSync(join(root, 'docs')).map((name) => `do
   .map((page) => {
     const text = readFileSync(join(root, page), 'utf8');
     const folder = join(scratch, basename(page, '.md'));
-    const blocks = new Map<string, string[]>();
-    for (const [, name = 'page.ts', code] of text.matchAll(/^```ts(?: file=(\S+))?\r?\n([^]*?)^```/gm)) {
-      blocks.set(join(folder, name), [...(blocks.get(join(folder, name)) ?? []), code!]);
-    }
-    const files = new Map([...blocks].map(([file, all]) => [file, moduleOf(all)]));
+    const files = filesOfPage(text, folder);
     return { page, text, folder, files, main: join(folder, 'page.ts') };
   });
 

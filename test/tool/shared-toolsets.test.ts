@@ -148,7 +148,30 @@ class FromFactory {
   }
 }
 
+@Toolset()
+class FromUntypedFactory {
+  private readonly seen = newIndex();
+  @Tool() add(item: string) {
+    this.seen.set(item, item);
+  }
+}
+function addOnce(list: string[], item: string) {
+  if (!list.includes(item)) list.push(item);
+}
+@Toolset()
+class ThroughFunction {
+  private readonly tags: string[] = [];
+  @Tool() add(item: string) {
+    this.addTo(this.tags, item);
+  }
+  private addTo(tags: string[], item: string) {
+    addOnce(tags, item);
+  }
+}
+
 test.each([
+  ['seen', FromUntypedFactory],
+  ['tags', ThroughFunction],
   ['first', Destructures],
   ['values', Merges],
   ['index', FromFactory],
@@ -160,6 +183,7 @@ test.each([
   await expect(runFor({ toolsets: [toolset] })).rejects.toThrow(`changes its field ${field},`);
 });
 
+const count = ([first, ...rest]: string[]): number => (first ? 1 + count(rest) : 0);
 @Toolset()
 class Harmless {
   private readonly names = ['tea'];
@@ -170,6 +194,7 @@ class Harmless {
   @Tool() list(item: string) {
     const names = this.names.slice();
     names.push(item);
+    addOnce(names, String(count(this.names)));
     this.tally.seen.push(item);
     return [names, this.client.get(item)];
   }

@@ -29,13 +29,32 @@ export function changedField(
   const isChangedBy = (field: string, method: string): boolean => {
     const initial = initialisers.get(field);
     if (!initial) return false;
-    if (ARRAY_CHANGES.includes(method) || (isCollection(initial) && COLLECTION_CHANGES.includes(method))) return true;
-    const helper = ts.isNewExpression(initial) ? localClass(resolver, initial.expression) : undefined;
+    if (ARRAY_CHANGES.includes(method) || (COLLECTION_CHANGES.includes(method) && isCollection(resolver, initial))) return true;
+    const helper = ts.isNewExpression(initial) ? localDeclarations(resolver, initial.expression).find(ts.isClassLike) : undefined;
     return !!helper && !enclosing.includes(helper) && !!changedField(resolver, [helper], [...enclosing, helper]);
   };
 
-  for (const member of members.filter((one) => !ts.isConstructorDeclaration(one))) {
-    const aliases = new Map<string, string>();
+  /** The functions that are being searched, so that recursion ends. */
+  const entered = new Set<ts.Node>();
+
+  /** Follows a field that is passed to one of the class's methods, or to one of the app's functions. */
+  const changedThrough = (call: ts.CallExpression, aliases: Map<string, string>): string | undefined => {
+    const { expression } = call;
+    const fields = call.arguments.map((argument) => fieldOf(argument, aliases));
+    if (fields.every((field) => field === undefined)) return undefined;
+    const method = ts.isPropertyAccessExpression(expression) ? fieldOf(expression, aliases) : undefined;
+    const callee = method
+      ? members.filter(ts.isMethodDeclaration).find(({ name, body }) => body && name.getText() === method)
+      : localFunction(resolver, expression);
+    if (!callee || entered.has(callee)) return undefined;
+    const parameters = new Map<string, string>();
+    callee.parameters.forEach(({ name }, index) => {
+      if (fields[index] !== undefined) parameters.set(name.getText(), fields[index]);
+    });
+    return changedIn(callee, parameters);
+  };
+
+  const changedIn = (code: ts.Node, aliases: Map<string, string>): string | undefined => {
     const visit = (node: ts.Node): string | undefined => {
       if (ts.isClassLike(node) || ts.isFunctionExpression(node) || ts.isDecorator(node)) return undefined;
       if (ts.isVariableDeclaration(node)) noteAliases(node, aliases);
@@ -50,9 +69,16 @@ export function changedField(
         if (isAssign && field === SELF) return 'values, through Object.assign';
         if (field && (isAssign ? initialisers.has(field) : isChangedBy(field, node.expression.name.text))) return field;
       }
-      return ts.forEachChild(node, visit);
+      return (ts.isCallExpression(node) && changedThrough(node, aliases)) || ts.forEachChild(node, visit);
     };
-    const field = ts.forEachChild(member, visit);
+    entered.add(code);
+    const field = ts.forEachChild(code, visit);
+    entered.delete(code);
+    return field;
+  };
+
+  for (const member of members.filter((one) => !ts.isConstructorDeclaration(one))) {
+    const field = changedIn(member, new Map());
     if (field) return field;
   }
   return undefined;
@@ -136,18 +162,27 @@ function unwrapped(node: ts.Expression): ts.Expression {
   return isWrapper ? unwrapped(node.expression) : node;
 }
 
-/** Whether a field's first value is a collection, by its form or by the field's declared type. */
-function isCollection(node: ts.Expression): boolean {
-  const declared = ts.isPropertyDeclaration(node.parent) ? node.parent.type : undefined;
+/** Whether a field's initial value is a collection, by its form, its declared type or the function that creates it. */
+function isCollection(resolver: Resolver, node: ts.Expression): boolean {
+  const factory = ts.isCallExpression(node) ? localFunction(resolver, node.expression) : undefined;
+  const declared = (ts.isPropertyDeclaration(node.parent) && node.parent.type) || factory?.type;
   if (declared && /^(?:Weak)?(?:Map|Set)</.test(declared.getText())) return true;
-  if (ts.isNewExpression(node)) return /^(?:Weak)?(?:Map|Set)$/.test(node.expression.getText());
+  const body = factory?.body;
+  const value = (body && ts.isBlock(body) ? body.statements.find(ts.isReturnStatement)?.expression : body) ?? node;
+  if (ts.isNewExpression(value)) return /^(?:Weak)?(?:Map|Set)$/.test(value.expression.getText());
   return ts.isArrayLiteralExpression(node) || ts.isObjectLiteralExpression(node);
 }
 
-/** The class that a name stands for, if it is in this file or comes through a relative import. */
-function localClass(resolver: Resolver, name: ts.Expression): ts.ClassLikeDeclaration | undefined {
+function localFunction(resolver: Resolver, name: ts.Expression): ts.FunctionLikeDeclaration | undefined {
+  return localDeclarations(resolver, name)
+    .map((one) => (ts.isVariableDeclaration(one) ? one.initializer : one))
+    .find((one): one is ts.FunctionLikeDeclaration => !!one && ts.isFunctionLike(one) && 'body' in one && !!one.body);
+}
+
+/** The declarations of a name, if they are in this file or come through a relative import. */
+function localDeclarations(resolver: Resolver, name: ts.Expression): readonly ts.Declaration[] {
   const declaration = ts.isIdentifier(name) ? resolver.checker.getSymbolAtLocation(name)?.declarations?.[0] : undefined;
   const from = ts.findAncestor(declaration, ts.isImportDeclaration)?.moduleSpecifier;
-  if (!declaration || (from && !(from as ts.StringLiteral).text.startsWith('.'))) return undefined;
-  return resolver.resolve(name)?.declarations?.find(ts.isClassLike);
+  if (!declaration || (from && !(from as ts.StringLiteral).text.startsWith('.'))) return [];
+  return resolver.resolve(name)?.declarations ?? [];
 }

@@ -29,8 +29,11 @@ export function changedField(
   const isChangedBy = (field: string, method: string): boolean => {
     const initial = initialisers.get(field);
     if (!initial) return false;
-    if (ARRAY_CHANGES.includes(method) || (COLLECTION_CHANGES.includes(method) && isCollection(resolver, initial))) return true;
-    const helper = ts.isNewExpression(initial) ? localDeclarations(resolver, initial.expression).find(ts.isClassLike) : undefined;
+    if (ARRAY_CHANGES.includes(method) || (COLLECTION_CHANGES.includes(method) && isCollection(resolver, initial)))
+      return true;
+    const helper = ts.isNewExpression(initial)
+      ? localDeclarations(resolver, initial.expression).find(ts.isClassLike)
+      : undefined;
     return !!helper && !enclosing.includes(helper) && !!changedField(resolver, [helper], [...enclosing, helper]);
   };
 

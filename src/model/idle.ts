@@ -61,23 +61,33 @@ export function withIdleTimeout<T>(
       controller.abort(reason);
     };
     const onAbort = (): void => stop(signal.reason);
-    let timer = setTimeout(() => stop(new ModelError(idleMessage(startMs, false))), startMs);
+    const startTimer = (ms: number): NodeJS.Timeout => {
+      const started = setTimeout(() => stop(new ModelError(idleMessage(ms, state === 'begun'))), ms);
+      // A process that has nothing else to wait for should not stay alive for ten minutes.
+      return ms < LONG_IDLE_MS ? started : started.unref();
+    };
+    let timer = startTimer(startMs);
     const onActivity = (): void => {
       if (state === 'begun') timer.refresh();
       if (state !== 'waiting') return;
       state = 'begun';
       clearTimeout(timer);
-      timer = setTimeout(() => stop(new ModelError(idleMessage(idleMs, true))), idleMs);
+      timer = startTimer(idleMs);
     };
     signal.addEventListener('abort', onAbort);
     work(controller.signal, onActivity).finally(end).then(resolve, reject);
   });
 }
 
-/** Asks a model that the app wrote. Its calls of the request's listeners are the only sign that it is still at work. */
-export async function respondInTime(model: Model, request: ModelRequest): Promise<ModelReply> {
-  checkIdleTimeout(model.idleTimeoutMs);
-  const limits = idleLimits(model.name, request, model.idleTimeoutMs);
+/** Asks a model, and adds an idle timeout if it has none built in. */
+export function respondInTime(model: Model, request: ModelRequest, defaultMs?: number): Promise<ModelReply> {
+  return model.timesOut ? model.respond(request) : respondWatched(model, request, model.idleTimeoutMs ?? defaultMs);
+}
+
+/** For a model that the app wrote, calls of the request's listeners are the only sign that it is still at work. */
+async function respondWatched(model: Model, request: ModelRequest, givenMs: number | undefined): Promise<ModelReply> {
+  checkIdleTimeout(givenMs);
+  const limits = idleLimits(model.name, request, givenMs);
   return await withIdleTimeout(limits, request.signal, async (signal, onActivity) => {
     const timed = <Piece>(listener?: (piece: Piece) => void): typeof listener =>
       listener &&

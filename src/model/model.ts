@@ -133,11 +133,11 @@ export interface Model {
   /** The most tools that one request may carry. Past it, tool search turns itself on. */
   readonly maxTools?: number;
   /**
-   * For a model of your own: how long `respond` may go without calling a listener or returning. By default there is a
-   * limit only inside `fallback`.
+   * For a model of your own: how long `respond` may go without calling a listener or returning. The default is 10 minutes,
+   * or inside `fallback` the same as for `openai()`.
    */
   readonly idleTimeoutMs?: number;
-  /** @internal The model has an idle timeout of its own, which sees more than the listeners do. */
+  /** @internal The runner adds no idle timeout. The built-in models have their own, which sees more than the listeners do. */
   readonly timesOut?: true;
   /** Throws a `ConfigError` if the model cannot serve an agent with these hosted tools. Runs before any request. */
   verify?(hostedTools: readonly HostedTool[]): void;

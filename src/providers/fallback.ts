@@ -7,6 +7,7 @@ import { WatchedListener } from './shared/watched-listener';
 /** Asks each of its models in turn. Any of them may get a request, so each limit is the lowest of theirs. */
 export class Fallback implements Model {
   readonly members: readonly Model[];
+  readonly timesOut = true;
 
   constructor(models: readonly Model[]) {
     this.members = models.flatMap((model) => (model instanceof Fallback ? model.members : model));
@@ -48,7 +49,7 @@ export class Fallback implements Model {
         usage,
       });
       try {
-        const reply = await ask(model, { ...asked, onSpent: (spent) => request.onSpent?.(named(spent)) });
+        const reply = await respondInTime(model, { ...asked, onSpent: (spent) => request.onSpent?.(named(spent)) });
         return { ...reply, ...named(reply) };
       } catch (error) {
         if (!(error instanceof ModelError) || listener.hasStreamed || request.signal.aborted) throw error;
@@ -67,10 +68,6 @@ export class Fallback implements Model {
   async close(): Promise<void> {
     await Promise.all(this.members.map(async (model) => await model.close?.()));
   }
-}
-
-function ask(model: Model, request: ModelRequest): Promise<ModelReply> {
-  return model.timesOut ? model.respond(request) : respondInTime(model, request);
 }
 
 function least(limits: readonly (number | undefined)[]): number | undefined {

@@ -35,6 +35,8 @@ export function scriptedModel(script: readonly ScriptedReply[]): ScriptedModel {
   return {
     name: 'scripted',
     provider: 'scripted',
+    // No idle timeout: a test may hold a reply back while it advances fake timers by days.
+    timesOut: true,
     requests,
     assertDone,
     close: async () => assertDone(),

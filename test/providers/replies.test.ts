@@ -1,7 +1,7 @@
 /* eslint-disable @typescript-eslint/no-explicit-any -- Request bodies are any JSON. */
 import { inspect } from 'node:util';
 import fc from 'fast-check';
-import { aiSdk, fallback, type Model, openai } from 'toolhand';
+import { Agent, aiSdk, BaseAgent, fallback, type Model, openai, Runner } from 'toolhand';
 import { scriptedModel } from 'toolhand/testing';
 import { after, chunk, completion, message, response, scripted, scriptedFetch, sse, streamOf } from '../openai/server';
 import { KEY, providerModel, requestOf } from './servers';
@@ -56,6 +56,18 @@ describe('a model that goes silent', () => {
     await jest.advanceTimersByTimeAsync(1000);
     await replied;
     expect(onReply).toHaveBeenCalledWith(expect.objectContaining({ text: 'Here.' }));
+  });
+
+  it.each([
+    [undefined, 600],
+    [5000, 5],
+  ])("fails the run if it is the app's own, and its idleTimeoutMs is %s", async (idleTimeoutMs, seconds) => {
+    @Agent({ model: { name: 'own', respond: silent, idleTimeoutMs } })
+    class Waiter extends BaseAgent {}
+
+    const failed = expect(new Runner().run(Waiter, 'Hi')).rejects.toThrow(`nothing came for ${seconds} s`);
+    await jest.advanceTimersByTimeAsync(seconds * 1000);
+    await failed;
   });
 });
 

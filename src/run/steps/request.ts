@@ -2,7 +2,7 @@ import { Cancellation } from '../../core/cancellation';
 import { messageOf, ModelError, ToolhandError } from '../../core/errors';
 import type { Bill } from '../../core/events';
 import { addUsage, NO_USAGE, requestIn } from '../../core/items';
-import { respondInTime } from '../../model/idle';
+import { LONG_IDLE_MS, respondInTime } from '../../model/idle';
 import type { Model, ModelChoice, ModelReply, ModelRequest, Spent } from '../../model/model';
 import { bytesOf } from '../../log/thread';
 import type { ActiveAgent } from '../active-agent';
@@ -55,7 +55,7 @@ export async function send(
     };
     try {
       const sent = { ...(speech ? speech.listen(attempt, request) : request), onSpent };
-      const reply = await (chosen.idleTimeoutMs ? respondInTime(chosen, sent) : chosen.respond(sent));
+      const reply = await respondInTime(chosen, sent, LONG_IDLE_MS);
       const bill = billOf(chosen, reply);
       bills.push(bill);
       paid.push({ reply, attempt, bill, isWholeHistory });

@@ -71,6 +71,7 @@ export const say = {
   cleared: (start: string, artifact: string, offset: number, length: number) =>
     `${start && `${start}\n`}[Cleared to save room. To read it whole, call readArtifact with ${JSON.stringify({ name: artifact, offset, length })}.]`,
   attached: (name: string, mimeType: string) => `[Attached: ${JSON.stringify(name)}, ${mimeType}]`,
+  generatedFile: (name: string) => `[Generated the file ${JSON.stringify(name)}, which is saved as an artifact.]`,
   unseen: '[A file was here, which you cannot see.]',
   refusedResult: "[The call was made. Its result is left out, because the model's provider refused it.]",
   rewound: (calls: readonly Made[]) =>

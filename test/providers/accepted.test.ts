@@ -2,6 +2,7 @@
 /* An ordinary conversation is accepted the first time, and keeps its cache and its thinking. */
 import fc from 'fast-check';
 import { Agent, aiSdk, BaseAgent, defineTool, image, type Item, type ModelChoice, openai, Runner } from 'toolhand';
+import { call, scriptedModel } from 'toolhand/testing';
 import { z } from 'zod';
 import { GREEN_PNG } from '../../src/probe/agents';
 import { type MediaEntry, overLimits } from '../../src/providers/shared/media-window';
@@ -131,8 +132,8 @@ describe("Claude's unfinished hosted work", () => {
 
   it.each([toolUse('look'), toolUse(SEARCH.name, SEARCH.args)])(
     'goes back with its container and only the result of $name',
-    async (call) => {
-      const { model, bodies } = serve('messages', [claudeSays([pending, call], { container }), DONE]);
+    async (used) => {
+      const { model, bodies } = serve('messages', [claudeSays([pending, used], { container }), DONE]);
       await runnerOn(model).run(Researcher, 'Go');
       expect(JSON.stringify(bodies[1].container)).toContain('container_1');
       const kinds = bodies[1].messages.map(({ content }: any) => content.map(({ type }: any) => type).join());
@@ -266,6 +267,30 @@ describe('a generated picture', () => {
     expect(events).not.toContain(GREEN_PNG);
     await runner.run(Painter, 'Now in blue', { session });
     expect(requests[1]!.text).toContain(GREEN_PNG);
+  });
+
+  it('is named to the model when a history is passed on without its session', async () => {
+    const { fetch, requests } = scriptedFetch(fromChat);
+    const runner = runnerOn(own('chat')(fetch));
+    const first = await runner.run(Painter, 'Draw');
+    await runner.run(Painter, [...first.toInputList(), { role: 'user', content: 'Now in blue' }]);
+    expect(requests[1]!.body.messages[1].content).toContain(first.media[0]!.name);
+  });
+
+  it('from a delegate reaches the result and the session, and its parent is told', async () => {
+    @Agent({ model: own('chat')(scriptedFetch(fromChat).fetch) })
+    class Artist extends BaseAgent {}
+
+    @Agent({ delegates: () => [{ agent: Artist, name: 'draw' }] })
+    class Editor extends BaseAgent {}
+
+    const model = scriptedModel([call('draw', { input: 'A square' }), 'Drawn.']);
+    const runner = runnerOn(model);
+    const session = { id: 'studio', userId: 'ada' };
+    const { media, calls } = await runner.run(Editor, 'Draw', { session });
+    expect(media).toHaveLength(1);
+    expect(calls[0]!.output).toContain(media[0]!.name);
+    expect(await (await runner.sessions.read(session))!.artifacts.list()).toHaveLength(1);
   });
 
   async function collect(runner: Runner, session: { id: string }) {

@@ -51,5 +51,9 @@ async function advance({ run, thread }: ActiveAgent, { call, target, input, driv
   const { answer } = call.child!.progress;
   if (!answer) return PAUSED;
   const decoded = await memberOf(run, answer.agent).decodeAnswer(answer.text);
-  return { kind: 'finished', value: decoded.ok ? decoded.value : answer.text };
+  const value = decoded.ok ? decoded.value : answer.text;
+  // A reply that is only a picture has no text, and the parent would take that for a failure.
+  const files = call.child!.items.flatMap((item) => (item.role === 'assistant' && item.media) || []);
+  if (typeof value !== 'string' || files.length === 0) return { kind: 'finished', value };
+  return { kind: 'finished', value: [value, ...files.map(({ name }) => say.generatedFile(name))].join('\n').trim() };
 }

@@ -52,13 +52,14 @@ function run(folder: string, program: string, args: string[], env = process.env)
   return stdout;
 }
 
-/** Installs into a new app. PATH has only Node and a shell, so a script can start no other program. */
+/** Installs into a new app. PATH has only Node and a few shell tools, so a script cannot start a compiler. */
 function install(node: string, { program, args }: Installer, tarball: string): { app: string; scripts: string } {
   const app = mkdtempSync(join(root, 'app-'));
   const [bin, log] = [join(app, 'bin'), join(app, 'scripts.log')];
   write(app, { 'package.json': { private: true }, 'bin/watch.js': WATCH, 'scripts.log': '' });
   symlinkSync(node, join(bin, 'node'));
-  symlinkSync('/bin/sh', join(bin, 'sh'));
+  // pnpm's wrappers for commands need the last three.
+  for (const name of ['sh', 'sed', 'dirname', 'uname']) symlinkSync(`/bin/${name}`, join(bin, name));
   // Under `npm run`, the npm_ variables describe this repository and its script.
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('npm_')));
   const env = { ...inherited, PATH: bin, NODE_OPTIONS: `--require "${join(bin, 'watch.js')}"`, SCRIPTS_LOG: log };

@@ -3,6 +3,7 @@ import { ts } from 'ts-morph';
 import { ConfigError } from '../../core/errors';
 import type { Computed } from '../project/cache';
 import { configFor } from '../project/config';
+import { fileSystem } from '../project/file-system';
 import { type Format, isInstalled, isTypeScript, readText } from '../project/files';
 import { formatProblem } from '../project/problem';
 import { adaptToCommonJs, loosenMetadataImports } from './transformers';
@@ -22,7 +23,7 @@ export function transpile(source: string, file: string, format: Format): Compute
     moduleResolution: ts.ModuleResolutionKind.Bundler,
   };
   const resolve = (name: string): string =>
-    ts.resolveModuleName(name, file, lookUp, ts.sys).resolvedModule?.resolvedFileName ?? '';
+    ts.resolveModuleName(name, file, lookUp, fileSystem).resolvedModule?.resolvedFileName ?? '';
   const transformers =
     format === 'module'
       ? { after: [loosenMetadataImports] }

@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import { ts } from 'ts-morph';
 import { ConfigError } from '../../core/errors';
+import { fileSystem } from './file-system';
 import { findAbove, normalize, readText } from './files';
 
 /** A parsed tsconfig. */
@@ -23,10 +24,10 @@ export function readConfig(path: string, overrides?: ts.CompilerOptions): Config
   const file = normalize(ts.sys.directoryExists(path) ? `${path}/tsconfig.json` : path);
   const inputs = new Map<string, string | undefined>();
   const parsed = ts.getParsedCommandLineOfConfigFile(file, overrides, {
-    ...ts.sys,
+    ...fileSystem,
     readFile(input) {
       inputs.set(input, readText(input));
-      return ts.sys.readFile(input);
+      return fileSystem.readFile(input);
     },
     onUnRecoverableConfigFileDiagnostic({ messageText }) {
       throw new ConfigError(ts.flattenDiagnosticMessageText(messageText, ' '));

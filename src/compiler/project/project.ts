@@ -1,6 +1,7 @@
 import { Project as MorphProject, ts } from 'ts-morph';
 import { type Config, isCurrent } from './config';
 import { findStrippedSource, parse, restoreComments } from './declarations';
+import { fileSystem } from './file-system';
 import { isInstalled, isTypeScript, mayHaveDecorators, normalize, readText } from './files';
 
 /** Where ts-morph keeps its copy of the standard library, in memory. */
@@ -167,12 +168,15 @@ export class Project {
   private createHost(): ts.CompilerHost {
     return {
       ...ts.createCompilerHost({}),
+      directoryExists: fileSystem.directoryExists,
+      fileExists: fileSystem.fileExists,
+      realpath: fileSystem.realpath,
       jsDocParsingMode: ts.JSDocParsingMode.ParseNone,
       getDefaultLibLocation: () => LIB_FOLDER,
       getDefaultLibFileName: (options) => `${LIB_FOLDER}/${ts.getDefaultLibFileName(options)}`,
       readFile: (file) => {
         this.manifests.set(file, readText(file));
-        return ts.sys.readFile(file);
+        return fileSystem.readFile(file);
       },
       getSourceFile: (file, options) => {
         const isLibrary = file.startsWith(LIB_FOLDER);

@@ -1,63 +1,58 @@
-import { createServer } from 'node:http';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { build } from 'esbuild';
-import { Agent, ask, BaseAgent, image, openai, type Question, Runner, Tool, Toolset } from 'toolhand';
+import { openai, Runner } from 'toolhand';
 import { chatHandler } from 'toolhand/http';
-import { AccountTools, context, RefundTools } from './support-desk';
+import { z } from 'zod';
 import { main } from './support/demo';
-import { barChart } from './web/chart';
 import { scripted } from './web/script';
+import { Customer, WebDesk } from './web/shop';
+import { serveStaff } from './web/staff-api';
 
-@Toolset()
-export class CounterTools {
-  /** Show the customer a chart of what they have spent in each of the last six months. */
-  @Tool({ readOnly: true })
-  chartSpending(): object {
-    const euros = { Jan: 18, Feb: 42, Mar: 31, Apr: 12, May: 57, Jun: 24 };
-    return { euros, chart: image(barChart(Object.values(euros)), 'image/png') };
-  }
+const isLive = Boolean(process.env.OPENAI_API_KEY || process.env.OPENAI_BASE_URL);
+const model = isLive ? openai() : scripted;
+const runner = new Runner({ model, store: process.env.DATABASE_URL });
 
-  /** Ask the customer what should be done about a damaged order. */
-  @Tool()
-  chooseRemedy(orderId: string): Question<'refund' | 'replacement'> {
-    return ask({ text: `What would you like for order ${orderId}?`, choices: ['refund', 'replacement'] });
-  }
+/** Your sign-in goes here. In this sample, whoever is on this machine is both the customer Sam and the staff. */
+function isSignedIn(host: string | null | undefined): boolean {
+  return /^(127\.0\.0\.1|localhost)(:\d+)?$/.test(host ?? '');
 }
 
-/** Helps customers in the browser. */
-@Agent({
-  toolsets: [AccountTools, RefundTools, CounterTools],
-  instructions: 'You work at the support desk of a tea shop. Be brief and kind, and write plain text.',
-})
-export class WebDesk extends BaseAgent<ReturnType<typeof context>> {}
-
-export { context };
+/** `npx toolhand types samples/web.ts --out samples/web/chat.d.ts` writes the page's types from this. */
+export const chat = chatHandler(runner, WebDesk, {
+  auth: ({ headers }) => isSignedIn(headers.get('host')) && { userId: new Customer().id, canApprove: true },
+  body: z.object({ timeZone: z.string().max(60).optional() }),
+  prepare: ({ body: { timeZone } }) => ({ context: new Customer(), note: timeZone && { timeZone } }),
+  reveal: { tools: ['chartSpending'], state: ['refunded'] },
+});
 
 async function serve(): Promise<void> {
-  const isLive = Boolean(process.env.OPENAI_API_KEY || process.env.OPENAI_BASE_URL);
-  const model = isLive ? openai() : scripted;
-  const chat = chatHandler(new Runner({ model }), WebDesk, {
-    // Your sign-in goes here. In this sample whoever is on this machine is Sam, and plays the supervisor too.
-    auth: ({ url }) =>
-      ['127.0.0.1', 'localhost'].includes(new URL(url).hostname) && {
-        userId: context().id,
-        context: context(),
-        canApprove: true,
-      },
-    reveal: { tools: ['chartSpending', 'lookUpOrder'] },
-  });
-
-  const page = await bundlePage(isLive ? model.name : 'Scripted model');
-  const server = createServer((request, response) => {
-    if (request.url!.startsWith('/api/chat')) return chat.node(request, response);
-    const [type, body] = page.get(request.url!) ?? page.get('/')!;
+  const files = await bundlePage(isLive ? model.name : 'Scripted model');
+  async function respond(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { url = '/', headers } = request;
+    if (url.startsWith('/api/chat')) return chat.node(request, response);
+    if (url === '/api/staff' && isSignedIn(headers.host)) return serveStaff(runner, request, response);
+    const [type, body] = files.get(url) ?? files.get('/')!;
     response.writeHead(200, { 'content-type': `${type}; charset=utf-8` }).end(body);
+  }
+  const server = createServer((request, response) => {
+    respond(request, response).catch((error: unknown) => {
+      console.error(error);
+      response.writeHead(500).end('The server failed.');
+    });
   });
   server.listen(Number(process.env.PORT ?? 3000), '127.0.0.1', () => {
     if (!isLive)
       console.log("The model's replies are scripted. Set OPENAI_API_KEY or OPENAI_BASE_URL for a real model.");
     console.log(`Open http://127.0.0.1:${(server.address() as AddressInfo).port}`);
+  });
+
+  // Continues the runs that a restart has left, and ends the approvals that expire.
+  runner.work({ agents: [WebDesk], context: () => new Customer() });
+  process.once('SIGTERM', () => {
+    server.close();
+    void runner.close().finally(() => server.closeAllConnections());
   });
 }
 

@@ -1,6 +1,7 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { run } from './cli/command';
 import { runScript } from './support/script';
 import { root } from './support/type-check';
 
@@ -66,4 +67,9 @@ test('ticket-report reads an export as spreadsheets save it', async () => {
   const TICKETS = join(folder, 'export été.csv');
   writeFileSync(TICKETS, `\ufeff${rows.replaceAll('\n', '\r\n;;;\r\n\r\n')}Total;;;99\r\n`);
   expect(await sample('ticket-report', [], { TICKETS })).toBe(clean);
+});
+
+test("the web sample's generated types are up to date", async () => {
+  const outcome = await run(root, ['types', 'samples/web.ts', '--out', 'samples/web/chat.d.ts', '--check']);
+  expect(outcome).toMatchObject({ code: 0 });
 });

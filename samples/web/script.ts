@@ -14,23 +14,26 @@ const RETURNS =
 function next(items: readonly Item[]): [text: string, call?: ToolCall] {
   const last = items.at(-1)!;
   const said = String(last.content);
-  const order = { orderId: 'A-1001' };
+  const asked = items.findLast((item) => item.role === 'user' && !item.note);
+  const isSamovar = /samovar/i.test(String(asked?.content));
+  const order = { orderId: isSamovar ? 'A-1002' : 'A-1001' };
   if (last.role !== 'tool') {
     if (/spen[td]|chart/i.test(said)) return ['', call('chartSpending')];
-    if (/crack|broke|damage|refund/i.test(said)) return ['', call('lookUpOrder', order)];
+    if (/crack|broke|damage|dent|refund/i.test(said)) return ['', call('listOrders')];
     if (/return/i.test(said)) return [RETURNS];
-    return ['I am a script, and know three things: your spending, a cracked teapot and how returns work.'];
+    return ['I am a script, and know four things: your spending, a cracked teapot, a dented samovar and returns.'];
   }
+  if (said.includes('already')) return ['That order has been refunded already.'];
   if (last.failed) return ['Very well, I have left the order as it is.'];
-  switch (items.filter((item) => item.role === 'assistant').at(-1)!.calls![0]!.name) {
+  switch (items.findLast((item) => item.role === 'assistant')!.calls![0]!.name) {
     case 'chartSpending':
-      return ['You have spent 184 euros since January, and the most in May.'];
-    case 'lookUpOrder':
-      return ['I am sorry about the teapot. Let us put that right.', call('chooseRemedy', order)];
+      return ['You have spent 330 euros since January, and the most in May.'];
+    case 'listOrders':
+      return ['I am sorry about that. Let us put it right.', call('chooseRemedy', order)];
     case 'chooseRemedy':
-      return said.includes('refund') ? ['', call('refund', order)] : ['A new teapot leaves our shop today.'];
+      return said.includes('refund') ? ['', call('refund', order)] : ['A new one leaves our shop today.'];
     default:
-      return ['Your 24 euros are on their way back.'];
+      return [`${said} The money is on its way back.`];
   }
 }
 

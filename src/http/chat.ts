@@ -1,5 +1,6 @@
 import type { AgentClass } from '../agent/agent';
 import { agentOf, renamedIn } from '../agent/definition';
+import { ConfigError } from '../core/errors';
 import { readLog } from '../log/journal';
 import { ownerOf, type SessionRef, sessionLog } from '../log/names';
 import type { BaseRunner } from '../run/base-runner';
@@ -101,13 +102,21 @@ export class Chat {
   /** A run's events up to its end or its pause. Continues the run here if it has lost its process. */
   async *follow(runId: string, signal: AbortSignal, after?: number): AsyncGenerator<Followed> {
     const { services, session } = this;
-    let hasBegun = after !== undefined;
     const options = { userId: session.userId, after, signal };
-    for await (const event of follow(services, runId, options, { continuer: this.continuer() })) {
-      hasBegun = true;
-      yield event;
+    let last: Followed['type'] | undefined;
+    try {
+      for await (const event of follow(services, runId, options, { continuer: this.continuer() })) {
+        last = event.type;
+        yield event;
+      }
+    } catch (error) {
+      if (!(error instanceof ConfigError) || services.closed.aborted || (await services.store.getRun(runId)))
+        throw error;
     }
-    const failure = hasBegun ? undefined : (await services.store.getRun(runId))?.failure;
+    if (last === 'run_finished' || last === 'run_failed' || last === 'run_paused') return;
+    // No event tells of the end of a run that has been deleted, or that never began.
+    const record = await services.store.getRun(runId);
+    const failure = record ? record.start === record.end && record.failure : 'cancelled';
     if (failure) yield { ...failureOf(runId, failure), seq: -1 };
   }
 

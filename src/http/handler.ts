@@ -182,7 +182,9 @@ function limitOf(request: Request, max: number): number | undefined {
 }
 
 function streaming(chat: Chat, answer: Answer, encoder: Encoder): Response {
-  return streamOf(answer, encoder, chat, (error) => chat.services.report(error, { runId: answer.id }));
+  const { closed, report } = chat.services;
+  // Closing cuts every stream, and their pages come back for the rest.
+  return streamOf(answer, encoder, chat, (error) => closed.aborted || report(error, { runId: answer.id }));
 }
 
 async function noContent(work?: Promise<void>): Promise<Response> {

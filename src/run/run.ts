@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { AgentDefinition } from '../agent/definition';
 import type { Scope } from '../container/injector';
-import { type Cancellation, Cancelled } from '../core/cancellation';
+import { type Cancellation, Cancelled, Left } from '../core/cancellation';
 import { StateError } from '../core/errors';
 import { type Bill, type EventBody, isLive, type LoggedEvent, type RunEvent } from '../core/events';
 import { deepFreeze } from '../core/freeze';
@@ -161,9 +161,16 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     const own = line.find(({ runId }) => runId === this.runId);
     const status = this.journal.record?.runId === this.runId && this.journal.record.status;
     // A run that has not begun is ended without its lease, and so it just leaves the line.
-    const hasEnded = !own && (status === 'reserved' || (status === 'queued' && this.journal.isOpen));
-    if (own?.cancelled || hasEnded) this.cancellation.abort(new Cancelled());
+    const hasLeft = !own && (status === 'reserved' || (status === 'queued' && this.journal.isOpen));
+    if (hasLeft) this.stopIfCancelled().catch(() => {});
+    else if (own?.cancelled) this.cancellation.abort(new Cancelled());
     else if (own?.followed) this.publish();
+  }
+
+  /** A run that has not begun may also leave its line because this process was taken for dead. Its next write finds that. */
+  async stopIfCancelled(): Promise<void> {
+    const record = await this.read((store) => store.getRun(this.runId));
+    if (record?.failure === 'cancelled') this.cancellation.abort(new Cancelled());
   }
 
   readState(): StateRead | undefined {
@@ -294,6 +301,8 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
   }
 
   report(error: unknown, source?: ErrorSource): void {
+    // A cancel or a close that has cut a wait for the store short is no failure.
+    if (error instanceof Cancelled || error instanceof Left) return;
     this.services.report(error, { runId: this.runId, ...source });
   }
 

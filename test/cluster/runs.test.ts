@@ -199,10 +199,9 @@ test('a start or an approval that was stored and never reached Temporal is made 
     cutOff.start(Clerk, plan([{ tool: 'charge' }]), { runId: 'ahead', session: { id: 'mended' } }),
   ]);
   expect(failures).toEqual(Array(3).fill({ status: 'rejected', reason: expect.any(TemporalError) }));
-  expect(await (await cluster.client.get(Clerk, 'orphan')).status()).toBe('queued');
 
-  // By the workflow's timer, by starting again, and by the next run on the session.
-  const runs = [paused, await start('orphan', []), await start('behind', [], { session: { id: 'mended' } })];
+  // The workers find them in the store.
+  const runs = [paused, await cluster.client.get(Clerk, 'orphan'), await start('behind', [], { session: { id: 'mended' } })];
   for (const run of runs) expect((await run.result()).finalOutput.calls).toBe(1);
 });
 

@@ -18,7 +18,7 @@ import { endUnbegun } from './cancel';
 import { type Accepted, findRun, logOfRecord } from './find';
 import { modelFor } from './origin';
 import { resume, type Resumption } from './resume';
-import { waitForTurn } from './turn';
+import { type Help, waitForTurn } from './turn';
 
 /* Taking up a stored run that no process has. `work`, Temporal's workers and a chat handler all do it here. */
 
@@ -69,7 +69,7 @@ export function advance(services: Services, found: RunRecord, takeover: Takeover
     try {
       await holding(run, true, () => takeTurn(run, found, takeover));
     } catch (error) {
-      if (error instanceof RunError && error.cause instanceof Left) return;
+      if (error instanceof RunError && (error.cause instanceof Left || error.code === 'cancelled')) return;
       const { failure } = (await services.store.getRun(runId)) ?? { failure: 'cancelled' };
       if (!failure) throw run.journal.broken?.error ?? error;
       if (failure !== 'cancelled') run.report(error);
@@ -161,8 +161,7 @@ async function countCrash({ journal, runId }: Run, found: Accepted): Promise<Acc
 }
 
 /**
- * For one who waits on a log: a function of its views that continues the first run in line, if that has lost its process
- * and this one can take it. The function gives true while that is being seen to.
+ * For one who waits on a log. It continues the first run in line that has lost its process and that this one can take.
  * @param entry The waiter's own agent, whose runs it can continue by itself if they need no context and did not crash.
  */
 export function helperOf(
@@ -170,7 +169,7 @@ export function helperOf(
   { id: logId }: Pick<LogRef, 'id'>,
   entry: AgentDefinition | undefined,
   own: Continuer | undefined,
-): (view: LogView) => boolean {
+): Help {
   const { store, live, continuers, report } = services;
   const plain: Continuer = ({ agent, origin, managed, status }, view) =>
     agent === entry?.name && origin && !origin.hasContext && !managed && (status === 'queued' || view!.lease === 'free')
@@ -192,16 +191,17 @@ export function helperOf(
     return false;
   }
 
-  return (view) => {
-    const [first] = turnsIn(view);
-    if (isBusy || !first || !isOrphan(view, first)) return isBusy;
+  return (view, waiter) => {
+    const now = performance.now();
+    const first = turnsIn(view).find(({ runId }) => runId === waiter || now >= (declined.get(runId) ?? 0));
+    if (isBusy || !first || first.runId === waiter) return isBusy;
     const { runId, status, claimant } = first;
-    if (live.get(runId).length) return true;
-    if (services.jobs.closing.aborted || performance.now() < (declined.get(runId) ?? 0)) return false;
+    if (!isOrphan(view, first) || live.get(runId).length) return true;
+    if (services.jobs.closing.aborted) return false;
     isBusy = true;
     // A reservation was never acknowledged, so it goes with its process.
     void (status === 'reserved' ? store.release(logId, claimant!).then(() => true) : take(runId, view))
-      .catch((error: unknown) => report(error, { runId }))
+      .catch((error: unknown) => (services.jobs.closing.aborted ? undefined : report(error, { runId })))
       .then((isTaken) => {
         if (!isTaken) declined.set(runId, performance.now() + HELP_AGAIN_MS);
         isBusy = false;

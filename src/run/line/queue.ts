@@ -1,7 +1,6 @@
 import { type AgentDefinition, teamOf } from '../../agent/definition';
-import { Cancelled } from '../../core/cancellation';
 import { ConfigError } from '../../core/errors';
-import { duplicateRun } from '../../log/journal';
+import { duplicateRun, DuplicateRunError } from '../../log/journal';
 import { Lease, lostLease } from '../../log/lease';
 import { isVacant, turnsIn } from '../../log/poller';
 import type { RunRecord } from '../../log/run-record';
@@ -54,35 +53,53 @@ async function join(run: Run, given: RunRequest, { at, continuer }: Joining): Pr
   const reserved = newRecord(runId, entry.name, log, withModel(setup.origin, services, entry, setup.model), at);
   const claim = (run.claim = new Lease(services, log, cancellation));
   run.logId = log.id;
-  const isFirst = (head: LogHead): boolean => !at && turnsIn(head)[0]?.runId === runId;
-  const head = await journal.tryOpen({ create: true, reserve: { run: reserved, claimant: claim.holder } }, isFirst);
+  const head = await reserve(run, reserved);
   claim.hold((view) => (view ? run.see(view) : cancellation.abort(lostLease())));
   journal.continueRun(reserved);
-  if (journal.isOpen) return driveToEnd(run, await begin(run, given));
-  if (!head) throw lostLease();
-
-  if (!at) journal.lease.checkNotNested(head);
-  // A caller that waits for its run is its own limit.
-  if (onAccepted) checkRoom(head.line.length - 1, reserved);
-  const request = await screen(run, given, head);
-  const record = await queued(reserved, request, true);
-  await journal.replaceRecord(record);
-  if (at) await claim.release();
-  onAccepted?.();
-  if (at) return undefined;
+  let record = reserved;
   try {
+    if (journal.isOpen) return await driveToEnd(run, await begin(run, given));
+    if (!head) throw lostLease();
+
+    if (!at) journal.lease.checkNotNested(head);
+    // A caller that waits for its run is its own limit.
+    if (onAccepted) checkRoom(head.line.length - 1, reserved);
+    const request = await screen(run, given, head);
+    await journal.replaceRecord(await queued(reserved, request, true));
+    record = journal.record!;
+    if (at) await claim.release();
+    onAccepted?.();
+    if (at) return undefined;
     if ((await waitForTurn(run, record, { help: helperOf(services, log, entry, continuer) })) === 'left') {
-      const { failure } = (await run.read((store) => store.getRun(runId))) ?? {};
-      cancellation.abort(failure === 'cancelled' ? new Cancelled() : lostLease());
+      await run.stopIfCancelled();
+      cancellation.abort(lostLease());
       cancellation.throwIfAborted();
     }
     return await driveToEnd(run, await begin(run, request));
   } catch (error) {
     const { code } = runErrorOf(run, error);
-    // After an outage or a deploy it stays in line, for another process.
-    if (!run.logged && code !== 'store' && code !== 'interrupted')
+    // A reservation that was stopped is kept, so that a repeat of its request does not run. After an outage or a deploy
+    // a queued run stays in line, for another process.
+    const ends = record === reserved ? code === 'cancelled' : code !== 'store' && code !== 'interrupted';
+    if (ends && !run.logged)
       await run.read(() => endUnbegun(services, record, code)).catch((failure: unknown) => run.report(failure));
     throw error;
+  }
+}
+
+/** Waits for any other reservation with the same id, since that may yet be blocked or turn out to have no process. */
+async function reserve(run: Run, reserved: RunRecord): Promise<LogHead | undefined> {
+  const { services, journal, runId, cancellation } = run;
+  const isFirst = (head: LogHead): boolean => reserved.dueAt === undefined && turnsIn(head)[0]?.runId === runId;
+  for (;;) {
+    try {
+      return await journal.tryOpen({ create: true, reserve: { run: reserved, claimant: run.claim!.holder } }, isFirst);
+    } catch (error) {
+      if (!(error instanceof DuplicateRunError)) throw error;
+      const earlier = await run.read((store) => store.getRun(runId));
+      if (earlier && earlier.status !== 'reserved') throw error;
+      if (earlier) await cancellation.race(awaitReservation(services, earlier, false));
+    }
   }
 }
 

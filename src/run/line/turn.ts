@@ -48,9 +48,11 @@ export async function waitForLease(services: Services, journal: Journal, { judge
   }
 }
 
+/** Called with each view of a log. Gives true while a process is seeing to a run in line, or to one ahead of `waiter`. */
+export type Help = (view: LogView, waiter?: string) => boolean;
+
 interface Turn {
-  /** Called with each view in which the run ahead has no process. Gives true while this process is seeing to it. */
-  readonly help?: (view: LogView) => boolean;
+  readonly help?: Help;
   /** Leave as soon as another process has the run, or its log, rather than wait for it. */
   readonly defers?: boolean;
 }
@@ -85,8 +87,7 @@ export function waitForTurn(run: Run, found: RunRecord, { help, defers }: Turn =
 
   /** The run itself is among them once its own claim may be taken over. */
   function passable(view: LogView): Set<string> {
-    const [first] = turnsIn(view);
-    const isHelped = first && first.runId !== runId && isOrphan(view, first) && help?.(view);
+    const isHelped = help?.(view, runId);
     const mayPass = view.isDeserted && !isHelped;
     const orphans = view.line.filter((entry) => isOrphan(view, entry));
     return new Set(orphans.filter((one) => one.runId === runId || (mayPass && !one.managed)).map((one) => one.runId));

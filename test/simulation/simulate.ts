@@ -1,0 +1,74 @@
+import { Runner } from 'toolhand';
+import { type Action, ACTIONS, history, reload } from './actions';
+import { Clock } from './clock';
+import { FAULTS } from './faults';
+import { Random } from './random';
+import type { Chat } from './records';
+import { LEASE_MS } from './replica';
+import { type Kept, RULES } from './rules';
+import type { Sabotage } from './sabotage';
+import { World } from './world';
+
+const LIMIT_MS = 55_000;
+
+/** Plays one seed. The same seed gives the same trace, for as long as the code is the same. */
+export async function simulate(seed: number, sabotage?: Sabotage) {
+  const [clock, random] = [new Clock(), new Random(seed)];
+  let world!: World;
+  await clock
+    .run(random, LIMIT_MS, async () => {
+      world = new World(clock, random, sabotage);
+      await play(world);
+      await settle(world);
+      const kept = await keptIn(world);
+      for (const [name, rule] of Object.entries(RULES))
+        for (const breach of rule(world, kept)) world.fail(`${name}: ${breach}.`);
+    })
+    .catch((error: unknown) => world.fail((error as Error).stack!));
+  return { failures: world.failures, trace: world.trace };
+}
+
+/** Each seed leaves out some kinds of action and fault, so that the others meet more often. */
+async function play(world: World) {
+  const { random } = world;
+  const some = (all: Record<string, [number, Action]>, share: number) =>
+    Object.entries(all).flatMap(([name, [weight, action]]) =>
+      name === 'send' || random.chance(share) ? Array<Action>(weight).fill(action) : [],
+    );
+  const choices = [...some(ACTIONS, 0.6), ...some(FAULTS, 0.4)];
+  const gapMs = random.pick([60, 300, 600]);
+  const underWay: Promise<unknown>[] = [];
+  for (let count = random.between(5, 16); count > 0; count--) {
+    const action = random.pick(choices)(world, random.pick(world.chats));
+    underWay.push(action.catch((error: unknown) => world.fail((error as Error).stack!)));
+    await world.take(gapMs);
+  }
+  if (!world.hasWorkers) await Promise.race([Promise.all(underWay), world.clock.sleep(8 * LEASE_MS)]);
+  if (!world.hasWorkers) for (const chat of world.chats) await reload(world, chat);
+  world.startWorkers();
+  await Promise.all(underWay);
+}
+
+/** Waits until no run is left to do. */
+async function settle(world: World) {
+  const isBusy = async () => [...(await keptIn(world, ['queued', 'running'])).values()].some(({ runs }) => runs.length);
+  for (const end = world.clock.now + 15_000; world.clock.now < end && (await isBusy());) await world.clock.sleep(300);
+  for (const chat of world.chats) await history(world, chat);
+}
+
+async function keptIn({ store, chats }: World, status?: ('queued' | 'running')[]) {
+  const root = new Runner({ store });
+  const kept = new Map<Chat, Kept>();
+  for (const chat of chats) {
+    const { runs, sessions } = chat.tenantId === undefined ? root : root.tenant(chat.tenantId);
+    const session = { id: chat.id, userId: chat.userId };
+    const events = status ? [] : await sessions.events(session);
+    const charges = events.filter((one) => one.type === 'tool_finished' && one.toolName === 'charge' && !one.failure);
+    kept.set(chat, {
+      runs: await runs.list({ session, status }),
+      charges: status ? 0 : (await sessions.read(session))?.state.charges,
+      successfulCharges: charges.length,
+    });
+  }
+  return kept;
+}

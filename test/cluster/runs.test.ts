@@ -201,7 +201,11 @@ test('a start or an approval that was stored and never reached Temporal is made 
   expect(failures).toEqual(Array(3).fill({ status: 'rejected', reason: expect.any(TemporalError) }));
 
   // The workers find them in the store.
-  const runs = [paused, await cluster.client.get(Clerk, 'orphan'), await start('behind', [], { session: { id: 'mended' } })];
+  const runs = [
+    paused,
+    await cluster.client.get(Clerk, 'orphan'),
+    await start('behind', [], { session: { id: 'mended' } }),
+  ];
   for (const run of runs) expect((await run.result()).finalOutput.calls).toBe(1);
 });
 

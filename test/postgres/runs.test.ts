@@ -4,6 +4,7 @@ import { scriptedModel } from 'toolhand/testing';
 import { openStore } from '../../src/store/open';
 import { stateRules } from '../state/rules';
 import { storeContract } from '../store/contract';
+import { runsOfFormat2 } from '../store/released/format-2/suite';
 import { dumpOf, releasedStore } from '../store/released/suite';
 import { queryPostgres, startPgBouncer, startPostgres, type TestPostgres } from '../support/postgres';
 import { failure } from '../support/run';
@@ -45,12 +46,16 @@ describe('a signal and close() end the wait', () => {
 
 describe('state on PostgreSQL', () => stateRules(async () => openStore(await server.createDatabase())));
 
-describe('a PostgreSQL store that 0.1 wrote', () => {
-  releasedStore(async () => {
-    const url = await server.createDatabase();
-    await queryPostgres(url, dumpOf('postgres'));
-    return url;
-  });
+const restoring = (format: 1 | 2) => async () => {
+  const url = await server.createDatabase();
+  await queryPostgres(url, dumpOf('postgres', format));
+  return url;
+};
+
+describe('a released PostgreSQL store of format 1', () => releasedStore(restoring(1)));
+describe('a released PostgreSQL store of format 2', () => {
+  releasedStore(restoring(2), 20);
+  runsOfFormat2(restoring(2), true);
 });
 
 describe('through PgBouncer in transaction mode', () => {

@@ -62,7 +62,8 @@ export function handoverRules(create: () => Promise<string> | string) {
 
   const mortal = (options?: RunnerOptions) => replica({ leaseMs: 400, ...options });
   const workOnce = (runner = mortal()) => runner.work({ agents: [Desk, GuardedDesk], once: true }).closed;
-  const lapsed = (count = 1) => until(async () => (await store.listRuns({ unheld: true, status: ['running'] })).length === count);
+  const lapsed = (count = 1) =>
+    until(async () => (await store.listRuns({ unheld: true, status: ['running'] })).length === count);
   const statuses = async () => (await store.listRuns({})).reverse().map((run) => run.failure ?? run.status);
 
   describe('closing', () => {
@@ -215,7 +216,10 @@ export function handoverRules(create: () => Promise<string> | string) {
       await workOnce();
       expect(asked.map(({ id }) => id)).toEqual(['failed']);
       expect(await statuses()).toEqual(['max_turns', 'queued', 'queued', 'queued']);
-      expect(errors.map(String).sort()).toEqual([expect.stringContaining('began with'), expect.stringContaining('began with')]);
+      expect(errors.map(String).sort()).toEqual([
+        expect.stringContaining('began with'),
+        expect.stringContaining('began with'),
+      ]);
     });
   });
 

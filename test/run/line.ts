@@ -129,7 +129,10 @@ export function resetBeforeEach() {
   });
 }
 
-export const runnerOptions = (): RunnerOptions => ({ model: modelOf('shared'), onError: (error) => errors.push(error) });
+export const runnerOptions = (): RunnerOptions => ({
+  model: modelOf('shared'),
+  onError: (error) => errors.push(error),
+});
 
 /** Two replicas on an empty store, with something that takes due runs. */
 export interface Deployment {
@@ -207,16 +210,19 @@ export function lineRules(deploy: () => Promise<Deployment>) {
     expect(await here.history()).toEqual(['m1', 'm2', 'm3', 'm4']);
   });
 
-  it.each(['its own', 'another'])('stops a message in its guardrail, and its repeat, from %s replica', async (which) => {
-    const [here, there] = [chatOn(a, GuardedDesk), chatOn(b, GuardedDesk)];
-    const sent = here.send('m1 moderate pay');
-    await until(() => guarded.length);
-    expect(await (which === 'another' ? there : here).stop()).toBe(204);
-    open('m1');
-    expect(await endOf(sent)).toBe('stopped');
-    expect(await endOf(there.send('m1 moderate pay'))).toBe('stopped');
-    expect({ calls, asked, errors }).toEqual({ calls: [], asked: [], errors: [] });
-  });
+  it.each(['its own', 'another'])(
+    'stops a message in its guardrail, and its repeat, from %s replica',
+    async (which) => {
+      const [here, there] = [chatOn(a, GuardedDesk), chatOn(b, GuardedDesk)];
+      const sent = here.send('m1 moderate pay');
+      await until(() => guarded.length);
+      expect(await (which === 'another' ? there : here).stop()).toBe(204);
+      open('m1');
+      expect(await endOf(sent)).toBe('stopped');
+      expect(await endOf(there.send('m1 moderate pay'))).toBe('stopped');
+      expect({ calls, asked, errors }).toEqual({ calls: [], asked: [], errors: [] });
+    },
+  );
 
   it('keeps a chat deleted, with the messages that waited in it', async () => {
     const [here, there] = [chatOn(a), chatOn(b)];

@@ -30,8 +30,14 @@ export const ACTIONS: Record<string, [weight: number, action: Action]> = {
   approve: [4, (world, chat) => world.take(2000).then(() => approve(world, chat))],
   reload: [3, reload],
   sweep: [1, sweep],
-  stop: [2, (world, chat) => remove(world, 'stop', [chat], (on) => isDone(on.request(chat, 'POST', `/${chat.id}/stop`)))],
-  delete: [1, (world, chat) => remove(world, 'delete', [chat], (on) => isDone(on.request(chat, 'DELETE', `/${chat.id}`)))],
+  stop: [
+    2,
+    (world, chat) => remove(world, 'stop', [chat], (on) => isDone(on.request(chat, 'POST', `/${chat.id}/stop`))),
+  ],
+  delete: [
+    1,
+    (world, chat) => remove(world, 'delete', [chat], (on) => isDone(on.request(chat, 'DELETE', `/${chat.id}`))),
+  ],
   deleteUser: [
     1,
     (world, chat) => {
@@ -68,8 +74,7 @@ async function send(world: World, message: Message, tries = 3): Promise<void> {
   if (isUndisturbed && world.clock.now - sentMs > ACKNOWLEDGED_MS) world.fail(`${id} was not acknowledged at once.`);
   if (response.status === 422 && text.includes('forbidden')) return;
   if (response.status === 409 && world.removals.some(({ kind }) => kind === 'delete')) return;
-  if (!response.ok)
-    return world.fail(`${id} was refused with ${response.status}: ${await response.text()}`);
+  if (!response.ok) return world.fail(`${id} was refused with ${response.status}: ${await response.text()}`);
   noteAccepted(world, message);
   await read(replica, chat!, response);
 }

@@ -12,10 +12,7 @@ export const FAULTS: Record<string, [weight: number, fault: Action]> = {
   crashAfterWrite: [2, async (world) => setTrap(world, world.anyReplica(), 'crash')],
   loseAcknowledgement: [2, async (world) => setTrap(world, unwell(world), 'lose')],
   shutDown: [2, (world) => world.anyReplica().close(world.random.pick([0, 200, 3000]))],
-  deploy: [
-    1,
-    (world) => Promise.all([...world.replicas].map((old) => world.take(300).then(() => old.close(400)))),
-  ],
+  deploy: [1, (world) => Promise.all([...world.replicas].map((old) => world.take(300).then(() => old.close(400))))],
   outage: [
     2,
     async (world) => {

@@ -72,7 +72,8 @@ export const RULES: Record<string, Rule> = {
       const removal = removalsOf(world, message).find((one) => ends(one) && one.done! < moment);
       // The first copy may have been lost with its process before the Stop, and the second have come after it.
       const mayBeNew = message.sent.length > 1 && (world.isShaken || world.exits > 0);
-      if (removal && !mayBeNew && !(message.sent.length > 1 && mayBeRemoved(world, message, 'delete'))) yield `${message.id} has ${event.type} after a ${removal.kind}`;
+      if (removal && !mayBeNew && !(message.sent.length > 1 && mayBeRemoved(world, message, 'delete')))
+        yield `${message.id} has ${event.type} after a ${removal.kind}`;
     }
   },
 

@@ -99,7 +99,8 @@ export class World implements Outside {
 
   noteCommit(replica: Replica, { log, runs = [] }: Commit): Saved[] {
     if (!log?.events.length)
-      for (const { record } of runs) this.note(`${replica.name} marks ${record.runId} ${record.failure ?? record.status}`);
+      for (const { record } of runs)
+        this.note(`${replica.name} marks ${record.runId} ${record.failure ?? record.status}`);
     return (log?.events ?? []).map((text) => {
       const event = JSON.parse(text) as LoggedEvent;
       if (event.type === 'run_started')

@@ -3,14 +3,19 @@ import { join } from 'node:path';
 import { Runner } from '../../src';
 import { App } from './app/launch';
 import { newPath, openFile } from './folders';
+import { runsOfFormat2 } from './released/format-2/suite';
 import { dumpOf, releasedStore } from './released/suite';
 
-describe('a SQLite store that 0.1 wrote', () => {
-  releasedStore(() => {
-    const path = newPath();
-    openFile(path, dumpOf('sqlite')).close();
-    return path;
-  });
+const restoring = (format: 1 | 2) => () => {
+  const path = newPath();
+  openFile(path, dumpOf('sqlite', format)).close();
+  return path;
+};
+
+describe('a released SQLite store of format 1', () => releasedStore(restoring(1)));
+describe('a released SQLite store of format 2', () => {
+  releasedStore(restoring(2), 16);
+  runsOfFormat2(restoring(2), false);
 });
 
 it('opens a store of format 1 whole, and finishes the run that was paused in it', async () => {

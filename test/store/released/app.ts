@@ -16,7 +16,7 @@ export class Client {
 }
 
 @Toolset()
-class Till {
+export class Till {
   /** Add to the wallet. */
   @Tool()
   async topUp(@Ctx() { context, state, artifacts }: ToolContext<Client>, cents: number): Promise<number> {

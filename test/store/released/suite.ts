@@ -3,10 +3,11 @@ import { join } from 'node:path';
 import { Runner } from 'toolhand';
 import { Bank, calling, Client, model } from './app';
 
-export const dumpOf = (database: 'sqlite' | 'postgres') => readFileSync(join(__dirname, `${database}.sql`), 'utf8');
+export const dumpOf = (database: 'sqlite' | 'postgres', format: 1 | 2) =>
+  readFileSync(join(__dirname, format === 1 ? '' : 'format-2', `${database}.sql`), 'utf8');
 
 /** What a store that the released version wrote must still do. `restore` gives the location of a copy. */
-export function releasedStore(restore: () => string | Promise<string>): void {
+export function releasedStore(restore: () => string | Promise<string>, runs = 12): void {
   let runner: Runner;
   const errors: unknown[] = [];
   beforeAll(async () => {
@@ -19,11 +20,13 @@ export function releasedStore(restore: () => string | Promise<string>): void {
     (await runner.run(Bank, input, { session, context: new Client() })).finalOutput;
 
   it('lists its sessions with titles, and its runs', async () => {
-    const sessions = await runner.sessions.list();
+    // A dump of format 2 has more, which is newer.
+    const sessions = (await runner.sessions.list()).slice(-5);
     expect(sessions.map(({ id }) => id)).toEqual(['upload', 'long', 'finished', 'delegated', 'paused']);
     expect(sessions[0]!.title).toBe('Here it is');
-    expect(await runner.runs.list()).toHaveLength(12);
-    expect((await runner.runs.approvals()).map(({ runId }) => runId)).toEqual(['sessionless', 'delegated', 'paused']);
+    expect(await runner.runs.list()).toHaveLength(runs);
+    const waiting = (await runner.runs.approvals()).slice(-3);
+    expect(waiting.map(({ runId }) => runId)).toEqual(['sessionless', 'delegated', 'paused']);
   });
 
   it.each([

@@ -15,16 +15,26 @@ export function eventStream(
 ): Response {
   const left = new AbortController();
   const texts = source(left.signal);
+  let timer: NodeJS.Timeout | undefined;
+  function stopTimer(): void {
+    clearInterval(timer);
+    timer = undefined;
+  }
   const body = new ReadableStream<Uint8Array>({
     async pull(controller) {
-      const keepAlive = (): unknown => controller.desiredSize! > 0 && controller.enqueue(Buffer.from(':\n\n'));
-      const timer = setInterval(keepAlive, KEEP_ALIVE_MS).unref();
-      const next = await texts.next().finally(() => clearInterval(timer));
+      // The timer stops while the client is not reading, so that it does not keep an abandoned response in memory.
+      timer ??= setInterval(
+        () => (controller.desiredSize! > 0 ? controller.enqueue(Buffer.from(':\n\n')) : stopTimer()),
+        KEEP_ALIVE_MS,
+      ).unref();
+      const next = await texts.next();
       if (left.signal.aborted) return;
-      if (next.done) controller.close();
-      else controller.enqueue(Buffer.from(next.value));
+      if (!next.done) return controller.enqueue(Buffer.from(next.value));
+      stopTimer();
+      controller.close();
     },
     cancel() {
+      stopTimer();
       left.abort(null);
       texts.return(undefined).catch(() => {});
     },

@@ -87,6 +87,7 @@ class LiveFeed {
     const isStale = version !== this.version || this.answer?.isOver === true;
     if (isStale) await this.read(version !== this.version, view?.epoch);
     this.version = version;
+    this.watch.isIdle = !this.answer;
     const state = isStale || this.isStateStale() ? await this.readState() : [];
     if (!isStale && !this.answer) return state;
     const messages = this.messages();

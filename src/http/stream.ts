@@ -48,7 +48,7 @@ export function streamOf(answer: Answer, encoder: Encoder, chat: Source, report:
       for (const event of answer.earlier ?? []) view.add(await withValues(event, policy));
       if (chunks.length) yield eventsText(chunks.splice(0));
       for await (const event of answer.follow?.(left) ?? []) {
-        view.add(await withValues(event, policy));
+        view.add('delta' in event ? event : await withValues(event, policy));
         if ('stateKeys' in event && event.stateKeys) await addState();
         if (chunks.length) yield eventsText(chunks.splice(0));
       }

@@ -23,25 +23,28 @@ interface Call {
   input: unknown;
   /** The step that it is shown in, once it is. */
   step?: string;
+  /** It has been shown with complete arguments. */
   isWhole?: boolean;
-  /** It waits for an approval that this user cannot give. */
+  /** It waits for an approval or an answer that this user cannot give. */
   isOthers?: boolean;
   isAnswered?: boolean;
   hasStarted?: boolean;
-  isScript?: boolean;
 }
 
 type EventOf<Type> = Extract<ShownEvent, { type: Type }>;
 
 /**
- * Turns the events of one answer into what its user may see, alike for a live run and a stored one.
+ * Turns the events of one answer into what its user may see. A live run and a stored one go through the same code.
  *
- * `useChat` sends decisions by itself only once every call of the last step is settled. So a call is shown when it
- * begins, and not while it queues behind an approval, and approvals get a step apart from calls that cannot settle.
+ * `useChat` sends the user's decisions only once every call in the last step has a result or a decision. Two rules keep
+ * it from waiting forever. A call that is queued behind an approval is not shown until it starts. And an approval gets a
+ * new step if the current one holds a call that the user cannot decide.
  */
 export class View {
   /** The calls that have no result yet. */
   private readonly calls = new Map<string, Call>();
+  /** The ids of the calls that run a script. */
+  private readonly scripts = new Set<string>();
   private runId = '';
   private step = '';
   private steps = 0;
@@ -58,7 +61,7 @@ export class View {
   ) {}
 
   add(event: ShownEvent): void {
-    // A delegate speaks to its caller. Only its calls are the user's concern.
+    // A delegate's text is for the agent that called it, so only its calls are shown.
     const isMain = !event.delegateCallId;
     switch (event.type) {
       case 'text_delta':
@@ -66,7 +69,7 @@ export class View {
       case 'reply_cut':
         return this.sayRest('text', event.text);
       case 'script_started':
-        return void (this.calls.has(event.callId) && (this.calls.get(event.callId)!.isScript = true));
+        return void this.scripts.add(event.callId);
       case 'reasoning_delta':
         return void (isMain && this.say('reasoning', event.delta));
       case 'arguments_delta':
@@ -87,6 +90,8 @@ export class View {
         const call = this.calls.get(event.callId);
         if (!call) return;
         call.isAnswered = true;
+        this.stopWaitingFor(call);
+        if (call.isOthers) this.showWait(call, 'approved');
         const isShown = event.by === this.policy.userId || this.policy.reveals(call.toolName);
         return this.emit({ kind: 'result', callId: call.callId, output: isShown ? event.value : null, files: [] });
       }
@@ -98,7 +103,7 @@ export class View {
       case 'run_started':
       case 'run_resumed':
         this.runId = event.runId;
-        // This is how it has ended unless a later event says otherwise.
+        // If the events end here, the run was interrupted.
         return this.settle('failed', 'interrupted');
       case 'run_finished':
         if (this.isResultFinal || this.isTyped(event)) this.sayRest('text', event.output);
@@ -113,7 +118,7 @@ export class View {
     }
   }
 
-  /** No more events can be read. Gives false if none was to come. */
+  /** Call it when no more events can be read. Gives false if the answer was complete anyway. */
   interrupt(): boolean {
     const { status } = this.ending;
     if (status === 'done' || status === 'stopped') return false;
@@ -121,7 +126,7 @@ export class View {
     return true;
   }
 
-  /** Follows the last event. Only now is a pause known to be the current one, and so one to act on. */
+  /** Call it after the last event. Only then is it known that a pause is still open, so only then is the user asked. */
   end(): void {
     this.endReply();
     if (!this.waiting) {
@@ -179,7 +184,7 @@ export class View {
     this.emit({ kind: 'delta', span, id: this.step, delta });
   }
 
-  /** A stored run has only whole texts. One that a hook has put in place of what was said is shown apart. */
+  /** Shows what is left of a whole text. If a hook has replaced the streamed text, the new one becomes a part of its own. */
   private sayRest(span: Span, whole = ''): void {
     const said = this.beginReply()[span];
     if (whole.startsWith(said)) return this.say(span, whole.slice(said.length));
@@ -240,7 +245,7 @@ export class View {
     if (!call.isWhole && this.policy.reveals(call.toolName)) call.input = checked;
   }
 
-  /** With `input`, shows it again. A client takes that for a second call unless the step is the same. */
+  /** Shows a call once, or again with a new `input`. In a later step a client would take that for a second call. */
   private show(call: Call, input?: unknown): void {
     if (call.isWhole && input === undefined) return;
     const { callId, toolName } = call;
@@ -250,13 +255,16 @@ export class View {
     if (step === this.step) this.emit({ kind: 'call', callId, toolName, step, input: call.input });
   }
 
-  private pause({ approvals, questions = [] }: EventOf<'run_paused'>): void {
+  private pause({ approvals, questions: asked = [] }: EventOf<'run_paused'>): void {
     const own = approvals.filter((approval) => this.policy.canApprove(approval));
-    for (const approval of approvals.filter((one) => !own.includes(one))) {
-      const call = Object.assign(this.callOf(approval), { isOthers: true });
-      this.correct(call, approval.arguments);
+    const questions = asked.filter(({ from }) => from !== 'app');
+    for (const waiting of [...approvals, ...asked]) {
+      const isOthers = !own.includes(waiting) && !questions.includes(waiting);
+      const call = Object.assign(this.callOf(waiting), { isOthers });
+      if (!isOthers) continue;
+      this.correct(call, waiting.arguments);
       this.show(call);
-      this.emit({ kind: 'note', name: 'approval', callId: call.callId, data: { status: 'waiting' } });
+      this.showWait(call, 'waiting');
     }
     for (const question of questions) {
       this.show(this.callOf(question), question.arguments);
@@ -277,13 +285,26 @@ export class View {
     this.waiting = { approvals: own, questions };
   }
 
+  private showWait({ callId }: Call, status: 'waiting' | 'approved' | 'rejected' | 'lapsed'): void {
+    this.emit({ kind: 'note', name: 'approval', callId, data: { status } });
+  }
+
+  /** One call can be decided while the run stays paused for another. */
+  private stopWaitingFor({ callId }: Call): void {
+    const isOther = (call: Approval): boolean => call.callId !== callId;
+    this.waiting &&= {
+      approvals: this.waiting.approvals.filter(isOther),
+      questions: this.waiting.questions.filter(isOther),
+    };
+  }
+
   private addDecision({ callId, approved, edited }: EventOf<'approval_decided'>): void {
     const call = this.calls.get(callId);
     if (!call?.step) return;
-    // Shown again, the call no longer holds a decision that the client has yet to send.
+    this.stopWaitingFor(call);
+    // Showing the call again clears the client's own copy of the decision, which it would otherwise send again.
     if (!call.isOthers || this.policy.reveals(call.toolName)) this.show(call, edited?.approval.arguments ?? call.input);
-    if (!call.isOthers) return;
-    this.emit({ kind: 'note', name: 'approval', callId, data: { status: approved ? 'approved' : 'rejected' } });
+    if (call.isOthers) this.showWait(call, approved ? 'approved' : 'rejected');
   }
 
   private addResult(event: EventOf<'tool_finished'>): void {
@@ -293,10 +314,10 @@ export class View {
     this.calls.delete(callId);
     if (!reason || reason === 'rejected' || reason === 'declined') this.show(call);
     if (call.isOthers && reason && reason !== 'rejected' && (!call.hasStarted || reason === 'not_run'))
-      this.emit({ kind: 'note', name: 'approval', callId, data: { status: 'lapsed' } });
+      this.showWait(call, 'lapsed');
     if (reason === 'rejected' || reason === 'declined') return this.emit({ kind: 'denied', callId });
     // A failed script's text recounts the results of the other tools that it called.
-    const isTold = isRevealed && reason === 'tool_error' && !call.isScript;
+    const isTold = isRevealed && reason === 'tool_error' && !this.scripts.has(callId);
     if (reason) return this.fail(call, isTold ? output : reason);
     if (call.isAnswered) return;
     if (!isRevealed) return this.emit({ kind: 'result', callId, output: null, files: [] });

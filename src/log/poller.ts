@@ -6,6 +6,8 @@ import type { Hold, LineEntry, LiveBatch, LogAddress, LogHead, Store } from './s
  */
 
 const POLL_MS = 100;
+/** A log whose watchers are all idle is left out of all but one in this many polls. */
+const IDLE_POLLS = 4;
 /** How long a lease or a claim lasts without renewal. */
 const TTL = 1 / 2;
 const RENEWAL = 1 / 8;
@@ -45,6 +47,8 @@ export interface Watch {
   next(): Promise<LogView | undefined>;
   /** All of the log's live batches so far, if they were asked for. */
   readonly live: readonly LiveBatch[];
+  /** Set it while nothing is under way in the log, so that it is polled less often. */
+  isIdle: boolean;
   close(): void;
 }
 
@@ -54,7 +58,7 @@ type Listener = (view: LogView | undefined) => void;
 class Watched {
   /** By holder. */
   readonly holds = new Map<string, Listener>();
-  watches = 0;
+  readonly watches = new Set<Watch>();
   waiting: { resolve: Listener; reject(error: unknown): void }[] = [];
   live?: LiveBatch[];
   /** For each lapsed holder, the number of polls in a row that found it so. */
@@ -92,6 +96,7 @@ export class Poller {
   private readonly woken = new Set<Watched>();
   private watches = 0;
   private timers?: { readonly poll: NodeJS.Timeout; readonly renewal: NodeJS.Timeout };
+  private ticks = 0;
   private isDue = false;
   private isPolling = false;
 
@@ -117,10 +122,10 @@ export class Poller {
   watch(address: LogAddress, wantsLive = false): Watch {
     const log = this.add(address);
     let [isFirst, isOpen] = [true, true];
-    log.watches++;
     this.watches++;
     this.timers!.poll.ref();
-    return {
+    const watch: Watch = {
+      isIdle: false,
       live: wantsLive ? (log.live ??= []) : [],
       next: () =>
         new Promise((resolve, reject) => {
@@ -131,17 +136,19 @@ export class Poller {
       close: () => {
         if (!isOpen) return;
         isOpen = false;
-        log.watches--;
+        log.watches.delete(watch);
         if (!--this.watches) this.timers!.poll.unref();
         this.prune(log);
       },
     };
+    log.watches.add(watch);
+    return watch;
   }
 
   /** This process has changed a log, so whoever here is waiting on it need not wait for the next poll. */
   wake(address: LogAddress): void {
     const log = this.watches ? this.logs.get(keyOf(address)) : undefined;
-    if (!log?.watches) return;
+    if (!log?.watches.size) return;
     this.woken.add(log);
     void this.drain();
   }
@@ -157,7 +164,7 @@ export class Poller {
   }
 
   private prune(log: Watched): void {
-    if (log.watches || log.holds.size) return;
+    if (log.watches.size || log.holds.size) return;
     this.logs.delete(keyOf(log.address));
     if (this.logs.size) return;
     clearInterval(this.timers!.poll);
@@ -186,12 +193,20 @@ export class Poller {
     if (this.isPolling) return;
     this.isPolling = true;
     while (this.isDue || this.woken.size) {
-      const [logs, polls] = this.isDue ? [[...this.logs.values()], 1] : [[...this.woken], 0];
+      const [logs, polls] = this.isDue ? [this.dueLogs(), 1] : [[...this.woken], 0];
       this.isDue = false;
       this.woken.clear();
       if (logs.length) await this.poll(logs, polls);
     }
     this.isPolling = false;
+  }
+
+  private dueLogs(): Watched[] {
+    const logs = [...this.logs.values()];
+    if (++this.ticks % IDLE_POLLS === 0) return logs;
+    return logs.filter(
+      (log) => log.holds.size || this.woken.has(log) || [...log.watches].some(({ isIdle }) => !isIdle),
+    );
   }
 
   private async poll(logs: readonly Watched[], polls: number): Promise<void> {

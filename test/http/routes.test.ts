@@ -311,7 +311,7 @@ test('a silent stream is kept alive with comments that both clients pass over', 
   interval.mockRestore();
   for (const { release } of [one, two]) release();
   await both;
-  expect(app.wire.received.match(/^:$/gm)!.length).toBeGreaterThanOrEqual(2);
+  expect(app.wire.received.match(/^:$/gm)).toHaveLength(2);
   expect([textOf(chat.lastMessage), agent.messages[1]!.content]).toEqual(['AB', 'AB']);
 });
 

@@ -47,6 +47,7 @@ export type {
   DueRun,
   Guard,
   Hold,
+  Holding,
   LeaseReply,
   LeaseRequest,
   LineEntry,
@@ -57,6 +58,7 @@ export type {
   LogWatch,
   NewArtifact,
   Owner,
+  Pruned,
   Revision,
   RunFilter,
   RunMark,
@@ -70,14 +72,16 @@ export type {
   StoredArtifact,
   Wait,
 } from './log/store';
-export type { RunIdentity } from './run/line/advance';
+export type { UsageEntry, UsageFilter, UsageSum } from './log/usage';
+export type { UserData } from './run/export-user';
+export type { UsageQuery, UsageRow } from './run/usage';
 export type { Worker, WorkOptions } from './run/line/work';
 export type { Price } from './model/prices';
 export type { MadeCall } from './run/calls';
 export type { RunHandle } from './run/watch/handle';
 export type { PartialOutput } from './run/watch/partial-output';
 export type { RunInfo } from './run/runs';
-export { RunContext, ToolContext } from './tool/context';
+export { type ErrorSource, RunContext, type RunIdentity, ToolContext } from './tool/context';
 export { Ctx, Tool, Toolset } from './tool/decorators';
 export { defineTool, type FunctionTool, toolsOf, type ToolSource } from './tool/function-tool';
 export type { GuardedCall } from './tool/host';

@@ -4,7 +4,7 @@ import { ConfigError } from '../core/errors';
 import { readLog } from '../log/journal';
 import { ownerOf, type SessionRef, sessionLog } from '../log/names';
 import type { BaseRunner } from '../run/base-runner';
-import type { Continuer } from '../run/line/advance';
+import { type Continuer, reportFor } from '../run/line/advance';
 import { stop } from '../run/line/cancel';
 import { RunError } from '../run/result';
 import type { Services } from '../run/services';
@@ -154,7 +154,7 @@ export class Chat {
 
   async erase(): Promise<void> {
     await this.stop();
-    await this.caller.runner.sessions.delete(this.session);
+    await this.caller.runner.sessions.erase(this.logId);
   }
 
   /** Continues this handler's own runs that a deploy or a crash has left, as this request's user. */
@@ -182,7 +182,7 @@ export class Chat {
     this.caller.options.waitUntil?.(
       run.result().catch((error: unknown) => {
         if (error instanceof RunError && (error.code === 'cancelled' || error.code === 'interrupted')) return;
-        this.services.report(error, { runId: run.runId });
+        return reportFor(this.services, run.runId, error);
       }),
     );
   }

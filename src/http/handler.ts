@@ -4,6 +4,7 @@ import { agentOf } from '../agent/definition';
 import { ConfigError } from '../core/errors';
 import type { BaseRunner } from '../run/base-runner';
 import { checkId } from '../run/input';
+import { reportFor } from '../run/line/advance';
 import type { WorkerClient } from '../workers/temporal/client';
 import { readAgUi } from './ag-ui';
 import { aiSdkEncoder, readAiSdk } from './ai-sdk';
@@ -182,9 +183,9 @@ function limitOf(request: Request, max: number): number | undefined {
 }
 
 function streaming(chat: Chat, answer: Answer, encoder: Encoder): Response {
-  const { closed, report } = chat.services;
+  const { services } = chat;
   // Closing cuts every stream, and their pages come back for the rest.
-  return streamOf(answer, encoder, chat, (error) => closed.aborted || report(error, { runId: answer.id }));
+  return streamOf(answer, encoder, chat, (error) => services.closed.aborted || reportFor(services, answer.id, error));
 }
 
 async function noContent(work?: Promise<void>): Promise<Response> {

@@ -1,7 +1,7 @@
 import { ConfigError } from '../core/errors';
 import type { Store } from './store';
 
-type Required = Exclude<keyof Store, 'shared' | 'readStateNow'>;
+type Required = Exclude<keyof Store, 'shared' | 'readStateNow' | 'nameTenants'>;
 
 const METHODS = Object.keys({
   acquire: 0,
@@ -15,6 +15,7 @@ const METHODS = Object.keys({
   listRuns: 0,
   markRuns: 0,
   listSessions: 0,
+  listLogs: 0,
   renameLog: 0,
   appendLive: 0,
   readState: 0,
@@ -23,10 +24,13 @@ const METHODS = Object.keys({
   loadArtifact: 0,
   listArtifacts: 0,
   deleteArtifact: 0,
+  sumUsage: 0,
   deleteLog: 0,
+  prune: 0,
   deleteUser: 0,
   lastErasure: 0,
   tenant: 0,
+  listTenants: 0,
   deleteTenant: 0,
   close: 0,
 } satisfies Record<Required, 0>) as Required[];

@@ -2,6 +2,7 @@ import { type Cancellation, Cancelled, Left } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import type { Bill, LoggedEvent } from '../core/events';
 import type { Awaitable } from '../core/types';
+import type { Prices } from '../model/prices';
 import type { ConversationCache } from './cache';
 import { Conversation } from './conversation';
 import { Lease, type LeaseHost, lostLease } from './lease';
@@ -21,6 +22,7 @@ import type {
 } from './store';
 import { waitForStore } from './store-timeout';
 import { upgrade } from './upgrade';
+import { saveUnlogged, type UsageEntry, usageIn } from './usage';
 
 export async function readLog(store: Store, logId: string, from: number, to?: number): Promise<LoggedEvent[]> {
   return (await store.readEvents(logId, from, to)).map(parseEvent);
@@ -61,6 +63,8 @@ export interface StateRead {
 
 /** The run that a journal writes for. */
 export interface JournalUser {
+  /** Holds for as long as the user of a run that has no log has not been erased. */
+  readonly erasure: Guard['erasure'];
   /** Told of each event once it is saved. */
   emit(event: LoggedEvent, seq: number): void;
   /** Told of the log after each poll, for as long as the lease is held. */
@@ -92,7 +96,10 @@ export class Journal {
 
   constructor(
     readonly log: LogRef,
-    private readonly host: LeaseHost & { readonly cache?: ConversationCache },
+    private readonly host: LeaseHost & {
+      readonly cache?: ConversationCache;
+      readonly options?: { readonly prices?: Prices };
+    },
     /** Ends any wait for the store. It is aborted if the run is cancelled or loses its lease. */
     readonly cancellation: Cancellation,
     private readonly user?: JournalUser,
@@ -216,7 +223,7 @@ export class Journal {
   /** Saves events and state together, after all that was appended before. Then folds the events in and emits them. */
   append(events: Events, change?: StateChange): Awaitable<void> {
     const make = (): readonly LoggedEvent[] => (typeof events === 'function' ? events() : events);
-    if (!this.#head && !change && !this.last) return this.apply(make());
+    if (!this.#head && !change && !this.last && !this.host.tenant) return this.apply(make());
     const write = async (): Promise<void> => {
       for (; ; await change!.reload()) {
         if (this.broken) throw this.broken.error;
@@ -271,6 +278,10 @@ export class Journal {
   /** Gives false, having saved nothing, if the state is stale. */
   private async commit(events: readonly LoggedEvent[], state: readonly StateWrite[], guard?: Guard): Promise<boolean> {
     const all = this.#head ? [...this.unsaved, ...events] : [];
+    // A tenant's requests are counted as they are made, even if the run is never stored.
+    const unlogged = !this.#head && this.host.tenant ? this.usageIn(events) : [];
+    if (unlogged.length)
+      await waitForStore(this.cancellation, () => saveUnlogged(this.host.store, unlogged, this.user?.erasure));
     // Before the run's turn, and after its end, state needs only that the log is still there.
     if (!all.length && !(this.#head && this.lease.isHeld)) {
       const logId = this.stored ? this.log.id : undefined;
@@ -301,8 +312,10 @@ export class Journal {
       : { newRuns: record && [record] };
     const unlessCancelled = events.find(({ type }) => type === 'tool_started' || type === 'run_started')?.runId;
 
+    const usage = this.usageIn(this.host.tenant ? all.slice(this.unsaved.length - this.deferred) : all);
+
     this.isReleasing = release === true;
-    const changes = await this.send({ log, guard, state, unlessCancelled, read: read?.cursors, ...runs });
+    const changes = await this.send({ log, guard, state, usage, unlessCancelled, read: read?.cursors, ...runs });
     this.isReleasing = false;
     if (changes === 'stale') return false;
     if (release) lease.end();
@@ -316,6 +329,10 @@ export class Journal {
     const reading = read?.take(changes);
     if (reading) await Promise.resolve(reading).catch((error: unknown) => this.cancellation.abort(error));
     return true;
+  }
+
+  private usageIn(events: readonly LoggedEvent[]): UsageEntry[] {
+    return usageIn(events, this.log.userId, this.host.options?.prices);
   }
 
   /** The run's record and the log's checkpoint once `all` are saved, of which `unfolded` are the last. */

@@ -4,6 +4,9 @@ import type { LogRef, Owner, Store } from './store';
 
 export const MAX_NAME_LENGTH = 200;
 
+/** Format 2 kept only a digest of a tenant's id. Until the id is known, lists give this and the digest in its place. */
+export const UNNAMED_TENANT = 'toolhand-unnamed:';
+
 /** A conversation. Two users' sessions are never the same one, whatever their ids. */
 export interface SessionRef {
   readonly id: string;

@@ -1,4 +1,5 @@
 import type { RecordStatus, RunRecord } from './run-record';
+import type { UsageEntry, UsageFilter, UsageSum } from './usage';
 
 /**
  * A log is the events of one conversation, numbered from 0: all runs of a session, or one run that has no session.
@@ -100,6 +101,22 @@ export interface RunFilter {
   readonly limit?: number;
   /** Only the runs that are listed after the one with this id. */
   readonly after?: string;
+  /** Only those whose place in line is from this time up to, but not including, `to`. */
+  readonly from?: number;
+  readonly to?: number;
+  /** Every tenant's runs too, each with its `tenantId`. `after` is then a run of `afterTenant`. */
+  readonly allTenants?: boolean;
+  readonly afterTenant?: string;
+}
+
+/** Something that a tenant may have: a log, or anything about a user. */
+export type Holding = { readonly logId: string } | { readonly userId: string };
+
+export interface Pruned {
+  /** The sessions, and the runs without one, that were erased. */
+  readonly erased: number;
+  /** Those that were old enough, and were kept because something in them is waiting, scheduled or at work. */
+  readonly skipped: number;
 }
 
 /** `cancelled`: it is to stop. `followed`: another process wants its live events. */
@@ -110,8 +127,6 @@ export interface SessionFilter {
   readonly limit?: number;
   /** Only the sessions that are listed after the one with this `cursor`. */
   readonly after?: string;
-  /** Only those last used before this time, in milliseconds since the epoch. */
-  readonly before?: number;
 }
 
 /** Some of a run's live events, on their way to followers in other processes. */
@@ -212,6 +227,8 @@ export interface Commit {
   /** Each needs its id to be unused. It goes at the end of its log's line, and creates the log if there is none. */
   readonly newRuns?: readonly RunRecord[];
   readonly state?: readonly StateWrite[];
+  /** Model requests to count. */
+  readonly usage?: readonly UsageEntry[];
   /** State to read once the changes are made, so that the next step needs no round trip of its own. */
   readonly read?: readonly StateCursor[];
 }
@@ -273,11 +290,13 @@ export interface Store {
 
   getRun(runId: string): Promise<RunRecord | undefined>;
   /** Newest first, in the store's own order. */
-  listRuns(filter: RunFilter): Promise<RunRecord[]>;
+  listRuns(filter: RunFilter): Promise<(RunRecord & { readonly tenantId?: string })[]>;
   /** Marks runs, all at once, for whoever works on them. A mark needs no lease, and outlasts changes to the record. */
   markRuns(runIds: readonly string[], mark: RunMark): Promise<void>;
   /** The sessions that have events, most recently used first: one user's, or without `userId` everyone's. */
   listSessions(filter?: SessionFilter): Promise<SessionInfo[]>;
+  /** All of a user's logs. */
+  listLogs(userId: string): Promise<LogRef[]>;
   /** Gives false if there is no such log. */
   renameLog(logId: string, title: string): Promise<boolean>;
 
@@ -301,15 +320,27 @@ export interface Store {
   /** Removes one version, whose call has failed. */
   deleteArtifact(owner: Owner, name: string, version: number): Promise<void>;
 
+  /** Sums that together count each request that passes the filter once. */
+  sumUsage(filter: UsageFilter): Promise<UsageSum[]>;
+
   /** Erases a log with its runs, state and artifacts. Erasures that overlap may share their cost. */
   deleteLog(logId: string): Promise<void>;
-  /** Erases a user's logs as `deleteLog` does, and the user's state, artifacts and credentials. */
+  /**
+   * Erases the logs that were last written or joined before a time, unless they are held or have a run that has not
+   * ended. On the store that has no tenant, it covers every tenant too.
+   */
+  prune(before: number): Promise<Pruned>;
+  /** Erases a user's logs as `deleteLog` does, their state, artifacts and credentials, and their name from usage. */
   deleteUser(userId: string): Promise<void>;
   /** A number that grows when this user, or this store's tenant, is erased. It may fall back to 0 after a month. */
   lastErasure(userId?: string): Promise<number>;
 
   /** A store on the same connections that shares no log, run, state or artifact with this one or another tenant's. */
   tenant(tenantId: string): Store;
+  /** The ids of the tenants, or of those that have something. `undefined` is among them if this is had with no tenant. */
+  listTenants(holding?: Holding): Promise<(string | undefined)[]>;
+  /** For a store that has data of tenants whose ids it does not know: see `UNNAMED_TENANT`. */
+  nameTenants?(tenantIds: readonly string[]): Promise<void>;
   /** Erases all that a tenant's store has. */
   deleteTenant(tenantId: string): Promise<void>;
 

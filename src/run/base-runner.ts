@@ -6,6 +6,7 @@ import { newId } from '../core/ids';
 import { checkOptions } from '../core/options';
 import { DuplicateRunError } from '../log/journal';
 import type { RunOrigin } from '../log/run-record';
+import { UNNAMED_TENANT } from '../log/names';
 import { waitForStore } from '../log/store-timeout';
 import { checkAsker, checkId, logOf } from './input';
 import { closed } from './jobs';
@@ -17,11 +18,13 @@ import { requestOf } from './line/request';
 import type { Resumption } from './line/resume';
 import { work, type Worker, type WorkOptions } from './line/work';
 import type { ModelOptions, ResumeOptions, RunInput, RunOptions, StartOptions, WithContext } from './options';
+import { identityIn } from './outcome';
 import { RunError, type RunResult } from './result';
 import type { RunSetup } from './run';
 import { Runs } from './runs';
 import { forTenant, type Services } from './services';
 import { Sessions } from './sessions';
+import { usageOf, type UsageQuery, type UsageRow } from './usage';
 import { type Driver, RunHandle } from './watch/handle';
 import { RunStream } from './watch/stream';
 
@@ -136,9 +139,25 @@ export abstract class BaseRunner {
     return work(this.services, options as WorkOptions);
   }
 
+  /** What model requests have used and cost: those of stored runs, and of all of a tenant's. It outlasts deleting them. */
+  usage(query?: UsageQuery): Promise<UsageRow[]> {
+    return usageOf(this.services, query);
+  }
+
+  /** Tells a store that was upgraded from format 2 the ids of its tenants, of which that format kept only digests. */
+  async nameTenants(tenantIds: readonly string[]): Promise<void> {
+    if (!Array.isArray(tenantIds)) throw new ConfigError('nameTenants takes a list of ids.');
+    for (const tenantId of tenantIds) this.tenant(tenantId);
+    await this.services.store.nameTenants?.(tenantIds);
+  }
+
   /** This runner as one tenant has it: with that tenant's sessions, runs and `user:` and `app:` data, and no other's. */
   tenant(tenantId: string): this {
     checkId(tenantId, 'tenantId');
+    if (tenantId.startsWith(UNNAMED_TENANT))
+      throw new ConfigError(
+        `${tenantId} stands for a tenant whose id the store does not know yet. Pass all ids to runner.nameTenants once.`,
+      );
     const { tenant } = this.services;
     if (tenant && tenant.id !== tenantId) throw new ConfigError("One tenant's runner cannot give another's.");
     if (tenant) return this;
@@ -251,7 +270,7 @@ export abstract class BaseRunner {
     const cancellation = new Cancellation();
     const begin = (listener: RunSetup['listener']): Promise<RunResult<O>> =>
       this.services.jobs.track(() => job(cancellation, { listener }), signal, cancellation);
-    return new RunStream(agent, cancellation, begin, (error) => this.services.report(error, {}));
+    return new RunStream(agent, cancellation, begin, (error) => this.services.report(error, { ...identityIn(error) }));
   }
 
   /** A handle whose decisions and retries run in this process. `launch` resolves once a job's request is stored. */
@@ -276,7 +295,7 @@ export abstract class BaseRunner {
         work.then(onAccepted, (error: unknown) => {
           const isStopped = error instanceof RunError && ['cancelled', 'aborted', 'interrupted'].includes(error.code);
           if (!isAccepted) reject(error);
-          else if (!isWatched && !isStopped) services.report(error, { runId });
+          else if (!isWatched && !isStopped) services.report(error, { runId, ...identityIn(error) });
         });
       });
     const goOn = (decisions: Resumption, isRetry?: boolean): Promise<void> =>

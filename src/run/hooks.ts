@@ -1,7 +1,7 @@
 import type { RunEvent } from '../core/events';
 import type { Awaitable } from '../core/types';
 import type { Model, ModelChoice, ModelReply, ModelRequest } from '../model/model';
-import type { RunContext, ToolContext } from '../tool/context';
+import type { RunContext, RunIdentity, ToolContext } from '../tool/context';
 import type { GuardedCall } from '../tool/host';
 
 /**
@@ -23,8 +23,8 @@ export interface Hooks<C = unknown> {
     next: () => Promise<unknown>,
     ctx: ToolContext<C>,
   ): unknown;
-  /** Told of each event once it is saved. What it throws goes to `onError`. */
-  onEvent?(event: RunEvent): unknown;
+  /** Told of each event once it is saved, and of whose run it is. What it throws goes to `onError`. */
+  onEvent?(event: RunEvent, run: RunIdentity): unknown;
 }
 
 /** Runs `work` inside each hook of one kind. */

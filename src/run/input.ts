@@ -40,7 +40,30 @@ export function userIn(filter: { readonly userId?: string }): string | undefined
   return filter.userId;
 }
 
-/** The same for whoever asks about one run. */
+/** From one moment up to, but not including, another. */
+export interface Period {
+  readonly from?: Date;
+  readonly to?: Date;
+}
+
+/** In milliseconds since the epoch. */
+export function periodIn({ from, to }: Period): { readonly from?: number; readonly to?: number } {
+  for (const [option, date] of Object.entries({ from, to })) {
+    if (date !== undefined && !Number.isFinite(date?.getTime?.()))
+      throw new ConfigError(`${option} must be a Date, not ${inspect(date)}.`);
+  }
+  return { from: from?.getTime(), to: to?.getTime() };
+}
+
+export function allTenantsIn({ allTenants = false }: { readonly allTenants?: boolean }, tenant: unknown): boolean {
+  if (typeof allTenants !== 'boolean')
+    throw new ConfigError(`allTenants must be true or false, not ${inspect(allTenants)}.`);
+  if (allTenants && tenant)
+    throw new ConfigError("One tenant's runner cannot see the others. Pass allTenants to the runner itself.");
+  return allTenants;
+}
+
+/** The same as `userIn` for whoever asks about one run. */
 export function checkAsker(asker: { readonly userId?: string }): { readonly userId?: string } {
   return 'userId' in asker ? { userId: userIn(asker) } : {};
 }

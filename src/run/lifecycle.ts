@@ -7,7 +7,7 @@ import { type ActiveAgent, verifyTeam } from './active-agent';
 import { withModel } from './line/origin';
 import { newRecord } from './line/request';
 import { drive } from './loop';
-import { attach, resultOf, runErrorOf, soFarOf } from './outcome';
+import { ofRun, resultOf, runErrorOf, soFarOf } from './outcome';
 import { RunError, type RunResult } from './result';
 import type { Run } from './run';
 import { blameFor } from './steps/bad-requests';
@@ -25,7 +25,7 @@ export async function holding<T>(run: Run, isStored: boolean, work: () => Promis
   } catch (error) {
     // Before a run has begun there is nothing to end, and most errors go to the caller as they are.
     if (error instanceof RunError ? error.run : !run.cancellation.aborted && !(error instanceof Left)) throw error;
-    throw attach(runErrorOf(run, error), soFarOf(run));
+    throw ofRun(runErrorOf(run, error), run);
   } finally {
     await run.close();
   }
@@ -63,7 +63,7 @@ export async function driveToEnd(run: Run, agent: ActiveAgent): Promise<RunResul
         run.write(() => ending(journal.conversation, error.code, { message, ...blame }));
       await end().catch((failure: unknown) => run.report(failure));
     }
-    throw attach(error, soFarOf(run));
+    throw ofRun(error, run);
   }
   return resultOf(soFarOf(run), run.answer);
 }

@@ -6,6 +6,7 @@ import { RunArtifacts } from '../state/artifacts';
 import { isActive, type RunRecord } from '../log/run-record';
 import type { Store } from '../log/store';
 import { readLog } from '../log/journal';
+import type { RunIdentity } from '../tool/context';
 import { RunError, RunResult, RunSoFar, type RunSource } from './result';
 import type { Services } from './services';
 import type { Run } from './run';
@@ -86,7 +87,20 @@ export function runErrorOf(run: Run, thrown: unknown): RunError {
   return new RunError(code, messageOf(cause), { cause });
 }
 
+const identities = new WeakMap<object, RunIdentity>();
+
+/** Whose run ended with this error, if it was at work in this process. */
+export function identityIn(error: unknown): RunIdentity | undefined {
+  return identities.get(error as object);
+}
+
+/** Gives an error what its run has done, and notes whose that run is. */
+export function ofRun(error: RunError, run: Run): RunError {
+  identities.set(error, run.identity);
+  return attach(error, soFarOf(run));
+}
+
 /** Not enumerable, so that a logged error does not print the conversation. */
-export function attach(error: RunError, soFar: RunSource): RunError {
+function attach(error: RunError, soFar: RunSource): RunError {
   return Object.defineProperty(error, 'run', { value: new RunSoFar(soFar) });
 }

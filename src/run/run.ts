@@ -13,9 +13,9 @@ import type { Metadata, RunOrigin } from '../log/run-record';
 import type { Owners } from '../log/names';
 import { type PersistedField, persistedFields } from '../state/persist';
 import { waitForStore } from '../log/store-timeout';
-import type { LogRef, Store } from '../log/store';
+import type { Guard, LogRef, Store } from '../log/store';
 import { Workspace } from '../state/workspace';
-import { type Environment, type ErrorSource, RunContext } from '../tool/context';
+import { type Environment, type ErrorSource, RunContext, type RunIdentity } from '../tool/context';
 import type { Hooks } from './hooks';
 import { type Events, Journal, type JournalUser, type StateChange, type StateRead } from '../log/journal';
 import type { ToolList, ToolSource } from '../tool/function-tool';
@@ -111,6 +111,15 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
 
   get tenantId(): string | undefined {
     return this.services.tenant?.id;
+  }
+
+  get identity(): RunIdentity {
+    const { runId, userId, sessionId, tenantId, metadata } = this;
+    return { runId, agent: this.setup.entry.name, userId, sessionId, tenantId, metadata };
+  }
+
+  get erasure(): Guard['erasure'] {
+    return this.workspace.erasure;
   }
 
   /** Whether anybody can hear the model as it writes. Workers' runs can be followed too. */
@@ -284,12 +293,19 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     for (const hook of this.hooks) {
       try {
         // A listener is not part of the run, so it may wait for the run's session.
-        const work = hook.onEvent && outsideLeases(() => hook.onEvent!(event));
+        const work = hook.onEvent && outsideLeases(() => hook.onEvent!(event, this.identityOf(event)));
         if (isThenable(work)) work.then(undefined, (error) => this.report(error));
       } catch (error) {
         this.report(error);
       }
     }
+  }
+
+  /** A run also logs the end of the one that it supersedes, whose record the journal then has. */
+  private identityOf({ runId }: RunEvent): RunIdentity {
+    const { identity, journal } = this;
+    if (runId === this.runId || runId !== journal.record?.runId) return identity;
+    return { ...identity, runId, agent: journal.record.agent, metadata: journal.record.origin?.metadata };
   }
 
   /** Lets followers in this process hear the run, from the event with this number on. */
@@ -303,7 +319,7 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
   report(error: unknown, source?: ErrorSource): void {
     // A cancel or a close that has cut a wait for the store short is no failure.
     if (error instanceof Cancelled || error instanceof Left) return;
-    this.services.report(error, { runId: this.runId, ...source });
+    this.services.report(error, { ...this.identity, ...source });
   }
 
   /** Releases all that the run holds. A failure here is reported, since it must not hide the run's outcome. */

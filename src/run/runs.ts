@@ -1,20 +1,23 @@
+import { ConfigError } from '../core/errors';
 import type { Approval, LoggedEvent, OpenQuestion } from '../core/events';
 import { checkOptions } from '../core/options';
 import { readLog } from '../log/journal';
 import type { SessionRef } from '../log/names';
 import type { Metadata } from '../log/run-record';
+import type { RunFilter } from '../log/store';
 import { costOf } from '../model/prices';
 import { cancel } from './line/cancel';
 import { type Accepted, type Asker, findRun } from './line/find';
 import type { Followed } from './watch/feed';
 import { follow, type FollowOptions } from './watch/follow';
-import { checkPage, logOfSession, userIn } from './input';
+import { allTenantsIn, checkPage, logOfSession, type Period, periodIn, userIn } from './input';
 import type { Services } from './services';
 
 export interface RunInfo extends Pick<
   Accepted,
   'runId' | 'userId' | 'sessionId' | 'agent' | 'status' | 'approvals' | 'failure' | 'createdAt' | 'title'
 > {
+  readonly tenantId?: string;
   readonly questions: readonly OpenQuestion[];
   readonly metadata?: Metadata;
   /** When a queued run is scheduled to begin, in milliseconds since the epoch. */
@@ -25,7 +28,10 @@ export interface RunInfo extends Pick<
   readonly cursor: string;
 }
 
-export interface RunQuery {
+/** `from` and `to` go by when a run was accepted, or for a scheduled one when it is due. */
+export interface RunQuery extends Period {
+  /** On the runner itself, list every tenant's runs too. */
+  readonly allTenants?: boolean;
   readonly userId?: string;
   readonly session?: SessionRef;
   /** The name of the agent that the run began with. */
@@ -57,20 +63,41 @@ export class Runs {
   }
 
   async #find(query: RunQuery, unheld?: boolean): Promise<RunInfo[]> {
-    checkOptions('runs.list', query, ['userId', 'session', 'agent', 'status', 'limit', 'after']);
+    checkOptions('runs.list', query, [
+      'userId',
+      'session',
+      'agent',
+      'status',
+      'limit',
+      'after',
+      'from',
+      'to',
+      'allTenants',
+    ]);
     checkPage(query);
-    const { store, options } = this.#services;
-    const { session, ...filter } = query;
+    const { store, options, tenant } = this.#services;
+    const allTenants = allTenantsIn(query, tenant);
+    const { session, from, to, ...filter } = query;
     const logId = 'session' in query ? logOfSession(session!).id : undefined;
-    const records = await store.listRuns({ ...filter, userId: userIn(query), logId, unheld });
-    return (records as Accepted[]).map((record) => {
+    const records = await store.listRuns({
+      ...filter,
+      ...periodIn({ from, to }),
+      ...(allTenants && readCursor(query.after)),
+      userId: userIn(query),
+      logId,
+      unheld,
+    });
+    return (records as (Accepted & Pick<RunInfo, 'tenantId'>)[]).map((record) => {
       const { runId, userId, sessionId, agent, status, approvals, questions = [], failure, createdAt, title } = record;
-      const { bills, origin, dueAt } = record;
+      const { bills, origin, dueAt, tenantId = tenant?.id } = record;
       return {
         ...{ runId, userId, sessionId, agent, status, approvals, questions, failure, createdAt, title },
+        tenantId,
         metadata: origin?.metadata,
         at: status === 'queued' ? dueAt : undefined,
-        cursor: runId,
+        cursor: allTenants
+          ? Buffer.from(JSON.stringify({ after: runId, afterTenant: tenantId })).toString('base64url')
+          : runId,
         // Worked out on reading, since that loads the price list.
         get cost() {
           return bills && costOf(bills, options.prices);
@@ -115,4 +142,16 @@ export class Runs {
     checkOptions('runs.cancel', asker, ['userId']);
     return cancel(this.#services, runId, asker);
   }
+}
+
+/** Two tenants may each have a run with the same id, so a cursor across tenants names both. */
+function readCursor(cursor: string | undefined): Pick<RunFilter, 'after' | 'afterTenant'> {
+  if (cursor === undefined) return {};
+  try {
+    const { after, afterTenant } = JSON.parse(Buffer.from(cursor, 'base64url').toString()) as RunFilter;
+    if (typeof after === 'string' && typeof (afterTenant ?? '') === 'string') return { after, afterTenant };
+  } catch {
+    // It gets the same error as one that parses to something else.
+  }
+  throw new ConfigError('after must be a cursor from the page before, which was listed with allTenants too.');
 }

@@ -57,6 +57,7 @@ export function forTenant(parent: Services, id: string): Services {
     store: parent.store.tenant(id),
     live: new LiveRuns(),
     tenant: { id, parent },
+    report: (error, source) => parent.report(error, { ...source, tenantId: id }),
   };
   tenants.set(id, new WeakRef(services));
   unused.register(services, () => tenants.get(id)?.deref() ?? tenants.delete(id));

@@ -1,24 +1,21 @@
 import { inspect } from 'node:util';
-import { Cancellation } from '../core/cancellation';
 import { ConfigError } from '../core/errors';
 import type { LoggedEvent } from '../core/events';
 import type { Item } from '../core/items';
 import { checkOptions } from '../core/options';
 import { fold } from '../log/conversation';
 import { supersede } from '../log/ending';
-import { parseEvent, readLog } from '../log/journal';
-import { Lease } from '../log/lease';
-import { type SessionRef, sessionLog } from '../log/names';
+import { readLog } from '../log/journal';
+import type { SessionRef } from '../log/names';
 import { type Numbered, numbered, rewinding, notRewound } from '../log/rewind';
-import type { LeaseReply, SessionInfo, StateEntry } from '../log/store';
+import type { Holding, Pruned, SessionInfo, StateEntry } from '../log/store';
 import { type Artifacts, RunArtifacts } from '../state/artifacts';
 import { decode } from '../state/codec';
+import { exportUser, type UserData } from './export-user';
 import { findRun } from './line/find';
 import { amend } from './line/turn';
 import { checkId, checkPage, logOfSession, userIn } from './input';
 import type { Services } from './services';
-
-const PRUNED_AT_ONCE = 1_000;
 
 export interface Session extends SessionRef {
   /** The agent that is active. */
@@ -105,15 +102,29 @@ export class Sessions {
   /** Erases a session's history, runs, state and artifacts. Its user's own data stays. */
   async delete(session: SessionRef): Promise<void> {
     const { id } = logOfSession(session);
-    await this.#services.store.deleteLog(id);
-    this.#services.cache.forget((log) => log.id === id);
+    await this.checkNotOnlyTenants({ logId: id }, 'delete', 'session');
+    await this.erase(id);
   }
 
-  /** Erases everything about one user: sessions, runs, state, notes and artifacts. */
+  /** @internal As `delete`, for a caller who must not learn what other tenants have. */
+  async erase(logId: string): Promise<void> {
+    await this.#services.store.deleteLog(logId);
+    this.#services.cache.forget((log) => log.id === logId);
+  }
+
+  /** Erases everything about one user: sessions, runs, state, notes, artifacts and sign-ins. `usage` keeps its totals. */
   async deleteUser(userId: string): Promise<void> {
     checkId(userId, 'userId');
+    await this.checkNotOnlyTenants({ userId }, 'deleteUser', 'user');
     await this.#services.store.deleteUser(userId);
     this.#services.cache.forget((log) => log.userId === userId);
+  }
+
+  /** All that `deleteUser` would erase, a piece at a time. It names the servers that they signed in to, and no credential. */
+  async *exportUser(userId: string): AsyncGenerator<UserData> {
+    checkId(userId, 'userId');
+    await this.checkNotOnlyTenants({ userId }, 'exportUser', 'user');
+    yield* exportUser(this.#services, userId);
   }
 
   /** On `runner.tenant(id)`, erases everything that the tenant has. */
@@ -125,51 +136,30 @@ export class Sessions {
   }
 
   /**
-   * Erases the sessions that nobody has used for a time, and gives their number.
+   * Erases the sessions, and the runs without one, that nobody has used for a time. On the runner itself it covers
+   * every tenant. It skips whatever has something waiting, scheduled or at work.
    * @param olderThan A date, or an age in milliseconds.
    */
-  async prune({ olderThan }: { readonly olderThan: Date | number }): Promise<number> {
-    const { store } = this.#services;
+  async prune({ olderThan }: { readonly olderThan: Date | number }): Promise<Pruned> {
+    const { store, cache } = this.#services;
     const before = typeof olderThan === 'number' ? Date.now() - olderThan : olderThan?.getTime?.();
     // A number that reaches back decades is a timestamp, and taking it for an age would erase nothing, in silence.
     if (!(before > 365 * 86_400_000) || (typeof olderThan === 'number' && olderThan < 0)) {
       throw new ConfigError(`olderThan must be a Date, or an age in milliseconds, not ${inspect(olderThan)}.`);
     }
-    let count = 0;
-    for (let page: SessionInfo[] = [], more = true; more; more = page.length === PRUNED_AT_ONCE) {
-      const after = page.at(-1)?.cursor;
-      page = await store.listSessions({ before, after, limit: PRUNED_AT_ONCE });
-      const leases = (await Promise.all(page.map((session) => this.seize(session, before)))).flatMap(
-        (lease) => lease ?? [],
-      );
-      try {
-        // Together, since they then share one rewrite of a SQLite file.
-        await Promise.all(leases.map(({ log }) => this.delete({ id: log.sessionId!, userId: log.userId })));
-      } finally {
-        await Promise.all(leases.map((lease) => lease.release()));
-      }
-      count += leases.length;
-    }
-    return count;
+    const pruned = await store.prune(before);
+    if (pruned.erased) cache.forget(() => true);
+    return pruned;
   }
 
-  /** Takes a session's lease, unless it is in use or has been since it was listed. */
-  private async seize(session: SessionInfo, before: number): Promise<Lease | undefined> {
-    const { store, poller } = this.#services;
-    const log = sessionLog(session);
-    const lease = new Lease(this.#services, log, new Cancellation());
-    const { holder, address } = lease;
-    const [seen] = await store.poll([address]);
-    // Its process has been gone since before the session's last use, which is long enough.
-    const takeOver = seen?.lease === 'lapsed' ? seen.holder : undefined;
-    const known = seen && { epoch: seen.epoch, seq: Math.max(seen.seq - 1, 0) };
-    const { head, events } = (await store.acquire({ log, holder, ttlMs: poller.ttlMs, takeOver, known })) as LeaseReply;
-    if (head?.holder !== holder) return undefined;
-    lease.hold(() => {});
-    const last = events.length ? parseEvent(events.at(-1)!) : undefined;
-    const isUsed = last && last.at > session.updatedAt && last.at >= before;
-    if (!isUsed && !head.line.some(({ status }) => status === 'reserved' || status === 'queued')) return lease;
-    await lease.release();
-    return undefined;
+  /** A call that was meant for a tenant must not seem to have worked. */
+  private async checkNotOnlyTenants(holding: Holding, method: string, noun: string): Promise<void> {
+    const { store, tenant } = this.#services;
+    const tenants = tenant ? [] : await store.listTenants(holding);
+    if (!tenants.length || tenants.includes(undefined)) return;
+    const names = inspect(tenants.sort(), { maxArrayLength: 10, breakLength: Infinity });
+    throw new ConfigError(
+      `Only tenants have this ${noun}: ${names}. Call runner.tenant(id).sessions.${method}, since the same id in two tenants may be two ${noun}s.`,
+    );
   }
 }

@@ -49,6 +49,10 @@ export class Workspace {
     return this.#ended;
   }
 
+  get erasure(): Guard['erasure'] {
+    return this.#erasure;
+  }
+
   get cells(): Cells {
     return (this.#cells ??= new Cells(this.owners, () => this.#erasure && { erasure: this.#erasure }));
   }

@@ -53,9 +53,9 @@ export function* deleteUser(keys: Keys, userId: string): Steps<void> {
   const logs = yield* select<{ id: string }>(sql`select id from toolhand_logs where user_id = ${userKey} order by id`);
   // All logs are locked before any state, as in a commit.
   for (const { id } of logs) yield sql`delete from toolhand_logs where id = ${id}`;
-  for (const { id } of logs) yield* deleteContents(id);
-  yield* deleteOwned(`credentials:${userKey}`);
-  yield* deleteOwned(`user:${userKey}`);
+  yield* deleteContents(logs.map(({ id }) => id));
+  yield* deleteOwned([`credentials:${userKey}`, `user:${userKey}`]);
+  yield sql`update toolhand_requests set user_id = null where tenant_id = ${keys.tenant} and user_id = ${encode(userId)}`;
 }
 
 /** A tenant's keys all begin with its mark, so each table loses a range of them. */
@@ -68,6 +68,8 @@ export function* deleteTenant(keys: Keys): Steps<void> {
     ['live', 'log_id', ''],
     ['runs', 'id', ''],
     ['tenants', 'id', ''],
+    ['requests', 'tenant_id', ''],
+    ['usage', 'tenant_id', ''],
     ...OWNED.flatMap((table) => ['app', 'credentials:', 'log:', 'user:'].map((scope) => [table, 'owner', scope])),
   ];
   for (const [table, column, scope] of ranges) {
@@ -79,16 +81,47 @@ export function* deleteTenant(keys: Keys): Steps<void> {
 /** The log's row goes first: that waits for a commit under way, and fences any later one. */
 export function* deleteLog(keys: Keys, logId: string): Steps<void> {
   yield sql`delete from toolhand_logs where id = ${keys.of(logId)}`;
-  yield* deleteContents(keys.of(logId));
+  yield* deleteContents([keys.of(logId)]);
 }
 
-function* deleteContents(logKey: string): Steps<void> {
-  yield sql`delete from toolhand_events where log_id = ${logKey}`;
-  yield sql`delete from toolhand_live where log_id = ${logKey}`;
-  yield sql`delete from toolhand_runs where log_id = ${logKey}`;
-  yield* deleteOwned(`log:${logKey}`);
+/** The next logs that were last written or joined before a time: a tenant's, or with no tenant everyone's. */
+export function findOld({ tenant }: Keys, before: number, after: string, limit: number): Query {
+  return sql`
+    select id from toolhand_logs
+    where id > ${after} and id >= ${tenant} and ${tenant} in ('', tenant_id)
+      and coalesce(updated_at, 0) < ${before} and last_position < ${before}
+    order by id limit ${limit}`;
 }
 
-function* deleteOwned(ownerKey: string): Steps<void> {
-  for (const table of OWNED) yield { text: `delete from toolhand_${table} where owner = ?`, values: [ownerKey] };
+/** Erases those of the logs that are still old and have nothing left to do, and gives their number. */
+export function* prune(logKeys: readonly string[], before: number): Steps<number> {
+  // Whoever adds a run locks the log's row too, so the next statement sees all the runs that these logs have.
+  const locked = yield* select<{ id: string }>({
+    text: `select id from toolhand_logs
+      where id $among and coalesce(updated_at, 0) < ? and last_position < ? and expires_at <= $now $unlocked`,
+    values: [JSON.stringify(logKeys), before, before],
+  });
+  const idle = yield* select<{ id: string }>({
+    text: `select id from toolhand_logs as log where id $among and not exists (
+      select 1 from toolhand_runs where log_id = log.id
+        and (status in ('queued', 'running', 'paused') or (status = 'reserved' and expires_at > $now)))`,
+    values: [JSON.stringify(locked.map(({ id }) => id))],
+  });
+  const erased = idle.map(({ id }) => id);
+  yield deleteAmong('logs', 'id', erased);
+  yield* deleteContents(erased);
+  return erased.length;
+}
+
+function* deleteContents(logKeys: readonly string[]): Steps<void> {
+  for (const table of ['events', 'live', 'runs']) yield deleteAmong(table, 'log_id', logKeys);
+  yield* deleteOwned(logKeys.map((logKey) => `log:${logKey}`));
+}
+
+function* deleteOwned(ownerKeys: readonly string[]): Steps<void> {
+  for (const table of OWNED) yield deleteAmong(table, 'owner', ownerKeys);
+}
+
+function deleteAmong(table: string, column: string, keys: readonly string[]): Query {
+  return { text: `delete from toolhand_${table} where ${column} $among`, values: [JSON.stringify(keys)] };
 }

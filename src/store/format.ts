@@ -5,6 +5,18 @@ import type { RunRecord } from '../log/run-record';
 import { upgrade } from '../log/upgrade';
 import { select, sql, type Steps } from './database';
 import { encode, keyOf } from './keys';
+import { countLoggedRequests } from './sql-usage';
+
+const AMOUNT_COLUMNS = `requests double precision not null,
+  input_tokens double precision not null,
+  output_tokens double precision not null,
+  total_tokens double precision not null,
+  cached_tokens double precision not null,
+  cache_write_tokens double precision not null,
+  hour_write_tokens double precision not null,
+  reasoning_tokens double precision not null,
+  cost double precision not null,
+  unpriced double precision not null`;
 
 /**
  * Entry N takes a store from format N to format N + 1. A released entry never changes.
@@ -132,7 +144,32 @@ const MIGRATIONS: readonly (readonly (string | (() => Steps<void>))[])[] = [
     'alter table toolhand_runs add column expires_at double precision not null default 0',
     'drop index toolhand_runs_marked',
     'create index toolhand_runs_due on toolhand_runs (due_at, created_at) where due_at is not null',
-    'create table toolhand_tenants (id $key primary key, name text not null)',
+    'create index toolhand_runs_of_all_tenants on toolhand_runs (status, created_at)',
+    // See sql-tenants.ts. A mark is 25 characters.
+    'create table toolhand_tenants (id $key primary key, name text)',
+    `insert into toolhand_tenants (id) select tenant_id from toolhand_runs where tenant_id <> ''
+      union select tenant_id from toolhand_logs where tenant_id <> ''
+      union select substr(owner, 6, 25) from toolhand_owners where substr(owner, 1, 7) = 'user:\\T'`,
+    // See sql-usage.ts.
+    `create table toolhand_requests (
+      tenant_id $key not null,
+      at double precision not null,
+      day integer not null,
+      user_id $key,
+      kind $key not null,
+      ${AMOUNT_COLUMNS}
+    )`,
+    `create table toolhand_usage (
+      tenant_id $key not null,
+      day integer not null,
+      kind $key not null,
+      shard integer not null,
+      ${AMOUNT_COLUMNS},
+      primary key (tenant_id, day, kind, shard)
+    )`,
+    countLoggedRequests,
+    'create index toolhand_requests_by_time on toolhand_requests (tenant_id, at)',
+    'create index toolhand_requests_by_user on toolhand_requests (tenant_id, user_id, at) where user_id is not null',
     // Format 2 gave each queued run a ticket, as a state key with this version.
     ...['owners', 'state'].map(
       (table) =>

@@ -7,6 +7,7 @@ import type {
   DueRun,
   Guard,
   Hold,
+  Holding,
   LeaseReply,
   LeaseRequest,
   LiveBatch,
@@ -16,6 +17,7 @@ import type {
   LogWatch,
   NewArtifact,
   Owner,
+  Pruned,
   RunFilter,
   RunMark,
   SessionFilter,
@@ -25,6 +27,7 @@ import type {
   StateEntry,
   Store,
 } from '../log/store';
+import { anonymous, DAY_MS, type UsageEntry, type UsageFilter, type UsageSum } from '../log/usage';
 import { MemoryArtifacts } from '../state/memory-artifacts';
 import { readCursor, writeCursor } from './cursor';
 
@@ -44,6 +47,7 @@ interface Log extends Held {
   checkpoint: number;
   title?: string;
   live?: LiveBatch[];
+  joinedAt?: number;
   /** Counts up with each commit to any log. */
   used?: number;
   updatedAt: number;
@@ -69,8 +73,12 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   /** When each user was erased, and under `undefined` the tenant, in the count of `commits`. */
   private readonly erasures = new Map<string | undefined, number>();
   private readonly state = new Map<Owner, Map<string, StateEntry>>();
+  private usage: UsageEntry[] = [];
 
-  constructor(private readonly root?: MemoryStore) {
+  constructor(
+    private readonly root?: MemoryStore,
+    private readonly tenantId?: string,
+  ) {
     super();
   }
 
@@ -165,6 +173,7 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     }
     for (const { record } of runs) update(this.runs.get(record.runId)!, record);
     for (const record of newRuns) this.insert(record);
+    for (const entry of commit.usage ?? []) this.usage.push(entry);
     for (const { owner, key, value, version } of state) {
       if (value === undefined) this.state.get(owner)?.delete(key);
       else obtain(this.state, owner, () => new Map()).set(key, { owner, key, value, version });
@@ -181,32 +190,35 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     return run && copy(run.record);
   }
 
-  async listRuns({ status, userId, logId, agent, after, unheld, limit }: RunFilter): Promise<RunRecord[]> {
-    const runs = logId === undefined ? this.runs.values() : (this.logs.get(logId)?.runs ?? []);
-    const all = [...runs].sort((a, b) => a.position - b.position);
-    if (!unheld) all.reverse();
+  async listRuns(filter: RunFilter): ReturnType<Store['listRuns']> {
+    const { status, userId, logId, agent, after, from = -Infinity, to = Infinity, allTenants, unheld, limit } = filter;
+    const all = this.stores(allTenants).flatMap(({ runs, logs, tenantId }) =>
+      [...(logId === undefined ? runs.values() : (logs.get(logId)?.runs ?? []))].map((run) => ({ ...run, tenantId })),
+    );
+    all.sort((a, b) => (unheld ? a.position - b.position : b.position - a.position));
+    const afterTenant = allTenants ? filter.afterTenant : this.tenantId;
+    const last = all.findIndex(({ record, tenantId }) => record.runId === after && tenantId === afterTenant);
     return all
-      .slice(after === undefined ? 0 : all.indexOf(this.runs.get(after)!) + 1 || all.length)
-      .filter((run) => !unheld || isUnheld(run, Date.now()))
-      .map(({ record }) => record)
-      .filter((run) => status?.includes(run.status) ?? run.status !== 'reserved')
-      .filter((run) => (userId ?? run.userId) === run.userId && (agent ?? run.agent) === run.agent)
+      .slice(after === undefined ? 0 : last + 1 || all.length)
+      .filter((run) => run.position >= from && run.position < to && (!unheld || isUnheld(run, Date.now())))
+      .filter(({ record }) => status?.includes(record.status) ?? record.status !== 'reserved')
+      .filter(({ record }) => (userId ?? record.userId) === record.userId && (agent ?? record.agent) === record.agent)
       .slice(0, limit)
-      .map((record) => copy({ ...record, request: undefined }));
+      .map(({ record, tenantId }) => ({ ...copy({ ...record, request: undefined }), ...(allTenants && { tenantId }) }));
   }
 
   async markRuns(runIds: readonly string[], mark: RunMark): Promise<void> {
     for (const run of runIds.flatMap((runId) => this.runs.get(runId) ?? [])) run[mark] = true;
   }
 
-  async listSessions({ userId, limit, after, before = Infinity }: SessionFilter = {}): Promise<SessionInfo[]> {
+  async listSessions({ userId, limit, after }: SessionFilter = {}): Promise<SessionInfo[]> {
     const [last] = after === undefined ? [Infinity] : readCursor(after);
     return [...this.logs.values()]
       .reverse()
       .filter(
         ({ ref, events }) => ref.sessionId !== undefined && events.length && (userId ?? ref.userId) === ref.userId,
       )
-      .filter(({ used, updatedAt }) => used! < last && updatedAt < before)
+      .filter(({ used }) => used! < last)
       .slice(0, limit)
       .map(({ ref, title = '', updatedAt, used }) => ({
         id: ref.sessionId!,
@@ -215,6 +227,10 @@ export class MemoryStore extends MemoryArtifacts implements Store {
         updatedAt,
         cursor: writeCursor(used!, ''),
       }));
+  }
+
+  async listLogs(userId: string): Promise<LogRef[]> {
+    return [...this.logs.values()].flatMap(({ ref }) => (ref.userId === userId ? ref : []));
   }
 
   async renameLog(logId: string, title: string): Promise<boolean> {
@@ -244,8 +260,30 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     return this.holds(guard) ? super.saveArtifact(owner, artifact) : undefined;
   }
 
+  async sumUsage({ from = -Infinity, to = Infinity, userId, allTenants }: UsageFilter): Promise<UsageSum[]> {
+    return this.stores(allTenants).flatMap(({ usage, tenantId }) =>
+      usage
+        .filter((entry) => entry.at >= from && entry.at < to && (userId ?? entry.userId) === entry.userId)
+        .map(({ at, ...entry }) => ({ ...entry, tenantId, day: Math.floor(at / DAY_MS) })),
+    );
+  }
+
   async deleteLog(logId: string): Promise<void> {
     this.erase(logId);
+  }
+
+  async prune(before: number): Promise<Pruned> {
+    const pruned = { erased: 0, skipped: 0 };
+    for (const store of this.stores(true)) {
+      for (const log of store.logs.values()) {
+        if (Math.max(log.updatedAt, log.joinedAt ?? 0) >= before) continue;
+        const isBusy = [...log.line].some((run) => run.record.status !== 'reserved' || holdOf(run) === 'held');
+        const outcome = isBusy || holdOf(log) === 'held' ? 'skipped' : 'erased';
+        if (outcome === 'erased') store.erase(log.ref.id);
+        pruned[outcome]++;
+      }
+    }
+    return pruned;
   }
 
   async deleteUser(userId: string): Promise<void> {
@@ -253,6 +291,7 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     this.state.delete(`credentials:${userId}`);
     this.state.delete(`user:${userId}`);
     this.artifacts.delete(`user:${userId}`);
+    this.usage = this.usage.map((entry) => (entry.userId === userId ? anonymous(entry) : entry));
     this.erasures.set(userId, ++this.commits);
   }
 
@@ -261,17 +300,43 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   }
 
   tenant(tenantId: string): Store {
-    return obtain((this.root ?? this).tenants, tenantId, () => new MemoryStore(this.root ?? this));
+    return obtain((this.root ?? this).tenants, tenantId, () => new MemoryStore(this.root ?? this, tenantId));
+  }
+
+  async listTenants(holding?: Holding): Promise<(string | undefined)[]> {
+    const hasData = ({ root, logs, state, artifacts, usage }: MemoryStore): boolean =>
+      root !== undefined && logs.size + state.size + artifacts.size + usage.length > 0;
+    return (this.root ?? this)
+      .stores(true)
+      .filter((store) => (holding ? store.has(holding) : hasData(store)))
+      .map(({ tenantId }) => tenantId);
   }
 
   async deleteTenant(tenantId: string): Promise<void> {
     const tenant = this.tenant(tenantId) as MemoryStore;
     const { logs, runs, state, artifacts, erasures } = tenant;
     for (const all of [logs, runs, state, artifacts, erasures]) all.clear();
+    tenant.usage = [];
     erasures.set(undefined, ++tenant.commits);
   }
 
   async close(): Promise<void> {}
+
+  private stores(withTenants: boolean | undefined): MemoryStore[] {
+    return withTenants ? [this, ...this.tenants.values()] : [this];
+  }
+
+  private has(holding: Holding): boolean {
+    if ('logId' in holding) return this.logs.has(holding.logId);
+    const { userId } = holding;
+    return (
+      [...this.logs.values()].some(({ ref }) => ref.userId === userId) ||
+      this.usage.some((entry) => entry.userId === userId) ||
+      this.state.has(`user:${userId}`) ||
+      this.state.has(`credentials:${userId}`) ||
+      this.artifacts.has(`user:${userId}`)
+    );
+  }
 
   private erasedAt(userId: string | undefined): number {
     return Math.max(this.erasures.get(userId) ?? 0, this.erasures.get(undefined) ?? 0);
@@ -314,8 +379,9 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   private insert(record: RunRecord): Run {
     const { runId, logId, userId, sessionId, status, dueAt = 0 } = record;
     const log = this.createLog({ id: logId, userId, sessionId });
-    this.lastPosition = Math.max(this.lastPosition + 0.001, Date.now());
-    const run: Run = { log, record, position: Math.max(this.lastPosition, isActive(status) ? dueAt : 0), expiresAt: 0 };
+    const root = this.root ?? this;
+    log.joinedAt = root.lastPosition = Math.max(root.lastPosition + 0.001, Date.now());
+    const run: Run = { log, record, position: Math.max(log.joinedAt, isActive(status) ? dueAt : 0), expiresAt: 0 };
     update(run, record);
     this.runs.set(runId, run);
     log.runs.add(run);

@@ -27,7 +27,7 @@ const DIALECT: Dialect = {
   bytes: 'bytea',
   serial: 'bigint generated always as identity primary key',
   tables: `select tablename as name from pg_tables where schemaname = any (current_schemas(false))
-    and tablename ~ '^toolhand_(format|logs|events|live|runs|owners|state|deleted|artifacts|chunks|erasures|receipts|tenants)$'`,
+    and tablename ~ '^toolhand_(format|logs|events|live|runs|owners|state|deleted|artifacts|chunks|erasures|receipts|tenants|requests|usage)$'`,
   lock: 'select pg_advisory_xact_lock(hashtextextended(?, 0))',
   share: 'select pg_advisory_xact_lock_shared(hashtextextended(?, 0))',
   among: '= any (array(select json_array_elements_text(cast(? as json))))',

@@ -3,6 +3,7 @@ import { select, sql, type Steps, untilRefused } from './database';
 import { conditionsOf } from './erasure';
 import { decode, encode, keyOf, type Keys } from './keys';
 import { nextRevision } from './sql-state';
+import { nameTenant } from './sql-tenants';
 
 /** SQLite reads a whole value to give a part, so an artifact's row has only its start, and chunks have the rest. */
 const CHUNK_BYTES = 2 ** 18;
@@ -14,7 +15,7 @@ export function* saveArtifact(
   { name, mimeType, data, index }: NewArtifact,
   guard: Guard = {},
 ): Steps<number | undefined> {
-  if (yield* untilRefused(conditionsOf(keys, guard))) return undefined;
+  if (yield* untilRefused([...conditionsOf(keys, guard), ...(guard.logId ? [] : nameTenant(keys))])) return undefined;
   const [ownerKey, id] = [keys.ofOwner(owner), keyOf(name)];
   // The owner's row makes those who save take turns, so each finds the next number free.
   yield nextRevision(ownerKey);

@@ -6,6 +6,7 @@ import { delayErasure } from './erasure';
 import { decode, encode, Keys } from './keys';
 import { insertRun } from './sql-runs';
 import { readChanges } from './sql-state';
+import { nameTenant } from './sql-tenants';
 
 /*
  * A log's lease and its line of runs. Whoever adds a run first locks the log's row and raises its `last_position`, which
@@ -15,17 +16,13 @@ import { readChanges } from './sql-state';
 
 /** Creates the log if there is none, and makes room for one more run in its line. */
 export function createLog(keys: Keys, { id, userId, sessionId }: LogRef): Query[] {
-  const { tenant, tenantId } = keys;
+  const { tenant } = keys;
   const session = sessionId === undefined ? null : JSON.stringify({ id: sessionId, userId });
   const log = sql`
     insert into toolhand_logs as log (id, tenant_id, user_id, session, epoch, holder, expires_at, last_position)
     values (${keys.of(id)}, ${tenant}, ${keys.ofUser(userId)}, ${session}, ${newId()}, '', 0, $now)
     on conflict (id) do update set last_position = $greatest(log.last_position + 0.001, $now)`;
-  if (tenantId === undefined) return [log];
-  return [
-    sql`insert into toolhand_tenants (id, name) values (${tenant}, ${encode(tenantId)}) on conflict do nothing`,
-    log,
-  ];
+  return [...nameTenant(keys), log];
 }
 
 /** Its reads are the head, the events, and then the state's changes. */

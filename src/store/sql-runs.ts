@@ -3,6 +3,7 @@ import { dueTimeOf, isActive, type RecordStatus, type RunRecord } from '../log/r
 import type { DueFilter, DueRun, RunFilter } from '../log/store';
 import { orElse, type Query, type Result, sql } from './database';
 import { decode, encode, keyOf, Keys } from './keys';
+import { markOf, TENANT_NAME } from './sql-tenants';
 
 const STATUSES = Object.keys({ queued: 0, running: 0, paused: 0, done: 0, failed: 0 } satisfies Record<RunStatus, 0>);
 
@@ -36,21 +37,26 @@ export function updateRun(keys: Keys, run: RunRecord, from: RecordStatus): Query
 
 /** The first runs of each status are found apart and then merged, so that an index serves every filter and limit. */
 export function findRuns(keys: Keys, filter: RunFilter): Query {
-  const { status, userId, logId, agent, after, unheld, limit = Infinity } = filter;
+  const { status, userId, logId, agent, after, afterTenant, from, to, allTenants, unheld, limit = Infinity } = filter;
+  const isKey = allTenants
+    ? `in (select id || ? from (select id from toolhand_tenants union all select '') as marks)`
+    : '= ?';
   const statuses = [...new Set(status ?? STATUSES)];
   const order = unheld ? 'order by created_at, ordinal limit ?' : 'order by created_at desc, ordinal desc limit ?';
   const tests = Object.entries({
-    'tenant_id = ?': logId === undefined && userId === undefined ? keys.tenant : undefined,
-    'log_id = ?': logId === undefined ? undefined : keys.of(logId),
-    'user_id = ?': keys.ofUser(userId) ?? undefined,
+    'tenant_id = ?': logId === undefined && userId === undefined && !allTenants ? keys.tenant : undefined,
+    [`log_id ${isKey}`]: logId === undefined ? undefined : keys.of(logId),
+    [`user_id ${isKey}`]: keys.ofUser(userId) ?? undefined,
     'agent = ?': agent === undefined ? undefined : keyOf(agent),
     [`(created_at, ordinal) ${unheld ? '>' : '<'} (select created_at, ordinal from toolhand_runs where id = ?)`]:
-      after === undefined ? undefined : keys.of(after),
+      after === undefined ? undefined : allTenants ? markOf(afterTenant) + keyOf(after) : keys.of(after),
+    'created_at >= ?': from,
+    'created_at < ?': to,
   }).filter(([, value]) => value !== undefined);
   const conditions = tests.map(([test]) => `and ${test}`).join(' ');
   const isUnheld = `and coalesce(due_at, 0) <= $now and expires_at <= $now
     and (select expires_at from toolhand_logs where id = log_id) <= $now`;
-  const ofStatus = `select * from (select record, created_at, ordinal from toolhand_runs
+  const ofStatus = `select *, ${TENANT_NAME} from (select record, tenant_id, created_at, ordinal from toolhand_runs
     where status = ? ${conditions} ${unheld ? isUnheld : ''} ${order}) as runs`;
   const values = [...tests.map(([, value]) => value!), finite(limit)];
   return {

@@ -8,11 +8,14 @@ import type {
   DueFilter,
   DueRun,
   Guard,
+  Holding,
   LeaseRequest,
   LiveBatch,
+  LogRef,
   LogWatch,
   NewArtifact,
   Owner,
+  Pruned,
   RunFilter,
   RunMark,
   SessionFilter,
@@ -24,15 +27,30 @@ import type {
   StoredArtifact,
   Wait,
 } from '../log/store';
+import type { UsageFilter, UsageSum } from '../log/usage';
 import { readCursor, writeCursor } from './cursor';
 import { type Batch, type Database, perform, type Query, type Result, sql, type Steps } from './database';
-import { conditionsOf, deleteLog, deleteTenant, deleteUser, forgetOldErasures, lastErasure } from './erasure';
+import {
+  conditionsOf,
+  deleteLog,
+  deleteTenant,
+  deleteUser,
+  findOld,
+  forgetOldErasures,
+  lastErasure,
+  prune,
+} from './erasure';
 import { decode, encode, keyOf, Keys } from './keys';
 import { deleteArtifact, loadArtifact, saveArtifact } from './sql-artifacts';
 import { acquire, headsIn, readHeads, readLive, release, renew } from './sql-line';
 import { dueIn, findDue, findRuns, finite } from './sql-runs';
 import { changesIn, entryOf, readChanges, type StateRow } from './sql-state';
+import { findTenants, nameTenant, tenantIdIn, type TenantRow } from './sql-tenants';
+import { sumsIn, sumUsage } from './sql-usage';
 import { commit } from './writes';
+
+/** How many logs one transaction prunes. SQLite rewrites its file after each, so it takes more. */
+const PRUNED_AT_ONCE = { shared: 1000, local: 50_000 };
 
 /** What the stores of all tenants have under way on one database. */
 interface Traffic {
@@ -121,10 +139,13 @@ export class SqlStore implements Store {
     return row && { ...(JSON.parse(row.record) as RunRecord), ...(row.request !== null && { request: row.request }) };
   }
 
-  async listRuns(filter: RunFilter): Promise<RunRecord[]> {
+  async listRuns(filter: RunFilter): ReturnType<Store['listRuns']> {
     if (filter.status?.length === 0) return [];
-    const rows = await this.query<{ record: string }>(findRuns(this.keys, filter));
-    return rows.map(({ record }) => JSON.parse(record) as RunRecord);
+    const rows = await this.query<TenantRow & { record: string }>(findRuns(this.keys, filter));
+    return rows.map((row) => ({
+      ...(JSON.parse(row.record) as RunRecord),
+      ...(filter.allTenants && { tenantId: tenantIdIn(row) }),
+    }));
   }
 
   async markRuns(runIds: readonly string[], mark: RunMark): Promise<void> {
@@ -133,10 +154,8 @@ export class SqlStore implements Store {
     await this.query({ text: `update toolhand_runs set ${column} = 1 where id $among`, values: [ids] });
   }
 
-  async listSessions({ userId, limit = Infinity, after, before = Infinity }: SessionFilter = {}): Promise<
-    SessionInfo[]
-  > {
-    const [time, id] = after === undefined ? [before, ''] : readCursor(after);
+  async listSessions({ userId, limit = Infinity, after }: SessionFilter = {}): Promise<SessionInfo[]> {
+    const [time, id] = after === undefined ? [Infinity, ''] : readCursor(after);
     const rows = await this.query<{ id: string; session: string; title: string | null; updated_at: number }>({
       text: `select id, session, title, updated_at from toolhand_logs
         where session is not null and seq > 0 and tenant_id = ? ${userId === undefined ? '' : 'and user_id = ?'}
@@ -156,6 +175,18 @@ export class SqlStore implements Store {
       updatedAt: Math.floor(row.updated_at),
       cursor: writeCursor(row.updated_at, row.id),
     }));
+  }
+
+  async listLogs(userId: string): Promise<LogRef[]> {
+    // A log's own row has only a digest of a long id.
+    const rows = await this.query<{ record: string }>(sql`
+      select record from toolhand_runs where ordinal in
+        (select min(ordinal) from toolhand_runs where user_id = ${this.keys.of(userId)} group by log_id)
+      order by ordinal`);
+    return rows.map(({ record }) => {
+      const { logId, sessionId } = JSON.parse(record) as RunRecord;
+      return { id: logId, userId, sessionId };
+    });
   }
 
   async renameLog(logId: string, title: string): Promise<boolean> {
@@ -204,9 +235,30 @@ export class SqlStore implements Store {
     return this.transact(() => deleteArtifact(this.keys, owner, name, version));
   }
 
+  async sumUsage(filter: UsageFilter): Promise<UsageSum[]> {
+    return sumsIn(await this.run(sumUsage(this.keys, filter)));
+  }
+
   async deleteLog(logId: string): Promise<void> {
     // Unlike a write, a read creates no database.
     if ((await this.run(sql`select 1`)).count) await this.erase(() => deleteLog(this.keys, logId));
+  }
+
+  async prune(before: number): Promise<Pruned> {
+    const limit = PRUNED_AT_ONCE[this.shared ? 'shared' : 'local'];
+    let [found, erased] = [0, 0];
+    for (let after = ''; ;) {
+      const page = (await this.query<{ id: string }>(findOld(this.keys, before, after, limit))).map(({ id }) => id);
+      if (!page.length) return { erased, skipped: found - erased };
+      // The steps may be run more than once, and the last time counts.
+      let count = 0;
+      await this.erase(function* () {
+        count = yield* prune(page, before);
+      });
+      found += page.length;
+      erased += count;
+      after = page.at(-1)!;
+    }
   }
 
   deleteUser(userId: string): Promise<void> {
@@ -220,6 +272,14 @@ export class SqlStore implements Store {
 
   tenant(tenantId: string): Store {
     return new SqlStore(this.database, new Keys(tenantId), this.traffic);
+  }
+
+  async listTenants(holding?: Holding): Promise<(string | undefined)[]> {
+    return (await this.query<TenantRow>(findTenants(holding))).map(tenantIdIn);
+  }
+
+  async nameTenants(tenantIds: readonly string[]): Promise<void> {
+    for (const id of tenantIds) await this.batch({ kind: 'write', writes: nameTenant(new Keys(id)) });
   }
 
   deleteTenant(tenantId: string): Promise<void> {

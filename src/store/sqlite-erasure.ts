@@ -17,7 +17,10 @@ export function* eraseNothing(steps: Steps<unknown>): Steps<boolean> {
   if (header!.user_version) return false;
   for (let step = steps.next(); !step.done; step = steps.next(yield step.value)) {
     const { text, values } = step.value;
-    const probe = text.replace(/^\s*delete (.*)/s, 'select 1 $1 limit 1');
+    const probe = text.replace(
+      /^\s*(?:delete from (\w+)|update (\w+) set \w+ = null) (.*)/s,
+      'select 1 from $1$2 $3 limit 1',
+    );
     if (probe !== text && (yield { text: probe, values }).count) return false;
   }
   return true;

@@ -5,14 +5,16 @@ import { encode, type Keys } from './keys';
 import { createLog } from './sql-line';
 import { insertRun, updateRun } from './sql-runs';
 import { readChanges, writeState } from './sql-state';
+import { nameTenant } from './sql-tenants';
+import { writeUsage } from './sql-usage';
 
-/** Every commit locks its rows in one order (erasure, logs, runs, owners), so that no two wait for each other. */
+/** Every commit locks its rows in one order (erasure, logs, runs, owners, usage), so that no two wait for each other. */
 export function commit(keys: Keys, changes: Commit): Batch {
-  const { log, guard, unlessCancelled, runs = [], newRuns = [], state = [], read } = changes;
+  const { log, guard, unlessCancelled, runs = [], newRuns = [], state = [], usage, read } = changes;
   const writes = [
     ...newRuns.flatMap(({ userId }) => delayErasure(keys, userId)),
     ...conditionsOf(keys, guard),
-    ...(log ? append(keys, log) : []),
+    ...(log ? append(keys, log) : state.length || usage ? nameTenant(keys) : []),
     ...newRuns.flatMap(({ logId, userId, sessionId }) => createLog(keys, { id: logId, userId, sessionId })),
   ];
   if (unlessCancelled !== undefined) {
@@ -31,7 +33,7 @@ export function commit(keys: Keys, changes: Commit): Batch {
       state.filter((write) => write.owner === owner),
     ),
   );
-  return { kind: 'write', writes: writes.concat(stateWrites), reads: readChanges(keys, read) };
+  return { kind: 'write', writes: writes.concat(stateWrites, writeUsage(keys, usage)), reads: readChanges(keys, read) };
 }
 
 function append(keys: Keys, log: NonNullable<Commit['log']>): Query[] {

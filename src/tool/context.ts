@@ -31,9 +31,19 @@ export interface Environment<C = unknown> {
   report(error: unknown, source: ErrorSource): void;
 }
 
+/** Which run it is, and whose. */
+export interface RunIdentity {
+  readonly runId: string;
+  /** The name of the agent that the run began with. */
+  readonly agent: string;
+  readonly userId?: string;
+  readonly sessionId?: string;
+  readonly tenantId?: string;
+  readonly metadata?: Metadata;
+}
+
 /** Where a reported error came from. */
-export interface ErrorSource {
-  readonly runId?: string;
+export interface ErrorSource extends Partial<RunIdentity> {
   readonly toolName?: string;
   readonly callId?: string;
   /** What the model was given in place of the error. */
@@ -116,8 +126,8 @@ export class RunContext<C = unknown> {
 
   /** Keeps the runner's internals, and with them any keys, out of logs. */
   toJSON(): object {
-    const { runId, sessionId, userId, agentName, usage } = this;
-    return { runId, sessionId, userId, agentName, usage };
+    const { runId, sessionId, userId, tenantId, agentName, usage } = this;
+    return { runId, sessionId, userId, tenantId, agentName, usage };
   }
 
   /** @internal */

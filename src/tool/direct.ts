@@ -66,7 +66,7 @@ export function directContext<C>(context: C, options: DirectOptions = {}): ToolC
     usage: NO_USAGE,
     workspace: new Workspace({ store, userId, tenantId, logId: undefined, cancellation }, journal),
     cancellation,
-    report: onError,
+    report: (error, source) => onError(error, { runId, userId, sessionId, tenantId, ...source }),
   };
   environmentsWithoutRun.add(environment);
   if (signal) cancellation.follow(signal);

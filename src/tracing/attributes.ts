@@ -12,11 +12,20 @@ const PROVIDER_NAMES = new Map([
   ['x-ai', 'x_ai'],
 ]);
 
-export function modelAttributes({ name, provider = 'unknown' }: Model, { sessionId }: RunContext): Attributes {
+/** Whose run it is. Its `metadata` is left out, since an app may keep anything there. */
+export function idAttributes({ runId, sessionId, userId, tenantId }: RunContext): Attributes {
+  return {
+    'toolhand.run.id': runId,
+    'gen_ai.conversation.id': sessionId,
+    'user.id': userId,
+    'toolhand.tenant.id': tenantId,
+  };
+}
+
+export function modelAttributes({ name, provider = 'unknown' }: Model): Attributes {
   return {
     'gen_ai.provider.name': PROVIDER_NAMES.get(provider) ?? provider,
     'gen_ai.request.model': name,
-    'gen_ai.conversation.id': sessionId,
   };
 }
 

@@ -11,7 +11,7 @@ import type { Hooks } from '../run/hooks';
 import { RunError } from '../run/result';
 import type { Run } from '../run/run';
 import type { RunContext, ToolContext } from '../tool/context';
-import { modelAttributes, requestAttributes, usageAttributes } from './attributes';
+import { idAttributes, modelAttributes, requestAttributes, usageAttributes } from './attributes';
 import { finishReason, inputMessages, outputMessages } from './messages';
 
 export type OpenTelemetryApi = typeof import('@opentelemetry/api');
@@ -42,6 +42,7 @@ export class RunTracer implements Hooks {
   private readonly agentSpans = new Map<string | undefined, AgentSpan>();
   /** The parent context for each thread's agent spans. */
   private readonly parents = new Map<string | undefined, Context>();
+  private ids?: Attributes;
 
   constructor(
     private readonly api: OpenTelemetryApi,
@@ -51,12 +52,12 @@ export class RunTracer implements Hooks {
   }
 
   async aroundAgent({ model }: { readonly model: Model }, next: () => Promise<void>, ctx: RunContext): Promise<void> {
+    this.ids ??= idAttributes(ctx);
     const thread = ctx.thread.delegateCallId;
     const parent = this.parents.get(thread) ?? this.api.context.active();
     const opened = this.open('invoke_agent', ctx.agentName, parent, {
-      ...modelAttributes(model, ctx),
+      ...modelAttributes(model),
       'gen_ai.agent.name': ctx.agentName,
-      'toolhand.run.id': ctx.runId,
     });
     const agent: AgentSpan = { ...opened, usage: NO_USAGE, requested: new Map(), running: new Map() };
     this.agentSpans.set(thread, agent);
@@ -96,7 +97,7 @@ export class RunTracer implements Hooks {
   ): Promise<ModelReply> {
     const agent = this.agentSpans.get(ctx.thread.delegateCallId)!;
     const opened = this.open('chat', model.name, agent.childContext, {
-      ...modelAttributes(model, ctx),
+      ...modelAttributes(model),
       ...requestAttributes(model, request),
     });
     const { span } = opened;
@@ -196,7 +197,7 @@ export class RunTracer implements Hooks {
   private open(operation: string, subject: string, parent: Context, more: Attributes): OpenSpan {
     const { SpanKind, trace } = this.api;
     const kind = operation === 'chat' ? SpanKind.CLIENT : SpanKind.INTERNAL;
-    const attributes = { 'gen_ai.operation.name': operation, ...more };
+    const attributes = { 'gen_ai.operation.name': operation, ...this.ids, ...more };
     const span = this.tracer.startSpan(`${operation} ${subject}`, { kind, attributes }, parent);
     return { span, childContext: trace.setSpan(parent, span) };
   }

@@ -71,9 +71,9 @@ test('sessions have titles, come in pages, and can be pruned', async () => {
   const page = await runner.sessions.list({ limit: 2 });
   const rest = await runner.sessions.list({ limit: 2, after: page[1]!.cursor });
   expect([...page, ...rest].map(({ title }) => title)).toEqual(['About c', 'About b', 'First']);
-  expect(await runner.sessions.prune({ olderThan: 60_000 })).toBe(0);
+  expect(await runner.sessions.prune({ olderThan: 60_000 })).toEqual({ erased: 0, skipped: 0 });
   await expect(runner.sessions.prune({ olderThan: Date.now() })).rejects.toThrow('olderThan must be');
-  expect(await runner.sessions.prune({ olderThan: new Date(Date.now() + 1000) })).toBe(3);
+  expect(await runner.sessions.prune({ olderThan: new Date(Date.now() + 1000) })).toEqual({ erased: 3, skipped: 0 });
   expect(await runner.sessions.list()).toEqual([]);
 });
 

@@ -406,8 +406,6 @@ function rules(
     await store.deleteLog('e');
     const rest = await store.listSessions({ userId: 'ann', after: first.at(-1)!.cursor });
     expect([...first, ...rest].map(({ id }) => id).join('')).toBe('gfedcba');
-    expect(await store.listSessions({ before: first[0]!.updatedAt + 1 })).toHaveLength(6);
-    expect(await store.listSessions({ before: rest.at(-1)!.updatedAt })).toEqual([]);
   });
 
   it("keeps a session's first title until it is renamed", async () => {

@@ -136,6 +136,8 @@ it('sets the attributes of the GenAI conventions', async () => {
     'gen_ai.usage.input_tokens': 10,
   });
   expect(named('execute_tool lookUp').attributes).toEqual({
+    'gen_ai.conversation.id': 'chat-1',
+    'toolhand.run.id': expect.any(String),
     'gen_ai.operation.name': 'execute_tool',
     'gen_ai.tool.name': 'lookUp',
     'gen_ai.tool.type': 'function',
@@ -260,4 +262,23 @@ it.each([false, true])('counts every request of a reply, in its span and in the 
   const { usage } = await new Runner({ model: wraps ? fallback(model) : model }).run(Billing, 'Hi');
   const counts = exporter.getFinishedSpans().map(({ attributes }) => attributes['gen_ai.usage.input_tokens']);
   expect([...counts, usage.inputTokens]).toEqual([120, 120, 120]);
+});
+
+test('says on every span whose run it is, and never records its metadata', async () => {
+  const runner = new Runner({
+    model: scriptedModel([call('lookUp', { order: 'A' }), 'Ok.']),
+    store: ':memory:',
+    traceContent: true,
+  });
+  const session = { id: 'chat', userId: 'ann' };
+  await runner.tenant('acme').run(Researcher, 'Hi', { session, runId: 'run', metadata: { plan: 'SECRET' } });
+  const spans = exporter.getFinishedSpans().filter(({ name }) => name !== 'query');
+  const ids = {
+    'toolhand.run.id': 'run',
+    'gen_ai.conversation.id': 'chat',
+    'user.id': 'ann',
+    'toolhand.tenant.id': 'acme',
+  };
+  expect(spans.map(({ attributes }) => attributes)).toMatchObject([ids, ids, ids, ids]);
+  expect(JSON.stringify(spans.map(({ attributes }) => attributes))).not.toContain('SECRET');
 });

@@ -1,13 +1,14 @@
 import type { AgentDefinition } from '../../agent/definition';
 import { type Cancellation, Left } from '../../core/cancellation';
-import { ConfigError } from '../../core/errors';
+import { ConfigError, StoreError } from '../../core/errors';
 import type { Awaitable } from '../../core/types';
 import { ending } from '../../log/ending';
 import { outsideLeases } from '../../log/lease';
 import { isOrphan, type LogView, turnsIn } from '../../log/poller';
 import { RewindError } from '../../log/rewind';
-import type { Metadata, RunRecord } from '../../log/run-record';
+import type { RunRecord } from '../../log/run-record';
 import type { LogRef } from '../../log/store';
+import type { RunIdentity } from '../../tool/context';
 import { holding } from '../lifecycle';
 import type { ModelOptions } from '../options';
 import { runErrorOf } from '../outcome';
@@ -27,19 +28,15 @@ const MAX_CRASHES = 5;
 /** How long a process that could not set a run up leaves it to others. */
 const HELP_AGAIN_MS = 60_000;
 
-/** Whose run a context is for. */
-export interface RunIdentity {
-  readonly runId: string;
-  /** The name of the agent that the run began with. */
-  readonly agent: string;
-  readonly userId?: string;
-  readonly sessionId?: string;
-  readonly tenantId?: string;
-  readonly metadata?: Metadata;
-}
-
 export function identityOf({ tenant }: Services, { runId, agent, userId, sessionId, origin }: RunRecord): RunIdentity {
   return { runId, agent, userId, sessionId, tenantId: tenant?.id, metadata: origin?.metadata };
+}
+
+/** Tells the app of an error about a stored run, and whose that is if the store can say. */
+export async function reportFor(services: Services, runId: string, error: unknown): Promise<void> {
+  const canAsk = !(error instanceof StoreError) && !services.jobs.closing.aborted;
+  const record = canAsk && (await services.store.getRun(runId).catch(() => undefined));
+  services.report(error, record ? identityOf(services, record) : { runId });
 }
 
 /** What it takes to run somebody else's run here. */
@@ -170,7 +167,7 @@ export function helperOf(
   entry: AgentDefinition | undefined,
   own: Continuer | undefined,
 ): Help {
-  const { store, live, continuers, report } = services;
+  const { store, live, continuers } = services;
   const plain: Continuer = ({ agent, origin, managed, status }, view) =>
     agent === entry?.name && origin && !origin.hasContext && !managed && (status === 'queued' || view!.lease === 'free')
       ? { entry }
@@ -201,7 +198,7 @@ export function helperOf(
     isBusy = true;
     // A reservation was never acknowledged, so it goes with its process.
     void (status === 'reserved' ? store.release(logId, claimant!).then(() => true) : take(runId, view))
-      .catch((error: unknown) => (services.jobs.closing.aborted ? undefined : report(error, { runId })))
+      .catch((error: unknown) => (services.jobs.closing.aborted ? undefined : reportFor(services, runId, error)))
       .then((isTaken) => {
         if (!isTaken) declined.set(runId, performance.now() + HELP_AGAIN_MS);
         isBusy = false;

@@ -1,5 +1,6 @@
 import { ConfigError } from '../../core/errors';
-import type { Services } from '../services';
+import { forTenant, type Services } from '../services';
+import { reportFor } from './advance';
 
 const OVERDUE_MS = 60_000;
 const CHECK_MS = 5000;
@@ -19,16 +20,16 @@ export class Overdue {
 
   /** Gives false once there is no need to check again. */
   async check(): Promise<boolean> {
-    const { store, jobs, report } = this.services();
+    const root = this.services();
+    const { store, jobs } = root;
     if (jobs.closing.aborted) return false;
     // Whoever needs the store reports an outage.
     const due = await store.due({ waitedMs: OVERDUE_MS, limit: 1 }).catch(() => undefined);
     if (due?.[0] && !this.isReported) {
-      const { runId } = due[0];
+      const { runId, tenantId } = due[0];
       const advice = 'Start a worker for its agent with runner.work or startWorker, or add more.';
-      report(new ConfigError(`Run ${runId} has been due for a minute, and no worker has taken it. ${advice}`), {
-        runId,
-      });
+      const error = new ConfigError(`Run ${runId} has been due for a minute, and no worker has taken it. ${advice}`);
+      await reportFor(tenantId === undefined ? root : forTenant(root, tenantId), runId, error);
     }
     if (due) this.isReported = due.length > 0;
     return true;

@@ -8,10 +8,11 @@ import { keyOf } from '../../log/poller';
 import type { RunRecord } from '../../log/run-record';
 import type { DueRun, LogAddress } from '../../log/store';
 import { settlesWithin } from '../../log/store-timeout';
+import type { RunIdentity } from '../../tool/context';
 import { verifyTeam } from '../active-agent';
 import { checkLimits } from '../input';
 import { forTenant, type Services } from '../services';
-import { advance, type RunIdentity, type Takeover } from './advance';
+import { advance, reportFor, type Takeover } from './advance';
 import { awaitReservation } from './queue';
 
 /* Finding the runs that are due and that no process has. */
@@ -144,7 +145,7 @@ export async function scan(
       else if (record && !isOver() && !(await take(services, record))) ms = GIVEN_UP_MS;
     } catch (error) {
       if (isOver()) return;
-      services.report(error, { runId });
+      await reportFor(services, runId, error);
       failures = (resting.get(key)?.failures ?? 0) + 1;
       ms = once || failures >= maxSetUpAttempts ? GIVEN_UP_MS : Math.min(500 * 2 ** failures, LONGEST_RETRY_MS);
     }

@@ -3,7 +3,7 @@ import { ConfigError, StoreError, ToolhandError } from '../../core/errors';
 import { turnsIn } from '../../log/poller';
 import type { RunRecord } from '../../log/run-record';
 import type { LineEntry } from '../../log/store';
-import { advance } from '../../run/line/advance';
+import { advance, identityOf } from '../../run/line/advance';
 import { cancel, endRun } from '../../run/line/cancel';
 import type { CheckedSettings } from '../../run/line/work';
 import { RunError } from '../../run/result';
@@ -79,7 +79,7 @@ async function work(worker: WorkerServices, record: RunRecord, attempt: Attempt)
     if (leaving.aborted) return 'again';
     // An attempt that is on its way out may have a successor at work, so it does not judge the run.
     if (shouldYield() || isOutage(error)) throw error;
-    runner.services.report(error, { runId: record.runId });
+    runner.services.report(error, identityOf(runner.services, record));
     // Our own errors are verdicts. Of the app's nothing is known.
     const attempts = (attempt.misses.unready ?? 0) + 1;
     if (!(error instanceof ToolhandError) && attempts < worker.maxSetUpAttempts) return 'unready';

@@ -18,6 +18,7 @@ import { storedResult } from '../../run/outcome';
 import type { Runs } from '../../run/runs';
 import type { Services } from '../../run/services';
 import type { Sessions } from '../../run/sessions';
+import type { UsageQuery, UsageRow } from '../../run/usage';
 import { type Driver, RunHandle } from '../../run/watch/handle';
 import type { Runner } from '../../runner';
 import { type Dispatcher, dispatcherOf, loadClient } from './dispatcher';
@@ -61,6 +62,10 @@ export class WorkerClient {
 
   get sessions(): Sessions {
     return this.#parts.runner.sessions;
+  }
+
+  usage(query?: UsageQuery): Promise<UsageRow[]> {
+    return this.#parts.runner.usage(query);
   }
 
   /** @internal */

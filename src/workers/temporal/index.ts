@@ -2,5 +2,5 @@ export { WorkerClient, type RemoteRun, type WorkerClientOptions, type StartOptio
 export { TemporalError } from './errors';
 export type { TemporalOptions } from './options';
 export { startWorker, type WorkerOptions } from './worker';
-export type { RunIdentity } from '../../run/line/advance';
+export type { RunIdentity } from '../../tool/context';
 export type { Worker } from '../../run/line/work';

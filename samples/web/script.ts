@@ -14,7 +14,7 @@ const RETURNS =
 function next(items: readonly Item[]): [text: string, call?: ToolCall] {
   const last = items.at(-1)!;
   const said = String(last.content);
-  const asked = items.findLast((item) => item.role === 'user' && !item.note);
+  const asked = items.filter((item) => item.role === 'user' && !item.note).at(-1);
   const isSamovar = /samovar/i.test(String(asked?.content));
   const order = { orderId: isSamovar ? 'A-1002' : 'A-1001' };
   if (last.role !== 'tool') {
@@ -25,7 +25,7 @@ function next(items: readonly Item[]): [text: string, call?: ToolCall] {
   }
   if (said.includes('already')) return ['That order has been refunded already.'];
   if (last.failed) return ['Very well, I have left the order as it is.'];
-  switch (items.findLast((item) => item.role === 'assistant')!.calls![0]!.name) {
+  switch (items.filter((item) => item.role === 'assistant').at(-1)!.calls![0]!.name) {
     case 'chartSpending':
       return ['You have spent 330 euros since January, and the most in May.'];
     case 'listOrders':

@@ -1,10 +1,11 @@
-import { LRUCache } from 'lru-cache';
+import { LruCache } from '../core/lru';
 import { parseEvent } from '../log/journal';
 import { keyOf } from '../log/poller';
 import type { Services } from '../run/services';
 import { messageIdOf } from './turns';
 
 const EVENTS_AT_ONCE = 2000;
+const MAX_LANDMARKS = 100_000;
 /** Only the events that match are parsed. */
 const INDEXED = /"type":"(?:run_started|history_rewound)"|"media":/;
 
@@ -24,11 +25,7 @@ interface Index {
 }
 
 /** By log and epoch. An index holds ids and names, and no content. */
-const indexes = new LRUCache<string, Index>({
-  maxSize: 200_000,
-  sizeCalculation: ({ landmarks }) => landmarks.length + 10,
-  ttl: 3_600_000,
-});
+const indexes = new LruCache<Index>(MAX_LANDMARKS);
 
 /**
  * Where a chat's messages and files are in its log, leaving out those that an edit has dropped. A process reads a
@@ -46,7 +43,7 @@ export async function landmarksOf({ store, tenant }: Services, logId: string): P
     const texts = await store.readEvents(logId, from, Math.min(from + EVENTS_AT_ONCE, head.seq));
     for (const [offset, text] of texts.entries()) if (INDEXED.test(text)) add(landmarks, text, from + offset);
   }
-  indexes.set(key, { seq: head.seq, landmarks });
+  indexes.set(key, { seq: head.seq, landmarks }, landmarks.length + 10);
   return landmarks;
 }
 

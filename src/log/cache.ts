@@ -1,3 +1,4 @@
+import { LruCache } from '../core/lru';
 import type { Conversation } from './conversation';
 import type { LogRef } from './store';
 
@@ -17,31 +18,18 @@ export interface Cached {
 
 /** Recent conversations, by their log. */
 export class ConversationCache {
-  /** Oldest first. An entry is taken out when it is used, so the oldest is also the least recently used. */
-  private readonly entries = new Map<string, Cached>();
-  private size = 0;
+  private readonly entries = new LruCache<Cached>(MAX_CHARACTERS);
 
   take(key: string): Cached | undefined {
-    const cached = this.entries.get(key);
-    this.entries.delete(key);
-    if (cached) this.size -= sizeOf(cached);
-    return cached;
+    return this.entries.take(key);
   }
 
   keep(key: string, cached: Cached): void {
-    this.take(key);
-    if (sizeOf(cached) > MAX_CHARACTERS) return;
-    this.entries.set(key, cached);
-    this.size += sizeOf(cached);
-    while (this.size > MAX_CHARACTERS) this.take(this.entries.keys().next().value!);
+    this.entries.set(key, cached, Math.ceil(cached.characters) + OVERHEAD);
   }
 
   /** Lets go of what has been erased. */
   forget(isErased: (log: LogRef) => boolean): void {
-    for (const [key, { log }] of this.entries) if (isErased(log)) this.take(key);
+    this.entries.deleteWhere(({ log }) => isErased(log));
   }
-}
-
-function sizeOf({ characters }: Cached): number {
-  return Math.ceil(characters) + OVERHEAD;
 }

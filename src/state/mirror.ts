@@ -1,3 +1,4 @@
+import { LruCache } from '../core/lru';
 import { memo } from '../core/memo';
 import type { Owners } from '../log/names';
 import type { Owner, Revision, StateChanges, StateCursor, StateEntry, Store } from '../log/store';
@@ -6,10 +7,7 @@ const MAX_MIRRORS = 1000;
 const MAX_CHARACTERS = 32 * 2 ** 20;
 
 /** The recently used mirrors of all tenants. */
-const cacheOf = memo((_store: Store) => {
-  const { LRUCache } = require('lru-cache') as typeof import('lru-cache');
-  return new LRUCache<string, Mirror>({ max: MAX_MIRRORS, maxSize: MAX_CHARACTERS });
-});
+const cacheOf = memo((_store: Store) => new LruCache<Mirror>(MAX_CHARACTERS));
 
 /**
  * This process's copy of one owner's state, for a store that cannot give a key at the moment it is asked for. All runs
@@ -34,10 +32,9 @@ export class Mirror {
     const cached = cache.get(key);
     if (cached) return cached;
     const keep = (characters: number): void => {
-      // The cache measures an entry only when it is added.
-      cache.delete(key);
       // Every run needs its app's state, so that is kept whatever its size.
-      cache.set(key, mirror, { size: 1 + (owner === 'app' ? Math.min(characters, MAX_CHARACTERS / 2) : characters) });
+      const size = owner === 'app' ? Math.min(characters, MAX_CHARACTERS / 2) : characters;
+      cache.set(key, mirror, Math.max(size, Math.ceil(MAX_CHARACTERS / MAX_MIRRORS)));
     };
     const mirror = new Mirror(store!, owner, keep);
     keep(0);

@@ -21,6 +21,7 @@ export interface Exports {
 /** What a command adds to the file's own options. Hooks and `onError` join the file's, and the rest replace them. */
 export interface AppSettings extends Pick<RunnerOptions, 'model' | 'store' | 'hooks' | 'onError' | 'debug'> {
   readonly userId?: string;
+  readonly tenantId?: string;
 }
 
 /** The agents, toolsets and tools that a file exports, with the runner and the context that it asks for. */
@@ -30,8 +31,12 @@ export class App {
   /** Classes, instances and sources. */
   readonly toolsets: readonly object[];
   readonly tools: readonly FunctionTool[];
+  /** The runner that has no tenant. */
+  readonly root: Runner;
+  /** That of `tenantId`, if there is one. */
   readonly runner: Runner;
   readonly userId: string | undefined;
+  readonly tenantId: string | undefined;
 
   constructor(
     readonly file: string,
@@ -43,7 +48,13 @@ export class App {
     this.toolsets = values.filter(isUsableToolset);
     this.tools = values.filter(isFunctionTool);
     this.userId = settings.userId;
-    this.runner = new Runner(merge(optionsOf(file, exported), settings));
+    this.tenantId = settings.tenantId;
+    this.root = new Runner(merge(optionsOf(file, exported), settings));
+    this.runner = this.runnerOf(this.tenantId);
+  }
+
+  runnerOf(tenantId: string | undefined): Runner {
+    return tenantId === undefined ? this.root : this.root.tenant(tenantId);
   }
 
   get isEmpty(): boolean {
@@ -71,14 +82,14 @@ export class App {
     throw new ConfigError(`${this.file} has no agent named ${name}. Its agents are: ${names}.`);
   }
 
-  /** The exported value, or a new one if a function is exported. */
+  /** The exported value, or a new one if a function is exported. That is told whom it is for. */
   async context(): Promise<unknown> {
     const { context } = this.exported;
-    return typeof context === 'function' ? context() : context;
+    return typeof context === 'function' ? context({ userId: this.userId, tenantId: this.tenantId }) : context;
   }
 
   async close(): Promise<void> {
-    await this.runner.close({ graceMs: 0 });
+    await this.root.close({ graceMs: 0 });
     await this.exported[CLOSE]?.();
   }
 }

@@ -19,7 +19,8 @@ export async function callInApp(
   { signal, files = [], ...host }: AppCallOptions,
 ): Promise<Finished> {
   const { injector, store, report } = app.runner.services;
-  const ctx = directContext(await app.context(), { userId: app.userId, signal, store, onError: report });
+  const { userId, tenantId } = app;
+  const ctx = directContext(await app.context(), { userId, tenantId, signal, store, onError: report });
   return withScope(ctx, injector, async (build) => {
     for (const { name, data, mimeType } of files) await ctx.artifacts.save(name, data, mimeType);
     const tool = await new Toolbox([toolset!], { build, list: (source) => source.listTools(ctx) }).find(

@@ -89,6 +89,7 @@ function running(name: string, description: string): Command {
     .argument('<file>', FILE)
     .option('--user <id>', 'whose sessions and user: state to use', 'local')
     .option('--no-user', 'run without a user')
+    .option('--tenant <id>', 'the tenant to act as (default: none)')
     .option('--store <location>', "a SQLite path, :memory: or a postgres:// URL, in place of the file's");
 }
 

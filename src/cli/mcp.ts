@@ -34,11 +34,11 @@ async function relay(): Promise<number> {
 }
 
 async function serve(app: App, port: number | undefined): Promise<number> {
-  const { file, toolsets, tools, userId } = app;
+  const { file, toolsets, tools, userId, tenantId } = app;
   if (!toolsets.length && !tools.length)
     throw new ConfigError(`${file} exports only agents. Export the toolsets that MCP clients may use.`);
   const { serveMcp } = require('../mcp') as typeof import('../mcp');
-  const { injector, store, report } = app.runner.services;
+  const { injector, store, report } = app.root.services;
   const wire = port === undefined ? new Socket({ fd: PROTOCOL_FD, readable: false }) : undefined;
   // The server takes stdout's writer for itself, and leaves stderr's in its place.
   if (wire) process.stdout.write = wire.write.bind(wire) as typeof process.stdout.write;
@@ -50,7 +50,7 @@ async function serve(app: App, port: number | undefined): Promise<number> {
     container: injector,
     store,
     onError: report,
-    context: async () => ({ context: await app.context(), userId }),
+    context: async () => ({ context: await app.context(), userId, tenantId }),
   });
   remark(`Serving ${file} ${server.url ? `at ${server.url}` : 'over stdio'}`);
   await Promise.race([server.closed, interruption()]);

@@ -13,6 +13,7 @@ import { printError, remark, reserveStdout } from './terminal';
 /** The options that the commands which run tools have in common. */
 export interface AppFlags {
   readonly user?: string | false;
+  readonly tenant?: string;
   readonly store?: string;
   readonly model?: string;
   /** Set by a command that only reads definitions, so that a NestJS app's providers are not built. */
@@ -42,11 +43,14 @@ export function loadQuietly(file: string, { preview }: AppFlags = {}): Promise<E
     .finally(release);
 }
 
-export function appOf(file: string, exported: Exports, { user, store, model }: AppFlags, settings?: AppSettings): App {
+export function appOf(file: string, exported: Exports, flags: AppFlags, settings?: AppSettings): App {
+  const { user, tenant, store, model } = flags;
   if (typeof user === 'string') checkId(user, '--user');
+  if (tenant !== undefined) checkId(tenant, '--tenant');
   const onError: AppSettings['onError'] = (error, { toolName }) => printError(error, `${toolName ?? 'A run'} failed`);
   const app = new App(file, exported, {
     userId: user === false ? undefined : user,
+    tenantId: tenant,
     store,
     model,
     onError,

@@ -7,23 +7,25 @@ import type { RunHandle } from '../run/watch/handle';
 import type { Decisions } from '../run/options';
 import { filesOf } from './files';
 import type { LiveApp } from './live-app';
-import type { Api, AppView, Input, Output } from './protocol';
-import type { Recorder } from './recorder';
+import { attentionOf, spendingOf } from './overview';
+import type { Api, AppView, Input, Output, Picked } from './protocol';
+import { Recorder } from './recorder';
 import { PAGE_SIZE, RunViews } from './run-views';
 import { TriedCalls } from './tried-calls';
 
-export function viewApp({ file, userId, team, runner }: App): AppView {
+export function viewApp({ file, userId, tenantId, team, runner }: App): AppView {
   const agents = team.map(({ name, description, options }) => {
     return { name, description, model: runner.services.model(options.model).name };
   });
-  return { file, userId, agents };
+  return { file, userId, tenantId, agents };
 }
 
 /** The server's side of `Api`. The page can call any public method, so helpers have `#` names. */
 export class InspectorApi implements Api {
   readonly #live: LiveApp;
   readonly #recorder: Recorder;
-  readonly #views: RunViews;
+  /** By tenant. */
+  readonly #views = new Map<string | undefined, RunViews>();
   readonly #calls: TriedCalls;
   /** A context for each conversation, so that a tool's changes to it are still there for the next message. */
   readonly #contexts = new WeakMap<App, Map<string, unknown>>();
@@ -31,7 +33,7 @@ export class InspectorApi implements Api {
   constructor(live: LiveApp, recorder: Recorder) {
     this.#live = live;
     this.#recorder = recorder;
-    this.#views = new RunViews(live, recorder);
+    this.#views.set(live.app.tenantId, new RunViews(live, recorder, live.app.tenantId));
     this.#calls = new TriedCalls(live, () => recorder.announce());
   }
 
@@ -63,24 +65,37 @@ export class InspectorApi implements Api {
     return {};
   }
 
+  async tenants(): Promise<Output<'tenants'>> {
+    const tenants = await this.#live.app.root.services.store.listTenants();
+    return tenants.filter((id) => id !== undefined).sort();
+  }
+
+  async spending(input: Input<'spending'>): Promise<Output<'spending'>> {
+    return spendingOf(this.#viewsOf(input).runner, input.days);
+  }
+
+  async attention(input: Input<'attention'>): Promise<Output<'attention'>> {
+    return attentionOf(this.#viewsOf(input).runner, input.days);
+  }
+
   runs(search: Input<'runs'>): Promise<Output<'runs'>> {
-    return this.#views.search(search);
+    return this.#viewsOf(search).search(search);
   }
 
-  run({ runId, skip }: Input<'run'>): Promise<Output<'run'>> {
-    return this.#views.view(runId, skip);
+  run({ runId, skip, ...picked }: Input<'run'>): Promise<Output<'run'>> {
+    return this.#viewsOf(picked).view(runId, skip);
   }
 
-  history({ runId, position }: Input<'history'>): Promise<Output<'history'>> {
-    return this.#views.history(runId, position);
+  history({ runId, position, ...picked }: Input<'history'>): Promise<Output<'history'>> {
+    return this.#viewsOf(picked).history(runId, position);
   }
 
-  cacheBreaks({ runId }: Input<'cacheBreaks'>): Promise<Output<'cacheBreaks'>> {
-    return this.#views.cacheBreaks(runId);
+  cacheBreaks({ runId, ...picked }: Input<'cacheBreaks'>): Promise<Output<'cacheBreaks'>> {
+    return this.#viewsOf(picked).cacheBreaks(runId);
   }
 
-  artifact({ runId, name, version }: Input<'artifact'>): Promise<Output<'artifact'>> {
-    return this.#views.artifact(runId, name, version);
+  artifact({ runId, name, version, ...picked }: Input<'artifact'>): Promise<Output<'artifact'>> {
+    return this.#viewsOf(picked).artifact(runId, name, version);
   }
 
   async conversations({ after }: Input<'conversations'>): Promise<Output<'conversations'>> {
@@ -98,7 +113,7 @@ export class InspectorApi implements Api {
   }
 
   conversation({ sessionId: id, limit }: Input<'conversation'>): Promise<Output<'conversation'>> {
-    return this.#views.ofSession({ id, userId: this.#live.app.userId }, limit);
+    return this.#viewsOf({}).ofSession({ id, userId: this.#live.app.userId }, limit);
   }
 
   send({ agent, sessionId, text, files, maxTurns }: Input<'send'>): Promise<object> {
@@ -108,29 +123,49 @@ export class InspectorApi implements Api {
     });
   }
 
-  decide({ runId, callId, approved, reason, arguments: edited }: Input<'decide'>): Promise<object> {
+  decide({ runId, callId, approved, reason, arguments: edited, tenant }: Input<'decide'>): Promise<object> {
     const by = this.#live.app.userId;
     const approve = [{ callId, by, arguments: edited as Record<string, unknown> | undefined }];
     return this.#resume(
-      runId,
+      { runId, tenant },
       approved === true ? { approve } : { reject: [{ callId, by, reason: reason || undefined }] },
     );
   }
 
-  answer({ runId, callId, value }: Input<'answer'>): Promise<object> {
-    return this.#resume(runId, { answers: { [callId]: value } });
+  answer({ runId, callId, value, tenant }: Input<'answer'>): Promise<object> {
+    return this.#resume({ runId, tenant }, { answers: { [callId]: value } });
   }
 
-  resume({ runId }: Input<'resume'>): Promise<object> {
-    return this.#resume(runId, {});
+  resume(input: Input<'resume'>): Promise<object> {
+    return this.#resume(input, {});
   }
 
-  async stop({ runId }: Input<'stop'>): Promise<object> {
+  async stop({ runId, ...picked }: Input<'stop'>): Promise<object> {
+    this.#checkOwnTenant(picked);
     // A run that is in no store is one that this process has made.
     if (await this.#live.app.runner.services.store.getRun(runId)) await this.#ownRun(runId);
     await this.#live.use(({ runner }) => runner.runs.cancel(runId));
     this.#recorder.announce();
     return {};
+  }
+
+  #tenantOf({ tenant }: Picked): string | undefined {
+    return tenant === undefined ? this.#live.app.tenantId : tenant || undefined;
+  }
+
+  /** Each tenant has its own recorder, since two may have runs with the same id. */
+  #viewsOf(picked: Picked): RunViews {
+    const tenantId = this.#tenantOf(picked);
+    if (!this.#views.has(tenantId))
+      this.#views.set(tenantId, new RunViews(this.#live, new Recorder(this.#recorder), tenantId));
+    return this.#views.get(tenantId)!;
+  }
+
+  #checkOwnTenant(picked: Picked): void {
+    const tenantId = this.#tenantOf(picked);
+    if (tenantId === this.#live.app.tenantId) return;
+    const flag = tenantId === undefined ? 'without --tenant' : `with --tenant ${tenantId}`;
+    throw new ConfigError(`This run is another tenant's. To act in it, start toolhand dev ${flag}.`);
   }
 
   /** The exported context stands for one user, and must not act in another's run. */
@@ -149,7 +184,8 @@ export class InspectorApi implements Api {
     return contexts.get(conversation);
   }
 
-  async #resume(runId: string, decisions: Decisions): Promise<object> {
+  async #resume({ runId, ...picked }: Input<'resume'>, decisions: Decisions): Promise<object> {
+    this.#checkOwnTenant(picked);
     const { agent, sessionId = runId } = await this.#ownRun(runId);
     return this.#start(sessionId, (app, context) =>
       app.runner.resumeStart(app.agent(agent).type, runId, { context, ...decisions }),

@@ -39,6 +39,7 @@ export interface ToolsView {
 export interface AppView {
   readonly file: string;
   readonly userId?: string;
+  readonly tenantId?: string;
   readonly agents: readonly { readonly name: string; readonly description?: string; readonly model: string }[];
   /** Counts the reloads of the file. */
   readonly version?: number;
@@ -149,6 +150,47 @@ export interface Upload {
   readonly base64: string;
 }
 
+export interface Spent {
+  readonly key?: string;
+  readonly cost: number;
+  readonly tokens: number;
+  readonly requests: number;
+  readonly unpriced: number;
+}
+
+export interface Spending {
+  readonly total: Spent;
+  /** Every day of the period, oldest first. */
+  readonly days: readonly Spent[];
+  /** Those that spent most, under `tenant` or `user`, `agent` and `model`. */
+  readonly largest: Readonly<Record<string, readonly Spent[]>>;
+}
+
+/** A run that somebody may have to look at. */
+export interface Concern extends Pick<RunSummary, 'runId' | 'userId' | 'title'> {
+  readonly tenantId?: string;
+  readonly reason: string;
+  /** When it began, or is to begin. */
+  readonly at: number;
+  readonly expiresAt?: number;
+}
+
+export interface Concerns {
+  /** The first of them. */
+  readonly items: readonly Concern[];
+  readonly count: number;
+  /** Counting stopped before the end. */
+  readonly hasMore: boolean;
+}
+
+export type Attention = Readonly<Record<'waiting' | 'failed' | 'unfinished' | 'scheduled', Concerns>>;
+
+/** The page adds this to every input. */
+export interface Picked {
+  /** The tenant to show, with `''` for none. Without it, the one that the command was started with. */
+  readonly tenant?: string;
+}
+
 /** Each is a POST to `/api/NAME`, with JSON both ways. None waits for a tool, since a browser has few connections. */
 export interface Api {
   app(input: object): Promise<AppView>;
@@ -167,6 +209,11 @@ export interface Api {
   /** Has no outcome while the call is at work. */
   call(input: { callId: string }): Promise<{ outcome?: CallView; progress?: string }>;
   stopCall(input: { callId: string }): Promise<object>;
+
+  tenants(input: object): Promise<readonly string[]>;
+  /** With no tenant picked, these two cover all tenants. */
+  spending(input: { days: number }): Promise<Spending>;
+  attention(input: { days: number }): Promise<Attention>;
 
   /** Lists are newest first. */
   runs(input: RunSearch): Promise<Page<RunSummary>>;
@@ -199,5 +246,5 @@ export interface Api {
   stop(input: { runId: string }): Promise<object>;
 }
 
-export type Input<Name extends keyof Api> = Parameters<Api[Name]>[0];
+export type Input<Name extends keyof Api> = Parameters<Api[Name]>[0] & Picked;
 export type Output<Name extends keyof Api> = Awaited<ReturnType<Api[Name]>>;

@@ -27,6 +27,9 @@ export class Recorder {
   private version = 0;
   private readonly signals = new EventEmitter().setMaxListeners(0);
 
+  /** @param parent Is told of every change too. */
+  constructor(private readonly parent?: Recorder) {}
+
   onEvent(event: RunEvent): void {
     const recording = this.recordingOf(event.runId);
     recording.isInterrupted = false;
@@ -65,6 +68,7 @@ export class Recorder {
   /** Tells the page to look again. */
   announce(): void {
     this.signals.emit('change', ++this.version);
+    this.parent?.announce();
   }
 
   /** The current version, once it is not `known` or nothing has happened for a while. */

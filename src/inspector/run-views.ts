@@ -23,7 +23,8 @@ export const PAGE_SIZE = 50;
 const MAX_SEARCHED = 2_000;
 /** How far back to read, to find the previous run's last request. */
 const EARLIER_EVENTS = 50;
-const STOPS: readonly (RunErrorCode | undefined)[] = ['aborted', 'cancelled', 'superseded'];
+/** The ways for a run to end that were somebody's choice. */
+export const STOPS: readonly (RunErrorCode | undefined)[] = ['aborted', 'cancelled', 'superseded'];
 const STORED_AS: Partial<Record<ShownStatus, RunStatus>> = {
   waiting: 'paused',
   stopped: 'failed',
@@ -42,10 +43,11 @@ export class RunViews {
   constructor(
     private readonly live: LiveApp,
     private readonly recorder: Recorder,
+    private readonly tenantId: string | undefined,
   ) {}
 
-  private get runner(): Runner {
-    return this.live.app.runner;
+  get runner(): Runner {
+    return this.live.app.runnerOf(this.tenantId);
   }
 
   async search({ text = '', status: wanted, agent, userId, after }: RunSearch): Promise<Page<RunSummary>> {
@@ -79,7 +81,9 @@ export class RunViews {
   async ofSession(session: SessionRef, limit: number): Promise<Page<RunSummary>> {
     const { items, next } = await this.page({ session, limit });
     const isBusy = items.some(({ status }) => status === 'running');
-    const [head] = isBusy ? [] : await this.runner.services.store.poll([{ logId: sessionLog(session).id }]);
+    const [head] = isBusy
+      ? []
+      : await this.runner.services.store.poll([{ tenantId: this.tenantId, logId: sessionLog(session).id }]);
     // A rewind comes between runs, so the log is not read again while one is at work.
     const key = JSON.stringify([session, items[0]?.runId, head?.seq]);
     let { notRewound } = this;
@@ -98,7 +102,9 @@ export class RunViews {
     const logged = await this.read(record, record.start + skip);
     if (record.status === 'running' && !this.recorder.runs.get(runId)?.events) {
       const after = record.start + skip + logged.length - 1;
-      void this.live.use(({ runner }) => this.recorder.follow(runId, () => runner.runs.follow(runId, { after })));
+      void this.live.use((app) =>
+        this.recorder.follow(runId, () => app.runnerOf(this.tenantId).runs.follow(runId, { after })),
+      );
     }
     const events = logged
       .filter((event) => event.runId === runId)

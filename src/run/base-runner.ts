@@ -140,6 +140,8 @@ export abstract class BaseRunner {
   }
 
   /** What model requests have used and cost: those of stored runs, and of all of a tenant's. It outlasts deleting them. */
+  usage(query?: UsageQuery & { readonly by?: undefined }): Promise<[UsageRow]>;
+  usage(query?: UsageQuery): Promise<UsageRow[]>;
   usage(query?: UsageQuery): Promise<UsageRow[]> {
     return usageOf(this.services, query);
   }

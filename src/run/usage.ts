@@ -53,7 +53,8 @@ export async function usageOf(services: Services, query: UsageQuery = {}): Promi
   const empty = { key: undefined, tenantId: tenant?.id, usage: NO_USAGE, cost: 0, unpriced: 0 };
   const rows = new Map<string, UsageRow>(by ? [] : [['', empty]]);
   for (const sum of sums) {
-    const place = by && { key: KEYS[by](sum), tenantId: sum.tenantId };
+    const { id: tenantId = sum.tenantId } = tenant ?? {};
+    const place = by && { key: KEYS[by]({ ...sum, tenantId }), tenantId };
     const id = place ? JSON.stringify(place) : '';
     const row = rows.get(id) ?? { ...empty, ...place };
     const { cost, unpriced } = priced(sum, options.prices);

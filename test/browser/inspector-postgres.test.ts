@@ -64,7 +64,7 @@ it.each([
 it('reaches the timeline in a few presses of Tab', async () => {
   await expectCount(titles(), 50);
   await page.locator('.step').first().waitFor();
-  for (let press = 0; press < 12; press++) await page.keyboard.press('Tab');
+  for (let press = 0; press < 13; press++) await page.keyboard.press('Tab');
   expect(await page.locator('.step:focus').count()).toBe(1);
 });
 

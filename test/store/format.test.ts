@@ -47,3 +47,16 @@ it('opens a store of format 1 whole, and finishes the run that was paused in it'
   expect((await (await runner.sessions.read(session))!.artifacts.load('note'))!.text()).toBe('Annie');
   await runner.close();
 });
+
+it("prices format 2's requests by the runner's own prices, and prunes tenants whose ids it does not know", async () => {
+  const store = newPath();
+  const dump = readFileSync(join(__dirname, 'released/format-2/sqlite.sql'), 'utf8');
+  const tokens = (count: number) => `"inputTokens":${count},"outputTokens":0,"totalTokens":${count}`;
+  openFile(store, dump.replaceAll(tokens(0), tokens(1000))).close();
+  await using runner = new Runner({ store, prices: { scripted: { input: 1000, output: 0 } } });
+  const tenant = runner.tenant('société 😀');
+  expect(await tenant.usage({ by: 'tenant' })).toMatchObject([{ key: 'société 😀', cost: 1, unpriced: 0 }]);
+  await runner.sessions.prune({ olderThan: new Date(8e15) });
+  expect(await tenant.sessions.list()).toEqual([]);
+  expect(await runner.tenant('acme').runs.approvals()).toHaveLength(1);
+});

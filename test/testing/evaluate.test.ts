@@ -253,14 +253,21 @@ describe('the outcome', () => {
     const saveFailed = join(folder, 'tenant.db');
     const { report } = await failure(
       evaluate(Clerk, {
-        cases: [{ input: 'A mug', context, userId: 'ann', tenantId: 'acme' }],
+        cases: [{ input: 'A mug', context, userId: 'ann', tenantId: 'acme', metadata: { plan: 'pro' } }],
         model: () => scriptedModel([call('add', { item: 'mug' }), 'Added.']),
-        hooks: [{ aroundTool: (_, next, { userId, tenantId }) => (seen.push({ userId, tenantId }), next()) }],
+        hooks: [
+          {
+            aroundTool: (_, next, { userId, tenantId, metadata }) => (
+              seen.push({ userId, tenantId, metadata }),
+              next()
+            ),
+          },
+        ],
         check: () => false,
         saveFailed,
       }),
     );
-    expect(seen).toEqual([{ userId: 'ann', tenantId: 'acme' }]);
+    expect(seen).toEqual([{ userId: 'ann', tenantId: 'acme', metadata: { plan: 'pro' } }]);
     await using runner = new Runner({ store: saveFailed });
     const events = await runner.runs.events(report.cases[0]!.failures[0]!.runIds[0]!);
     expect(events.at(-1)).toMatchObject({ type: 'run_finished', output: 'Added.' });

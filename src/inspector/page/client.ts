@@ -7,10 +7,12 @@ const FRAME_MS = 40;
 const RETRY_MS = 2_000;
 export const OFFLINE = 'The inspector has stopped. Start toolhand dev again, and open the URL that it prints.';
 
+/** The tenant that the address names, with `''` for none. */
+export const PICKED_TENANT = new URLSearchParams(location.search).get('tenant') ?? undefined;
+
 export async function ask<Name extends keyof Api>(name: Name, input: Input<Name>): Promise<Output<Name>> {
-  const response = await fetch(`/api/${name}${location.search}`, { method: 'POST', body: JSON.stringify(input) }).catch(
-    () => undefined,
-  );
+  const body = JSON.stringify({ ...input, tenant: PICKED_TENANT });
+  const response = await fetch(`/api/${name}${location.search}`, { method: 'POST', body }).catch(() => undefined);
   if (!response?.ok) throw new Error(response ? await response.text() : OFFLINE);
   return response.json();
 }

@@ -4,22 +4,32 @@ import { ChatView } from './chat-view';
 import { linkTo, useAsk, useRoute, useSaved } from './client';
 import { newSessionId } from './conversations';
 import { ignoreRepeatedPresses } from './double-click';
-import { Badge, Block, Problem } from './parts';
+import { Overview } from './overview';
+import { Badge, Block, line, Problem } from './parts';
 import { RunsView } from './runs-view';
+import { shownTenant, TenantPicker } from './tenants';
 import { ToolsView } from './tools-view';
 import './theme.css';
 import './parts.css';
 import './views.css';
 import './chat.css';
+import './overview.css';
 
 const APP_PAUSE_MS = 300;
 
 function Page({ app, error }: { app: AppView; error?: string }): JSX.Element {
   const [chosen, ...route] = useRoute();
-  const tab = chosen || (app.agents.length ? 'chat' : 'tools');
+  const { value: tenants = [] } = useAsk('tenants', {}, { key: chosen });
+  const tenant = shownTenant(app);
+  // Chat and Tools act with the exported context, which stands for one tenant.
+  const isOwn = tenant === app.tenantId;
+  const tabs = isOwn
+    ? { chat: 'Chat', runs: 'Runs', tools: 'Tools', overview: 'Overview' }
+    : { runs: 'Runs', overview: 'Overview' };
+  const tab = chosen && chosen in tabs ? chosen : !isOwn ? 'overview' : app.agents.length ? 'chat' : 'tools';
+  const showsTenants = tenant === undefined && tenants.length > 0;
   const sessionId = (tab === 'chat' && route[0]) || (sessionStorage.getItem('session') ?? newSessionId());
   sessionStorage.setItem('session', sessionId);
-  const tabs = { chat: 'Chat', runs: 'Runs', tools: 'Tools' };
   return (
     <>
       <header class="top">
@@ -40,6 +50,11 @@ function Page({ app, error }: { app: AppView; error?: string }): JSX.Element {
             </Badge>
           )}
         </span>
+        {(tab === 'runs' || tab === 'overview') && (tenants.length > 0 || !isOwn) ? (
+          <TenantPicker tenants={tenants} shown={tenant} />
+        ) : (
+          tenant && <Badge>{line(`Tenant ${tenant}`)}</Badge>
+        )}
         <code class="name faint">{app.file}</code>
       </header>
       <div class="banner">
@@ -49,6 +64,8 @@ function Page({ app, error }: { app: AppView; error?: string }): JSX.Element {
       <main>
         {tab === 'runs' ? (
           <RunsView app={app} route={route} />
+        ) : tab === 'overview' ? (
+          <Overview title={tenant ?? (showsTenants ? 'All tenants' : 'All stored runs')} showsTenants={showsTenants} />
         ) : tab === 'tools' ? (
           <ToolsView app={app} route={route} />
         ) : (

@@ -8,6 +8,7 @@ import { duration, Empty, Facts, Figures, line, number, Problem, Status } from '
 import { RunList, useListing } from './run-list';
 import { StepDetail } from './step-detail';
 import { Steps, type StepsProps } from './steps';
+import { shownTenant } from './tenants';
 import { isWaiting } from './timeline';
 import { Interruption } from './waiting';
 
@@ -29,7 +30,9 @@ export function RunsView({ app, route: [chosen, position] }: { app: AppView; rou
       <RunList app={app} listing={listing} runId={runId} />
       {view ||
         (runs && (
-          <Empty title="No run to show">Send a message in Chat. Runs that your app has stored show up here too.</Empty>
+          <Empty title="No run to show">
+            Send a message in Chat. Runs that your app has stored show up here too, each under its tenant.
+          </Empty>
         ))}
     </div>
   );
@@ -116,7 +119,7 @@ function Summary({ app, live, rows, selected, breaks }: StepsProps & { app: AppV
       </h2>
       <div class="actions">
         <Facts>{[run.agent, run.sessionId && `session ${run.sessionId}`, run.userId && `user ${run.userId}`]}</Facts>
-        <Actions run={run} isOwn={run.userId === app.userId} />
+        <Actions run={run} app={app} />
       </div>
       <Figures of={figures} />
       <Interruption live={live} />
@@ -124,17 +127,18 @@ function Summary({ app, live, rows, selected, breaks }: StepsProps & { app: AppV
   );
 }
 
-function Actions({ run, isOwn }: { run: RunSummary; isOwn: boolean }): JSX.Element {
+function Actions({ run, app }: { run: RunSummary; app: AppView }): JSX.Element {
+  const tenant = shownTenant(app);
   const { runId, sessionId } = run;
   const { error, act } = useAction();
   const stop = (): void => {
     restFocus();
     act(() => ask('stop', { runId }));
   };
-  if (sessionId !== undefined && !isOwn)
+  if (tenant !== app.tenantId || (sessionId !== undefined && run.userId !== app.userId))
     return (
       <span class="faint">
-        To continue it, start with <code>{userFlag(run)}</code>
+        To continue it, start with <code>{(tenant ? `--tenant ${line(tenant)} ` : '') + userFlag(run)}</code>
       </span>
     );
   return (

@@ -17,6 +17,8 @@ export type Case<C = unknown> = {
   readonly userId?: string;
   /** Plays the case on `runner.tenant(tenantId)`, so that tools see it as `ctx.tenantId`. */
   readonly tenantId?: string;
+  /** Given to each turn, so that tools see it as `ctx.metadata`. */
+  readonly metadata?: RunOptions['metadata'];
   /** Uploaded with the first turn. */
   readonly files?: RunOptions['files'];
   /** Decides each call that needs approval. Without it, the run stays paused. */

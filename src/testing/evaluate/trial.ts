@@ -79,7 +79,13 @@ export async function runTrial(
   try {
     for (const [at, input] of inputs.entries()) {
       const files = at ? undefined : testCase.files;
-      turns[at] = await runner.run(agent, input, { ...runOptions, ...limits, session, files });
+      turns[at] = await runner.run(agent, input, {
+        ...runOptions,
+        ...limits,
+        session,
+        files,
+        metadata: testCase.metadata,
+      });
       for (let decisions; (decisions = await decide(testCase, turns[at]));)
         turns[at] = await runner.resume(agent, turns[at].runId, { ...runOptions, ...decisions });
       if (turns.length < inputs.length && turns[at].status === 'paused')

@@ -64,6 +64,8 @@ export class WorkerClient {
     return this.#parts.runner.sessions;
   }
 
+  usage(query?: UsageQuery & { readonly by?: undefined }): Promise<[UsageRow]>;
+  usage(query?: UsageQuery): Promise<UsageRow[]>;
   usage(query?: UsageQuery): Promise<UsageRow[]> {
     return this.#parts.runner.usage(query);
   }

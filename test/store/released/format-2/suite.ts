@@ -19,6 +19,31 @@ export function runsOfFormat2(restore: () => string | Promise<string>, hasWorker
     return (await on.resume(Shop, runId, { context: new Client(), approve })).finalOutput;
   };
 
+  it('counts the requests that were logged, and covers tenants before it knows their ids', async () => {
+    await using runner = new Runner({ store: await restore() });
+    const unnamed = expect.stringMatching(/^toolhand-unnamed:/);
+    const before = await runner.usage({ by: 'tenant' });
+    expect(before.map(({ key }) => key)).toEqual([undefined, unnamed, unnamed]);
+    expect(await runner.runs.list({ allTenants: true, userId: 'finished' })).toMatchObject([{ tenantId: unnamed }]);
+    await expect(runner.sessions.deleteUser('finished')).rejects.toThrow('toolhand-unnamed:');
+    expect(() => runner.tenant(before[1]!.key!)).toThrow('nameTenants');
+
+    await runner.nameTenants(['acme', 'société 😀']);
+    const counted = await runner.usage({ by: 'user', allTenants: true });
+    const logged = new Map<string, number>();
+    for (const { runId, tenantId, userId } of await runner.runs.list({ allTenants: true })) {
+      const events = await (tenantId ? runner.tenant(tenantId) : runner).runs.events(runId);
+      for (const event of events) {
+        const requests = event.type !== 'run_failed' && 'usage' in event && event.usage?.requests;
+        if (requests) logged.set(`${tenantId} ${userId}`, (logged.get(`${tenantId} ${userId}`) ?? 0) + requests);
+      }
+    }
+    expect(logged.get('société 😀 finished')).toBe(1);
+    expect(new Map(counted.map(({ tenantId, key, usage }) => [`${tenantId} ${key}`, usage.requests]))).toEqual(logged);
+    const requestsIn = (rows: typeof counted) => rows.reduce((sum, { usage }) => sum + usage.requests, 0);
+    expect(requestsIn(before)).toBe(requestsIn(counted));
+  });
+
   it("lists a runner's dead runs as unfinished, and has a worker take only those that were the workers'", async () => {
     const unfinished = async () => (await runner.runs.unfinished()).map(({ runId }) => runId);
     const theirs = hasWorkers ? ['workers-dead', 'workers-first', 'workers-second'] : [];

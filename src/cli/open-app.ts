@@ -7,6 +7,7 @@ import { App, type AppSettings, type Exports } from '../app/app';
 import { withNest } from '../app/nest';
 import { Jobs } from '../run/jobs';
 import { checkId } from '../run/input';
+import { holdWorkers } from '../run/line/held-workers';
 import type { UploadedFile } from '../run/options';
 import { printError, remark, reserveStdout } from './terminal';
 
@@ -64,6 +65,7 @@ export async function exportsOf(file: string): Promise<Exports> {
   checkFile(file);
   if (!/\.[cm]?[jt]sx?$/.test(file)) throw new ConfigError(`${file} is not a TypeScript or JavaScript file.`);
   reserveStdout();
+  holdWorkers(() => remark(['dim', `${file} starts a worker. Under this command it takes no runs.`]));
   const exported = loadFile(file);
   // Lets the promises that the file started settle, so that a run which they start is noticed.
   await setImmediate();

@@ -12,6 +12,7 @@ import { checkAsker, checkId, logOf } from './input';
 import { closed } from './jobs';
 import { type Continuer, resumeHere } from './line/advance';
 import { type Asker, findRunOf } from './line/find';
+import { heldWorker } from './line/held-workers';
 import { metadataOf } from './line/origin';
 import { earlierRun, start } from './line/queue';
 import { requestOf } from './line/request';
@@ -136,7 +137,7 @@ export abstract class BaseRunner {
   work<const Agents extends readonly AgentClass[]>(options: WorkOptions<Agents>): Worker {
     if (this.services.tenant) throw new ConfigError('work serves all tenants. Call it on the runner itself.');
     if (this.closing) throw closed();
-    return work(this.services, options as WorkOptions);
+    return heldWorker() ?? work(this.services, options as WorkOptions);
   }
 
   /** What model requests have used and cost: those of stored runs, and of all of a tenant's. It outlasts deleting them. */

@@ -5,6 +5,7 @@ import { Cancellation, Left } from '../../core/cancellation';
 import { messageOf } from '../../core/errors';
 import { loadPeer } from '../../core/peers';
 import type { Store } from '../../log/store';
+import { heldWorker } from '../../run/line/held-workers';
 import { checkSettings, isForWorkers, scan, WORK_SETTINGS, type Worker, type WorkSettings } from '../../run/line/work';
 import type { RunnerOptions } from '../../run/options';
 import { advanceRun, type Attempt, cancelRun, forTenant, type WorkerServices } from './activities';
@@ -31,6 +32,8 @@ export type WorkerOptions<Agents extends readonly AgentClass[] = readonly AgentC
 export async function startWorker<const Agents extends readonly AgentClass[]>(
   options: WorkerOptions<Agents>,
 ): Promise<Worker> {
+  const held = heldWorker();
+  if (held) return held;
   const { temporal, ...rest } = options;
   const runner = sharedRunner(
     Object.fromEntries(Object.entries(rest).filter(([name]) => !WORK_SETTINGS.includes(name))),

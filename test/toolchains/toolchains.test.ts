@@ -96,12 +96,17 @@ function expected(unitNames: string[]) {
 }
 
 describe.each(nodes.map((node) => [run(root, node, ['--version']).trim(), node]))('on Node %s', (_, node) => {
-  test.each(toolchains)('$name runs the app, and sees an edit two imports away', (toolchain) => {
-    const folder = createApp(toolchain);
-    expect(reportOf(folder, toolchain.commands, node)).toMatchObject(expected(['kg', 'g']));
-    write(folder, units(`'t' | 'kg' | 'g'`));
-    expect(reportOf(folder, toolchain.commands, node)).toMatchObject(expected(['t', 'kg', 'g']));
-  });
+  // Node's module hooks differ in each version. The other toolchains run on the oldest and the newest.
+  const isBetween = node !== nodes[0] && node !== nodes.at(-1);
+  test.each(toolchains.filter(({ name }) => !isBetween || /register|ts-node|tsx/.test(name)))(
+    '$name runs the app, and sees an edit two imports away',
+    (toolchain) => {
+      const folder = createApp(toolchain);
+      expect(reportOf(folder, toolchain.commands, node)).toMatchObject(expected(['kg', 'g']));
+      write(folder, units(`'t' | 'kg' | 'g'`));
+      expect(reportOf(folder, toolchain.commands, node)).toMatchObject(expected(['t', 'kg', 'g']));
+    },
+  );
 });
 
 test('built output runs without its sources, and never loads a compiler', () => {

@@ -1,4 +1,5 @@
 import { Desk, modelOf, Visitor } from './app';
+import { Page } from './page';
 import type { Chat, Message, Removal } from './records';
 import type { Replica } from './replica';
 import { nameOf, type World } from './world';
@@ -29,6 +30,7 @@ export const ACTIONS: Record<string, [weight: number, action: Action]> = {
   usePrivateModel: [1, usePrivateModel],
   approve: [4, (world, chat) => world.take(2000).then(() => approve(world, chat))],
   reload: [3, reload],
+  openPage: [2, openPage],
   sweep: [1, sweep],
   stop: [
     2,
@@ -118,6 +120,12 @@ export async function reload(world: World, chat: Chat): Promise<void> {
   const replica = world.anyReplica();
   const response = await replica.request(chat, 'GET', `/${chat.id}/stream`);
   if (response?.status === 200) await read(replica, chat, response);
+}
+
+async function openPage(world: World, chat: Chat) {
+  const page = new Page(world, chat);
+  world.pages.push(page);
+  page.stayOpen().catch((error: unknown) => world.fail((error as Error).stack!));
 }
 
 async function approve(world: World, chat: Chat) {

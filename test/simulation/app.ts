@@ -93,7 +93,7 @@ export function modelOf(name: string, outside: Outside): Model {
         onText?.(piece);
         await outside.take(60);
       }
-      return { text, calls, finish: 'stop' };
+      return { text, calls, finish: 'stop', usage: { inputTokens: 10, outputTokens: 1 } };
     },
   };
 }

@@ -1,5 +1,5 @@
 import type { RunInfo } from 'toolhand';
-import type { Chat, Message, Removal } from './records';
+import type { Chat, Message, Removal, Saved } from './records';
 import { MAX_TURNS } from './replica';
 import type { World } from './world';
 
@@ -10,6 +10,8 @@ export interface Kept {
   readonly runs: readonly RunInfo[];
   readonly charges: unknown;
   readonly successfulCharges: number;
+  /** The model requests that are counted for its tenant. */
+  readonly requests: number;
 }
 
 type Rule = (world: World, kept: ReadonlyMap<Chat, Kept>) => Iterable<string>;
@@ -128,6 +130,14 @@ export const RULES: Record<string, Rule> = {
   *'State is saved with the result of its call'(_, kept) {
     for (const { charges = 0, successfulCharges } of kept.values())
       if (charges !== successfulCharges) yield `${successfulCharges} charges are counted as ${String(charges)}`;
+  },
+
+  *'Usage counts each saved request once, even after a deletion'({ saved }, kept) {
+    for (const [{ tenantId }, { requests }] of kept) {
+      const isBilled = ({ event }: Saved) => event.type === 'model_replied' || event.type === 'reply_dropped';
+      const made = saved.filter((one) => isBilled(one) && one.message.chat?.tenantId === tenantId).length;
+      if (requests !== made) yield `${made} requests of ${tenantId} are counted as ${requests}`;
+    }
   },
 
   *'A stream says how its run ended'(world) {

@@ -10,6 +10,8 @@ import type { Sabotage } from './sabotage';
 import { World } from './world';
 
 const LIMIT_MS = 55_000;
+/** How long an open page has to catch up. */
+const PAGE_MS = 2000;
 
 /** Plays one seed. The same seed gives the same trace, for as long as the code is the same. */
 export async function simulate(seed: number, sabotage?: Sabotage) {
@@ -53,14 +55,20 @@ async function play(world: World) {
 async function settle(world: World) {
   const isBusy = async () => [...(await keptIn(world, ['queued', 'running'])).values()].some(({ runs }) => runs.length);
   for (const end = world.clock.now + 15_000; world.clock.now < end && (await isBusy());) await world.clock.sleep(300);
-  for (const chat of world.chats) await history(world, chat);
+  world.calm();
+  if (world.pages.length) await world.clock.sleep(Math.max(world.stalledUntil - world.clock.now, 0) + PAGE_MS);
+  for (const chat of world.chats) {
+    const shown = await history(world, chat);
+    for (const page of world.pages) if (page.chat === chat) page.checkAgainst(shown);
+  }
 }
 
 async function keptIn({ store, chats }: World, status?: ('queued' | 'running')[]) {
   const root = new Runner({ store });
   const kept = new Map<Chat, Kept>();
   for (const chat of chats) {
-    const { runs, sessions } = chat.tenantId === undefined ? root : root.tenant(chat.tenantId);
+    const own = chat.tenantId === undefined ? root : root.tenant(chat.tenantId);
+    const { runs, sessions } = own;
     const session = { id: chat.id, userId: chat.userId };
     const events = status ? [] : await sessions.events(session);
     const charges = events.filter((one) => one.type === 'tool_finished' && one.toolName === 'charge' && !one.failure);
@@ -68,6 +76,7 @@ async function keptIn({ store, chats }: World, status?: ('queued' | 'running')[]
       runs: await runs.list({ session, status }),
       charges: status ? 0 : (await sessions.read(session))?.state.charges,
       successfulCharges: charges.length,
+      requests: status ? 0 : (await own.usage())[0]!.usage.requests,
     });
   }
   return kept;

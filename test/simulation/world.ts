@@ -2,6 +2,7 @@ import { type Commit, type LoggedEvent, type Store, StoreError, type ToolContext
 import { MemoryStore } from '../../src/store/memory';
 import type { Outside, Visitor } from './app';
 import { type Clock, inProcess } from './clock';
+import type { Page } from './page';
 import type { Random } from './random';
 import type { Chat, Effect, Ending, Message, Removal, Saved } from './records';
 import { Replica } from './replica';
@@ -43,6 +44,7 @@ export class World implements Outside {
   readonly removals: Removal[] = [];
   readonly saved: Saved[] = [];
   readonly effects: Effect[] = [];
+  readonly pages: Page[] = [];
   readonly endings: Ending[] = [];
   /** The calls that someone has tried to approve, and whether that was confirmed. */
   readonly approved = new Map<string, boolean>();
@@ -76,6 +78,11 @@ export class World implements Outside {
 
   replace(replica: Replica) {
     if (this.replicas.includes(replica)) this.replicas[this.replicas.indexOf(replica)] = this.startReplica();
+  }
+
+  /** Disarms the faults that have yet to strike. */
+  calm() {
+    for (const { traps } of this.replicas) traps.length = 0;
   }
 
   startWorkers() {

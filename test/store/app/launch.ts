@@ -19,19 +19,22 @@ const { transform } = require('../../../dist/compiler/transform') as typeof impo
 
 let bundle: Promise<string> | undefined;
 
-/** One file of plain JavaScript, since hundreds of processes have to start. */
-async function buildApp(): Promise<string> {
+/**
+ * One file of plain JavaScript, since hundreds of processes have to start.
+ * @param toolsets The file that needs the build step.
+ */
+export async function bundleApp(main: string, toolsets: string): Promise<string> {
   const outfile = join(newFolder(), 'app.js');
-  const shop = join(__dirname, 'shop.ts');
-  const contents = transform(readFileSync(shop, 'utf8'), shop, { format: 'commonjs' });
+  const contents = transform(readFileSync(toolsets, 'utf8'), toolsets, { format: 'commonjs' });
+  const stamp = ({ path }: { path: string }) => (path === toolsets ? { contents, loader: 'ts' as const } : undefined);
   await build({
-    entryPoints: [join(__dirname, 'main.ts')],
+    entryPoints: [main],
     outfile,
     bundle: true,
     platform: 'node',
     packages: 'external',
     keepNames: true,
-    plugins: [{ name: 'stamp', setup: (on) => on.onLoad({ filter: /shop\.ts$/ }, () => ({ contents, loader: 'ts' })) }],
+    plugins: [{ name: 'stamp', setup: (on) => on.onLoad({ filter: /\.ts$/ }, stamp) }],
   });
   return outfile;
 }
@@ -55,7 +58,7 @@ export class App {
 
   /** Gives each job a process, and lets them begin only when all have loaded. */
   async together(jobs: readonly Omit<Job, 'location'>[]): Promise<Report[]> {
-    const file = await (bundle ??= buildApp());
+    const file = await (bundle ??= bundleApp(join(__dirname, 'main.ts'), join(__dirname, 'shop.ts')));
     const env = { LEDGER: this.ledger, NODE_PATH: resolve(__dirname, '../../../node_modules') };
     const children = jobs.map(() => fork(file, { env, execArgv: [], silent: true, timeout: 100_000 }));
     const reports = children.map(async (child, index) => {

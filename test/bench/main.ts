@@ -12,6 +12,7 @@ import { chatTable } from './chat';
 import { compare, coreTables, type Method, wideTable } from './compare';
 import { costTables } from './cost';
 import { requestsTable } from './requests';
+import { roundTripsTable } from './round-trips';
 import { setUpStage } from './stage';
 import { core, wide } from './workloads';
 
@@ -41,7 +42,7 @@ function publish(sections: Record<string, string>) {
 
 async function main() {
   if (parseInt(process.versions.node) < 22) throw new Error('Some peers need Node 22 or later, so the benchmark does.');
-  setUpStage();
+  setUpStage(!flags.alone && chosen(wide).some(([, { job }]) => job().session?.store === 'sqlite'));
   const folder = mkdtempSync(join(tmpdir(), 'toolhand-bench-'));
   let postgres: TestPostgres | undefined;
   let files = 0;
@@ -80,6 +81,7 @@ async function main() {
     for (const [name, make] of chosen(others)) add({ [name]: await make() });
     const server = async () => (postgres ??= await startPostgres()).createDatabase();
     if (wanted('chat')) add({ chat: await chatTable(rounds, sqlite, server) });
+    if (wanted('round-trips')) add({ 'round-trips': await roundTripsTable((postgres ??= await startPostgres())) });
     if (wanted('cost') && process.env.TOOLHAND_DATA) add({ cost: await costTables() });
   } finally {
     await postgres?.stop();

@@ -1,7 +1,7 @@
 /* Installs the peers beside a copy of our build, and compiles the contenders as an app would be. */
 import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, extname, join } from 'node:path';
 import { toolsetSource, type Variant } from './generate';
 
 const root = join(__dirname, '../..');
@@ -27,12 +27,13 @@ export function write(file: string, text: string) {
   writeFileSync(file, text);
 }
 
-export function setUpStage() {
+/** @param needsSqlite Whether LangChain's SQLite saver is measured. */
+export function setUpStage(needsSqlite = true) {
   const run = (command: string, args: string[], cwd: string) =>
     execFileSync(command, args, { cwd, stdio: ['ignore', 2, 2] });
   if (!existsSync(join(peers, 'node_modules'))) run('npm', ['ci', '--ignore-scripts'], peers);
   // LangChain's SQLite saver needs this driver, built for the Node that is running.
-  if (spawnSync(process.execPath, ['-e', "new (require('better-sqlite3'))()"], { cwd: peers }).status) {
+  if (needsSqlite && spawnSync(process.execPath, ['-e', "new (require('better-sqlite3'))()"], { cwd: peers }).status) {
     run('npm', ['rebuild', 'better-sqlite3'], peers);
   }
   const copy = join(peers, 'node_modules/toolhand');
@@ -40,7 +41,7 @@ export function setUpStage() {
   for (const name of ['dist', 'package.json', 'tsconfig.base.json'])
     cpSync(join(root, name), join(copy, name), { recursive: true });
 
-  const measured = ['contenders', 'probes', 'job.ts', 'measure.ts', 'mock.ts', 'sample.ts', 'workloads.ts'];
+  const measured = ['contenders', 'probes', 'delay.ts', 'job.ts', 'measure.ts', 'mock.ts', 'sample.ts', 'workloads.ts'];
   for (const name of readdirSync(__dirname).filter((name) => measured.includes(name))) {
     cpSync(join(__dirname, name), join(stage, 'src', name), { recursive: true });
   }
@@ -68,6 +69,6 @@ export function node(args: string[], { cwd = stage, input = '' } = {}) {
 
 /** Runs a measuring script of the stage in a fresh process, and gives what it reports. */
 export function measure<Result = { value: number }>(script: string, ...args: string[]) {
-  const { stdout, wallMs } = node(['--expose-gc', join(stage, 'out', `${script}.js`), ...args]);
+  const { stdout, wallMs } = node(['--expose-gc', join(stage, 'out', extname(script) ? script : `${script}.js`), ...args]);
   return { ...(JSON.parse(stdout.trimEnd().split('\n').at(-1)!) as Result & { peakMB: number }), wallMs };
 }

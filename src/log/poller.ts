@@ -8,6 +8,8 @@ import type { Hold, LineEntry, LiveBatch, LogAddress, LogHead, Store } from './s
 const POLL_MS = 100;
 /** A log whose watchers are all idle is left out of all but one in this many polls. */
 const IDLE_POLLS = 4;
+/** Past this many logs, so is one that is only held. A cancel still stops its next call, which the store refuses. */
+const MANY_LOGS = 100;
 /** How long a lease or a claim lasts without renewal. */
 const TTL = 1 / 2;
 const RENEWAL = 1 / 8;
@@ -64,6 +66,8 @@ class Watched {
   /** For each lapsed holder, the number of polls in a row that found it so. */
   lapses = new Map<string, number>();
   desertedPolls = 0;
+  /** Another process wants its live text, which is written after each poll. */
+  isFollowed = false;
 
   constructor(readonly address: LogAddress) {}
 
@@ -75,6 +79,7 @@ class Watched {
     const dead = new Set(lapsed.filter((holder) => this.lapses.get(holder)! > gracePolls));
     const view = { ...head, dead, isDeserted: false };
     const [first] = turnsIn(head);
+    this.isFollowed = first?.followed === true;
     this.desertedPolls = first && isOrphan(view, first) ? this.desertedPolls + polls : 0;
     view.isDeserted = this.desertedPolls > gracePolls;
     return view;
@@ -204,9 +209,8 @@ export class Poller {
   private dueLogs(): Watched[] {
     const logs = [...this.logs.values()];
     if (++this.ticks % IDLE_POLLS === 0) return logs;
-    return logs.filter(
-      (log) => log.holds.size || this.woken.has(log) || [...log.watches].some(({ isIdle }) => !isIdle),
-    );
+    const isUrgent = (log: Watched): boolean => log.holds.size > 0 && (log.isFollowed || logs.length <= MANY_LOGS);
+    return logs.filter((log) => isUrgent(log) || this.woken.has(log) || [...log.watches].some(({ isIdle }) => !isIdle));
   }
 
   private async poll(logs: readonly Watched[], polls: number): Promise<void> {

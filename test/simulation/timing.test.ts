@@ -52,6 +52,21 @@ it(
 );
 
 it(
+  'polls a thousand silent runs less often, and still stops one from another runner within half a second',
+  onClock(async (clock) => {
+    const store = new MemoryStore();
+    const here = new Runner({ model: silent, store });
+    const runs = await Promise.all(Array.from({ length: 1000 }, () => here.start(Desk, 'Hi')));
+    const poll = jest.spyOn(store, 'poll');
+    await clock.sleep(2000);
+    expect(poll.mock.calls.flatMap(([watches]) => watches).length).toBeLessThanOrEqual(5000);
+    const asked = clock.now;
+    expect(await new Runner({ store }).runs.cancel(runs[0]!.runId)).toBe(true);
+    expect(clock.now - asked).toBeLessThanOrEqual(500);
+  }),
+);
+
+it(
   'accepts work with no worker up, and tells onError once when it has waited a minute',
   onClock(async (clock) => {
     const errors: unknown[] = [];

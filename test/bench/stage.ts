@@ -69,6 +69,10 @@ export function node(args: string[], { cwd = stage, input = '' } = {}) {
 
 /** Runs a measuring script of the stage in a fresh process, and gives what it reports. */
 export function measure<Result = { value: number }>(script: string, ...args: string[]) {
-  const { stdout, wallMs } = node(['--expose-gc', join(stage, 'out', extname(script) ? script : `${script}.js`), ...args]);
+  const { stdout, wallMs } = node([
+    '--expose-gc',
+    join(stage, 'out', extname(script) ? script : `${script}.js`),
+    ...args,
+  ]);
   return { ...(JSON.parse(stdout.trimEnd().split('\n').at(-1)!) as Result & { peakMB: number }), wallMs };
 }

@@ -14,7 +14,12 @@ let queues = 0;
 lineRules(async () => {
   const temporal = { address: servers.address, taskQueue: `line-${++queues}` };
   const settings = { store: await servers.postgres.createDatabase(), temporal };
-  const worker = await startWorker({ ...runnerOptions(), ...settings, agents: [Desk, GuardedDesk], shutdownGraceMs: 1 });
+  const worker = await startWorker({
+    ...runnerOptions(),
+    ...settings,
+    agents: [Desk, GuardedDesk],
+    shutdownGraceMs: 1,
+  });
   const fronts = [new WorkerClient(settings), new WorkerClient(settings)] as const;
   return { fronts, close: () => Promise.all([worker, ...fronts].map((one) => one.close())) };
 });

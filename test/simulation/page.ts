@@ -28,14 +28,16 @@ export class Page {
   }
 
   checkAgainst(history: unknown) {
-    if (!isDeepStrictEqual(JSON.parse(JSON.stringify(this.messages)), history))
-      this.world.fail(`An open page has ${JSON.stringify(this.messages)}, and a reload ${JSON.stringify(history)}.`);
+    const [live, loaded] = [JSON.stringify(this.messages), JSON.stringify(history)];
+    if (!isDeepStrictEqual(JSON.parse(live), JSON.parse(loaded)))
+      this.world.fail(`An open page has ${live}, and a reload ${loaded}.`);
   }
 
   private apply(update: LiveUpdate) {
     const known = (id: string) => this.messages.find((message) => message.id === id)!;
     if (update.type === 'state') return;
-    if (update.type === 'chat') this.messages = update.messages.map((one) => (typeof one === 'string' ? known(one) : one));
+    if (update.type === 'chat')
+      this.messages = update.messages.map((one) => (typeof one === 'string' ? known(one) : one));
     else {
       const parts = known(update.id).parts as Message['parts'][number][];
       const part = parts[update.index]!;

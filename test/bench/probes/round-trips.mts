@@ -29,10 +29,13 @@ async function langGraph(url: string): Promise<(id: string) => Promise<string>> 
   })({});
   const checkpointer = PostgresSaver.fromConnString(url);
   await checkpointer.setup();
-  const tools = ['balance', 'deposit'].map((name) => tool(() => 'OK', { name, description: name, schema: z.object({}) }));
+  const tools = ['balance', 'deposit'].map((name) =>
+    tool(() => 'OK', { name, description: name, schema: z.object({}) }),
+  );
   const agent = createAgent({ model, tools, checkpointer });
   const options = { configurable: { thread_id: 'c' }, durability: 'sync' };
-  return async () => (await agent.invoke({ messages: [{ role: 'user', content: 'Go' }] }, options)).messages.at(-1).text;
+  return async () =>
+    (await agent.invoke({ messages: [{ role: 'user', content: 'Go' }] }, options)).messages.at(-1).text;
 }
 
 report(async () => {

@@ -102,7 +102,7 @@ export function durability(backend: Backend): void {
         events.length ? { runId: userId, approveAll: true } : start(userId),
         hello(userId),
       ]);
-      const { results } = await app.run({ tasks });
+      const { results } = await app.run({ tasks, leaseMs: LEASE_MS });
       expect(results.map(({ output }) => output)).toEqual([...left].flatMap(() => ['settled', 'hello']));
       for (const [userId, events] of left) {
         const { finished, unknown } = await expectNothingLostOrRepeated(userId, events);
@@ -117,7 +117,7 @@ export function durability(backend: Backend): void {
     it('gives way to a new message, which runs none of its calls', async () => {
       const left = await killEverywhere();
       const before = [...left.keys()].map(effects);
-      const { results } = await app.run({ tasks: [...left.keys()].map(hello) });
+      const { results } = await app.run({ tasks: [...left.keys()].map(hello), leaseMs: LEASE_MS });
       expect(results.map(({ output }) => output)).toEqual([...left].map(() => 'hello'));
       expect([...left.keys()].map(effects)).toEqual(before);
       for (const [userId, events] of left) await expectNothingLostOrRepeated(userId, events);

@@ -40,7 +40,7 @@ export async function attentionOf(runner: Runner, days: number): Promise<Attenti
   const [approvals, questions, queued, unfinished, failed] = await Promise.all([
     runs.approvals(query),
     runs.questions(query),
-    runs.list({ ...query, status: ['queued'] }),
+    runs.list({ ...query, status: ['queued'], from: new Date() }),
     runs.unfinished(query),
     runs.list({ ...query, status: ['failed'], from: startOf(days) }),
   ]);
@@ -52,7 +52,10 @@ export async function attentionOf(runner: Runner, days: number): Promise<Attenti
     ...approvals.map((call) => asked(call, 'approval')),
     ...questions.map((call) => asked(call, 'an answer')),
   ];
-  const scheduled = queued.filter(({ at = 0 }) => at > Date.now()).reverse();
+  // A list begins with the latest, so a long one is narrowed until it holds the soonest.
+  let scheduled = queued;
+  for (let ms = 8 * DAY_MS; scheduled.length === READ && ms > 1000; ms /= 8)
+    scheduled = await runs.list({ ...query, status: ['queued'], from: new Date(), to: new Date(Date.now() + ms) });
   const failures = failed.filter(({ failure }) => !STOPS.includes(failure));
   return {
     waiting: listOf(
@@ -69,7 +72,7 @@ export async function attentionOf(runner: Runner, days: number): Promise<Attenti
       unfinished,
     ),
     scheduled: listOf(
-      scheduled.map((run) => concernOf(run, run.agent)),
+      scheduled.toReversed().map((run) => concernOf(run, run.agent)),
       queued,
     ),
   };

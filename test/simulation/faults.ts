@@ -1,5 +1,5 @@
 import type { Action } from './actions';
-import { LEASE_MS, type Replica } from './replica';
+import { LEASE_MS, type Replica, type Trap } from './replica';
 import type { World } from './world';
 
 /* What goes wrong. Every world also has delays and skewed clocks. */
@@ -11,6 +11,7 @@ export const FAULTS: Record<string, [weight: number, fault: Action]> = {
   crash: [2, async (world) => world.anyReplica().crash()],
   crashAfterWrite: [2, async (world) => setTrap(world, world.anyReplica(), 'crash')],
   loseAcknowledgement: [2, async (world) => setTrap(world, unwell(world), 'lose')],
+  failOperation: [2, async (world) => setTrap(world, unwell(world), 'fail')],
   shutDown: [2, (world) => world.anyReplica().close(world.random.pick([0, 200, 3000]))],
   deploy: [1, (world) => Promise.all([...world.replicas].map((old) => world.take(300).then(() => old.close(400))))],
   outage: [
@@ -43,7 +44,7 @@ function unwell(world: World) {
   return replica;
 }
 
-function setTrap({ random }: World, { traps }: Replica, trap: 'crash' | 'lose') {
+function setTrap({ random }: World, { traps }: Replica, trap: Trap) {
   traps.push(...Array<undefined>(Math.floor(random.between(0, 6))), trap);
 }
 

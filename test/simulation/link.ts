@@ -6,7 +6,7 @@ const POLLING = ['poll', 'renew', 'due'];
 
 /**
  * The world's store as one replica reaches it. As on PostgreSQL, each operation takes a while, waits out an outage, and
- * applies once. Only a lost acknowledgement leaves the replica unsure whether it did.
+ * applies once. After a failure the replica cannot tell whether it did.
  */
 export function linkTo(store: Store, replica: Replica): Store {
   const { world } = replica;
@@ -21,10 +21,14 @@ export function linkTo(store: Store, replica: Replica): Store {
       await clock.sleep(replica.cutOffUntil - clock.now);
       if ((args[1] as Wait | undefined)?.aborted) throw new StoreError('The store is out of reach.');
     }
+    const trap = POLLING.includes(name) ? undefined : replica.traps.shift();
+    if (trap === 'fail') {
+      world.note(`${replica.name} fails to ${name}`);
+      throw new StoreError('The store is out of reach.');
+    }
     // Outside any process, so that the store has the true time.
     const result = await inProcess(undefined, () => apply(name, args));
     const saved = name === 'commit' && typeof result !== 'string' ? world.noteCommit(replica, args[0] as Commit) : [];
-    const trap = POLLING.includes(name) ? undefined : replica.traps.shift();
     if (trap === 'crash') replica.crash();
     if (!isDelayedFirst || trap) await clock.sleep(delayMs);
     if (trap === 'lose') {

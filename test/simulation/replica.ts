@@ -10,6 +10,9 @@ import type { World } from './world';
 export const LEASE_MS = 1600;
 export const MAX_TURNS = 5;
 
+/** `fail`: it is not applied. `lose`: it is, and the answer is lost. `crash`: it is, and the process dies. */
+export type Trap = 'fail' | 'lose' | 'crash';
+
 /** One process of the app: a real runner and a real chat handler. */
 export class Replica implements Process {
   readonly runner: Runner;
@@ -21,8 +24,8 @@ export class Replica implements Process {
   isUnwell = false;
   frozenUntil = 0;
   cutOffUntil: number;
-  /** What happens after each of its next operations on the store has applied. */
-  readonly traps: ('crash' | 'lose' | undefined)[] = [];
+  /** What happens to each of its next operations on the store. */
+  readonly traps: (Trap | undefined)[] = [];
   polls = 0;
   private readonly handler;
   private readonly onDeath = new Set<() => void>();

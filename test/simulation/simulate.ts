@@ -27,6 +27,7 @@ export async function simulate(seed: number, sabotage?: Sabotage) {
         for (const breach of rule(world, kept)) world.fail(`${name}: ${breach}.`);
     })
     .catch((error: unknown) => world.fail((error as Error).stack!));
+  await world.store.close();
   return { failures: world.failures, trace: world.trace };
 }
 

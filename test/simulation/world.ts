@@ -7,6 +7,7 @@ import type { Random } from './random';
 import type { Chat, Effect, Ending, Message, Removal, Saved } from './records';
 import { Replica } from './replica';
 import type { Sabotage } from './sabotage';
+import { sqlInMemory } from './sql';
 
 /** The same chat id for two users and two tenants, so that a mix-up shows. */
 const CHATS: readonly Chat[] = [
@@ -20,7 +21,7 @@ export const nameOf = ({ tenantId = '', userId, id }: Chat) => `${tenantId}/${us
 
 /** The store, the replicas, and a record of all that they and their users do. */
 export class World implements Outside {
-  readonly store: Store = new MemoryStore();
+  readonly store: Store;
   readonly chats: readonly Chat[];
   /** Those that take requests. */
   readonly replicas: Replica[] = [];
@@ -56,6 +57,8 @@ export class World implements Outside {
     readonly random: Random,
     readonly sabotage?: Sabotage,
   ) {
+    this.store = random.chance(0.25) ? sqlInMemory() : new MemoryStore();
+    this.note(`the store is a ${this.store.constructor.name}`);
     this.chats = CHATS.slice(0, random.pick([1, 1, 2, 4]));
     this.hasWorkers = random.chance(0.7);
     this.slowness = random.pick([0, 0.05, 0.3]);

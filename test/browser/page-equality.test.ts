@@ -15,7 +15,10 @@ import { type Fault, launchChromium, type Replica, startBalancer, startReplica }
  */
 
 const SEEDS = (process.env.TOOLHAND_PAGE_SEEDS ?? '1,2').split(',').map(Number);
-const [ROUNDS, STEPS] = [6, 12];
+const [ROUNDS, STEPS] = [10, 8];
+const WEIGHTS: Record<string, number> = { send: 6, reply: 3, edit: 2, regenerate: 2, staffDecides: 2, postFails: 2, outage: 2, restart: 2 };
+/** A new connection loads the chat afresh, which would hide a missed update. So every other round has none of these. */
+const RECONNECTING = ['reload', 'outage', 'restart'];
 
 interface Shown {
   messages: { id: string; role: string; metadata?: { status: string }; parts: Record<string, unknown>[] }[];
@@ -105,12 +108,14 @@ function actionsOn(id: string): Record<string, (page: Page, shown: Shown, random
     if (call.type === 'tool-pick') return act(page, 'addToolOutput', { tool: 'pick', toolCallId, output: `${random}` });
     return act(page, 'addToolApprovalResponse', { id: toolCallId, approved: random % 4 > 0 });
   }
+  function edit(page: Page, { messages }: Shown, random: number) {
+    const message = pick(messages.filter(({ role }) => role === 'user').slice(-3), random);
+    return act(page, 'sendMessage', { text: text(random), messageId: message?.id });
+  }
   return {
-    ...{ send, send2: send, send3: send, send4: send, reply, reply2: reply, reply3: reply },
-    edit(page, { messages }, random) {
-      const message = pick(messages.filter(({ role }) => role === 'user').slice(-3), random);
-      return act(page, 'sendMessage', { text: text(random), messageId: message?.id });
-    },
+    send,
+    reply,
+    edit,
     regenerate: (page) => act(page, 'regenerate'),
     stop: (page) => act(page, 'stop'),
     resend: (page, shown, random) => act(page, random % 3 ? 'resend' : 'discard', unsent(shown) ?? ''),
@@ -119,7 +124,6 @@ function actionsOn(id: string): Record<string, (page: Page, shown: Shown, random
     remind: () => tellApp('remind'),
     erase: (_, __, random) => random % 3 || staff.sessions.delete(session),
     postFails: (_, __, random) => (fault = pick<Fault>(['drop', 'loseResponse', 'repeat'], random)),
-    postFails2: (_, __, random) => (fault = pick<Fault>(['drop', 'loseResponse', 'repeat'], random)),
     outage(_, __, random) {
       downUntil = Date.now() + (random % 1000);
       balancer.server.closeAllConnections();
@@ -144,8 +148,12 @@ test.each(SEEDS)(
   async (seed) => {
     const id = `chat-${seed}`;
     const actions = actionsOn(id);
-    const step = fc.tuple(fc.constantFrom(...Object.keys(actions)), fc.nat(1), fc.nat(9999), fc.nat(350));
-    const steps = fc.sample(step, { seed, numRuns: ROUNDS * STEPS, unbiased: true });
+    const stepsOf = (round: number) => {
+      const names = Object.keys(actions).filter((name) => round % 2 || !RECONNECTING.includes(name));
+      const name = fc.oneof(...names.map((one) => ({ arbitrary: fc.constant(one), weight: WEIGHTS[one] ?? 1 })));
+      const step = fc.tuple(name, fc.nat(1), fc.nat(9999), fc.nat(500));
+      return fc.sample(step, { seed: seed * 1000 + round, numRuns: STEPS, unbiased: true });
+    };
     const [fresh, ...tabs] = await Promise.all([0, 1, 2].map(() => browser.newPage()));
     const thrown: string[] = [];
     for (const page of tabs)
@@ -155,8 +163,8 @@ test.each(SEEDS)(
       );
 
     let longest = 0;
-    while (steps.length) {
-      for (const [name, tab, random, pauseMs] of steps.splice(0, STEPS)) {
+    for (let round = 0; round < ROUNDS; round++) {
+      for (const [name, tab, random, pauseMs] of stepsOf(round)) {
         const shown = await shownIn(tabs[tab]!);
         expect(new Set(shown.messages.map((message) => message.id)).size).toBe(shown.messages.length);
         expect(JSON.stringify(shown)).not.toContain('STAFF ONLY');

@@ -81,7 +81,15 @@ export class Chat {
   /** The answer under way, or else the next in the queue. */
   async current(): Promise<Answer | undefined> {
     const turn = (await this.turns({ limit: 1 })).find(isUnderWay);
-    return turn && this.answerOf(turn);
+    if (turn) return this.answerOf(turn);
+    // A call's outcome or a reminder that is due is not shown before it begins, and may need this process to begin.
+    const queued = await this.services.store.listRuns({
+      logId: this.logId,
+      status: ['queued'],
+      unheld: true,
+      limit: 1,
+    });
+    return queued[0] && this.answerOf({ runId: queued[0].runId, events: [] });
   }
 
   /** The whole chat, followed by the answer under way or by what the last answer waits for. */
@@ -90,7 +98,8 @@ export class Chat {
     const history = await Promise.all(turns.map((turn) => exchangeOf(turn, this.policy)));
     const turn = turns.find(isUnderWay);
     if (turn) return { ...this.answerOf(turn), history };
-    return { id: turns.at(-1)?.runId ?? '', history, seen: turns.at(-1)?.events };
+    const last = turns.at(-1);
+    return { id: last?.runId ?? '', history, seen: last?.events };
   }
 
   /** A turn's answer from its start. A regenerated one begins with the calls that were kept from earlier runs. */
@@ -159,13 +168,13 @@ export class Chat {
 
   /** Continues this handler's own runs that a deploy or a crash has left, as this request's user. */
   continuer(): Continuer | undefined {
-    const { caller, policy, services, logId } = this;
+    const { caller, policy, services } = this;
     const entry = policy.agent;
     if (caller.isRemote) return undefined;
-    return async ({ agent, origin, managed, createdAt, dueAt = createdAt }, view) => {
+    return async ({ agent, logId, origin, managed, createdAt, dueAt = 0 }, view) => {
       if (agent !== entry.name || !origin?.chat || managed) return undefined;
       const [last] = view?.seq ? await readLog(services.store, logId, view.seq - 1, view.seq) : [];
-      if (Date.now() - Math.max(dueAt, last?.at ?? 0) > CONTINUE_WITHIN_MS) return undefined;
+      if (Date.now() - Math.max(createdAt, dueAt, last?.at ?? 0) > CONTINUE_WITHIN_MS) return undefined;
       try {
         const context = await contextToResume(caller, origin.chat.body);
         return { entry, context: () => context, onWork: caller.options.waitUntil };

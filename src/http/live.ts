@@ -1,23 +1,20 @@
 import { ConfigError } from '../core/errors';
 import { digest } from '../core/ids';
-import { keyOf, type LogView } from '../log/poller';
-import { RunError } from '../run/result';
+import { keyOf } from '../log/poller';
 import type { Chat } from './chat';
 import { eventsText, eventStream } from './event-stream';
+import { LiveAnswer } from './live-answer';
 import type { LiveUpdate, Message } from './live-protocol';
+import { LogWatcher } from './log-watcher';
 import { Transcript } from './transcript';
 import { exchangeOf, isUnderWay, type Turn } from './turns';
-import { AnswerBuilder, uiMessagesOf } from './ui-messages';
-import { withValues } from './values';
-import { View } from './view';
+import { uiMessagesOf } from './ui-messages';
 
 /* The feed behind `useAgentChat`. It works out the whole page from the store, as a reload would, and sends what differs
  * from the page that it sent last. */
 
 /** The client then connects again, so `auth` is asked at least this often. */
 const LIFETIME_MS = 300_000;
-/** Pieces of text that arrive within this time are sent together. */
-const BATCH_MS = 25;
 /** A user's or the app's state can change outside this chat, where its log does not show it. */
 const SHARED_STATE_MS = 5000;
 
@@ -45,14 +42,14 @@ export function liveFeed(chat: Chat, limit: number): Response {
 
 class LiveFeed {
   isOpen = true;
-  private readonly address;
-  private readonly watch;
   private readonly transcript: Transcript;
-  private isPolling = false;
-  private polled?: { readonly view?: LogView; readonly error?: unknown };
+  /** By log. */
+  private readonly watchers = new Map<string, LogWatcher>();
   private wake = (): void => {};
-  /** A summary of the log when it was last read. */
+  /** That of the watchers when the chat was last read. */
   private version?: string;
+  /** When the next approval or question expires. */
+  private deadline = Infinity;
   private turns: readonly Turn[] = [];
   /** Each turn's messages, by all that they depend on. */
   private built = new Map<string, Message[]>();
@@ -65,29 +62,21 @@ class LiveFeed {
     private readonly chat: Chat,
     limit: number,
   ) {
-    const { services, logId } = chat;
-    this.address = { tenantId: services.tenant?.id, logId };
-    this.watch = services.poller.watch(this.address);
-    this.transcript = new Transcript(services, logId, { limit });
+    this.transcript = new Transcript(chat.services, chat.logId, { limit });
+    this.watchOnly([chat.logId]);
   }
 
-  /** Waits for the next poll of the log or the next piece of the answer, and gives what has changed. */
+  /** Waits for the next poll or the next piece of the answer, and gives what has changed. */
   async next(): Promise<LiveUpdate[]> {
-    if (!this.isPolling) void this.poll();
     await new Promise<void>((resolve) => (this.wake = resolve));
+    const watchers = [...this.watchers.values()];
     if (!this.isOpen) return [];
-    const { view, error = this.answer?.error } = this.polled!;
+    const { error } = watchers.find((watcher) => watcher.error) ?? this.answer ?? {};
     if (error) throw error;
-    const version = JSON.stringify([
-      view?.epoch,
-      view?.seq,
-      view?.holder,
-      view?.line.map((run) => [run.runId, run.status]),
-    ]);
-    const isStale = version !== this.version || this.answer?.isOver === true;
-    if (isStale) await this.read(version !== this.version, view?.epoch);
+    const version = watchers.map((watcher) => watcher.version).join();
+    const isStale = version !== this.version || this.answer?.isOver === true || this.deadline <= Date.now();
+    if (isStale) await this.read(version !== this.version);
     this.version = version;
-    this.watch.isIdle = !this.answer;
     const state = isStale || this.isStateStale() ? await this.readState() : [];
     if (!isStale && !this.answer) return state;
     const messages = this.messages();
@@ -98,36 +87,39 @@ class LiveFeed {
 
   close(): void {
     this.isOpen = false;
-    this.watch.close();
+    this.watchOnly([]);
     this.answer?.close();
     this.wake();
   }
 
-  /** All open pages of a process share one query for this. */
-  private async poll(): Promise<void> {
-    this.isPolling = true;
-    this.polled = await this.watch.next().then(
-      (view) => ({ view }),
-      (error: unknown) => ({ error }),
-    );
-    this.isPolling = false;
-    this.wake();
+  private watchOnly(logIds: readonly string[]): void {
+    for (const [logId, watcher] of this.watchers) {
+      if (logIds.includes(logId)) continue;
+      watcher.close();
+      this.watchers.delete(logId);
+    }
+    for (const logId of this.isOpen ? logIds : [])
+      if (!this.watchers.has(logId)) this.watchers.set(logId, new LogWatcher(this.chat, logId, () => this.wake()));
   }
 
-  private async read(hasLogChanged: boolean, epoch: string | undefined): Promise<void> {
+  private async read(hasLogChanged: boolean): Promise<void> {
+    const { logId } = this.chat;
+    const { epoch } = this.watchers.get(logId)!;
     const built = new Map<string, Message[]>();
     this.turns = await this.transcript.read();
+    const now = Date.now();
     for (const turn of this.turns) {
-      const { runId, events, isUnlogged } = turn;
-      const key = JSON.stringify([epoch, runId, isUnlogged, isUnderWay(turn) ? !events.length : events.at(-1)!.seq]);
+      const progress = isUnderWay(turn) ? !turn.events.length : turn.events.at(-1)!.seq;
+      const key = JSON.stringify([epoch, turn.runId, turn.isUnlogged, progress, nextDeadline([turn], now)]);
       built.set(key, this.built.get(key) ?? (await this.messagesOf(turn)));
     }
     this.built = built;
     this.stored = [...built.values()];
+    this.deadline = nextDeadline(this.turns, now);
 
     const turn = this.turns.find(isUnderWay);
     const { answer } = this;
-    if (turn && answer?.isOf(turn) && !answer.isOver && !(answer.isInterrupted && hasLogChanged)) return;
+    if (turn && answer?.covers(turn) && !answer.isOver && !(answer.isInterrupted && hasLogChanged)) return;
     answer?.close();
     this.answer = turn && this.isOpen ? new LiveAnswer(this.chat, turn, () => this.wake()) : undefined;
     await this.answer?.start();
@@ -153,7 +145,7 @@ class LiveFeed {
     const known = new Set(this.sent);
     return {
       type: 'chat',
-      key: digest(keyOf(this.address)),
+      key: digest(keyOf({ tenantId: this.chat.services.tenant?.id, logId: this.chat.logId })),
       messages: messages.map((message) => (known.has(message) ? message.id : message)),
       turns: this.turns.length,
       hasOlder: this.transcript.hasOlder,
@@ -171,6 +163,13 @@ class LiveFeed {
     this.state = { json, readAt: performance.now() };
     return state && json !== before ? [{ type: 'state', state }] : [];
   }
+}
+
+function nextDeadline(turns: readonly Turn[], now: number): number {
+  const deadlines = turns
+    .flatMap((turn) => turn.events)
+    .flatMap((event) => ('expiresAt' in event && event.expiresAt) || []);
+  return Math.min(...deadlines.filter((at) => at > now));
 }
 
 /** The changes within messages. Gives nothing if more than their parts has changed, and the list must be sent anew. */
@@ -191,69 +190,4 @@ function changesBetween(before: readonly Message[] | undefined, after: readonly 
     }
   }
   return updates;
-}
-
-/** The answer under way, with the text that is being written and is not in the log yet. */
-class LiveAnswer {
-  /** The run has ended or paused, or its reply has restarted. The log must be read again. */
-  isOver = false;
-  /** The run has lost its process, and none has come for it. */
-  isInterrupted = false;
-  error?: unknown;
-  private readonly builder: AnswerBuilder;
-  private readonly view: View;
-  private readonly leaving = new AbortController();
-  private timer?: NodeJS.Timeout;
-
-  constructor(
-    private readonly chat: Chat,
-    readonly turn: Turn,
-    private readonly onChange: () => void,
-  ) {
-    this.builder = new AnswerBuilder(turn.runId);
-    this.view = new View(chat.policy, (update) => this.builder.add(update));
-  }
-
-  get message(): Message {
-    return this.builder.message;
-  }
-
-  /** A regeneration that was queued starts over once it has begun, since only then are its kept calls known. */
-  isOf({ runId, isRewinding }: Turn): boolean {
-    return runId === this.turn.runId && isRewinding === this.turn.isRewinding;
-  }
-
-  /** Resolves once the turn's logged events are in the message. */
-  async start(): Promise<void> {
-    for (const event of this.turn.events) this.view.add(await withValues(event, this.chat.policy));
-    void this.follow();
-  }
-
-  close(): void {
-    this.leaving.abort(null);
-  }
-
-  private async follow(): Promise<void> {
-    const { chat, turn, view } = this;
-    try {
-      for await (const event of chat.follow(turn.runId, this.leaving.signal, turn.events.at(-1)?.seq)) {
-        if (event.type === 'reply_restarted') break;
-        view.add(await withValues(event, chat.policy));
-        this.announce();
-      }
-      this.isOver = true;
-    } catch (error) {
-      this.isInterrupted = error instanceof RunError && view.interrupt();
-      if (this.isInterrupted) view.end();
-      else this.error = error;
-    }
-    this.announce();
-  }
-
-  private announce(): void {
-    this.timer ??= setTimeout(() => {
-      this.timer = undefined;
-      this.onChange();
-    }, BATCH_MS);
-  }
 }

@@ -1,8 +1,9 @@
 import { teamOf } from '../agent/definition';
-import type { Approval, OpenQuestion } from '../core/events';
+import type { Approval } from '../core/events';
 import type { Media } from '../core/items';
 import { jsonOrText } from './body';
 import type { Attachment, Ending, Span, Update } from './protocol';
+import { Waits } from './waits';
 import { resultOf, type ShownEvent, type ValueSource } from './values';
 
 /** What one user may see and do. */
@@ -25,8 +26,8 @@ interface Call {
   step?: string;
   /** It has been shown with complete arguments. */
   isWhole?: boolean;
-  /** It waits for an approval or an answer that this user cannot give. */
-  isOthers?: boolean;
+  /** Whom it has waited for, if anyone. */
+  waitedFor?: 'user' | 'others';
   isAnswered?: boolean;
   hasStarted?: boolean;
 }
@@ -53,7 +54,7 @@ export class View {
   private span?: Span;
   private isResultFinal = false;
   private ending: Pick<Ending, 'status' | 'code'> = { status: 'paused' };
-  private waiting: { approvals: readonly Approval[]; questions: readonly OpenQuestion[] } | undefined;
+  private readonly waits = new Waits();
 
   constructor(
     private readonly policy: Policy,
@@ -90,8 +91,8 @@ export class View {
         const call = this.calls.get(event.callId);
         if (!call) return;
         call.isAnswered = true;
-        this.stopWaitingFor(call);
-        if (call.isOthers) this.showWait(call, 'approved');
+        this.waits.delete(call.callId);
+        if (call.waitedFor === 'others') this.showWait(call, 'approved');
         const isShown = event.by === this.policy.userId || this.policy.reveals(call.toolName);
         return this.emit({ kind: 'result', callId: call.callId, output: isShown ? event.value : null, files: [] });
       }
@@ -99,7 +100,8 @@ export class View {
         this.isResultFinal ||= isMain && event.final !== undefined;
         return this.addResult(event);
       case 'run_paused':
-        return this.pause(event);
+        this.settle('paused');
+        return this.showWaits(event);
       case 'run_started':
       case 'run_resumed':
         this.runId = event.runId;
@@ -114,7 +116,7 @@ export class View {
         if (event.code === 'cancelled') return this.settle('stopped');
         if (event.code !== 'superseded') return this.settle('failed', event.code);
         // A later message ended the run, which was either waiting for a decision or had lost its process.
-        return this.waiting ? this.settle('done') : this.settle('failed', 'interrupted');
+        return this.ending.status === 'paused' ? this.settle('done') : this.settle('failed', 'interrupted');
     }
   }
 
@@ -129,16 +131,21 @@ export class View {
   /** Call it after the last event. Only then is it known that a pause is still open, so only then is the user asked. */
   end(): void {
     this.endReply();
-    if (!this.waiting) {
+    for (const wait of this.waits.takeExpired()) {
+      this.showWait(this.callOf(wait), 'lapsed');
+      this.fail(this.callOf(wait), 'expired');
+    }
+    if (this.ending.status !== 'paused') {
       for (const call of this.calls.values()) if (call.step) this.fail(call, 'interrupted');
     }
-    const { approvals = [], questions = [] } = this.waiting ?? {};
-    this.emit({
-      kind: 'end',
-      ...this.ending,
-      approvals,
-      questions: questions.map((one) => ({ ...one, isInStep: this.callOf(one).step === this.step })),
-    });
+    const { approvals, questions } = this.waits;
+    const inSteps = questions.map((one) => ({ ...one, isInStep: this.canChange(this.callOf(one)) }));
+    this.emit({ kind: 'end', ...this.ending, approvals, questions: inSteps });
+  }
+
+  /** Whether a call can be shown again. `useChat` would take one from an earlier step for a second call. */
+  private canChange(call: Call): boolean {
+    return call.step === this.step;
   }
 
   /** A typed answer can fail validation, and a stream cannot take text back. So it is shown only once it has passed. */
@@ -147,12 +154,13 @@ export class View {
   }
 
   private attachmentOf({ name, version, mimeType }: Media): Attachment {
-    return { url: this.policy.urlOf(name, { version }), name, mimeType };
+    const url = this.policy.urlOf(name, { version });
+    return { url, name, mimeType };
   }
 
   private settle(status: Ending['status'], code?: string): void {
     this.ending = { status, code };
-    this.waiting = undefined;
+    this.waits.keepOnly(() => false);
   }
 
   private beginStep(): void {
@@ -245,22 +253,24 @@ export class View {
     if (!call.isWhole && this.policy.reveals(call.toolName)) call.input = checked;
   }
 
-  /** Shows a call once, or again with a new `input`. In a later step a client would take that for a second call. */
+  /** Shows a call once, or again with a new `input`. */
   private show(call: Call, input?: unknown): void {
     if (call.isWhole && input === undefined) return;
     const { callId, toolName } = call;
     const step = (call.step ??= this.step);
     call.isWhole = true;
     call.input = input ?? call.input;
-    if (step === this.step) this.emit({ kind: 'call', callId, toolName, step, input: call.input });
+    if (this.canChange(call)) this.emit({ kind: 'call', callId, toolName, step, input: call.input });
   }
 
-  private pause({ approvals, questions: asked = [] }: EventOf<'run_paused'>): void {
+  private showWaits({ approvals, questions: asked = [] }: EventOf<'run_paused'>): void {
     const own = approvals.filter((approval) => this.policy.canApprove(approval));
     const questions = asked.filter(({ from }) => from !== 'app');
     for (const waiting of [...approvals, ...asked]) {
       const isOthers = !own.includes(waiting) && !questions.includes(waiting);
-      const call = Object.assign(this.callOf(waiting), { isOthers });
+      const call = this.callOf(waiting);
+      call.waitedFor = isOthers ? 'others' : 'user';
+      this.waits.add(waiting, isOthers ? 'others' : own.includes(waiting) ? 'approval' : 'question');
       if (!isOthers) continue;
       this.correct(call, waiting.arguments);
       this.show(call);
@@ -281,30 +291,20 @@ export class View {
       if (details !== undefined)
         this.emit({ kind: 'note', name: 'approval-details', callId, data: { toolName, details } });
     }
-    this.settle('paused');
-    this.waiting = { approvals: own, questions };
   }
 
   private showWait({ callId }: Call, status: 'waiting' | 'approved' | 'rejected' | 'lapsed'): void {
     this.emit({ kind: 'note', name: 'approval', callId, data: { status } });
   }
 
-  /** One call can be decided while the run stays paused for another. */
-  private stopWaitingFor({ callId }: Call): void {
-    const isOther = (call: Approval): boolean => call.callId !== callId;
-    this.waiting &&= {
-      approvals: this.waiting.approvals.filter(isOther),
-      questions: this.waiting.questions.filter(isOther),
-    };
-  }
-
   private addDecision({ callId, approved, edited }: EventOf<'approval_decided'>): void {
     const call = this.calls.get(callId);
     if (!call?.step) return;
-    this.stopWaitingFor(call);
+    this.waits.delete(callId);
+    const isOthers = call.waitedFor === 'others';
     // Showing the call again clears the client's own copy of the decision, which it would otherwise send again.
-    if (!call.isOthers || this.policy.reveals(call.toolName)) this.show(call, edited?.approval.arguments ?? call.input);
-    if (call.isOthers) this.showWait(call, approved ? 'approved' : 'rejected');
+    if (!isOthers || this.policy.reveals(call.toolName)) this.show(call, edited?.approval.arguments ?? call.input);
+    if (isOthers) this.showWait(call, approved ? 'approved' : 'rejected');
   }
 
   private addResult(event: EventOf<'tool_finished'>): void {
@@ -312,10 +312,13 @@ export class View {
     const call = this.callOf(event);
     const isRevealed = this.policy.reveals(toolName);
     this.calls.delete(callId);
-    if (!reason || reason === 'rejected' || reason === 'declined') this.show(call);
-    if (call.isOthers && reason && reason !== 'rejected' && (!call.hasStarted || reason === 'not_run'))
-      this.showWait(call, 'lapsed');
-    if (reason === 'rejected' || reason === 'declined') return this.emit({ kind: 'denied', callId });
+    this.waits.delete(callId);
+    const isDenied = reason === 'rejected' || reason === 'declined';
+    if (!reason || isDenied) this.show(call);
+    const hasNotRun = reason && (!call.hasStarted || reason === 'not_run' || reason === 'expired');
+    const wasRefused = call.waitedFor === 'user' ? isDenied : reason === 'rejected';
+    if (call.waitedFor && hasNotRun && !wasRefused) this.showWait(call, 'lapsed');
+    if (isDenied) return this.emit({ kind: 'denied', callId });
     // A failed script's text recounts the results of the other tools that it called.
     const isTold = isRevealed && reason === 'tool_error' && !this.scripts.has(callId);
     if (reason) return this.fail(call, isTold ? output : reason);

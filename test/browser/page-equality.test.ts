@@ -16,7 +16,16 @@ import { type Fault, launchChromium, type Replica, startBalancer, startReplica }
 
 const SEEDS = (process.env.TOOLHAND_PAGE_SEEDS ?? '1,2').split(',').map(Number);
 const [ROUNDS, STEPS] = [10, 8];
-const WEIGHTS: Record<string, number> = { send: 6, reply: 3, edit: 2, regenerate: 2, staffDecides: 2, postFails: 2, outage: 2, restart: 2 };
+const WEIGHTS: Record<string, number> = {
+  send: 6,
+  reply: 3,
+  edit: 2,
+  regenerate: 2,
+  staffDecides: 2,
+  postFails: 2,
+  outage: 2,
+  restart: 2,
+};
 /** A new connection loads the chat afresh, which would hide a missed update. So every other round has none of these. */
 const RECONNECTING = ['reload', 'outage', 'restart'];
 

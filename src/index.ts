@@ -87,5 +87,7 @@ export { defineTool, type FunctionTool, toolsOf, type ToolSource } from './tool/
 export type { GuardedCall } from './tool/host';
 export { type Attachment, file, image } from './tool/media';
 export { MemoryTools } from './tool/memory-tools';
+export type { ScheduleOptions } from './tool/schedule';
+export type { TurnCause } from './core/events';
 export { ask, type Question } from './tool/question';
 export { searchTools } from './tool/search';

@@ -30,7 +30,7 @@ export type Delegate =
   | AgentClass
   | ({ readonly agent: AgentClass; readonly name?: string; readonly description?: string } & Pick<
       ToolBehaviour,
-      'concurrent' | 'needsApproval' | 'enabled' | 'maxResultChars' | 'deferred' | 'formerly'
+      'concurrent' | 'background' | 'needsApproval' | 'enabled' | 'maxResultChars' | 'deferred' | 'formerly'
     >);
 
 /** Makes TypeScript infer a tuple. As an array, the types of similar agents would be merged into one. */

@@ -117,3 +117,7 @@ export const renamedIn = memo((entry: AgentDefinition): ReadonlyMap<string, stri
   for (const { name } of tools) renamed.delete(name);
   return renamed;
 });
+
+export function hasInputGuardrails(...agents: AgentDefinition[]): boolean {
+  return agents.some(({ guardrails }) => guardrails.input.length > 0);
+}

@@ -73,10 +73,10 @@ export class DecisionError extends ConfigError {
 
   /**
    * @param code `invalid`: the value does not fit its schema. `unknown`: no such call is waiting. `decided`: it
-   * contradicts an earlier decision.
+   * contradicts an earlier decision. `expired`: it came after the deadline.
    */
   constructor(
-    readonly code: 'invalid' | 'unknown' | 'decided',
+    readonly code: 'invalid' | 'unknown' | 'decided' | 'expired',
     message: string,
   ) {
     super(message);

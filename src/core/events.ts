@@ -16,6 +16,8 @@ const CAUSES = {
   expired: 'model',
   needs_answer: 'model',
   not_run: 'model',
+  repeated: 'model',
+  limit: 'model',
   tool_error: 'tool',
   exception: 'tool',
   timeout: 'tool',
@@ -135,6 +137,35 @@ export interface CallEffects {
   readonly final?: string;
   /** Deferred tools that a search found. */
   readonly found?: readonly string[];
+  /** The turns that it has scheduled. `at` is in milliseconds since the epoch. */
+  readonly scheduled?: readonly { readonly runId: string; readonly at: number; readonly message: string }[];
+  /** The `runId` of the outstanding call or turn that it has withdrawn. */
+  readonly withdrew?: string;
+}
+
+/** How a call ended. */
+export type CallOutcome = Omit<CallEffects, 'scheduled' | 'withdrew'> &
+  Readonly<Pick<Logged['tool_finished'], 'output' | 'failure' | 'reason' | 'media' | 'overflow' | 'quoted'>>;
+
+/** A call that is set aside, or a turn that a tool has scheduled, of whose end the model has not been told. */
+export interface Outstanding {
+  /** That of the call's side run, or of the turn. */
+  readonly runId: string;
+  /** For the model. */
+  readonly summary: string;
+  /** The calls that the model must not make again meanwhile. */
+  readonly calls?: readonly { readonly digest: string; readonly expiresAt?: number }[];
+}
+
+/** The call that brought about a turn which no user sent, and the run that made that call. */
+export interface TurnCause {
+  readonly runId: string;
+  readonly callId: string;
+  readonly toolName: string;
+  /** Set if the call was set aside, with who decided on it. Otherwise the call scheduled this turn. */
+  readonly outcome?: CallOutcome & { readonly by?: string };
+  /** The turns that the call scheduled while it was set aside. */
+  readonly scheduled?: readonly Outstanding[];
 }
 
 /** The fields of each kind of logged event. */
@@ -159,6 +190,13 @@ interface Logged {
     fileVersions?: readonly number[];
     /** The run was given a context, which is not stored. */
     hasContext?: true;
+    cause?: TurnCause;
+    /** How many turns in a row, this one included, have had a `cause`. */
+    streak?: number;
+    /** All that the session has outstanding as this run begins. */
+    outstanding?: readonly Outstanding[];
+    /** Set for a side run: its call, and what that call needs to know of the run that made it. */
+    side?: Pick<HistoryState, 'found' | 'readable'> & { callId: string; tempKeys?: readonly string[] };
   };
   /** Logged only by a runner with `debug` on, since evaluated instructions may quote the context. */
   model_requested: { model: string; instructions: string; tools: readonly string[]; joined?: HistoryState['joined'] };
@@ -194,6 +232,8 @@ interface Logged {
     reason?: string;
     /** Who decided, as the app names them. */
     by?: string;
+    /** Nobody decided or answered before the deadline. */
+    expired?: true;
     /** The approver changed the arguments. */
     edited?: { written: string; approval: ApprovalRequest };
   };
@@ -240,6 +280,8 @@ interface Logged {
     /** The artifacts that the call saved. */
     artifacts?: readonly string[];
   };
+  /** The conversation goes on without the call's result. `output` is what the model reads for now. */
+  call_set_aside: { callId: string; toolName: string; output: string; isBackground?: true; outstanding: Outstanding };
   handoff: { to: string };
   /** The events of the delegate `to` then carry this `callId` as their `delegateCallId`. */
   delegate_started: { callId: string; to: string; input: string };
@@ -264,6 +306,7 @@ interface Logged {
   history_restated: HistoryState;
   /** The events from the `seq` `from` on were taken back. It stands between runs, and has the id of the one named. */
   history_rewound: HistoryState & {
+    outstanding?: readonly Outstanding[];
     from: number;
     /** How many items of the history so far stay. `items` follow them. */
     kept?: number;
@@ -275,6 +318,8 @@ interface Logged {
     tempKeys?: readonly string[];
   };
   run_resumed: object;
+  /** A later turn has gone ahead of this paused run, whose calls are set aside. This is its last event. */
+  run_overtaken: object;
   run_finished: { output: string };
   /** `usage` is the run's total. `message` is set only with `debug` on, since an error may quote the context. */
   run_failed: {

@@ -8,7 +8,7 @@ export interface MessageItem {
   readonly role: 'user' | 'system';
   readonly content: string | readonly Part[];
   /** Set when toolhand wrote the message, and not the user. */
-  readonly note?: 'summary' | 'upload' | 'feedback' | 'rewind' | 'page';
+  readonly note?: 'summary' | 'upload' | 'feedback' | 'rewind' | 'news' | 'page';
 }
 
 export interface ToolCall {

@@ -66,6 +66,33 @@ export const say = {
   expired: 'Nobody decided or answered before the deadline, so this call has no result.',
   changedSinceApproval: 'This call did not run: the tool changed after approval was asked. Call it again if needed.',
 
+  waiting: (id: string) =>
+    `This call has no result yet: it waits for a decision or an answer (id ${id}). Do not repeat it. You will be told its outcome.`,
+  underWay: (id: string) =>
+    `This call is under way in the background (id ${id}). Do not repeat it. You will be told its outcome.`,
+  alreadyOutstanding: (id: string) =>
+    `The same call is waiting or under way already (id ${id}), so it was not made again. You will be told its outcome.`,
+  movedOn: 'The user sent a new message instead.',
+  withdrawnByApp: 'The call was withdrawn.',
+  news: '[Automatic notice, not from the user: there is news of something that was pending.]',
+  call: (name: string, json: string) => `${name} ${slice(json, 0, 300)}`,
+  reminder: (at: number, message: string) => `Scheduled for ${new Date(at).toISOString()}: ${slice(message, 0, 300)}`,
+  outstanding: (id: string, summary: string) => `${summary} (id ${id})`,
+  outcome: (id: string, name: string, json: string, output: string) =>
+    `Your earlier call ${name} ${slice(json, 0, 2000)} (id ${id}) has ended. Its result:\n${output}`,
+  due: (id: string, message: string) => `It is time for what was scheduled earlier (id ${id}):\n${message}`,
+  ended: (what: string, output: string) => `Ended: ${what}. Its result:\n${output}`,
+  withdrawn: (what: string, output?: string) => `Cancelled: ${what}.${output ? ` It had begun. ${output}` : ''}`,
+  withdraw: 'Cancel a call that is waiting or under way, or something that is scheduled. Give no id to list them.',
+  listOutstanding: (all: readonly string[]) => (all.length ? `Pending:\n- ${all.join('\n- ')}` : 'Nothing is pending.'),
+  reminderTooLong: (limit: number) => `Nothing was scheduled: the message is over the limit of ${limit} characters.`,
+  noSuchOutstanding: 'Nothing pending has that id.',
+  tooLateToWithdraw: 'It is too late to cancel that. You will be told its outcome after this turn.',
+  tooMuchOutstanding: (limit: number) =>
+    `This was not done: ${limit} calls or reminders are pending in this conversation, which is the limit. Cancel some, or wait.`,
+  tooLongAlone: (limit: number) =>
+    `This was not done: ${limit} turns have passed with no message from the user, which is the limit. Wait for the user.`,
+
   overflow: (start: string, size: number, artifact: string) =>
     `${start}\n[Cut at ${start.length} of ${size} characters. Call readArtifact with name ${quoted([artifact])} and an offset for the rest.]`,
   cleared: (start: string, artifact: string, offset: number, length: number) =>

@@ -2,7 +2,7 @@ import { DecisionError } from '../core/errors';
 import type { Approval, OpenQuestion } from '../core/events';
 import type { Numbered } from '../log/rewind';
 import { decisionEvents } from '../run/line/decisions';
-import { FINAL_FAILURES } from '../run/line/resume';
+import { FINAL_FAILURES } from '../run/line/decisions';
 import type { Decisions } from '../run/options';
 import { conversationOf } from '../run/outcome';
 import { GuardrailError, RunError } from '../run/result';

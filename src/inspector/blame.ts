@@ -25,6 +25,8 @@ export const CALL_BLAME: Record<FailureReason | FailureCause, Blame> = {
   changed: choice('lapsed', 'The tool, or what the approver was shown, has changed since the call was approved.'),
   expired: choice('expired', 'Nobody decided or answered before the deadline.'),
   not_run: choice('not run', 'The run ended before the call could start.'),
+  repeated: choice('repeated', 'The same call was waiting or under way already.'),
+  limit: choice('over the limit', 'The conversation has too many calls or reminders pending.'),
   interrupted: choice('stopped', 'The run or its process ended while the call was at work. It may have had an effect.'),
   tool_error: failure('tool', 'The tool threw a ToolError, whose message the model reads.'),
   exception: failure('tool', 'The tool threw an error that is hidden from the model.'),

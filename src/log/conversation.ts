@@ -1,6 +1,15 @@
-import type { Bill, EventBody, LiveEventBody, LoggedEvent, RunErrorCode } from '../core/events';
+import type {
+  Bill,
+  CallOutcome,
+  EventBody,
+  LiveEventBody,
+  LoggedEvent,
+  Outstanding,
+  RunErrorCode,
+} from '../core/events';
 import { addUsage, isViewable, type Item, type Media, NO_USAGE, requestIn, type Usage } from '../core/items';
 import { say } from '../core/prompts';
+import { resultItem, WITHDRAW_TOOL } from './outstanding';
 import { billIn } from './records';
 import { type Call, type EventOf, newProgress, Thread } from './thread';
 
@@ -8,7 +17,7 @@ import { type Call, type EventOf, newProgress, Thread } from './thread';
 
 export interface RunState {
   readonly start: EventOf<'run_started'>;
-  status: 'running' | 'paused' | 'done' | 'failed';
+  status: 'running' | 'paused' | 'overtaken' | 'done' | 'failed';
   failure?: RunErrorCode;
   /** The provider refused its input, which goes from the history unless the run is resumed. */
   withdrawn?: true;
@@ -35,6 +44,7 @@ export class Conversation {
   readonly main = new Thread('');
   /** The newest run. */
   run?: RunState;
+  outstanding: readonly Outstanding[] = [];
   private children?: Map<string, Thread>;
 
   thread(delegateCallId: string | undefined): Thread {
@@ -75,6 +85,7 @@ export class Conversation {
     const thread = this.thread(event.delegateCallId);
     const bill = billIn(event);
     if (bill) charge(run, bill);
+    this.keepWithCall(event, thread);
     const temporary = 'stateKeys' in event && event.stateKeys?.filter((key) => key.startsWith('temp:'));
     if (temporary && temporary.length) run.tempKeys = [...new Set([...(run.tempKeys ?? []), ...temporary])];
     switch (event.type) {
@@ -113,8 +124,17 @@ export class Conversation {
           Object.assign(thread.calls.get(event.callId)!, { repaired: event.repaired, decoded: event.decoded });
         return void (thread.calls.get(event.callId)!.started = true);
       case 'tool_finished':
+        if (event.scheduled ?? event.withdrew) this.changeOutstanding(scheduledBy(event), event.withdrew);
+        if (thread.progress.isSide) thread.calls.get(event.callId)!.finished = event;
         this.children?.delete(event.callId);
         return addResult(thread, event);
+      case 'call_set_aside':
+        this.changeOutstanding([event.outstanding]);
+        thread.calls.get(event.callId)!.isSetAside = true;
+        this.children?.delete(event.callId);
+        return addResult(thread, { ...event, type: 'tool_finished' });
+      case 'run_overtaken':
+        return void (run.status = 'overtaken');
       case 'handoff':
         thread.agent = event.to;
         return void (thread.progress.transfer = undefined);
@@ -156,6 +176,7 @@ export class Conversation {
       case 'history_restated':
         return thread.restate(event);
       case 'history_rewound':
+        this.outstanding = event.outstanding ?? [];
         Object.assign(run, { refused: undefined, withdrawn: undefined, failure: run.failure && 'superseded' });
         run.cutText = undefined;
         Object.assign(thread, { agent: event.agent, counted: undefined, progress: newProgress() });
@@ -185,7 +206,28 @@ export class Conversation {
     }
   }
 
+  private keepWithCall(event: LoggedEvent, thread: Thread | undefined): void {
+    const callId = 'callId' in event ? event.callId : undefined;
+    // A decision is logged on the main thread, however deep its call is.
+    const owner =
+      event.type === 'approval_decided' || event.type === 'question_answered' ? this.holderOf(callId!) : thread;
+    const root = owner?.root ?? (callId === undefined ? undefined : this.main.calls.get(callId));
+    if (root) (root.events ??= []).push(event);
+  }
+
+  private holderOf(callId: string): Thread | undefined {
+    return [...(this.children?.values() ?? [])].find(({ calls }) => calls.has(callId));
+  }
+
+  /** From the first entry on, the model has the tool that withdraws one. */
+  private changeOutstanding(added: readonly Outstanding[], removed?: string): void {
+    const { main } = this;
+    this.outstanding = [...this.outstanding.filter(({ runId }) => runId !== removed), ...added];
+    main.offer([WITHDRAW_TOOL], undefined, main.items.length + main.calls.size);
+  }
+
   private branch(parent: Thread, child: Thread): void {
+    child.root = parent.root ?? parent.calls.get(child.delegateCallId!);
     parent.calls.get(child.delegateCallId!)!.child = child;
     (this.children ??= new Map()).set(child.delegateCallId!, child);
   }
@@ -197,7 +239,7 @@ export class Conversation {
 
   private begin(start: RunState['start']): void {
     const { main } = this;
-    const { input, files, agent } = start;
+    const { input, files, agent, cause, side, outstanding } = start;
     if (this.run?.refused) this.leaveOutRefused();
     else if (this.run?.cutText) for (const item of this.history.slice(main.items.length)) main.add(item);
     const followsRefusal = this.run?.refused === true && this.run.failure === 'model';
@@ -209,6 +251,13 @@ export class Conversation {
     );
     for (const item of input) main.add(item);
     if (files) main.offer(undefined, files, main.items.length);
+    if (cause?.outcome) addEffects(main, cause.outcome);
+    this.outstanding = [];
+    if (outstanding?.length) this.changeOutstanding(outstanding);
+    if (!side) return;
+    main.progress.isSide = true;
+    main.offer(side.found, side.readable, 0);
+    this.run.tempKeys = side.tempKeys;
   }
 }
 
@@ -262,29 +311,33 @@ function addCall(run: RunState, thread: Thread, call: Call): void {
   run.calls.push(call);
 }
 
+function scheduledBy({ scheduled = [] }: EventOf<'tool_finished'>): Outstanding[] {
+  return scheduled.map(({ runId, at, message }) => ({ runId, summary: say.reminder(at, message) }));
+}
+
+function addEffects(thread: Thread, { transfer, final, found, overflow, quoted, media }: CallOutcome): void {
+  thread.progress.transfer ??= transfer;
+  thread.progress.final ??= final;
+  if (!found && !overflow && !quoted && !media) return;
+  const documents = media?.flatMap(({ name, mimeType }) => (isViewable(mimeType) ? [] : name));
+  thread.offer(found, [overflow ?? [], quoted ?? [], documents ?? []].flat(), thread.items.length + thread.calls.size);
+}
+
 function addResult(thread: Thread, event: EventOf<'tool_finished'>): void {
-  const { progress, calls } = thread;
-  const { output: content, failure, found, overflow, quoted } = event;
+  const { progress, calls, script } = thread;
   const call = calls.get(event.callId)!;
-  const result = { role: 'tool', callId: call.toolCallId, content } as const;
-  const media = event.media?.filter(({ mimeType }) => isViewable(mimeType));
-  call.result = failure ? { ...result, failed: true } : media?.length ? { ...result, media } : result;
-  call.failure = failure;
-  call.child = undefined;
-  if (thread.script)
-    return void (
-      thread.script.results.push(event),
-      (thread.script.characters += content.length),
-      progress.unanswered--
-    );
-  progress.transfer ??= event.transfer;
-  progress.final ??= event.final;
-  if (found || overflow || quoted || event.media) {
-    const documents = event.media?.flatMap(({ name, mimeType }) => (isViewable(mimeType) ? [] : name));
-    thread.offer(found, [overflow ?? [], quoted ?? [], documents ?? []].flat(), thread.items.length + calls.size);
+  call.result = resultItem(call.toolCallId, event);
+  call.failure = event.failure;
+  call.child = call.events = undefined;
+  progress.unanswered--;
+  if (script) {
+    script.results.push(event);
+    script.characters += event.output.length;
+    return;
   }
+  addEffects(thread, event);
   // Results join the history together, so that they are in call order however they finished.
-  if (--progress.unanswered) return;
+  if (progress.unanswered) return;
   for (const { result } of calls.values()) thread.add(result!);
   calls.clear();
 }

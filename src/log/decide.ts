@@ -6,17 +6,19 @@ export type Step =
   | { readonly kind: 'callTools'; readonly calls: readonly Call[] }
   | { readonly kind: 'handOff'; readonly to: string }
   | { readonly kind: 'answer'; readonly text: string }
+  | { readonly kind: 'endSideRun' }
   | { readonly kind: 'pause' }
   | { readonly kind: 'stop' };
 
 /** Names a thread's next step. Pure: it does not matter which process asks, or how long after. */
 export function decide(thread: Thread): Step {
-  const { answer, final, transfer, unanswered } = thread.progress;
+  const { answer, final, transfer, unanswered, isSide } = thread.progress;
   if (answer) return { kind: 'stop' };
   if (unanswered) {
     const calls = openCalls(thread);
     return isWaiting(calls[0]!) ? { kind: 'pause' } : { kind: 'callTools', calls };
   }
+  if (isSide) return { kind: 'endSideRun' };
   if (final !== undefined) return { kind: 'answer', text: final };
   return transfer === undefined ? { kind: 'callModel' } : { kind: 'handOff', to: transfer };
 }
@@ -43,6 +45,12 @@ export function pending(thread: Thread): { approvals: Approval[]; questions: Ope
 
 export function waitingCalls(thread: Thread): Call[] {
   return openCalls(thread).flatMap((call) => (call.child ? waitingCalls(call.child) : isWaiting(call) ? call : []));
+}
+
+/** The approvals and questions that a call waits for, itself or deep inside. */
+export function waitsOf(call: Call): Approval[] {
+  const calls = call.child ? waitingCalls(call.child) : isWaiting(call) ? [call] : [];
+  return calls.map(({ question, approval }) => (question ?? approval)!);
 }
 
 function shown({ callId, toolName, arguments: args, from, details, expiresAt }: Approval): Approval {

@@ -3,8 +3,7 @@ import { say } from '../core/prompts';
 import type { Conversation } from './conversation';
 import type { Call, EventOf, Thread } from './thread';
 import { openCalls } from './decide';
-import type { Journal } from './journal';
-import type { Store } from './store';
+import { MAX_OUTSTANDING } from './outstanding';
 
 /** The events that end the newest run early, and leave every call with a result. */
 export function ending(
@@ -19,13 +18,24 @@ export function ending(
 
 /** Results for all of a thread's open calls, its delegates' first. */
 export function closing(conversation: Conversation, thread: Thread, code: RunErrorCode): LoggedEvent[] {
-  return openCalls(thread).flatMap((call) => {
-    const { callId, toolName, child } = call;
-    const [reason, why] = whyUnfinished(call, code === 'superseded', conversation.run!.status === 'paused');
-    const output = child?.script ? `${say.scriptStopped} ${say.scriptWrites(writesOf(child))}` : why;
-    const body: EventBody = { type: 'tool_finished', callId, toolName, output, failure: causeOf(reason), reason };
-    return [...(child ? closing(conversation, child, code) : []), conversation.locate(thread, body)];
-  });
+  return openCalls(thread).flatMap((call) => closeCall(conversation, thread, call, code));
+}
+
+/** @param isOverLimit It would have been set aside, had there been room. */
+export function closeCall(
+  conversation: Conversation,
+  thread: Thread,
+  call: Call,
+  code: RunErrorCode,
+  isOverLimit = false,
+): LoggedEvent[] {
+  const { callId, toolName, child } = call;
+  const [reason, why]: [FailureReason, string] = isOverLimit
+    ? ['limit', say.tooMuchOutstanding(MAX_OUTSTANDING)]
+    : whyUnfinished(call, code === 'superseded', conversation.run!.status === 'paused');
+  const output = child?.script ? `${say.scriptStopped} ${say.scriptWrites(writesOf(child))}` : why;
+  const body: EventBody = { type: 'tool_finished', callId, toolName, output, failure: causeOf(reason), reason };
+  return [...(child ? closing(conversation, child, code) : []), conversation.locate(thread, body)];
 }
 
 /** The calls of a script that started and may have changed something. */
@@ -38,6 +48,7 @@ export function writesOf({ script, calls }: Thread): Parameters<typeof say.scrip
 
 function whyUnfinished(call: Call, isSuperseded: boolean, isPaused: boolean): [FailureReason, string] {
   const { child, started, approval, decision, question, answer } = call;
+  if (decision?.expired) return ['expired', say.expired];
   if (question && decision?.approved === false) return ['rejected', say.dismissed(decision.reason)];
   if (answer) return ['not_run', say.answeredLate(JSON.stringify(answer.value))];
   if (isSuperseded && question) return ['declined', say.unanswered];
@@ -45,14 +56,4 @@ function whyUnfinished(call: Call, isSuperseded: boolean, isPaused: boolean): [F
   if (isSuperseded && child && isPaused) return ['declined', say.declinedInside];
   if (decision?.approved === false) return ['rejected', say.rejected(decision.reason)];
   return started ? ['interrupted', say.interrupted] : ['not_run', say.notRun];
-}
-
-/** Ends the newest run if it was left paused or dead, and says whether it was. */
-export async function supersede(journal: Journal, getRun: Store['getRun']): Promise<boolean> {
-  const { conversation } = journal;
-  const { status, start } = conversation.run ?? {};
-  if (status !== 'running' && status !== 'paused') return false;
-  journal.continueRun(await getRun(start!.runId));
-  await journal.append(ending(conversation, 'superseded'));
-  return true;
 }

@@ -4,6 +4,7 @@ import type { Bill, LoggedEvent } from '../core/events';
 import type { Awaitable } from '../core/types';
 import type { Prices } from '../model/prices';
 import type { ConversationCache } from './cache';
+import { causedBy } from './caused-runs';
 import { Conversation } from './conversation';
 import { Lease, type LeaseHost, lostLease } from './lease';
 import { keyOf, type LogView } from './poller';
@@ -70,6 +71,8 @@ export interface JournalUser {
   /** Told of the log after each poll, for as long as the lease is held. */
   see(view: LogView): void;
   readState(): StateRead | undefined;
+  /** Told of the runs that its events have brought about, once they are saved. */
+  takeUp(records: readonly RunRecord[]): void;
   /** Whether nothing will be written after this event, so that its commit can release the lease. */
   isLast(event: LoggedEvent): boolean;
 }
@@ -122,6 +125,18 @@ export class Journal {
   /** The record of the run that is being written. */
   get record(): RunRecord | undefined {
     return this.#record;
+  }
+
+  /** The log's line when it was opened. */
+  get line(): LogHead['line'] {
+    return this.#head?.line ?? [];
+  }
+
+  /** The time for deadlines. One that has passed by the store's clock has passed, whatever this process's says. */
+  get now(): number {
+    const { runId, dueAt = 0 } = this.#record ?? {};
+    const isDue = this.line.some((entry) => entry.runId === runId && entry.isScheduled && !entry.isEarly);
+    return Math.max(Date.now(), isDue ? dueAt : 0);
   }
 
   /** The number of events in the store. */
@@ -307,15 +322,27 @@ export class Journal {
           ? titleOf(first.input)
           : undefined,
     };
-    const runs = this.stored
-      ? record !== this.stored && { runs: [{ record: record!, from: this.stored.status }] }
-      : { newRuns: record && [record] };
-    const unlessCancelled = events.find(({ type }) => type === 'tool_started' || type === 'run_started')?.runId;
+    const caused = record && causedBy(events, this.#conversation, record);
+    const runs = this.stored && record !== this.stored ? [{ record: record!, from: this.stored.status }] : undefined;
+    const newRuns = record && !this.stored ? [record] : caused?.newRuns;
+    const unlessCancelled = events.find(startsWork)?.runId;
+    // This also locks the session's log before the side run's, as deleting the session does.
+    if (this.log.parentId) guard = { ...guard, logId: this.log.parentId };
 
     const usage = this.usageIn(this.host.tenant ? all.slice(this.unsaved.length - this.deferred) : all);
 
     this.isReleasing = release === true;
-    const changes = await this.send({ log, guard, state, usage, unlessCancelled, read: read?.cursors, ...runs });
+    const changes = await this.send({
+      log,
+      guard,
+      state,
+      usage,
+      unlessCancelled,
+      read: read?.cursors,
+      runs,
+      newRuns,
+      newLogs: caused?.newLogs,
+    });
     this.isReleasing = false;
     if (changes === 'stale') return false;
     if (release) lease.end();
@@ -325,6 +352,7 @@ export class Journal {
     const [deferred, saved] = [this.deferred, this.unsaved];
     Object.assign(this, { checkpoint, unsaved: [], deferred: 0 });
     if (deferred) saved.forEach((event, index) => this.user?.emit(event, seq + index));
+    if (caused) this.user?.takeUp(caused.newRuns);
     // The events are saved, and so must be folded in even if the state cannot be read.
     const reading = read?.take(changes);
     if (reading) await Promise.resolve(reading).catch((error: unknown) => this.cancellation.abort(error));
@@ -366,6 +394,14 @@ export class Journal {
     cancellation.abort(new Cancelled());
     throw cancellation.reason;
   }
+}
+
+/** Whether something is to begin once the event is saved, which must not happen to a run that has been cancelled. */
+function startsWork(event: LoggedEvent): boolean {
+  const { type } = event;
+  return (
+    type === 'tool_started' || type === 'run_started' || (type === 'call_set_aside' && event.isBackground === true)
+  );
 }
 
 function lengthOf(texts: readonly string[]): number {

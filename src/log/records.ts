@@ -16,6 +16,7 @@ export function recordAfter(
   place: Pick<RunRecord, 'checkpoint' | 'start'>,
   bills: () => readonly Bill[],
 ): RunRecord | undefined {
+  const ended = (): RunRecord => ({ ...record!, ...waitingFor([]), bills: bills(), end: place.start + 1 });
   switch (event.type) {
     case 'run_started': {
       const { runId, entry: agent, at } = event;
@@ -26,35 +27,37 @@ export function recordAfter(
     case 'tool_finished':
       return record?.crashes && !event.failure ? { ...record, crashes: undefined } : record;
     case 'run_paused':
-      return { ...record!, status: 'paused', approvals: event.approvals, questions: event.questions, bills: bills() };
+      return { ...record!, status: 'paused', ...waitingFor(event.approvals, event.questions), bills: bills() };
+    case 'call_set_aside': {
+      const { callId, isBackground } = event;
+      return { ...record!, setAside: [...(record!.setAside ?? []), { callId, isBackground }] };
+    }
+    case 'run_overtaken':
+      return { ...ended(), status: 'paused', isOvertaken: true, request: undefined };
     case 'approval_decided':
     case 'question_answered': {
       const isOther = ({ callId }: Approval): boolean => callId !== event.callId;
-      return {
-        ...record!,
-        approvals: record!.approvals.filter(isOther),
-        questions: record!.questions?.filter(isOther),
-      };
+      const rest = waitingFor(record!.approvals.filter(isOther), record!.questions?.filter(isOther));
+      return { ...record!, ...rest, ...(record!.status !== 'paused' && { dueAt: undefined }) };
     }
     case 'run_resumed':
-      return { ...record!, status: 'running', end: undefined, failure: undefined };
+      return { ...record!, status: 'running', end: undefined, failure: undefined, dueAt: undefined };
     case 'run_finished':
-      return { ...record!, status: 'done', approvals: [], questions: undefined, bills: bills(), end: place.start + 1 };
+      return { ...ended(), status: 'done' };
     case 'run_failed':
-      return {
-        ...record!,
-        status: 'failed',
-        approvals: [],
-        questions: undefined,
-        bills: bills(),
-        end: place.start + 1,
-        failure: event.code,
-        request: undefined,
-        crashes: undefined,
-      };
+      return { ...ended(), status: 'failed', failure: event.code, request: undefined, crashes: undefined };
     default:
       return record;
   }
+}
+
+/** A paused run is due at the first of its deadlines. */
+function waitingFor(
+  approvals: RunRecord['approvals'],
+  questions?: RunRecord['questions'],
+): Pick<RunRecord, 'approvals' | 'questions' | 'dueAt'> {
+  const deadlines = [...approvals, ...(questions ?? [])].flatMap(({ expiresAt }) => expiresAt ?? []);
+  return { approvals, questions, dueAt: deadlines.length ? Math.min(...deadlines) : undefined };
 }
 
 /** The start of what the user said to begin a run. */

@@ -38,7 +38,7 @@ export interface Rewind {
 export class RewindError extends ConfigError {}
 
 /** The event that takes a session back. The caller holds its lease. */
-export async function rewinding(store: Store, log: LogRef, rewind: Rewind): Promise<LoggedEvent> {
+export async function rewinding(store: Store, log: LogRef, rewind: Rewind): Promise<EventOf<'history_rewound'>> {
   const { runId, keepCalls, dropsOnly } = rewind;
   const record = typeof runId === 'string' ? await store.getRun(runId) : undefined;
   const { checkpoint, start } = record ?? { checkpoint: 0, start: 0 };
@@ -46,7 +46,9 @@ export async function rewinding(store: Store, log: LogRef, rewind: Rewind): Prom
   const current = notRewound(events);
   const own = current.filter((event) => event.runId === runId && !event.delegateCallId);
   if (!own.length) throw new RewindError(`Run ${runId} is not part of this session.`);
-  const from = keepCalls ? (own.findLast(({ type }) => type === 'tool_finished')?.seq ?? start) + 1 : start;
+  const from = keepCalls
+    ? (own.findLast(({ type }) => type === 'tool_finished' || type === 'call_set_aside')?.seq ?? start) + 1
+    : start;
   const later = current.filter(({ type, seq }) => type === 'run_started' && seq > start);
   if (dropsOnly && later.some((event) => !dropsOnly.includes(event.runId)))
     throw new RewindError(`The session has moved on since run ${runId}.`);
@@ -65,6 +67,7 @@ export async function rewinding(store: Store, log: LogRef, rewind: Rewind): Prom
     ...main.state,
     kept,
     items: items.slice(kept),
+    outstanding: before.outstanding.length ? before.outstanding : undefined,
     runId,
     agent,
     at: Date.now(),
@@ -73,9 +76,17 @@ export async function rewinding(store: Store, log: LogRef, rewind: Rewind): Prom
 
 /** The calls that may have changed something, with what they gave. */
 function sideEffects(events: readonly LoggedEvent[]): Parameters<typeof say.rewound>[0] {
-  const calls = new Map<string, EventOf<'tool_started'> & { output?: string }>();
+  const calls = new Map<string, { toolName: string; arguments: string; output?: string }>();
+  const written = new Map<string, string>();
   for (const event of events) {
-    if (event.type === 'tool_started' && !event.readOnly) calls.set(event.callId, { ...event });
+    if (event.type === 'model_replied')
+      event.item.calls?.forEach((call, at) => written.set(event.callIds[at]!, call.arguments));
+    else if (event.type === 'run_started' && event.cause?.outcome) {
+      const { callId, toolName, outcome } = event.cause;
+      calls.set(callId, { toolName, arguments: written.get(callId) ?? '', output: outcome.output });
+    } else if (event.type === 'call_set_aside' && event.isBackground)
+      calls.set(event.callId, { toolName: event.toolName, arguments: written.get(event.callId) ?? '' });
+    else if (event.type === 'tool_started' && !event.readOnly) calls.set(event.callId, { ...event });
     else if (event.type === 'tool_finished' && calls.has(event.callId)) calls.get(event.callId)!.output = event.output;
   }
   return [...calls.values()];

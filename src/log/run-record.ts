@@ -49,6 +49,12 @@ export interface RunRecord {
   readonly managed?: true;
   readonly approvals: readonly Approval[];
   readonly questions?: readonly OpenQuestion[];
+  /** Its calls that have been set aside, each of which has a side run. */
+  readonly setAside?: readonly { readonly callId: string; readonly isBackground?: true }[];
+  /** A later turn went ahead while it was paused. It has its `end`, and stays `paused` until its calls have ended. */
+  readonly isOvertaken?: true;
+  /** Set for a side run: its call, the run that made it, and that run's log. Deleting that log deletes this run's too. */
+  readonly parent?: { readonly runId: string; readonly logId: string; readonly callId: string };
   /** Its requests up to its last pause or its end, so that a list can show its cost. */
   readonly bills?: readonly Bill[];
   /** The start of its message. */
@@ -64,11 +70,17 @@ export interface RunRecord {
   readonly failure?: RunErrorCode;
   /** How many processes have died with this run since it last finished a call. */
   readonly crashes?: number;
-  /** When a worker should take the run. Without it, a run that is queued or running is due at once, and any other never. */
+  /**
+   * When a worker should take the run: the time of a turn that no user sent, or a paused run's first deadline. Without
+   * it, a run that is queued or running is due at once, and any other never.
+   */
   readonly dueAt?: number;
   /** Milliseconds since the epoch, by the clock of the process that accepted it. Nothing is ordered by it. */
   readonly createdAt: number;
 }
+
+/** The `dueAt` of a call's outcome, which is due whatever any clock says. */
+export const AT_ONCE = 1;
 
 /** Whether a run is in its log's line: waiting for its turn, or taking it. */
 export function isActive(status: RecordStatus): boolean {

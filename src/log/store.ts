@@ -9,6 +9,8 @@ export interface LogRef {
   readonly id: string;
   readonly userId?: string;
   readonly sessionId?: string;
+  /** For a side run's log, the session's. */
+  readonly parentId?: string;
 }
 
 /** `lapsed`: its holder has not renewed it in time. `free`: it was released, or never taken. */
@@ -18,7 +20,8 @@ export type Hold = 'held' | 'lapsed' | 'free';
 export interface LineEntry {
   readonly runId: string;
   readonly status: RecordStatus;
-  /** Whether it is scheduled for a time that has not come yet. */
+  /** Whether it has a `dueAt`, and whether that time has yet to come. */
+  readonly isScheduled: boolean;
   readonly isEarly: boolean;
   readonly managed: boolean;
   readonly cancelled: boolean;
@@ -97,6 +100,8 @@ export interface RunFilter {
   readonly unheld?: boolean;
   readonly userId?: string;
   readonly logId?: string;
+  /** Also the runs that have a `parent`. For these, `logId` is compared with the parent's. */
+  readonly withSideRuns?: boolean;
   readonly agent?: string;
   readonly limit?: number;
   /** Only the runs that are listed after the one with this id. */
@@ -226,6 +231,8 @@ export interface Commit {
   readonly runs?: readonly { readonly record: RunRecord; readonly from: RecordStatus }[];
   /** Each needs its id to be unused. It goes at the end of its log's line, and creates the log if there is none. */
   readonly newRuns?: readonly RunRecord[];
+  /** The first events of logs that `newRuns` create. The log of a run that has a `parent` is not listed as a session. */
+  readonly newLogs?: readonly { readonly id: string; readonly events: readonly string[] }[];
   readonly state?: readonly StateWrite[];
   /** Model requests to count. */
   readonly usage?: readonly UsageEntry[];
@@ -323,11 +330,11 @@ export interface Store {
   /** Sums that together count each request that passes the filter once. */
   sumUsage(filter: UsageFilter): Promise<UsageSum[]>;
 
-  /** Erases a log with its runs, state and artifacts. Erasures that overlap may share their cost. */
+  /** Erases a log with its runs, state, artifacts and side runs' logs. Erasures that overlap may share their cost. */
   deleteLog(logId: string): Promise<void>;
   /**
-   * Erases the logs that were last written or joined before a time, unless they are held or have a run that has not
-   * ended. On the store that has no tenant, it covers every tenant too.
+   * Erases the logs that were last written or joined before a time, unless they are held or have a run or side run
+   * that has not ended. A side run's log goes with its session's. On the store that has no tenant, it covers every tenant too.
    */
   prune(before: number): Promise<Pruned>;
   /** Erases a user's logs as `deleteLog` does, their state, artifacts and credentials, and their name from usage. */

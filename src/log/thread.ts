@@ -23,7 +23,7 @@ export interface Call {
   /** The agent whose tool it calls. */
   readonly agent?: string;
   approval?: ApprovalRequest;
-  decision?: { readonly approved: boolean; readonly reason?: string; readonly edited?: object };
+  decision?: EventOf<'approval_decided'>;
   /** The call as the approver was shown it, if they then changed the arguments. */
   unedited?: { readonly written: string; readonly approval: ApprovalRequest };
   /** What the approval rule said of the changed arguments. */
@@ -37,6 +37,11 @@ export interface Call {
   child?: Thread;
   result?: ToolResultItem;
   failure?: FailureCause;
+  /** For an open call of the main thread, all that it has done, in case it is set aside. */
+  events?: LoggedEvent[];
+  isSetAside?: true;
+  /** For a side run's call, the event with its result. */
+  finished?: EventOf<'tool_finished'>;
 }
 
 /** A call as everything but `apply` sees it. */
@@ -53,6 +58,8 @@ interface Progress {
   callers: readonly string[];
   /** It has said something beside its calls. */
   spoke?: true;
+  /** The thread is a side run's, and ends with its one call. */
+  isSide?: true;
   transfer?: string;
   /** A tool's result that is to be the answer. */
   final?: string;
@@ -110,6 +117,8 @@ export class Thread implements HistoryState {
   /** The usage of the newest reply that was not kept. */
   dropped?: Usage;
   progress = newProgress();
+  /** For a delegate or a script, the call of the main thread that it is part of. */
+  root?: Call;
 
   constructor(
     public agent: string,

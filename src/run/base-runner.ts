@@ -10,13 +10,14 @@ import { UNNAMED_TENANT } from '../log/names';
 import { waitForStore } from '../log/store-timeout';
 import { checkAsker, checkId, logOf } from './input';
 import { closed } from './jobs';
-import { type Continuer, resumeHere } from './line/advance';
+import type { Continuer } from './line/advance';
 import { type Asker, findRunOf } from './line/find';
 import { heldWorker } from './line/held-workers';
 import { metadataOf } from './line/origin';
 import { earlierRun, start } from './line/queue';
 import { requestOf } from './line/request';
 import type { Resumption } from './line/resume';
+import { resumeHere } from './line/resume-here';
 import { work, type Worker, type WorkOptions } from './line/work';
 import type { ModelOptions, ResumeOptions, RunInput, RunOptions, StartOptions, WithContext } from './options';
 import { identityIn } from './outcome';
@@ -46,6 +47,8 @@ type Options<Base> = Base & { readonly context?: unknown };
 export interface ChatRequest {
   /** Is stored with the run. */
   readonly origin: RunOrigin['chat'];
+  /** The waiting calls that this message declines. All others are set aside. */
+  readonly declines?: readonly string[];
   /** Continues the chat's runs that have lost their process. */
   readonly continuer?: Continuer;
 }
@@ -245,7 +248,7 @@ export abstract class BaseRunner {
         ...watch,
       };
       const joining = { at, isNamed: options.runId !== undefined, continuer: chat?.continuer };
-      return start(setup, requestOf(input, options), joining) as Promise<RunResult<O>>;
+      return start(setup, requestOf(input, options, chat?.declines), joining) as Promise<RunResult<O>>;
     };
   }
 

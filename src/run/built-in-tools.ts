@@ -47,6 +47,7 @@ export function delegateTool(
     'name',
     'description',
     'concurrent',
+    'background',
     'needsApproval',
     'enabled',
     'maxResultChars',

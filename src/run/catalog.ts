@@ -10,6 +10,7 @@ import { checkNames, enabledOf, namesOf, type ToolDefinition, toToolName, validN
 import { searchTools } from '../tool/search';
 import { delegateTool, handoffTool, readArtifactTool, scriptTool, searchTool } from './built-in-tools';
 import type { Run } from './run';
+import { withdrawTool } from './steps/set-aside';
 import type { HistoryState } from '../core/events';
 
 const SEARCH_RESULTS = 8;
@@ -64,8 +65,8 @@ export class Catalog {
     this.conditional = skills !== undefined || tools.some(({ behaviour }) => behaviour.enabled);
 
     checkNames([...this.eager, ...this.deferred, ...this.ofSkills]);
-    // An app's own tool named like the reader takes its place.
-    for (const tool of [readArtifactTool(), ...builtIn, ...search, ...tools, ...this.ofSkills])
+    // An app's own tool named like one of the first two takes its place.
+    for (const tool of [readArtifactTool(), withdrawTool(), ...builtIn, ...search, ...tools, ...this.ofSkills])
       for (const name of namesOf(tool)) this.entries.set(name, tool);
     if (forced !== undefined && !this.entries.has(forced)) {
       throw new ConfigError(`${agent.name}'s toolChoice names ${forced}, which is not one of its tools.`);

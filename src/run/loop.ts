@@ -55,6 +55,8 @@ function take(agent: ActiveAgent, step: Work): Awaitable<void> {
       return callTools(agent, step.calls, new RunHost(agent, (tool) => conductorOf(agent, tool)));
     case 'handOff':
       return agent.run.append(agent.thread, { type: 'handoff', to: step.to });
+    case 'endSideRun':
+      return agent.run.append(agent.thread, { type: 'run_finished', output: '' });
     case 'answer':
       return answerWith(agent, step.text);
   }

@@ -7,6 +7,7 @@ import { isActive, type RunRecord } from '../log/run-record';
 import type { Store } from '../log/store';
 import { readLog } from '../log/journal';
 import type { RunIdentity } from '../tool/context';
+import { sideRunsOf } from './line/find';
 import { RunError, RunResult, RunSoFar, type RunSource } from './result';
 import type { Services } from './services';
 import type { Run } from './run';
@@ -17,10 +18,11 @@ const WHY: Partial<Record<RunErrorCode, string>> = {
   crashed: 'its process died each time that it was at work on it',
 };
 
-export function soFarOf({ runId, journal, workspace, setup, services }: Run): RunSource {
+export function soFarOf({ runId, parentRunId, journal, workspace, setup, services }: Run): RunSource {
   const { conversation } = journal;
   return {
     runId,
+    parentRunId,
     conversation,
     entry: setup.entry,
     prices: services.options.prices,
@@ -32,6 +34,7 @@ export function soFarOf({ runId, journal, workspace, setup, services }: Run): Ru
 export async function resultOf(soFar: RunSource, output?: { value: unknown }): Promise<RunResult<unknown>> {
   const { conversation, entry } = soFar;
   const { answer } = conversation.main.progress;
+  if (soFar.parentRunId !== undefined) return new RunResult(soFar, answer && { value: undefined });
   if (!answer || output) return new RunResult(soFar, answer && output);
   const decoded = await (teamOf(entry).get(answer.agent) ?? entry).decodeAnswer(answer.text);
   if (decoded.ok) return new RunResult(soFar, decoded);
@@ -51,10 +54,12 @@ export async function storedResult(
   if (isActive(status)) throw new ConfigError(`Run ${runId} is ${status}, and has no result yet.`);
   const soFar: RunSource = {
     runId,
+    parentRunId: record.parent?.runId,
+    sides: await sideRunsOf(store, record),
     conversation: await conversationOf(store, record),
     entry,
     prices: options.prices,
-    artifacts: () => new RunArtifacts({ store, ...record }),
+    artifacts: () => new RunArtifacts({ store, ...record, ...record.parent }),
   };
   if (!failure) return resultOf(soFar);
   throw attach(new RunError(failure, `Run ${runId} has failed: ${WHY[failure] ?? failure}.`), soFar);

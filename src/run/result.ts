@@ -6,6 +6,7 @@ import { type Item, type Media, NO_USAGE, type Usage } from '../core/items';
 import type { Artifacts } from '../state/artifacts';
 import type { Conversation } from '../log/conversation';
 import { pending } from '../log/decide';
+import type { RunRecord } from '../log/run-record';
 import type { CallRecord } from '../log/thread';
 import { costOf, type Prices } from '../model/prices';
 import { type MadeCall, madeCall } from './calls';
@@ -16,6 +17,10 @@ export interface RunSource {
   readonly conversation: Conversation;
   readonly entry: AgentDefinition;
   readonly prices: Prices | undefined;
+  /** For a side run, the run by which the app knows its call. */
+  readonly parentRunId?: string;
+  /** The run's side runs, if the result is read from the store. */
+  readonly sides?: readonly RunRecord[];
   artifacts(): Artifacts;
 }
 
@@ -36,7 +41,7 @@ export class RunSoFar<O = unknown> {
   constructor(source: RunSource) {
     const { runId, conversation, entry } = source;
     const run = conversation.run?.start.runId === runId ? conversation.run : undefined;
-    this.runId = runId;
+    this.runId = source.parentRunId ?? runId;
     this.usage = run?.usage ?? NO_USAGE;
     this.lastAgent = (teamOf(entry).get(conversation.main.agent) ?? entry).type as AgentClass<unknown, O>;
     this.#items = conversation.history.slice();
@@ -77,17 +82,24 @@ export class RunResult<O = string> extends RunSoFar<O> {
   /** The calls of a paused run that wait for a decision, and those that wait for an answer. */
   readonly approvals: readonly Approval[];
   readonly questions: readonly OpenQuestion[];
+  /** Its calls that go on without it. Each one's outcome will come as a turn of its own. */
+  readonly setAside: readonly Pick<MadeCall, 'callId' | 'toolName' | 'arguments'>[];
   readonly #output: O | undefined;
 
   /** @internal */
   constructor(source: RunSource, answer?: { readonly value: O }) {
     super(source);
-    const { approvals, questions } = answer
-      ? { approvals: [], questions: [] }
-      : structuredClone(pending(source.conversation.main));
+    const { conversation, sides } = source;
+    const waits = answer ? [] : conversation.run?.status === 'overtaken' ? (sides ?? []) : [pending(conversation.main)];
+    const isOpen = ({ callId, isSetAside }: CallRecord): boolean =>
+      isSetAside === true && !sides?.some(({ parent, end }) => parent!.callId === callId && end !== undefined);
+    this.setAside = (conversation.run?.calls ?? []).filter(isOpen).map((call) => {
+      const { callId, toolName, arguments: args } = madeCall(source.entry, call);
+      return { callId, toolName, arguments: args };
+    });
     this.status = answer ? 'done' : 'paused';
-    this.approvals = approvals;
-    this.questions = questions;
+    this.approvals = waits.flatMap(({ approvals }) => structuredClone(approvals));
+    this.questions = waits.flatMap(({ questions = [] }) => structuredClone(questions));
     this.#output = answer?.value;
   }
 

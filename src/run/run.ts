@@ -8,8 +8,9 @@ import { deepFreeze } from '../core/freeze';
 import { NO_USAGE, type Usage } from '../core/items';
 import { type Awaitable, type Class, isThenable } from '../core/types';
 import { type Lease, outsideLeases } from '../log/lease';
+import { whyNoMoreTurns } from '../log/outstanding';
 import type { LogView } from '../log/poller';
-import type { Metadata, RunOrigin } from '../log/run-record';
+import type { Metadata, RunOrigin, RunRecord } from '../log/run-record';
 import type { Owners } from '../log/names';
 import { type PersistedField, persistedFields } from '../state/persist';
 import { waitForStore } from '../log/store-timeout';
@@ -41,6 +42,10 @@ export interface RunSetup extends Pick<RunOptions, 'model' | 'modelSettings'> {
   /** Set when the run is streamed. */
   readonly listener?: (event: RunEvent) => void;
   readonly origin: RunOrigin;
+  /** Set for a side run. */
+  readonly parent?: RunRecord['parent'];
+  /** Continues a run that this one has brought about. Without it, that is left for a worker. */
+  readonly onCaused?: (run: Run, caused: RunRecord) => void;
   /** Set for a run that outlives its caller. Called once the run, or its decisions, are stored, and perhaps again. */
   readonly onAccepted?: () => void;
   /** Set by a worker, and asked between steps. Once it gives true it must keep to it, and the run is left. */
@@ -113,8 +118,12 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     return this.services.tenant?.id;
   }
 
+  get parentRunId(): string | undefined {
+    return this.setup.parent?.runId;
+  }
+
   get identity(): RunIdentity {
-    const { runId, userId, sessionId, tenantId, metadata } = this;
+    const { parentRunId: runId = this.runId, userId, sessionId, tenantId, metadata } = this;
     return { runId, agent: this.setup.entry.name, userId, sessionId, tenantId, metadata };
   }
 
@@ -180,6 +189,15 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
   async stopIfCancelled(): Promise<void> {
     const record = await this.read((store) => store.getRun(this.runId));
     if (record?.failure === 'cancelled') this.cancellation.abort(new Cancelled());
+  }
+
+  takeUp(records: readonly RunRecord[]): void {
+    this.services.overdue.watch();
+    for (const record of records) this.setup.onCaused?.(this, record);
+  }
+
+  whyNoMoreTurns(asked: number): string | undefined {
+    return whyNoMoreTurns(this.journal.conversation.outstanding.length + asked, this.logged?.start.streak);
   }
 
   readState(): StateRead | undefined {
@@ -289,6 +307,13 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     if ((this.isStreamed || this.hooks.length > 0) && !isLive(event)) deepFreeze(event);
     if (seq !== undefined && event.runId === this.runId && !this.#feed) this.openFeed(seq);
     this.#feed?.push(event, seq);
+    // To the app, a call that is set aside is still its own run's, and that run neither ends nor resumes with it.
+    const runId = this.parentRunId;
+    if (runId === undefined) this.tell(event);
+    else if (event.type === 'run_paused' || !event.type.startsWith('run_')) this.tell({ ...event, runId });
+  }
+
+  private tell(event: RunEvent): void {
     this.setup.listener?.(event);
     for (const hook of this.hooks) {
       try {

@@ -3,14 +3,15 @@ import type { Approval, LoggedEvent, OpenQuestion } from '../core/events';
 import { checkOptions } from '../core/options';
 import { readLog } from '../log/journal';
 import type { SessionRef } from '../log/names';
-import type { Metadata } from '../log/run-record';
+import { AT_ONCE, type Metadata } from '../log/run-record';
 import type { RunFilter } from '../log/store';
 import { costOf } from '../model/prices';
-import { cancel } from './line/cancel';
-import { type Accepted, type Asker, findRun } from './line/find';
+import { type Accepted, type Asker, findRun, sideRunsOf } from './line/find';
+import { sideRunIdFor } from './line/side-runs';
+import { cancelWithCalls, withdrawCall } from './line/withdraw';
 import type { Followed } from './watch/feed';
 import { follow, type FollowOptions } from './watch/follow';
-import { allTenantsIn, checkPage, logOfSession, type Period, periodIn, userIn } from './input';
+import { allTenantsIn, checkId, checkPage, logOfSession, type Period, periodIn, userIn } from './input';
 import type { Services } from './services';
 
 export interface RunInfo extends Pick<
@@ -59,10 +60,13 @@ export class Runs {
 
   /** The runs that are due and that no process has, oldest first. `work` takes these by itself, and `resume` can too. */
   unfinished(query: Omit<RunQuery, 'status'> = {}): Promise<RunInfo[]> {
-    return this.#find({ ...query, status: ['queued', 'running'] }, true);
+    return this.#find({ ...query, status: ['queued', 'running'] }, { unheld: true, withSideRuns: true });
   }
 
-  async #find(query: RunQuery, unheld?: boolean): Promise<RunInfo[]> {
+  async #find(
+    query: RunQuery,
+    { unheld, withSideRuns }: Pick<RunFilter, 'unheld' | 'withSideRuns'> = {},
+  ): Promise<RunInfo[]> {
     checkOptions('runs.list', query, [
       'userId',
       'session',
@@ -86,15 +90,22 @@ export class Runs {
       userId: userIn(query),
       logId,
       unheld,
+      withSideRuns,
     });
-    return (records as (Accepted & Pick<RunInfo, 'tenantId'>)[]).map((record) => {
-      const { runId, userId, sessionId, agent, status, approvals, questions = [], failure, createdAt, title } = record;
+    const infos = (records as (Accepted & Pick<RunInfo, 'tenantId'>)[]).map(async (record): Promise<RunInfo> => {
+      const { runId, userId, sessionId, agent, status, failure, createdAt, title, parent = record } = record;
       const { bills, origin, dueAt, tenantId = tenant?.id } = record;
+      const home = record.tenantId === undefined ? store : store.tenant(record.tenantId);
+      const waiting = record.isOvertaken && !withSideRuns ? await sideRunsOf(home, record) : [record];
+      const approvals = waiting.flatMap((one) => one.approvals).filter(isInTime);
+      const questions = waiting.flatMap((one) => one.questions ?? []).filter(isInTime);
       return {
-        ...{ runId, userId, sessionId, agent, status, approvals, questions, failure, createdAt, title },
+        // `resume` continues a side run that has lost its process by the side run's own id.
+        runId: unheld ? runId : parent.runId,
+        ...{ userId, sessionId, agent, status, approvals, questions, failure, createdAt, title },
         tenantId,
         metadata: origin?.metadata,
-        at: status === 'queued' ? dueAt : undefined,
+        at: status === 'queued' && dueAt !== AT_ONCE ? dueAt : undefined,
         cursor: allTenants
           ? Buffer.from(JSON.stringify({ after: runId, afterTenant: tenantId })).toString('base64url')
           : runId,
@@ -104,23 +115,34 @@ export class Runs {
         },
       };
     });
+    return Promise.all(infos);
   }
 
   /** The calls that wait for a decision. */
   async approvals(query: Omit<RunQuery, 'status'> = {}): Promise<Waiting<Approval>[]> {
-    const runs = await this.list({ ...query, status: ['paused'] });
+    const runs = await this.#find({ ...query, status: ['paused'] }, { withSideRuns: true });
     return runs.flatMap(({ approvals, questions: _, ...run }) => approvals.map((call) => ({ ...run, ...call })));
   }
 
   /** The calls that wait for an answer. */
   async questions(query: Omit<RunQuery, 'status'> = {}): Promise<Waiting<OpenQuestion>[]> {
-    const runs = await this.list({ ...query, status: ['paused'] });
+    const runs = await this.#find({ ...query, status: ['paused'] }, { withSideRuns: true });
     return runs.flatMap(({ questions, approvals: _, ...run }) => questions.map((call) => ({ ...run, ...call })));
   }
 
-  /** A run's logged events so far, leaving out the first `skip`. */
-  async events(runId: string, { skip = 0, ...asker }: Asker & { readonly skip?: number } = {}): Promise<LoggedEvent[]> {
-    const { logId, start, end, status } = await findRun(this.#services.store, runId, asker);
+  /** A run's logged events so far, leaving out the first `skip`. With `callId`, all those of a call that was set aside. */
+  async events(
+    runId: string,
+    { skip = 0, callId, ...asker }: Asker & { readonly skip?: number; readonly callId?: string } = {},
+  ): Promise<LoggedEvent[]> {
+    const record = await findRun(this.#services.store, runId, asker);
+    if (callId !== undefined) {
+      const sideRunId = sideRunIdFor(record, callId);
+      if (!sideRunId) throw new ConfigError(`Run ${runId} has set aside no call ${callId}.`);
+      const events = (await this.events(sideRunId)).slice(2).filter(({ type }) => !type.startsWith('run_'));
+      return events.slice(skip).map((event) => ({ ...event, runId }));
+    }
+    const { logId, start, end, status } = record;
     if (status === 'queued') return [];
     return (await readLog(this.#services.store, logId, start + skip, end)).filter((event) => event.runId === runId);
   }
@@ -135,13 +157,21 @@ export class Runs {
   }
 
   /**
-   * Ends a run for good. One that is at work, in any process, starts no further call. Resolves once the run has ended:
-   * to true, or to false if it came to an end of its own first.
+   * Ends a run for good, and withdraws its calls that are set aside. One that is at work, in any process, starts no
+   * further call. With `callId`, it withdraws only that call. Resolves once that is done: to true, or to false if the run
+   * or the call came to an end of its own first.
    */
-  cancel(runId: string, asker?: Asker): Promise<boolean> {
-    checkOptions('runs.cancel', asker, ['userId']);
-    return cancel(this.#services, runId, asker);
+  cancel(runId: string, options: Asker & { readonly callId?: string } = {}): Promise<boolean> {
+    checkOptions('runs.cancel', options, ['userId', 'callId']);
+    const { callId, ...asker } = options;
+    if (!('callId' in options)) return cancelWithCalls(this.#services, runId, asker);
+    checkId(callId!, 'callId');
+    return withdrawCall(this.#services, runId, callId!, asker);
   }
+}
+
+function isInTime({ expiresAt = Infinity }: Approval): boolean {
+  return expiresAt > Date.now();
 }
 
 /** Two tenants may each have a run with the same id, so a cursor across tenants names both. */

@@ -4,15 +4,16 @@ import type { LoggedEvent } from '../core/events';
 import type { Item } from '../core/items';
 import { checkOptions } from '../core/options';
 import { fold } from '../log/conversation';
-import { supersede } from '../log/ending';
 import { readLog } from '../log/journal';
 import type { SessionRef } from '../log/names';
+import { declinedByUser, overtake } from '../log/overtaking';
 import { type Numbered, numbered, rewinding, notRewound } from '../log/rewind';
 import type { Holding, Pruned, SessionInfo, StateEntry } from '../log/store';
 import { type Artifacts, RunArtifacts } from '../state/artifacts';
 import { decode } from '../state/codec';
 import { exportUser, type UserData } from './export-user';
 import { findRun } from './line/find';
+import { withdrawDropped } from './line/outstanding';
 import { amend } from './line/turn';
 import { checkId, checkPage, logOfSession, userIn } from './input';
 import type { Services } from './services';
@@ -93,9 +94,11 @@ export class Sessions {
     const found = await findRun(store, runId, { userId: log.userId });
     await amend(this.#services, found, async (journal) => {
       // Worked out first, so that a rewind that is refused ends nothing.
-      const event = await rewinding(store, log, rewind);
-      const wasUnfinished = await supersede(journal, (id) => store.getRun(id));
-      await journal.append([wasUnfinished ? await rewinding(store, log, rewind) : event]);
+      let event = await rewinding(store, log, rewind);
+      if (await overtake(journal, (id) => store.getRun(id), declinedByUser()))
+        event = await rewinding(store, log, rewind);
+      await withdrawDropped(this.#services, journal.conversation.outstanding, event.outstanding);
+      await journal.append([event]);
     });
   }
 
@@ -109,7 +112,7 @@ export class Sessions {
   /** @internal As `delete`, for a caller who must not learn what other tenants have. */
   async erase(logId: string): Promise<void> {
     await this.#services.store.deleteLog(logId);
-    this.#services.cache.forget((log) => log.id === logId);
+    this.#services.cache.forget((log) => log.id === logId || log.parentId === logId);
   }
 
   /** Erases everything about one user: sessions, runs, state, notes, artifacts and sign-ins. `usage` keeps its totals. */

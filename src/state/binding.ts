@@ -26,15 +26,24 @@ export class Binding {
   /** Each field's initial value, encoded. */
   private readonly initial = new Map<string, string>();
 
-  /** @param current The state as the running code should see it. */
+  /**
+   * @param current The state as the running code should see it.
+   * @param other The binding of another run on the same session, which has this context too.
+   */
   constructor(
     readonly context: Context,
     readonly fields: readonly PersistedField[],
     private readonly owners: Owners,
     cells: Cells,
     current: () => State,
+    other?: Binding,
   ) {
     if (Object.isSealed(context)) throw new ConfigError('A context with @Persist fields cannot be sealed or frozen.');
+    if (other) {
+      this.initial = other.initial;
+      for (const field of fields) cells.bind(field, decode(other.initial.get(field.name)!, field.classes));
+      return;
+    }
     for (const field of fields) {
       const left = releasedFields(context).get(field.name);
       let value = left ? left.value : context[field.name];

@@ -1,5 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { ConfigError } from '../core/errors';
+import { memo } from '../core/memo';
 import type { Awaitable } from '../core/types';
 import type { Journal, StateChange, StateRead } from '../log/journal';
 import { lostLease } from '../log/lease';
@@ -22,7 +23,8 @@ interface Frame {
  * Tracks the running call, so that parallel calls can share one context object and still have their own transactions.
  */
 const frames = new AsyncLocalStorage<Frame>();
-const boundContexts = new WeakMap<object, Workspace>();
+/** The runs that are using each context. Runs of one session can overlap, as a turn and a background call do. */
+const usersOf = memo((_context: object) => new Set<Workspace>());
 
 /** The state and artifacts of one run. */
 export class Workspace {
@@ -59,7 +61,7 @@ export class Workspace {
 
   get artifacts(): RunArtifacts {
     return (this.#artifacts ??= new RunArtifacts(this.owners, () => ({
-      logId: this.owners.logId,
+      logId: this.owners.logId && this.journal.log.id,
       // The app may still add to the artifacts of a result.
       holder: !this.#ended && this.journal.lease.isHeld ? this.journal.lease.holder : undefined,
       erasure: this.#erasure,
@@ -108,13 +110,27 @@ export class Workspace {
     if (!fields.length || this.#bound) return;
     this.track();
     const object = context as Record<string, unknown>;
-    const holder = boundContexts.get(object);
-    if (holder) {
+    const [holder] = usersOf(object);
+    if (holder && !this.hasSessionOf(holder)) {
       if (this.mayShareWith(holder)) return;
       throw new ConfigError('This context has @Persist fields and another run is using it. Give each its own.');
     }
-    this.#bound = new Binding(object, fields, this.owners, this.cells, () => this.current);
-    boundContexts.set(object, this);
+    const current = (): Transaction => (Workspace.#runningOn(object) ?? this).current;
+    this.#bound = new Binding(object, fields, this.owners, this.cells, current, holder && holder.#bound);
+    usersOf(object).add(this);
+  }
+
+  /** Of the runs that are using a context, the one that the running code is part of, or else the oldest. */
+  static #runningOn(context: object): Workspace | undefined {
+    const users = usersOf(context);
+    for (let frame = frames.getStore(); frame; frame = frame.parent)
+      if (users.has(frame.workspace)) return frame.workspace;
+    return users.values().next().value;
+  }
+
+  private hasSessionOf({ owners: other }: Workspace): boolean {
+    const { store, sessionId, logId } = this.owners;
+    return sessionId !== undefined && store === other.store && logId === other.logId;
   }
 
   /** Rejects if the run's user or tenant has been erased since the run began. */
@@ -166,8 +182,9 @@ export class Workspace {
   /** Leaves the caller's context with the saved values, and refuses whatever the run's code writes from now on. */
   end(): void {
     if (this.#bound && !this.#ended) {
-      this.#bound.release(this.root, Workspace.#runningCall);
-      boundContexts.delete(this.#bound.context);
+      const users = usersOf(this.#bound.context);
+      if (users.size === 1) this.#bound.release(this.root, Workspace.#runningCall);
+      users.delete(this);
     }
     this.#ended = true;
   }

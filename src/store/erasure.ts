@@ -87,9 +87,10 @@ export function* deleteLog(keys: Keys, logId: string): Steps<void> {
 /** The next logs that were last written or joined before a time: a tenant's, or with no tenant everyone's. */
 export function findOld({ tenant }: Keys, before: number, after: string, limit: number): Query {
   return sql`
-    select id from toolhand_logs
+    select id from toolhand_logs as log
     where id > ${after} and id >= ${tenant} and ${tenant} in ('', tenant_id)
       and coalesce(updated_at, 0) < ${before} and last_position < ${before}
+      and not exists (select 1 from toolhand_runs where log_id = log.id and parent_id is not null)
     order by id limit ${limit}`;
 }
 
@@ -103,7 +104,7 @@ export function* prune(logKeys: readonly string[], before: number): Steps<number
   });
   const idle = yield* select<{ id: string }>({
     text: `select id from toolhand_logs as log where id $among and not exists (
-      select 1 from toolhand_runs where log_id = log.id
+      select 1 from toolhand_runs where (log_id = log.id or parent_id = log.id)
         and (status in ('queued', 'running', 'paused') or (status = 'reserved' and expires_at > $now)))`,
     values: [JSON.stringify(locked.map(({ id }) => id))],
   });
@@ -114,7 +115,13 @@ export function* prune(logKeys: readonly string[], before: number): Steps<number
 }
 
 function* deleteContents(logKeys: readonly string[]): Steps<void> {
-  for (const table of ['events', 'live', 'runs']) yield deleteAmong(table, 'log_id', logKeys);
+  const sides = yield* select<{ id: string }>({
+    text: 'select log_id as id from toolhand_runs where parent_id $among',
+    values: [JSON.stringify(logKeys)],
+  });
+  const sideKeys = sides.map(({ id }) => id);
+  if (sides.length) yield deleteAmong('logs', 'id', sideKeys);
+  for (const table of ['events', 'live', 'runs']) yield deleteAmong(table, 'log_id', [...logKeys, ...sideKeys]);
   yield* deleteOwned(logKeys.map((logKey) => `log:${logKey}`));
 }
 

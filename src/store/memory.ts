@@ -44,6 +44,8 @@ interface Log extends Held {
   readonly runs: Set<Run>;
   /** Those of its runs that have not ended. */
   readonly line: Set<Run>;
+  /** The logs of its side runs. */
+  sides?: Log[];
   checkpoint: number;
   title?: string;
   live?: LiveBatch[];
@@ -147,7 +149,7 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   }
 
   async commit(commit: Commit): Promise<CommitOutcome> {
-    const { log: append, guard, unlessCancelled, runs = [], newRuns = [], state = [], read } = commit;
+    const { log: append, guard, unlessCancelled, runs = [], newRuns = [], newLogs = [], state = [], read } = commit;
     const log = append && this.logs.get(append.id);
     if (append && (log?.holder !== append.holder || log.events.length !== append.seq)) return 'fenced';
     if (!this.holds(guard)) return 'fenced';
@@ -173,6 +175,7 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     }
     for (const { record } of runs) update(this.runs.get(record.runId)!, record);
     for (const record of newRuns) this.insert(record);
+    for (const { id, events } of newLogs) for (const event of events) this.logs.get(id)!.events.push(event);
     for (const entry of commit.usage ?? []) this.usage.push(entry);
     for (const { owner, key, value, version } of state) {
       if (value === undefined) this.state.get(owner)?.delete(key);
@@ -192,8 +195,10 @@ export class MemoryStore extends MemoryArtifacts implements Store {
 
   async listRuns(filter: RunFilter): ReturnType<Store['listRuns']> {
     const { status, userId, logId, agent, after, from = -Infinity, to = Infinity, allTenants, unheld, limit } = filter;
-    const all = this.stores(allTenants).flatMap(({ runs, logs, tenantId }) =>
-      [...(logId === undefined ? runs.values() : (logs.get(logId)?.runs ?? []))].map((run) => ({ ...run, tenantId })),
+    const all = this.stores(allTenants).flatMap((store) =>
+      (logId === undefined ? [...store.runs.values()] : store.withSideLogs(logId).flatMap(({ runs }) => [...runs]))
+        .filter(({ record }) => filter.withSideRuns || !record.parent)
+        .map((run) => ({ ...run, tenantId: store.tenantId })),
     );
     all.sort((a, b) => (unheld ? a.position - b.position : b.position - a.position));
     const afterTenant = allTenants ? filter.afterTenant : this.tenantId;
@@ -276,8 +281,11 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     const pruned = { erased: 0, skipped: 0 };
     for (const store of this.stores(true)) {
       for (const log of store.logs.values()) {
-        if (Math.max(log.updatedAt, log.joinedAt ?? 0) >= before) continue;
-        const isBusy = [...log.line].some((run) => run.record.status !== 'reserved' || holdOf(run) === 'held');
+        if (log.ref.parentId || Math.max(log.updatedAt, log.joinedAt ?? 0) >= before) continue;
+        const isBusy = store
+          .withSideLogs(log.ref.id)
+          .flatMap(({ line }) => [...line])
+          .some((run) => run.record.status !== 'reserved' || holdOf(run) === 'held');
         const outcome = isBusy || holdOf(log) === 'held' ? 'skipped' : 'erased';
         if (outcome === 'erased') store.erase(log.ref.id);
         pruned[outcome]++;
@@ -348,9 +356,16 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     return logId === undefined || (log !== undefined && (holder ?? log.holder) === log.holder);
   }
 
+  private withSideLogs(logId: string): Log[] {
+    const log = this.logs.get(logId);
+    return log ? [log, ...(log.sides ?? [])] : [];
+  }
+
   private erase(logId: string): void {
-    for (const { record } of this.logs.get(logId)?.runs ?? []) this.runs.delete(record.runId);
-    this.logs.delete(logId);
+    for (const { ref, runs } of this.withSideLogs(logId)) {
+      for (const { record } of runs) this.runs.delete(record.runId);
+      this.logs.delete(ref.id);
+    }
     this.state.delete(`log:${logId}`);
     this.artifacts.delete(`log:${logId}`);
     this.commits++;
@@ -377,8 +392,14 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   }
 
   private insert(record: RunRecord): Run {
-    const { runId, logId, userId, sessionId, status, dueAt = 0 } = record;
-    const log = this.createLog({ id: logId, userId, sessionId });
+    const { runId, logId, userId, sessionId, status, dueAt = 0, parent } = record;
+    const log = this.createLog({
+      id: logId,
+      userId,
+      sessionId: parent ? undefined : sessionId,
+      parentId: parent?.logId,
+    });
+    if (parent) (this.logs.get(parent.logId)!.sides ??= []).push(log);
     const root = this.root ?? this;
     log.joinedAt = root.lastPosition = Math.max(root.lastPosition + 0.001, Date.now());
     const run: Run = { log, record, position: Math.max(log.joinedAt, isActive(status) ? dueAt : 0), expiresAt: 0 };
@@ -419,6 +440,7 @@ function headOf(log: Log): LogHead {
     .map((run) => ({
       runId: run.record.runId,
       status: run.record.status,
+      isScheduled: run.record.dueAt !== undefined,
       isEarly: (run.record.dueAt ?? 0) > Date.now(),
       managed: run.record.managed === true,
       cancelled: run.cancelled === true,

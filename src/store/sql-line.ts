@@ -106,6 +106,7 @@ export function headsIn({ rows }: Result): Map<string, LogHead> {
     heads.get(id)!.line.push({
       runId: decode(name),
       status,
+      isScheduled: (row.due_at ?? 0) > 0,
       isEarly: (row.due_at ?? 0) > now,
       managed: row.managed > 0,
       cancelled: row.cancelled > 0,

@@ -10,12 +10,12 @@ const STATUSES = Object.keys({ queued: 0, running: 0, paused: 0, done: 0, failed
 /** Follows `createLog`, which has made room. A scheduled run's place in line is the time at which it is due. */
 export function insertRun(keys: Keys, run: RunRecord, claim?: { claimant: string; ttlMs: number }): Query {
   const { request = null, ...record } = run;
-  const { runId, logId, status, dueAt } = record;
+  const { runId, logId, status, dueAt, parent } = record;
   const insert = sql`
     insert into toolhand_runs
-      (id, name, tenant_id, agent, log_id, user_id, status, managed, record, request, created_at, due_at, claimant, expires_at)
+      (id, name, tenant_id, agent, log_id, parent_id, user_id, status, managed, record, request, created_at, due_at, claimant, expires_at)
     values (${keys.of(runId)}, ${encode(runId)}, ${keys.tenant}, ${keyOf(record.agent)}, ${keys.of(logId)},
-      ${keys.ofUser(record.userId)}, ${status}, ${record.managed ? 1 : 0}, ${JSON.stringify(record)}, ${request},
+      ${parent ? keys.of(parent.logId) : null}, ${keys.ofUser(record.userId)}, ${status}, ${record.managed ? 1 : 0}, ${JSON.stringify(record)}, ${request},
       (select $greatest(last_position, ${isActive(status) ? (dueAt ?? 0) : 0}) from toolhand_logs where id = ${keys.of(logId)}),
       ${dueTimeOf(record) ?? null},
       ${claim ? encode(claim.claimant) : null}, coalesce($now + ${claim?.ttlMs ?? null}, 0))
@@ -38,6 +38,7 @@ export function updateRun(keys: Keys, run: RunRecord, from: RecordStatus): Query
 /** The first runs of each status are found apart and then merged, so that an index serves every filter and limit. */
 export function findRuns(keys: Keys, filter: RunFilter): Query {
   const { status, userId, logId, agent, after, afterTenant, from, to, allTenants, unheld, limit = Infinity } = filter;
+  const { withSideRuns } = filter;
   const isKey = allTenants
     ? `in (select id || ? from (select id from toolhand_tenants union all select '') as marks)`
     : '= ?';
@@ -45,7 +46,8 @@ export function findRuns(keys: Keys, filter: RunFilter): Query {
   const order = unheld ? 'order by created_at, ordinal limit ?' : 'order by created_at desc, ordinal desc limit ?';
   const tests = Object.entries({
     'tenant_id = ?': logId === undefined && userId === undefined && !allTenants ? keys.tenant : undefined,
-    [`log_id ${isKey}`]: logId === undefined ? undefined : keys.of(logId),
+    [withSideRuns ? `(log_id ${isKey} or parent_id ${isKey})` : `log_id ${isKey}`]:
+      logId === undefined ? undefined : keys.of(logId),
     [`user_id ${isKey}`]: keys.ofUser(userId) ?? undefined,
     'agent = ?': agent === undefined ? undefined : keyOf(agent),
     [`(created_at, ordinal) ${unheld ? '>' : '<'} (select created_at, ordinal from toolhand_runs where id = ?)`]:
@@ -53,12 +55,14 @@ export function findRuns(keys: Keys, filter: RunFilter): Query {
     'created_at >= ?': from,
     'created_at < ?': to,
   }).filter(([, value]) => value !== undefined);
-  const conditions = tests.map(([test]) => `and ${test}`).join(' ');
+  const conditions = [...tests.map(([test]) => test), ...(withSideRuns ? [] : ['parent_id is null'])]
+    .map((test) => `and ${test}`)
+    .join(' ');
   const isUnheld = `and coalesce(due_at, 0) <= $now and expires_at <= $now
     and (select expires_at from toolhand_logs where id = log_id) <= $now`;
   const ofStatus = `select *, ${TENANT_NAME} from (select record, tenant_id, created_at, ordinal from toolhand_runs
     where status = ? ${conditions} ${unheld ? isUnheld : ''} ${order}) as runs`;
-  const values = [...tests.map(([, value]) => value!), finite(limit)];
+  const values = [...tests.flatMap(([test, value]) => test.match(/\?/g)!.map(() => value!)), finite(limit)];
   return {
     text: `${statuses.map(() => ofStatus).join(' union all ')} ${order}`,
     values: [...statuses.flatMap((one) => [one, ...values]), finite(limit)],

@@ -10,12 +10,15 @@ import { writeUsage } from './sql-usage';
 
 /** Every commit locks its rows in one order (erasure, logs, runs, owners, usage), so that no two wait for each other. */
 export function commit(keys: Keys, changes: Commit): Batch {
-  const { log, guard, unlessCancelled, runs = [], newRuns = [], state = [], usage, read } = changes;
+  const { log, guard, unlessCancelled, runs = [], newRuns = [], newLogs = [], state = [], usage, read } = changes;
   const writes = [
     ...newRuns.flatMap(({ userId }) => delayErasure(keys, userId)),
     ...conditionsOf(keys, guard),
     ...(log ? append(keys, log) : state.length || usage ? nameTenant(keys) : []),
-    ...newRuns.flatMap(({ logId, userId, sessionId }) => createLog(keys, { id: logId, userId, sessionId })),
+    ...newRuns.flatMap(({ logId, userId, sessionId, parent }) =>
+      createLog(keys, { id: logId, userId, sessionId: parent ? undefined : sessionId }),
+    ),
+    ...newLogs.flatMap((first) => append(keys, { ...first, holder: '', seq: 0 })),
   ];
   if (unlessCancelled !== undefined) {
     const unmarked = sql`

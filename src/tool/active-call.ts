@@ -9,6 +9,10 @@ import type { Host } from './host';
 import type { Outcome, Returned } from './outcome';
 import type { Question } from './question';
 
+type Scheduled = NonNullable<CallEffects['scheduled']>;
+
+const NONE: Scheduled = [];
+
 /** What a tool can ask of the run. It takes effect only if the tool returns. */
 export class Actions {
   /** The name of the agent that the tool asked for. */
@@ -16,6 +20,8 @@ export class Actions {
   /** Whether the tool asked for its result to be the final output. */
   skipsSummarization = false;
   #found: readonly string[] | undefined;
+  #scheduled: Scheduled = NONE;
+  #withdrew: string | undefined;
   readonly #host: Host;
 
   /** @internal */
@@ -33,28 +39,47 @@ export class Actions {
     this.skipsSummarization = true;
   }
 
+  /** The turns that the tool has asked for with `ctx.schedule`. */
+  get scheduled(): Scheduled {
+    return this.#scheduled;
+  }
+
+  /** @internal */
+  addScheduled(turns: Scheduled): void {
+    this.#scheduled = [...this.#scheduled, ...turns];
+  }
+
+  /** @internal */
+  noteWithdrawn(runId: string): void {
+    this.#withdrew = runId;
+  }
+
   /** @internal Makes deferred tools callable. */
   offer(toolNames: readonly string[]): void {
     this.#found = toolNames;
   }
 
   /** @internal Copies the actions that a nested call requested. */
-  take({ transferTo, skipsSummarization }: Actions): void {
+  take({ transferTo, skipsSummarization, scheduled }: Actions): void {
+    this.addScheduled(scheduled);
     this.transferTo = transferTo ?? this.transferTo;
     this.skipsSummarization ||= skipsSummarization;
   }
 
   /** @internal */
   clear(): void {
-    this.transferTo = this.#found = undefined;
+    this.transferTo = this.#found = this.#withdrew = undefined;
+    this.#scheduled = NONE;
     this.skipsSummarization = false;
   }
 
   /** @internal */
   effectsFor(output: string): CallEffects | undefined {
     const { transferTo: transfer, skipsSummarization } = this;
-    if (transfer === undefined && !skipsSummarization && !this.#found) return undefined;
-    return { transfer, final: skipsSummarization ? output : undefined, found: this.#found };
+    const [found, withdrew] = [this.#found, this.#withdrew];
+    const scheduled = this.#scheduled.length ? this.#scheduled : undefined;
+    if (!skipsSummarization && (transfer ?? found ?? scheduled ?? withdrew) === undefined) return undefined;
+    return { transfer, final: skipsSummarization ? output : undefined, found, scheduled, withdrew };
   }
 }
 

@@ -7,8 +7,7 @@ import { nearest } from '../schema/nearest';
 import { approvalTerms, asApproved, requestFor, stillHolds, termsOfEdit } from './approval';
 import { ActiveCall } from './active-call';
 import { ToolContext } from './context';
-import type { BoundTool } from './definition';
-import type { DecodedArguments, Host } from './host';
+import type { Admitted, Host } from './host';
 import {
   type Asked,
   type Failed,
@@ -30,10 +29,6 @@ export const MAX_RESULT_CHARS = 20_000;
 /** Past this, `setTimeout` fires at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-interface Admitted extends DecodedArguments {
-  readonly kind: 'admitted';
-  readonly tool: BoundTool;
-}
 export type Admission = Admitted | Failed | Waiting;
 
 /**
@@ -79,6 +74,7 @@ export async function admit(host: Host, call: CallRecord): Promise<Admission> {
 async function check(host: Host, call: CallRecord): Promise<Admission> {
   const { ctx, rules } = host;
   const { callId, toolName, approval, decision } = call;
+  if (decision?.expired) return failed('expired', say.expired);
   if (decision?.approved === false)
     return failed('rejected', (call.question ? say.dismissed : say.rejected)(decision.reason));
 
@@ -102,7 +98,8 @@ async function check(host: Host, call: CallRecord): Promise<Admission> {
     repaired: decoded.repaired,
     mayVary: decoded.mayVary,
   };
-  if (!rules.guard && !mayAsk) return admitted;
+  const refusal = host.refuse?.(call, admitted);
+  if (refusal || (!rules.guard && !mayAsk)) return refusal ?? admitted;
 
   const view = definition.shape.view(decoded.value);
   // A guardrail knows the tool by its present name, also for a call that was made under an earlier one.

@@ -11,6 +11,7 @@ import type { State } from '../state/transaction';
 import type { Workspace } from '../state/workspace';
 import type { Actions, ActiveCall } from './active-call';
 import type { Rules } from './host';
+import { schedule, type ScheduleOptions } from './schedule';
 
 const MAX_PROGRESS_CHARS = 100_000;
 
@@ -19,6 +20,8 @@ export interface Environment<C = unknown> {
   readonly context: C;
   readonly usage: Usage;
   readonly runId: string;
+  /** For a call that is set aside, the run that made it, by which the app knows it. */
+  readonly parentRunId?: string;
   readonly sessionId: string | undefined;
   readonly userId: string | undefined;
   readonly tenantId?: string;
@@ -27,6 +30,8 @@ export interface Environment<C = unknown> {
   readonly metadata?: Metadata;
   readonly workspace: Workspace;
   readonly cancellation: Cancellation;
+  /** Why a tool may not schedule another turn, in words for the model. */
+  whyNoMoreTurns?(asked: number): string | undefined;
   /** Tells the app of an error that the model is not told. */
   report(error: unknown, source: ErrorSource): void;
 }
@@ -99,7 +104,7 @@ export class RunContext<C = unknown> {
   }
 
   get runId(): string {
-    return this.environment.runId;
+    return this.environment.parentRunId ?? this.environment.runId;
   }
 
   get sessionId(): string | undefined {
@@ -179,6 +184,9 @@ export class ToolContext<C = unknown> extends RunContext<C> {
     if (json.length > MAX_PROGRESS_CHARS) throw new ConfigError('Progress is over the limit of 100,000 characters.');
     if (!transaction?.isDropped && !transaction?.isClosed) host.progress?.(JSON.parse(json), record);
   };
+
+  /** Queues a later turn on this session, and gives its `runId`. It is saved with the call's result, or not at all. */
+  readonly schedule = (options: ScheduleOptions): string => schedule(this.call, options);
 
   override get state(): State {
     return this.call.transaction ?? super.state;

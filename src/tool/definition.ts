@@ -28,6 +28,8 @@ export interface ToolBehaviour<C = any, Arguments = any, Method extends string =
   readonly needsApproval?: ApprovalNeed | Method | ((args: Arguments, ctx: RunContext<C>) => Awaitable<ApprovalNeed>);
   /** While this gives false, the model neither sees the tool nor can call it. */
   readonly enabled?: (ctx: RunContext<C>) => Awaitable<boolean>;
+  /** The conversation goes on while it runs, and its result comes as a turn of its own. This needs a session. */
+  readonly background?: boolean;
   /** Default 120,000. */
   readonly timeoutMs?: number;
   /** A longer result is kept as an artifact, and the model gets its start. Default 20,000. */
@@ -47,6 +49,7 @@ export const BEHAVIOUR_OPTIONS = [
   'readOnly',
   'concurrent',
   'idempotent',
+  'background',
   'needsApproval',
   'enabled',
   'timeoutMs',

@@ -5,7 +5,7 @@ import type { StateChange } from '../log/journal';
 import type { ActiveCall } from './active-call';
 import type { RunContext, ToolContext } from './context';
 import type { BoundTool, ToolDefinition } from './definition';
-import type { Asked, Finished, Returned } from './outcome';
+import type { Asked, Failed, Finished, Returned } from './outcome';
 
 /** A call whose arguments are valid, before it runs. */
 export interface GuardedCall {
@@ -29,6 +29,12 @@ export interface DecodedArguments {
   readonly mayVary?: true;
 }
 
+/** A call that may run. */
+export interface Admitted extends DecodedArguments {
+  readonly kind: 'admitted';
+  readonly tool: BoundTool;
+}
+
 /** The surroundings of a call: a run, a parent call, or just a context. */
 export interface Host {
   readonly ctx: RunContext;
@@ -43,6 +49,8 @@ export interface Host {
   callable?(): Promise<string[]>;
   /** The name of an agent that a tool may transfer to. Throws for any other. */
   handoffName(agent: unknown): string;
+  /** Refuses a call whose arguments are valid, before any rule is asked. */
+  refuse?(call: CallRecord, admitted: Admitted): Failed | undefined;
   /** Asks a person at once. Without it, a call that needs approval waits. */
   approve?(request: ApprovalRequest): Awaitable<boolean | 'cannot ask'>;
   /** Which questions the caller can get answered: all, or only those for the user. Any other fails its call. */

@@ -6,19 +6,18 @@ import { ending } from '../../log/ending';
 import { outsideLeases } from '../../log/lease';
 import { isOrphan, type LogView, turnsIn } from '../../log/poller';
 import { RewindError } from '../../log/rewind';
-import type { RunRecord } from '../../log/run-record';
+import { dueTimeOf, type RunRecord } from '../../log/run-record';
 import type { LogRef } from '../../log/store';
 import type { RunIdentity } from '../../tool/context';
 import { holding } from '../lifecycle';
-import type { ModelOptions } from '../options';
 import { runErrorOf } from '../outcome';
-import { GuardrailError, RunError, type RunResult } from '../result';
+import { GuardrailError, RunError } from '../result';
 import { Run, type RunSetup } from '../run';
 import type { Services } from '../services';
 import { endUnbegun } from './cancel';
 import { type Accepted, findRun, logOfRecord } from './find';
 import { modelFor } from './origin';
-import { resume, type Resumption } from './resume';
+import { resume } from './resume';
 import { type Help, waitForTurn } from './turn';
 
 /* Taking up a stored run that no process has. `work`, Temporal's workers and a chat handler all do it here. */
@@ -28,8 +27,9 @@ const MAX_CRASHES = 5;
 /** How long a process that could not set a run up leaves it to others. */
 const HELP_AGAIN_MS = 60_000;
 
-export function identityOf({ tenant }: Services, { runId, agent, userId, sessionId, origin }: RunRecord): RunIdentity {
-  return { runId, agent, userId, sessionId, tenantId: tenant?.id, metadata: origin?.metadata };
+export function identityOf({ tenant }: Services, record: RunRecord): RunIdentity {
+  const { agent, userId, sessionId, origin, parent = record } = record;
+  return { runId: parent.runId, agent, userId, sessionId, tenantId: tenant?.id, metadata: origin?.metadata };
 }
 
 /** Tells the app of an error about a stored run, and whose that is if the store can say. */
@@ -40,7 +40,7 @@ export async function reportFor(services: Services, runId: string, error: unknow
 }
 
 /** What it takes to run somebody else's run here. */
-export interface Takeover extends Pick<RunSetup, 'entry' | 'shouldYield'> {
+export interface Takeover extends Pick<RunSetup, 'entry' | 'model' | 'shouldYield'> {
   readonly context?: (run: RunIdentity) => unknown;
   /** Aborts with a `Left` when the run is to be left at once. */
   readonly leaving?: Cancellation;
@@ -58,11 +58,15 @@ export type Continuer = (record: RunRecord, view?: LogView) => Awaitable<Takeove
  * run's end, such as a failure to build its context, and the run is then as it was.
  */
 export function advance(services: Services, found: RunRecord, takeover: Takeover): Promise<void> {
-  const { entry, leaving, shouldYield = () => false } = takeover;
-  const { runId, origin = {} } = found;
+  const { entry, model, leaving, shouldYield = () => false } = takeover;
+  const { runId, origin = {}, parent } = found;
+  // A worker finds these by itself, within its limit on runs at once.
+  const onCaused: RunSetup['onCaused'] = leaving
+    ? undefined
+    : (run, caused) => takeUp(run, caused, () => (caused.agent === entry.name ? takeover : undefined));
   const job = async (cancellation: Cancellation): Promise<void> => {
-    const setup = { services, entry, runId, origin, log: logOfRecord(found), context: undefined };
-    const run = new Run({ ...setup, ...modelFor(services, found), cancellation, shouldYield });
+    const setup = { services, entry, runId, origin, parent, onCaused, log: logOfRecord(found), context: undefined };
+    const run = new Run({ ...setup, ...modelFor(services, found, { model }), cancellation, shouldYield });
     try {
       await holding(run, true, () => takeTurn(run, found, takeover));
     } catch (error) {
@@ -81,7 +85,8 @@ async function takeTurn(run: Run, found: RunRecord, { entry, context, waits }: T
     record.agent === entry.name && (record.origin || record.managed) ? { entry, context } : undefined,
   );
   await recovering(run, found, { help, defers: !waits }, async (record) => {
-    if (record.status !== 'queued' && record.status !== 'running') return;
+    const hasExpired = record.status === 'paused' && run.journal.now >= (record.dueAt ?? Infinity);
+    if (record.status !== 'queued' && record.status !== 'running' && !hasExpired) return;
     run.useContext(await cancellation.race(context?.(identityOf(services, record))));
     if (record.origin?.hasContext && run.context === undefined)
       throw new ConfigError(`Run ${record.runId} began with a context, so a worker needs a context function for it.`);
@@ -89,24 +94,34 @@ async function takeTurn(run: Run, found: RunRecord, { entry, context, waits }: T
   });
 }
 
-/** Continues a stored run for a caller of `resume`, who brings its context and waits for its result. */
-export async function resumeHere(
-  given: Pick<RunSetup, 'services' | 'entry' | 'context' | 'cancellation' | 'listener' | 'onAccepted'>,
-  found: RunRecord,
-  asked: Resumption & ModelOptions,
-): Promise<RunResult<unknown>> {
-  const { services, entry } = given;
-  const { runId, origin = {} } = found;
-  // A run that has its answer needs no model.
-  const models = found.status === 'done' ? {} : modelFor(services, found, asked);
-  const run = new Run({ ...given, ...models, runId, origin, log: logOfRecord(found) });
-  const help = helperOf(services, run.setup.log, entry, undefined);
-  return holding(run, true, async () => {
-    for (let record = found; ; record = await run.read((store) => findRun(store, runId))) {
-      const result = await recovering(run, record, { help }, (current) => resume(run, current, asked));
-      if (result) return result;
-    }
-  });
+/**
+ * Continues, in this process, a run that `run` has brought about or come across, if it is due. Temporal's runs are left
+ * to its workers.
+ */
+export function takeUp(run: Run, record: RunRecord, continuer: Continuer = lender(run)): void {
+  const { services } = run;
+  if (record.managed || (dueTimeOf(record) ?? Infinity) > Date.now()) return;
+  const take = async (): Promise<void> => {
+    const takeover = await continuer(record);
+    if (!takeover) return;
+    const work = advance(services, record, { ...takeover, waits: record.status === 'queued' });
+    takeover.onWork?.(work.catch(() => {}));
+    await work;
+  };
+  take().catch((error: unknown) =>
+    services.jobs.closing.aborted ? undefined : reportFor(services, record.runId, error),
+  );
+}
+
+/** Lends a run's context to the side runs of its session, and to the turns there that no user sent. */
+export function lender({ setup, journal, context }: Run): Continuer {
+  const { entry, model } = setup;
+  const own = journal.record?.origin?.model;
+  return ({ agent, origin, managed, parent, dueAt }) => {
+    if (agent !== entry.name || managed || (!parent && dueAt === undefined)) return undefined;
+    if (origin?.hasContext && context === undefined) return undefined;
+    return { entry, context: () => context, model: own?.name === origin?.model?.name ? model : undefined };
+  };
 }
 
 /**
@@ -115,7 +130,7 @@ export async function resumeHere(
  * Taking a run from a dead process counts against the run. A crash takes all of a process's runs with it, so those that
  * have been through one take turns here, one at a time. The innocent then finish, and only the guilty crash again.
  */
-async function recovering<T>(
+export async function recovering<T>(
   run: Run,
   found: RunRecord,
   turn: Parameters<typeof waitForTurn>[2],

@@ -1,10 +1,11 @@
-import { type AgentDefinition, agentOf, teamOf } from '../../agent/definition';
+import { type AgentDefinition, agentOf, hasInputGuardrails, teamOf } from '../../agent/definition';
 import type { LoggedEvent } from '../../core/events';
 import { newId } from '../../core/ids';
 import { type Item, textOf } from '../../core/items';
 import { say } from '../../core/prompts';
-import { supersede } from '../../log/ending';
 import { readLog } from '../../log/journal';
+import { newsItems } from '../../log/outstanding';
+import { declinedByUser, overtake } from '../../log/overtaking';
 import { turnsIn } from '../../log/poller';
 import { RewindError, rewinding } from '../../log/rewind';
 import type { LogHead } from '../../log/store';
@@ -12,9 +13,11 @@ import { checkPriced } from '../../model/prices';
 import { checkContext } from '../../schema/rules';
 import { freeName } from '../../tool/result';
 import { activate, type ActiveAgent } from '../active-agent';
-import { guardInput, guardrailsOf } from '../guard';
+import { guardInput } from '../guard';
 import type { Run } from '../run';
+import { review, withdrawDropped } from './outstanding';
 import type { RunRequest } from './request';
+import { settleOvertaken } from './side-runs';
 
 const MAX_TURNS = 20;
 /** How much more than twice its history a log may make a process read, mostly the work of delegates that have finished. */
@@ -33,20 +36,22 @@ async function openContext(run: Run): Promise<void> {
   await checkContext(run.context);
 }
 
-/** Logs the start of a run, after ending one that was left paused or dead on the same session. */
+/** Logs the start of a run, after getting past one that was left paused or dead on the same session. */
 export async function begin(run: Run, given: RunRequest): Promise<ActiveAgent> {
   const { journal, runId, setup, services } = run;
   const { main, run: previous } = journal.conversation;
   const { entry, log } = setup;
   const { record } = journal;
-  const { files = [], maxTurns = MAX_TURNS, maxRequests, tokenBudget, costBudget, messageId, rewind } = given;
+  const { files = [], maxTurns = MAX_TURNS, maxRequests, tokenBudget, costBudget, messageId, rewind, cause } = given;
   let rewound = rewind && (await run.read((store) => rewinding(store, log, rewind)));
   const remembered =
     previous?.start.entry === entry.name ? (rewound?.agent ?? main.progress.transfer ?? main.agent) : entry.name;
   if (costBudget) checkAllPriced(run);
   const agent = await prepare(run, reachable(entry, remembered).name);
-  const { input: said } = hasGuardrails(entry, agent.definition) ? await guarded(run, given, agent.definition) : given;
-  const found = services.options.toolSearch?.first && agent.catalog.deferred.length ? await searchFor(agent, said) : [];
+  const { input: said } =
+    !cause && hasInputGuardrails(entry, agent.definition) ? await guarded(run, given, agent.definition) : given;
+  const found =
+    !cause && services.options.toolSearch?.first && agent.catalog.deferred.length ? await searchFor(agent, said) : [];
 
   const [names, fileVersions]: [string[], number[]] = [[], []];
   for (const { name, data, mimeType, renameIfTaken } of files) {
@@ -55,8 +60,18 @@ export async function begin(run: Run, given: RunRequest): Promise<ActiveAgent> {
     fileVersions.push(await artifacts.save(names.at(-1)!, data, mimeType));
   }
   run.cancellation.throwIfAborted();
-  if (previous && (await supersede(journal, (id) => run.read((store) => store.getRun(id)))) && rewind)
+  // A turn that no user sent has a due time, and declines nothing.
+  const declines = declinedByUser(record?.dueAt === undefined ? given.declines : []);
+  if (previous && (await overtake(journal, (id) => run.read((store) => store.getRun(id)), declines)) && rewind)
     rewound = await run.read((store) => rewinding(store, log, rewind));
+  const { outstanding: before } = journal.conversation;
+  const entries = rewound ? (rewound.outstanding ?? []) : before;
+  if (rewound) await withdrawDropped(services, before, entries);
+  if (cause?.outcome) await run.read((store) => settleOvertaken(store, cause.runId));
+  const reviewed =
+    entries.length || cause?.scheduled ? await review(run, [...entries, ...(cause?.scheduled ?? [])]) : undefined;
+  const news = reviewed?.news.length ? newsItems(reviewed.news.join('\n')) : [];
+  const uploads: Item[] = files.length ? [{ role: 'user', content: say.uploaded(names), note: 'upload' }] : [];
 
   const started: LoggedEvent = {
     type: 'run_started',
@@ -64,7 +79,7 @@ export async function begin(run: Run, given: RunRequest): Promise<ActiveAgent> {
     agent: agent.definition.name,
     at: Date.now(),
     entry: entry.name,
-    input: files.length ? [{ role: 'user', content: say.uploaded(names), note: 'upload' }, ...said] : said,
+    input: news.length || uploads.length ? [...news, ...uploads, ...said] : said,
     key: newId(),
     maxTurns: finite(maxTurns),
     maxRequests: maxRequests && Math.min(maxRequests, Number.MAX_SAFE_INTEGER),
@@ -72,6 +87,8 @@ export async function begin(run: Run, given: RunRequest): Promise<ActiveAgent> {
     costBudget: finite(costBudget),
     messageId,
     ...(files.length > 0 && { files: names, fileVersions }),
+    ...(cause && { cause, streak: (previous?.start.streak ?? 0) + 1 }),
+    ...(reviewed && { outstanding: reviewed.outstanding }),
     ...(run.context != null && { hasContext: true }),
   };
   const isBloated = journal.characters > SLACK + 2 * main.characters;
@@ -88,11 +105,11 @@ export async function screen(run: Run, request: RunRequest, head: LogHead): Prom
   const { entry, log } = run.setup;
   const { seq } = head;
   const { rewind } = request;
-  if (rewind && turnsIn(head).some(({ runId, status }) => runId !== run.runId && status !== 'running'))
+  if (rewind && turnsIn(head).some((one) => one.runId !== run.runId && one.status !== 'running' && !one.isScheduled))
     throw new RewindError('Other messages are waiting on this session, and the edit would drop them unseen.');
   if (rewind) await run.read((store) => rewinding(store, log, rewind));
   if (request.costBudget) checkAllPriced(run);
-  if (!hasGuardrails(...teamOf(entry).values())) {
+  if (!hasInputGuardrails(...teamOf(entry).values())) {
     await checkContext(run.context);
     return request;
   }
@@ -102,10 +119,6 @@ export async function screen(run: Run, request: RunRequest, head: LogHead): Prom
   const screened = await guarded(run, request, reachable(entry, last?.agent));
   await run.flush();
   return screened;
-}
-
-export function hasGuardrails(...agents: AgentDefinition[]): boolean {
-  return guardrailsOf('input', ...agents).length > 0;
 }
 
 /** The request once it has passed the input guardrails of the first agent and of the active one, each once. */

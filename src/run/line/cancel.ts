@@ -24,13 +24,14 @@ export async function cancel(services: Services, runId: string, asker: Asker = {
 }
 
 /**
- * Ends a session's run that is under way or paused, and the messages that wait behind it, wherever they are. Scheduled
- * turns stay. Gives the runs that it ended.
+ * Ends a session's run that is under way or paused, and the messages that wait behind it, wherever they are. Turns that no
+ * user sent stay in line, and calls that are set aside stay open. Gives the runs that it ended.
  */
 export async function stop(services: Services, logId: string): Promise<RunRecord[]> {
   const { store, live } = services;
   const line = await store.listRuns({ logId, status: ['reserved', 'queued', 'running', 'paused'] });
-  const runs = line.filter(({ status, dueAt }) => dueAt === undefined || status === 'running' || status === 'paused');
+  const isScheduled = ({ status, dueAt }: RunRecord): boolean => dueAt !== undefined && status !== 'paused';
+  const runs = line.filter((record) => !isScheduled(record) && !record.isOvertaken);
   if (!runs.length) return runs;
   // All at once, so that the end of one lets none of the others begin.
   await store.markRuns(

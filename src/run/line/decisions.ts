@@ -1,9 +1,12 @@
 import { type AgentDefinition, teamOf } from '../../agent/definition';
 import { DecisionError } from '../../core/errors';
-import type { EventBody } from '../../core/events';
+import type { EventBody, RunErrorCode } from '../../core/events';
 import type { Class } from '../../core/types';
 import type { RunState } from '../../log/conversation';
-import type { CallRecord } from '../../log/thread';
+import { waitingCalls } from '../../log/decide';
+import type { RunRecord } from '../../log/run-record';
+import type { Store } from '../../log/store';
+import type { CallRecord, Thread } from '../../log/thread';
 import { jsonSchemaShape } from '../../schema/foreign-shape';
 import { isRecord } from '../../schema/parse';
 import { serialize } from '../../schema/serialize';
@@ -12,8 +15,17 @@ import { isSame, requestFor } from '../../tool/approval';
 import type { ToolDefinition } from '../../tool/definition';
 import { type Supplier, Toolbox } from '../../tool/toolbox';
 import type { Decisions } from '../options';
+import { conversationOf } from '../outcome';
 
 type Decided = Extract<EventBody, { type: 'approval_decided' }>;
+
+/** To try again after these would be to get round a decision. */
+export const FINAL_FAILURES: readonly (RunErrorCode | undefined)[] = [
+  'cancelled',
+  'guardrail',
+  'refusal',
+  'superseded',
+];
 
 /** For a process that builds no toolsets, and knows them by their classes. */
 const UNBUILT: Supplier = { build: (type: Class) => Object.create(type.prototype as object) as object, list: () => [] };
@@ -22,17 +34,24 @@ const UNBUILT: Supplier = { build: (type: Class) => Object.create(type.prototype
 export async function decisionEvents(
   state: RunState | undefined,
   entry: AgentDefinition | undefined,
-  { approve = [], reject = [], answers = {}, by }: Decisions,
-  supplier = UNBUILT,
+  decisions: Decisions,
+  { supplier = UNBUILT, now = Date.now() }: { readonly supplier?: Supplier; readonly now?: number } = {},
 ): Promise<EventBody[]> {
-  if (!Array.isArray(approve) || !Array.isArray(reject) || !isRecord(answers)) {
-    throw new DecisionError('invalid', 'approve and reject must be lists of callIds, and answers an object by callId.');
-  }
+  checkDecisions(decisions);
+  const { approve = [], reject = [], answers = {}, by, userId } = decisions;
   const toolOf = async ({ agent, toolName }: CallRecord): Promise<ToolDefinition | undefined> =>
     entry && (await new Toolbox(teamOf(entry).get(agent!)?.toolsets ?? [], supplier).find(toolName))?.definition;
   const events = new Map<string, EventBody>();
   const add = (call: CallRecord, event: EventBody, earlier: object | undefined): void => {
     const known = earlier ?? events.get(call.callId);
+    const { from, expiresAt = Infinity } = call.question ?? call.approval!;
+    if (call.decision?.expired || (!known && now >= expiresAt))
+      throw new DecisionError('expired', `The deadline for the call ${call.callId} has passed.`);
+    if (!known && from === 'app' && userId !== undefined)
+      throw new DecisionError(
+        'unknown',
+        `The call ${call.callId} is the app's to decide. With userId, a decision is that user's.`,
+      );
     // An answer that a guardrail replaced is not stored, so a repeat cannot be compared with it.
     const isRepeat = known && 'replaced' in known && event.type === 'question_answered';
     if (known && !isRepeat && !isSame(gistOf(known), gistOf(event))) {
@@ -64,6 +83,38 @@ export async function decisionEvents(
     add(call, { type: 'question_answered', callId, value, by }, call.answer ?? rejection);
   }
   return [...events.values()];
+}
+
+export function checkDecisions({ approve = [], reject = [], answers = {} }: Decisions): void {
+  if (Array.isArray(approve) && Array.isArray(reject) && isRecord(answers)) return;
+  throw new DecisionError('invalid', 'approve and reject must be lists of callIds, and answers an object by callId.');
+}
+
+/** Checks decisions against what the store has of a run, without its lease. Says whether any of them is new. */
+export async function checkStillOpen(
+  store: Store,
+  entry: AgentDefinition | undefined,
+  { record, decisions }: { readonly record: RunRecord; readonly decisions: Decisions },
+): Promise<boolean> {
+  const { run } = await conversationOf(store, record);
+  const events = await decisionEvents(run, entry, decisions);
+  if (record.parent && record.end !== undefined && namesLapsed(run, decisions))
+    throw new DecisionError('unknown', `The call ${record.parent.callId} was withdrawn, and does not wait any more.`);
+  return events.length > 0;
+}
+
+/** Whether the caller is deciding a call that ended undecided. */
+export function namesLapsed(run: RunState | undefined, { approve = [], answers = {} }: Decisions): boolean {
+  const named = [...approve.map((one) => (typeof one === 'string' ? one : one.callId)), ...Object.keys(answers)];
+  return named.some((callId) => !run?.asked?.get(callId)?.decision && !run?.asked?.get(callId)?.answer);
+}
+
+/** The events for the calls whose deadlines have passed, but for those that `decided` are about. */
+export function expiries(thread: Thread, now: number, decided: readonly EventBody[] = []): EventBody[] {
+  return waitingCalls(thread)
+    .filter(({ question, approval }) => now >= ((question ?? approval)!.expiresAt ?? Infinity))
+    .filter(({ callId }) => !decided.some((event) => 'callId' in event && event.callId === callId))
+    .map(({ callId }) => ({ type: 'approval_decided', callId, approved: false, expired: true }));
 }
 
 /** What two decisions must agree on to be the same one. */

@@ -1,6 +1,7 @@
 import type { AgentDefinition } from '../../agent/definition';
 import { ConfigError } from '../../core/errors';
 import type { RunStatus } from '../../core/events';
+import { sideRunIdOf } from '../../log/outstanding';
 import type { RunRecord } from '../../log/run-record';
 import type { LogRef, Store } from '../../log/store';
 
@@ -32,6 +33,12 @@ export async function findRunOf(store: Store, entry: AgentDefinition, runId: str
   throw new ConfigError(`Run ${runId} began with ${record.agent}. Pass that agent, not ${entry.name}.`);
 }
 
-export function logOfRecord({ logId, userId, sessionId }: RunRecord): LogRef {
-  return { id: logId, userId, sessionId };
+export function logOfRecord({ logId, userId, sessionId, parent }: RunRecord): LogRef {
+  return { id: logId, userId, sessionId, parentId: parent?.logId };
+}
+
+/** The runs that have taken over a run's calls that are set aside. */
+export async function sideRunsOf(store: Store, { setAside = [] }: RunRecord): Promise<Accepted[]> {
+  const sides = await Promise.all(setAside.map(({ callId }) => store.getRun(sideRunIdOf(callId))));
+  return sides.filter((side) => side !== undefined) as Accepted[];
 }

@@ -1,4 +1,4 @@
-import { type AgentDefinition, teamOf } from '../../agent/definition';
+import { type AgentDefinition, hasInputGuardrails, teamOf } from '../../agent/definition';
 import { ConfigError } from '../../core/errors';
 import { duplicateRun, DuplicateRunError } from '../../log/journal';
 import { Lease, lostLease } from '../../log/lease';
@@ -10,8 +10,8 @@ import { runErrorOf } from '../outcome';
 import type { RunResult } from '../result';
 import { Run, type RunSetup } from '../run';
 import type { Services } from '../services';
-import { helperOf, type Continuer } from './advance';
-import { begin, hasGuardrails, screen } from './begin';
+import { type Continuer, helperOf, lender, takeUp } from './advance';
+import { begin, screen } from './begin';
 import { endUnbegun } from './cancel';
 import type { Accepted } from './find';
 import { withModel } from './origin';
@@ -33,7 +33,7 @@ interface Joining {
 
 /** A new run in this process, from its request to its answer or its first pause. Gives nothing for one that is scheduled. */
 export function start(setup: RunSetup, request: RunRequest, joining: Joining): Promise<RunResult<unknown> | undefined> {
-  const run = new Run(setup);
+  const run = new Run({ ...setup, onCaused: (own, caused) => takeUp(own, caused, joining.continuer) });
   if (run.sessionId !== undefined || setup.onAccepted) return holding(run, true, () => join(run, request, joining));
   return holding(run, false, async () => {
     const { runId, services } = run;
@@ -70,7 +70,9 @@ async function join(run: Run, given: RunRequest, { at, continuer }: Joining): Pr
     if (at) await claim.release();
     onAccepted?.();
     if (at) return undefined;
-    if ((await waitForTurn(run, record, { help: helperOf(services, log, entry, continuer) })) === 'left') {
+    if (
+      (await waitForTurn(run, record, { help: helperOf(services, log, entry, continuer ?? lender(run)) })) === 'left'
+    ) {
       await run.stopIfCancelled();
       cancellation.abort(lostLease());
       cancellation.throwIfAborted();
@@ -111,7 +113,7 @@ export async function enqueue(
   request: RunRequest,
 ): Promise<RunRecord> {
   const { store, tenant } = services;
-  const record = await queued(reserved, request, !hasGuardrails(...teamOf(entry).values()));
+  const record = await queued(reserved, request, !hasInputGuardrails(...teamOf(entry).values()));
   for (;;) {
     const [head] =
       record.sessionId === undefined ? [] : await store.poll([{ tenantId: tenant?.id, logId: record.logId }]);

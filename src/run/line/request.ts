@@ -1,4 +1,5 @@
 import { ConfigError } from '../../core/errors';
+import type { TurnCause } from '../../core/events';
 import type { Item } from '../../core/items';
 import { titleOf } from '../../log/records';
 import type { RunOrigin, RunRecord } from '../../log/run-record';
@@ -16,14 +17,18 @@ export interface RunRequest extends Limits, Pick<RunOptions, 'messageId' | 'rewi
   readonly input: readonly Item[];
   /** The agents whose input guardrails have passed it. */
   readonly guardedBy?: readonly string[];
+  /** The waiting calls that a user's message declines. By default, all that are the user's to decide. */
+  readonly declines?: readonly string[];
+  /** Set for a turn that a call brought about. */
+  readonly cause?: TurnCause;
 }
 
 /** Files wait in the request, so that the run ahead on the session does not see them. */
 type StoredFile = Omit<UploadedFile, 'data'> & { readonly base64: string };
 
-export function requestOf(input: RunInput, options: RunOptions): RunRequest {
+export function requestOf(input: RunInput, options: RunOptions, declines?: readonly string[]): RunRequest {
   const { files, maxTurns, maxRequests, tokenBudget, costBudget, messageId, rewind } = options;
-  return { input: itemsOf(input), files, maxTurns, maxRequests, tokenBudget, costBudget, messageId, rewind };
+  return { input: itemsOf(input), files, maxTurns, maxRequests, tokenBudget, costBudget, messageId, rewind, declines };
 }
 
 /** The record of a run that has no events yet. */

@@ -66,7 +66,7 @@ export function waitForTurn(run: Run, found: RunRecord, { help, defers }: Turn =
   const { services, runId } = run;
   /** The runs that may be passed, for as long as the log has this many events. */
   let passed = { seq: -1, runIds: new Set<string>() };
-  run.logId = found.logId;
+  run.logId = (found.parent ?? found).logId;
 
   function judge(head: LogHead | LogView): Verdict {
     const view = 'dead' in head ? head : undefined;

@@ -10,7 +10,7 @@ import type { StateChange } from '../../log/journal';
 import type { ActiveCall } from '../../tool/active-call';
 import type { RunContext } from '../../tool/context';
 import type { BoundTool, ToolDefinition } from '../../tool/definition';
-import type { DecodedArguments, Host, Rules } from '../../tool/host';
+import type { Admitted, DecodedArguments, Host, Rules } from '../../tool/host';
 import { type Asked, type Failed, failed, type Finished, type Returned } from '../../tool/outcome';
 import { isAttachment } from '../../tool/media';
 import { LIMITS } from '../../scripts/protocol';
@@ -19,6 +19,7 @@ import { keepArguments } from '../calls';
 import { guardCall, guardrailsOf } from '../guard';
 import { around } from '../hooks';
 import { checkAnswer } from './answer';
+import { refusalOf } from './set-aside';
 
 /** The `Host` for the calls of one model reply. */
 export class RunHost implements Host {
@@ -53,6 +54,10 @@ export class RunHost implements Host {
     const tool = toolbox.get(toolName);
     const definition = tool ? undefined : catalog.find(toolName);
     return definition ? { definition, target: undefined, conduct: this.conductorOf?.(definition) } : tool;
+  }
+
+  refuse(call: CallRecord, admitted: Admitted): Failed | undefined {
+    return refusalOf(this.agent, call, admitted);
   }
 
   callable(): Promise<string[]> {
@@ -193,7 +198,7 @@ export class ScriptHost extends RunHost {
   }
 
   override async asAnswer(outcome: Returned): Promise<Finished> {
-    return { ...outcome, effects: undefined };
+    return { ...outcome, effects: { scheduled: outcome.effects?.scheduled } };
   }
 }
 

@@ -6,6 +6,7 @@ import type { Host } from '../../tool/host';
 import type { ActiveAgent } from '../active-agent';
 import type { RunHost } from './host';
 import { ParallelCalls } from './parallel-calls';
+import { runsInBackground, startInBackground } from './set-aside';
 
 const MAX_CONCURRENT_CALLS = 16;
 
@@ -32,6 +33,10 @@ export async function callTools(agent: ActiveAgent, calls: readonly Call[], host
         await running?.end();
         if (!host.blocked) await askForApprovals(agent, host, admission, calls.slice(index + 1));
         break;
+      }
+      if (admission.kind === 'admitted' && runsInBackground(agent, call, admission.tool.definition)) {
+        await startInBackground(agent, call, admission);
+        continue;
       }
       const work = callTool(host, call, admission);
       if (overlaps) (running ??= new ParallelCalls()).add(work, call);

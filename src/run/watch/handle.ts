@@ -3,8 +3,9 @@ import { Cancellation } from '../../core/cancellation';
 import { ConfigError } from '../../core/errors';
 import type { LoggedEvent, RunStatus } from '../../core/events';
 import { isActive, type RunRecord } from '../../log/run-record';
-import { cancel } from '../line/cancel';
 import { type Accepted, type Asker, findRun } from '../line/find';
+import { settleOvertaken, successorOf } from '../line/side-runs';
+import { cancelWithCalls } from '../line/withdraw';
 import type { Followed } from './feed';
 import { follow, type Following, type FollowOptions } from './follow';
 import type { Approved, Decisions } from '../options';
@@ -67,9 +68,19 @@ export class RunHandle<O = string> {
     if (own?.status === 'done') return own as RunResult<O>;
     for (let after: number | undefined; ;) {
       const record = await this.read();
-      if (!isActive(record.status)) {
+      const successor = record.isOvertaken && (await successorOf(this.#services.store, record));
+      if (successor) {
+        const driver = { ...this.#driver, outcome: undefined };
+        const result = new RunHandle<O>(this.#services, driver, this.#entry, successor.runId).result({ signal });
+        if (!successor.parent) return result;
+        // A side run's failure comes as the outcome of its call.
+        await result.catch((error: unknown) =>
+          error instanceof RunError && error.code !== 'interrupted' ? undefined : Promise.reject(error),
+        );
+      } else if (!isActive(record.status)) {
         const result = await storedResult(this.#services, this.#entry, record);
         // Another process may have made the decisions since the record was read.
+        if (record.isOvertaken && record.status === 'paused') await settleOvertaken(this.#services.store, this.runId);
         if (result.status === 'done' || result.approvals.length + result.questions.length)
           return result as RunResult<O>;
       }
@@ -109,9 +120,8 @@ export class RunHandle<O = string> {
   /** Resolves once the run has ended: with the code `cancelled`, unless it came to its own end first. */
   async cancel(): Promise<void> {
     const record = await this.read();
-    if (record.end !== undefined) return;
-    await cancel(this.#services, this.runId);
-    await this.#driver.cancelled?.(record);
+    await cancelWithCalls(this.#services, this.runId);
+    if (record.end === undefined) await this.#driver.cancelled?.(record);
   }
 
   /** Continues a failed run from its last step, as after an outage of the model. */

@@ -128,10 +128,10 @@ function trialOf(
   more: Pick<Trial<unknown, unknown>, 'context' | 'case' | 'judge'>,
 ): Trial<unknown, unknown> {
   const last = turns.at(-1)!;
-  const { runId, status, approvals, questions, lastAgent } = last;
+  const { runId, status, approvals, questions, setAside, lastAgent } = last;
   const { usage, cost } = sum(turns);
   return {
-    ...{ runId, status, approvals, questions, lastAgent, usage, cost, turns, ...more },
+    ...{ runId, status, approvals, questions, setAside, lastAgent, usage, cost, turns, ...more },
     calls: turns.flatMap(({ calls }) => calls),
     media: turns.flatMap(({ media }) => media),
     // These are getters because reading the `finalOutput` of a paused run throws.

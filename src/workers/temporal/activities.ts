@@ -2,7 +2,7 @@ import type { Cancellation } from '../../core/cancellation';
 import { ConfigError, StoreError, ToolhandError } from '../../core/errors';
 import { turnsIn } from '../../log/poller';
 import type { RunRecord } from '../../log/run-record';
-import type { LineEntry } from '../../log/store';
+import type { LineEntry, LogHead } from '../../log/store';
 import { advance, identityOf } from '../../run/line/advance';
 import { cancel, endRun } from '../../run/line/cancel';
 import type { CheckedSettings } from '../../run/line/work';
@@ -94,13 +94,23 @@ function isOutage(error: unknown): boolean {
   return error instanceof RunError ? error.code === 'store' : error instanceof StoreError;
 }
 
-async function turnsOf({ runner, tenantId }: WorkerServices, { logId }: RunRecord): Promise<LineEntry[]> {
-  const [head] = await runner.services.store.poll([{ tenantId, logId }]);
+async function headOf({ runner, tenantId }: WorkerServices, logId: string): Promise<LogHead | undefined> {
+  return (await runner.services.store.poll([{ tenantId, logId }]))[0];
+}
+
+/** The line that the run is in, or for a side run its session's. */
+async function turnsOf(worker: WorkerServices, record: RunRecord): Promise<LineEntry[]> {
+  const head = await headOf(worker, (record.parent ?? record).logId);
   return head ? turnsIn(head) : [];
 }
 
 /** Whether to take a worker's place for the run now. One behind another workflow's run is woken when that has ended. */
 async function isReady(worker: WorkerServices, record: RunRecord): Promise<boolean> {
+  if (record.status === 'paused' && record.dueAt !== undefined)
+    return (
+      (await headOf(worker, record.logId))?.line.some(({ runId, isEarly }) => runId === record.runId && !isEarly) ===
+      true
+    );
   if (record.status !== 'queued') return record.status === 'running';
   const next = (await turnsOf(worker, record)).find(({ runId, managed }) => managed || runId === record.runId);
   return next?.runId === record.runId;

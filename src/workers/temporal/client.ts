@@ -12,7 +12,7 @@ import { findRun, findRunOf } from '../../run/line/find';
 import { metadataOf } from '../../run/line/origin';
 import { enqueue } from '../../run/line/queue';
 import { newRecord, requestOf } from '../../run/line/request';
-import { storeDecisions, storeRetry } from '../../run/line/resume';
+import { storeDecisions, storeRetry } from '../../run/line/stored-decisions';
 import type { Decisions, RunInput, RunnerOptions, StartOptions as RunnerStartOptions } from '../../run/options';
 import { storedResult } from '../../run/outcome';
 import type { Runs } from '../../run/runs';
@@ -105,7 +105,7 @@ export class WorkerClient {
     const entry = agentOf(agent);
     const origin = { metadata: metadataOf(options.metadata), chat: chat?.origin };
     const reserved: RunRecord = { ...newRecord(runId, entry.name, logOf(runId, options), origin, at), managed: true };
-    const record = await enqueue(services, entry, reserved, requestOf(input, options));
+    const record = await enqueue(services, entry, reserved, requestOf(input, options, chat?.declines));
     services.overdue.watch();
     // A worker finds a scheduled run when it is due.
     if (record.end === undefined && record.dueAt === undefined)
@@ -166,7 +166,10 @@ function handleOf<O>({ runner, dispatcher }: Parts, entry: AgentDefinition, foun
   };
   const driver: Driver = {
     async decide(before, decisions) {
-      await storeDecisions(services, entry, before, decisions, { managed: true });
+      const decided = await storeDecisions(services, entry, before, decisions, { managed: true });
+      const sides = decided.filter(({ parent, end }) => parent && end === undefined);
+      for (const side of sides) await dispatcher.wake({ ...side, tenantId });
+      if (decided.every(({ parent }) => parent)) return;
       const record = await wake();
       // A decision that came too late must not look as if it will be acted on.
       if (record.status === 'failed') await storedResult(services, entry, record);

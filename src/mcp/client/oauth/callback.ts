@@ -2,7 +2,7 @@ import { ConfigError, DecisionError } from '../../../core/errors';
 import { checkOptions } from '../../../core/options';
 import type { BaseRunner } from '../../../run/base-runner';
 import { checkId } from '../../../run/input';
-import { storeDecisions } from '../../../run/line/resume';
+import { storeDecisions } from '../../../run/line/stored-decisions';
 import type { Decisions } from '../../../run/options';
 import { sayOfMcp } from '../../prompts';
 import { Unreachable } from '../connection';

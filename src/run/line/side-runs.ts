@@ -1,0 +1,73 @@
+import { DecisionError } from '../../core/errors';
+import { outcomeRunIdOf, sideRunIdOf } from '../../log/outstanding';
+import { isActive, type RunRecord } from '../../log/run-record';
+import type { Store } from '../../log/store';
+import type { Decisions } from '../options';
+import { checkDecisions } from './decisions';
+import { sideRunsOf } from './find';
+
+/* Callers know a call that is set aside by the run that made it. These functions find the side run that has it now. */
+
+/** The side run that has this call, which may be deep inside a delegate or a script. */
+export function sideRunIdFor({ setAside = [] }: RunRecord, callId: unknown): string | undefined {
+  const owner = setAside.find((one) => `${callId as string}.`.startsWith(`${one.callId}.`));
+  return owner && sideRunIdOf(owner.callId);
+}
+
+/** A run, with those of a caller's decisions that are about its calls. */
+export interface Part<Asked> {
+  readonly record: RunRecord;
+  readonly decisions: Asked;
+}
+
+/** Shares decisions out between a run and its side runs. With none, a run that was overtaken stands for all of them. */
+export async function splitDecisions<Asked extends Decisions>(
+  store: Store,
+  found: RunRecord,
+  decisions: Asked,
+): Promise<Part<Asked>[]> {
+  if (!found.setAside) return [{ record: found, decisions }];
+  checkDecisions(decisions);
+  const { approve = [], reject = [], answers = {} } = decisions;
+  const ownerOf = (given: unknown): string => sideRunIdFor(found, callIdOf(given)) ?? found.runId;
+  // A background call was approved before it was set aside.
+  const approverOf = (given: unknown): string =>
+    found.setAside!.some((one) => one.isBackground && one.callId === callIdOf(given)) ? found.runId : ownerOf(given);
+  const named = new Set([...approve.map(approverOf), ...reject.map(ownerOf), ...Object.keys(answers).map(ownerOf)]);
+  if (found.isOvertaken && named.has(found.runId))
+    throw new DecisionError('unknown', `Run ${found.runId} has been overtaken, and that call does not wait any more.`);
+  const isWanted = ({ runId }: RunRecord): boolean =>
+    named.size ? named.has(runId) : (runId === found.runId) !== (found.isOvertaken === true);
+  return [found, ...(await sideRunsOf(store, found))].filter(isWanted).map((record) => ({
+    record,
+    decisions: {
+      ...decisions,
+      approve: approve.filter((one) => approverOf(one) === record.runId),
+      reject: reject.filter((one) => ownerOf(one) === record.runId),
+      answers: Object.fromEntries(Object.entries(answers).filter(([callId]) => ownerOf(callId) === record.runId)),
+    },
+  }));
+}
+
+function callIdOf(given: unknown): unknown {
+  return typeof given === 'string' ? given : (given as { callId?: unknown } | undefined)?.callId;
+}
+
+/** What to wait for in place of a run that was overtaken: a side run at work, or once none waits, the last outcome. */
+export async function successorOf(store: Store, overtaken: RunRecord): Promise<RunRecord | undefined> {
+  const sides = await sideRunsOf(store, overtaken);
+  if (sides.some(({ end }) => end === undefined)) return sides.find(({ status }) => isActive(status));
+  const turns = await Promise.all(sides.map(({ runId }) => store.getRun(outcomeRunIdOf(runId))));
+  return turns.findLast((turn) => turn !== undefined);
+}
+
+/** Ends a run that was overtaken, once none of its calls is open. It has failed only if all were withdrawn. */
+export async function settleOvertaken(store: Store, runId: string): Promise<void> {
+  const record = await store.getRun(runId);
+  if (!record?.isOvertaken || record.status !== 'paused') return;
+  const sides = await sideRunsOf(store, record);
+  if (sides.some(({ end }) => end === undefined)) return;
+  const isWithdrawn = sides.every(({ failure }) => failure === 'cancelled');
+  const end = isWithdrawn ? ({ status: 'failed', failure: 'cancelled' } as const) : ({ status: 'done' } as const);
+  await store.commit({ runs: [{ record: { ...record, ...end }, from: 'paused' }] });
+}

@@ -174,7 +174,7 @@ describe('media', () => {
   test('never takes the name of another file', async () => {
     const files = [{ name: 'user-table.csv', data: 'mine' }];
     const { artifacts, calls } = await setUp([call('chart'), 'ok']).runner.run(Ops, 'go', { files });
-    const [, name] = /this one is "(.*)"/.exec(calls[0]!.output!)!;
+    const [, name] = /(user-table-\w+\.csv)/.exec(calls[0]!.output!)!;
     expect([(await artifacts.load('user-table.csv'))!.text(), (await artifacts.load(name!))!.text()]).toEqual([
       'mine',
       'a,b',

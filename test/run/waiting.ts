@@ -1,99 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  Agent,
-  type ApprovalNeed,
-  ask,
-  BaseAgent,
-  Ctx,
-  type Item,
-  type Model,
-  Persist,
-  type Question,
-  type RunEvent,
-  Runner,
-  type RunnerOptions,
-  type Store,
-  Tool,
-  ToolContext,
-  ToolError,
-  Toolset,
-} from 'toolhand';
+import { type Item, type Model, type RunEvent, Runner, type RunnerOptions, type Store } from 'toolhand';
 import { call } from 'toolhand/testing';
 import { sessionLog } from '../../src/log/names';
 import { stop } from '../../src/run/line/cancel';
 import { expectPaired, gate } from '../support/run';
+import { Clerk, Desk, echoModel, order, reset, until, world } from './waiting-app';
 
-let world: { paid: string[]; cents: number; expiresInMs?: number; work: (ctx: ToolContext<Desk>) => unknown };
-
-class Desk {
-  @Persist() count = 0;
-}
-
-@Toolset()
-class Payables {
-  @Tool({ needsApproval: 'review' })
-  pay(@Ctx() ctx: ToolContext, id: string) {
-    world.paid.push(id);
-    ctx.state.set('last', id);
-    return `paid ${id}`;
-  }
-
-  review(_ctx: ToolContext, _id: string): ApprovalNeed {
-    return { from: 'app', details: { cents: world.cents }, expiresInMs: world.expiresInMs };
-  }
-
-  @Tool({ needsApproval: true })
-  confirm() {
-    world.paid.push('confirmed');
-  }
-
-  @Tool()
-  ship() {
-    world.paid.push('shipped');
-  }
-
-  @Tool()
-  fraud(): Question<boolean> {
-    return ask('Is it fraud?', { from: 'app' });
-  }
-
-  @Tool({ background: true })
-  report(@Ctx() ctx: ToolContext<Desk>) {
-    return world.work(ctx);
-  }
-
-  @Tool({ background: true, idempotent: true })
-  sync(@Ctx() ctx: ToolContext<Desk>) {
-    return world.work(ctx);
-  }
-
-  @Tool()
-  act(@Ctx() ctx: ToolContext<Desk>) {
-    return world.work(ctx);
-  }
-
-  @Tool()
-  remind(@Ctx() ctx: ToolContext, ms: number, fails?: boolean) {
-    const runId = ctx.schedule({ at: new Date(Date.now() + ms), message: 'Call the bank.' });
-    if (fails) throw new ToolError('No.');
-    return runId;
-  }
-}
-
-@Agent({ toolsets: [Payables] })
-class Helper extends BaseAgent {}
-
-@Agent({ toolsets: [Payables], delegates: () => [Helper], scripts: true })
-class Clerk extends BaseAgent {}
-
-/** A message that makes the scripted model below ask for these calls in one reply. */
-const order = (...calls: ReturnType<typeof call>[]) => JSON.stringify(calls);
 const pay = order(call('pay', { id: 'A' }));
 const session = { id: 's', userId: 'ann' };
-
-export async function until<T>(read: () => Promise<T> | T): Promise<NonNullable<T>> {
-  for (let value; ; await sleep(10)) if ((value = await read())) return value;
-}
 
 /** What calls that wait must do on every store. `create` gives a new, empty one. */
 export function waitingRules(create: () => Promise<Store | string>) {
@@ -104,14 +18,11 @@ export function waitingRules(create: () => Promise<Store | string>) {
   let runner: Runner;
   const runners: Runner[] = [];
 
-  /** Scripted: makes the calls that a message lists, and otherwise repeats the last thing that it was told. */
   const model: Model = {
-    name: 'scripted',
-    async respond({ items, tools }) {
-      requests.push({ items: [...items], tools: tools.map(({ name }) => name) });
-      const text = items.at(-1)!.content as string;
-      const calls = items.at(-1)!.role === 'user' && text.startsWith('[') ? JSON.parse(text) : [];
-      return { text: calls.length ? '' : text, calls, finish: 'stop' };
+    ...echoModel,
+    respond(request) {
+      requests.push({ items: [...request.items], tools: request.tools.map(({ name }) => name) });
+      return echoModel.respond(request);
     },
   };
   const replica = (options: RunnerOptions = {}) => {
@@ -131,7 +42,7 @@ export function waitingRules(create: () => Promise<Store | string>) {
   }
 
   beforeEach(async () => {
-    world = { paid: [], cents: 9000, work: () => 'the report' };
+    reset();
     [store, requests, errors, events] = [await create(), [], [], []];
     runner = replica();
   });
@@ -342,6 +253,16 @@ export function waitingRules(create: () => Promise<Store | string>) {
       expect((await (await runner.get(Clerk, runId)).result()).finalOutput).toContain('Call the bank.');
       expect(requests.at(-1)!.items.at(-1)!.role).toBe('tool');
       expect(await answers()).toHaveLength(3);
+    });
+
+    it('costs an idle worker nothing while it is not due', async () => {
+      const { store } = runner.services;
+      const record = (await store.getRun((await send(order(call('remind', { ms: 1e9 })))).finalOutput))!;
+      const copies = Array.from({ length: 200 }, (_, at) => ({ ...record, runId: `${at}`, logId: `${at}` }));
+      await store.commit({ newRuns: copies });
+      const spies = (['due', 'getRun', 'poll', 'acquire'] as const).map((name) => jest.spyOn(store, name));
+      await runner.work({ agents: [Clerk], once: true }).closed;
+      expect(spies.map(({ mock }) => mock.calls.length)).toEqual([1, 0, 0, 0]);
     });
 
     it('needs a session', async () => {

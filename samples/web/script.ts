@@ -33,7 +33,8 @@ function next(items: readonly Item[]): [text: string, call?: ToolCall] {
     case 'chooseRemedy':
       return said.includes('refund') ? ['', call('refund', order)] : ['A new one leaves our shop today.'];
     default:
-      return [`${said} The money is on its way back.`];
+      // The news of a call that was set aside ends with its result.
+      return [`${said.split('\n').at(-1)} The money is on its way back.`];
   }
 }
 

@@ -127,21 +127,13 @@ const FINISH_REASONS = { done: 'stop', paused: 'tool-calls', stopped: 'other' };
 
 function endingOf({ status, code, approvals, questions }: Ending): Chunk[] {
   const messageMetadata = { status, code };
-  if (status === 'failed') {
-    return [
-      { type: 'message-metadata', messageMetadata },
-      { type: 'error', errorText: code },
-    ];
-  }
   const forBrowser = questions
     .filter(({ isInStep }) => isInStep)
     .map(({ callId: toolCallId, toolName, arguments: input }) => {
       return { type: 'tool-input-available', toolCallId, toolName, input, providerExecuted: false };
     });
-  return [
-    ...approvals.map(approvalRequest),
-    ...forBrowser,
-    { type: 'finish-step' },
-    { type: 'finish', finishReason: FINISH_REASONS[status], messageMetadata },
-  ];
+  const open = [...approvals.map(approvalRequest), ...forBrowser];
+  if (status === 'failed')
+    return [...open, { type: 'message-metadata', messageMetadata }, { type: 'error', errorText: code }];
+  return [...open, { type: 'finish-step' }, { type: 'finish', finishReason: FINISH_REASONS[status], messageMetadata }];
 }

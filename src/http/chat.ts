@@ -22,7 +22,7 @@ import { Problem, RefusedByApp } from './problem';
 import type { Exchange } from './protocol';
 import type { Answer } from './stream';
 import { type Range, Transcript } from './transcript';
-import { exchangeOf, failureOf, isUnderWay, type Turn } from './turns';
+import { eventsOf, exchangeOf, failureOf, isUnderWay, sideEventsOf, type Turn } from './turns';
 import type { Policy } from './view';
 
 /** A run that has been idle for longer is not continued just because its page is opened. */
@@ -99,13 +99,13 @@ export class Chat {
     const turn = turns.find(isUnderWay);
     if (turn) return { ...this.answerOf(turn), history };
     const last = turns.at(-1);
-    return { id: last?.runId ?? '', history, seen: last?.events };
+    return { id: last?.runId ?? '', history, seen: last && eventsOf(last) };
   }
 
   /** A turn's answer from its start. A regenerated one begins with the calls that were kept from earlier runs. */
-  answerOf({ runId, events }: Pick<Turn, 'runId' | 'events'>): Answer {
+  answerOf({ runId, events, sides }: Pick<Turn, 'runId' | 'events' | 'sides'>): Answer {
     const earlier = events.filter((event) => event.runId !== runId);
-    return { id: runId, earlier, follow: (signal) => this.follow(runId, signal) };
+    return { id: runId, earlier, follow: (signal) => this.follow(runId, signal), later: sideEventsOf({ sides }) };
   }
 
   /** A run's events up to its end or its pause. Continues the run here if it has lost its process. */

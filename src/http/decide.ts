@@ -12,6 +12,7 @@ import { blocked, Problem } from './problem';
 import type { Reply } from './protocol';
 import type { Answer } from './stream';
 import { PAGE_TURNS } from './transcript';
+import { eventsOf, type Turn } from './turns';
 
 /* A browser's approvals and answers. Only a call's id is taken from it: what runs is the call in the log. */
 
@@ -21,8 +22,8 @@ type Pause = Extract<Numbered, { type: 'run_paused' }>;
 
 export async function decide(chat: Chat, replies: readonly Reply[], body: unknown): Promise<Answer> {
   const { caller, services, policy } = chat;
-  const { events, pause } = await findPause(chat, replies);
-  const { runId } = pause;
+  const { turn, runId } = await findPause(chat, replies);
+  const events = eventsOf(turn);
   const record = await services.store.getRun(runId);
   if (record?.agent !== policy.agent.name) throw notWaiting();
   const pauses = events.filter((event) => event.type === 'run_paused').filter((event) => event.runId === runId);
@@ -38,7 +39,9 @@ export async function decide(chat: Chat, replies: readonly Reply[], body: unknow
     for (const reply of fresh) check(chat, reply, record);
     const context = await contextToResume(caller, record.origin?.chat?.body, body);
     await tryReadings(chat, fresh, isApproval, async (decisions) => {
-      chat.keepAlive(await caller.runner.resumeStart(caller.agent, runId, { ...decisions, context }));
+      chat.keepAlive(
+        await caller.runner.resumeStart(caller.agent, (record.parent ?? record).runId, { ...decisions, context }),
+      );
     });
   } else {
     // A repeated request gets the same answer, provided that this user did decide, and decided the same.
@@ -57,8 +60,8 @@ export async function decide(chat: Chat, replies: readonly Reply[], body: unknow
   // The client has the answer at least as far as the first pause at which it could give all these replies.
   const seqs = acted.map(({ callId }) => pauses.find((one) => isAmong(waitingAt(one), callId))!.seq);
   const seq = Math.max(...seqs);
-  const seen = events.filter((event) => event.seq <= seq);
-  return { id: runId, seen, follow: (signal) => chat.follow(runId, signal, seq) };
+  const seen = events.filter((event) => event.runId !== runId || event.seq <= seq);
+  return { id: turn.runId, seen, follow: (signal) => chat.follow(runId, signal, seq) };
 }
 
 function notWaiting(): Problem {
@@ -73,16 +76,19 @@ function waitingAt({ approvals, questions = [] }: Pick<Pause, 'approvals' | 'que
   return [...approvals, ...questions];
 }
 
-/** The newest pause that asked for one of the replies, with the events of its turn. That is nearly always the last turn. */
-async function findPause(chat: Chat, replies: readonly Reply[]): Promise<{ events: Numbered[]; pause: Pause }> {
+/** The turn that asked for one of the replies, and the run or side run that last did. That is nearly always the last turn. */
+async function findPause(chat: Chat, replies: readonly Reply[]): Promise<{ turn: Turn; runId: string }> {
   const callIds = new Set(replies.map(({ callId }) => callId));
-  const asks = (event: Numbered): event is Pause =>
-    event.type === 'run_paused' && waitingAt(event).some(({ callId }) => callIds.has(callId));
-  for (const limit of [1, PAGE_TURNS]) {
-    const events = (await chat.turns({ limit })).findLast((turn) => turn.events.some(asks))?.events;
-    if (events) return { events, pause: events.findLast(asks)! };
-  }
-  throw notWaiting();
+  const hasAny = (waiting: Parameters<typeof waitingAt>[0]): boolean =>
+    waitingAt(waiting).some(({ callId }) => callIds.has(callId));
+  const asks = (event: Numbered): boolean => event.type === 'run_paused' && hasAny(event);
+  const search = async (limit: number): Promise<Turn | undefined> =>
+    (await chat.turns({ limit })).findLast((turn) => eventsOf(turn).some(asks));
+  const isWaiting = async (): Promise<boolean> =>
+    (await chat.services.store.listRuns({ logId: chat.logId, status: ['paused'], withSideRuns: true })).some(hasAny);
+  const turn = (await search(1)) ?? (await search(PAGE_TURNS)) ?? ((await isWaiting()) && (await search(Infinity)));
+  if (!turn) throw notWaiting();
+  return { turn, runId: eventsOf(turn).findLast(asks)!.runId };
 }
 
 function check({ policy }: Chat, reply: Reply, waiting: Pick<Pause, 'approvals' | 'questions'>): void {

@@ -1,3 +1,5 @@
+import { readLog } from '../log/journal';
+import type { RunRecord } from '../log/run-record';
 import { requestIn } from '../run/line/request';
 import type { UploadedFile } from '../run/options';
 import type { Artifact } from '../state/artifacts';
@@ -15,18 +17,37 @@ type File = Pick<Artifact, 'data' | 'mimeType'> & { readonly version?: number };
  * @param query That of the file's URL.
  */
 export async function loadFile(chat: Chat, name: string, query: URLSearchParams): Promise<File> {
-  const file = (await queuedFile(chat, name, query)) ?? (await loggedFile(chat, name, query.get('version')));
+  const [runId, version] = [query.get('run') ?? '', query.get('version')];
+  const run = /^[\w.:-]{1,1000}$/.test(runId) ? await chat.services.store.getRun(runId) : undefined;
+  const file =
+    run?.parent?.logId === chat.logId
+      ? await sideRunFile(chat, run, name, version)
+      : (queuedFile(chat, run, name, Number(query.get('index'))) ?? (await loggedFile(chat, name, version)));
   if (!file) throw new Problem(404, 'This chat has no such file.');
   return file;
 }
 
 /** The files of a queued message are in its request until it begins. */
-async function queuedFile({ services, logId }: Chat, name: string, query: URLSearchParams): Promise<File | undefined> {
-  const runId = query.get('run');
-  const record = runId && /^[\w.:-]{1,200}$/.test(runId) ? await services.store.getRun(runId) : undefined;
-  if (record?.logId !== logId || record.request === undefined || record.title === undefined) return undefined;
-  const file = requestIn(record).files?.[Number(query.get('index'))];
+function queuedFile({ logId }: Chat, run: RunRecord | undefined, name: string, index: number): File | undefined {
+  if (run?.logId !== logId || run.request === undefined || run.title === undefined) return undefined;
+  if (run.status !== 'queued' && run.start !== run.end) return undefined;
+  const file = requestIn(run).files?.[index];
   return file?.name === name ? { data: file.data as Uint8Array, mimeType: file.mimeType! } : undefined;
+}
+
+/** The media of a call that was set aside are in its side run's log. */
+async function sideRunFile(
+  chat: Chat,
+  run: RunRecord,
+  name: string,
+  version: string | null,
+): Promise<File | undefined> {
+  const { services, logId, policy } = chat;
+  if (!(await landmarksOf(services, logId)).some(({ runId }) => runId === run.parent!.runId)) return undefined;
+  const media = (await readLog(services.store, run.logId, 0))
+    .flatMap((event) => (event.type === 'tool_finished' && policy.reveals(event.toolName) && event.media) || [])
+    .find((one) => one.name === name && String(one.version) === version);
+  return media && policy.artifacts.load(name, media.version);
 }
 
 /** @param version An upload's URL has none, and every other file's has. */

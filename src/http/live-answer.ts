@@ -1,7 +1,7 @@
 import { RunError } from '../run/result';
 import type { Chat } from './chat';
 import type { Message } from './live-protocol';
-import type { Turn } from './turns';
+import { eventsOf, sideEventsOf, type Turn } from './turns';
 import { AnswerBuilder } from './ui-messages';
 import { withValues } from './values';
 import { View } from './view';
@@ -34,15 +34,16 @@ export class LiveAnswer {
     return this.builder.message;
   }
 
-  /** Whether it still shows all of this turn. It does not know a queued regeneration's kept calls. */
+  /** Whether it still shows all of this turn. It does not follow side runs, nor know a queued regeneration's kept calls. */
   covers(turn: Turn): boolean {
     const { runId, isRewinding } = this.turn;
-    return turn.runId === runId && turn.isRewinding === isRewinding;
+    const hasSameSides = sideEventsOf(turn).length === sideEventsOf(this.turn).length;
+    return turn.runId === runId && turn.isRewinding === isRewinding && hasSameSides;
   }
 
   /** Resolves once the turn's logged events are in the message. */
   async start(): Promise<void> {
-    for (const event of this.turn.events) this.view.add(await withValues(event, this.chat.policy));
+    for (const event of eventsOf(this.turn)) this.view.add(await withValues(event, this.chat.policy));
     void this.follow();
   }
 

@@ -7,7 +7,7 @@ import { LiveAnswer } from './live-answer';
 import type { LiveUpdate, Message } from './live-protocol';
 import { LogWatcher } from './log-watcher';
 import { Transcript } from './transcript';
-import { exchangeOf, isUnderWay, type Turn } from './turns';
+import { eventsOf, exchangeOf, isUnderWay, type Turn } from './turns';
 import { uiMessagesOf } from './ui-messages';
 
 /* The feed behind `useAgentChat`. It works out the whole page from the store, as a reload would, and sends what differs
@@ -43,7 +43,7 @@ export function liveFeed(chat: Chat, limit: number): Response {
 class LiveFeed {
   isOpen = true;
   private readonly transcript: Transcript;
-  /** By log. */
+  /** For the chat's log, and for the log of each call that is set aside and still open. */
   private readonly watchers = new Map<string, LogWatcher>();
   private wake = (): void => {};
   /** That of the watchers when the chat was last read. */
@@ -109,13 +109,15 @@ class LiveFeed {
     this.turns = await this.transcript.read();
     const now = Date.now();
     for (const turn of this.turns) {
-      const progress = isUnderWay(turn) ? !turn.events.length : turn.events.at(-1)!.seq;
+      const progress = isUnderWay(turn) ? !turn.events.length : [turn.events.at(-1)!.seq, eventsOf(turn).length];
       const key = JSON.stringify([epoch, turn.runId, turn.isUnlogged, progress, nextDeadline([turn], now)]);
       built.set(key, this.built.get(key) ?? (await this.messagesOf(turn)));
     }
     this.built = built;
     this.stored = [...built.values()];
     this.deadline = nextDeadline(this.turns, now);
+    const sides = this.turns.flatMap((turn) => turn.sides ?? []).map(({ record }) => record);
+    this.watchOnly([logId, ...sides.filter(({ end }) => end === undefined).map((side) => side.logId)]);
 
     const turn = this.turns.find(isUnderWay);
     const { answer } = this;
@@ -166,9 +168,7 @@ class LiveFeed {
 }
 
 function nextDeadline(turns: readonly Turn[], now: number): number {
-  const deadlines = turns
-    .flatMap((turn) => turn.events)
-    .flatMap((event) => ('expiresAt' in event && event.expiresAt) || []);
+  const deadlines = turns.flatMap(eventsOf).flatMap((event) => ('expiresAt' in event && event.expiresAt) || []);
   return Math.min(...deadlines.filter((at) => at > now));
 }
 

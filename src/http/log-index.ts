@@ -2,7 +2,7 @@ import { LruCache } from '../core/lru';
 import { parseEvent } from '../log/journal';
 import { keyOf } from '../log/poller';
 import type { Services } from '../run/services';
-import { messageIdOf } from './turns';
+import { messageIdOf, startsTurn } from './turns';
 
 const EVENTS_AT_ONCE = 2000;
 const MAX_LANDMARKS = 100_000;
@@ -54,7 +54,7 @@ function add(landmarks: Landmark[], text: string, seq: number): void {
     landmarks.length = landmarks.findLastIndex((one) => one.seq < event.from) + 1;
   } else if (event.type === 'run_started') {
     const files = event.files?.map((name, index) => ({ name, version: event.fileVersions?.[index] }));
-    landmarks.push({ seq, runId, messageId: event.input.length ? messageIdOf(event) : undefined, files });
+    landmarks.push({ seq, runId, messageId: startsTurn(event) ? messageIdOf(event) : undefined, files });
   } else if (event.type === 'tool_finished') {
     landmarks.push({ seq, runId, files: event.media, toolName: event.toolName });
   } else if (event.type === 'model_replied' && !event.delegateCallId) {

@@ -168,7 +168,8 @@ function rewindOf({ message, replaced }: Plan): Rewind | undefined {
   const dropsOnly = logged.flatMap(runsOf);
   if (message) return { runId: turn.start.runId, dropsOnly };
   // Going back to the last run that finished a call drops the earlier regenerations too, so they do not pile up.
-  const last = turn.events.findLast((event) => /^(tool_finished|run_paused)$/.test(event.type)) ?? turn.start;
+  const last =
+    turn.events.findLast((event) => /^(tool_finished|call_set_aside|run_paused)$/.test(event.type)) ?? turn.start;
   return { runId: last.runId, keepCalls: true, dropsOnly };
 }
 
@@ -176,6 +177,17 @@ function inputOf({ text }: UserMessage, note: unknown): Item[] {
   const said: Item[] = text ? [{ role: 'user', content: text }] : [];
   if (note === undefined || note === null || note === '') return said;
   return [{ role: 'user', content: say.pageNote(serialize(note)), note: 'page' }, ...said];
+}
+
+/**
+ * The waiting calls that are this user's to decide, which a new message declines. They are stored with the message, since
+ * the process that runs it cannot ask `canApprove`. Giving nothing declines all that are not the app's.
+ */
+async function declinedCalls({ caller, services, logId, policy }: Chat): Promise<string[] | undefined> {
+  if (caller.user.canApprove === true) return undefined;
+  const paused = await services.store.listRuns({ logId, status: ['paused'] });
+  const own = paused.flatMap(({ approvals, questions = [] }) => [...approvals.filter(policy.canApprove), ...questions]);
+  return own.filter(({ from }) => from !== 'app').map(({ callId }) => callId);
 }
 
 /** A limit that is `undefined` does not lift the one beneath it. */
@@ -197,9 +209,10 @@ async function start(
   const input = message ? inputOf(message, note) : [];
   const run = { runId, session, context, metadata, messageId: message?.id, files, rewind: rewindOf(plan) };
   const origin = { body, fingerprint: fingerprintOf(intent) };
+  const extras = { origin, declines: await declinedCalls(chat), continuer: chat.continuer() };
   try {
     const request = { ...limitsOf(options.limits, limits), ...run };
-    const { handle, isNew } = await runner.accept(agent, input, request, { origin, continuer: chat.continuer() });
+    const { handle, isNew } = await runner.accept(agent, input, request, extras);
     if (!isNew) return await replay(chat, intent, await services.store.getRun(runId));
     chat.keepAlive(handle);
   } catch (error) {

@@ -11,6 +11,8 @@ export interface Answer {
   readonly seen?: readonly RunEvent[];
   /** Events to show before those that `follow` gives. */
   readonly earlier?: readonly RunEvent[];
+  /** Events to show after them. */
+  readonly later?: readonly RunEvent[];
   readonly history?: readonly Exchange[];
   readonly follow?: (signal: AbortSignal) => AsyncIterable<RunEvent>;
 }
@@ -52,6 +54,7 @@ export function streamOf(answer: Answer, encoder: Encoder, chat: Source, report:
         if ('stateKeys' in event && event.stateKeys) await addState();
         if (chunks.length) yield eventsText(chunks.splice(0));
       }
+      for (const event of answer.later ?? []) view.add(await withValues(event, policy));
       // Hooks and guardrails can change state too, which no event names.
       await addState();
     } catch (error) {

@@ -4,7 +4,7 @@ import type { RunRecord } from '../log/run-record';
 import type { LogHead } from '../log/store';
 import { requestIn } from '../run/line/request';
 import type { Services } from '../run/services';
-import { failureOf, messageIdOf, runsOf, startsTurn, type Turn, turnsOf } from './turns';
+import { failureOf, messageIdOf, runsOf, type SideRun, startsTurn, type Turn, turnsOf } from './turns';
 
 /** The turns of a page of history, unless the request asks for another number. */
 export const PAGE_TURNS = 50;
@@ -36,6 +36,9 @@ export class Transcript {
   /** By run. A request can hold megabytes of files, so each is read once. */
   private readonly unlogged = new Map<string, Unlogged>();
 
+  /** Those that have ended, by their id. */
+  private readonly endedSides = new Map<string, SideRun>();
+
   constructor(
     private readonly services: Services,
     private readonly logId: string,
@@ -52,7 +55,7 @@ export class Transcript {
     if (head) await this.readLog(head);
     else Object.assign(this, { events: [], position: undefined, hasOlder: false });
 
-    const turns = await this.withStopped(turnsOf(this.events));
+    const turns = await this.withStopped(await Promise.all(turnsOf(this.events).map((turn) => this.withSides(turn))));
     const shown = new Set(turns.flatMap(runsOf));
     for (const one of queued) if (one && !shown.has(one.turn.runId)) addQueued(turns, one);
     // A message that was stopped in the queue and then sent again is shown once.
@@ -94,6 +97,27 @@ export class Transcript {
     }
     this.hasOlder = seq >= 0;
     this.events = events.reverse();
+  }
+
+  private async withSides(turn: Turn): Promise<Turn> {
+    const runIds = turn.events.flatMap((event) => (event.type === 'call_set_aside' ? event.outstanding.runId : []));
+    if (!runIds.length) return turn;
+    const sides = await Promise.all(runIds.map((runId) => this.endedSides.get(runId) ?? this.readSide(runId, turn)));
+    return { ...turn, sides: sides.filter((side) => side !== undefined) };
+  }
+
+  /** A side run's log begins with a start, a reply, and copies of the call's events from its turn. Those are left out. */
+  private async readSide(runId: string, turn: Turn): Promise<SideRun | undefined> {
+    const { store } = this.services;
+    const record = await store.getRun(runId);
+    if (!record) return undefined;
+    const keyOf = (event: Numbered): string =>
+      JSON.stringify([event.type, event.at, event.delegateCallId, 'callId' in event && event.callId]);
+    const copies = new Set(turn.events.filter(({ type }) => !type.startsWith('run_')).map(keyOf));
+    const log = numbered(await readLog(store, record.logId, 2), 2);
+    const side = { record, events: log.filter((event) => !copies.has(keyOf(event))) };
+    if (record.end !== undefined) this.endedSides.set(runId, side);
+    return side;
   }
 
   /** Adds each message that was stopped in the queue, after the turn that it was waiting behind. */

@@ -1,10 +1,18 @@
 import type { LoggedEvent, RunErrorCode } from '../core/events';
-import { NO_USAGE, textOf } from '../core/items';
+import { type Item, NO_USAGE, textOf } from '../core/items';
 import type { Numbered } from '../log/rewind';
+import type { RunRecord } from '../log/run-record';
 import type { EventOf } from '../log/thread';
 import type { Exchange, Update, UserMessage } from './protocol';
 import { withValues } from './values';
 import { type Policy, View } from './view';
+
+/** Where a call that was set aside goes on. */
+export interface SideRun {
+  readonly record: RunRecord;
+  /** What has happened since the call was set aside. */
+  readonly events: readonly Numbered[];
+}
 
 /** A message and its answer. It is one run, followed by a run with no input if the answer was regenerated. */
 export interface Turn {
@@ -12,26 +20,39 @@ export interface Turn {
   /** Of its newest run. */
   runId: string;
   readonly events: Numbered[];
+  readonly sides?: readonly SideRun[];
   /** The message is queued, or was stopped in the queue. It is not in the log, and `start` is made from its request. */
   readonly isUnlogged?: true;
   /** It is an edit or a regeneration that is still queued. The turns that it will drop are left out already. */
   readonly isRewinding?: boolean;
 }
 
-export function startsTurn(event: LoggedEvent): event is EventOf<'run_started'> {
-  return event.type === 'run_started' && event.input.length > 0;
+/** A regeneration starts none. Its input is empty, or holds only the news that something pending has ended. */
+export function startsTurn(event: LoggedEvent): boolean {
+  if (event.type !== 'run_started') return false;
+  const isSaid = (item: Item): boolean => (item.role === 'user' || item.role === 'system') && item.note !== 'news';
+  return event.cause !== undefined || event.input.some(isSaid);
 }
 
 export function turnsOf(events: readonly Numbered[]): Turn[] {
   const turns: Turn[] = [];
   for (const event of events) {
-    if (event.type === 'run_started' && (event.input.length || !turns.length))
+    if (event.type === 'run_started' && (startsTurn(event) || !turns.length))
       turns.push({ start: event, runId: event.runId, events: [] });
     const turn = turns.at(-1)!;
     if (event.type === 'run_started') turn.runId = event.runId;
     turn.events.push(event);
   }
   return turns;
+}
+
+export function sideEventsOf({ sides = [] }: Pick<Turn, 'sides'>): Numbered[] {
+  return sides.flatMap(({ events }) => events);
+}
+
+/** A turn's own events, followed by those of its calls that were set aside. */
+export function eventsOf(turn: Turn): Numbered[] {
+  return turn.sides ? [...turn.events, ...sideEventsOf(turn)] : turn.events;
 }
 
 /** The ids of a turn's runs, oldest first. */
@@ -77,7 +98,7 @@ export async function exchangeOf(turn: Turn, policy: Policy): Promise<Exchange> 
   const updates: Update[] = [];
   if (!isUnderWay(turn)) {
     const view = new View(policy, (update) => updates.push(update));
-    for (const event of turn.events) view.add(await withValues(event, policy));
+    for (const event of eventsOf(turn)) view.add(await withValues(event, policy));
     view.end();
   }
   return { message: messageOf(turn, policy), answerId: turn.runId, updates };

@@ -55,6 +55,8 @@ export class View {
   private isResultFinal = false;
   private ending: Pick<Ending, 'status' | 'code'> = { status: 'paused' };
   private readonly waits = new Waits();
+  /** The calls that are set aside, by the id of the side run in which each goes on. */
+  private readonly setAside = new Map<string, string>();
 
   constructor(
     private readonly policy: Policy,
@@ -62,8 +64,11 @@ export class View {
   ) {}
 
   add(event: ShownEvent): void {
+    // Of a side run's own start and end nothing is shown, since it only carries on a call of this answer.
+    const isSide = this.setAside.has(event.runId);
+    if (isSide && event.type.startsWith('run_')) return event.type === 'run_paused' ? this.showWaits(event) : undefined;
     // A delegate's text is for the agent that called it, so only its calls are shown.
-    const isMain = !event.delegateCallId;
+    const isMain = !event.delegateCallId && !isSide;
     switch (event.type) {
       case 'text_delta':
         return void (isMain && !this.isTyped(event) && this.say('text', event.delta));
@@ -79,9 +84,16 @@ export class View {
         return this.addReply(event, isMain);
       case 'reply_restarted':
         return void (isMain && this.endReply());
-      case 'tool_started':
-        this.correct(this.callOf(event), jsonOrText(event.repaired ?? event.arguments));
-        return this.show(Object.assign(this.callOf(event), { hasStarted: true }));
+      case 'tool_started': {
+        const call = Object.assign(this.callOf(event), { hasStarted: true });
+        const checked = jsonOrText(event.repaired ?? event.arguments);
+        this.correct(call, checked);
+        // A background call was shown before it started, with the arguments as the model wrote them.
+        return this.show(call, isSide && !call.waitedFor && this.policy.reveals(call.toolName) ? checked : undefined);
+      }
+      case 'call_set_aside':
+        this.setAside.set(event.outstanding.runId, event.callId);
+        return this.show(this.callOf(event));
       case 'tool_progress':
         if (!this.policy.reveals(event.toolName)) return;
         return this.emit({ kind: 'note', name: 'progress', callId: event.callId, data: event.data });
@@ -136,16 +148,21 @@ export class View {
       this.fail(this.callOf(wait), 'expired');
     }
     if (this.ending.status !== 'paused') {
-      for (const call of this.calls.values()) if (call.step) this.fail(call, 'interrupted');
-    }
+      for (const call of this.calls.values()) if (call.step && !this.isSetAside(call)) this.fail(call, 'interrupted');
+    } else if (this.setAside.size && !this.calls.size) this.settle('done');
     const { approvals, questions } = this.waits;
     const inSteps = questions.map((one) => ({ ...one, isInStep: this.canChange(this.callOf(one)) }));
     this.emit({ kind: 'end', ...this.ending, approvals, questions: inSteps });
   }
 
+  /** The id of a call inside a delegate or a script begins with the id of the call around it. */
+  private isSetAside({ callId }: Pick<Call, 'callId'>): boolean {
+    return [...this.setAside.values()].some((outer) => `${callId}.`.startsWith(`${outer}.`));
+  }
+
   /** Whether a call can be shown again. `useChat` would take one from an earlier step for a second call. */
   private canChange(call: Call): boolean {
-    return call.step === this.step;
+    return call.step === this.step || this.isSetAside(call);
   }
 
   /** A typed answer can fail validation, and a stream cannot take text back. So it is shown only once it has passed. */
@@ -153,14 +170,14 @@ export class View {
     return teamOf(this.policy.agent).get(agent)?.output !== undefined;
   }
 
-  private attachmentOf({ name, version, mimeType }: Media): Attachment {
-    const url = this.policy.urlOf(name, { version });
+  private attachmentOf({ name, version, mimeType }: Media, { runId }: ShownEvent): Attachment {
+    const url = this.policy.urlOf(name, this.setAside.has(runId) ? { version, run: runId } : { version });
     return { url, name, mimeType };
   }
 
   private settle(status: Ending['status'], code?: string): void {
     this.ending = { status, code };
-    this.waits.keepOnly(() => false);
+    this.waits.keepOnly((wait) => this.isSetAside(wait));
   }
 
   private beginStep(): void {
@@ -220,7 +237,7 @@ export class View {
       if (item.calls || !this.isTyped(event)) this.sayRest('text', item.content);
       this.endReply();
       for (const media of item.media ?? [])
-        this.emit({ kind: 'file', step: this.step, file: this.attachmentOf(media) });
+        this.emit({ kind: 'file', step: this.step, file: this.attachmentOf(media, event) });
       hostedCalls?.forEach(({ type: toolName, details }, index) => {
         const callId = `${this.step}:${index}`;
         this.emit({ kind: 'call', callId, toolName, step: this.step, input: {} });
@@ -297,14 +314,14 @@ export class View {
     this.emit({ kind: 'note', name: 'approval', callId, data: { status } });
   }
 
-  private addDecision({ callId, approved, edited }: EventOf<'approval_decided'>): void {
+  private addDecision({ callId, approved, edited, expired }: EventOf<'approval_decided'>): void {
     const call = this.calls.get(callId);
     if (!call?.step) return;
     this.waits.delete(callId);
     const isOthers = call.waitedFor === 'others';
     // Showing the call again clears the client's own copy of the decision, which it would otherwise send again.
     if (!isOthers || this.policy.reveals(call.toolName)) this.show(call, edited?.approval.arguments ?? call.input);
-    if (isOthers) this.showWait(call, approved ? 'approved' : 'rejected');
+    if (isOthers && !expired) this.showWait(call, approved ? 'approved' : 'rejected');
   }
 
   private addResult(event: EventOf<'tool_finished'>): void {
@@ -324,7 +341,7 @@ export class View {
     if (reason) return this.fail(call, isTold ? output : reason);
     if (call.isAnswered) return;
     if (!isRevealed) return this.emit({ kind: 'result', callId, output: null, files: [] });
-    const files = media.map((one) => this.attachmentOf(one));
+    const files = media.map((one) => this.attachmentOf(one, event));
     this.emit({ kind: 'result', callId, output: resultOf(event), files });
   }
 

@@ -107,7 +107,7 @@ function actionsOn(id: string): Record<string, (page: Page, shown: Shown, random
     page.evaluate(`void chat.${name}(${JSON.stringify(argument) ?? ''})`);
   const tellApp = (action: string) => fetch(`${replicas[0]!.url}/app/${action}/${id}`).catch(() => {});
   const text = (random: number) =>
-    `${pick(['hello', 'long', 'pay', 'pay', 'wire', 'wire', 'pick', 'fail', 'forbidden'], random)} ${random}`;
+    `${pick(['hello', 'long', 'pay', 'pay', 'wire', 'wire', 'pick', 'report', 'remind', 'fail', 'forbidden'], random)} ${random}`;
   const unsent = ({ messages }: Shown) => messages.find(({ metadata }) => metadata?.status === 'unsent')?.id;
   const send = (page: Page, _: Shown, random: number) => act(page, 'sendMessage', { text: text(random) });
   function reply(page: Page, { messages }: Shown, random: number) {

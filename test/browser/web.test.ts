@@ -95,11 +95,14 @@ test('a chart, a question and an approval, each across a reload, and an order is
   await sees('has been refunded already.');
 });
 
-test('the staff approve a large refund, and the open page shows it', async () => {
+test('the staff approve a refund after the customer has chatted on, and the open page shows it', async () => {
   await button('My samovar arrived dented.').click();
   await button('refund').click();
   await sees('waits for our staff');
   expect(await button('Approve').count()).toBe(0);
+  await say('Thanks. How do returns work?');
+  await sees('another blend to try.');
+  await sees('waits for our staff');
   const staff = await browser.newPage();
   await staff.goto(`${balancer.url}/staff`);
   await staff.getByText('Refund €160 for the samovar').waitFor();

@@ -2,7 +2,8 @@ import { teamOf } from '../agent/definition';
 import type { Approval } from '../core/events';
 import type { Media } from '../core/items';
 import { jsonOrText } from './body';
-import type { Attachment, Ending, Span, Update } from './protocol';
+import type { Attachment, Ending, Update } from './protocol';
+import { Steps } from './steps';
 import { Waits } from './waits';
 import { resultOf, type ShownEvent, type ValueSource } from './values';
 
@@ -46,12 +47,7 @@ export class View {
   private readonly calls = new Map<string, Call>();
   /** The ids of the calls that run a script. */
   private readonly scripts = new Set<string>();
-  private runId = '';
-  private step = '';
-  private steps = 0;
-  /** Of the reply under way: what has been shown, and whether one of its calls has. */
-  private reply?: Record<Span, string> & { hasCall: boolean };
-  private span?: Span;
+  private readonly steps: Steps;
   private isResultFinal = false;
   private ending: Pick<Ending, 'status' | 'code'> = { status: 'paused' };
   private readonly waits = new Waits();
@@ -61,7 +57,9 @@ export class View {
   constructor(
     private readonly policy: Policy,
     private readonly emit: (update: Update) => void,
-  ) {}
+  ) {
+    this.steps = new Steps(emit, policy.reasoning);
+  }
 
   add(event: ShownEvent): void {
     // Of a side run's own start and end nothing is shown, since it only carries on a call of this answer.
@@ -71,19 +69,19 @@ export class View {
     const isMain = !event.delegateCallId && !isSide;
     switch (event.type) {
       case 'text_delta':
-        return void (isMain && !this.isTyped(event) && this.say('text', event.delta));
+        return void (isMain && !this.isTyped(event) && this.steps.say('text', event.delta));
       case 'reply_cut':
-        return this.sayRest('text', event.text);
+        return this.steps.sayRest('text', event.text);
       case 'script_started':
         return void this.scripts.add(event.callId);
       case 'reasoning_delta':
-        return void (isMain && this.say('reasoning', event.delta));
+        return void (isMain && this.steps.say('reasoning', event.delta));
       case 'arguments_delta':
         return void (isMain && this.addArguments(event));
       case 'model_replied':
         return this.addReply(event, isMain);
       case 'reply_restarted':
-        return void (isMain && this.endReply());
+        return void (isMain && this.steps.endReply());
       case 'tool_started': {
         const call = Object.assign(this.callOf(event), { hasStarted: true });
         const checked = jsonOrText(event.repaired ?? event.arguments);
@@ -116,13 +114,13 @@ export class View {
         return this.showWaits(event);
       case 'run_started':
       case 'run_resumed':
-        this.runId = event.runId;
+        this.steps.runId = event.runId;
         // If the events end here, the run was interrupted.
         return this.settle('failed', 'interrupted');
       case 'run_finished':
-        if (this.isResultFinal || this.isTyped(event)) this.sayRest('text', event.output);
+        if (this.isResultFinal || this.isTyped(event)) this.steps.sayRest('text', event.output);
         if (event.answer !== undefined)
-          this.emit({ kind: 'note', name: 'answer', callId: this.runId, data: event.answer });
+          this.emit({ kind: 'note', name: 'answer', callId: this.steps.runId, data: event.answer });
         return this.settle('done');
       case 'run_failed':
         if (event.code === 'cancelled') return this.settle('stopped');
@@ -142,7 +140,7 @@ export class View {
 
   /** Call it after the last event. Only then is it known that a pause is still open, so only then is the user asked. */
   end(): void {
-    this.endReply();
+    this.steps.endReply();
     for (const wait of this.waits.takeExpired()) {
       this.showWait(this.callOf(wait), 'lapsed');
       this.fail(this.callOf(wait), 'expired');
@@ -162,7 +160,7 @@ export class View {
 
   /** Whether a call can be shown again. `useChat` would take one from an earlier step for a second call. */
   private canChange(call: Call): boolean {
-    return call.step === this.step || this.isSetAside(call);
+    return call.step === this.steps.current || this.isSetAside(call);
   }
 
   /** A typed answer can fail validation, and a stream cannot take text back. So it is shown only once it has passed. */
@@ -180,67 +178,30 @@ export class View {
     this.waits.keepOnly((wait) => this.isSetAside(wait));
   }
 
-  private beginStep(): void {
-    this.step = `${this.runId}:${++this.steps}`;
-    this.emit({ kind: 'step', isFirst: this.steps === 1 });
-  }
-
-  private beginReply(): NonNullable<View['reply']> {
-    if (!this.reply) this.beginStep();
-    return (this.reply ??= { text: '', reasoning: '', hasCall: false });
-  }
-
-  private endReply(): void {
-    this.turnTo(undefined);
-    this.reply = undefined;
-  }
-
-  private turnTo(span: Span | undefined): void {
-    if (this.span === span) return;
-    if (this.span) this.emit({ kind: 'close', span: this.span, id: this.step });
-    if (span) this.emit({ kind: 'open', span, id: this.step });
-    this.span = span;
-  }
-
-  private say(span: Span, delta: string): void {
-    if (!delta || (span === 'reasoning' && !this.policy.reasoning)) return;
-    this.beginReply()[span] += delta;
-    this.turnTo(span);
-    this.emit({ kind: 'delta', span, id: this.step, delta });
-  }
-
-  /** Shows what is left of a whole text. If a hook has replaced the streamed text, the new one becomes a part of its own. */
-  private sayRest(span: Span, whole = ''): void {
-    const said = this.beginReply()[span];
-    if (whole.startsWith(said)) return this.say(span, whole.slice(said.length));
-    this.turnTo(undefined);
-    this.say(span, whole);
-  }
-
   /** Only a reply's first call is shown as it is written, since the others may have to queue. */
   private addArguments(event: EventOf<'arguments_delta'>): void {
-    const reply = this.beginReply();
+    const reply = this.steps.beginReply();
     const { callId, toolName } = event;
     const isFirst = !reply.hasCall;
-    if (isFirst) this.callOf(event).step = this.step;
+    if (isFirst) this.callOf(event).step = this.steps.current;
     else if (!this.calls.has(callId)) return;
     reply.hasCall = true;
     const delta = this.policy.reveals(toolName) ? event.delta : '';
-    if (isFirst || delta) this.emit({ kind: 'arguments', callId, toolName, step: this.step, isFirst, delta });
+    if (isFirst || delta) this.emit({ kind: 'arguments', callId, toolName, step: this.steps.current, isFirst, delta });
   }
 
   private addReply(event: EventOf<'model_replied'>, isMain: boolean): void {
     const { item, reasoning, callIds, hostedCalls, citations } = event;
     if (isMain) {
       this.isResultFinal = false;
-      this.sayRest('reasoning', reasoning);
-      if (item.calls || !this.isTyped(event)) this.sayRest('text', item.content);
-      this.endReply();
+      this.steps.sayRest('reasoning', reasoning);
+      if (item.calls || !this.isTyped(event)) this.steps.sayRest('text', item.content);
+      this.steps.endReply();
       for (const media of item.media ?? [])
-        this.emit({ kind: 'file', step: this.step, file: this.attachmentOf(media, event) });
+        this.emit({ kind: 'file', step: this.steps.current, file: this.attachmentOf(media, event) });
       hostedCalls?.forEach(({ type: toolName, details }, index) => {
-        const callId = `${this.step}:${index}`;
-        this.emit({ kind: 'call', callId, toolName, step: this.step, input: {} });
+        const callId = `${this.steps.current}:${index}`;
+        this.emit({ kind: 'call', callId, toolName, step: this.steps.current, input: {} });
         this.emit({ kind: 'result', callId, output: this.policy.reveals(toolName) ? details : null, files: [] });
       });
       for (const { url, title } of citations ?? []) if (url) this.emit({ kind: 'source', url, title });
@@ -274,7 +235,7 @@ export class View {
   private show(call: Call, input?: unknown): void {
     if (call.isWhole && input === undefined) return;
     const { callId, toolName } = call;
-    const step = (call.step ??= this.step);
+    const step = (call.step ??= this.steps.current);
     call.isWhole = true;
     call.input = input ?? call.input;
     if (this.canChange(call)) this.emit({ kind: 'call', callId, toolName, step, input: call.input });
@@ -298,8 +259,10 @@ export class View {
       this.emit({ kind: 'note', name: 'question', callId: question.callId, data: question.details ?? null });
     }
     const actedOn = new Set([...own, ...questions].map(({ callId }) => callId));
-    const isBlocked = [...this.calls.values()].some(({ callId, step }) => step === this.step && !actedOn.has(callId));
-    if (isBlocked && own.length && own.every((approval) => !this.callOf(approval).step)) this.beginStep();
+    const isBlocked = [...this.calls.values()].some(
+      ({ callId, step }) => step === this.steps.current && !actedOn.has(callId),
+    );
+    if (isBlocked && own.length && own.every((approval) => !this.callOf(approval).step)) this.steps.begin();
     for (const approval of own) {
       const call = this.callOf(approval);
       const { callId, toolName } = call;

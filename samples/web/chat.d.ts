@@ -32,6 +32,10 @@ export type WebDeskData = {
 };
 
 export type WebDeskTools = {
+  cancelPending: {
+    input: { [key: string]: never };
+    output: null;
+  };
   chartSpending: {
     input: { [key: string]: never };
     output: {

@@ -10,6 +10,7 @@ import type { ChatHandler } from '../http/handler';
 import { type Reveal, revealOf } from '../http/options';
 import { type Member, objectText, type TypePrinter, typeName, unionText } from '../inspector/type-text';
 import { readArtifactTool } from '../run/built-in-tools';
+import { withdrawTool } from '../run/steps/set-aside';
 import { shapeOf } from '../schema/type-shape';
 import { persistedFields } from '../state/persist';
 
@@ -47,8 +48,8 @@ export class ChatTypes {
 
   async declarations(app: App): Promise<string[]> {
     const groups = await Promise.all(this.team.map((agent) => agentGroup(app, agent, { offline: true })));
-    const reader = readArtifactTool();
-    const listed = [...groups.flatMap(({ tools }) => tools), { definition: reader, declared: reader }];
+    const builtIn = [readArtifactTool(), withdrawTool()].map((tool) => ({ definition: tool, declared: tool }));
+    const listed = [...groups.flatMap(({ tools }) => tools), ...builtIn];
     const tools = [...new Map(listed.map((tool) => [tool.declared, tool])).values()];
     const [message, metadata, data, toolTypes] = exportedNames(this.prefix);
     return [

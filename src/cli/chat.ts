@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { AgentClass } from '../agent/agent';
 import type { App } from '../app/app';
 import { DecisionError } from '../core/errors';
@@ -10,15 +11,18 @@ import { verifyTeam } from '../run/active-agent';
 import type { UploadedFile } from '../run/options';
 import { RunError, type RunResult } from '../run/result';
 import type { RunStream } from '../run/watch/stream';
+import { Background } from './background';
 import { CacheNotes } from './cache-notes';
 import { type AppFlags, attachments, withApp } from './open-app';
 import { Prompt } from './prompt';
 import { counted, INTERRUPTED, print, printError, remark } from './terminal';
-import { preview, Transcript } from './transcript';
+import { preview, timeOf, Transcript } from './transcript';
 import { askAbout, type Pause } from './waiting';
 
 const RECALLED_MESSAGES = 6;
 const LISTED_SESSIONS = 20;
+const LOOK_MS = 250;
+const PENDING = '/pending';
 
 interface ChatFlags extends AppFlags {
   readonly agent?: string;
@@ -70,8 +74,8 @@ async function listSessions({ runner, userId }: App, after: string | undefined):
     limit: LISTED_SESSIONS + 1,
   });
   for (const { id, title, updatedAt, ...session } of page.slice(0, LISTED_SESSIONS)) {
-    const when = new Date(updatedAt).toLocaleString('sv').slice(0, 16);
-    if (session.userId === userId) print(['dim', `${when}  `], ['bold', preview(id)], `  ${preview(title)}`);
+    if (session.userId === userId)
+      print(['dim', `${timeOf(updatedAt)}  `], ['bold', preview(id)], `  ${preview(title)}`);
   }
   if (!page.length) remark('There are no conversations.');
   if (page[LISTED_SESSIONS]) remark(['dim', `For older ones: --list ${page[LISTED_SESSIONS - 1]!.cursor}`]);
@@ -85,6 +89,9 @@ class Chat {
   private controller = new AbortController();
   private isIdle = false;
   private exitCode = 0;
+  private readonly background: Background;
+  /** The calls that were left for later. */
+  private readonly putOff = new Set<string>();
 
   constructor(
     private readonly app: App,
@@ -92,20 +99,34 @@ class Chat {
     private readonly shared: Shared,
     private readonly notes: CacheNotes,
     private files: readonly UploadedFile[],
-  ) {}
+  ) {
+    this.background = new Background(app, shared.session, shared.context);
+  }
 
   /** Resolves to the exit code. When the input is a pipe, the first failure ends the conversation. */
   async hold(): Promise<number> {
     process.on('SIGINT', () => this.interrupt());
+    await this.background.skipEarlierTurns();
     await this.recall();
     while (this.prompt.isTerminal || !this.exitCode) {
       const { signal } = (this.controller = new AbortController());
+      const news = new AbortController();
+      const watching = this.prompt.isTerminal && this.watch(news);
       this.isIdle = true;
-      const line = await this.prompt.line([[['bold', 'blue'], '> ']], signal);
+      const line = await this.prompt.line([[['bold', 'blue'], '> ']], AbortSignal.any([signal, news.signal]));
       this.isIdle = false;
-      if (line === undefined) break;
-      if (line.trim()) await this.guarded(() => this.send(line));
+      const hasEnded = line === undefined && !news.signal.aborted;
+      news.abort();
+      await watching;
+      if (hasEnded) break;
+      await this.guarded(async () => {
+        await this.catchUp();
+        if (line?.trim() === PENDING) await this.review();
+        else if (line?.trim()) await this.send(line);
+      });
     }
+    if (!this.controller.signal.aborted && (this.prompt.isTerminal || !this.exitCode))
+      await this.guarded(() => this.leave());
     this.prompt.close();
     return this.controller.signal.aborted ? INTERRUPTED : this.prompt.isTerminal ? 0 : this.exitCode;
   }
@@ -123,8 +144,59 @@ class Chat {
     const messages = items.filter(({ role, content }) => (role === 'user' || role === 'assistant') && content.length);
     for (const item of messages.slice(-RECALLED_MESSAGES))
       remark(['dim', `${item.role === 'user' ? '>' : ' '} ${preview(textOf(item))}`]);
-    const [paused] = await app.runner.runs.list({ session, status: ['paused'] });
-    if (paused) await this.guarded(() => this.settle(paused, app.agent(paused.agent).type));
+    await this.guarded(() => this.review(true));
+  }
+
+  /** Ends the wait for a line once there is a turn to show, unless something is being typed. */
+  private async watch(news: AbortController): Promise<void> {
+    while (await sleep(LOOK_MS, true, { signal: news.signal }).catch(() => false)) {
+      // The next message reports an outage of the store.
+      const turns = await this.background.newTurns().catch(() => []);
+      if (turns.length && !this.prompt.isTyping) news.abort();
+    }
+  }
+
+  /** Shows the turns that no user sent, and asks about their calls. */
+  private async catchUp(): Promise<void> {
+    const { signal } = this.controller;
+    for (const { runId } of await this.background.newTurns()) {
+      this.background.shown.add(runId);
+      try {
+        for await (const event of this.app.runner.runs.follow(runId, { signal })) {
+          this.transcript.show(event);
+          if (event.type === 'run_failed') remark(['yellow', `That turn failed (${event.code}).`]);
+        }
+      } finally {
+        this.transcript.endLine();
+      }
+      await this.askAboutWaiting();
+    }
+  }
+
+  /** Lists what is scheduled, and asks about every call that waits. */
+  private async review(isQuiet = false): Promise<void> {
+    this.putOff.clear();
+    const count = (await this.background.printPending()) + (await this.askAboutWaiting());
+    if (!count && !isQuiet) remark('Nothing is pending.');
+  }
+
+  private async askAboutWaiting(): Promise<number> {
+    const pauses = await this.background.pauses();
+    for (const pause of pauses) await this.settle(pause, this.app.agent(pause.agent).type);
+    return pauses.length;
+  }
+
+  /** Closing would cut background calls short, so they are waited for. */
+  private async leave(): Promise<void> {
+    const { signal } = this.controller;
+    for (let isTold = false; await this.background.isAtWork(); isTold = true) {
+      if (!isTold && this.prompt.isTerminal) remark(['dim', 'Waiting for work in the background. Ctrl-C leaves now.']);
+      await this.catchUp();
+      await sleep(LOOK_MS, undefined, { signal });
+    }
+    await this.catchUp();
+    const count = (await this.background.printPending()) + (await this.background.pauses()).length;
+    if (count) remark(`Something is still pending. To go on, chat again with --session ${this.shared.session.id}`);
   }
 
   private async send(text: string): Promise<void> {
@@ -135,14 +207,19 @@ class Chat {
   }
 
   /** Asks about the calls that wait, and resumes, until the run is done. A terminal may correct what does not fit. */
-  private async settle(pause: Pause, agent: AgentClass): Promise<void> {
+  private async settle(latest: Pause, agent: AgentClass): Promise<void> {
     const { runner, userId: by } = this.app;
     const { signal } = this.controller;
     const { context, session } = this.shared;
-    const { runId } = pause;
-    for (let first; (first = pause.approvals[0] ?? pause.questions[0]);) {
+    const { putOff } = this;
+    const isOpen = ({ callId }: { callId: string }): boolean => !putOff.has(callId);
+    for (;;) {
+      const { runId } = latest;
+      const pause = { runId, approvals: latest.approvals.filter(isOpen), questions: latest.questions.filter(isOpen) };
+      const first = pause.approvals[0] ?? pause.questions[0];
+      if (!first) return;
       try {
-        const decisions = await askAbout(pause, this.prompt, { by, signal });
+        const decisions = await askAbout(pause, this.prompt, { by, signal, putOff });
         if (signal.aborted) await runner.runs.cancel(runId);
         signal.throwIfAborted();
         if (!decisions) {
@@ -150,7 +227,9 @@ class Chat {
           const need = pause.approvals.length ? 'approval' : 'an answer';
           return remark(`${first.toolName} still waits for ${need}. To go on, chat again with --session ${session.id}`);
         }
-        pause = await this.show(runId, runner.resumeStream(agent, runId, { context, ...decisions }));
+        if (![...pause.approvals, ...pause.questions].some(isOpen))
+          return remark(['dim', `You can chat on. ${PENDING} asks again.`]);
+        latest = await this.show(runId, runner.resumeStream(agent, runId, { context, ...decisions }));
       } catch (error) {
         if (!(error instanceof DecisionError && error.code === 'invalid' && this.prompt.isTerminal)) throw error;
         printError(error);
@@ -165,7 +244,8 @@ class Chat {
     signal.addEventListener('abort', cancel);
     try {
       for await (const event of stream) {
-        if (event.type === 'run_started') this.files = [];
+        if (event.type === 'run_started' && !event.cause) this.files = [];
+        this.background.shown.add(event.runId);
         this.transcript.show(event);
       }
     } finally {

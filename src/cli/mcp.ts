@@ -50,7 +50,7 @@ async function serve(app: App, port: number | undefined): Promise<number> {
     container: injector,
     store,
     onError: report,
-    context: async () => ({ context: await app.context(), userId, tenantId }),
+    context: async () => ({ context: await app.context(), userId, ...(tenantId && { tenantId }) }),
   });
   remark(`Serving ${file} ${server.url ? `at ${server.url}` : 'over stdio'}`);
   await Promise.race([server.closed, interruption()]);

@@ -37,6 +37,10 @@ export class Prompt {
     });
   }
 
+  get isTyping(): boolean {
+    return this.isTerminal && this.reader.line !== '';
+  }
+
   /** Drops what has been typed and not entered. False if there was nothing. */
   clear(): boolean {
     if (!this.isTerminal || this.ended || !this.reader.line) return false;
@@ -73,8 +77,8 @@ export class Prompt {
   }
 
   /** Only "y" or "yes" approves, where `canEdit` with other arguments after it. Any other words are a reason to reject. */
-  async decision(toolName: string, signal: AbortSignal, canEdit = false): Promise<Decision | undefined> {
-    const hint = `y, ${canEdit ? 'y {other arguments}, ' : ''}n, or a reason to reject`;
+  async decision(toolName: string, signal: AbortSignal, canEdit = false, more = ''): Promise<Decision | undefined> {
+    const hint = `y, ${canEdit ? 'y {other arguments}, ' : ''}n, ${more}or a reason to reject`;
     const answer = await this.reply(`Approve ${toolName}?`, hint, signal);
     if (answer === undefined) return undefined;
     const [isYes, edited] = /^y(?:es)?\s*(\{.*)?$/is.exec(answer) ?? [];

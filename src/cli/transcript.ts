@@ -1,6 +1,7 @@
 import type { RunEvent } from '../core/events';
 import { slice } from '../core/text';
 import { type Call, Calls } from '../inspector/calls';
+import { newsOf } from '../inspector/news';
 import { counted, describeError, print, type Span, write } from './terminal';
 
 const PREVIEW_CHARS = 300;
@@ -43,6 +44,15 @@ export class Transcript {
 
   private linesOf(event: RunEvent, call: Call): Span[][] {
     switch (event.type) {
+      case 'run_started': {
+        const news = newsOf(event);
+        return news ? [[['magenta', `◆ ${news.title} `], preview(news.text)]] : [];
+      }
+      case 'call_set_aside':
+        return [
+          ...this.announce(call),
+          [['yellow', `… ${event.toolName} ${event.isBackground ? 'goes on in the background' : 'is set aside'}`]],
+        ];
       case 'tool_started':
         return this.announce(call);
       case 'tool_progress':
@@ -57,7 +67,10 @@ export class Transcript {
         const media = (event.media ?? []).map(({ name, mimeType, bytes }): Span[] => [
           ['dim', `  ${preview(name)}: ${preview(mimeType)}, ${counted(bytes, 'byte')}. toolhand dev shows it.`],
         ]);
-        return [...this.announce(call), [mark, ['dim', preview(event.output)]], ...media];
+        const scheduled = (event.scheduled ?? []).map(({ at, message }): Span[] => [
+          ['dim', `  Scheduled for ${timeOf(at)}: ${preview(message)}`],
+        ]);
+        return [...this.announce(call), [mark, ['dim', preview(event.output)]], ...media, ...scheduled];
       }
       case 'handoff':
         return [[['magenta', `⇒ ${event.to} takes over`]]];
@@ -86,4 +99,9 @@ export class Transcript {
 export function preview(text: string): string {
   const start = slice(text, 0, PREVIEW_CHARS).replace(/\s+/g, ' ');
   return text.length > PREVIEW_CHARS ? `${start}… (${counted(text.length, 'character')})` : start;
+}
+
+/** In the local time zone, such as `2027-01-04 09:30`. */
+export function timeOf(ms: number): string {
+  return new Date(ms).toLocaleString('sv').slice(0, 16);
 }

@@ -5,6 +5,9 @@ import type { Decisions } from '../run/options';
 import type { Prompt } from './prompt';
 import { print } from './terminal';
 
+/** Leaves a call that is the app's to decide waiting, as it would while a manager is away. */
+const LATER = 'later';
+
 /** The calls that a paused run waits on. */
 export interface Pause {
   readonly runId: string;
@@ -12,30 +15,39 @@ export interface Pause {
   readonly questions: readonly OpenQuestion[];
 }
 
-/** Asks about every call that waits. Gives `undefined` if the input ends first, and throws for an edit that is no JSON. */
+/**
+ * Asks about every call that waits. Gives `undefined` if the input ends first, and throws for an edit that is no JSON.
+ * @param putOff Gets the ids of the calls that are left for later.
+ */
 export async function askAbout(
   { approvals, questions }: Pause,
   prompt: Prompt,
-  { by, signal }: { by?: string; signal: AbortSignal },
+  { by, signal, putOff }: { by?: string; signal: AbortSignal; putOff: Set<string> },
 ): Promise<Decisions | undefined> {
   const approve = [];
   const reject = [];
   const answers: Record<string, unknown> = {};
-  for (const { callId, toolName, arguments: args, details } of approvals) {
+  for (const { callId, toolName, arguments: args, details, from } of approvals) {
     print('  ', ['yellow', `? ${toolName} `], jsonText(args, { indent: '  ' }));
     if (details !== undefined) print('    ', jsonText(details, { indent: '    ' }));
-    const decision = await prompt.decision(toolName, signal, true);
+    const decision = await prompt.decision(toolName, signal, true, from ? `${LATER}, ` : '');
     if (!decision) return undefined;
-    if (decision.approved) approve.push({ callId, by, arguments: editOf(decision.edited) });
+    if (from && decision.reason === LATER) putOff.add(callId);
+    else if (decision.approved) approve.push({ callId, by, arguments: editOf(decision.edited) });
     else reject.push({ callId, by, reason: decision.reason });
   }
   for (const question of questions) {
-    const { callId, toolName, details = {}, schema } = question;
+    const { callId, toolName, details = {}, schema, from } = question;
     print('  ', ['yellow', `? ${toolName} `], jsonText(details, { indent: '  ' }));
     const form = schema && jsonText(schema.enum ?? schema.properties ?? schema.type ?? schema, { width: Infinity });
-    const line = await prompt.reply('Your answer?', `${form ?? 'text or JSON'}, or nothing to dismiss`, signal);
+    const line = await prompt.reply(
+      'Your answer?',
+      `${form ?? 'text or JSON'}, ${from ? `${LATER}, ` : ''}or nothing to dismiss`,
+      signal,
+    );
     if (line === undefined) return undefined;
-    if (line) answers[callId] = answerOf(line, question);
+    if (from && line === LATER) putOff.add(callId);
+    else if (line) answers[callId] = answerOf(line, question);
     else reject.push({ callId, by });
   }
   return { approve, reject, answers };

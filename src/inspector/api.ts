@@ -1,4 +1,5 @@
 import type { App } from '../app/app';
+import { DueWork } from '../app/due-work';
 import { toolGroupsOf } from '../app/tools';
 import { ConfigError } from '../core/errors';
 import type { RunRecord } from '../log/run-record';
@@ -12,6 +13,8 @@ import type { Api, AppView, Input, Output, Picked } from './protocol';
 import { Recorder } from './recorder';
 import { PAGE_SIZE, RunViews } from './run-views';
 import { TriedCalls } from './tried-calls';
+
+const LOOK_MS = 500;
 
 export function viewApp({ file, userId, tenantId, team, runner }: App): AppView {
   const agents = team.map(({ name, description, options }) => {
@@ -29,6 +32,10 @@ export class InspectorApi implements Api {
   readonly #calls: TriedCalls;
   /** A context for each conversation, so that a tool's changes to it are still there for the next message. */
   readonly #contexts = new WeakMap<App, Map<string, unknown>>();
+  readonly #due = new DueWork();
+  /** The sessions that the page has acted in. What falls due in them is run here, for as long as a page is open. */
+  readonly #sessions = new Set<string>();
+  #nextLook = 0;
 
   constructor(live: LiveApp, recorder: Recorder) {
     this.#live = live;
@@ -43,6 +50,7 @@ export class InspectorApi implements Api {
   }
 
   async changes({ version }: Input<'changes'>): Promise<Output<'changes'>> {
+    this.#takeDue();
     return { version: await this.#recorder.changeSince(version) };
   }
 
@@ -75,7 +83,14 @@ export class InspectorApi implements Api {
   }
 
   async attention(input: Input<'attention'>): Promise<Output<'attention'>> {
-    return attentionOf(this.#viewsOf(input).runner, input.days);
+    const attention = await attentionOf(this.#viewsOf(input).runner, input.days);
+    for (const run of Object.values(attention).flatMap(({ items }) => items)) {
+      // A run may have been erased meanwhile, or be of a tenant whose id is not known.
+      run.title ||= await this.#viewsOf({ tenant: run.tenantId ?? '' })
+        .titleOf(run.runId)
+        .catch(() => '');
+    }
+    return attention;
   }
 
   runs(search: Input<'runs'>): Promise<Output<'runs'>> {
@@ -104,7 +119,7 @@ export class InspectorApi implements Api {
     const sessions = await runner.sessions.list({ ...whose, after, limit: PAGE_SIZE + 1 });
     // Without a user these are everyone's.
     const own = sessions.slice(0, PAGE_SIZE).filter((session) => session.userId === userId);
-    const paused = await runner.runs.list({ ...whose, status: ['paused'] });
+    const paused = [...(await runner.runs.approvals(whose)), ...(await runner.runs.questions(whose))];
     const waiting = new Set(paused.filter((run) => run.userId === userId).map(({ sessionId }) => sessionId));
     return {
       items: own.map(({ id, title, updatedAt }) => ({ id, title, updatedAt, isWaiting: waiting.has(id) })),
@@ -117,6 +132,7 @@ export class InspectorApi implements Api {
   }
 
   send({ agent, sessionId, text, files, maxTurns }: Input<'send'>): Promise<object> {
+    this.#sessions.add(sessionId);
     return this.#start(sessionId, (app, context) => {
       const session = { id: sessionId, userId: app.userId };
       return app.runner.start(app.agent(agent).type, text, { context, session, maxTurns, files: filesOf(files) });
@@ -143,10 +159,23 @@ export class InspectorApi implements Api {
   async stop({ runId, ...picked }: Input<'stop'>): Promise<object> {
     this.#checkOwnTenant(picked);
     // A run that is in no store is one that this process has made.
-    if (await this.#live.app.runner.services.store.getRun(runId)) await this.#ownRun(runId);
-    await this.#live.use(({ runner }) => runner.runs.cancel(runId));
+    const { parent } = (await this.#live.app.runner.services.store.getRun(runId)) ? await this.#ownRun(runId) : {};
+    await this.#live.use(({ runner: { runs } }) =>
+      parent ? runs.cancel(parent.runId, { callId: parent.callId }) : runs.cancel(runId),
+    );
     this.#recorder.announce();
     return {};
+  }
+
+  #takeDue(): void {
+    if (performance.now() < this.#nextLook) return;
+    this.#nextLook = performance.now() + LOOK_MS;
+    for (const id of this.#sessions) {
+      const take = async (app: App): Promise<unknown> =>
+        Promise.all(await this.#due.take(app, { id, userId: app.userId }, () => this.#contextOf(app, id)));
+      // The page's own requests show an outage of the store.
+      this.#live.use(take).catch(() => {});
+    }
   }
 
   #tenantOf({ tenant }: Picked): string | undefined {
@@ -186,9 +215,10 @@ export class InspectorApi implements Api {
 
   async #resume({ runId, ...picked }: Input<'resume'>, decisions: Decisions): Promise<object> {
     this.#checkOwnTenant(picked);
-    const { agent, sessionId = runId } = await this.#ownRun(runId);
-    return this.#start(sessionId, (app, context) =>
-      app.runner.resumeStart(app.agent(agent).type, runId, { context, ...decisions }),
+    const { agent, sessionId, parent } = await this.#ownRun(runId);
+    if (sessionId !== undefined) this.#sessions.add(sessionId);
+    return this.#start(sessionId ?? runId, (app, context) =>
+      app.runner.resumeStart(app.agent(agent).type, parent?.runId ?? runId, { context, ...decisions }),
     );
   }
 

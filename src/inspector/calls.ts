@@ -22,6 +22,8 @@ export interface Call {
   decision?: EventOf<'approval_decided'>;
   question?: EventOf<'question_asked'>;
   answer?: EventOf<'question_answered'>;
+  /** The conversation went on without its result. The rest is in the call's side run. */
+  setAside?: EventOf<'call_set_aside'>;
   result?: EventOf<'tool_finished'>;
   blame?: Blame;
 }
@@ -72,6 +74,7 @@ export class Calls {
     if (event.type === 'approval_requested') call.approval = event;
     if (event.type === 'question_asked') call.question = event;
     if (event.type === 'question_answered') call.answer = event;
+    if (event.type === 'call_set_aside') call.setAside = event;
     if (event.type === 'delegate_started') call.nested = 'delegate';
     if (event.type === 'script_started') call.nested = 'script';
     if (event.type === 'approval_decided') {

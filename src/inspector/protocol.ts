@@ -65,6 +65,10 @@ export interface RunSummary {
   readonly sessionId?: string;
   readonly userId?: string;
   readonly createdAt: number;
+  /** When it is to begin, if it is scheduled. */
+  readonly at?: number;
+  /** For the side run of a call that is set aside, the run that made the call. */
+  readonly parentRunId?: string;
   /** The start of the message that began it. */
   readonly title: string;
   /** In US dollars, if every request has a price. */
@@ -167,7 +171,8 @@ export interface Spending {
 }
 
 /** A run that somebody may have to look at. */
-export interface Concern extends Pick<RunSummary, 'runId' | 'userId' | 'title'> {
+export interface Concern extends Pick<RunSummary, 'runId' | 'userId'> {
+  title: string;
   readonly tenantId?: string;
   readonly reason: string;
   /** When it began, or is to begin. */

@@ -15,6 +15,7 @@ import { RunArtifacts } from '../state/artifacts';
 import { Calls } from './calls';
 import { viewFile } from './files';
 import type { LiveApp } from './live-app';
+import { headlineOf, type Opening } from './news';
 import type { ArtifactView, Page, PlacedBreak, RunSearch, RunSummary, RunView, ShownStatus } from './protocol';
 import type { Recorder } from './recorder';
 
@@ -36,7 +37,7 @@ export class RunViews {
   /** The runs of the conversation last shown that no edit has removed. Valid while `key` is the same. */
   private notRewound?: { readonly key: string; readonly runIds: ReadonlySet<string> };
 
-  private readonly oldTitles = new Map<string, string>();
+  private readonly titles = new Map<string, string>();
   /** For each finished run that a search has read, whether one of its calls failed. */
   private readonly failedCalls = new Map<string, boolean>();
 
@@ -91,7 +92,7 @@ export class RunViews {
       const events = await this.runner.sessions.events(session);
       notRewound = this.notRewound = { key, runIds: new Set(events.map(({ runId }) => runId)) };
     }
-    return { items: items.filter(({ runId }) => notRewound.runIds.has(runId)), next };
+    return { items: items.filter(({ runId, status }) => status === 'queued' || notRewound.runIds.has(runId)), next };
   }
 
   async view(runId: string, skip: number): Promise<RunView> {
@@ -99,6 +100,9 @@ export class RunViews {
     // Taken first, so that a reply that ends meanwhile is among the events rather than in neither.
     const unlogged = structuredClone({ drafts, progress, errors, problem });
     const record = await this.recordOf(runId);
+    // Hooks hear of a call that is set aside under the run that made it.
+    const { '': _ofRun, ...ofCalls } = (record.parent && this.recorder.runs.get(record.parent.runId)?.errors) ?? {};
+    Object.assign(unlogged.errors, ofCalls);
     const logged = await this.read(record, record.start + skip);
     if (record.status === 'running' && !this.recorder.runs.get(runId)?.events) {
       const after = record.start + skip + logged.length - 1;
@@ -137,7 +141,8 @@ export class RunViews {
 
   async artifact(runId: string, name: string, wanted?: number): Promise<ArtifactView> {
     const { store } = this.runner.services;
-    const artifact = await new RunArtifacts({ store, ...(await this.recordOf(runId)) }).load(name, wanted);
+    const record = await this.recordOf(runId);
+    const artifact = await new RunArtifacts({ store, ...record, ...record.parent }).load(name, wanted);
     const subject = wanted === undefined ? name : `Version ${wanted} of ${name}`;
     if (!artifact) throw new ConfigError(`${subject} is not in the store. It ended with its run, or has been erased.`);
     return { ...viewFile(artifact), version: artifact.version, size: artifact.data.length };
@@ -193,21 +198,37 @@ export class RunViews {
   }
 
   private async summaryOf(run: RunInfo | RunRecord): Promise<RunSummary> {
-    const { runId, agent, failure, sessionId, userId, createdAt, title = await this.oldTitleOf(run) } = run;
+    const { runId, agent, failure, sessionId, userId, createdAt } = run;
+    const title = run.title || (await this.titleOf(runId));
+    const { at, dueAt = at, parent } = run as Partial<RunInfo & RunRecord>;
     const { status: stored } = run as RunInfo;
     let status: ShownStatus = stored === 'paused' ? 'waiting' : stored;
     if (STOPS.includes(failure)) status = 'stopped';
     if (status === 'running' && this.recorder.runs.get(runId)?.isInterrupted) status = 'interrupted';
-    return { runId, agent, status, sessionId, userId, createdAt, title, cost: (run as Partial<RunInfo>).cost };
+    const place = { at: status === 'queued' && dueAt! > Date.now() ? dueAt : undefined, parentRunId: parent?.runId };
+    return {
+      runId,
+      agent,
+      status,
+      sessionId,
+      userId,
+      createdAt,
+      title,
+      ...place,
+      cost: (run as Partial<RunInfo>).cost,
+    };
   }
 
-  /** A run that was stored in format 1 has its title only in its log. */
-  private async oldTitleOf({ runId, status }: RunInfo | RunRecord): Promise<string> {
-    if (status !== 'queued' && !this.oldTitles.has(runId)) {
-      const { logId, start } = await this.recordOf(runId);
-      const [first] = await readLog(this.runner.services.store, logId, start, start + 1);
-      this.oldTitles.set(runId, first?.type === 'run_started' && first.runId === runId ? titleOf(first.input) : '');
-    }
-    return this.oldTitles.get(runId) ?? '';
+  /** For a run whose record has none: a turn that no user sent, or one that was stored in format 1. */
+  async titleOf(runId: string): Promise<string> {
+    if (this.titles.has(runId)) return this.titles.get(runId)!;
+    const record = await this.recordOf(runId);
+    const request = record.request === undefined ? undefined : (JSON.parse(record.request) as Opening);
+    // A user's message that has no title yet has not met its guardrails, and is not shown.
+    if (request?.cause) return headlineOf(request)!;
+    const [first] = await this.read({ ...record, end: record.start + 1 }, record.start);
+    if (first?.type !== 'run_started' || first.runId !== runId) return '';
+    this.titles.set(runId, headlineOf(first) ?? titleOf(first.input));
+    return this.titles.get(runId)!;
   }
 }

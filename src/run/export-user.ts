@@ -43,8 +43,10 @@ export async function* exportUser(services: Services, userId: string): AsyncGene
     yield { type: 'usage', day: key!, usage, cost, unpriced };
 }
 
-async function* exportLog(store: Store, { id: logId, sessionId }: LogRef): AsyncGenerator<UserData> {
-  const runs = (await store.listRuns({ logId })).reverse();
+async function* exportLog(store: Store, { id: logId }: LogRef): AsyncGenerator<UserData> {
+  // A call that is set aside has a log of its own, which is among the user's.
+  const runs = (await store.listRuns({ logId, withSideRuns: true })).filter((run) => run.logId === logId).reverse();
+  const sessionId = runs[0]?.sessionId;
   for (const { runId, agent, status, title, createdAt, origin } of runs) {
     const { request } = (await store.getRun(runId)) ?? {};
     const given = { metadata: origin?.metadata, body: origin?.chat?.body, request: request && JSON.parse(request) };

@@ -96,7 +96,8 @@ export class Runs {
       const { runId, userId, sessionId, agent, status, failure, createdAt, title, parent = record } = record;
       const { bills, origin, dueAt, tenantId = tenant?.id } = record;
       const home = record.tenantId === undefined ? store : store.tenant(record.tenantId);
-      const waiting = record.isOvertaken && !withSideRuns ? await sideRunsOf(home, record) : [record];
+      const sides = withSideRuns ? [] : await sideRunsOf(home, record);
+      const waiting = record.isOvertaken ? sides : [record];
       const approvals = waiting.flatMap((one) => one.approvals).filter(isInTime);
       const questions = waiting.flatMap((one) => one.questions ?? []).filter(isInTime);
       return {
@@ -111,7 +112,7 @@ export class Runs {
           : runId,
         // Worked out on reading, since that loads the price list.
         get cost() {
-          return bills && costOf(bills, options.prices);
+          return bills && costOf([...bills, ...sides.flatMap((side) => side.bills ?? [])], options.prices);
         },
       };
     });
@@ -120,14 +121,26 @@ export class Runs {
 
   /** The calls that wait for a decision. */
   async approvals(query: Omit<RunQuery, 'status'> = {}): Promise<Waiting<Approval>[]> {
-    const runs = await this.#find({ ...query, status: ['paused'] }, { withSideRuns: true });
+    const runs = await this.#waiting(query, 'approvals');
     return runs.flatMap(({ approvals, questions: _, ...run }) => approvals.map((call) => ({ ...run, ...call })));
   }
 
   /** The calls that wait for an answer. */
   async questions(query: Omit<RunQuery, 'status'> = {}): Promise<Waiting<OpenQuestion>[]> {
-    const runs = await this.#find({ ...query, status: ['paused'] }, { withSideRuns: true });
+    const runs = await this.#waiting(query, 'questions');
     return runs.flatMap(({ questions, approvals: _, ...run }) => questions.map((call) => ({ ...run, ...call })));
+  }
+
+  /** `limit` counts only the runs that have such calls, so that a page is empty only at the end. */
+  async #waiting(query: RunQuery, calls: 'approvals' | 'questions'): Promise<RunInfo[]> {
+    const { limit = Infinity } = query;
+    const found: RunInfo[] = [];
+    for (let { after } = query; ;) {
+      const page = await this.#find({ ...query, after, status: ['paused'] }, { withSideRuns: true });
+      for (const run of page) if (run[calls].length) found.push(run);
+      if (page.length < limit || found.length >= limit) return found.slice(0, limit);
+      after = page.at(-1)!.cursor;
+    }
   }
 
   /** A run's logged events so far, leaving out the first `skip`. With `callId`, all those of a call that was set aside. */

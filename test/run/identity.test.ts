@@ -5,6 +5,9 @@ import { gate, setUp } from '../support/run';
 @Toolset()
 class Tools {
   @Tool({ needsApproval: true }) pay() {}
+  @Tool({ background: true }) crashLater() {
+    throw new Error('Broken.');
+  }
   @Tool() crash() {
     throw new Error('Broken.');
   }
@@ -48,4 +51,15 @@ test.each([
   if (at) await runner.work({ agents: [Boss], once: true, context: () => Promise.reject(new Error('No.')) }).closed;
   expect(await reported.opened).toMatchObject(identity);
   await runner.close();
+});
+
+test('a background call is reported under the run that made it', async () => {
+  const [reported, heard] = [gate<ErrorSource>(), gate<RunIdentity>()];
+  const { runner } = setUp([call('crashLater'), 'Started.', 'It broke.'], {
+    onError: (_, source) => reported.open(source),
+    hooks: [{ onEvent: ({ type }, run) => type === 'tool_finished' && heard.open(run) }],
+  });
+  await runner.tenant('acme').run(Clerk, 'Go', options);
+  expect(await reported.opened).toMatchObject({ ...identity, agent: 'Clerk' });
+  expect(await heard.opened).toEqual({ ...identity, agent: 'Clerk' });
 });

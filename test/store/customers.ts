@@ -2,10 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import {
   Agent,
+  ask,
   BaseAgent,
   Ctx,
   MemoryTools,
   type Model,
+  type Question,
   Runner,
   type RunnerOptions,
   type Store,
@@ -20,6 +22,15 @@ import { collect, failure, gate } from '../support/run';
 @Toolset()
 class Tools {
   @Tool({ needsApproval: true }) pay() {}
+  @Tool({ needsApproval: () => ({ from: 'app' }) }) async refund(@Ctx() { artifacts }: ToolContext) {
+    await artifacts.save('receipt', 'RECEIPT');
+  }
+  @Tool({ background: true }) report() {
+    return new Promise(() => {});
+  }
+  @Tool() ask(): Question<string> {
+    return ask('Why?');
+  }
   @Tool() look() {}
   @Tool() async keep(@Ctx() { state, artifacts }: ToolContext, key: string, text: string) {
     state.set(key, `${text}-state`);
@@ -228,6 +239,34 @@ export function manyCustomers(create: () => Store | Promise<Store>): void {
       await Promise.all([runner.sessions.prune({ olderThan }), ...ids.map((id) => acme.run(Clerk, 'new', chat(id)))]);
       expect((await acme.runs.list()).filter(({ title }) => title === 'new')).toHaveLength(ids.length);
     });
+  });
+
+  it('covers a call that is set aside: in lists, usage, prune and the export', async () => {
+    const { runId } = await acme.run(Boss, '!Clerk {"input":"!refund"}', chat('a'));
+    await acme.run(Boss, 'Thanks', chat('a'));
+    expect(await runner.sessions.prune({ olderThan: soon() })).toEqual({ erased: 0, skipped: 1 });
+    const [approval] = await runner.runs.approvals({ allTenants: true });
+    expect(approval).toMatchObject({ tenantId: 'acme', runId, toolName: 'refund' });
+    await globex.run(Clerk, '!ask');
+    expect(await runner.runs.approvals({ allTenants: true, limit: 1 })).toMatchObject([{ runId }]);
+    await globex.sessions.deleteAll();
+    await acme.resume(Boss, runId, { approve: [approval!.callId], by: 'MANAGER' });
+
+    const { requests } = (await acme.usage())[0].usage;
+    const logged = (await acme.runs.list()).reduce((sum, { cost }) => sum + cost!, 0);
+    expect({ requests, logged }).toEqual({ requests: 5, logged: 5 });
+    const pieces = await collect(acme.sessions.exportUser('ann'));
+    expect(pieces.filter(({ type }) => type === 'file')).toMatchObject([{ sessionId: 'a', name: 'receipt' }]);
+    expect(JSON.stringify(pieces.filter(({ type }) => type === 'event'))).toMatch(/"approval_decided"[^}]*MANAGER/);
+
+    expect(await runner.sessions.prune({ olderThan: soon() })).toEqual({ erased: 1, skipped: 0 });
+    expect((await collect(acme.sessions.exportUser('ann'))).filter(({ type }) => type !== 'usage')).toEqual([]);
+  });
+
+  it('keeps a session whose background call is at work', async () => {
+    await acme.run(Clerk, '!report', chat('a'));
+    expect(await runner.sessions.prune({ olderThan: soon() })).toEqual({ erased: 0, skipped: 1 });
+    await runner.close({ graceMs: 0 });
   });
 
   it('refuses on the runner itself what only tenants have, and names them', async () => {

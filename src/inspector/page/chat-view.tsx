@@ -5,6 +5,7 @@ import { ask, restFocus, uploadsOf, useAction, useAsk, useKept, useSaved } from 
 import { Conversations, Missing } from './conversations';
 import { Exchange } from './exchange';
 import { Empty, FilePicker, Problem } from './parts';
+import { Queued } from './set-aside';
 
 const LIST_PAUSE_MS = 150;
 const SHOWN_RUNS = 30;
@@ -38,9 +39,18 @@ function Chat({ app, sessionId }: Props): JSX.Element {
   const entry = known(chosen) ?? known(runs[0]?.agent) ?? app.agents[0]!;
   const agent = (entry.name === runs[0]?.agent && known(active)) || entry;
   const hasLeft = (name: string): boolean => name === runs[0]?.agent && name !== (active ?? name);
+  const newest = runs.find(({ status }) => status !== 'queued');
   const exchanges = useMemo(
     () =>
-      runs.map((run, age) => <Exchange key={run.runId} run={run} onAgent={age ? undefined : setActive} />).reverse(),
+      runs
+        .map((run) =>
+          run.status === 'queued' ? (
+            <Queued key={run.runId} run={run} />
+          ) : (
+            <Exchange key={run.runId} run={run} onAgent={run === newest ? setActive : undefined} />
+          ),
+        )
+        .reverse(),
     [page],
   );
   return (

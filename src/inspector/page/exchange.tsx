@@ -6,6 +6,7 @@ import { visible } from '../visible';
 import { MediaList } from './artifacts';
 import { linkTo, type LiveRun, useRun } from './client';
 import { BlameBadge, duration, isolated, line, number } from './parts';
+import { SetAside } from './set-aside';
 import { Marks } from './steps';
 import { isWaiting, type Step } from './timeline';
 import { Interruption, Waiting } from './waiting';
@@ -73,6 +74,7 @@ function Utterance({ live, step, previous }: { live: LiveRun; step: Step; previo
             {outcome !== undefined && <span class="name faint code">{isolated(line(outcome))}</span>}
           </a>
           <MediaList runId={runId} media={step.result?.media} />
+          {step.setAside && <SetAside step={step} />}
         </>
       );
     }

@@ -4,7 +4,7 @@ import { dollars } from '../dollars';
 import type { AppView, RunSummary } from '../protocol';
 import { ask, isOpen, linkTo, restFocus, useAction, useAsk, useRun } from './client';
 import { userFlag } from './conversations';
-import { duration, Empty, Facts, Figures, line, number, Problem, Status } from './parts';
+import { duration, Empty, Facts, Figures, line, number, Problem, Status, Time } from './parts';
 import { RunList, useListing } from './run-list';
 import { StepDetail } from './step-detail';
 import { Steps, type StepsProps } from './steps';
@@ -119,6 +119,12 @@ function Summary({ app, live, rows, selected, breaks }: StepsProps & { app: AppV
       </h2>
       <div class="actions">
         <Facts>{[run.agent, run.sessionId && `session ${run.sessionId}`, run.userId && `user ${run.userId}`]}</Facts>
+        {run.at !== undefined && (
+          <span class="faint">
+            Scheduled for <Time at={run.at} />
+          </span>
+        )}
+        {run.parentRunId && <a href={linkTo('runs', run.parentRunId)}>The run that made this call</a>}
         <Actions run={run} app={app} />
       </div>
       <Figures of={figures} />

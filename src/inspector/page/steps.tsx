@@ -79,12 +79,14 @@ function Row({
 
 /** The first badge says how the step came out, and always has room. The rest give way. */
 export function Marks({ step }: { step: Step }): JSX.Element {
-  const { repaired, decision, answer, result }: Partial<ToolStep> = step.kind === 'tool' ? step : {};
+  const { repaired, decision, answer, setAside, result }: Partial<ToolStep> = step.kind === 'tool' ? step : {};
   return (
     <>
       <BlameBadge blame={step.blame} />
       {isWaiting(step) && <Badge tone="warn">waiting</Badge>}
+      {setAside && <Badge tone="accent">{setAside.isBackground ? 'background' : 'set aside'}</Badge>}
       <span class="marks">
+        {result?.scheduled && <Badge>scheduled</Badge>}
         {decision?.approved && <Badge>{decision.edited ? 'edited' : 'approved'}</Badge>}
         {answer && <Badge>answered</Badge>}
         {result?.media && <Badge>media</Badge>}

@@ -3,6 +3,7 @@ import { addUsage, NO_USAGE, textOf, type Usage } from '../../core/items';
 import type { Draft, PricedEvent } from '../protocol';
 import { type Blame, CUT_REPLY, NO_REPLY, RUN_BLAME } from '../blame';
 import { type Call, Calls } from '../calls';
+import { newsOf } from '../news';
 
 type EventOf<Type> = Extract<PricedEvent, { type: Type }>;
 
@@ -35,7 +36,7 @@ export interface ToolStep extends Span, Call {
 }
 
 export interface NoteStep extends Span {
-  readonly kind: 'input' | 'handoff' | 'note' | 'answer' | 'failed';
+  readonly kind: 'input' | 'news' | 'handoff' | 'note' | 'answer' | 'failed';
   readonly title: string;
   readonly text: string;
   readonly artifacts?: readonly string[];
@@ -57,6 +58,8 @@ export class Timeline {
   private origin?: number;
   private stoppedAt?: number;
   private turns = 0;
+  /** Whether the run only makes a call that was set aside. Its first reply and its answer are then made up. */
+  private isSideRun = false;
   private readonly calls = new Calls();
   private readonly toolSteps = new Map<string, ToolStep>();
   private readonly asking = new Map<string, ModelStep>();
@@ -86,6 +89,8 @@ export class Timeline {
     else if ('usage' in event && event.usage?.requests) this.addBill(event.usage, event.cost);
     if (!event.delegateCallId) this.agent = event.type === 'handoff' ? event.to : event.agent;
     const call = this.calls.add(event);
+    if (event.type === 'run_started') this.isSideRun = event.side !== undefined;
+    if (this.isSideRun && !call && !event.delegateCallId && event.type !== 'run_failed') return void this.length++;
     if (event.type === 'model_requested' || event.type === 'model_replied') this.addTurn(event);
     else if (call) this.addToCall(call, event);
     else this.addNote(event);
@@ -118,7 +123,7 @@ export class Timeline {
       this.push<ToolStep>(event, Object.assign(call, { kind: 'tool' as const, steps: [] }));
     this.toolSteps.set(call.callId, step);
     if (event.type === 'tool_started') step.start = this.duration;
-    if (event.type !== 'tool_finished') return;
+    if (event.type !== 'tool_finished' && event.type !== 'call_set_aside') return;
     this.abandon(call.callId);
     step.end = step.started ? this.duration : step.start;
   }
@@ -127,8 +132,11 @@ export class Timeline {
     const note = (kind: NoteStep['kind'], title: string, text: string, more?: Partial<NoteStep>): void =>
       void this.push<NoteStep>(event, { kind, title, text, end: this.duration, ...more });
     switch (event.type) {
-      case 'run_started':
+      case 'run_started': {
+        const news = newsOf(event);
+        if (news) return note('news', news.title, news.text);
         return note('input', 'Input', event.input.map(textOf).join('\n'), { artifacts: event.files });
+      }
       case 'handoff':
         return note('handoff', 'Handoff', `${event.agent} → ${event.to}`);
       case 'output_rejected':
@@ -176,5 +184,6 @@ export class Timeline {
 
 export function isWaiting(step: Step): step is ToolStep {
   if (step.kind !== 'tool' || step.result || step.decision?.approved === false) return false;
+  for (let call: Call | undefined = step; call; call = call.parent) if (call.setAside) return false;
   return step.question ? !step.answer : step.approval !== undefined && !step.decision;
 }

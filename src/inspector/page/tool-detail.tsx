@@ -1,8 +1,9 @@
 import type { JSX } from 'preact';
 import type { FailureReason } from '../../core/events';
 import { Artifacts, MediaList } from './artifacts';
-import type { LiveRun } from './client';
-import { Badge, Block, Json, line, Section } from './parts';
+import { linkTo, type LiveRun } from './client';
+import { Badge, Block, Json, line, Section, Time } from './parts';
+import { SetAside } from './set-aside';
 import { isWaiting, type ToolStep } from './timeline';
 import { Details, Waiting } from './waiting';
 
@@ -16,6 +17,11 @@ export function ToolDetail({ live, step }: { live: LiveRun; step: ToolStep }): J
   return (
     <>
       {isWaiting(step) && status === 'waiting' && <Waiting runId={runId} step={step} />}
+      {step.setAside && (
+        <Section title="Since it was set aside">
+          <SetAside step={step} />
+        </Section>
+      )}
       {decision && (
         <p>
           <Badge tone={decision.approved ? 'good' : 'warn'}>{decision.approved ? 'approved' : 'rejected'}</Badge>{' '}
@@ -76,6 +82,14 @@ export function ToolDetail({ live, step }: { live: LiveRun; step: ToolStep }): J
           <MediaList runId={runId} media={result.media} />
         </Section>
       )}
+      {result?.scheduled?.map((turn) => (
+        <Section title="Scheduled">
+          <a href={linkTo('runs', turn.runId)}>
+            <Time at={turn.at} />
+          </a>
+          <Block prose text={turn.message} />
+        </Section>
+      ))}
       {result?.stateKeys && (
         <Section title="State changes">
           {result.stateKeys.map((key) => {

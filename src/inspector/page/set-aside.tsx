@@ -1,0 +1,54 @@
+import type { JSX } from 'preact';
+import type { RunSummary } from '../protocol';
+import { ask, isOpen, linkTo, restFocus, useAction, useRun } from './client';
+import { BlameBadge, line, Problem, Status, Time } from './parts';
+import { isWaiting, type ToolStep } from './timeline';
+import { Waiting } from './waiting';
+
+/** What has become of a call since it was set aside, with any decision that it still needs. */
+export function SetAside({ step }: { step: ToolStep }): JSX.Element {
+  const { runId } = step.setAside!.outstanding;
+  const { value: live, error } = useRun(runId);
+  if (!live) return <Problem error={error} />;
+  const { run, rows, progress } = live;
+  const call = rows.find((one): one is ToolStep => one.kind === 'tool');
+  return (
+    <>
+      {run.status === 'waiting' &&
+        rows.filter(isWaiting).map((one) => <Waiting key={one.callId} runId={runId} step={one} />)}
+      <div class="actions set-aside">
+        {call?.blame ? <BlameBadge blame={call.blame} /> : <Status status={run.status} />}
+        <span class="name faint code">{line(call?.result?.output ?? progress[step.callId] ?? '')}</span>
+        <a href={linkTo('runs', runId)}>Inspect call</a>
+        {isOpen(run) && <Withdraw runId={runId} />}
+      </div>
+    </>
+  );
+}
+
+/** A turn that has not begun. */
+export function Queued({ run: { runId, title, at } }: { run: RunSummary }): JSX.Element {
+  return (
+    <div class="actions notice">
+      <b>{at === undefined ? 'Queued' : ['Scheduled for ', <Time at={at} />]}</b>
+      <span class="name">{line(title)}</span>
+      <Withdraw runId={runId} />
+    </div>
+  );
+}
+
+function Withdraw({ runId }: { runId: string }): JSX.Element {
+  const { error, act } = useAction();
+  const withdraw = (): void => {
+    restFocus();
+    act(() => ask('stop', { runId }));
+  };
+  return (
+    <>
+      <button class="link" onClick={withdraw}>
+        Withdraw
+      </button>
+      <Problem error={error} />
+    </>
+  );
+}

@@ -181,10 +181,9 @@ function inputOf({ text }: UserMessage, note: unknown): Item[] {
 
 /**
  * The waiting calls that are this user's to decide, which a new message declines. They are stored with the message, since
- * the process that runs it cannot ask `canApprove`. Giving nothing declines all that are not the app's.
+ * the process that runs it cannot ask `canApprove`.
  */
-async function declinedCalls({ caller, services, logId, policy }: Chat): Promise<string[] | undefined> {
-  if (caller.user.canApprove === true) return undefined;
+async function declinedCalls({ services, logId, policy }: Chat): Promise<string[]> {
   const paused = await services.store.listRuns({ logId, status: ['paused'] });
   const own = paused.flatMap(({ approvals, questions = [] }) => [...approvals.filter(policy.canApprove), ...questions]);
   return own.filter(({ from }) => from !== 'app').map(({ callId }) => callId);
@@ -203,13 +202,15 @@ async function start(
   { context, metadata, limits, note }: Prepared,
   body: unknown,
 ): Promise<Answer> {
-  const { runner, agent, options } = chat.caller;
+  const { runner, agent, options, user } = chat.caller;
   const { session, services } = chat;
   const { runId, message, files, replaced } = plan;
   const input = message ? inputOf(message, note) : [];
   const run = { runId, session, context, metadata, messageId: message?.id, files, rewind: rewindOf(plan) };
   const origin = { body, fingerprint: fingerprintOf(intent) };
-  const extras = { origin, declines: await declinedCalls(chat), continuer: chat.continuer() };
+  // By default a message declines all that is not the app's, which is right for a user who may decide everything.
+  const declines = user.canApprove === true ? undefined : () => declinedCalls(chat);
+  const extras = { origin, declines, continuer: chat.continuer() };
   try {
     const request = { ...limitsOf(options.limits, limits), ...run };
     const { handle, isNew } = await runner.accept(agent, input, request, extras);

@@ -47,8 +47,8 @@ type Options<Base> = Base & { readonly context?: unknown };
 export interface ChatRequest {
   /** Is stored with the run. */
   readonly origin: RunOrigin['chat'];
-  /** The waiting calls that this message declines. All others are set aside. */
-  readonly declines?: readonly string[];
+  /** Gives the waiting calls that this message declines. All others are set aside. */
+  readonly declines?: () => Promise<readonly string[]>;
   /** Continues the chat's runs that have lost their process. */
   readonly continuer?: Continuer;
 }
@@ -247,8 +247,13 @@ export abstract class BaseRunner {
         cancellation,
         ...watch,
       };
-      const joining = { at, isNamed: options.runId !== undefined, continuer: chat?.continuer };
-      return start(setup, requestOf(input, options, chat?.declines), joining) as Promise<RunResult<O>>;
+      const joining = {
+        at,
+        isNamed: options.runId !== undefined,
+        continuer: chat?.continuer,
+        declines: chat?.declines,
+      };
+      return start(setup, requestOf(input, options), joining) as Promise<RunResult<O>>;
     };
   }
 

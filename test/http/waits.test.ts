@@ -142,6 +142,15 @@ test("a message declines the user's own call, and a reminder does not", async ()
   await app.expectAsReloaded();
 });
 
+test('a message declines the calls that canApprove allows, and sets the others aside', async () => {
+  const app = shop([[call('buy'), call('refund')], 'Fine.'], ({ toolName }) => toolName === 'buy');
+  await app.page.sendMessage({ text: 'Both' });
+  await app.page.shows('Both|', '|paused');
+  await app.page.sendMessage({ text: 'No' });
+  await app.page.shows('Both|', '|paused', 'No|', 'Fine.|done');
+  expect(await app.runner.runs.approvals()).toMatchObject([{ toolName: 'refund' }]);
+});
+
 test.each(['refund', 'buy'])('an approved %s whose details have changed shows as lapsed', async (tool) => {
   const app = shop([call(tool), 'The price has changed.']);
   await app.page.sendMessage({ text: 'Go' });

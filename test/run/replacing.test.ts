@@ -132,7 +132,7 @@ test('the original is in no file of the store, title, span or request, also from
     const first = await runner.start(Desk, `First ${CARD}`, { session });
     const queued = await runner.start(Desk, `Second ${CARD}`, { session });
     mayReply.open();
-    await Promise.all([first.result, queued.result]);
+    await Promise.all([first.result(), queued.result()]);
 
     const chat = chatHandler(runner, Desk, { auth: () => ({ userId: 'ann' }) });
     const messages = [{ id: 'm1', role: 'user', parts: [{ type: 'text', text: `Third ${CARD}` }] }];

@@ -29,6 +29,8 @@ interface Joining {
   readonly isNamed: boolean;
   /** Continues the runs ahead that have lost their process. */
   readonly continuer?: Continuer;
+  /** Gives the waiting calls that the message declines. It costs a read, so it is asked only if a run is paused. */
+  readonly declines?: () => Promise<readonly string[]>;
 }
 
 /** A new run in this process, from its request to its answer or its first pause. Gives nothing for one that is scheduled. */
@@ -47,7 +49,11 @@ export function start(setup: RunSetup, request: RunRequest, joining: Joining): P
  * The run first reserves its place, with no content. That fixes its order, and lets a stop or a deletion reach it while
  * its guardrails are at work. If it is first in line, the same round trip takes the lease, and its request is never stored.
  */
-async function join(run: Run, given: RunRequest, { at, continuer }: Joining): Promise<RunResult<unknown> | undefined> {
+async function join(
+  run: Run,
+  asked: RunRequest,
+  { at, continuer, declines }: Joining,
+): Promise<RunResult<unknown> | undefined> {
   const { services, setup, journal, runId, cancellation } = run;
   const { entry, log, onAccepted } = setup;
   const reserved = newRecord(runId, entry.name, log, withModel(setup.origin, services, entry, setup.model), at);
@@ -58,6 +64,8 @@ async function join(run: Run, given: RunRequest, { at, continuer }: Joining): Pr
   journal.continueRun(reserved);
   let record = reserved;
   try {
+    const isPaused = head?.line.some(({ status }) => status === 'paused');
+    const given = declines ? { ...asked, declines: isPaused ? await run.read(declines) : [] } : asked;
     if (journal.isOpen) return await driveToEnd(run, await begin(run, given));
     if (!head) throw lostLease();
 

@@ -105,7 +105,7 @@ export class WorkerClient {
     const entry = agentOf(agent);
     const origin = { metadata: metadataOf(options.metadata), chat: chat?.origin };
     const reserved: RunRecord = { ...newRecord(runId, entry.name, logOf(runId, options), origin, at), managed: true };
-    const record = await enqueue(services, entry, reserved, requestOf(input, options, chat?.declines));
+    const record = await enqueue(services, entry, reserved, requestOf(input, options, await chat?.declines?.()));
     services.overdue.watch();
     // A worker finds a scheduled run when it is due.
     if (record.end === undefined && record.dueAt === undefined)

@@ -82,14 +82,9 @@ export class Chat {
   async current(): Promise<Answer | undefined> {
     const turn = (await this.turns({ limit: 1 })).find(isUnderWay);
     if (turn) return this.answerOf(turn);
-    // A call's outcome or a reminder that is due is not shown before it begins, and may need this process to begin.
-    const queued = await this.services.store.listRuns({
-      logId: this.logId,
-      status: ['queued'],
-      unheld: true,
-      limit: 1,
-    });
-    return queued[0] && this.answerOf({ runId: queued[0].runId, events: [] });
+    // A call's outcome or a reminder is not shown before it begins. It is waited for only if this process can begin it.
+    const [due] = await this.services.store.listRuns({ logId: this.logId, status: ['queued'], unheld: true, limit: 1 });
+    return due && (await this.continuer()?.(due)) ? this.answerOf({ runId: due.runId, events: [] }) : undefined;
   }
 
   /** The whole chat, followed by the answer under way or by what the last answer waits for. */

@@ -10,7 +10,7 @@ import { type ClientError, statusOf } from './failure';
 export interface OpenAIClient {
   readonly baseURL: string;
   readonly timeout: number;
-  post(path: string, options?: never): unknown;
+  request(options: never): unknown;
 }
 
 /** Members that both versions of the client have, but that are not in their public types. */
@@ -59,16 +59,30 @@ export class Connection {
   }
 
   /** Makes one attempt, and resolves once the headers of a good response have come. */
-  post(path: string, model: string, json: string, signal: AbortSignal, timeout: number): Promise<Response> {
+  async post(path: string, model: string, json: string, signal: AbortSignal, timeout: number): Promise<Response> {
     const { apiKey } = this.#client;
     if (apiKey && !this.#keys.includes(apiKey)) this.#keys = [...this.#keys, apiKey].slice(-MAX_KEYS);
     const version = this.#azureVersion;
     // Azure's client takes only an object, and reads the deployment's name from it.
     const body = version ? Object.assign(Buffer.from(json), { model }) : json;
-    const options = { body, headers: HEADERS, signal, timeout, maxRetries: 0, fetchOptions: this.#fetchOptions };
-    if (path !== '/responses' || !version || version >= FIRST_WITH_RESPONSES)
-      return this.#client.post(path, options).asResponse();
-    return this.#client.post(`/v1${path}`, { ...options, query: { 'api-version': undefined } }).asResponse();
+    const isUnversioned = path === '/responses' && version && version < FIRST_WITH_RESPONSES;
+    const options = {
+      method: 'post' as const,
+      path: isUnversioned ? `/v1${path}` : path,
+      query: isUnversioned ? { 'api-version': undefined } : undefined,
+      body: body as unknown,
+      headers: HEADERS,
+      signal,
+      timeout,
+      maxRetries: 0,
+      fetchOptions: this.#fetchOptions,
+    };
+    try {
+      return await this.#client.request(options).asResponse();
+    } finally {
+      // The client's options stay in memory until a full garbage collection, and a body may be megabytes long.
+      options.body = undefined;
+    }
   }
 
   /** Whether an error of the client is worth another attempt. */

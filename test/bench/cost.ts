@@ -1,6 +1,6 @@
 /*
  * What runs cost, by replaying public dialogues through each framework's own loop. No live model takes part.
- * Needs TOOLHAND_DATA. TOOLHAND_RELEASED may name a built copy of version 0.1, to compare with.
+ * Needs TOOLHAND_DATA.
  * Alone: ts-node -T test/bench/cost.ts [search] [fan-out] [scripts]
  */
 import { deepStrictEqual } from 'node:assert';
@@ -27,9 +27,8 @@ const billOf = ({ bill, cost }: Provider, tasks: number): string[] => [
 ];
 
 async function searchTables(): Promise<string> {
-  const [from, tool] = [process.env.TOOLHAND_RELEASED, { deferred: true }];
+  const tool = { deferred: true };
   const frameworks: Record<string, Framework> = {
-    ...(from && { 'toolhand 0.1': toolhand({ from, tool }) }),
     toolhand: toolhand({ tool }),
     'toolhand, `first: true`': toolhand({ tool, runner: { toolSearch: { first: true } } }),
     'toolhand, no result cut short': toolhand({ tool: { ...tool, maxResultChars: 1e9 } }),

@@ -62,7 +62,11 @@ export function node(args: string[], { cwd = stage, input = '' } = {}) {
   const start = performance.now();
   const options = { cwd, input, env: ENVIRONMENT, encoding: 'utf8', timeout: 600_000, maxBuffer: 2 ** 26 } as const;
   // On Linux a child's peak memory starts at its parent's size, so a small shell stands between the two.
-  const { status, stdout, stderr } = spawnSync('/bin/sh', ['-c', '"$@"; exit', 'sh', process.execPath, ...args], options);
+  const { status, stdout, stderr } = spawnSync(
+    '/bin/sh',
+    ['-c', '"$@"; exit', 'sh', process.execPath, ...args],
+    options,
+  );
   if (status !== 0)
     throw new Error(`${args.map((arg) => basename(arg)).join(' ')} failed (${status}):\n${stdout}${stderr}`);
   return { stdout, wallMs: performance.now() - start };

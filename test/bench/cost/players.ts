@@ -1,7 +1,7 @@
 /* Each framework's own loop and tool search, on the stand-in provider. */
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import type * as Toolhand from 'toolhand';
+import { Agent, type AgentOptions, BaseAgent, defineTool, openai, Runner, type RunnerOptions } from 'toolhand';
 import { STAMP } from '../../../src/core/metadata';
 import type { Dialogues, Spec } from './dialogues';
 import { callItem, Provider } from './provider';
@@ -28,17 +28,14 @@ const searchWith =
   };
 
 export interface ToolhandSetting {
-  /** The build to measure, if not this one. */
-  readonly from?: string;
   readonly tool?: { readonly deferred?: boolean; readonly maxResultChars?: number };
-  readonly agent?: Toolhand.AgentOptions;
-  readonly runner?: Toolhand.RunnerOptions;
+  readonly agent?: AgentOptions;
+  readonly runner?: RunnerOptions;
 }
 
 export const toolhand =
-  ({ from = 'toolhand', ...setting }: ToolhandSetting = {}): Framework =>
+  (setting: ToolhandSetting = {}): Framework =>
   ({ system, tools }, execute) => {
-    const { Agent, BaseAgent, defineTool, openai, Runner } = require(from) as typeof Toolhand;
     const search = searchWith('searchTools', tools);
     // A model does not repeat the search that the runner has made for it.
     const searched = setting.runner?.toolSearch?.first ? 1 : 0;

@@ -45,6 +45,9 @@ class Tools {
   @Tool({ needsApproval: true }) refund() {
     return 'Refunded.';
   }
+  @Tool({ needsApproval: () => ({ from: 'app' }) }) escalate() {
+    return ['Escalated.', image(Buffer.from('iVBORw0KGgo=', 'base64'), 'image/png')];
+  }
   @Tool() screenshot() {
     return [
       'SCREENSHOT',
@@ -119,7 +122,7 @@ const INPUTS: Record<string, string | Item[]> = {
   ],
 };
 
-const CALLS = ['lookUp', 'nothing', 'fail', 'refund', 'screenshot', 'searchTools', 'handoff', 'no such.tool'] as const;
+const CALLS = ['lookUp', 'nothing', 'fail', 'refund', 'escalate', 'screenshot', 'searchTools', 'handoff', 'no such.tool'] as const;
 
 const turn = fc.record({
   /** Another server than the one under test, for a change of provider. */
@@ -250,6 +253,7 @@ const SIGNS = {
   upload: 'a.csv',
   handoff: 'Say goodbye.',
   'media in a result': 'SCREENSHOT',
+  'outcome of a call that was set aside': 'readNews',
   'found tool': 'Track a parcel.',
   'rejected answer': 'does not fit the required format',
 };
@@ -286,6 +290,7 @@ async function play(name: ServerName, { agent, history, turns }: Conversation, s
   current = servers.model(name);
   servers.script = [];
   const { finalOutput } = await runner.run(Entry, 'And now?', { session });
+  for (const { runId, callId } of await runner.runs.approvals()) await runner.resume(Entry, runId, { approve: [callId] });
   expect(finalOutput).toEqual(agent === 'Desk' ? 'Done.' : { count: 7 });
   expect(servers.refused.slice(0, 1)).toEqual([]);
 }

@@ -64,12 +64,12 @@ export function isViewable(mimeType: string): boolean {
 export type Item = MessageItem | AssistantItem | ToolResultItem;
 
 /**
- * Finds the user's latest input in a history.
+ * Finds the user's latest input in a history, or the notice that began a turn which no user sent.
  * @param count How many items that input has.
  */
 export function requestIn(items: readonly Item[], count: number): [start: number, end: number] {
   const isRequest = (item: Item): boolean =>
-    (item.role === 'user' || item.role === 'system') && (!item.note || item.note === 'upload' || item.note === 'page');
+    (item.role === 'user' || item.role === 'system') && (!item.note || ['upload', 'page', 'news'].includes(item.note));
   const end = items.findLastIndex(isRequest) + 1;
   let start = end;
   while (start > 0 && end - start < count && isRequest(items[start - 1]!)) start--;

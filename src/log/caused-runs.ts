@@ -41,7 +41,9 @@ function sideRun(
   { main, run, outstanding }: Conversation,
   record: RunRecord,
 ): { record: RunRecord; events: LoggedEvent[] } {
-  const { toolCallId: id, toolName: name, written, agent = main.agent, events: earlier = [] } = main.calls.get(callId)!;
+  const call = main.calls.get(callId)!;
+  const { toolCallId: id, toolName: name, agent = main.agent, events: earlier = [] } = call;
+  const { written } = call.unedited ?? call;
   const { entry, key, maxTurns, maxRequests, tokenBudget, costBudget, hasContext, streak } = run!.start;
   const parent = { runId: record.runId, logId: record.logId, callId };
   const origin = { runId, agent, at };

@@ -222,7 +222,9 @@ export class Conversation {
   /** From the first entry on, the model has the tool that withdraws one. */
   private changeOutstanding(added: readonly Outstanding[], removed?: string): void {
     const { main } = this;
-    this.outstanding = [...this.outstanding.filter(({ runId }) => runId !== removed), ...added];
+    // A side run's log repeats the events of its call, whose reminders it has been told of already.
+    const fresh = added.filter((entry) => !this.outstanding.some(({ runId }) => runId === entry.runId));
+    this.outstanding = [...this.outstanding.filter(({ runId }) => runId !== removed), ...fresh];
     main.offer([WITHDRAW_TOOL], undefined, main.items.length + main.calls.size);
   }
 
@@ -251,6 +253,8 @@ export class Conversation {
     );
     for (const item of input) main.add(item);
     if (files) main.offer(undefined, files, main.items.length);
+    // A forced `toolChoice` is for a user's message. Here it would repeat the call that brought the news.
+    if (cause) main.progress.callers = [agent];
     if (cause?.outcome) addEffects(main, cause.outcome);
     this.outstanding = [];
     if (outstanding?.length) this.changeOutstanding(outstanding);

@@ -34,6 +34,13 @@ export function callDigest({ toolName, arguments: args }: Pick<Approval, 'toolNa
   return digest(JSON.stringify([toolName, args]));
 }
 
+/** The entry, with more calls that the model must not make again. */
+export function withRequests(entry: Outstanding, requests: readonly Approval[]): Outstanding {
+  const added = requests.map((request) => ({ digest: callDigest(request), expiresAt: request.expiresAt }));
+  const earlier = entry.calls?.filter((call) => !added.some((other) => other.digest === call.digest)) ?? [];
+  return added.length ? { ...entry, calls: [...earlier, ...added] } : entry;
+}
+
 /** Why a tool may not cause another turn, in words for the model. */
 export function whyNoMoreTurns(outstanding: number, streak = 0): string | undefined {
   if (outstanding >= MAX_OUTSTANDING) return say.tooMuchOutstanding(MAX_OUTSTANDING);

@@ -1,10 +1,11 @@
 import type { Approval, EventBody, LoggedEvent } from '../core/events';
 import { say } from '../core/prompts';
+import { normalizeArguments } from '../schema/parse';
 import type { Conversation } from './conversation';
 import { openCalls, waitsOf } from './decide';
 import { closeCall, ending } from './ending';
 import type { Journal } from './journal';
-import { callDigest, MAX_OUTSTANDING, referenceOf, sideRunIdOf } from './outstanding';
+import { MAX_OUTSTANDING, referenceOf, sideRunIdOf, withRequests } from './outstanding';
 import type { Store } from './store';
 import type { Call } from './thread';
 
@@ -27,7 +28,7 @@ export async function overtake(journal: Journal, getRun: Store['getRun'], declin
   const { main, run, outstanding } = conversation;
   if (run?.status !== 'running' && run?.status !== 'paused') return false;
   journal.continueRun(await getRun(run.start.runId));
-  const waiting = openCalls(main).filter((call) => !waitsOf(call).every(declines));
+  const waiting = openCalls(main).filter((call) => !waitsOf(call).every(declines) || isApprovedByApp(call));
   const kept = waiting.slice(0, Math.max(0, MAX_OUTSTANDING - outstanding.length));
   // A delegate or a script can wait for the app and for the user at once.
   const declined = kept.flatMap(waitsOf).filter(declines);
@@ -36,11 +37,25 @@ export async function overtake(journal: Journal, getRun: Store['getRun'], declin
   if (declined.length) await journal.append(declined.map(rejection));
 
   const events = openCalls(main).flatMap((call) => {
-    if (kept.includes(call)) return conversation.locate(main, settingAside(call, waitsOf(call)));
+    if (kept.includes(call)) return conversation.locate(main, settingAside(call, requestsOf(call)));
     return closeCall(conversation, main, call, 'superseded', waiting.includes(call));
   });
   await journal.append([...events, lastEvent(conversation, kept.length > 0)]);
   return true;
+}
+
+/** Such a call waits only for an earlier one. Had staff been slower it would be set aside, so their approval must not lose it. */
+function isApprovedByApp({ approval, unedited, decision, started }: Call): boolean {
+  return (unedited?.approval ?? approval)?.from === 'app' && decision?.approved === true && !started;
+}
+
+/** What a call waits for. A delegate or a script also counts itself, since a second copy would repeat its earlier work. */
+function requestsOf(call: Call): Approval[] {
+  const { callId, toolName, written, repaired = written, approval, child } = call;
+  const waits = waitsOf(call);
+  if (!child) return waits.length ? waits : [approval!];
+  const args = JSON.parse(normalizeArguments(repaired)) as Approval['arguments'];
+  return [...waits, { callId, toolName, arguments: args, expiresAt: waits[0]?.expiresAt }];
 }
 
 function lastEvent(conversation: Conversation, isOvertaken: boolean): LoggedEvent {
@@ -57,8 +72,7 @@ export function settingAside(
   isBackground?: true,
 ): EventBody {
   const runId = sideRunIdOf(callId);
-  const calls = requests.map((request) => ({ digest: callDigest(request), expiresAt: request.expiresAt }));
   const output = (isBackground ? say.underWay : say.waiting)(referenceOf(runId));
-  const outstanding = { runId, summary: say.call(toolName, written), calls };
+  const outstanding = withRequests({ runId, summary: say.call(toolName, written) }, requests);
   return { type: 'call_set_aside', callId, toolName, output, isBackground, outstanding };
 }

@@ -58,7 +58,7 @@ export async function driveToEnd(run: Run, agent: ActiveAgent): Promise<RunResul
     const isLeft = journal.broken || (run.setup.shouldYield && error.code === 'store');
     if (!isLeft && run.logged?.status === 'running') {
       const message = run.services.options.debug ? error.message : undefined;
-      const blame = blameFor(error, !run.logged.calls.length && !main.progress.turns);
+      const blame = blameFor(error, !run.logged.start.cause && !run.logged.calls.length && !main.progress.turns);
       const end = async (): Promise<void> =>
         run.write(() => ending(journal.conversation, error.code, { message, ...blame }));
       await end().catch((failure: unknown) => run.report(failure));

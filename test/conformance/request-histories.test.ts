@@ -122,7 +122,17 @@ const INPUTS: Record<string, string | Item[]> = {
   ],
 };
 
-const CALLS = ['lookUp', 'nothing', 'fail', 'refund', 'escalate', 'screenshot', 'searchTools', 'handoff', 'no such.tool'] as const;
+const CALLS = [
+  'lookUp',
+  'nothing',
+  'fail',
+  'refund',
+  'escalate',
+  'screenshot',
+  'searchTools',
+  'handoff',
+  'no such.tool',
+] as const;
 
 const turn = fc.record({
   /** Another server than the one under test, for a change of provider. */
@@ -290,7 +300,8 @@ async function play(name: ServerName, { agent, history, turns }: Conversation, s
   current = servers.model(name);
   servers.script = [];
   const { finalOutput } = await runner.run(Entry, 'And now?', { session });
-  for (const { runId, callId } of await runner.runs.approvals()) await runner.resume(Entry, runId, { approve: [callId] });
+  for (const { runId, callId } of await runner.runs.approvals())
+    await runner.resume(Entry, runId, { approve: [callId] });
   expect(finalOutput).toEqual(agent === 'Desk' ? 'Done.' : { count: 7 });
   expect(servers.refused.slice(0, 1)).toEqual([]);
 }

@@ -22,7 +22,7 @@ export class Desk {
 }
 
 @Toolset()
-class Payables {
+export class Payables {
   @Tool({ needsApproval: 'review' })
   pay(@Ctx() ctx: ToolContext, id: string) {
     world.paid.push(id);
@@ -30,8 +30,8 @@ class Payables {
     return `paid ${id}`;
   }
 
-  review(_ctx: ToolContext, _id: string): ApprovalNeed {
-    return { from: 'app', details: { cents: world.cents }, expiresInMs: world.expiresInMs };
+  review(_ctx: ToolContext, id: string): ApprovalNeed {
+    return { from: 'app', details: { cents: id === 'big' ? 990_000 : world.cents }, expiresInMs: world.expiresInMs };
   }
 
   @Tool({ needsApproval: true })

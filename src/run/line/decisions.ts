@@ -97,10 +97,20 @@ export async function checkStillOpen(
   { record, decisions }: { readonly record: RunRecord; readonly decisions: Decisions },
 ): Promise<boolean> {
   const { run } = await conversationOf(store, record);
-  const events = await decisionEvents(run, entry, decisions);
+  checkDecisions(decisions);
+  // A webhook can answer before the tool has returned its question. That answer is checked once the run has paused.
+  const isEarly = (callId: string): boolean =>
+    record.status === 'running' && !!run?.calls.some((call) => call.callId === callId && isAtWork(call));
+  const answers = Object.entries(decisions.answers ?? {});
+  const inTime = answers.filter(([callId]) => !isEarly(callId));
+  const events = await decisionEvents(run, entry, { ...decisions, answers: Object.fromEntries(inTime) });
   if (record.parent && record.end !== undefined && namesLapsed(run, decisions))
     throw new DecisionError('unknown', `The call ${record.parent.callId} was withdrawn, and does not wait any more.`);
-  return events.length > 0;
+  return events.length > 0 || inTime.length < answers.length;
+}
+
+function isAtWork({ started, question, result }: CallRecord): boolean {
+  return started === true && !question && !result;
 }
 
 /** Whether the caller is deciding a call that ended undecided. */

@@ -1,6 +1,6 @@
 import type { Outstanding } from '../../core/events';
 import { say } from '../../core/prompts';
-import { describe, outcomeRunIdOf } from '../../log/outstanding';
+import { describe, outcomeRunIdOf, withRequests } from '../../log/outstanding';
 import type { RunRecord } from '../../log/run-record';
 import type { Store } from '../../log/store';
 import { conversationOf } from '../outcome';
@@ -25,9 +25,10 @@ export async function review(run: Run, entries: readonly Outstanding[]): Promise
     if (runIds.some((runId) => inLine.has(runId))) return entry;
     const record = await store.getRun(entry.runId);
     if (record && record.end === undefined) {
-      // Its deadline may have passed with no worker to notice.
-      if (record.status === 'paused') run.takeUp([record]);
-      return entry;
+      // With no worker to notice, its deadline may have passed, its decision may have come, or its process may be gone.
+      if (record.parent && !run.services.live.get(record.runId).length) run.takeUp([record]);
+      // A delegate or a script may have gone on to wait for something else.
+      return withRequests(entry, [...record.approvals, ...(record.questions ?? [])]);
     }
     const turn = record?.parent ? await store.getRun(runIds[1]!) : record;
     if (turn && turn.end === undefined) return entry;

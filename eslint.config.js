@@ -25,6 +25,12 @@ const layerRules = layers.slice(0, -1).map((folder, position) => {
   };
 });
 
+/**
+ * These may be in a cycle through `import type`, since their types do refer to each other: a call has a context, which
+ * can make calls, and an object type has fields, which have types.
+ */
+const recursiveTypes = ['tool/context.ts', 'tool/host.ts', 'tool/schedule.ts', 'compiler/types/field-reader.ts'];
+
 module.exports = defineConfig(
   { ignores: ['dist', 'coverage', '**/node_modules', '**/.toolhand', 'test/.docs', 'test/bench/peers'] },
   js.configs.recommended,
@@ -38,7 +44,11 @@ module.exports = defineConfig(
   },
   {
     files: ['src/**/*.{ts,tsx}'],
-    rules: { '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }] },
+    plugins: { local: { rules: { 'no-import-cycle': require('./scripts/no-import-cycle') } } },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      'local/no-import-cycle': ['error', { ignoreTypesIn: recursiveTypes }],
+    },
   },
   { files: ['**/*.{js,cjs,mjs}'], languageOptions: { globals: require('globals').node } },
   layerRules,

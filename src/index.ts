@@ -26,7 +26,8 @@ export type {
   Spent,
   ToolSpec,
 } from './model/model';
-export { aiSdk, type AiSdkOptions, fallback } from './providers/choose';
+export type { AiSdkOptions } from './providers/ai-sdk/options';
+export { aiSdk, fallback } from './providers/choose';
 export { codeInterpreter, fileSearch, webSearch } from './providers/openai/hosted';
 export { openai, type OpenAIOptions } from './providers/openai/openai';
 export type { Hooks } from './run/hooks';

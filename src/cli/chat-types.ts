@@ -10,7 +10,7 @@ import type { ChatHandler } from '../http/handler';
 import { type Reveal, revealOf } from '../http/options';
 import { type Member, objectText, type TypePrinter, typeName, unionText } from '../inspector/type-text';
 import { readArtifactTool } from '../run/built-in-tools';
-import { withdrawTool } from '../run/steps/set-aside';
+import { withdrawTool } from '../run/withdraw-tool';
 import { shapeOf } from '../schema/type-shape';
 import { persistedFields } from '../state/persist';
 

@@ -10,8 +10,8 @@ import type {
 import { addUsage, isViewable, type Item, type Media, NO_USAGE, requestIn, type Usage } from '../core/items';
 import { say } from '../core/prompts';
 import { resultItem, WITHDRAW_TOOL } from './outstanding';
-import { billIn } from './records';
 import { type Call, type EventOf, newProgress, Thread } from './thread';
+import { billIn } from './usage';
 
 /* The state of a conversation, and the one function that changes it. */
 

@@ -8,7 +8,7 @@ import { causedBy } from './caused-runs';
 import { Conversation } from './conversation';
 import { Lease, type LeaseHost, lostLease } from './lease';
 import { keyOf, type LogView } from './poller';
-import { billIn, recordAfter, titleOf } from './records';
+import { recordAfter, titleOf } from './records';
 import type { RunRecord } from './run-record';
 import type {
   Commit,
@@ -23,7 +23,7 @@ import type {
 } from './store';
 import { waitForStore } from './store-timeout';
 import { upgrade } from './upgrade';
-import { saveUnlogged, type UsageEntry, usageIn } from './usage';
+import { anonymous, billIn, type UsageEntry, usageIn } from './usage';
 
 export async function readLog(store: Store, logId: string, from: number, to?: number): Promise<LoggedEvent[]> {
   return (await store.readEvents(logId, from, to)).map(parseEvent);
@@ -394,6 +394,12 @@ export class Journal {
     cancellation.abort(new Cancelled());
     throw cancellation.reason;
   }
+}
+
+/** Counts the requests of a run that has no log. If its user has been erased meanwhile, they count without the name. */
+async function saveUnlogged(store: Store, usage: readonly UsageEntry[], erasure: Guard['erasure']): Promise<void> {
+  if ((await store.commit({ usage, guard: { erasure } })) !== 'fenced') return;
+  await store.commit({ usage: usage.map(anonymous), guard: { erasure: { seen: erasure!.seen } } });
 }
 
 /** Whether something is to begin once the event is saved, which must not happen to a run that has been cancelled. */

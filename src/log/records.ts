@@ -65,13 +65,3 @@ export function titleOf(input: readonly Item[]): string {
   const said = input.findLast((item) => item.role === 'user' && !item.note);
   return said ? slice(textOf(said).trimStart(), 0, TITLE_CHARS).replace(/\s+/g, ' ') : '';
 }
-
-/** What an event says of a request's cost, if it is about one. */
-export function billIn(event: LoggedEvent): Bill | undefined {
-  const { type } = event;
-  const isBilled =
-    type === 'model_replied' || type === 'reply_dropped' || type === 'summary_written' || type === 'history_compacted';
-  if (!isBilled || !event.usage?.requests) return undefined;
-  const { model, asked, provider, usage, at } = event as Bill;
-  return { model, asked, provider, usage, at };
-}

@@ -1,8 +1,6 @@
 import type { Bill, LoggedEvent } from '../core/events';
 import { slice } from '../core/text';
 import { costOf, type Prices } from '../model/prices';
-import { billIn } from './records';
-import type { Guard, Store } from './store';
 
 /* What a store keeps of each model request. It holds no content, so it can outlast the conversation. */
 
@@ -61,6 +59,16 @@ export interface UsageSum extends Omit<UsageEntry, 'at'> {
   readonly day?: number;
 }
 
+/** What an event says of a request's cost, if it is about one. */
+export function billIn(event: LoggedEvent): Bill | undefined {
+  const { type } = event;
+  const isBilled =
+    type === 'model_replied' || type === 'reply_dropped' || type === 'summary_written' || type === 'history_compacted';
+  if (!isBilled || !event.usage?.requests) return undefined;
+  const { model, asked, provider, usage, at } = event as Bill;
+  return { model, asked, provider, usage, at };
+}
+
 /** An entry for each request that the events report. */
 export function usageIn(events: readonly LoggedEvent[], userId: string | undefined, prices?: Prices): UsageEntry[] {
   return events.flatMap((event) => {
@@ -75,16 +83,6 @@ export function usageIn(events: readonly LoggedEvent[], userId: string | undefin
     const amounts = { ...usage, hourWriteTokens, cost: cost ?? 0, unpriced: cost === undefined ? usage.requests : 0 };
     return [{ at: event.at, userId, kind: { agent: agent!, model, asked, isProvisional }, amounts }];
   });
-}
-
-/** Counts the requests of a run that has no log. If its user has been erased meanwhile, they count without the name. */
-export async function saveUnlogged(
-  store: Store,
-  usage: readonly UsageEntry[],
-  erasure: Guard['erasure'],
-): Promise<void> {
-  if ((await store.commit({ usage, guard: { erasure } })) !== 'fenced') return;
-  await store.commit({ usage: usage.map(anonymous), guard: { erasure: { seen: erasure!.seen } } });
 }
 
 export function anonymous(entry: UsageEntry): UsageEntry {

@@ -10,7 +10,7 @@ import { UNNAMED_TENANT } from '../log/names';
 import { waitForStore } from '../log/store-timeout';
 import { checkAsker, checkId, logOf } from './input';
 import { closed } from './jobs';
-import type { Continuer } from './line/advance';
+import type { Continuer } from './line/takeover';
 import { type Asker, findRunOf } from './line/find';
 import { heldWorker } from './line/held-workers';
 import { metadataOf } from './line/origin';

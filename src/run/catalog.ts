@@ -10,7 +10,7 @@ import { checkNames, enabledOf, namesOf, type ToolDefinition, toToolName, validN
 import { searchTools } from '../tool/search';
 import { delegateTool, handoffTool, readArtifactTool, scriptTool, searchTool } from './built-in-tools';
 import type { Run } from './run';
-import { withdrawTool } from './steps/set-aside';
+import { withdrawTool } from './withdraw-tool';
 import type { HistoryState } from '../core/events';
 
 const SEARCH_RESULTS = 8;

@@ -11,8 +11,7 @@ import type { ErrorHandler } from '../tool/direct';
 import type { ToolSource } from '../tool/function-tool';
 import type { Hooks } from './hooks';
 import type { Jobs } from './jobs';
-import type { Continuer } from './line/advance';
-import type { Overdue } from './line/overdue';
+import type { Continuer } from './line/takeover';
 import { LiveRuns } from './live-runs';
 import type { RunnerOptions } from './options';
 
@@ -32,7 +31,8 @@ export interface Services {
   readonly continuers: Set<Continuer>;
   /** Runs that have been through a crash take turns by this. */
   readonly probation: KeyedMutex;
-  readonly overdue: Overdue;
+  /** Once it watches, it tells `onError` of due work that no worker takes. */
+  readonly overdue: { watch(): void };
   /** Aborts once the runner has closed. */
   readonly closed: Cancellation;
   readonly tenant?: { readonly id: string; readonly parent: Services };

@@ -1,14 +1,13 @@
 import { types } from 'node:util';
 import type { Cancellation } from '../core/cancellation';
 import { StateError } from '../core/errors';
-import { isObject } from '../core/types';
+import { type Awaitable, isObject } from '../core/types';
 import type { StateChange } from '../log/journal';
-import type { Artifacts, SavedArtifact } from './artifacts';
+import type { Artifacts, RunArtifacts, SavedArtifact } from './artifacts';
 import type { Cell } from './cell';
-import type { Change } from './cells';
+import type { Cells, Change } from './cells';
 import { merge } from './merge';
 import { overwrite, replaceChildren, watch } from './objects';
-import type { Workspace } from './workspace';
 
 /**
  * Values that outlast a call. A key without a prefix belongs to the session, `user:` to the user, `app:` to everyone
@@ -44,6 +43,16 @@ interface Slot {
   text?: string;
 }
 
+/** What a transaction needs of its run's `Workspace`. */
+interface RunData {
+  readonly root: Transaction;
+  readonly ended: boolean;
+  readonly cells: Cells;
+  readonly artifacts: RunArtifacts;
+  unsavedFields(): Change[];
+  save(change: StateChange): Awaitable<void>;
+}
+
 /** The call that a transaction is for. */
 interface Owner {
   /** Once it aborts, the call can write nothing. */
@@ -62,7 +71,7 @@ export class Transaction implements State {
 
   /** @param parent The transaction of the call that made this one, which gets the changes in place of the store. */
   constructor(
-    private readonly workspace: Workspace,
+    private readonly workspace: RunData,
     readonly call?: Owner,
     private readonly readOnly = false,
     private readonly parent?: Transaction,

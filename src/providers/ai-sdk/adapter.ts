@@ -2,7 +2,7 @@ import { ConfigError, ModelError } from '../../core/errors';
 import { type IdleLimits, idleLimits, withIdleTimeout } from '../../model/idle';
 import type { AiSdkModel, HostedTool, Model, ModelReply, ModelRequest, Spent } from '../../model/model';
 import { withRetries } from '../../model/retry';
-import type { AiSdkOptions } from '../choose';
+import type { AiSdkOptions } from './options';
 import { respondWithoutFormat } from '../shared/answer-tool';
 import { isLocal } from '../shared/capabilities';
 import { MediaView } from '../shared/media';

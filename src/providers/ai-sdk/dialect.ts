@@ -1,4 +1,4 @@
-import type { AiSdkOptions } from '../choose';
+import type { AiSdkOptions } from './options';
 import { type Capabilities, capabilitiesOf, isLocal, isServerName, serverAt } from '../shared/capabilities';
 import { type Claude, claudeOf } from '../shared/claude';
 import type { MediaSupport } from '../shared/media';

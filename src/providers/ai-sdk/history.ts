@@ -5,9 +5,8 @@ import { fitId, inlineData } from '../shared/content';
 import { fillerBetween } from '../shared/turns';
 import type { ShownReply, ShownResult } from '../shared/types';
 import type { Dialect } from './dialect';
-import type { Container } from './hosted-calls';
 import { say } from './prompts';
-import type { EchoPart } from './reply';
+import type { Container, EchoPart } from './reply';
 import type { Message, PromptPart, Turn } from './spec';
 import { wellFormed } from './well-formed';
 

@@ -6,12 +6,6 @@ import type { AssistantItem } from '../../core/items';
 import type { EchoPart } from './reply';
 import type { PromptPart, Turn } from './spec';
 
-/** Where Claude's code execution, which its newer web search also uses, keeps unfinished work. */
-export interface Container {
-  readonly id: string;
-  readonly expiresAt?: string;
-}
-
 const isHostedCall = (part: PromptPart): boolean => part.type === 'tool-call' && part.providerExecuted === true;
 
 /** The id of the hosted code that made a call. */

@@ -2,8 +2,13 @@ import type { Citation, HostedCall, ToolCall } from '../../core/items';
 import type { GeneratedFile } from '../../model/model';
 import { type CallDelta, ChatCalls } from '../shared/chat-calls';
 import type { Listener } from '../shared/types';
-import type { Container } from './hosted-calls';
 import type { ByProvider, Ending, Generated, Identity, PromptPart, ReplyPart, Warning } from './spec';
+
+/** Where Claude's code execution, which its newer web search also uses, keeps unfinished work. */
+export interface Container {
+  readonly id: string;
+  readonly expiresAt?: string;
+}
 
 /**
  * A part of a reply as it is stored for sending back. The history item already holds the text, the calls and the files,

@@ -9,9 +9,10 @@ import { hasInvalidNames } from '../shared/property-names';
 import { wireSchema } from '../shared/wire-schema';
 import type { Dialect } from './dialect';
 import { History, LOADER } from './history';
-import { type Container, dropAbandonedCalls, isUnfinished } from './hosted-calls';
+import { dropAbandonedCalls, isUnfinished } from './hosted-calls';
 import { say } from './prompts';
 import { isForced, providerOptions, refusesForcedChoice } from './settings';
+import type { Container } from './reply';
 import type { ByProvider, CallOptions } from './spec';
 import {
   beganWithoutThinking,

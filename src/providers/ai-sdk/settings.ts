@@ -1,6 +1,6 @@
 import type { ModelSettings } from '../../model/model';
 import type { Dialect } from './dialect';
-import type { Container } from './hosted-calls';
+import type { Container } from './reply';
 import type { ByProvider } from './spec';
 import { thinkingBudget } from './thinking';
 

@@ -1,7 +1,6 @@
 import type { AgentDefinition } from '../../agent/definition';
 import { type Cancellation, Left } from '../../core/cancellation';
 import { ConfigError, StoreError } from '../../core/errors';
-import type { Awaitable } from '../../core/types';
 import { ending } from '../../log/ending';
 import { outsideLeases } from '../../log/lease';
 import { isOrphan, type LogView, turnsIn } from '../../log/poller';
@@ -18,6 +17,7 @@ import { endUnbegun } from './cancel';
 import { type Accepted, findRun, logOfRecord } from './find';
 import { modelFor } from './origin';
 import { resume } from './resume';
+import type { Continuer, Takeover } from './takeover';
 import { type Help, waitForTurn } from './turn';
 
 /* Taking up a stored run that no process has. `work`, Temporal's workers and a chat handler all do it here. */
@@ -38,20 +38,6 @@ export async function reportFor(services: Services, runId: string, error: unknow
   const record = canAsk && (await services.store.getRun(runId).catch(() => undefined));
   services.report(error, record ? identityOf(services, record) : { runId });
 }
-
-/** What it takes to run somebody else's run here. */
-export interface Takeover extends Pick<RunSetup, 'entry' | 'model' | 'shouldYield'> {
-  readonly context?: (run: RunIdentity) => unknown;
-  /** Aborts with a `Left` when the run is to be left at once. */
-  readonly leaving?: Cancellation;
-  /** Wait for a process that has the run, rather than leave it to that process. */
-  readonly waits?: boolean;
-  /** Given the promise of the work, which never rejects. */
-  readonly onWork?: (work: Promise<unknown>) => void;
-}
-
-/** Says how this process would continue a run, or nothing to leave it alone. */
-export type Continuer = (record: RunRecord, view?: LogView) => Awaitable<Takeover | undefined>;
 
 /**
  * Takes a stored run as far as it can go, or until it is asked to yield. Throws whatever the store does not show as the

@@ -12,7 +12,8 @@ import type { RunIdentity } from '../../tool/context';
 import { verifyTeam } from '../active-agent';
 import { checkLimits } from '../input';
 import { forTenant, type Services } from '../services';
-import { advance, reportFor, type Takeover } from './advance';
+import { advance, reportFor } from './advance';
+import type { Takeover } from './takeover';
 import { awaitReservation } from './queue';
 
 /* Finding the runs that are due and that no process has. */

@@ -5,9 +5,11 @@ import { parseEvent } from '../../log/journal';
 import { isOrphan, type LogView, type Watch } from '../../log/poller';
 import { type Numbered, numbered } from '../../log/rewind';
 import type { RunRecord } from '../../log/run-record';
-import { type Continuer, helperOf } from '../line/advance';
+import { helperOf } from '../line/advance';
+import type { Continuer } from '../line/takeover';
 import { type Asker, belongsTo, findRun } from '../line/find';
 import { RunError } from '../result';
+import type { LiveRun } from '../live-runs';
 import type { Services } from '../services';
 import { type Batch, Drafts, type Feed, type Followed, type Shared } from './feed';
 
@@ -51,7 +53,7 @@ export async function* follow(
   const reader = new Reader(runId, after + 1, (logId, from, to) =>
     shared(`${from} ${to}`, () => store.readEvents(logId, from, to)),
   );
-  const local = (): ReturnType<typeof live.get>[number] | undefined =>
+  const local = (): LiveRun | undefined =>
     live.get(runId).find((run) => run.feed && run.journal.record?.status === 'running' && belongsTo(run, asker));
   const leaving = new Cancellation();
   if (signal) leaving.follow(signal);

@@ -7,9 +7,10 @@ import { slice } from '../../core/text';
 import type { SessionRef } from '../../log/names';
 import { itemsOf } from '../../run/input';
 import { type Case, freshContext, type EvaluateOptions, turnsOf } from './options';
+import type { TrialOutcome } from './outcome';
 import { type CaseReport, formatChange, formatPasses, readBaseline, type Report, reportOf } from './report';
 import { copySession, openTrials, TRIALS_FILE } from './save';
-import { runTrial, type TrialOutcome } from './trial';
+import { runTrial } from './trial';
 
 const MAX_TRIALS = 100_000;
 /** How many different failures of one case an error's message shows. The report has them all. */

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { inspect, stripVTControlCharacters } from 'node:util';
 import { ConfigError, messageOf } from '../../core/errors';
 import { type Judgement, RubricNotMet } from './judge';
-import { type Spending, sum, type TrialOutcome } from './trial';
+import { type Spending, sum, type TrialOutcome } from './outcome';
 
 const SIGNIFICANCE_LEVEL = 0.05;
 

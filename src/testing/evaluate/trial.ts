@@ -1,43 +1,20 @@
 import type { AgentClass } from '../../agent/agent';
 import { ConfigError, DecisionError, ModelError } from '../../core/errors';
-import { addUsage, type Item, NO_USAGE, textOf, type Usage } from '../../core/items';
+import { type Item, textOf } from '../../core/items';
 import type { SessionRef } from '../../log/names';
-import type { Store } from '../../log/store';
 import { costOf } from '../../model/prices';
 import { itemsOf } from '../../run/input';
 import { RunError, type RunResult, type RunSoFar } from '../../run/result';
 import { Runner } from '../../runner';
 import { openStore } from '../../store/open';
-import { type Judgement, Judge } from './judge';
+import { Judge } from './judge';
 import { type Case, freshContext, type EvaluateOptions, type Trial, turnsOf } from './options';
+import { sum, type TrialOutcome } from './outcome';
 
-/** `cost` is in US dollars, and is absent if a model has no price. */
-export type Spending = { readonly usage: Usage; readonly cost?: number | undefined };
 export type TrialOptions = Omit<
   EvaluateOptions<unknown, unknown>,
   'cases' | 'repeat' | 'minPass' | 'baseline' | 'concurrency' | 'saveFailed'
 >;
-
-/** How one trial went. `'error'` means that a provider failed, and is not the agent's fault. */
-export interface TrialOutcome extends Spending {
-  readonly status: 'passed' | 'failed' | 'error';
-  readonly thrown?: unknown;
-  readonly judging: Spending;
-  readonly judgements: readonly Judgement[];
-  /** The time that the agent took, without the checks. */
-  readonly ms: number;
-  /** The last run. */
-  readonly runId?: string;
-  /** Kept only if the trial did not pass. */
-  readonly store?: Store;
-}
-
-/** Adds up usage and cost. If any part has no price, the sum has no cost. */
-export function sum(parts: readonly Spending[]): Spending {
-  const usage = parts.reduce((total, part) => addUsage(total, part.usage), NO_USAGE);
-  if (parts.some(({ cost, usage }) => cost === undefined && usage.requests > 0)) return { usage };
-  return { usage, cost: parts.reduce((total, { cost = 0 }) => total + cost, 0) };
-}
 
 /** Runs a case once on a new runner, and checks the result. Rejects only if the evaluation is set up wrongly. */
 export async function runTrial(

@@ -43,13 +43,16 @@ const RUNNER_OPTIONS = [
   'debug',
 ];
 
-/** Stands for a model that a function chooses, wherever there is no run to choose for. */
+/** A placeholder for when `model` is a function and there is no run to call it with. */
 const CHOSEN_LATER: Model = {
   name: 'chosen for each run',
   respond: () => Promise.reject(new ConfigError("This runner's model is chosen for each run. Name one for this use.")),
 };
 
-/** `openai` and the AI SDK's providers are functions too, but of a model's name. */
+/**
+ * Whether the `model` option chooses by context. `openai` and the AI SDK's providers are functions too, but take a
+ * name.
+ */
 function isChooser(choice: unknown): choice is ModelChooser {
   return typeof choice === 'function' && choice !== openai && !('languageModel' in choice);
 }

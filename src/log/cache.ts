@@ -28,7 +28,7 @@ export class ConversationCache {
     this.entries.set(key, cached, Math.ceil(cached.characters) + OVERHEAD);
   }
 
-  /** Lets go of what has been erased. */
+  /** Drops the conversations whose logs have been erased. */
   forget(isErased: (log: LogRef) => boolean): void {
     this.entries.deleteWhere(({ log }) => isErased(log));
   }

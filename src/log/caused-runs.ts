@@ -9,7 +9,10 @@ import { AT_ONCE, type RunRecord } from './run-record';
 import type { Commit } from './store';
 import type { EventOf } from './thread';
 
-/* The runs that another run's events bring about. They are saved in the same commit as those events, or not at all. */
+/*
+ * The runs that another run's events create: side runs, scheduled turns and outcome turns. They are saved in the same
+ * commit as those events.
+ */
 
 export type Caused = Required<Pick<Commit, 'newRuns' | 'newLogs'>>;
 
@@ -52,7 +55,8 @@ function sideRun(
       type: 'run_started',
       ...{ ...origin, entry, key, maxTurns, maxRequests, tokenBudget, costBudget, hasContext, streak },
       input: [],
-      // They count against the limits, but a side run will not hear when they end, so it does not compare calls.
+      // The session's outstanding work counts against the limits. Its calls are left out, since a side run is not told
+      // when they end and would go on refusing repeats of them.
       outstanding: outstanding.map((other) => ({ runId: other.runId, summary: '' })),
       side: { callId, found: main.found, readable: main.readable, tempKeys: run!.tempKeys },
     },
@@ -87,7 +91,10 @@ function scheduledTurns(event: EventOf<'tool_finished'>, conversation: Conversat
   });
 }
 
-/** A call that was withdrawn has none, unless it had succeeded by then. */
+/**
+ * The turn that tells the agent how a side run's call ended. A withdrawn call gets none, unless it had already
+ * succeeded.
+ */
 function outcomeTurn(events: readonly LoggedEvent[], conversation: Conversation, record: RunRecord): RunRecord[] {
   const { start, calls } = conversation.run!;
   const { callId, toolName, written, finished, decision } = calls[0]!;

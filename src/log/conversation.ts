@@ -19,7 +19,7 @@ export interface RunState {
   readonly start: EventOf<'run_started'>;
   status: 'running' | 'paused' | 'overtaken' | 'done' | 'failed';
   failure?: RunErrorCode;
-  /** The provider refused its input, which goes from the history unless the run is resumed. */
+  /** The provider refused its input. That input leaves the history, unless the run is resumed. */
   withdrawn?: true;
   /** The run before it ended because the provider refused a request. */
   readonly followsRefusal: boolean;
@@ -57,7 +57,7 @@ export class Conversation {
     const { refused, withdrawn, failure, cutText } = this.run ?? {};
     if (cutText && !refused && failure !== 'refusal') return [...items, { role: 'assistant', content: cutText }];
     if (!refused || (failure === 'model' && !withdrawn)) return items;
-    // The model or its filter stopped at the newest results, and would again.
+    // The model or its content filter refused the newest results, and would refuse them again.
     if (!withdrawn)
       return withoutResults(
         items,
@@ -68,7 +68,7 @@ export class Conversation {
     return items.toSpliced(start, end - start);
   }
 
-  /** Gives an event its origin: the thread, the newest run and the time. */
+  /** Stamps an event with the newest run's id, the thread and the time. */
   locate<Body extends EventBody | LiveEventBody>(thread: Thread, body: Body): Body & Omit<LoggedEvent, 'type'> {
     const event = body as Body & { runId: string; agent: string; at: number; delegateCallId?: string };
     event.runId = this.run!.start.runId;
@@ -219,7 +219,7 @@ export class Conversation {
     return [...(this.children?.values() ?? [])].find(({ calls }) => calls.has(callId));
   }
 
-  /** From the first entry on, the model has the tool that withdraws one. */
+  /** Also offers the model the tool that withdraws outstanding work. */
   private changeOutstanding(added: readonly Outstanding[], removed?: string): void {
     const { main } = this;
     // A side run's log repeats the events of its call, whose reminders it has been told of already.
@@ -305,7 +305,7 @@ function addReply(run: RunState, thread: Thread, event: EventOf<'model_replied'>
 
 function addCount(thread: Thread, { usage, requestBytes: bytes, window }: EventOf<'model_replied'>): void {
   thread.counted = bytes && usage.inputTokens > usage.cachedTokens ? { tokens: usage.inputTokens, bytes } : undefined;
-  // A request that was larger and was taken shows the window to be wrong.
+  // If the provider accepted a request well over the assumed context window, the assumption was wrong.
   thread.window =
     window ?? (thread.window && usage.inputTokens > thread.window.tokens * 1.1 ? undefined : thread.window);
 }

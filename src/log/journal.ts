@@ -41,22 +41,22 @@ export function duplicateRun(runId: string): ConfigError {
 
 /** State that is to be saved. */
 export interface StateChange {
-  /** Works the writes out from the newest known values, for each attempt. Throws a `StateError` on a conflict. */
+  /** Computes the writes from the newest known values. Called for each attempt. Throws a `StateError` on a conflict. */
   prepare(): readonly StateWrite[];
-  /** The writes that were prepared last are durable. */
+  /** Called once the writes from the last `prepare` are durable. */
   applied(): void;
-  /** Another writer came first, so read those keys again. */
+  /** Called when another writer came first. Reads those keys again. */
   reload(): Promise<void>;
-  /** Takes turns with this process's other writers of the same shared keys. */
+  /** Runs `write` while no other code in this process is writing the same shared keys. */
   inLine(write: () => Promise<void>): Promise<void>;
-  /** Must hold, or the data's owner has been erased. */
+  /** Fails the write if the data's owner has been erased. */
   readonly guard?: Guard;
 }
 
 /** Events, or a function that makes them once all earlier ones are folded in and the state is prepared. */
 export type Events = readonly LoggedEvent[] | (() => readonly LoggedEvent[]);
 
-/** A read of state that rides along with a write. `take` resolves once its result can be used. */
+/** A read of state that shares a write's round trip. `take` resolves once the result has been applied. */
 export interface StateRead {
   readonly cursors: readonly StateCursor[];
   take(changes: readonly StateChanges[]): Awaitable<unknown>;
@@ -64,7 +64,7 @@ export interface StateRead {
 
 /** The run that a journal writes for. */
 export interface JournalUser {
-  /** Holds for as long as the user of a run that has no log has not been erased. */
+  /** For a run that has no log, the condition that its user has not been erased. */
   readonly erasure: Guard['erasure'];
   /** Told of each event once it is saved. */
   emit(event: LoggedEvent, seq: number): void;
@@ -77,7 +77,10 @@ export interface JournalUser {
   isLast(event: LoggedEvent): boolean;
 }
 
-/** A log and the conversation that it folds to. Every write goes through here. It is in memory until it is opened. */
+/**
+ * Writes a log, and keeps the conversation that its events add up to. Every write goes through here. Until `tryOpen`
+ * gets the lease, events stay in memory.
+ */
 export class Journal {
   #conversation = new Conversation();
   #lease?: Lease;
@@ -91,7 +94,7 @@ export class Journal {
   /** The events that are folded in and not stored: all of them before the log is opened, and afterwards the deferred. */
   private unsaved: LoggedEvent[] = [];
   private deferred = 0;
-  /** That record as the store has it. */
+  /** The run's record as the store has it. */
   private stored?: RunRecord;
   private isReleasing = false;
   /** The last of the queue of writes, while there is one. */
@@ -132,7 +135,7 @@ export class Journal {
     return this.#head?.line ?? [];
   }
 
-  /** The time for deadlines. One that has passed by the store's clock has passed, whatever this process's says. */
+  /** The time to compare deadlines with. It is at least the run's `dueAt` once the store's clock has passed that. */
   get now(): number {
     const { runId, dueAt = 0 } = this.#record ?? {};
     const isDue = this.line.some((entry) => entry.runId === runId && entry.isScheduled && !entry.isEarly);
@@ -149,7 +152,7 @@ export class Journal {
     return this.#characters;
   }
 
-  /** Why nothing more can be written. What the store has is then for the next holder to continue. */
+  /** Set once nothing more can be written, with the reason. The next holder continues from what is stored. */
   get broken(): { readonly error: unknown } | undefined {
     const { reason } = this.cancellation;
     return this.#broken ?? (reason instanceof Left && this.isOpen ? { error: reason } : undefined);
@@ -157,7 +160,7 @@ export class Journal {
 
   /**
    * Asks for the lease once, and loads the conversation if it is granted. Gives the log's head, if there is a log.
-   * @param isTurn Asked under the lease, which is given back if it says no.
+   * @param isTurn Called once the lease is granted. If it gives false, the lease is released again.
    */
   async tryOpen(
     request: Pick<LeaseRequest, 'create' | 'reserve' | 'takeOver'>,
@@ -207,7 +210,7 @@ export class Journal {
     return head;
   }
 
-  /** Names the run that the next events continue or begin. One that is not stored yet is saved with them. */
+  /** Sets the run that the next events belong to. A record that is not stored yet is saved with them. */
   continueRun(record: RunRecord | undefined, isStored = true): void {
     this.#record = record;
     this.stored = isStored ? record : undefined;
@@ -297,7 +300,7 @@ export class Journal {
     const unlogged = !this.#head && this.host.tenant ? this.usageIn(events) : [];
     if (unlogged.length)
       await waitForStore(this.cancellation, () => saveUnlogged(this.host.store, unlogged, this.user?.erasure));
-    // Before the run's turn, and after its end, state needs only that the log is still there.
+    // Without the lease, as before the run's turn or after its end, a state write needs only that the log still exists.
     if (!all.length && !(this.#head && this.lease.isHeld)) {
       const logId = this.stored ? this.log.id : undefined;
       return !state.length || (await this.send({ state, guard: logId ? { ...guard, logId } : guard })) !== 'stale';
@@ -363,7 +366,10 @@ export class Journal {
     return usageIn(events, this.log.userId, this.host.options?.prices);
   }
 
-  /** The run's record and the log's checkpoint once `all` are saved, of which `unfolded` are the last. */
+  /**
+   * The run's record and the log's checkpoint after `all` are saved. `unfolded` is the end of `all` that is not applied
+   * yet.
+   */
   private recordAfter(
     all: readonly LoggedEvent[],
     unfolded: readonly LoggedEvent[],
@@ -396,13 +402,15 @@ export class Journal {
   }
 }
 
-/** Counts the requests of a run that has no log. If its user has been erased meanwhile, they count without the name. */
+/**
+ * Saves the usage of a run that has no log. If its user has been erased meanwhile, it is saved without the user's id.
+ */
 async function saveUnlogged(store: Store, usage: readonly UsageEntry[], erasure: Guard['erasure']): Promise<void> {
   if ((await store.commit({ usage, guard: { erasure } })) !== 'fenced') return;
   await store.commit({ usage: usage.map(anonymous), guard: { erasure: { seen: erasure!.seen } } });
 }
 
-/** Whether something is to begin once the event is saved, which must not happen to a run that has been cancelled. */
+/** Whether work starts once the event is saved. Such a commit must fail if the run has been cancelled. */
 function startsWork(event: LoggedEvent): boolean {
   const { type } = event;
   return (

@@ -1,5 +1,5 @@
 export interface Lock {
-  /** Resolves once all who asked before have unlocked. Absent if the keys were free. */
+  /** Resolves once all earlier callers have unlocked. Absent if the keys were free. */
   readonly ready?: Promise<unknown>;
   unlock(): void;
 }

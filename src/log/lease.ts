@@ -6,7 +6,7 @@ import type { LogView, Poller } from './poller';
 import type { LogAddress, LogHead, LogRef, Store } from './store';
 import { waitForStore } from './store-timeout';
 
-/** The leases that the running code is inside of. To wait for one of them would be to wait for ever. */
+/** The leases of the runs that the current code is running inside. Waiting for one of them would deadlock. */
 const enclosing = new AsyncLocalStorage<readonly Lease[]>();
 
 /** One tenant's store, and the poller that all tenants share. */
@@ -38,7 +38,7 @@ export class Lease {
     return this.stopRenewing !== undefined;
   }
 
-  /** The store has granted it. `listener` is told of the log after each poll. */
+  /** Starts renewing it, once the store has granted it. `listener` is called after each poll. */
   hold(listener: (view: LogView | undefined) => void): void {
     this.stopRenewing = this.host.poller.hold(this.address, this.holder, listener);
   }
@@ -55,13 +55,13 @@ export class Lease {
     try {
       await waitForStore(cancellation, () => host.store.release(this.log.id, this.holder));
     } catch (error) {
-      // The store goes on trying, and failing that the lease lapses.
+      // The run was aborted. The store keeps trying to release the lease, which otherwise lapses.
       if (error !== cancellation.reason) throw error;
     }
     host.poller.wake(this.address);
   }
 
-  /** Runs `work` as the holder, or as the one who is about to be. */
+  /** Runs `work` inside this lease, so that `checkNotNested` can detect a deadlock. The lease need not be held yet. */
   async enclose<T>(work: () => Promise<T>): Promise<T> {
     this.isEnclosing = true;
     try {

@@ -20,7 +20,7 @@ export interface Owners {
   readonly tenantId?: string;
   /** For a tenant, the store that `store` was made from. */
   readonly rootStore?: Store;
-  /** A run in the log. A log of the same id that lacks it has been erased and begun again. */
+  /** A run in the log. If a log with the same id lacks this run, the original was erased and the id was reused. */
   readonly runId?: string;
   readonly userId?: string;
   readonly sessionId?: string;
@@ -30,7 +30,7 @@ export interface Owners {
   readonly cancellation?: Cancellation;
 }
 
-/** The length makes the id unambiguous, whatever the two parts hold. */
+/** The user id's length is part of the log's id, so that no two pairs of user and session give the same id. */
 export function sessionLog({ id, userId }: SessionRef): LogRef {
   return { id: `session:${userId?.length ?? ''}:${userId ?? ''}:${id}`, sessionId: id, userId };
 }

@@ -52,8 +52,9 @@ export function describe({ runId, summary }: Outstanding): string {
 }
 
 /**
- * Gives the model news that no call of its own is waiting for. The text may come from anywhere, so it is a tool's
- * result, which has neither a user's nor the system's authority. Every provider needs a user's turn before a call.
+ * Items that tell the model of something that none of its open calls is waiting for. The text is untrusted, so it comes
+ * as a tool's result, which has neither a user's nor the system's authority. Providers need a user message before a
+ * call, so one comes first.
  */
 export function newsItems(text: string, { failure, media }: Pick<CallOutcome, 'failure' | 'media'> = {}): Item[] {
   const id = newCallId();

@@ -20,8 +20,9 @@ export function declinedByUser(callIds?: readonly string[]): Declines {
 }
 
 /**
- * Makes way for a new turn, and says whether there was a run in the way. Its waiting calls are declined or set aside, and
- * its other calls do not run. If none is set aside, the run fails as superseded.
+ * Ends or sets aside the session's unfinished run so that a new turn can begin, and says whether there was one. Its
+ * waiting calls are declined or set aside, and its other open calls never run. If no call is set aside, the run fails
+ * as `superseded`.
  */
 export async function overtake(journal: Journal, getRun: Store['getRun'], declines: Declines): Promise<boolean> {
   const { conversation } = journal;

@@ -1,21 +1,25 @@
 import type { Hold, LineEntry, LiveBatch, LogAddress, LogHead, Store } from './store';
 
 /*
- * Everything that one runner asks of its store again and again: one query polls all the logs that it cares about, and
- * one renews all that it holds. The times are parts of `leaseMs`, which is how long a dead process keeps a session.
+ * A runner's periodic queries. One polls all the logs that the runner holds or watches, and one renews all its leases
+ * and claims. `TTL`, `RENEWAL` and `GRACE` are fractions of `leaseMs`, the time for which a dead process blocks a
+ * session.
  */
 
 const POLL_MS = 100;
-/** A log whose watchers are all idle is left out of all but one in this many polls. */
+/** A log whose watchers are all idle is polled only once in this many polls. */
 const IDLE_POLLS = 4;
-/** Past this many logs, so is one that is only held. A cancel still stops its next call, which the store refuses. */
+/**
+ * With more logs than this, one that is held but not watched is polled at the idle rate too. A cancel still stops its
+ * next call, because the store refuses that commit.
+ */
 const MANY_LOGS = 100;
 /** How long a lease or a claim lasts without renewal. */
 const TTL = 1 / 2;
 const RENEWAL = 1 / 8;
 /**
- * How long a hold must be seen to stay lapsed before its holder counts as dead. It is counted in polls that the store
- * answered, so after an outage every live holder has this long to renew. No clock is compared with another's.
+ * How long a lease or claim must stay lapsed before its holder counts as dead. It is counted in polls that the store
+ * answered, so after an outage every live holder has this long to renew. No two machines' clocks are compared.
  */
 const GRACE = 1 / 4;
 
@@ -23,7 +27,7 @@ const GRACE = 1 / 4;
 export interface LogView extends LogHead {
   /** The holders and claimants that have stayed lapsed for the grace period. */
   readonly dead: ReadonlySet<string>;
-  /** The first run in line has been free to take for a further grace period, and no worker has come for it. */
+  /** The first run in line has had no process for one more grace period, and no worker has taken it. */
   readonly isDeserted: boolean;
 }
 
@@ -43,9 +47,9 @@ export function isOrphan(view: LogView, { claim, claimant }: LineEntry): boolean
   return isVacant(view, view.lease, view.holder) && isVacant(view, claim, claimant);
 }
 
-/** One caller's interest in a log. */
+/** One caller's subscription to a log. */
 export interface Watch {
-  /** The log as a poll that begins after this call finds it, or `undefined` if there is no such log. */
+  /** Waits for a poll that begins after this call. Gives the log's view, or `undefined` if there is no such log. */
   next(): Promise<LogView | undefined>;
   /** All of the log's live batches so far, if they were asked for. */
   readonly live: readonly LiveBatch[];
@@ -56,7 +60,7 @@ export interface Watch {
 
 type Listener = (view: LogView | undefined) => void;
 
-/** All that a runner knows and wants of one log. */
+/** The poller's state for one log. */
 class Watched {
   /** By holder. */
   readonly holds = new Map<string, Listener>();
@@ -71,7 +75,7 @@ class Watched {
 
   constructor(readonly address: LogAddress) {}
 
-  /** @param polls How many polls this one counts as. One that came early counts as none. */
+  /** @param polls What this poll adds to the grace count: 1 for a timed poll, and 0 for one that `wake` caused. */
   see(head: LogHead, polls: number, gracePolls: number): LogView {
     const claimants = head.line.flatMap(({ claim, claimant }) => (claim === 'lapsed' ? claimant! : []));
     const lapsed = head.lease === 'lapsed' ? [head.holder, ...claimants] : claimants;
@@ -85,7 +89,7 @@ class Watched {
     return view;
   }
 
-  /** What was seen before an outage says nothing of who is alive after it. */
+  /** Restarts the grace counts. Live holders could not renew during an outage, so earlier lapses prove nothing. */
   forget(): void {
     this.lapses.clear();
     this.desertedPolls = 0;
@@ -114,7 +118,7 @@ export class Poller {
     this.pollMs = Math.min(POLL_MS, leaseMs * RENEWAL);
   }
 
-  /** Renews a lease or a claim, and tells `listener` of its log after each poll, until the result is called. */
+  /** Keeps renewing a lease or claim, and calls `listener` after each poll. Call the returned function to stop. */
   hold(address: LogAddress, holder: string, listener: Listener): () => void {
     const log = this.add(address);
     log.holds.set(holder, listener);
@@ -150,7 +154,7 @@ export class Poller {
     return watch;
   }
 
-  /** This process has changed a log, so whoever here is waiting on it need not wait for the next poll. */
+  /** Polls a log at once. Called after this process changes it, so that local watchers need not wait for the timer. */
   wake(address: LogAddress): void {
     const log = this.watches ? this.logs.get(keyOf(address)) : undefined;
     if (!log?.watches.size) return;
@@ -182,7 +186,7 @@ export class Poller {
     void this.drain();
   }
 
-  /** If the store is out of reach, the next renewal may get through. A commit finds out whether anyone took over. */
+  /** A failure is ignored: the next renewal may succeed, and the next commit finds out if another process took over. */
   private renew(): void {
     const holds = [...this.logs.values()].flatMap(({ address, holds }) =>
       [...holds.keys()].map((holder) => ({ ...address, holder })),
@@ -218,7 +222,8 @@ export class Poller {
     const started = performance.now();
     let heads: Awaited<ReturnType<Store['poll']>>;
     try {
-      // A store can answer reads while it takes no writes, and then a live holder cannot renew.
+      // A store may answer reads while it takes no writes, and then live holders cannot renew. So before a lapse is
+      // counted, an empty renewal checks that writes work.
       if (logs.some(({ lapses }) => lapses.size)) await this.store().renew([], this.ttlMs);
       heads = await this.store().poll(
         logs.map(({ address, live }) => ({ ...address, liveAfter: live && (live.at(-1)?.position ?? -1) })),

@@ -15,7 +15,7 @@ export function numbered(events: readonly LoggedEvent[], from: number): Numbered
   return events.map((event, index) => ({ ...event, seq: from + index }));
 }
 
-/** The events that no rewind has taken back. */
+/** The events that no rewind has dropped. */
 export function notRewound(events: readonly Numbered[]): Numbered[] {
   const kept: Numbered[] = [];
   for (const event of events) {
@@ -37,7 +37,7 @@ export interface Rewind {
 /** The session is not as the caller thought, so trying again cannot help. */
 export class RewindError extends ConfigError {}
 
-/** The event that takes a session back. The caller holds its lease. */
+/** Builds the event that rewinds a session. Nothing is written here. */
 export async function rewinding(store: Store, log: LogRef, rewind: Rewind): Promise<EventOf<'history_rewound'>> {
   const { runId, keepCalls, dropsOnly } = rewind;
   const record = typeof runId === 'string' ? await store.getRun(runId) : undefined;
@@ -57,7 +57,7 @@ export async function rewinding(store: Store, log: LogRef, rewind: Rewind): Prom
   const done = sideEffects(events.filter(({ seq }) => seq >= from));
   const note: Item[] = done.length ? [{ role: 'user', content: say.rewound(done), note: 'rewind' }] : [];
   const agent = main.progress.transfer ?? main.agent;
-  // The start that both histories share is not stored again.
+  // The items that the old and the new history both begin with are not stored again.
   const [items, old] = [[...before.history, ...note], fold(events).main.items];
   const changed = items.findIndex((item, place) => !isDeepStrictEqual(item, old[place]));
   const kept = changed < 0 ? items.length : changed;

@@ -45,13 +45,15 @@ export interface RunRecord {
   readonly status: RecordStatus;
   /** Absent from runs that were stored before format 3. */
   readonly origin?: RunOrigin;
-  /** Temporal's workers have been told of the run, so it goes on even while nobody holds it. */
+  /** The run belongs to Temporal's workers, so other processes leave it alone even while nobody holds it. */
   readonly managed?: true;
   readonly approvals: readonly Approval[];
   readonly questions?: readonly OpenQuestion[];
   /** Its calls that have been set aside, each of which has a side run. */
   readonly setAside?: readonly { readonly callId: string; readonly isBackground?: true }[];
-  /** A later turn went ahead while it was paused. It has its `end`, and stays `paused` until its calls have ended. */
+  /**
+   * A later turn began while this run was paused. Its `end` is set, but its status stays `paused` until its calls end.
+   */
   readonly isOvertaken?: true;
   /** Set for a side run: its call, the run that made it, and that run's log. Deleting that log deletes this run's too. */
   readonly parent?: { readonly runId: string; readonly logId: string; readonly callId: string };
@@ -64,7 +66,9 @@ export interface RunRecord {
   /** The run's events are those from `start` up to, but not including, `end`. `end` is set once it is done or failed. */
   readonly start: number;
   readonly end?: number;
-  /** What the run has been asked to do and has not yet logged, as JSON text. It can be large, so only `getRun` gives it. */
+  /**
+   * The input or decisions that are stored but not yet in the log, as JSON. It can be large, so only `getRun` gives it.
+   */
   readonly request?: string;
   /** Why a failed run ended. */
   readonly failure?: RunErrorCode;
@@ -72,7 +76,7 @@ export interface RunRecord {
   readonly crashes?: number;
   /**
    * When a worker should take the run: the time of a turn that no user sent, or a paused run's first deadline. Without
-   * it, a run that is queued or running is due at once, and any other never.
+   * it, a queued or running run is due at once, and a paused or ended one is never due.
    */
   readonly dueAt?: number;
   /** Milliseconds since the epoch, by the clock of the process that accepted it. Nothing is ordered by it. */

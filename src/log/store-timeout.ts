@@ -4,7 +4,7 @@ import type { Wait } from './store';
 /** How long a store has, after an abort, to finish what it is doing or to save how the run ended. */
 export const GRACE_MS = 1000;
 
-/** The runs whose store has let its grace pass. They wait for nothing more. */
+/** The runs whose store has already missed that deadline. Their later operations get no grace. */
 const gaveUp = new WeakSet<Cancellation>();
 
 /** Waits for the store until shortly after `cancellation` aborts, and then rejects with the reason of the abort. */
@@ -28,7 +28,10 @@ export async function waitForStore<T>(
 export function settlesWithin(work: Promise<unknown>, ms: number): Promise<boolean> {
   return new Promise((resolve) => {
     const timer = setTimeout(resolve, ms, false);
-    const settled = (): void => (clearTimeout(timer), resolve(true));
+    const settled = (): void => {
+      clearTimeout(timer);
+      resolve(true);
+    };
     work.then(settled, settled);
   });
 }

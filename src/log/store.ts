@@ -16,17 +16,17 @@ export interface LogRef {
 /** `lapsed`: its holder has not renewed it in time. `free`: it was released, or never taken. */
 export type Hold = 'held' | 'lapsed' | 'free';
 
-/** A run that has not ended. */
+/** A run in a log's line. The line is the queue of the log's runs that have not ended, of which one works at a time. */
 export interface LineEntry {
   readonly runId: string;
   readonly status: RecordStatus;
-  /** Whether it has a `dueAt`, and whether that time has yet to come. */
+  /** `isScheduled`: it has a `dueAt`. `isEarly`: that time has not come yet. */
   readonly isScheduled: boolean;
   readonly isEarly: boolean;
   readonly managed: boolean;
   readonly cancelled: boolean;
   readonly followed: boolean;
-  /** The process that accepted a run holds a claim on it until it begins. */
+  /** The process that accepted a run holds a claim on it until it begins, so that no other process takes it. */
   readonly claim: Hold;
   readonly claimant?: string;
 }
@@ -40,7 +40,7 @@ export interface LogHead {
   /** A token that is new each time that a log with this id is created. */
   readonly epoch: string;
   readonly lease: Hold;
-  /** The last to have acquired the lease. */
+  /** Who acquired the lease last, even if it has since lapsed or been released. */
   readonly holder: string;
   /** Its runs that have not ended, in the order in which the store accepted them or they fell due. */
   readonly line: readonly LineEntry[];
@@ -75,7 +75,7 @@ export interface LeaseRequest {
 /** The lease was granted if `head.holder` is the caller. Without `head` there is no such log. */
 export interface LeaseReply {
   readonly head?: LogHead;
-  /** If it was granted, the last of the log's events: from the checkpoint, or from `known` if that is later. */
+  /** If the lease was granted, the log's events from its checkpoint on, or from `known.seq` if that is later. */
   readonly events: readonly string[];
   readonly changes: readonly StateChanges[];
 }
@@ -114,7 +114,7 @@ export interface RunFilter {
   readonly afterTenant?: string;
 }
 
-/** Something that a tenant may have: a log, or anything about a user. */
+/** What to look for among the tenants: a log, or any data of a user. */
 export type Holding = { readonly logId: string } | { readonly userId: string };
 
 export interface Pruned {
@@ -192,17 +192,17 @@ export interface StateChanges {
   readonly at?: Revision;
 }
 
-/** Conditions that keep a write from outliving an erasure. They are checked in one atomic step with the write. */
+/** Conditions that stop a write from bringing erased data back. They are checked atomically with the write. */
 export interface Guard {
   /** This log must exist. */
   readonly logId?: string;
-  /** And this holder must be the last to have acquired it. */
+  /** This holder must be the last to have acquired that log's lease. */
   readonly holder?: string;
   /** `lastErasure(userId)` must not have grown past `seen`. */
   readonly erasure?: { readonly userId?: string; readonly seen: number };
 }
 
-/** Once it is `aborted` the caller has gone, so a store that has not made the change yet should not try again. */
+/** Says whether the caller has stopped waiting. If so, a store that has not made the change yet should not retry. */
 export interface Wait {
   readonly aborted: boolean;
 }
@@ -227,7 +227,10 @@ export interface Commit {
   readonly guard?: Guard;
   /** Needs this run to have had no `cancelled` mark. */
   readonly unlessCancelled?: string;
-  /** Each replaces the record with its id and log, which must have the status `from`. A claim lasts only while it is queued. */
+  /**
+   * Updates to run records. Each needs the stored record to have the status `from`. A run's claim is released unless
+   * its new status is `queued`.
+   */
   readonly runs?: readonly { readonly record: RunRecord; readonly from: RecordStatus }[];
   /** Each needs its id to be unused. It goes at the end of its log's line, and creates the log if there is none. */
   readonly newRuns?: readonly RunRecord[];
@@ -241,12 +244,15 @@ export interface Commit {
 }
 
 /**
- * `fenced`: the conditions of `log`, `guard` or `runs` failed. `cancelled`: so did `unlessCancelled`.
- * `duplicate`: a new run's id is taken. `stale`: a state version differs.
+ * Why a commit saved nothing:
+ * - `fenced`: a condition of `log`, `guard` or `runs` failed.
+ * - `cancelled`: the run in `unlessCancelled` is marked as cancelled.
+ * - `duplicate`: a new run's id is taken.
+ * - `stale`: a state key's version is not the expected one.
  */
 export type CommitRefusal = 'fenced' | 'cancelled' | 'duplicate' | 'stale';
 
-/** What a commit read once it was saved, or the reason why nothing was. */
+/** The state that a successful commit read, or the reason why nothing was saved. */
 export type CommitOutcome = readonly StateChanges[] | CommitRefusal;
 
 export interface NewArtifact {
@@ -270,7 +276,7 @@ export interface ByteRange {
   readonly end: number;
 }
 
-/** Where runs, state and artifacts last. A store opens on first use, and fails with a `StoreError`. */
+/** Durable storage for runs, state and artifacts. A store opens on first use, and fails with a `StoreError`. */
 export interface Store {
   /** Whether processes on different machines can use it together. */
   readonly shared: boolean;
@@ -283,7 +289,10 @@ export interface Store {
    */
   release(logId: string, holder: string): Promise<void>;
 
-  /** Extends leases and claims, even lapsed ones, but none that was released. It waits while the store takes no writes. */
+  /**
+   * Extends leases and claims, including lapsed ones but not released ones. Must not resolve while the store cannot
+   * take writes: the poller uses that to tell an outage from a dead holder.
+   */
   renew(holds: readonly (LogAddress & { readonly holder: string })[], ttlMs: number): Promise<void>;
   /** The head of each log, or `undefined` for one that does not exist. One call serves all tenants. */
   poll(watches: readonly LogWatch[]): Promise<((LogHead & { readonly live: readonly LiveBatch[] }) | undefined)[]>;
@@ -298,7 +307,10 @@ export interface Store {
   getRun(runId: string): Promise<RunRecord | undefined>;
   /** Newest first, in the store's own order. */
   listRuns(filter: RunFilter): Promise<(RunRecord & { readonly tenantId?: string })[]>;
-  /** Marks runs, all at once, for whoever works on them. A mark needs no lease, and outlasts changes to the record. */
+  /**
+   * Sets a flag on runs atomically, for whichever process works on them. It needs no lease, and survives record
+   * updates.
+   */
   markRuns(runIds: readonly string[], mark: RunMark): Promise<void>;
   /** The sessions that have events, most recently used first: one user's, or without `userId` everyone's. */
   listSessions(filter?: SessionFilter): Promise<SessionInfo[]>;
@@ -312,8 +324,8 @@ export interface Store {
 
   readState(owners: readonly Owner[]): Promise<StateEntry[]>;
   /**
-   * Reads one committed key without waiting, and creates nothing. From a store that cannot, state is read ahead:
-   * when a run starts, and before each call.
+   * Reads one committed key synchronously, and creates nothing. If a store lacks this method, state is read ahead
+   * instead: when a run starts, and before each call.
    */
   readStateNow?(owner: Owner, key: string): StateEntry | undefined;
   /** What has changed for each owner. A store may always give all that an owner has. */
@@ -327,14 +339,15 @@ export interface Store {
   /** Removes one version, whose call has failed. */
   deleteArtifact(owner: Owner, name: string, version: number): Promise<void>;
 
-  /** Sums that together count each request that passes the filter once. */
+  /** Totals of the requests that match the filter. Each request is counted in exactly one of them. */
   sumUsage(filter: UsageFilter): Promise<UsageSum[]>;
 
-  /** Erases a log with its runs, state, artifacts and side runs' logs. Erasures that overlap may share their cost. */
+  /** Erases a log with its runs, state, artifacts and side runs' logs. A store may batch concurrent erasures. */
   deleteLog(logId: string): Promise<void>;
   /**
-   * Erases the logs that were last written or joined before a time, unless they are held or have a run or side run
-   * that has not ended. A side run's log goes with its session's. On the store that has no tenant, it covers every tenant too.
+   * Erases the logs that have had no write and no new run since `before`. It skips a log that is held, or that has a
+   * run or side run that has not ended. A side run's log goes with its session's. On the root store, it covers all
+   * tenants.
    */
   prune(before: number): Promise<Pruned>;
   /** Erases a user's logs as `deleteLog` does, their state, artifacts and credentials, and their name from usage. */
@@ -344,7 +357,9 @@ export interface Store {
 
   /** A store on the same connections that shares no log, run, state or artifact with this one or another tenant's. */
   tenant(tenantId: string): Store;
-  /** The ids of the tenants, or of those that have something. `undefined` is among them if this is had with no tenant. */
+  /**
+   * The ids of all tenants, or of those that have `holding`. It includes `undefined` if the root store has `holding`.
+   */
   listTenants(holding?: Holding): Promise<(string | undefined)[]>;
   /** For a store that has data of tenants whose ids it does not know: see `UNNAMED_TENANT`. */
   nameTenants?(tenantIds: readonly string[]): Promise<void>;

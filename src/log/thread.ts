@@ -37,7 +37,7 @@ export interface Call {
   child?: Thread;
   result?: ToolResultItem;
   failure?: FailureCause;
-  /** For an open call of the main thread, all that it has done, in case it is set aside. */
+  /** For an open call of the main thread, its events so far. They are copied to its side run if it is set aside. */
   events?: LoggedEvent[];
   isSetAside?: true;
   /** For a side run's call, the event with its result. */
@@ -56,7 +56,7 @@ interface Progress {
   unanswered: number;
   /** Agents that have made a call, and so are no longer forced to. */
   callers: readonly string[];
-  /** It has said something beside its calls. */
+  /** It has written text as well as making calls. */
   spoke?: true;
   /** The thread is a side run's, and ends with its one call. */
   isSide?: true;
@@ -83,7 +83,7 @@ export interface Script {
   readonly writes: EventOf<'tool_started'>[];
 }
 
-/** What a model counted for a request, beside our own measure of it. */
+/** A request's size: in tokens as the provider counted them, and in bytes as `sizeOf` measures it. */
 interface Count {
   readonly tokens: number;
   readonly bytes: number;
@@ -100,9 +100,9 @@ export class Thread implements HistoryState {
   items: Item[] = [];
   /** The size of the history, which stands in for its tokens until a model has counted them. */
   bytes = 0;
-  /** About how long it is as JSON, with its files and what providers want back. */
+  /** Its approximate length as JSON, including files and the parts that providers need sent back. */
   characters = 0;
-  /** The part of that which is results. */
+  /** The part of `bytes` that is tool results. */
   resultBytes = 0;
   wireIds = new Set<string>();
   /** The newest reply's calls, until all have results. */
@@ -140,7 +140,7 @@ export class Thread implements HistoryState {
     if (item.role === 'assistant') item.calls?.forEach(({ id }) => this.wireIds.add(id));
   }
 
-  /** What it takes to restate the history. */
+  /** A snapshot of the history, from which `restate` can rebuild it. */
   get state(): HistoryState {
     const { items, found, readable, joined, window, omitted } = this;
     return { items: items.slice(), found, readable, joined, window, omitted };
@@ -175,7 +175,7 @@ export class Thread implements HistoryState {
 /** The name of the tool that reads artifacts. */
 export const READER = 'readArtifact';
 
-/** What an item's events take beside the item. */
+/** About how many characters of JSON an item's events add to the item itself. */
 const JSON_OVERHEAD = 300;
 const ITEM_BYTES = 16;
 /** Providers scale a picture down, to about 1,500 tokens at most. */

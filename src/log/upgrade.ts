@@ -1,7 +1,7 @@
 import type { LoggedEvent } from '../core/events';
 import { addUsage, type Item, type MessageItem, NO_USAGE } from '../core/items';
 
-/** Format 1 told our own messages from a user's only by these words. They are part of that format, so they never change. */
+/** Format 1 had no `note`, so toolhand's own messages are recognised by these prefixes. They must never change. */
 const NOTES: readonly (readonly [MessageItem['note'], string])[] = [
   ['summary', 'Summary of the conversation so far:\n'],
   ['feedback', 'That answer does not fit the required format. Fix these and answer again:\n'],

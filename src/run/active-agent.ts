@@ -30,7 +30,10 @@ export interface ActiveAgent {
   readonly toolbox: Toolbox;
 }
 
-/** An agent's catalogs, in a tree with a level for each list of tools. Users' lists differ, and go when unused. */
+/**
+ * An agent's catalogs, in a tree with a level for each list of tools. Lists can differ by user, and unused ones are
+ * freed.
+ */
 interface CatalogCache {
   byList?: WeakMap<object, CatalogCache>;
   byMaxTools?: Map<number, Catalog>;

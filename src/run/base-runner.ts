@@ -53,7 +53,7 @@ export interface ChatRequest {
   readonly continuer?: Continuer;
 }
 
-/** A runner, less the choice of default model, store and tracing. */
+/** A runner without the defaults for model, store and tracing, which `Runner` adds. */
 export abstract class BaseRunner {
   readonly sessions: Sessions;
   readonly runs: Runs;
@@ -157,7 +157,7 @@ export abstract class BaseRunner {
     await this.services.store.nameTenants?.(tenantIds);
   }
 
-  /** This runner as one tenant has it: with that tenant's sessions, runs and `user:` and `app:` data, and no other's. */
+  /** A runner for one tenant. It sees that tenant's sessions, runs and `user:` and `app:` data, and no other's. */
   tenant(tenantId: string): this {
     checkId(tenantId, 'tenantId');
     if (tenantId.startsWith(UNNAMED_TENANT))
@@ -173,13 +173,14 @@ export abstract class BaseRunner {
   }
 
   /**
-   * Begins no new run, winds down those at work, and releases the tool sources, the container and the store. After half
-   * of the grace a stored run stops at its next step, and at its end wherever it is. It is left for another process.
+   * Stops taking runs, winds down those at work, and releases the tool sources, the container and the store. Halfway
+   * through `graceMs`, stored runs stop at their next step. When it ends, all runs are aborted. A stored run that has
+   * not finished is left for another process.
    */
   async close(options: { readonly graceMs?: number } = {}): Promise<void> {
     const { services } = this;
     if (services.tenant) throw new ConfigError('A tenant shares its runner. Close that instead.');
-    // As a signal's listener it is given the signal's name.
+    // With `process.on('SIGTERM', ...)`, the argument is the signal's name.
     if (typeof options === 'object') checkOptions('close', options, ['graceMs']);
     const { graceMs = GRACE_MS } = options;
     if (!(graceMs >= 0)) throw new ConfigError(`graceMs must be a number of milliseconds, not ${graceMs}.`);

@@ -10,7 +10,7 @@ const REQUESTS_PER_TURN = 10;
 
 interface NextRequest {
   readonly model: Model;
-  /** How many there will have been. */
+  /** The number of requests, counting the one about to be made. */
   readonly requests: number;
   /** What has been spent and is not in the log yet. */
   readonly unlogged: readonly Bill[];

@@ -23,7 +23,7 @@ export interface MadeCall {
 /** For the calls that this process started, with their dates and bigints. The log has only their JSON. */
 const keptArguments = new WeakMap<CallRecord, Arguments>();
 
-/** Keeps arguments that could not be had by decoding the call again, and gives their JSON for the log. */
+/** Keeps arguments that decoding the call again would not reproduce, and gives their JSON for the log. */
 export function keepArguments(call: CallRecord, shape: Shape, value: unknown): string | undefined {
   const args = shape.view(value).arguments;
   keptArguments.set(call, args);

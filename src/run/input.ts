@@ -34,7 +34,7 @@ export function checkPage({ limit, after }: { readonly limit?: number; readonly 
     throw new ConfigError('after must be a cursor from the page before.');
 }
 
-/** A filter that names a user who is `undefined` is a slip, and must not list everyone's data. */
+/** A filter with `userId: undefined` is a mistake, and must not list everyone's data. */
 export function userIn(filter: { readonly userId?: string }): string | undefined {
   if ('userId' in filter) checkId(filter.userId, 'userId');
   return filter.userId;

@@ -14,7 +14,7 @@ export class Jobs {
     return this.#isYielding;
   }
 
-  /** Runs a job that `close` waits for, and aborts in the end. */
+  /** Runs a job that `close` waits for, and aborts once its grace has passed. */
   async track<T>(
     job: (cancellation: Cancellation) => Promise<T>,
     signal?: AbortSignal | Cancellation,

@@ -39,7 +39,7 @@ export async function driveToEnd(run: Run, agent: ActiveAgent): Promise<RunResul
     run.openFeed();
     if (run.setup.onAccepted) {
       run.setup.onAccepted();
-      // The caller gets to follow the run before the model speaks.
+      // Give the caller a chance to follow the run before the model starts to stream.
       await nextTurn();
     }
     await drive(run, main, agent);

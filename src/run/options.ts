@@ -31,7 +31,7 @@ export type ToolRanking = (tools: readonly ToolSpec[], query: string, limit: num
 export interface RunnerOptions {
   /** For agents that name none. A string means `openai(name)`, and the default is `openai()`. */
   readonly model?: ModelChoice | ModelChooser;
-  /** For every agent. An agent's own are laid over them. */
+  /** For every agent. An agent's own settings override them. */
   readonly modelSettings?: ModelSettings;
   /** Prices for models that the price list lacks, or in place of its own. */
   readonly prices?: Prices;
@@ -40,7 +40,7 @@ export interface RunnerOptions {
   readonly container?: Injector;
   /** A `Store`, a SQLite path, `':memory:'` or a `postgres://` URL. By default SQLite in `.toolhand/`. */
   readonly store?: Store | string;
-  /** Told of the errors that a model is not. By default they go to stderr. */
+  /** Gets the errors that are kept from the model. By default they go to stderr. */
   readonly onError?: ErrorHandler;
   // eslint-disable-next-line @typescript-eslint/no-explicit-any -- One runner serves agents of many contexts.
   readonly hooks?: readonly Hooks<any>[];
@@ -90,7 +90,7 @@ export interface RunOptions extends ModelOptions {
   readonly metadata?: Metadata;
   /** Your own id for the message, which is logged with it. */
   readonly messageId?: string;
-  /** Take the session back first, as `sessions.rewind` does, but only once the input has passed its guardrails. */
+  /** Rewind the session first, as `sessions.rewind` does, but only once the input has passed its guardrails. */
   readonly rewind?: Rewind;
   /** Saved as artifacts. The model is told their names. */
   readonly files?: readonly UploadedFile[];
@@ -106,7 +106,7 @@ export interface RunOptions extends ModelOptions {
 }
 
 export interface StartOptions extends RunOptions {
-  /** Run it at this time. It is then any worker's to run. */
+  /** Run it at this time. Any worker may take it then. */
   readonly at?: Date;
 }
 

@@ -86,7 +86,7 @@ export function runErrorOf(run: Run, thrown: unknown): RunError {
   if (cause instanceof Left) return new RunError('aborted', 'The run was aborted.', { cause });
   if (aborted && !(reason instanceof StoreError))
     return new RunError('aborted', 'The run was aborted.', { cause: reason });
-  // A RunError that has its run is another run's, thrown through the app's code.
+  // A RunError that already has a `run` comes from a nested run, and was thrown through the app's code.
   if (cause instanceof RunError && !cause.run) return cause;
   const code: RunErrorCode = cause instanceof ModelError ? 'model' : cause instanceof StoreError ? 'store' : 'app';
   return new RunError(code, messageOf(cause), { cause });
@@ -99,7 +99,7 @@ export function identityIn(error: unknown): RunIdentity | undefined {
   return identities.get(error as object);
 }
 
-/** Gives an error what its run has done, and notes whose that run is. */
+/** Attaches the run so far to an error, and records whose run it is. */
 export function ofRun(error: RunError, run: Run): RunError {
   identities.set(error, run.identity);
   return attach(error, soFarOf(run));

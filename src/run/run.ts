@@ -44,11 +44,13 @@ export interface RunSetup extends Pick<RunOptions, 'model' | 'modelSettings'> {
   readonly origin: RunOrigin;
   /** Set for a side run. */
   readonly parent?: RunRecord['parent'];
-  /** Continues a run that this one has brought about. Without it, that is left for a worker. */
+  /** Continues a side run or a turn that this run has created. Without it, that is left for a worker. */
   readonly onCaused?: (run: Run, caused: RunRecord) => void;
   /** Set for a run that outlives its caller. Called once the run, or its decisions, are stored, and perhaps again. */
   readonly onAccepted?: () => void;
-  /** Set by a worker, and asked between steps. Once it gives true it must keep to it, and the run is left. */
+  /**
+   * Set by a worker, and asked between steps. True leaves the run for another process, and must stay true from then on.
+   */
   readonly shouldYield?: () => boolean;
 }
 
@@ -174,18 +176,22 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     return this.journal.isOpen && (this.services.jobs.isYielding || this.setup.shouldYield?.() === true);
   }
 
-  /** Acts on what other processes want of the run. If the store is out of reach, its next call finds a cancel. */
+  /** Reacts to a poll: stops if another process has cancelled the run, and publishes live text if one follows it. */
   see({ line }: LogView): void {
     const own = line.find(({ runId }) => runId === this.runId);
     const status = this.journal.record?.runId === this.runId && this.journal.record.status;
-    // A run that has not begun is ended without its lease, and so it just leaves the line.
+    // Another process can end a run that has not begun without taking the lease. Here that shows only as a gap in the
+    // line.
     const hasLeft = !own && (status === 'reserved' || (status === 'queued' && this.journal.isOpen));
     if (hasLeft) this.stopIfCancelled().catch(() => {});
     else if (own?.cancelled) this.cancellation.abort(new Cancelled());
     else if (own?.followed) this.publish();
   }
 
-  /** A run that has not begun may also leave its line because this process was taken for dead. Its next write finds that. */
+  /**
+   * Aborts if the stored run was cancelled. If it left its line because this process was taken for dead, its next write
+   * fails instead.
+   */
   async stopIfCancelled(): Promise<void> {
     const record = await this.read((store) => store.getRun(this.runId));
     if (record?.failure === 'cancelled') this.cancellation.abort(new Cancelled());
@@ -210,7 +216,7 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     return ends && runId === this.runId && !(type === 'run_finished' && this.hooks.some((hook) => hook.aroundAgent));
   }
 
-  /** Lets the event loop turn, if the run has kept it from doing so for a while. */
+  /** Yields to the event loop if the run has not done so for a while. */
   rest(): Promise<void> | undefined {
     if (Date.now() - this.restedAt < LONGEST_STRETCH_MS) return undefined;
     return nextTurn().then(() => void (this.restedAt = Date.now()));
@@ -226,12 +232,14 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     checkBudgets(this.logged!, { requests: this.requests, unlogged, model }, this.services.options.prices);
   }
 
-  /** Writes what has been said since the last time, for followers in other processes. One write at a time is enough. */
+  /**
+   * Stores the text streamed since the last call, for followers in other processes. Skipped while a write is in flight.
+   */
   private publish(): void {
     const batch = this.published?.writing || !this.journal.lease.isHeld ? undefined : this.#feed?.takeNew();
     if (!batch?.pieces.length) return;
     const published = (this.published ??= { position: 0 });
-    // The clock makes it rise from one holder to the next too.
+    // Using the clock keeps positions rising when another process takes the run over.
     const position = (published.position = Math.max(published.position + 1, Date.now()));
     published.writing = this.store
       .appendLive(this.setup.log.id, batch.holder, { position, text: JSON.stringify(batch) })
@@ -269,7 +277,7 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     });
   }
 
-  /** Waits for the store no longer than the run may. */
+  /** Uses the store, but stops waiting shortly after the run is aborted. */
   read<T>(work: (store: Store) => Promise<T>): Promise<T> {
     return waitForStore(this.cancellation, () => work(this.store));
   }
@@ -288,13 +296,15 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     return flushing ? flushing.then(() => this.journal.defer(event)) : this.journal.defer(event);
   }
 
-  /** As `append`, for events that have their origin. State that was changed outside any call is saved first. */
+  /** As `append`, for events that are already stamped. State that was changed outside any call is saved first. */
   write(events: Events, change?: StateChange): Awaitable<void> {
     const flushing = this.flush();
     return flushing ? flushing.then(() => this.journal.append(events, change)) : this.journal.append(events, change);
   }
 
-  /** There is no call to fail when such state cannot be saved, so only the app is told. */
+  /**
+   * Saves state that was changed outside any call. A `StateError` goes to `onError`, since there is no call to fail.
+   */
   flush(everything?: boolean): Promise<void> | undefined {
     return this.workspace.flush(everything)?.catch((error: unknown) => {
       if (!(error instanceof StateError)) throw error;
@@ -307,7 +317,7 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     if ((this.isStreamed || this.hooks.length > 0) && !isLive(event)) deepFreeze(event);
     if (seq !== undefined && event.runId === this.runId && !this.#feed) this.openFeed(seq);
     this.#feed?.push(event, seq);
-    // To the app, a call that is set aside is still its own run's, and that run neither ends nor resumes with it.
+    // The app sees a side run's events under the parent's id, without the side run's own start, resume and end.
     const runId = this.parentRunId;
     if (runId === undefined) this.tell(event);
     else if (event.type === 'run_paused' || !event.type.startsWith('run_')) this.tell({ ...event, runId });
@@ -326,7 +336,10 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     }
   }
 
-  /** A run also logs the end of the one that it supersedes, whose record the journal then has. */
+  /**
+   * Whose event it is. A run also logs the end of the run that it supersedes, and the journal then has that run's
+   * record.
+   */
   private identityOf({ runId }: RunEvent): RunIdentity {
     const { identity, journal } = this;
     if (runId === this.runId || runId !== journal.record?.runId) return identity;

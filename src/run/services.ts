@@ -15,7 +15,7 @@ import type { Continuer } from './line/takeover';
 import { LiveRuns } from './live-runs';
 import type { RunnerOptions } from './options';
 
-/** What a runner lends to each of its runs. */
+/** What all of a runner's runs share. */
 export interface Services {
   readonly options: RunnerOptions;
   readonly injector: Injector;
@@ -27,9 +27,9 @@ export interface Services {
   readonly sources: Set<ToolSource>;
   readonly live: LiveRuns;
   readonly jobs: Jobs;
-  /** Those of the runner's workers. */
+  /** One for each worker that `runner.work` has started. */
   readonly continuers: Set<Continuer>;
-  /** Runs that have been through a crash take turns by this. */
+  /** Makes runs that have been through a crash run one at a time. See `recovering` in line/advance.ts. */
   readonly probation: KeyedMutex;
   /** Once it watches, it tells `onError` of due work that no worker takes. */
   readonly overdue: { watch(): void };

@@ -56,7 +56,7 @@ export class Sessions {
     const { id: logId, userId } = logOfSession(session);
     const log: LoggedEvent[] = [];
     let entries: StateEntry[] | undefined;
-    // Until no step is saved between the two reads, so that the history and the state are those of one moment.
+    // Repeat until no step is saved between the two reads, so that the history and the state match.
     for (let more; (more = await readLog(store, logId, log.length)).length;) {
       for (const event of more) log.push(event);
       entries = await store.readState([`log:${logId}`]);
@@ -155,7 +155,7 @@ export class Sessions {
     return pruned;
   }
 
-  /** A call that was meant for a tenant must not seem to have worked. */
+  /** Throws if only tenants have the user or session, so that a call on the wrong runner does not seem to succeed. */
   private async checkNotOnlyTenants(holding: Holding, method: string, noun: string): Promise<void> {
     const { store, tenant } = this.#services;
     const tenants = tenant ? [] : await store.listTenants(holding);

@@ -19,13 +19,13 @@ export interface Result<Row = unknown> {
 }
 
 /**
- * Statements that depend on each other's results. As a generator they are written once, and still run on SQLite
- * without a pause, so that nothing else in the process can see or wait for an open transaction.
+ * Statements that depend on each other's results. A generator lets the same code run asynchronously on PostgreSQL and
+ * synchronously on SQLite, where nothing else in the process may see or wait for an open transaction.
  */
 export type Steps<T> = Generator<Query, T, Result>;
 
 export interface Transaction<T> {
-  /** A `lease` may be lost with the machine, unlike a `write`. */
+  /** A `write` must be on disk when it commits. A `lease` may be lost in a power failure. */
   readonly kind: 'lease' | 'write';
   /** Called anew for each attempt. */
   readonly steps: () => Steps<T>;
@@ -49,9 +49,9 @@ export interface Dialect {
   readonly key: string;
   readonly bytes: string;
   readonly serial: string;
-  /** Selects the `name` of each table that would have to be ours. */
+  /** Selects the `name` of each table that must be toolhand's if the database is a store. */
   readonly tables: string;
-  /** Statements that take the lock named by their one value until the transaction ends: alone, or with others. */
+  /** Statements that take an exclusive or a shared lock, named by their one value, until the transaction ends. */
   readonly lock: string;
   readonly share: string;
   /** Tests whether what precedes it is in a list. Its one value is that list, as a JSON array of strings. */
@@ -62,7 +62,7 @@ export interface Dialect {
   readonly unlocked: string;
 }
 
-/** A driver. It opens on first use, also after `close`, and waits out passing faults until `wait` aborts. */
+/** A driver. It opens on first use, also after `close`, and retries transient errors until `wait` aborts. */
 export interface Database {
   readonly shared: boolean;
   /** Runs a statement that is safe to repeat. A database that does not exist has no rows, and is not created. */
@@ -111,12 +111,12 @@ export function translate(text: string, dialect: Dialect): string {
   return text.replace(/\$([a-z]+)/g, (_, word: keyof Dialect) => dialect[word]);
 }
 
-const PATIENCE_MS = 60_000;
+const RETRY_TIMEOUT_MS = 60_000;
 
-/** Repeats `attempt` while it fails in a way that may pass, for a minute from the first failure. */
+/** Retries `attempt` after transient errors, with backoff, for up to a minute from the first failure. */
 export async function retry<T>(
   attempt: () => T | Promise<T>,
-  mayPass: (error: unknown) => boolean,
+  isTransient: (error: unknown) => boolean,
   longestPauseMs: number,
   wait: Wait,
 ): Promise<T> {
@@ -125,8 +125,8 @@ export async function retry<T>(
     try {
       return await attempt();
     } catch (error) {
-      deadline ??= performance.now() + PATIENCE_MS;
-      if (!mayPass(error) || performance.now() > deadline) throw error;
+      deadline ??= performance.now() + RETRY_TIMEOUT_MS;
+      if (!isTransient(error) || performance.now() > deadline) throw error;
       await sleep(pauseMs * Math.random());
       if (wait.aborted) throw error;
     }

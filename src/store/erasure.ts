@@ -2,7 +2,7 @@ import type { Guard } from '../log/store';
 import { orElse, type Query, select, sql, type Steps, untilRefused } from './database';
 import { encode, type Keys } from './keys';
 
-/** Longer than any run stays at work. */
+/** How long an erasure is remembered. It must be longer than any run stays at work. */
 const REMEMBERED_MS = 30 * 24 * 3600 * 1000;
 
 /** The tables of what an owner has. The first holds the row that writers lock. */
@@ -17,7 +17,7 @@ export function forgetOldErasures(): Query {
   return sql`delete from toolhand_erasures where erased_at < $now - ${REMEMBERED_MS}`;
 }
 
-/** The conditions of a guard. Once they hold they go on holding until the transaction ends, since an erasure must wait. */
+/** The statements that check a guard. They take locks, so no erasure can happen until the transaction ends. */
 export function conditionsOf(keys: Keys, { logId, holder, erasure }: Guard = {}): Query[] {
   const queries = erasure ? delayErasure(keys, erasure.userId) : [];
   if (erasure) {
@@ -58,7 +58,7 @@ export function* deleteUser(keys: Keys, userId: string): Steps<void> {
   yield sql`update toolhand_requests set user_id = null where tenant_id = ${keys.tenant} and user_id = ${encode(userId)}`;
 }
 
-/** A tenant's keys all begin with its mark, so each table loses a range of them. */
+/** A tenant's keys all begin with its prefix, so its rows are one range in each table. */
 export function* deleteTenant(keys: Keys): Steps<void> {
   const { tenant } = keys;
   yield* noteErasure(keys.ofErasure());
@@ -84,7 +84,7 @@ export function* deleteLog(keys: Keys, logId: string): Steps<void> {
   yield* deleteContents([keys.of(logId)]);
 }
 
-/** The next logs that were last written or joined before a time: a tenant's, or with no tenant everyone's. */
+/** The next page of logs with no write or new run since `before`: one tenant's, or on the root store everyone's. */
 export function findOld({ tenant }: Keys, before: number, after: string, limit: number): Query {
   return sql`
     select id from toolhand_logs as log

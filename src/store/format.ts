@@ -147,7 +147,7 @@ const MIGRATIONS: readonly (readonly (string | (() => Steps<void>))[])[] = [
     'drop index toolhand_runs_marked',
     'create index toolhand_runs_due on toolhand_runs (due_at, created_at) where due_at is not null',
     'create index toolhand_runs_of_all_tenants on toolhand_runs (status, created_at)',
-    // See sql-tenants.ts. A mark is 25 characters.
+    // See sql-tenants.ts. A tenant's prefix is 25 characters.
     'create table toolhand_tenants (id $key primary key, name text)',
     `insert into toolhand_tenants (id) select tenant_id from toolhand_runs where tenant_id <> ''
       union select tenant_id from toolhand_logs where tenant_id <> ''

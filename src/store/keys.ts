@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Owner } from '../log/store';
 
-/** Two keys of this length and a tenant's mark, at three bytes a unit, fit in an entry of a PostgreSQL index. */
+/** Two keys of this length and a tenant's prefix fit in a PostgreSQL index entry, even at three bytes a character. */
 const LONGEST_PLAIN_KEY = 256;
 
 /** Text that every database keeps intact: NUL and lone surrogates are written as in JSON. */
@@ -13,7 +13,7 @@ export function decode(encoded: string): string {
   return JSON.parse(`"${encoded}"`) as string;
 }
 
-/** What a name is looked up by. A long one is hashed, behind a mark that `encode` never gives. */
+/** The lookup key for a name. A long name is hashed, and gets a prefix that `encode` never produces. */
 export function keyOf(name: string): string {
   const encoded = encode(name);
   return encoded.length <= LONGEST_PLAIN_KEY ? encoded : `\\#${hash(encoded)}`;

@@ -72,7 +72,7 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   private readonly tenants = new Map<string, MemoryStore>();
   private commits = 0;
   private lastPosition = 0;
-  /** When each user was erased, and under `undefined` the tenant, in the count of `commits`. */
+  /** The value of `commits` when each user was erased. The key `undefined` stands for the whole tenant. */
   private readonly erasures = new Map<string | undefined, number>();
   private readonly state = new Map<Owner, Map<string, StateEntry>>();
   private usage: UsageEntry[] = [];

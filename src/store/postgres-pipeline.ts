@@ -13,8 +13,8 @@ interface Field {
 const NUMBERS = new Set([20, 21, 23, 701]);
 
 /**
- * Sends statements together, and waits once for all of their results. After an error the server skips the rest.
- * Values stay parameters, so none reaches the server's log. `pg` has no call for this, but lets a query speak the protocol.
+ * Sends statements in one round trip. After an error the server skips the rest. Values stay parameters, so none reaches
+ * the server's log. `pg` has no API for this, so it is a custom query object that writes the wire protocol.
  */
 export function pipeline(client: Pg.PoolClient, queries: readonly Query[]): Promise<Result[]> {
   if (!queries.length) return Promise.resolve([]);

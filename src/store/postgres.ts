@@ -42,7 +42,7 @@ const BEGIN = [sql`begin isolation level read committed`, sql`set local idle_in_
 const REFUSED = '22P02';
 
 /** SQLSTATEs: connection lost, server stopping or starting, no free connection, transaction timed out or in conflict. */
-const PASSING = /^(08...|57P0[1235]|53300|25P03|40001|40P01)$/;
+const TRANSIENT = /^(08...|57P0[1235]|53300|25P03|40001|40P01)$/;
 const LONGEST_PAUSE_MS = 1000;
 const RECEIPT_LIFE_MS = 7 * 24 * 3600 * 1000;
 
@@ -76,16 +76,16 @@ export class PostgresDatabase implements Database {
   }
 
   query(query: Query, wait: Wait): Promise<Result> {
-    return this.persist(wait, (client) => run(client, query));
+    return this.withRetries(wait, (client) => run(client, query));
   }
 
   read(queries: readonly Query[], wait: Wait): Promise<readonly Result[]> {
-    return this.persist(wait, (client) => runAll(client, queries));
+    return this.withRetries(wait, (client) => runAll(client, queries));
   }
 
   async transact<T>({ steps, keep }: Transaction<T>, wait: Wait): Promise<T> {
     let result!: T;
-    await this.once(wait, async (client, receipt) => {
+    await this.exactlyOnce(wait, async (client, receipt) => {
       const isNew = (await runAll(client, [...BEGIN, receipt])).at(-1)!.count === 1;
       if (isNew) result = await perform(steps(), (query) => run(client, query));
       const commits = isNew && (keep?.(result) ?? true);
@@ -96,7 +96,7 @@ export class PostgresDatabase implements Database {
   }
 
   batch({ writes, reads = [] }: Batch, wait: Wait): Promise<readonly Result[] | CommitRefusal> {
-    return this.once(wait, async (client, receipt) => {
+    return this.exactlyOnce(wait, async (client, receipt) => {
       checkWanted(wait);
       const queries = [...BEGIN, receipt, ...writes];
       const checked = queries.map((query) => (query.orElse || query === receipt ? conditional(query) : query));
@@ -129,12 +129,16 @@ export class PostgresDatabase implements Database {
     if (pool) await settlesWithin(pool.end(), GRACE_MS);
   }
 
-  /** @param work Runs `receipt` first. That changes no row if an earlier attempt committed, and waits for one that is open. */
-  private async once<T>(wait: Wait, work: (client: Pg.PoolClient, receipt: Query) => Promise<T>): Promise<T> {
+  /**
+   * Retries a transaction so that it takes effect exactly once.
+   * @param work Must run `receipt` first. That changes no row if an earlier attempt committed, and waits for one that
+   * is still open.
+   */
+  private async exactlyOnce<T>(wait: Wait, work: (client: Pg.PoolClient, receipt: Query) => Promise<T>): Promise<T> {
     const token = randomUUID();
     let slot: string | undefined;
     let attempts = 0;
-    const result = await this.persist(wait, (client) => {
+    const result = await this.withRetries(wait, (client) => {
       attempts++;
       slot ??= this.freeSlots.pop() ?? randomUUID();
       const receipt = sql`
@@ -143,12 +147,13 @@ export class PostgresDatabase implements Database {
         where receipt.token <> excluded.token`;
       return work(client, receipt);
     });
-    // An attempt that was given up may still be on its way to the server, and must find its receipt there.
+    // After a retry, the earlier attempt may still reach the server and must find its receipt, so the slot is not
+    // reused.
     if (attempts === 1) this.freeSlots.push(slot!);
     return result;
   }
 
-  private persist<T>(wait: Wait, work: (client: Pg.PoolClient) => Promise<T>): Promise<T> {
+  private withRetries<T>(wait: Wait, work: (client: Pg.PoolClient) => Promise<T>): Promise<T> {
     const attempt = async (): Promise<T> => {
       const pool = (this.#pool ??= this.createPool());
       await (this.ready ??= this.borrow(pool, prepare).catch((error: unknown) => {
@@ -157,7 +162,7 @@ export class PostgresDatabase implements Database {
       }));
       return this.borrow(pool, work);
     };
-    return retry(attempt, (error) => this.reached && mayPass(error), LONGEST_PAUSE_MS, wait);
+    return retry(attempt, (error) => this.reached && isTransient(error), LONGEST_PAUSE_MS, wait);
   }
 
   /** After a failure the connection is closed, which also rolls back its transaction. */
@@ -243,9 +248,9 @@ function numbered({ text, values }: Query): Query {
   return { text: translate(text, DIALECT).replaceAll('?', () => `$${++position}`), values };
 }
 
-/** What does not come from the server or from a mistake in a call comes from the network. */
-function mayPass(error: unknown): boolean {
+/** An error that is neither the server's nor a programming mistake is a network error, and worth a retry. */
+function isTransient(error: unknown): boolean {
   const { severity, code = '', name } = error as NodeJS.ErrnoException & { severity?: string };
-  if (severity !== undefined) return PASSING.test(code);
+  if (severity !== undefined) return TRANSIENT.test(code);
   return !(error instanceof ToolhandError) && name !== 'TypeError' && name !== 'RangeError';
 }

@@ -5,7 +5,10 @@ import { decode, encode, keyOf, type Keys } from './keys';
 import { nextRevision } from './sql-state';
 import { nameTenant } from './sql-tenants';
 
-/** SQLite reads a whole value to give a part, so an artifact's row has only its start, and chunks have the rest. */
+/**
+ * SQLite reads a whole value even to give part of it. So an artifact's row has only its first chunk, and
+ * `toolhand_chunks` has the rest.
+ */
 const CHUNK_BYTES = 2 ** 18;
 const ALL: ByteRange = { start: 0, end: 2 ** 30 };
 
@@ -17,7 +20,7 @@ export function* saveArtifact(
 ): Steps<number | undefined> {
   if (yield* untilRefused([...conditionsOf(keys, guard), ...(guard.logId ? [] : nameTenant(keys))])) return undefined;
   const [ownerKey, id] = [keys.ofOwner(owner), keyOf(name)];
-  // The owner's row makes those who save take turns, so each finds the next number free.
+  // This locks the owner's row, so concurrent saves cannot pick the same version number.
   yield nextRevision(ownerKey);
   const [row] = yield* select<{ version: unknown }>(sql`
     insert into toolhand_artifacts (owner, id, name, mime_type, size, text_index, data, version)

@@ -14,7 +14,7 @@ import { nameTenant } from './sql-tenants';
  * An `expires_at` of 0 marks a lease or a claim that was released.
  */
 
-/** Creates the log if there is none, and makes room for one more run in its line. */
+/** Creates the log if there is none, and raises its `last_position` for the run that is about to be inserted. */
 export function createLog(keys: Keys, { id, userId, sessionId }: LogRef): Query[] {
   const { tenant } = keys;
   const session = sessionId === undefined ? null : JSON.stringify({ id: sessionId, userId });
@@ -59,7 +59,7 @@ export function release(keys: Keys, logId: string, name: string): Batch {
   return { kind: 'lease', writes };
 }
 
-/** A row that is locked is left for the next renewal, so that one slow transaction holds up no other lease. */
+/** Skips locked rows until the next renewal, so that one slow transaction delays no other lease. */
 export function renew(holds: Parameters<Store['renew']>[0], ttlMs: number): Batch {
   const logKeys = JSON.stringify(holds.map(({ tenantId, logId }) => new Keys(tenantId).of(logId)));
   const holders = JSON.stringify(holds.map(({ holder }) => encode(holder)));

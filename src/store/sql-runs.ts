@@ -3,11 +3,13 @@ import { dueTimeOf, isActive, type RecordStatus, type RunRecord } from '../log/r
 import type { DueFilter, DueRun, RunFilter } from '../log/store';
 import { orElse, type Query, type Result, sql } from './database';
 import { decode, encode, keyOf, Keys } from './keys';
-import { markOf, TENANT_NAME } from './sql-tenants';
+import { prefixOf, TENANT_NAME } from './sql-tenants';
 
 const STATUSES = Object.keys({ queued: 0, running: 0, paused: 0, done: 0, failed: 0 } satisfies Record<RunStatus, 0>);
 
-/** Follows `createLog`, which has made room. A scheduled run's place in line is the time at which it is due. */
+/**
+ * Must follow `createLog`, which sets the run's position in line. A scheduled run's position is its due time instead.
+ */
 export function insertRun(keys: Keys, run: RunRecord, claim?: { claimant: string; ttlMs: number }): Query {
   const { request = null, ...record } = run;
   const { runId, logId, status, dueAt, parent } = record;
@@ -51,7 +53,7 @@ export function findRuns(keys: Keys, filter: RunFilter): Query {
     [`user_id ${isKey}`]: keys.ofUser(userId) ?? undefined,
     'agent = ?': agent === undefined ? undefined : keyOf(agent),
     [`(created_at, ordinal) ${unheld ? '>' : '<'} (select created_at, ordinal from toolhand_runs where id = ?)`]:
-      after === undefined ? undefined : allTenants ? markOf(afterTenant) + keyOf(after) : keys.of(after),
+      after === undefined ? undefined : allTenants ? prefixOf(afterTenant) + keyOf(after) : keys.of(after),
     'created_at >= ?': from,
     'created_at < ?': to,
   }).filter(([, value]) => value !== undefined);

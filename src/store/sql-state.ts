@@ -4,8 +4,8 @@ import { orElse, type Query, type Result, sql } from './database';
 import { decode, encode, keyOf, type Keys } from './keys';
 
 /*
- * Each commit to an owner's state has the next revision of that owner, and holds the owner's row until it ends. So
- * whoever has read one revision can ask for just the later ones. An owner that is erased starts again in a new epoch.
+ * Each commit to an owner's state raises that owner's revision, and locks the owner's row until it ends. So a reader
+ * who has seen one revision can ask for only the later changes. An owner that is erased starts again in a new epoch.
  */
 
 /** A deleted key is remembered for this many revisions. A reader who is further behind starts again. */

@@ -52,8 +52,8 @@ import { commit } from './writes';
 /** How many logs one transaction prunes. SQLite rewrites its file after each, so it takes more. */
 const PRUNED_AT_ONCE = { shared: 1000, local: 50_000 };
 
-/** What the stores of all tenants have under way on one database. */
-interface Traffic {
+/** The operations in flight on one database, shared by all tenants' stores. */
+interface InFlight {
   readonly pending: Set<Promise<unknown>>;
   /** Aborted, and replaced, by `close`. */
   wait: { aborted: boolean };
@@ -67,7 +67,7 @@ export class SqlStore implements Store {
   constructor(
     private readonly database: Database,
     private readonly keys = new Keys(),
-    private readonly traffic: Traffic = { pending: new Set(), wait: { aborted: false } },
+    private readonly inFlight: InFlight = { pending: new Set(), wait: { aborted: false } },
   ) {
     this.shared = database.shared;
     if (!database.queryNow) return;
@@ -271,7 +271,7 @@ export class SqlStore implements Store {
   }
 
   tenant(tenantId: string): Store {
-    return new SqlStore(this.database, new Keys(tenantId), this.traffic);
+    return new SqlStore(this.database, new Keys(tenantId), this.inFlight);
   }
 
   async listTenants(holding?: Holding): Promise<(string | undefined)[]> {
@@ -288,18 +288,18 @@ export class SqlStore implements Store {
 
   /** Lets what is under way finish first, but does not wait out a lock or an outage. */
   async close(): Promise<void> {
-    const { traffic } = this;
+    const { inFlight } = this;
     const drain = async (): Promise<void> => {
-      while (traffic.pending.size > 0) await Promise.allSettled(traffic.pending);
+      while (inFlight.pending.size > 0) await Promise.allSettled(inFlight.pending);
     };
-    if (traffic.pending.size > 0) await settlesWithin(drain(), GRACE_MS);
-    traffic.wait.aborted = true;
-    traffic.wait = { aborted: false };
-    await this.watch(this.database.close());
+    if (inFlight.pending.size > 0) await settlesWithin(drain(), GRACE_MS);
+    inFlight.wait.aborted = true;
+    inFlight.wait = { aborted: false };
+    await this.track(this.database.close());
   }
 
   private run(query: Query): Promise<Result> {
-    return this.watch(this.database.query(query, this.traffic.wait));
+    return this.track(this.database.query(query, this.inFlight.wait));
   }
 
   private async query<Row>(query: Query): Promise<readonly Row[]> {
@@ -307,20 +307,20 @@ export class SqlStore implements Store {
   }
 
   private read(queries: readonly Query[]): Promise<readonly Result[]> {
-    return this.watch(this.database.read(queries, this.traffic.wait));
+    return this.track(this.database.read(queries, this.inFlight.wait));
   }
 
   private batch(batch: Batch, caller?: Wait): ReturnType<Database['batch']> {
-    return this.watch(this.database.batch(batch, this.waitOf(caller)));
+    return this.track(this.database.batch(batch, this.waitOf(caller)));
   }
 
   private transact<T>(steps: () => Steps<T>, caller?: Wait): Promise<T> {
-    return this.watch(this.database.transact({ kind: 'write', steps }, this.waitOf(caller)));
+    return this.track(this.database.transact({ kind: 'write', steps }, this.waitOf(caller)));
   }
 
   /** Aborts when the caller's wait does, or the store closes. */
   private waitOf(caller: Wait | undefined): Wait {
-    const { wait } = this.traffic;
+    const { wait } = this.inFlight;
     if (!caller) return wait;
     return {
       get aborted() {
@@ -330,19 +330,19 @@ export class SqlStore implements Store {
   }
 
   private erase(steps: () => Steps<void>): Promise<void> {
-    const { database, traffic } = this;
-    const { wait } = traffic;
-    return this.watch(database.query(forgetOldErasures(), wait).then(() => database.erase(steps, wait)));
+    const { database, inFlight } = this;
+    const { wait } = inFlight;
+    return this.track(database.query(forgetOldErasures(), wait).then(() => database.erase(steps, wait)));
   }
 
-  private async watch<T>(operation: Promise<T>): Promise<T> {
-    this.traffic.pending.add(operation);
+  private async track<T>(operation: Promise<T>): Promise<T> {
+    this.inFlight.pending.add(operation);
     try {
       return await operation;
     } catch (error) {
       throw this.failure(error);
     } finally {
-      this.traffic.pending.delete(operation);
+      this.inFlight.pending.delete(operation);
     }
   }
 

@@ -4,8 +4,8 @@ import { type Query, sql } from './database';
 import { decode, encode, keyOf, Keys } from './keys';
 
 /*
- * `toolhand_tenants` lists the tenants by their marks. Format 2 stored only a tenant's mark, which is a digest, so a
- * tenant from that time has no name until its next write.
+ * `toolhand_tenants` maps each tenant's key prefix, which is a digest, to its id. Format 2 stored only the prefix, so a
+ * tenant from that format has no known id until its next write.
  */
 
 /** Selects what `tenantIdIn` needs beside a `tenant_id` column. */
@@ -16,19 +16,22 @@ export interface TenantRow {
   readonly tenant_name: string | null;
 }
 
-export function tenantIdIn({ tenant_id: mark, tenant_name: name }: TenantRow): string | undefined {
-  if (!mark) return undefined;
-  return name === null ? UNNAMED_TENANT + mark.slice(2, -1) : decode(name);
+export function tenantIdIn({ tenant_id: prefix, tenant_name: name }: TenantRow): string | undefined {
+  if (!prefix) return undefined;
+  return name === null ? UNNAMED_TENANT + prefix.slice(2, -1) : decode(name);
 }
 
 /** The reverse of `tenantIdIn`. */
-export function markOf(tenantId: string | undefined): string {
+export function prefixOf(tenantId: string | undefined): string {
   return tenantId?.startsWith(UNNAMED_TENANT)
     ? `\\T${encode(tenantId.slice(UNNAMED_TENANT.length))}:`
     : new Keys(tenantId).tenant;
 }
 
-/** Takes no lock once the tenant has its name, so that its writes do not wait for each other here. */
+/**
+ * Records the tenant's id. It takes no lock if the id is known already, so a tenant's writes do not wait for each
+ * other.
+ */
 export function nameTenant({ tenant, tenantId }: Keys): Query[] {
   if (tenantId === undefined) return [];
   return [

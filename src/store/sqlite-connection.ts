@@ -66,7 +66,7 @@ export class Connection {
   }
 
   /** Moves the write-ahead log into the file, and removes the side files if no other connection is using them. */
-  tidy(): void {
+  checkpoint(): void {
     try {
       this.sync('full').handle.exec('pragma wal_checkpoint(truncate); pragma journal_mode = delete');
     } catch {

@@ -4,15 +4,18 @@ import { perform, type Query, retry, select, sql, type Steps } from './database'
 import { BackgroundConnection, isBusy } from './sqlite-connection';
 
 /*
- * Deleting a row wipes it where it lies. Copies remain where it lay before SQLite moved it between pages, which only
- * rewriting the file removes, and in the write-ahead log. The file's `user_version` is 1 from a deletion until both are
+ * `secure_delete` overwrites a deleted row, but two kinds of copy remain: in pages that the row was moved from, which
+ * only `vacuum` removes, and in the write-ahead log. The file's `user_version` is 1 from a deletion until both are
  * clean, so the next erasure finishes one that a crash cut short.
  */
 
 export const MARK_UNCLEAN = sql`pragma user_version = 1`;
 
-/** Runs the steps if they delete nothing and the file is clean. Otherwise gives false, to be rolled back. */
-export function* eraseNothing(steps: Steps<unknown>): Steps<boolean> {
+/**
+ * The fast path: runs the steps if they delete nothing and the file is clean. Otherwise gives false, and the caller
+ * rolls back.
+ */
+export function* runIfNothingToErase(steps: Steps<unknown>): Steps<boolean> {
   const [header] = yield* select<{ user_version: number }>(sql`pragma user_version`);
   if (header!.user_version) return false;
   for (let step = steps.next(); !step.done; step = steps.next(yield step.value)) {
@@ -26,7 +29,9 @@ export function* eraseNothing(steps: Steps<unknown>): Steps<boolean> {
   return true;
 }
 
-/** Deletes, and leaves no copy, on another thread. `take` gives the deletions that are waiting, which share the work. */
+/**
+ * Deletes on a worker thread, and leaves no copy. `take` gives all waiting deletions, so that they share one `vacuum`.
+ */
 export async function erase(path: string, take: () => (() => Steps<unknown>)[], wait: Wait): Promise<void> {
   const connection = new BackgroundConnection(path);
   const run = (query: Query): ReturnType<typeof connection.run> => retry(() => connection.run(query), isBusy, 50, wait);

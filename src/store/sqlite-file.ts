@@ -22,7 +22,7 @@ export function checkFile(path: string): boolean {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats) return false;
   if (!stats.isFile()) throw new StoreError(`it is not a file. Name one, such as ${join(path, 'store.db')}`);
-  // Root could write to it all the same, against the plain wish of whoever set the mode.
+  // Root could write to it anyway, but whoever set the mode meant it to stay unchanged.
   if ((stats.mode & 0o222) === 0) throw new StoreError('it is read-only. Make it writable, or name another location');
   accessSync(path, constants.R_OK | constants.W_OK);
   return true;

@@ -16,15 +16,17 @@ import {
 import { FORMAT, migrate, readFormat } from './format';
 import { Connection, isBusy } from './sqlite-connection';
 import { releaseFiles } from './sqlite-driver';
-import { erase, eraseNothing, MARK_UNCLEAN } from './sqlite-erasure';
+import { erase, runIfNothingToErase, MARK_UNCLEAN } from './sqlite-erasure';
 import { checkFile, createFile } from './sqlite-file';
 
 const NOTHING: Result = { rows: [], count: 0 };
 const LONGEST_PAUSE_MS = 50;
 const LONGEST_BLOCK_MS = 5000;
 
-/** After an erasure that held writes up, they have this many times as long before the next one begins. */
-const REST_FACTOR = 3;
+/**
+ * After an erasure that blocked writes, the next one waits this many times its duration, so that writes can catch up.
+ */
+const COOLDOWN_FACTOR = 3;
 
 const ADVICE: readonly (readonly [message: RegExp, advice: string])[] = [
   [/malformed|not a database/, 'It is corrupt or no database: restore it from a backup, or name another location.'],
@@ -37,22 +39,22 @@ const ADVICE: readonly (readonly [message: RegExp, advice: string])[] = [
 ];
 
 /**
- * A SQLite file. Each transaction runs from start to end without a pause, and a lock that another process holds is
- * waited for on timers, so the event loop goes on. Only erasure takes long, and has a thread of its own.
+ * A SQLite file. Each transaction runs synchronously. If another process holds the lock, it is retried on a timer, so
+ * the event loop is not blocked. Erasure is slow, so it runs on a worker thread.
  */
 export class SqliteDatabase implements Database {
   readonly shared = false;
   private connection: Connection | undefined;
   /** Ends when the last erasure does, and never rejects. */
   private erasing?: Promise<void>;
-  private heldWritesUp = false;
-  private restUntil = 0;
+  private blockedWrites = false;
+  private cooldownUntil = 0;
   /** The deletions that the next erasure will make. */
   private erasure?: { readonly deletions: (() => Steps<void>)[]; readonly done: Promise<void> };
 
   constructor(
     private readonly path: string,
-    /** The folder is ours to make private and to hide from git. */
+    /** toolhand chose the folder, so it may make it private and hide it from git. */
     private readonly ownsFolder: boolean,
   ) {}
 
@@ -92,7 +94,7 @@ export class SqliteDatabase implements Database {
   }
 
   async erase(steps: () => Steps<void>, wait: Wait): Promise<void> {
-    if (await this.transact({ kind: 'write', steps: () => eraseNothing(steps()), keep: Boolean }, wait)) return;
+    if (await this.transact({ kind: 'write', steps: () => runIfNothingToErase(steps()), keep: Boolean }, wait)) return;
     const erasure = (this.erasure ??= this.startErasure(wait));
     erasure.deletions.push(steps);
     await erasure.done;
@@ -105,7 +107,7 @@ export class SqliteDatabase implements Database {
 
   async close(): Promise<void> {
     await this.erasing;
-    this.connection?.tidy();
+    this.connection?.checkpoint();
     this.connection?.close();
     this.connection = undefined;
     await releaseFiles();
@@ -118,32 +120,35 @@ export class SqliteDatabase implements Database {
       return deletions;
     };
     const done = Promise.resolve(this.erasing).then(async () => {
-      while (performance.now() < this.restUntil && !wait.aborted) await sleep(LONGEST_PAUSE_MS);
+      while (performance.now() < this.cooldownUntil && !wait.aborted) await sleep(LONGEST_PAUSE_MS);
       const start = performance.now();
-      this.heldWritesUp = false;
+      this.blockedWrites = false;
       await erase(this.path, take, wait);
-      if (this.heldWritesUp) this.restUntil = performance.now() + (performance.now() - start) * REST_FACTOR;
+      if (this.blockedWrites) this.cooldownUntil = performance.now() + (performance.now() - start) * COOLDOWN_FACTOR;
     });
-    const end = (): void => void (take(), this.erasing === erasing && (this.erasing = undefined));
+    const end = (): void => {
+      take();
+      if (this.erasing === erasing) this.erasing = undefined;
+    };
     const erasing: Promise<void> = (this.erasing = done.then(end, end));
     return { deletions, done };
   }
 
-  /** Our own erasure is waited for however long it takes. */
+  /** Retries while the file is locked. A lock held by this process's own erasure is waited for with no time limit. */
   private whenFree<T>(attempt: () => T, wait: Wait): Promise<T> {
-    const patiently = async (): Promise<T> => {
+    const afterOwnErasure = async (): Promise<T> => {
       for (;;) {
         try {
           return attempt();
         } catch (error) {
           if (!this.erasing || !isBusy(error)) throw error;
-          this.heldWritesUp = true;
+          this.blockedWrites = true;
           await this.erasing;
           if (wait.aborted) throw error;
         }
       }
     };
-    return retry(patiently, isBusy, LONGEST_PAUSE_MS, wait);
+    return retry(afterOwnErasure, isBusy, LONGEST_PAUSE_MS, wait);
   }
 
   private existing(): Connection | undefined {

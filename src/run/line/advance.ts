@@ -20,9 +20,9 @@ import { resume } from './resume';
 import type { Continuer, Takeover } from './takeover';
 import { type Help, waitForTurn } from './turn';
 
-/* Taking up a stored run that no process has. `work`, Temporal's workers and a chat handler all do it here. */
+/* Continuing a stored run that no process has. `work`, Temporal's workers and chat handlers all use this. */
 
-/** A run whose process has died this often, with no call finished in between, is taken to be the cause. */
+/** After this many crashes with no call finished in between, the run is assumed to cause them, and fails. */
 const MAX_CRASHES = 5;
 /** How long a process that could not set a run up leaves it to others. */
 const HELP_AGAIN_MS = 60_000;
@@ -32,7 +32,7 @@ export function identityOf({ tenant }: Services, record: RunRecord): RunIdentity
   return { runId: parent.runId, agent, userId, sessionId, tenantId: tenant?.id, metadata: origin?.metadata };
 }
 
-/** Tells the app of an error about a stored run, and whose that is if the store can say. */
+/** Reports an error about a stored run to `onError`, with the run's user and session if the store is reachable. */
 export async function reportFor(services: Services, runId: string, error: unknown): Promise<void> {
   const canAsk = !(error instanceof StoreError) && !services.jobs.closing.aborted;
   const record = canAsk && (await services.store.getRun(runId).catch(() => undefined));
@@ -40,8 +40,8 @@ export async function reportFor(services: Services, runId: string, error: unknow
 }
 
 /**
- * Takes a stored run as far as it can go, or until it is asked to yield. Throws whatever the store does not show as the
- * run's end, such as a failure to build its context, and the run is then as it was.
+ * Takes a stored run as far as it can go, or until it is asked to yield. A failure that is stored as the run's end is
+ * reported. Any other, such as a failure to build its context, is thrown and leaves the run unchanged.
  */
 export function advance(services: Services, found: RunRecord, takeover: Takeover): Promise<void> {
   const { entry, model, leaving, shouldYield = () => false } = takeover;
@@ -111,10 +111,10 @@ export function lender({ setup, journal, context }: Run): Continuer {
 }
 
 /**
- * Runs `work` on a stored run once it has its turn, with its record as it then is. Gives nothing if the turn never came.
+ * Waits for a stored run's turn, then calls `work` with its current record. Gives `undefined` if the turn never comes.
  *
- * Taking a run from a dead process counts against the run. A crash takes all of a process's runs with it, so those that
- * have been through one take turns here, one at a time. The innocent then finish, and only the guilty crash again.
+ * Taking a run over from a dead process counts as one of its crashes. A crash hits all of a process's runs, so runs
+ * that have been through one go one at a time here. Then only the run that causes the crash is counted again.
  */
 export async function recovering<T>(
   run: Run,
@@ -159,8 +159,8 @@ async function countCrash({ journal, runId }: Run, found: Accepted): Promise<Acc
 }
 
 /**
- * For one who waits on a log. It continues the first run in line that has lost its process and that this one can take.
- * @param entry The waiter's own agent, whose runs it can continue by itself if they need no context and did not crash.
+ * Lets a caller that waits on a log unblock it, by continuing the first run in line that has lost its process.
+ * @param entry The waiter's own agent. Its runs need no continuer if they have no context and did not crash.
  */
 export function helperOf(
   services: Services,
@@ -197,7 +197,7 @@ export function helperOf(
     if (!isOrphan(view, first) || live.get(runId).length) return true;
     if (services.jobs.closing.aborted) return false;
     isBusy = true;
-    // A reservation was never acknowledged, so it goes with its process.
+    // No caller was told that a reserved run is stored, so it is safe to remove once its process has died.
     void (status === 'reserved' ? store.release(logId, claimant!).then(() => true) : take(runId, view))
       .catch((error: unknown) => (services.jobs.closing.aborted ? undefined : reportFor(services, runId, error)))
       .then((isTaken) => {

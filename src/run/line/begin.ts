@@ -20,7 +20,10 @@ import type { RunRequest } from './request';
 import { settleOvertaken } from './side-runs';
 
 const MAX_TURNS = 20;
-/** How much more than twice its history a log may make a process read, mostly the work of delegates that have finished. */
+/**
+ * A new checkpoint is written once the log is this many characters longer than twice the history. The excess is mostly
+ * the events of finished delegates.
+ */
 const SLACK = 200_000;
 
 /** Loads state, checks the context and builds the agent: all that can fail before anything is written. */
@@ -36,7 +39,7 @@ async function openContext(run: Run): Promise<void> {
   await checkContext(run.context);
 }
 
-/** Logs the start of a run, after getting past one that was left paused or dead on the same session. */
+/** Logs the start of a run. First it overtakes any run on the session that is paused or has lost its process. */
 export async function begin(run: Run, given: RunRequest): Promise<ActiveAgent> {
   const { journal, runId, setup, services } = run;
   const { main, run: previous } = journal.conversation;

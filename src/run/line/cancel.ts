@@ -62,7 +62,7 @@ export async function endRun(services: Services, { runId }: RunRecord, failure: 
 /** Fails a run that has no events, unless it has begun meanwhile. This needs no lease, which the run ahead may hold. */
 export async function endUnbegun(services: Services, found: RunRecord, failure: RunErrorCode): Promise<void> {
   const { store, poller, tenant } = services;
-  // What a user has been shown stays, but nothing that a guardrail has blocked or not yet seen.
+  // Input that a user has been shown is kept. Input that a guardrail has blocked, or not yet checked, is erased.
   const erased = failure === 'guardrail' || found.title === undefined ? { request: undefined, title: undefined } : {};
   const record: RunRecord = { ...found, ...erased, status: 'failed', failure, end: found.start, dueAt: undefined };
   await store.commit({ runs: [{ record, from: found.status }] });

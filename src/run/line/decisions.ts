@@ -19,7 +19,7 @@ import { conversationOf } from '../outcome';
 
 type Decided = Extract<EventBody, { type: 'approval_decided' }>;
 
-/** To try again after these would be to get round a decision. */
+/** A run that failed in one of these ways cannot be retried, since that would bypass a decision. */
 export const FINAL_FAILURES: readonly (RunErrorCode | undefined)[] = [
   'cancelled',
   'guardrail',
@@ -54,7 +54,7 @@ export async function decisionEvents(
       );
     // An answer that a guardrail replaced is not stored, so a repeat cannot be compared with it.
     const isRepeat = known && 'replaced' in known && event.type === 'question_answered';
-    if (known && !isRepeat && !isSame(gistOf(known), gistOf(event))) {
+    if (known && !isRepeat && !isSame(comparedParts(known), comparedParts(event))) {
       const was = 'approved' in known ? (known.approved ? 'approved' : 'rejected') : 'answered';
       throw new DecisionError('decided', `The call ${call.callId} was ${was} already.`);
     }
@@ -119,7 +119,7 @@ export function namesLapsed(run: RunState | undefined, { approve = [], answers =
   return named.some((callId) => !run?.asked?.get(callId)?.decision && !run?.asked?.get(callId)?.answer);
 }
 
-/** The events for the calls whose deadlines have passed, but for those that `decided` are about. */
+/** The events that expire the calls whose deadlines have passed, except those decided in `decided`. */
 export function expiries(thread: Thread, now: number, decided: readonly EventBody[] = []): EventBody[] {
   return waitingCalls(thread)
     .filter(({ question, approval }) => now >= ((question ?? approval)!.expiresAt ?? Infinity))
@@ -127,8 +127,8 @@ export function expiries(thread: Thread, now: number, decided: readonly EventBod
     .map(({ callId }) => ({ type: 'approval_decided', callId, approved: false, expired: true }));
 }
 
-/** What two decisions must agree on to be the same one. */
-function gistOf(decision: object): unknown[] {
+/** The parts that are compared to tell whether two decisions are the same. */
+function comparedParts(decision: object): unknown[] {
   const { approved, value, edited } = decision as Partial<Decided> & { readonly value?: unknown };
   return [approved, value, edited?.approval.arguments];
 }
@@ -151,7 +151,9 @@ function verdictOf(given: unknown, approved: boolean): Omit<Decided, 'type'> & {
   throw new DecisionError('invalid', `${form} with no other field. For all: approvals.map(({ callId }) => callId).`);
 }
 
-/** An approver sees what the method gets, and so must be writing that too. */
+/**
+ * Checks an approver's edit. The approver was shown what the method gets, so the edit must reach the method unchanged.
+ */
 async function edit(call: CallRecord, tool: ToolDefinition | undefined, changed: unknown): Promise<Decided['edited']> {
   const { callId, toolName } = call;
   if (!isRecord(changed)) throw new DecisionError('invalid', `The arguments for ${toolName} must be an object.`);
@@ -174,7 +176,7 @@ async function edit(call: CallRecord, tool: ToolDefinition | undefined, changed:
   );
 }
 
-/** Whether all that was written arrives, apart from its spelling as a number or a date. */
+/** Whether decoding left every value as it was written, apart from the format of a number or a date. */
 function agrees(sent: unknown, arriving: unknown): boolean {
   if (sent === null || arriving === null || arriving === undefined) return sent === (arriving ?? null);
   if (typeof sent === 'object')

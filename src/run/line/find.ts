@@ -5,7 +5,10 @@ import { sideRunIdOf } from '../../log/outstanding';
 import type { RunRecord } from '../../log/run-record';
 import type { LogRef, Store } from '../../log/store';
 
-/** Who is asking. Where `userId` is present it must be the run's, so one that is `undefined` by mistake opens nothing. */
+/**
+ * Who is asking. If the key `userId` is present it must match the run's, so a mistaken `undefined` gives no access to
+ * users' runs.
+ */
 export interface Asker {
   readonly userId?: string;
 }

@@ -2,7 +2,7 @@ import type { Worker } from './work';
 
 let onAttempt: (() => void) | undefined;
 
-/** From now on the app's workers take nothing. A command that loads an app must not run what its store has due. */
+/** Makes every later worker do nothing. A command that loads an app must not run the work that is due in its store. */
 export function holdWorkers(listener: () => void): void {
   onAttempt = listener;
 }

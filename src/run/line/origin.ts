@@ -29,7 +29,7 @@ export function metadataOf(given: unknown): Metadata | undefined {
   return deepFreeze(copy);
 }
 
-/** The origin with the model that the run has. That is not recorded where the app's own code chooses it each time. */
+/** Adds the run's model to its origin, unless a function or each agent's own option chooses the model. */
 export function withModel(
   origin: RunOrigin,
   services: Services,

@@ -8,7 +8,7 @@ import type { Run } from '../run';
 import type { Services } from '../services';
 import { withdraw } from './withdraw';
 
-/* Keeping a session's list of what is outstanding true to the store. */
+/* Updating a session's list of outstanding work from the store. */
 
 export interface Review {
   readonly outstanding: readonly Outstanding[];

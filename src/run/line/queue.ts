@@ -48,7 +48,7 @@ export function start(setup: RunSetup, request: RunRequest, joining: Joining): P
 
 /**
  * The run first reserves its place, with no content. That fixes its order, and lets a stop or a deletion reach it while
- * its guardrails are at work. If it is first in line, the same round trip takes the lease, and its request is never stored.
+ * its guardrails run. If it is first in line, the same round trip takes the lease, and it begins without being queued.
  */
 async function join(
   run: Run,
@@ -71,7 +71,7 @@ async function join(
     if (!head) throw lostLease();
 
     if (!at) journal.lease.checkNotNested(head);
-    // A caller that waits for its run is its own limit.
+    // Only `start` is limited. A caller of `run` waits for its result, which is backpressure enough.
     if (onAccepted) checkRoom(head.line.length - 1, reserved);
     const request = await screen(run, given, head);
     await journal.replaceRecord(await queued(reserved, request, true));
@@ -89,8 +89,8 @@ async function join(
     return await driveToEnd(run, await begin(run, request));
   } catch (error) {
     const { code } = runErrorOf(run, error);
-    // A reservation that was stopped is kept, so that a repeat of its request does not run. After an outage or a deploy
-    // a queued run stays in line, for another process.
+    // A cancelled reservation is stored as failed, so that a repeat of its request does not run. A queued run that an
+    // outage or a deploy has interrupted stays in line, for another process.
     const ends = record === reserved ? code === 'cancelled' : code !== 'store' && code !== 'interrupted';
     if (ends && !run.logged)
       await run.read(() => endUnbegun(services, record, code)).catch((failure: unknown) => run.report(failure));
@@ -98,7 +98,10 @@ async function join(
   }
 }
 
-/** Waits for any other reservation with the same id, since that may yet be blocked or turn out to have no process. */
+/**
+ * Reserves the run's place. If its id is reserved already, waits: a guardrail may block that run, or its process may be
+ * dead.
+ */
 async function reserve(run: Run, reserved: RunRecord): Promise<LogHead | undefined> {
   const { services, journal, runId, cancellation } = run;
   const isFirst = (head: LogHead): boolean => reserved.dueAt === undefined && turnsIn(head)[0]?.runId === runId;

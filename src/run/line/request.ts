@@ -52,10 +52,11 @@ export function newRecord(runId: string, agent: string, log: LogRef, origin: Run
 
 /**
  * The record of a run that waits in line with its request.
- * @param isShown Whether its input may be shown already, since no guardrail has yet to see it. Only then has it a title.
+ * @param isShown Whether its input may be shown already, because no guardrail still has to check it. Only then does the
+ * record get a title.
  */
 export async function queued(record: RunRecord, request: RunRequest, isShown: boolean): Promise<RunRecord> {
-  // Saving to no store refuses a bad file now, while there is a caller to tell, and settles its type.
+  // A trial save in memory rejects a bad file now, while there is a caller to tell, and detects its type.
   const trial = new RunArtifacts({ store: undefined, logId: undefined, userId: record.userId });
   const files: StoredFile[] = [];
   let bytes = Buffer.byteLength(JSON.stringify(request.input));

@@ -14,7 +14,7 @@ import { begin, prepare } from './begin';
 import { decisionEvents, expiries, FINAL_FAILURES, namesLapsed } from './decisions';
 import { requestIn } from './request';
 
-/* Setting a stored run going again in this process. */
+/* Resuming a stored run in this process. */
 
 /** Only `retry` continues after these, so that no job that resumes runs can lift a limit. */
 const LIMIT_FAILURES: readonly (RunErrorCode | undefined)[] = [
@@ -53,7 +53,7 @@ export async function resume(run: Run, record: RunRecord, asked: Resumption): Pr
   const isStuck = record.status === 'paused' && !hasNews && decide(conversation.main).kind === 'pause';
   if (!state || state.status === 'done' || staysFailed || isStuck)
     return run.read(() => storedResult(run.services, entry, record));
-  // A decision can be made only once, so it must not be spent on tools that would fail.
+  // A decision can be made only once, so refuse now rather than use it up on tools that lack their context.
   if (state.start.hasContext && run.context === undefined && (hasNews || record.status === 'running'))
     throw new ConfigError(`Run ${runId} began with a context, which is not stored. Pass context to resume.`);
   const agent = await prepare(run, conversation.main.agent);
@@ -70,7 +70,10 @@ function guarded({ run, definition }: ActiveAgent, events: EventBody[], { userId
   return userId === undefined ? events : guardDecisions(run, events, run.logged!, run.setup.entry, definition);
 }
 
-/** The decisions that were made in time, and waited for a worker's guardrails. Those that are blocked are erased, and the call waits on. */
+/**
+ * The stored decisions that waited for a worker's guardrails. If one is blocked, they are dropped and their calls go on
+ * waiting.
+ */
 async function takeQueued(agent: ActiveAgent, { request }: RunRecord): Promise<EventBody[]> {
   const { run } = agent;
   const decisions = JSON.parse(request!) as Decisions;

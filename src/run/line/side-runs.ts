@@ -20,7 +20,10 @@ export interface Part<Asked> {
   readonly decisions: Asked;
 }
 
-/** Shares decisions out between a run and its side runs. With none, a run that was overtaken stands for all of them. */
+/**
+ * Divides decisions between a run and its side runs. If none is given, an overtaken run is replaced by all of its side
+ * runs.
+ */
 export async function splitDecisions<Asked extends Decisions>(
   store: Store,
   found: RunRecord,
@@ -53,7 +56,9 @@ function callIdOf(given: unknown): unknown {
   return typeof given === 'string' ? given : (given as { callId?: unknown } | undefined)?.callId;
 }
 
-/** What to wait for in place of a run that was overtaken: a side run at work, or once none waits, the last outcome. */
+/**
+ * The run to wait for in place of an overtaken one: an active side run, or once all have ended, the last outcome turn.
+ */
 export async function successorOf(store: Store, overtaken: RunRecord): Promise<RunRecord | undefined> {
   const sides = await sideRunsOf(store, overtaken);
   if (sides.some(({ end }) => end === undefined)) return sides.find(({ status }) => isActive(status));

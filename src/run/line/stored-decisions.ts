@@ -10,11 +10,11 @@ import { findRun } from './find';
 import { type Part, splitDecisions } from './side-runs';
 import { amend } from './turn';
 
-/* Setting a stored run going again by storing what a worker needs. Nothing runs here. */
+/* Storing decisions and retries for a worker to act on. No agent runs here. */
 
 /**
- * Stores decisions for a worker to act on. A paused run that they free is running from then on, with or without a
- * worker, so that no later message on its session can overtake it. Gives the runs that they were about.
+ * Stores decisions, and gives the runs that they are about. A paused run that they unblock becomes `running` at once,
+ * even before a worker takes it, so that no later message can overtake it.
  * @param entry Without it, an answer is checked against the schema that was stored with its question.
  */
 export async function storeDecisions(
@@ -35,7 +35,7 @@ export async function storeDecisions(
   return parts.map(({ record }) => record);
 }
 
-/** Gives false if the run has been overtaken meanwhile, so that its calls are elsewhere now. */
+/** Gives false if the run has been overtaken meanwhile, and so its calls have moved to side runs. */
 async function storePart(
   services: Services,
   entry: AgentDefinition | undefined,

@@ -6,7 +6,7 @@ import type { RunRecord } from '../../log/run-record';
 import type { ModelChoice } from '../../model/model';
 import type { RunIdentity } from '../../tool/context';
 
-/** What it takes to run somebody else's run here. */
+/** What this process needs to continue a run that another process accepted. */
 export interface Takeover {
   /** The agent that the run began with. */
   readonly entry: AgentDefinition;
@@ -16,7 +16,7 @@ export interface Takeover {
   readonly context?: (run: RunIdentity) => unknown;
   /** Aborts with a `Left` when the run is to be left at once. */
   readonly leaving?: Cancellation;
-  /** Wait for a process that has the run, rather than leave it to that process. */
+  /** If another process has the run, wait for it. By default the run is left to that process. */
   readonly waits?: boolean;
   /** Given the promise of the work, which never rejects. */
   readonly onWork?: (work: Promise<unknown>) => void;

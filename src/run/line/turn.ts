@@ -48,7 +48,9 @@ export async function waitForLease(services: Services, journal: Journal, { judge
   }
 }
 
-/** Called with each view of a log. Gives true while a process is seeing to a run in line, or to one ahead of `waiter`. */
+/**
+ * Called after each poll. Gives true while some process is handling the first run in line, or a run ahead of `waiter`.
+ */
 export type Help = (view: LogView, waiter?: string) => boolean;
 
 interface Turn {
@@ -58,9 +60,9 @@ interface Turn {
 }
 
 /**
- * Opens a stored run's journal. A run that has begun needs only the lease. A queued one also waits for the runs ahead,
- * unless they are deserted: no process has them, and none has come for them. It then ends one that was under way, and
- * passes those that are queued, which stay in line.
+ * Opens a stored run's journal. A run that has begun needs only the lease. A queued run also waits for the runs ahead,
+ * unless they are deserted: they have no process, and no worker has taken them. It then goes first. A deserted run that
+ * had begun is superseded, and queued ones stay in line.
  */
 export function waitForTurn(run: Run, found: RunRecord, { help, defers }: Turn = {}): Promise<Arrival> {
   const { services, runId } = run;
@@ -74,7 +76,7 @@ export function waitForTurn(run: Run, found: RunRecord, { help, defers }: Turn =
     if (defers && view && (!own || view.lease === 'held')) return 'leave';
     if (found.status !== 'queued') return 'take';
     if (own?.status !== 'queued') return 'leave';
-    // Its holder ends it as soon as it tries to begin.
+    // A cancelled run need not wait: it fails as soon as it tries to begin.
     if (own.cancelled) return 'take';
     const isOthers = own.claim !== 'free' && own.claimant !== run.claim?.holder;
     if (isOthers && own.claim === 'held') return defers ? 'leave' : 'wait';
@@ -85,7 +87,7 @@ export function waitForTurn(run: Run, found: RunRecord, { help, defers }: Turn =
     return ahead.every((entry) => passed.seq === head.seq && passed.runIds.has(entry.runId)) ? 'take' : 'wait';
   }
 
-  /** The run itself is among them once its own claim may be taken over. */
+  /** The runs that this one may go ahead of. It includes this run once its previous claimant counts as dead. */
   function passable(view: LogView): Set<string> {
     const isHelped = help?.(view, runId);
     const mayPass = view.isDeserted && !isHelped;
@@ -98,8 +100,8 @@ export function waitForTurn(run: Run, found: RunRecord, { help, defers }: Turn =
 }
 
 /**
- * Writes to a run's log with no agent at hand.
- * @param isNeeded Asked while waiting for the lease. If it says no, nothing is done.
+ * Takes a run's lease to write to its log, without running its agent.
+ * @param isNeeded Asked while waiting for the lease. If it gives false, nothing is done.
  */
 export async function amend(
   services: Services,

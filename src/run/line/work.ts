@@ -116,7 +116,7 @@ export function work(root: Services, options: WorkOptions): Worker {
 interface Scanning extends Pick<CheckedSettings, 'agents' | 'maxConcurrentRuns' | 'maxSetUpAttempts'> {
   readonly once?: boolean;
   readonly stopping: Cancellation;
-  /** How long to leave a log alone after `take` has seen to it. */
+  /** How long to skip a log after `take` has handled it. */
   readonly restMs?: number;
 }
 
@@ -132,10 +132,10 @@ export async function scan(
 ): Promise<void> {
   const scanMs = Math.min(SCAN_MS, root.poller.graceMs / 3);
   const jobs = new Map<string, LogAddress & { readonly done: Promise<void> }>();
-  const resting = new Map<string, LogAddress & { readonly until: number; readonly failures: number }>();
+  const backoffs = new Map<string, LogAddress & { readonly until: number; readonly failures: number }>();
   const isOver = (): boolean => stopping.aborted || root.jobs.closing.aborted;
   let wake = (): void => {};
-  let isOut = false;
+  let isStoreDown = false;
 
   async function run({ runId, ...address }: DueRun, key: string): Promise<void> {
     const services = address.tenantId === undefined ? root : forTenant(root, address.tenantId);
@@ -147,26 +147,27 @@ export async function scan(
     } catch (error) {
       if (isOver()) return;
       await reportFor(services, runId, error);
-      failures = (resting.get(key)?.failures ?? 0) + 1;
+      failures = (backoffs.get(key)?.failures ?? 0) + 1;
       ms = once || failures >= maxSetUpAttempts ? GIVEN_UP_MS : Math.min(500 * 2 ** failures, LONGEST_RETRY_MS);
     }
-    if (ms) resting.set(key, { ...address, until: performance.now() + ms, failures });
-    else resting.delete(key);
+    if (ms) backoffs.set(key, { ...address, until: performance.now() + ms, failures });
+    else backoffs.delete(key);
   }
 
   async function findDue(): Promise<DueRun[]> {
     const now = performance.now();
-    for (const [key, { until, failures }] of resting) if (now > until + (failures && GIVEN_UP_MS)) resting.delete(key);
-    const except = [...jobs.values(), ...[...resting.values()].filter(({ until }) => until > now)];
+    for (const [key, { until, failures }] of backoffs)
+      if (now > until + (failures && GIVEN_UP_MS)) backoffs.delete(key);
+    const except = [...jobs.values(), ...[...backoffs.values()].filter(({ until }) => until > now)];
     const limit = Math.min(Math.floor(maxConcurrentRuns) - jobs.size, PAGE);
     try {
       const due = limit > 0 ? await root.store.due({ agents: [...agents.keys()], except, limit }) : [];
-      isOut = false;
+      isStoreDown = false;
       return due;
     } catch (error) {
       if (once) throw error;
-      if (!isOut && !isOver()) root.report(error, {});
-      isOut = true;
+      if (!isStoreDown && !isOver()) root.report(error, {});
+      isStoreDown = true;
       return [];
     }
   }

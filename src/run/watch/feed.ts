@@ -9,17 +9,17 @@ const MAX_BACKLOG = 2_000;
 /** Enough for a follower who comes right after the start to need no read of the store. */
 const RECENT = 4;
 
-/** A live event that leaves its process. An exception never does. */
+/** A live event that may be sent to other processes. Exceptions are never sent. */
 export type Shared = Exclude<LiveEvent, { type: 'tool_error' }>;
 export type Followed = Numbered | (Shared & { readonly seq?: undefined });
 
 /** Part of a draft, with the place at which it starts. */
 export type Piece = Shared & { readonly offset: number };
 
-/** What had been said, and not yet logged, when the log had `seq` events. */
+/** The output that had been streamed, and not yet logged, when the log had `seq` events. */
 export interface Batch {
   readonly seq: number;
-  /** Another holder asks the model again, so its pieces do not go on from the earlier ones. */
+  /** The lease's holder. A new holder asks the model again, so its pieces do not continue the earlier ones. */
   readonly holder: string;
   readonly pieces: readonly Piece[];
 }
@@ -105,7 +105,10 @@ export class Feed {
     }
   }
 
-  /** The newest logged events, where the run is now, and all that happens from there on. Close the buffer to leave. */
+  /**
+   * Subscribes a follower. Gives the newest logged events, the current drafts, and a buffer of all later events. Close
+   * the buffer to unsubscribe.
+   */
   tap(): [Numbered[], Batch, EventBuffer<Followed>] {
     const tap = new EventBuffer<Followed>();
     this.taps.add(tap);

@@ -53,8 +53,8 @@ export class RunHandle<O = string> {
   /** Waits until the run has an answer or pauses. Rejects with a `RunError` if it fails. */
   async result({ signal }: WaitOptions = {}): Promise<RunResult<O>> {
     const outcome = this.#driver.outcome?.();
-    // Only this process has the error with its cause. It no longer holds if the run has since been resumed.
-    const unlessMended = async (error: unknown): Promise<undefined> => {
+    // Only this process has the error with its cause. That error is out of date if the run has since been resumed.
+    const unlessResumed = async (error: unknown): Promise<undefined> => {
       const status = await this.status().catch(() => undefined);
       const isTakenOver =
         status &&
@@ -64,7 +64,7 @@ export class RunHandle<O = string> {
         error.code === 'store';
       if (status !== 'done' && status !== 'paused' && !isTakenOver) throw error;
     };
-    const own = outcome && (await until(outcome.catch(unlessMended), signal));
+    const own = outcome && (await until(outcome.catch(unlessResumed), signal));
     if (own?.status === 'done') return own as RunResult<O>;
     for (let after: number | undefined; ;) {
       const record = await this.read();

@@ -32,7 +32,7 @@ export function forTenant(worker: WorkerServices, tenantId: string | undefined):
   return tenantId === undefined ? worker : { ...worker, tenantId, runner: worker.runner.tenant(tenantId) };
 }
 
-/** Does all that can be done for a run now. Throws only what a later attempt may get past. */
+/** Takes a run as far as it can go now. Throws only errors that a retry may fix. */
 export async function advanceRun(worker: WorkerServices, runId: string, attempt: Attempt): Promise<Progress> {
   const record = await recordFor(worker, runId, attempt);
   if (!record) return 'unknown';
@@ -67,7 +67,7 @@ async function recordFor(
   return undefined;
 }
 
-/** Gives what the workflow is to be told if the run could not be set up. */
+/** Works on the run. If it could not be set up, gives the status to report to the workflow. */
 async function work(worker: WorkerServices, record: RunRecord, attempt: Attempt): Promise<Progress | undefined> {
   const { runner, agents, context } = worker;
   const { leaving, shouldYield } = attempt;
@@ -77,10 +77,10 @@ async function work(worker: WorkerServices, record: RunRecord, attempt: Attempt)
     await advance(runner.services, record, { entry, context, leaving, shouldYield, waits: true });
   } catch (error) {
     if (leaving.aborted) return 'again';
-    // An attempt that is on its way out may have a successor at work, so it does not judge the run.
+    // If this attempt is shutting down, another may have the run already, so this one must not fail it.
     if (shouldYield() || isOutage(error)) throw error;
     runner.services.report(error, identityOf(runner.services, record));
-    // Our own errors are verdicts. Of the app's nothing is known.
+    // A `ToolhandError` would only happen again. The app's own errors may be transient, so they are retried.
     const attempts = (attempt.misses.unready ?? 0) + 1;
     if (!(error instanceof ToolhandError) && attempts < worker.maxSetUpAttempts) return 'unready';
     // A runner's run may have a context or a model that only its own app can give it.
@@ -104,7 +104,9 @@ async function turnsOf(worker: WorkerServices, record: RunRecord): Promise<LineE
   return head ? turnsIn(head) : [];
 }
 
-/** Whether to take a worker's place for the run now. One behind another workflow's run is woken when that has ended. */
+/**
+ * Whether the run should take up a worker's slot now. A run behind another workflow's run is woken when that one ends.
+ */
 async function isReady(worker: WorkerServices, record: RunRecord): Promise<boolean> {
   if (record.status === 'paused' && record.dueAt !== undefined)
     return (
@@ -116,7 +118,7 @@ async function isReady(worker: WorkerServices, record: RunRecord): Promise<boole
   return next?.runId === record.runId;
 }
 
-/** Passes the session on. This also mends a line whose first run has no workflow, because its client died. */
+/** Wakes the session's next run. This also repairs a line whose first run has no workflow, because its client died. */
 async function wakeNext(worker: WorkerServices, record: RunRecord): Promise<void> {
   const next =
     record.sessionId === undefined ? undefined : (await turnsOf(worker, record)).find(({ managed }) => managed);

@@ -75,7 +75,7 @@ export class WorkerClient {
     return this.#parts.runner.services;
   }
 
-  /** This client as one tenant has it: with that tenant's runs, sessions and state, and no other's. */
+  /** A client for one tenant. It sees that tenant's runs, sessions and state, and no other's. */
   tenant(tenantId: string): WorkerClient {
     return new WorkerClient(undefined, { ...this.#parts, runner: this.#parts.runner.tenant(tenantId) });
   }

@@ -16,8 +16,8 @@ export interface Dispatcher {
   /** Has a worker look at the run, starting its workflow if there is none. */
   wake(run: Ref): Promise<void>;
   /**
-   * For whoever waits on a run that is queued or running, at any rate. Now and then it starts the run's workflow again
-   * if that has gone. Throws once it has found that the workers do not have the run.
+   * Called while waiting for a queued or running run, and safe to call often. Now and then it restarts the run's
+   * workflow if that has gone. Throws once it finds that the workers do not have the run.
    */
   check(run: Ref): void;
 }
@@ -30,7 +30,7 @@ export function dispatcherOf(connection: Sdk.ConnectionLike, target: Target): Di
   const { Client, WorkflowNotFoundError } = loadClient();
   const { namespace, taskQueue } = target;
   const { workflow } = new Client({ connection, namespace });
-  /** The runs that were looked into lately, and whether workers had given them up. */
+  /** The runs that were checked recently, and whether the workers had given each up. */
   const checked = new Map<string, { unknown: boolean }>();
 
   async function wake(run: Ref): Promise<void> {
@@ -82,7 +82,10 @@ export function dispatcherOf(connection: Sdk.ConnectionLike, target: Target): Di
   return { wake, check };
 }
 
-/** Readable, fit for any of Temporal's databases, and apart from that of another store's or tenant's run with the same id. */
+/**
+ * A readable id that any of Temporal's databases can hold. It differs between stores and tenants, even for the same
+ * `runId`.
+ */
 export function workflowIdOf({ runId, createdAt, tenantId }: Ref): string {
   const digest = createHash('sha256').update(JSON.stringify([runId, createdAt, tenantId ?? []].flat()));
   return `${runId.replace(/[^\w.:-]/g, '_')}-${digest.digest('hex').slice(0, 16)}`;

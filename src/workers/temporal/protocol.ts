@@ -6,7 +6,10 @@ export const WAKE = 'wake';
 /** Temporal Cloud bills each heartbeat. They only show that a worker lives, since a cancel comes through the store. */
 export const HEARTBEAT_MS = 6_000;
 
-/** How often each has come in a row. Temporal's own count of attempts includes crashes and outages. */
+/**
+ * How many attempts in a row have ended in each way. Temporal's own count cannot serve, since it includes crashes and
+ * outages.
+ */
 export interface Misses {
   /** The run's context or providers could not be built. */
   readonly unready?: number;

@@ -67,12 +67,13 @@ export async function startWorker<const Agents extends readonly AgentClass[]>(
       stickyQueueScheduleToStartTimeout: '2 seconds',
     });
     const running = worker.run();
-    // No client tells Temporal of a scheduled turn, or of a run whose runner has gone.
+    // Nothing tells Temporal of a scheduled turn, or of a run whose runner has died, so the worker scans for them.
     void scan(runner.services, { ...settings, stopping, restMs: WAKE_AGAIN_MS }, async ({ tenant }, record) => {
       if (isForWorkers(record)) await dispatcher.wake({ ...record, tenantId: tenant?.id });
       return isForWorkers(record);
     });
-    // The SDK ends the grace period through an activity's signal, which a missed heartbeat may have used up.
+    // The SDK ends the grace period by aborting an activity's signal, but a missed heartbeat may have aborted it
+    // already.
     let timer = setInterval(() => {
       if (!isStopping()) return;
       clearInterval(timer);
@@ -86,7 +87,7 @@ export async function startWorker<const Agents extends readonly AgentClass[]>(
     };
     return { closed, close, [Symbol.asyncDispose]: close };
   } catch (error) {
-    // What kept the worker from starting matters more than anything that closing finds.
+    // The start-up error matters more than any error from closing.
     await release().catch(() => {});
     throw error;
   }

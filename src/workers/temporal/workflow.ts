@@ -40,7 +40,7 @@ export async function toolhandRun(
   let woken = false;
   setHandler(defineSignal(WAKE), () => void (woken = true));
   try {
-    // A new execution would not know of a cancellation, so this one stays to meet it.
+    // A new execution would not know of a cancellation, so this one must go on until it has handled that.
     while (workflowInfo().historyLength < MAX_HISTORY_LENGTH || CancellationScope.current().consideredCancelled) {
       woken = false;
       const progress = await advance(runId, misses, tenantId);

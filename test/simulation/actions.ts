@@ -1,6 +1,6 @@
 import { Desk, modelOf, Visitor } from './app';
 import { Page } from './page';
-import type { Chat, Message, Removal } from './records';
+import type { Chat, Decision, Message, Removal } from './records';
 import type { Replica } from './replica';
 import { nameOf, type World } from './world';
 
@@ -10,7 +10,9 @@ export type Action = (world: World, chat: Chat) => Promise<unknown>;
 
 const SCRIPTS = [
   ...['', 'slow', 'charge', 'look charge', 'charge+sync slow', 'look+look charge sync', 'charge charge'],
-  ...['refund', 'charge refund+refund', 'Cashier', 'loop'],
+  ...['refund', 'charge refund+refund', 'Cashier:refund', 'loop'],
+  ...['payout', 'payout+charge', 'refund+payout', 'Cashier:payout', 'bid', 'report', 'report+charge slow', 'remind'],
+  ...['cancelPending', 'report cancelPending'],
 ];
 
 /** Longer than a guardrail and a few slow operations on the store, and shorter than a slow answer. */
@@ -26,9 +28,12 @@ export const ACTIONS: Record<string, [weight: number, action: Action]> = {
       return Promise.all([send(world, message), world.take(200).then(() => send(world, message))]);
     },
   ],
+  edit: [1, (world, chat) => world.take(2000).then(() => edit(world, chat))],
   schedule: [1, schedule],
   usePrivateModel: [1, usePrivateModel],
   approve: [4, (world, chat) => world.take(2000).then(() => approve(world, chat))],
+  approveAsStaff: [4, (world, chat) => asStaff(world, chat, 'approve')],
+  withdraw: [1, (world, chat) => asStaff(world, chat, 'withdraw')],
   reload: [3, reload],
   openPage: [2, openPage],
   sweep: [1, sweep],
@@ -135,14 +140,50 @@ async function approve(world: World, chat: Chat) {
   if (!waiting.length) return;
   const replica = world.anyReplica();
   world.note(`${nameOf(chat)} approves ${waiting.join()} on ${replica.name}`);
-  for (const id of waiting) world.approved.set(id, world.approved.get(id) ?? false);
+  const confirmations = waiting.map((id) => world.decide('approve', id));
   const parts = waiting.map((id) => ({ state: 'approval-responded', approval: { id, approved: true } }));
   const messages = [{ id: 'answer', role: 'assistant', parts }];
   const response = await replica.request(chat, 'POST', '', { id: chat.id, messages });
   world.note(`the approval gets ${response?.status}`);
   if (!response?.ok) return;
-  for (const id of waiting) world.approved.set(id, true);
+  for (const confirm of confirmations) confirm();
   await read(replica, chat, response);
+}
+
+/** Edits the newest message. The chat may have moved on by then, so a refusal is no fault. */
+async function edit(world: World, chat: Chat) {
+  const shown = await history(world, chat);
+  const target = shown.findLast(({ role }) => role === 'user');
+  if (!target) return;
+  const message = world.newMessage('charge', { chat, replaces: world.messageIn(target.parts[0]!.text!) });
+  const messages = [{ id: message.id, role: 'user', parts: [{ type: 'text', text: message.text }] }];
+  const body = { id: chat.id, messages, messageId: target.id, lastMessageId: shown.at(-1)!.id };
+  message.sent.push(world.note(`${message.id} is to replace ${message.replaces!.id}`));
+  await remove(world, 'edit', [chat], async (replica) => {
+    const response = await replica.request(chat, 'POST', '', body);
+    world.note(`${message.id} gets ${response?.status}`);
+    if (response?.ok) await read(replica, chat, response);
+    return response?.status === 409;
+  });
+}
+
+/** Staff pick a call that waits for them. Half of the time they click twice. */
+async function asStaff(world: World, chat: Chat, kind: Decision['kind']) {
+  await world.take(2500);
+  const [lister, session] = [world.anyReplica(), { id: chat.id, userId: chat.userId }];
+  const listed = await attempt(lister, () => lister.runnerFor(chat).runs.approvals({ session }));
+  const waiting = listed?.filter(({ from }) => from === 'app') ?? [];
+  if (!waiting.length) return;
+  const { runId, callId } = world.random.pick(waiting);
+  async function click() {
+    await world.take(500);
+    const [replica, confirm] = [world.anyReplica(), world.decide(kind, callId)];
+    const [runner, context] = [replica.runnerFor(chat), new Visitor(chat.userId, world)];
+    const act = () =>
+      kind === 'approve' ? runner.resume(Desk, runId, { context, approve: [callId] }) : runner.runs.cancel(runId, { callId });
+    if (await attempt<unknown>(replica, act)) confirm();
+  }
+  await Promise.all([click(), world.random.chance(0.5) && click()]);
 }
 
 async function remove(
@@ -177,7 +218,7 @@ async function usePrivateModel(world: World) {
   const paused = await attempt(here, () => here.runner.run(Desk, message.text, { context, model }));
   if (!paused) return;
   const approve = paused.approvals.map(({ callId }) => callId);
-  world.approved.set(approve[0]!, false);
+  world.decide('approve', approve[0]!);
   const there = world.anyReplica();
   await attempt(there, () => there.runner.resume(Desk, paused.runId, { context, approve }));
 }

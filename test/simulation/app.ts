@@ -4,12 +4,16 @@ import { call } from 'toolhand/testing';
 /*
  * The app that every simulated process runs. Its model is scripted by the message: after the message's id each word
  * is a turn, and `a+b` is two calls. `slow` makes the model take long, and `loop` makes it call for ever.
+ * `Cashier:tool` has a delegate charge and then call that tool. `cancelPending` withdraws the newest thing that has an id.
  */
+
+export const BID_MS = 1000;
 
 /** How the app reaches the world outside the store. */
 export interface Outside {
   /** Waits for a random time of up to this long. */
   take(mostMs: number): Promise<void>;
+  soon(): Date;
   /** Resolves once an input guardrail has had its time with the message. */
   moderate(text: string): Promise<void>;
   ask(model: string, texts: readonly string[]): void;
@@ -50,6 +54,31 @@ class Till {
   refund(@Ctx() ctx: ToolContext<Visitor>, step: string): Promise<void> {
     return ctx.context.outside.act(step, ctx);
   }
+
+  /** Must wait for staff. */
+  @Tool({ needsApproval: () => ({ from: 'app' }) })
+  payout(@Ctx() ctx: ToolContext<Visitor>, step: string): Promise<void> {
+    return ctx.context.outside.act(step, ctx);
+  }
+
+  /** Must wait for staff, who have little time. */
+  @Tool({ needsApproval: () => ({ from: 'app', expiresInMs: BID_MS }) })
+  bid(@Ctx() ctx: ToolContext<Visitor>, step: string): Promise<void> {
+    return ctx.context.outside.act(step, ctx);
+  }
+
+  /** Goes on beside the chat, and must never happen twice. */
+  @Tool({ background: true })
+  report(@Ctx() ctx: ToolContext<Visitor>, step: string): Promise<void> {
+    return ctx.context.outside.act(step, ctx);
+  }
+
+  /** Schedules a turn. */
+  @Tool()
+  remind(@Ctx() ctx: ToolContext<Visitor>, step: string): Promise<void> {
+    ctx.schedule({ at: ctx.context.outside.soon(), message: step });
+    return ctx.context.outside.act(step, ctx);
+  }
 }
 
 /** Takes payments. */
@@ -84,9 +113,10 @@ export function modelOf(name: string, outside: Outside): Model {
       const turn = items.slice(asked).filter(({ role }) => role === 'assistant').length;
       const word = words.includes('loop') ? 'charge' : words.filter((one) => one !== 'slow')[turn];
       await outside.take(words.includes('slow') ? 1500 : 60);
-      const calls = (word?.split('+') ?? []).map((tool, index) => {
-        const step = `${id}/${turn}/${index}`;
-        return call(tool, tool === 'Cashier' ? { input: `${step} charge refund` } : { step }, '');
+      const calls = (word?.split('+') ?? []).map((one, index) => {
+        const [[tool, inner], step] = [one.split(':'), `${id}/${turn}/${index}`];
+        if (tool === 'cancelPending') return call(tool, { id: /.*\(id (\w+)\)/.exec(JSON.stringify(items))?.[1] }, '');
+        return call(tool!, inner ? { input: `${step} charge ${inner}` } : { step }, '');
       });
       const text = word ? '' : answerTo(id!);
       for (const piece of text.match(/.{1,8}/g) ?? []) {

@@ -40,7 +40,6 @@ export function linkTo(store: Store, replica: Replica): Store {
   }
 
   async function apply(name: string, args: unknown[]): Promise<unknown> {
-    if (name === 'poll') replica.polls++;
     if (name === 'commit' && JSON.stringify(args[0]).includes('forbidden')) world.fail('Blocked input was stored.');
     const result = await (store[name as keyof Store] as (...args: unknown[]) => Promise<unknown>)(...args);
     if (name === 'acquire') noteLease(args[0] as LeaseRequest, result as LeaseReply);

@@ -15,6 +15,8 @@ export interface Message {
   readonly chat?: Chat;
   /** The true time before which it must not begin. */
   readonly dueMs?: number;
+  /** The message that it is an edit of. */
+  readonly replaces?: Message;
   /** When each copy of it was sent. */
   readonly sent: number[];
   /** When a guardrail first had it, or else when it was accepted. */
@@ -22,9 +24,9 @@ export interface Message {
   accepted?: number;
 }
 
-/** A Stop or a deletion. Without `done` it was never confirmed, and may or may not have happened. */
+/** A Stop, a deletion or an edit. Without `done` it was never confirmed, and may or may not have happened. */
 export interface Removal {
-  readonly kind: 'stop' | 'delete';
+  readonly kind: 'stop' | 'delete' | 'edit';
   readonly chats: readonly Chat[];
   readonly began: number;
   done?: number;
@@ -35,8 +37,19 @@ export interface Saved {
   readonly ms: number;
   readonly event: LoggedEvent;
   readonly message: Message;
+  /** False for the events of a call that was set aside, and of a turn that the message brought about. */
+  readonly isOwn: boolean;
   /** Whether the process that wrote it has been told so. */
   isAcknowledged: boolean;
+}
+
+/** Somebody's try to approve or withdraw a call. */
+export interface Decision {
+  readonly callId: string;
+  readonly kind: 'approve' | 'withdraw';
+  readonly ms: number;
+  /** When it was confirmed. */
+  done?: number;
 }
 
 export interface Effect {

@@ -17,7 +17,6 @@ export type Trap = 'fail' | 'lose' | 'crash';
 export class Replica implements Process {
   readonly runner: Runner;
   readonly skewMs: number;
-  readonly startedMs: number;
   isDead = false;
   isClosing = false;
   /** It has been frozen, or has lost touch with a store that others could reach, so it may be taken for dead. */
@@ -26,7 +25,6 @@ export class Replica implements Process {
   cutOffUntil: number;
   /** What happens to each of its next operations on the store. */
   readonly traps: (Trap | undefined)[] = [];
-  polls = 0;
   private readonly handler;
   private readonly onDeath = new Set<() => void>();
 
@@ -34,9 +32,8 @@ export class Replica implements Process {
     readonly world: World,
     readonly name: string,
   ) {
-    const { random, clock } = world;
-    this.skewMs = random.chance(0.5) ? random.between(-30_000, 30_000) : 0;
-    this.startedMs = clock.now;
+    const { random } = world;
+    this.skewMs = random.between(-world.skewMs, world.skewMs);
     this.cutOffUntil = world.outageUntil;
     this.runner = new Runner({
       store: linkTo(world.store, this),

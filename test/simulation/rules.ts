@@ -1,5 +1,7 @@
 import type { RunInfo } from 'toolhand';
-import type { Chat, Message, Removal, Saved } from './records';
+import type { EventOf } from '../../src/log/thread';
+import { BID_MS } from './app';
+import type { Chat, Decision, Message, Removal, Saved } from './records';
 import { MAX_TURNS } from './replica';
 import type { World } from './world';
 
@@ -17,7 +19,16 @@ export interface Kept {
 type Rule = (world: World, kept: ReadonlyMap<Chat, Kept>) => Iterable<string>;
 
 const eventsOf = ({ saved }: World, message: Message, type: string) =>
-  saved.filter((one) => one.message === message && one.event.type === type);
+  saved.filter((one) => one.isOwn && one.message === message && one.event.type === type);
+
+const eventsOfCall = ({ saved }: World, callId: string, type: string) =>
+  saved.filter(({ event }) => event.type === type && 'callId' in event && event.callId === callId);
+
+/** Whether an edit, staff or the model have tried to withdraw something in the message's chat. */
+const mayBeWithdrawn = ({ decisions, saved, removals }: World, { chat }: Message) =>
+  removals.some(({ kind, chats }) => kind === 'edit' && chats.includes(chat!)) ||
+  decisions.some(({ kind }) => kind === 'withdraw') ||
+  saved.some(({ event, message }) => message.chat === chat && 'toolName' in event && event.toolName === 'cancelPending');
 
 const removalsOf = ({ removals }: World, { chat }: Message, kind?: Removal['kind']) =>
   removals.filter((one) => one.chats.includes(chat!) && one.kind === (kind ?? one.kind));
@@ -28,7 +39,7 @@ const mayBeRemoved = (world: World, message: Message, kind?: Removal['kind']) =>
 
 /** Whether the message had arrived before the removal began. A copy that comes after a deletion is a new message. */
 const isReached = ({ arrived = Infinity, sent }: Message, { kind, began }: Removal) =>
-  arrived < began && (kind === 'stop' || sent.length === 1);
+  kind !== 'edit' && arrived < began && (kind === 'stop' || sent.length === 1);
 
 const runOf = (kept: ReadonlyMap<Chat, Kept>, { chat, text }: Message) =>
   kept.get(chat!)?.runs.find(({ title }) => title === text);
@@ -68,9 +79,9 @@ export const RULES: Record<string, Rule> = {
   },
 
   *'Nothing begins after a Stop or a deletion that reached it'(world) {
-    for (const { moment, event, message } of world.saved) {
+    for (const { moment, event, message, isOwn } of world.saved) {
       if (event.type !== 'run_started' && event.type !== 'tool_started') continue;
-      const ends = (one: Removal) => isReached(message, one) && (one.kind === 'delete' || message.dueMs === undefined);
+      const ends = (one: Removal) => isReached(message, one) && (one.kind === 'delete' || (isOwn && message.dueMs === undefined));
       const removal = removalsOf(world, message).find((one) => ends(one) && one.done! < moment);
       // The first copy may have been lost with its process before the Stop, and the second have come after it.
       const mayBeNew = message.sent.length > 1 && (world.isShaken || world.exits > 0);
@@ -99,24 +110,80 @@ export const RULES: Record<string, Rule> = {
   *'Every run ends, and no deploy or crash fails one'(world, kept) {
     for (const { runId, status, failure, title } of [...kept.values()].flatMap(({ runs }) => runs)) {
       if (status === 'queued' || status === 'running') yield `${runId} is still ${status}`;
-      if (!failure || !title) continue;
-      const message = world.messageIn(title);
+      const message = world.messageOfRun.get(runId) ?? (title ? world.messageIn(title) : undefined);
+      if (!failure || !message) continue;
       const [pauses, resumes] = ['run_paused', 'run_resumed'].map((type) => eventsOf(world, message, type).length);
       const excuses: Partial<Record<typeof failure, boolean>> = {
-        cancelled: mayBeRemoved(world, message),
+        cancelled: mayBeRemoved(world, message) || mayBeWithdrawn(world, message),
         superseded: pauses! > resumes!,
-        max_turns: title.includes('loop'),
+        max_turns: message.text.includes('loop'),
+        app: message.replaces !== undefined,
         crashed: world.crashes >= 5,
       };
       if (!excuses[failure]) yield `${message.id} failed with ${failure}`;
     }
   },
 
-  *'An approval that was confirmed is acted on'(world) {
-    for (const [callId, isConfirmed] of world.approved) {
-      const about = world.saved.filter(({ event }) => 'callId' in event && event.callId === callId);
-      if (!isConfirmed || about.some(({ event }) => event.type === 'tool_started')) continue;
-      if (!about.length || !mayBeRemoved(world, about[0]!.message)) yield `${callId} never ran`;
+  *'A decision that was confirmed holds'(world) {
+    for (const { kind, callId, done } of world.decisions) {
+      const [{ message }] = eventsOfCall(world, callId, 'approval_requested') as [Saved];
+      const [start] = eventsOfCall(world, callId, 'tool_started');
+      if (kind === 'withdraw' && start && start.moment > done!) yield `${callId} ran after it was withdrawn`;
+      if (kind === 'approve' && done && !start && !mayBeRemoved(world, message) && !mayBeWithdrawn(world, message))
+        yield `${callId} never ran`;
+    }
+  },
+
+  *"A user's message declines nothing that is for staff to decide"({ saved }) {
+    for (const { event } of saved)
+      if (event.type === 'tool_finished' && event.toolName === 'payout' && /declined|rejected/.test(event.reason!))
+        yield `${event.callId} was ${event.reason}`;
+  },
+
+  *'A deadline holds'(world) {
+    for (const { event, message, ms } of world.saved) {
+      if (event.type !== 'approval_requested' || event.toolName !== 'bid') continue;
+      const { callId } = event;
+      const isInTime = (one: Decision) => one.callId === callId && one.ms <= ms + BID_MS + 2 * world.skewMs;
+      if (eventsOfCall(world, callId, 'tool_started').length && !world.decisions.some(isInTime))
+        yield `${callId} was approved too late`;
+      if (!eventsOfCall(world, callId, 'tool_finished').length && !mayBeRemoved(world, message, 'delete'))
+        yield `${callId} never ended`;
+    }
+  },
+
+  *'A call that was set aside ends in one turn, even after a Stop'(world) {
+    for (const { event, message } of world.saved) {
+      if (event.type !== 'call_set_aside') continue;
+      const { callId, isBackground } = event;
+      const turns = world.saved.filter((one) => one.event.type === 'run_started' && one.event.cause?.callId === callId);
+      const isOver = isBackground || eventsOfCall(world, callId, 'tool_finished').length > 0;
+      const isOwed = isOver && !mayBeRemoved(world, message, 'delete') && !mayBeWithdrawn(world, message);
+      if (turns.length > 1 || (isOwed && !turns.length)) yield `${callId} has ${turns.length} turns`;
+    }
+  },
+
+  *"A tool's reminder comes once, on time, and only if its call succeeded"(world) {
+    for (const { toolName, callId, message } of world.effects) {
+      if (toolName !== 'remind') continue;
+      const result = eventsOfCall(world, callId, 'tool_finished')[0]?.event as EventOf<'tool_finished'> | undefined;
+      const turns = world.saved.filter(({ event }) => event.type === 'run_started' && event.cause?.callId === callId);
+      const owed = result && !result.failure ? 1 : 0;
+      const mayBeGone = mayBeRemoved(world, message, 'delete') || mayBeWithdrawn(world, message);
+      if (turns.length > owed || (turns.length < owed && !mayBeGone)) yield `${callId} has ${turns.length} turns`;
+      else if (turns[0] && world.clock.date(turns[0].ms - world.clock.now).getTime() < result!.scheduled![0]!.at)
+        yield `${callId} came early`;
+    }
+  },
+
+  *'An edit withdraws what the dropped turn left waiting'(world) {
+    for (const edit of world.messages.values()) {
+      if (!edit.replaces || !eventsOf(world, edit, 'run_started').length) continue;
+      for (const { event } of eventsOf(world, edit.replaces, 'approval_requested')) {
+        const { callId } = event as EventOf<'approval_requested'>;
+        if (!eventsOfCall(world, callId, 'tool_finished').length && !mayBeRemoved(world, edit.replaces, 'delete'))
+          yield `${callId} still waits`;
+      }
     }
   },
 
@@ -127,7 +194,9 @@ export const RULES: Record<string, Rule> = {
     }
   },
 
-  *'State is saved with the result of its call'(_, kept) {
+  *'State is saved with the result of its call'(world, kept) {
+    // An edit drops calls from the history, and leaves their state.
+    if (world.removals.some(({ kind }) => kind === 'edit')) return;
     for (const { charges = 0, successfulCharges } of kept.values())
       if (charges !== successfulCharges) yield `${successfulCharges} charges are counted as ${String(charges)}`;
   },

@@ -9,7 +9,8 @@ import { type Kept, RULES } from './rules';
 import type { Sabotage } from './sabotage';
 import { World } from './world';
 
-const LIMIT_MS = 55_000;
+const LIMIT_MS = 90_000;
+const SETTLE_MS = 20_000;
 /** How long an open page has to catch up. */
 const PAGE_MS = 2000;
 
@@ -22,9 +23,7 @@ export async function simulate(seed: number, sabotage?: Sabotage) {
       world = new World(clock, random, sabotage);
       await play(world);
       await settle(world);
-      const kept = await keptIn(world);
-      for (const [name, rule] of Object.entries(RULES))
-        for (const breach of rule(world, kept)) world.fail(`${name}: ${breach}.`);
+      for (const breach of await breachesIn(world)) world.fail(breach);
     })
     .catch((error: unknown) => world.fail((error as Error).stack!));
   await world.store.close();
@@ -52,10 +51,18 @@ async function play(world: World) {
   await Promise.all(underWay);
 }
 
-/** Waits until no run is left to do. */
+async function breachesIn(world: World) {
+  const kept = await keptIn(world);
+  return Object.entries(RULES).flatMap(([name, rule]) => [...rule(world, kept)].map((breach) => `${name}: ${breach}.`));
+}
+
+/** Waits until all that is owed has happened, and nothing has been saved for a while. */
 async function settle(world: World) {
-  const isBusy = async () => [...(await keptIn(world, ['queued', 'running'])).values()].some(({ runs }) => runs.length);
-  for (const end = world.clock.now + 15_000; world.clock.now < end && (await isBusy());) await world.clock.sleep(300);
+  for (const end = world.clock.now + SETTLE_MS; world.clock.now < end;) {
+    const { length } = world.saved;
+    await world.clock.sleep(500);
+    if (world.saved.length === length && !(await breachesIn(world)).length) break;
+  }
   world.calm();
   if (world.pages.length) await world.clock.sleep(Math.max(world.stalledUntil - world.clock.now, 0) + PAGE_MS);
   for (const chat of world.chats) {
@@ -64,20 +71,20 @@ async function settle(world: World) {
   }
 }
 
-async function keptIn({ store, chats }: World, status?: ('queued' | 'running')[]) {
+async function keptIn({ store, chats }: World) {
   const root = new Runner({ store });
   const kept = new Map<Chat, Kept>();
   for (const chat of chats) {
     const own = chat.tenantId === undefined ? root : root.tenant(chat.tenantId);
     const { runs, sessions } = own;
     const session = { id: chat.id, userId: chat.userId };
-    const events = status ? [] : await sessions.events(session);
+    const events = await sessions.events(session);
     const charges = events.filter((one) => one.type === 'tool_finished' && one.toolName === 'charge' && !one.failure);
     kept.set(chat, {
-      runs: await runs.list({ session, status }),
-      charges: status ? 0 : (await sessions.read(session))?.state.charges,
+      runs: await runs.list({ session }),
+      charges: (await sessions.read(session))?.state.charges,
       successfulCharges: charges.length,
-      requests: status ? 0 : (await own.usage())[0]!.usage.requests,
+      requests: (await own.usage())[0]!.usage.requests,
     });
   }
   return kept;

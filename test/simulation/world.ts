@@ -4,7 +4,7 @@ import type { Outside, Visitor } from './app';
 import { type Clock, inProcess } from './clock';
 import type { Page } from './page';
 import type { Random } from './random';
-import type { Chat, Effect, Ending, Message, Removal, Saved } from './records';
+import type { Chat, Decision, Effect, Ending, Message, Removal, Saved } from './records';
 import { Replica } from './replica';
 import type { Sabotage } from './sabotage';
 import { sqlInMemory } from './sql';
@@ -28,6 +28,8 @@ export class World implements Outside {
   hasWorkers: boolean;
   /** The share of store operations that are slow. */
   readonly slowness: number;
+  /** How far a replica's clock may be off. */
+  readonly skewMs: number;
   /** The replica of each lease. */
   readonly holders = new Map<string, Replica>();
   outageUntil = 0;
@@ -47,9 +49,9 @@ export class World implements Outside {
   readonly effects: Effect[] = [];
   readonly pages: Page[] = [];
   readonly endings: Ending[] = [];
-  /** The calls that someone has tried to approve, and whether that was confirmed. */
-  readonly approved = new Map<string, boolean>();
+  readonly decisions: Decision[] = [];
   readonly messageOfRun = new Map<string, Message>();
+  private readonly causedRuns = new Set<string>();
   private started = 0;
 
   constructor(
@@ -61,6 +63,7 @@ export class World implements Outside {
     this.note(`the store is a ${this.store.constructor.name}`);
     this.chats = CHATS.slice(0, random.pick([1, 1, 2, 4]));
     this.hasWorkers = random.chance(0.7);
+    this.skewMs = random.pick([0, 3000]);
     this.slowness = random.pick([0, 0.05, 0.3]);
     for (let count = random.pick([2, 2, 3]); count--;) this.replicas.push(this.startReplica());
   }
@@ -95,11 +98,18 @@ export class World implements Outside {
     for (const replica of this.replicas) replica.work();
   }
 
-  newMessage(script: string, more: Pick<Message, 'chat' | 'dueMs'>) {
+  newMessage(script: string, more: Pick<Message, 'chat' | 'dueMs' | 'replaces'>) {
     const id = `m${this.messages.size + 1}`;
     const message: Message = { id, text: `${id} ${script}`.trim(), sent: [], ...more };
     this.messages.set(id, message);
     return message;
+  }
+
+  decide(kind: Decision['kind'], callId: string) {
+    const decision: Decision = { kind, callId, ms: this.clock.now };
+    this.note(`somebody tries to ${kind} ${callId}`);
+    this.decisions.push(decision);
+    return () => void (decision.done = this.note(`to ${kind} ${callId} has worked`));
   }
 
   /** The message that a text or a step comes from. */
@@ -107,18 +117,24 @@ export class World implements Outside {
     return this.messages.get(/^m\d+/.exec(text)![0])!;
   }
 
-  noteCommit(replica: Replica, { log, runs = [] }: Commit): Saved[] {
+  noteCommit(replica: Replica, { log, runs = [], newRuns = [] }: Commit): Saved[] {
     if (!log?.events.length)
       for (const { record } of runs)
         this.note(`${replica.name} marks ${record.runId} ${record.failure ?? record.status}`);
     return (log?.events ?? []).map((text) => {
       const event = JSON.parse(text) as LoggedEvent;
-      if (event.type === 'run_started')
+      const isOwn = !this.causedRuns.has(event.runId);
+      if (event.type === 'run_started' && isOwn)
         this.messageOfRun.set(event.runId, this.messageIn(event.input.at(-1)!.content as string));
       const message = this.messageOfRun.get(event.runId)!;
+      for (const { runId } of newRuns.filter((one) => one.runId !== event.runId)) {
+        this.causedRuns.add(runId);
+        this.messageOfRun.set(runId, message);
+      }
+      const whose = isOwn ? message.id : `${message.id}>${event.runId}`;
       const { toolName = '', code = '', reason = '' } = event as { toolName?: string; code?: string; reason?: string };
-      const moment = this.note(`${replica.name} saves ${message.id} ${event.type} ${toolName} ${code}${reason}`);
-      const saved = { moment, ms: this.clock.now, event, message, isAcknowledged: false };
+      const moment = this.note(`${replica.name} saves ${whose} ${event.type} ${toolName} ${code}${reason}`);
+      const saved = { moment, ms: this.clock.now, event, message, isOwn, isAcknowledged: false };
       this.saved.push(saved);
       return saved;
     });
@@ -139,6 +155,10 @@ export class World implements Outside {
     return this.clock.sleep(this.random.between(0, mostMs));
   }
 
+  soon() {
+    return this.clock.date(this.random.between(0, 1500));
+  }
+
   moderate(text: string) {
     this.messageIn(text).arrived ??= this.note(`a guardrail has ${text}`);
     return this.take(this.random.pick([5, 300]));
@@ -157,7 +177,8 @@ export class World implements Outside {
     this.effects.push({ step, toolName, callId, key, message });
     if (context.userId !== chat?.userId || userId !== chat?.userId || tenantId !== chat?.tenantId)
       this.fail(`${step} ran as another user.`);
-    if (toolName === 'refund' && !this.approved.has(callId)) this.fail(`${step} ran without approval.`);
+    const isApproved = this.decisions.some((one) => one.kind === 'approve' && one.callId === callId);
+    if (['refund', 'payout', 'bid'].includes(toolName) && !isApproved) this.fail(`${step} ran without approval.`);
     const isSaved = ({ event, isAcknowledged }: Saved) =>
       isAcknowledged && event.type === 'tool_started' && event.callId === callId;
     if (chat && toolName !== 'look' && !this.saved.some(isSaved)) this.fail(`${step} ran before its start was saved.`);

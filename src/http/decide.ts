@@ -3,6 +3,7 @@ import type { Approval, OpenQuestion } from '../core/events';
 import type { Numbered } from '../log/rewind';
 import { decisionEvents } from '../run/line/decisions';
 import { FINAL_FAILURES } from '../run/line/decisions';
+import { sideRunsOf } from '../run/line/find';
 import type { Decisions } from '../run/options';
 import { conversationOf } from '../run/outcome';
 import { GuardrailError, RunError } from '../run/result';
@@ -22,21 +23,32 @@ type Pause = Extract<Numbered, { type: 'run_paused' }>;
 
 export async function decide(chat: Chat, replies: readonly Reply[], body: unknown): Promise<Answer> {
   const { caller, services, policy } = chat;
-  const { turn, runId } = await findPause(chat, replies);
+  const { turn, runId: askedLast } = await findPause(chat, replies);
   const events = eventsOf(turn);
-  const record = await services.store.getRun(runId);
-  if (record?.agent !== policy.agent.name) throw notWaiting();
+  const found = await services.store.getRun(askedLast);
+  if (found?.agent !== policy.agent.name) throw notWaiting();
+  // Calls that were set aside together have a side run each. All are decided, and the stream follows the last.
+  const parent = found.parent && (await services.store.getRun(found.parent.runId));
+  const open = (parent ? await sideRunsOf(services.store, parent) : [found]).filter((run) =>
+    replies.some(({ callId }) => isAmong(waitingAt(run), callId)),
+  );
+  const record = open.at(-1) ?? found;
+  const { runId } = record;
+  const waiting = {
+    approvals: open.flatMap(({ approvals }) => approvals),
+    questions: open.flatMap(({ questions = [] }) => questions),
+  };
   const pauses = events.filter((event) => event.type === 'run_paused').filter((event) => event.runId === runId);
   const approvals = pauses.flatMap((one) => one.approvals);
   const asked = replies.filter(({ callId }) => pauses.some((one) => isAmong(waitingAt(one), callId)));
   // `useChat` also sends the replies that it has sent before.
-  const fresh = asked.filter(({ callId }) => isAmong(waitingAt(record), callId));
-  const acted = fresh.length ? fresh : asked;
+  const fresh = replies.filter(({ callId }) => isAmong(waitingAt(waiting), callId));
+  const acted = fresh.length ? asked.filter((reply) => fresh.includes(reply)) : asked;
   const isApproval = ({ callId }: Reply): boolean =>
-    isAmong(fresh.length ? record.approvals : approvals, callId) && !isAmong(record.questions ?? [], callId);
+    isAmong(fresh.length ? waiting.approvals : approvals, callId) && !isAmong(waiting.questions, callId);
 
   if (fresh.length) {
-    for (const reply of fresh) check(chat, reply, record);
+    for (const reply of fresh) check(chat, reply, waiting);
     const context = await contextToResume(caller, record.origin?.chat?.body, body);
     await tryReadings(chat, fresh, isApproval, async (decisions) => {
       chat.keepAlive(

@@ -102,8 +102,10 @@ export function chatOn(front: Front, agent: typeof Desk = Desk, id = 'c') {
   const post = (message: object) => request('POST', '', { id, messages: [message] });
   return {
     send: (text: string) => post({ id: text.split(' ')[0], role: 'user', parts: [{ type: 'text', text }] }),
-    approve: (callId: string) =>
-      post({ role: 'assistant', parts: [{ state: 'approval-responded', approval: { id: callId, approved: true } }] }),
+    approve(...callIds: string[]) {
+      const parts = callIds.map((id) => ({ state: 'approval-responded', approval: { id, approved: true } }));
+      return post({ role: 'assistant', parts });
+    },
     stream: () => request('GET', `/${id}/stream`),
     stop: async () => (await request('POST', `/${id}/stop`)).status,
     erase: async () => (await request('DELETE', `/${id}`)).status,
@@ -286,6 +288,17 @@ export function lineRules(deploy: () => Promise<Deployment>) {
     expect((await acme.runs.events(soon.runId))[0]!.at).toBeGreaterThanOrEqual(at.getTime());
     expect({ calls, never: await never.status() }).toEqual({ calls: ['soon'], never: 'queued' });
     expect(await acme.runs.unfinished()).toEqual([]);
+  });
+
+  it('takes approvals of two calls in one request, after a scheduled turn has set both aside', async () => {
+    const chat = chatOn(a);
+    expect(await endOf(chat.send('m1 refund+refund'))).toBe('paused');
+    await (await b.start(Desk, 'reminder', { session, at: new Date(Date.now() + 50) })).result();
+    const callIds = (await b.runs.approvals()).map(({ callId }) => callId);
+    for (const id of ['m1', 'm1.1']) open(id);
+    expect((await chat.approve(...callIds)).status).toBe(200);
+    await until(() => calls.length === 2);
+    expect({ calls: calls.sort(), waiting: await b.runs.approvals() }).toEqual({ calls: ['m1', 'm1.1'], waiting: [] });
   });
 
   it('keeps metadata with a run, and from the model', async () => {

@@ -180,7 +180,9 @@ async function asStaff(world: World, chat: Chat, kind: Decision['kind']) {
     const [replica, confirm] = [world.anyReplica(), world.decide(kind, callId)];
     const [runner, context] = [replica.runnerFor(chat), new Visitor(chat.userId, world)];
     const act = () =>
-      kind === 'approve' ? runner.resume(Desk, runId, { context, approve: [callId] }) : runner.runs.cancel(runId, { callId });
+      kind === 'approve'
+        ? runner.resume(Desk, runId, { context, approve: [callId] })
+        : runner.runs.cancel(runId, { callId });
     if (await attempt<unknown>(replica, act)) confirm();
   }
   await Promise.all([click(), world.random.chance(0.5) && click()]);

@@ -45,8 +45,13 @@ async function play(world: World) {
     underWay.push(action.catch((error: unknown) => world.fail((error as Error).stack!)));
     await world.take(gapMs);
   }
-  if (!world.hasWorkers) await Promise.race([Promise.all(underWay), world.clock.sleep(8 * LEASE_MS)]);
-  if (!world.hasWorkers) for (const chat of world.chats) await reload(world, chat);
+  if (!world.hasWorkers) {
+    // A stream of a scheduled turn ends only once there is a worker.
+    const orTimeOut = (work: Promise<unknown>[]) => Promise.race([Promise.all(work), world.clock.sleep(6 * LEASE_MS)]);
+    await orTimeOut(underWay);
+    underWay.push(...world.chats.map((chat) => reload(world, chat)));
+    await orTimeOut(underWay);
+  }
   world.startWorkers();
   await Promise.all(underWay);
 }

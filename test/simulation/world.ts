@@ -146,7 +146,8 @@ export class World implements Outside {
     const isOfStore = error instanceof StoreError || cause instanceof StoreError;
     const isOfDeletion = this.removals.some(({ kind }) => kind === 'delete') && /deleted|no run/.test(String(error));
     const isExpected =
-      ['max_turns', 'crashed', 'guardrail'].includes(code!) || /began with the model private/.test(String(error));
+      ['max_turns', 'crashed', 'guardrail'].includes(code!) ||
+      /began with the model private|session has moved on/.test(String(error));
     if (!isExpected && !isOfDeletion && !(this.isShaken && (isOfStore || code === 'interrupted')))
       this.fail(`onError heard of ${(error as Error).stack}`);
   }

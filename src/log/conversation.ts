@@ -90,9 +90,11 @@ export class Conversation {
     if (temporary && temporary.length) run.tempKeys = [...new Set([...(run.tempKeys ?? []), ...temporary])];
     switch (event.type) {
       case 'reply_dropped':
-        return void (thread && Object.assign(thread, { dropped: event.usage, window: event.window ?? thread.window }));
+        if (thread) Object.assign(thread, { dropped: event.usage, window: event.window ?? thread.window });
+        return;
       case 'reply_cut':
-        return void (run.cutText = event.text);
+        run.cutText = event.text;
+return;
       case 'model_replied':
         run.cutText = undefined;
         return addReply(run, thread, event);
@@ -106,23 +108,28 @@ export class Conversation {
       case 'question_asked': {
         const call = thread.calls.get(event.callId)!;
         Object.assign(call, event.type === 'question_asked' ? { question: event } : { approval: event });
-        return void (run.asked ??= new Map()).set(event.callId, call);
+        (run.asked ??= new Map()).set(event.callId, call);
+ return;
       }
       case 'approval_decided': {
         const { edited } = event;
         const call = run.asked!.get(event.callId)!;
         const { written, approval } = call;
-        return void Object.assign(call, { decision: event }, edited && { ...edited, unedited: { written, approval } });
+        Object.assign(call, { decision: event }, edited && { ...edited, unedited: { written, approval } });
+return;
       }
       case 'edit_pinned':
-        return void (thread.calls.get(event.callId)!.pinned = event);
+        thread.calls.get(event.callId)!.pinned = event;
+return;
       case 'question_answered':
-        return void (run.asked!.get(event.callId)!.answer = event);
+        run.asked!.get(event.callId)!.answer = event;
+return;
       case 'tool_started':
         if (!event.readOnly && !thread.calls.get(event.callId)!.started) thread.script?.writes.push(event);
         if (event.repaired ?? event.decoded)
           Object.assign(thread.calls.get(event.callId)!, { repaired: event.repaired, decoded: event.decoded });
-        return void (thread.calls.get(event.callId)!.started = true);
+        thread.calls.get(event.callId)!.started = true;
+return;
       case 'tool_finished':
         if (event.scheduled ?? event.withdrew) this.changeOutstanding(scheduledBy(event), event.withdrew);
         if (thread.progress.isSide) thread.calls.get(event.callId)!.finished = event;
@@ -134,10 +141,12 @@ export class Conversation {
         this.children?.delete(event.callId);
         return addResult(thread, { ...event, type: 'tool_finished' });
       case 'run_overtaken':
-        return void (run.status = 'overtaken');
+        run.status = 'overtaken';
+return;
       case 'handoff':
         thread.agent = event.to;
-        return void (thread.progress.transfer = undefined);
+        thread.progress.transfer = undefined;
+return;
       case 'delegate_started': {
         const child = new Thread(event.to, event.callId, thread.depth + 1);
         child.readable = thread.readable;
@@ -159,7 +168,8 @@ export class Conversation {
         thread.counted = undefined;
         return thread.restate(event);
       case 'history_omitted':
-        return void (thread.omitted = event.omitted);
+        thread.omitted = event.omitted;
+return;
       case 'history_cleared': {
         const stubs = new Map(event.stubs);
         const items = thread.items.map((item, place) =>
@@ -184,24 +194,28 @@ export class Conversation {
       case 'delegate_finished':
       case 'run_finished':
         if (event.type === 'run_finished') run.status = 'done';
-        return void (thread.progress.answer = { text: event.output, agent: event.agent });
+        thread.progress.answer = { text: event.output, agent: event.agent };
+return;
       case 'run_paused':
-        return void Object.assign(run, { status: 'paused', tempKeys: event.tempKeys });
+        Object.assign(run, { status: 'paused', tempKeys: event.tempKeys });
+return;
       case 'run_resumed':
         if (run.status === 'failed') {
           Object.assign(thread.progress, { turns: 0, rejectedAnswers: 0 });
           run.requests = 0;
         }
-        return void Object.assign(run, {
+        Object.assign(run, {
           status: 'running',
           failure: undefined,
           withdrawn: undefined,
           refused: undefined,
           cutText: undefined,
         });
+return;
       case 'run_failed': {
         const { code: failure, usage, refused, withdrawn } = event;
-        return void Object.assign(run, { status: 'failed', failure, usage, refused, withdrawn });
+        Object.assign(run, { status: 'failed', failure, usage, refused, withdrawn });
+return;
       }
     }
   }

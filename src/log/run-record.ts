@@ -95,3 +95,8 @@ export function isActive(status: RecordStatus): boolean {
 export function dueTimeOf({ status, dueAt }: RunRecord): number | undefined {
   return dueAt ?? (isActive(status) ? 0 : undefined);
 }
+
+/** A runner's run from before format 3 does not say which model it had, so only its app can resume it. */
+export function isForWorkers({ origin, managed }: RunRecord): boolean {
+  return origin !== undefined || managed === true;
+}

@@ -1,18 +1,16 @@
 import { newId } from '../core/ids';
-import { dueTimeOf, isActive, type RunRecord } from '../log/run-record';
+import { isActive, type RunRecord } from '../log/run-record';
 import type {
   Commit,
   CommitOutcome,
   DueFilter,
   DueRun,
   Guard,
-  Hold,
   Holding,
   LeaseReply,
   LeaseRequest,
   LiveBatch,
   LogAddress,
-  LogHead,
   LogRef,
   LogWatch,
   NewArtifact,
@@ -30,38 +28,7 @@ import type {
 import { anonymous, DAY_MS, type UsageEntry, type UsageFilter, type UsageSum } from '../log/usage';
 import { MemoryArtifacts } from '../state/memory-artifacts';
 import { readCursor, writeCursor } from './cursor';
-
-/** A lease on a log, or a claim on a run. `expiresAt` is 0 once it is released. */
-interface Held {
-  holder?: string;
-  expiresAt: number;
-}
-
-interface Log extends Held {
-  readonly ref: LogRef;
-  readonly epoch: string;
-  readonly events: string[];
-  readonly runs: Set<Run>;
-  /** Those of its runs that have not ended. */
-  readonly line: Set<Run>;
-  /** The logs of its side runs. */
-  sides?: Log[];
-  checkpoint: number;
-  title?: string;
-  live?: LiveBatch[];
-  joinedAt?: number;
-  /** Counts up with each commit to any log. */
-  used?: number;
-  updatedAt: number;
-}
-
-interface Run extends Held, Partial<Record<RunMark, true>> {
-  readonly log: Log;
-  /** Orders the line and the lists. */
-  readonly position: number;
-  record: RunRecord;
-  dueAt?: number;
-}
+import { copy, headOf, holdOf, isUnheld, type Log, type Run, update } from './memory-line';
 
 /** Keeps everything in this process, for as long as the store is referenced. Callers get copies of what is mutable. */
 export class MemoryStore extends MemoryArtifacts implements Store {
@@ -415,47 +382,7 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   }
 }
 
-function update(run: Run, record: RunRecord): void {
-  const { status } = record;
-  run.record = copy(record);
-  run.dueAt = dueTimeOf(record);
-  if (status !== 'queued') run.expiresAt = 0;
-  if (isActive(status) || status === 'paused') run.log.line.add(run);
-  else run.log.line.delete(run);
-}
-
-function holdOf({ expiresAt }: Held): Hold {
-  return expiresAt > Date.now() ? 'held' : expiresAt ? 'lapsed' : 'free';
-}
-
-/** Whether a run was due, with no claim on it and no lease on its log, by the given time. */
-function isUnheld({ dueAt = 0, expiresAt, log }: Run, time: number): boolean {
-  return Math.max(dueAt, expiresAt, log.expiresAt) <= time;
-}
-
-function headOf(log: Log): LogHead {
-  const { events, checkpoint, epoch, holder = '' } = log;
-  const line = [...log.line]
-    .sort((a, b) => a.position - b.position)
-    .map((run) => ({
-      runId: run.record.runId,
-      status: run.record.status,
-      isScheduled: run.record.dueAt !== undefined,
-      isEarly: (run.record.dueAt ?? 0) > Date.now(),
-      managed: run.record.managed === true,
-      cancelled: run.cancelled === true,
-      followed: run.followed === true,
-      claim: holdOf(run),
-      claimant: run.holder,
-    }));
-  return { seq: events.length, checkpoint, epoch, lease: holdOf(log), holder, line };
-}
-
 function obtain<Key, Value>(map: Map<Key, Value>, key: Key, create: () => NoInfer<Value>): Value {
   if (!map.has(key)) map.set(key, create());
   return map.get(key)!;
-}
-
-function copy(run: RunRecord): RunRecord {
-  return JSON.parse(JSON.stringify(run)) as RunRecord;
 }

@@ -5,7 +5,7 @@ import { ending } from '../../log/ending';
 import { outsideLeases } from '../../log/lease';
 import { isOrphan, type LogView, turnsIn } from '../../log/poller';
 import { RewindError } from '../../log/rewind';
-import { dueTimeOf, type RunRecord } from '../../log/run-record';
+import { dueTimeOf, isForWorkers, type RunRecord } from '../../log/run-record';
 import type { LogRef } from '../../log/store';
 import type { RunIdentity } from '../../tool/context';
 import { holding } from '../lifecycle';
@@ -68,7 +68,7 @@ export function advance(services: Services, found: RunRecord, takeover: Takeover
 async function takeTurn(run: Run, found: RunRecord, { entry, context, waits }: Takeover): Promise<void> {
   const { services, cancellation } = run;
   const help = helperOf(services, run.setup.log, entry, (record) =>
-    record.agent === entry.name && (record.origin || record.managed) ? { entry, context } : undefined,
+    record.agent === entry.name && isForWorkers(record) ? { entry, context } : undefined,
   );
   await recovering(run, found, { help, defers: !waits }, async (record) => {
     const hasExpired = record.status === 'paused' && run.journal.now >= (record.dueAt ?? Infinity);

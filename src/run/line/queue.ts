@@ -21,7 +21,7 @@ import { waitForTurn } from './turn';
 
 /* How a new run joins its session's line. */
 
-export const MAX_QUEUED = 100;
+const MAX_QUEUED = 100;
 
 interface Joining {
   /** When the run is due. It is then left for a worker. */

@@ -71,7 +71,7 @@ export async function queued(record: RunRecord, request: RunRequest, isShown: bo
 }
 
 /** JSON has no `Infinity`. */
-export function encodeRequest(request: Omit<RunRequest, 'files'> & { readonly files?: StoredFile[] }): string {
+function encodeRequest(request: Omit<RunRequest, 'files'> & { readonly files?: StoredFile[] }): string {
   return JSON.stringify(request, (_, value: unknown) => (value === Infinity ? Number.MAX_SAFE_INTEGER : value));
 }
 

@@ -23,7 +23,7 @@ interface Waiting {
 }
 
 /** Opens a journal once nobody else holds its lease. Gives `left` if the log has been deleted. */
-export async function waitForLease(services: Services, journal: Journal, { judge, until }: Waiting): Promise<Arrival> {
+async function waitForLease(services: Services, journal: Journal, { judge, until }: Waiting): Promise<Arrival> {
   const { lease, cancellation } = journal;
   const isTurn = (head: LogHead): boolean => judge(head) === 'take';
   const head = await journal.tryOpen({}, isTurn);

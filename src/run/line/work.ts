@@ -5,7 +5,7 @@ import { ConfigError } from '../../core/errors';
 import { checkOptions } from '../../core/options';
 import type { Awaitable } from '../../core/types';
 import { keyOf } from '../../log/poller';
-import type { RunRecord } from '../../log/run-record';
+import { isForWorkers, type RunRecord } from '../../log/run-record';
 import type { DueRun, LogAddress } from '../../log/store';
 import { settlesWithin } from '../../log/store-timeout';
 import type { RunIdentity } from '../../tool/context';
@@ -81,11 +81,6 @@ export function checkSettings(services: Services, settings: WorkSettings): Check
     agents.set(agent.name, agent);
   }
   return { agents, context, maxConcurrentRuns, shutdownGraceMs, maxSetUpAttempts };
-}
-
-/** A runner's run from before format 3 does not say which model it had, so only its app can resume it. */
-export function isForWorkers({ origin, managed }: RunRecord): boolean {
-  return origin !== undefined || managed === true;
 }
 
 /** Runs whatever is due in this process. */

@@ -94,7 +94,7 @@ export class Conversation {
         return;
       case 'reply_cut':
         run.cutText = event.text;
-return;
+        return;
       case 'model_replied':
         run.cutText = undefined;
         return addReply(run, thread, event);
@@ -109,27 +109,27 @@ return;
         const call = thread.calls.get(event.callId)!;
         Object.assign(call, event.type === 'question_asked' ? { question: event } : { approval: event });
         (run.asked ??= new Map()).set(event.callId, call);
- return;
+        return;
       }
       case 'approval_decided': {
         const { edited } = event;
         const call = run.asked!.get(event.callId)!;
         const { written, approval } = call;
         Object.assign(call, { decision: event }, edited && { ...edited, unedited: { written, approval } });
-return;
+        return;
       }
       case 'edit_pinned':
         thread.calls.get(event.callId)!.pinned = event;
-return;
+        return;
       case 'question_answered':
         run.asked!.get(event.callId)!.answer = event;
-return;
+        return;
       case 'tool_started':
         if (!event.readOnly && !thread.calls.get(event.callId)!.started) thread.script?.writes.push(event);
         if (event.repaired ?? event.decoded)
           Object.assign(thread.calls.get(event.callId)!, { repaired: event.repaired, decoded: event.decoded });
         thread.calls.get(event.callId)!.started = true;
-return;
+        return;
       case 'tool_finished':
         if (event.scheduled ?? event.withdrew) this.changeOutstanding(scheduledBy(event), event.withdrew);
         if (thread.progress.isSide) thread.calls.get(event.callId)!.finished = event;
@@ -142,11 +142,11 @@ return;
         return addResult(thread, { ...event, type: 'tool_finished' });
       case 'run_overtaken':
         run.status = 'overtaken';
-return;
+        return;
       case 'handoff':
         thread.agent = event.to;
         thread.progress.transfer = undefined;
-return;
+        return;
       case 'delegate_started': {
         const child = new Thread(event.to, event.callId, thread.depth + 1);
         child.readable = thread.readable;
@@ -169,7 +169,7 @@ return;
         return thread.restate(event);
       case 'history_omitted':
         thread.omitted = event.omitted;
-return;
+        return;
       case 'history_cleared': {
         const stubs = new Map(event.stubs);
         const items = thread.items.map((item, place) =>
@@ -195,10 +195,10 @@ return;
       case 'run_finished':
         if (event.type === 'run_finished') run.status = 'done';
         thread.progress.answer = { text: event.output, agent: event.agent };
-return;
+        return;
       case 'run_paused':
         Object.assign(run, { status: 'paused', tempKeys: event.tempKeys });
-return;
+        return;
       case 'run_resumed':
         if (run.status === 'failed') {
           Object.assign(thread.progress, { turns: 0, rejectedAnswers: 0 });
@@ -211,11 +211,11 @@ return;
           refused: undefined,
           cutText: undefined,
         });
-return;
+        return;
       case 'run_failed': {
         const { code: failure, usage, refused, withdrawn } = event;
         Object.assign(run, { status: 'failed', failure, usage, refused, withdrawn });
-return;
+        return;
       }
     }
   }

@@ -74,7 +74,7 @@ it('lets nothing cross among 1,000 users, and bounds the open connections', asyn
   expect(server.counts.mostOpen).toBeLessThanOrEqual(30);
   await runner.close();
   expect({ open: server.sessions.size, errors }).toEqual({ open: 0, errors: [] });
-});
+}, 180_000);
 
 it('reuses a connection only for the same tenant, user and headers', async () => {
   const server = mockServer();

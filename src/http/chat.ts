@@ -1,7 +1,7 @@
 import type { AgentClass } from '../agent/agent';
 import { agentOf, renamedIn } from '../agent/definition';
 import { ConfigError } from '../core/errors';
-import { readLog } from '../log/journal';
+import { readLog } from '../log/read';
 import { ownerOf, type SessionRef, sessionLog } from '../log/names';
 import type { BaseRunner } from '../run/base-runner';
 import { reportFor } from '../run/line/advance';

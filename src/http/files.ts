@@ -1,4 +1,4 @@
-import { readLog } from '../log/journal';
+import { readLog } from '../log/read';
 import type { RunRecord } from '../log/run-record';
 import { requestIn } from '../run/line/request';
 import type { UploadedFile } from '../run/options';

@@ -1,5 +1,5 @@
 import { LruCache } from '../core/lru';
-import { parseEvent } from '../log/journal';
+import { parseEvent } from '../log/read';
 import { keyOf } from '../log/poller';
 import type { Services } from '../run/services';
 import { messageIdOf, startsTurn } from './turns';

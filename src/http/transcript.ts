@@ -1,4 +1,4 @@
-import { parseEvent, readLog } from '../log/journal';
+import { parseEvent, readLog } from '../log/read';
 import { type Numbered, numbered } from '../log/rewind';
 import type { RunRecord } from '../log/run-record';
 import type { LogHead } from '../log/store';

@@ -3,7 +3,7 @@ import { ConfigError } from '../core/errors';
 import type { Bill, LoggedEvent, RunErrorCode, RunStatus } from '../core/events';
 import type { Item } from '../core/items';
 import { fold } from '../log/conversation';
-import { readLog } from '../log/journal';
+import { readLog } from '../log/read';
 import { runLog, type SessionRef, sessionLog } from '../log/names';
 import { recordAfter, titleOf } from '../log/records';
 import { billIn } from '../log/usage';

@@ -4,7 +4,7 @@ import type { LoggedEvent } from '../core/events';
 import type { Item } from '../core/items';
 import { say } from '../core/prompts';
 import { fold } from './conversation';
-import { readLog } from './journal';
+import { readLog } from './read';
 import type { LogRef, Store } from './store';
 import type { EventOf } from './thread';
 

@@ -1,5 +1,5 @@
 import type { LoggedEvent } from '../core/events';
-import { readLog } from '../log/journal';
+import { readLog } from '../log/read';
 import type { RunRecord } from '../log/run-record';
 import type { LogRef, Owner, Store } from '../log/store';
 import type { Services } from './services';

@@ -5,7 +5,7 @@ import type { RunErrorCode } from '../core/events';
 import { RunArtifacts } from '../state/artifacts';
 import { isActive, type RunRecord } from '../log/run-record';
 import type { Store } from '../log/store';
-import { readLog } from '../log/journal';
+import { readLog } from '../log/read';
 import type { RunIdentity } from '../tool/context';
 import { sideRunsOf } from './line/find';
 import { RunError, RunResult, RunSoFar, type RunSource } from './result';

@@ -1,7 +1,7 @@
 import { ConfigError } from '../core/errors';
 import type { Approval, LoggedEvent, OpenQuestion } from '../core/events';
 import { checkOptions } from '../core/options';
-import { readLog } from '../log/journal';
+import { readLog } from '../log/read';
 import type { SessionRef } from '../log/names';
 import { AT_ONCE, type Metadata } from '../log/run-record';
 import type { RunFilter } from '../log/store';

@@ -4,7 +4,7 @@ import type { LoggedEvent } from '../core/events';
 import type { Item } from '../core/items';
 import { checkOptions } from '../core/options';
 import { fold } from '../log/conversation';
-import { readLog } from '../log/journal';
+import { readLog } from '../log/read';
 import type { SessionRef } from '../log/names';
 import { declinedByUser, overtake } from '../log/overtaking';
 import { type Numbered, numbered, rewinding, notRewound } from '../log/rewind';

@@ -1,6 +1,6 @@
 import { newId } from '../core/ids';
 import { memo } from '../core/memo';
-import type { StateChange, StateRead } from '../log/journal';
+import type { StateChange, StateRead } from '../log/journal-types';
 import { KeyedMutex } from '../log/keyed-mutex';
 import { checkName, isShared, ownerOf, type Owners } from '../log/names';
 import { waitForStore } from '../log/store-timeout';

@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import type { Cancellation } from '../core/cancellation';
 import { StateError } from '../core/errors';
 import { type Awaitable, isObject } from '../core/types';
-import type { StateChange } from '../log/journal';
+import type { StateChange } from '../log/journal-types';
 import type { Artifacts, RunArtifacts, SavedArtifact } from './artifacts';
 import type { Cell } from './cell';
 import type { Cells, Change } from './cells';

@@ -1,7 +1,7 @@
 import type { ApprovalRequest } from '../core/events';
 import type { Awaitable } from '../core/types';
 import type { CallRecord } from '../log/thread';
-import type { StateChange } from '../log/journal';
+import type { StateChange } from '../log/journal-types';
 import type { ActiveCall } from './active-call';
 import type { RunContext, ToolContext } from './context';
 import type { BoundTool, ToolDefinition } from './definition';

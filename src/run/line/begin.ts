@@ -3,7 +3,7 @@ import type { LoggedEvent } from '../../core/events';
 import { newId } from '../../core/ids';
 import { type Item, textOf } from '../../core/items';
 import { say } from '../../core/prompts';
-import { readLog } from '../../log/journal';
+import { readLog } from '../../log/read';
 import { newsItems } from '../../log/outstanding';
 import { declinedByUser, overtake } from '../../log/overtaking';
 import { turnsIn } from '../../log/poller';

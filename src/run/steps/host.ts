@@ -6,7 +6,7 @@ import { nameOf } from '../../core/stamp';
 import type { Awaitable, Class } from '../../core/types';
 import type { CallRecord, Thread } from '../../log/thread';
 import { closing, writesOf } from '../../log/ending';
-import type { StateChange } from '../../log/journal';
+import type { StateChange } from '../../log/journal-types';
 import type { ActiveCall } from '../../tool/active-call';
 import type { RunContext } from '../../tool/context';
 import type { BoundTool, ToolDefinition } from '../../tool/definition';

@@ -1,7 +1,7 @@
 import { Cancellation } from '../../core/cancellation';
 import { ConfigError } from '../../core/errors';
 import { memo } from '../../core/memo';
-import { parseEvent } from '../../log/journal';
+import { parseEvent } from '../../log/read';
 import { isOrphan, type LogView, type Watch } from '../../log/poller';
 import { type Numbered, numbered } from '../../log/rewind';
 import type { RunRecord } from '../../log/run-record';

@@ -5,6 +5,7 @@ import type { Conversation } from './conversation';
 import { openCalls, waitsOf } from './decide';
 import { closeCall, ending } from './ending';
 import type { Journal } from './journal';
+import { lostLease } from './lease';
 import { MAX_OUTSTANDING, referenceOf, sideRunIdOf, withRequests } from './outstanding';
 import type { Store } from './store';
 import type { Call } from './thread';
@@ -28,7 +29,10 @@ export async function overtake(journal: Journal, getRun: Store['getRun'], declin
   const { conversation } = journal;
   const { main, run, outstanding } = conversation;
   if (run?.status !== 'running' && run?.status !== 'paused') return false;
-  journal.continueRun(await getRun(run.start.runId));
+  const record = await getRun(run.start.runId);
+  // The session has just been deleted.
+  if (!record) throw lostLease();
+  journal.continueRun(record);
   const waiting = openCalls(main).filter((call) => !waitsOf(call).every(declines) || isApprovedByApp(call));
   const kept = waiting.slice(0, Math.max(0, MAX_OUTSTANDING - outstanding.length));
   // A delegate or a script can wait for the app and for the user at once.

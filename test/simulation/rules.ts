@@ -225,8 +225,9 @@ export const RULES: Record<string, Rule> = {
   *'A stream says how its run ended'(world) {
     for (const { runId, status, code } of world.endings) {
       const message = world.messageOfRun.get(runId);
-      const isSentAgain = message && message.sent.length > 1 && mayBeRemoved(world, message, 'delete');
-      if (isSentAgain) continue;
+      // A run that never began could be any message's.
+      const isSentAgain = (one: Message) => one.sent.length > 1 && mayBeRemoved(world, one, 'delete');
+      if (message ? isSentAgain(message) : [...world.messages.values()].some(isSentAgain)) continue;
       const has = (type: string) => world.saved.some(({ event }) => event.runId === runId && event.type === type);
       // An answer that was paused when the next message came is shown as done.
       if (status === 'done' && !has('run_finished') && !has('run_paused')) yield `${runId} is shown as done`;

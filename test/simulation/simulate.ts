@@ -58,7 +58,11 @@ async function play(world: World) {
 
 async function breachesIn(world: World) {
   const kept = await keptIn(world);
-  return Object.entries(RULES).flatMap(([name, rule]) => [...rule(world, kept)].map((breach) => `${name}: ${breach}.`));
+  const running = await world.store.listRuns({ status: ['running'], allTenants: true, withSideRuns: true });
+  return [
+    ...running.flatMap(({ runId, parent }) => (parent ? `The call in ${runId} never ended.` : [])),
+    ...Object.entries(RULES).flatMap(([name, rule]) => [...rule(world, kept)].map((breach) => `${name}: ${breach}.`)),
+  ];
 }
 
 /** Waits until all that is owed has happened, and nothing has been saved for a while. */

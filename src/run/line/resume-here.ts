@@ -61,7 +61,7 @@ async function finishPart(caller: Caller, part: Part<Asked>): Promise<Result | u
     // The agent hears of a side run's failure as the outcome of its call.
     const hasOutcome = error instanceof RunError && (await services.store.getRun(outcomeRunIdOf(runId)));
     if (!hasOutcome || caller.cancellation.aborted) throw error;
-    services.report(error, { runId: parent.runId, callId: parent.callId });
+    if (error.code !== 'cancelled') services.report(error, { runId: parent.runId, callId: parent.callId });
     return undefined;
   }
 }

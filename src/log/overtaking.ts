@@ -33,7 +33,7 @@ export async function overtake(journal: Journal, getRun: Store['getRun'], declin
   // The session has just been deleted.
   if (!record) throw lostLease();
   journal.continueRun(record);
-  const waiting = openCalls(main).filter((call) => !waitsOf(call).every(declines) || isApprovedByApp(call));
+  const waiting = openCalls(main).filter((call) => !openRequestsOf(call).every(declines));
   const kept = waiting.slice(0, Math.max(0, MAX_OUTSTANDING - outstanding.length));
   // A delegate or a script can wait for the app and for the user at once.
   const declined = kept.flatMap(waitsOf).filter(declines);
@@ -49,18 +49,20 @@ export async function overtake(journal: Journal, getRun: Store['getRun'], declin
   return true;
 }
 
-/** Such a call waits only for an earlier one. Had staff been slower it would be set aside, so their approval must not lose it. */
-function isApprovedByApp({ approval, unedited, decision, started }: Call): boolean {
-  return (unedited?.approval ?? approval)?.from === 'app' && decision?.approved === true && !started;
+/** What a call waits for. An approval that the app gave while an earlier call waited counts too, so that it is not lost. */
+function openRequestsOf(call: Call): Approval[] {
+  const { approval, unedited, decision, started } = call;
+  const isApprovedByApp = (unedited?.approval ?? approval)?.from === 'app' && decision?.approved && !started;
+  return isApprovedByApp ? [{ ...approval!, from: 'app' }] : waitsOf(call);
 }
 
-/** What a call waits for. A delegate or a script also counts itself, since a second copy would repeat its earlier work. */
+/** A delegate or a script also counts itself, since a second copy would repeat its earlier work. */
 function requestsOf(call: Call): Approval[] {
-  const { callId, toolName, written, repaired = written, approval, child } = call;
-  const waits = waitsOf(call);
-  if (!child) return waits.length ? waits : [approval!];
+  const { callId, toolName, written, repaired = written, child } = call;
+  const open = openRequestsOf(call);
+  if (!child) return open;
   const args = JSON.parse(normalizeArguments(repaired)) as Approval['arguments'];
-  return [...waits, { callId, toolName, arguments: args, expiresAt: waits[0]?.expiresAt }];
+  return [...open, { callId, toolName, arguments: args, expiresAt: open[0]?.expiresAt }];
 }
 
 function lastEvent(conversation: Conversation, isOvertaken: boolean): LoggedEvent {

@@ -91,6 +91,16 @@ it('keeps such a call when its edit is only stored, and checks it against what w
   await told('paid C');
 });
 
+it('does not run such a call when the user edits the message that asked for it', async () => {
+  const { runId, approvals } = await send(order(pay('A'), pay('B')));
+  await runner.resume(Clerk, runId, { approve: [approvals[1]!.callId] });
+  await runner.run(Clerk, 'Never mind.', { session, rewind: { runId } });
+  await runner.work({ agents: [Clerk], once: true }).closed;
+  expect(await runner.runs.approvals()).toEqual([]);
+  expect(await runner.runs.list()).toMatchObject([{ status: 'done' }, { failure: 'superseded' }]);
+  expect(world.paid).toEqual([]);
+});
+
 it('does not start a script again while it is set aside', async () => {
   const message = script('await tools.ship({}); return await tools.pay({ id: "A" })');
   await send(message);

@@ -64,7 +64,10 @@ export async function begin(run: Run, given: RunRequest): Promise<ActiveAgent> {
   }
   run.cancellation.throwIfAborted();
   // A turn that no user sent has a due time, and declines nothing.
-  const declines = declinedByUser(record?.dueAt === undefined ? given.declines : []);
+  const declined = record?.dueAt === undefined ? given.declines : [];
+  // Nothing of a run that a rewind drops is set aside, since it might start before it could be withdrawn.
+  const dropsPrevious = rewind && !(rewind.keepCalls && rewind.runId === previous?.start.runId);
+  const declines = dropsPrevious ? () => true : declinedByUser(declined);
   if (previous && (await overtake(journal, (id) => run.read((store) => store.getRun(id)), declines)) && rewind)
     rewound = await run.read((store) => rewinding(store, log, rewind));
   const { outstanding: before } = journal.conversation;

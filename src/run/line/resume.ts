@@ -33,7 +33,7 @@ export interface Resumption extends Decisions {
 
 /** Continues a run whose log is open. One that cannot go on gives its stored result, so asking twice is harmless. */
 export async function resume(run: Run, record: RunRecord, asked: Resumption): Promise<RunResult<unknown>> {
-  const { journal, store, runId, logged: state } = run;
+  const { journal, store, logged: state } = run;
   const { conversation } = journal;
   const { entry } = run.setup;
   journal.continueRun(record);
@@ -55,7 +55,7 @@ export async function resume(run: Run, record: RunRecord, asked: Resumption): Pr
     return run.read(() => storedResult(run.services, entry, record));
   // A decision can be made only once, so refuse now rather than use it up on tools that lack their context.
   if (state.start.hasContext && run.context === undefined && (hasNews || record.status === 'running'))
-    throw new ConfigError(`Run ${runId} began with a context, which is not stored. Pass context to resume.`);
+    throw new ConfigError(`Run ${run.identity.runId} began with a context, which is not stored. Pass context to resume.`);
   const agent = await prepare(run, conversation.main.agent);
   const passed = await guarded(agent, events, asked);
   if (record.request !== undefined) passed.push(...(await takeQueued(agent, record)));

@@ -25,11 +25,16 @@ export function call(name: string, args: object | string = {}, id = `call_${++ca
   return { id, name, arguments: typeof args === 'string' ? args : JSON.stringify(args) };
 }
 
-/** A model for tests. A request past the end of the script fails the run. */
-export function scriptedModel(script: readonly ScriptedReply[]): ScriptedModel {
+/**
+ * A model for tests. A request past the end of the script fails the run.
+ * @param script The replies in order, or one function that answers every request.
+ */
+export function scriptedModel(
+  script: readonly ScriptedReply[] | ((request: ModelRequest) => Awaitable<Reply>),
+): ScriptedModel {
   const requests: ModelRequest[] = [];
   const assertDone = (): void => {
-    if (requests.length === script.length) return;
+    if (typeof script === 'function' || requests.length === script.length) return;
     throw new ConfigError(`The scripted model has ${script.length} replies, and was asked for ${requests.length}.`);
   };
   return {
@@ -41,7 +46,8 @@ export function scriptedModel(script: readonly ScriptedReply[]): ScriptedModel {
     assertDone,
     close: async () => assertDone(),
     async respond(request) {
-      const entry = script[requests.push(request) - 1];
+      const place = requests.push(request) - 1;
+      const entry = typeof script === 'function' ? script : script[place];
       if (entry === undefined) {
         const last = JSON.stringify(request.items.at(-1)?.content)?.slice(0, 500);
         throw new ConfigError(`The scripted model has no reply for request ${requests.length}, which ends in ${last}.`);

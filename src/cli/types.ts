@@ -1,4 +1,5 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { Server } from 'node:net';
 import { dirname } from 'node:path';
 import { agentOf } from '../agent/definition';
 import { App } from '../app/app';
@@ -33,6 +34,10 @@ export async function types(file: string, { out, check }: { out?: string; check?
 }
 
 async function typesOf(file: string): Promise<string> {
+  // The handler's file is often the server itself. It must take no requests, and its port may be in use.
+  Server.prototype.listen = function (this: Server): Server {
+    return this;
+  };
   const exported = await loadQuietly(file, { preview: true });
   const handlers = handlersIn(exported);
   if (!handlers.size) throw new ConfigError(`${file} exports no chat handler. Export what chatHandler() returns.`);

@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { Runner } from 'toolhand';
 import { type ChatHandler, chatHandler } from 'toolhand/http';
@@ -118,6 +120,22 @@ describe('toolhand types', () => {
       export const vendors = ({ parts }: Chat.ClerkOpenMessage) =>
         parts.flatMap((part) => (part.type === 'tool-list' && part.output ? part.output.map((row) => row.seller) : []));`;
     expect(errorsIn(page)).toEqual([expect.stringContaining("Property 'seller' does not exist")]);
+  });
+
+  it('reads a server whose port is in use, as it is while that server runs', async () => {
+    const running = createServer().listen(0, '127.0.0.1');
+    await once(running, 'listening');
+    const app = project({
+      'server.ts': `
+        import { createServer } from 'node:http';
+        import { Agent, BaseAgent, Runner } from 'toolhand';
+        import { chatHandler } from 'toolhand/http';
+        @Agent() class Cashier extends BaseAgent {}
+        export const chat = chatHandler(new Runner(), Cashier, { auth: () => null });
+        createServer(chat.node).listen(${(running.address() as AddressInfo).port}, '127.0.0.1');`,
+    });
+    const outcome = await run(app, ['types', 'server.ts']).finally(() => running.close());
+    expect(outcome).toMatchObject({ code: 0, stdout: expect.stringContaining('CashierMessage') });
   });
 
   it('with --check, fails once a field is renamed, and never writes over another file', async () => {

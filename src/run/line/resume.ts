@@ -55,7 +55,9 @@ export async function resume(run: Run, record: RunRecord, asked: Resumption): Pr
     return run.read(() => storedResult(run.services, entry, record));
   // A decision can be made only once, so refuse now rather than use it up on tools that lack their context.
   if (state.start.hasContext && run.context === undefined && (hasNews || record.status === 'running'))
-    throw new ConfigError(`Run ${run.identity.runId} began with a context, which is not stored. Pass context to resume.`);
+    throw new ConfigError(
+      `Run ${run.identity.runId} began with a context, which is not stored. Pass context to resume.`,
+    );
   const agent = await prepare(run, conversation.main.agent);
   const passed = await guarded(agent, events, asked);
   if (record.request !== undefined) passed.push(...(await takeQueued(agent, record)));

@@ -85,7 +85,12 @@ function resumeOne(caller: Caller, { record, decisions }: Part<Asked>): Promise<
     log: logOfRecord(record),
     onCaused,
   });
-  const help = helperOf(services, run.setup.log, entry, undefined);
+  // The caller's context also serves for a run ahead that has lost its process, which would otherwise be superseded.
+  const help = helperOf(services, run.setup.log, entry, ({ agent, origin, managed }) =>
+    agent === entry.name && origin && !managed && (!origin.hasContext || caller.context !== undefined)
+      ? { entry, context: () => caller.context }
+      : undefined,
+  );
   return holding(run, true, () =>
     recovering(run, record, { help }, async (now) => (now.isOvertaken ? undefined : resume(run, now, decisions))),
   );

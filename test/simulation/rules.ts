@@ -200,6 +200,16 @@ export const RULES: Record<string, Rule> = {
     }
   },
 
+  *'Nothing is written to a run that has its answer'({ saved }) {
+    const answered = new Set<string>();
+    for (const { event } of saved) {
+      // After a deletion, a repeated request begins a new run with the same id.
+      if (event.type === 'run_started') answered.delete(event.runId);
+      if (answered.has(event.runId) && event.type.startsWith('run_')) yield `${event.runId} has ${event.type}`;
+      if (event.type === 'run_finished') answered.add(event.runId);
+    }
+  },
+
   *'Recovery lifts no limit'(world) {
     for (const message of world.messages.values()) {
       const turns = eventsOf(world, message, 'model_replied').filter(({ event }) => !event.delegateCallId).length;

@@ -1,5 +1,6 @@
 import type { RunErrorCode } from '../../core/events';
 import { ending } from '../../log/ending';
+import type { Journal } from '../../log/journal';
 import { outsideLeases } from '../../log/lease';
 import type { RunRecord } from '../../log/run-record';
 import type { LogHead } from '../../log/store';
@@ -54,7 +55,10 @@ export async function endRun(services: Services, { runId }: RunRecord, failure: 
     if (record.status === 'reserved' || record.status === 'queued') await endUnbegun(services, record, failure);
     else {
       const isInLine = ({ line }: LogHead): boolean => line.some((entry) => entry.runId === runId);
-      await amend(services, record, async (journal) => journal.append(ending(journal.conversation, failure)), isInLine);
+      // A run that was overtaken meanwhile is still in line, but the log's newest run is then another.
+      const end = async (journal: Journal, current: RunRecord): Promise<unknown> =>
+        current.end === undefined && journal.append(ending(journal.conversation, failure));
+      await amend(services, record, end, isInLine);
     }
   }
 }

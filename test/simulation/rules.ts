@@ -145,11 +145,13 @@ export const RULES: Record<string, Rule> = {
     }
   },
 
-  *"A user's message declines nothing that is for staff to decide"({ saved, decisions }) {
-    for (const { event } of saved) {
+  *"A user's message declines nothing that is for staff to decide"({ saved, decisions, messages }) {
+    for (const { event, message } of saved) {
       if (event.type !== 'tool_finished' || event.toolName !== 'payout') continue;
       const isWithdrawn = decisions.some(({ kind, callId }) => kind === 'withdraw' && callId === event.callId);
-      if (/declined|rejected/.test(event.reason!) && !isWithdrawn) yield `${event.callId} was ${event.reason}`;
+      const isEdited = [...messages.values()].some(({ replaces }) => replaces === message);
+      if (/declined|rejected/.test(event.reason!) && !isWithdrawn && !isEdited)
+        yield `${event.callId} was ${event.reason}`;
     }
   },
 

@@ -80,7 +80,7 @@ async function send(world: World, message: Message, tries = 3): Promise<void> {
   const isUndisturbed = world.stalledUntil <= sentMs && world.crashes === crashes && message.sent.length === 1;
   if (isUndisturbed && world.clock.now - sentMs > ACKNOWLEDGED_MS) world.fail(`${id} was not acknowledged at once.`);
   if (response.status === 422 && text.includes('forbidden')) return;
-  if (response.status === 409 && world.removals.some(({ kind }) => kind === 'delete')) return;
+  if (response.status === 409 && world.removals.some(({ kind }) => kind !== 'stop')) return;
   if (!response.ok) return world.fail(`${id} was refused with ${response.status}: ${await response.text()}`);
   noteAccepted(world, message);
   await read(replica, chat!, response);

@@ -73,7 +73,11 @@ async function settle(world: World) {
     if (world.saved.length === length && !(await breachesIn(world)).length) break;
   }
   world.calm();
-  if (world.pages.length) await world.clock.sleep(Math.max(world.stalledUntil - world.clock.now, 0) + PAGE_MS);
+  // A deadline that the rules do not wait for may yet pass, so pages are compared only after a quiet spell.
+  for (let length = -1; world.pages.length && length !== world.saved.length;) {
+    ({ length } = world.saved);
+    await world.clock.sleep(Math.max(world.stalledUntil - world.clock.now, 0) + PAGE_MS);
+  }
   for (const chat of world.chats) {
     const shown = await history(world, chat);
     for (const page of world.pages) if (page.chat === chat) page.checkAgainst(shown);

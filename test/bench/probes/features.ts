@@ -17,6 +17,8 @@ import {
 import { times } from '../job';
 import { report, spend } from '../measure';
 
+const DAY = 86_400_000;
+
 @Toolset()
 class Tools {
   @Tool({ readOnly: true }) look(id: number): { id: number } {
@@ -33,6 +35,12 @@ class Tools {
   }
   @Tool() load(rows: { id: number; name: string }[]) {
     return rows.length;
+  }
+  @Tool({ needsApproval: () => ({ from: 'app', expiresInMs: DAY }) }) refund(order: number) {
+    return order;
+  }
+  @Tool() remind(@Ctx() ctx: ToolContext) {
+    ctx.schedule({ at: new Date(Date.now() + DAY), message: 'Tea' });
   }
 }
 const [look] = toolsOf(new Tools());
@@ -124,6 +132,48 @@ const FEATURES: [
       const ids = [];
       for (let sent = 0; sent < n; sent++) ids.push((await runner.run(Worker, 'Hello', { session })).runId);
       await runner.sessions.rewind(session, ids[n / 2]!);
+    },
+  ],
+  [
+    'Messages queued at once in one session',
+    'message',
+    5,
+    (runner, n) => () => {
+      const session = { id: randomUUID() };
+      return Promise.all(times(n, async () => (await runner.start(Worker, 'Hello', { session })).result()));
+    },
+  ],
+  [
+    'Approvals set aside in one session, then given',
+    'approval',
+    3,
+    (runner, n) => async () => {
+      const session = { id: randomUUID() };
+      const paused = [];
+      for (let sent = 0; sent < n; sent++) paused.push(await runner.run(Worker, calls('refund', { order: sent }), { session }));
+      for (const { runId, approvals } of paused) await runner.resume(Worker, runId, { approve: [approvals[0]!.callId] });
+    },
+  ],
+  [
+    'Reminders scheduled in one session',
+    'reminder',
+    5,
+    (runner, n) => async () => {
+      const session = { id: randomUUID() };
+      for (let sent = 0; sent < n; sent++) await runner.run(Worker, calls('remind', {}), { session });
+    },
+  ],
+  [
+    "A user's sessions, then their export and erasure",
+    'session',
+    10,
+    (runner, n) => async () => {
+      const { sessions } = runner;
+      for (let id = 0; id < n; id++) await runner.run(Worker, 'Hello', { session: { id: `${id}`, userId: 'ann' } });
+      let pieces = 0;
+      for await (const _ of sessions.exportUser('ann')) pieces++;
+      if (pieces < n) throw new Error('A session was not exported.');
+      await sessions.deleteUser('ann');
     },
   ],
   [

@@ -150,8 +150,10 @@ const FEATURES: [
     (runner, n) => async () => {
       const session = { id: randomUUID() };
       const paused = [];
-      for (let sent = 0; sent < n; sent++) paused.push(await runner.run(Worker, calls('refund', { order: sent }), { session }));
-      for (const { runId, approvals } of paused) await runner.resume(Worker, runId, { approve: [approvals[0]!.callId] });
+      for (let sent = 0; sent < n; sent++)
+        paused.push(await runner.run(Worker, calls('refund', { order: sent }), { session }));
+      for (const { runId, approvals } of paused)
+        await runner.resume(Worker, runId, { approve: [approvals[0]!.callId] });
     },
   ],
   [

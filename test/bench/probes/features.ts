@@ -172,9 +172,9 @@ const FEATURES: [
     (runner, n) => async () => {
       const { sessions } = runner;
       for (let id = 0; id < n; id++) await runner.run(Worker, 'Hello', { session: { id: `${id}`, userId: 'ann' } });
-      let pieces = 0;
-      for await (const _ of sessions.exportUser('ann')) pieces++;
-      if (pieces < n) throw new Error('A session was not exported.');
+      let exported = 0;
+      for await (const { type } of sessions.exportUser('ann')) if (type === 'session') exported++;
+      if (exported !== n) throw new Error('A session was not exported.');
       await sessions.deleteUser('ann');
     },
   ],

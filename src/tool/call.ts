@@ -98,7 +98,8 @@ async function check(host: Host, call: CallRecord): Promise<Admission> {
     repaired: decoded.repaired,
     mayVary: decoded.mayVary,
   };
-  const refusal = host.refuse?.(call, admitted);
+  const refusing = host.refuse?.(call, admitted);
+  const refusal = isThenable(refusing) ? await refusing : refusing;
   if (refusal || (!rules.guard && !mayAsk)) return refusal ?? admitted;
 
   const view = definition.shape.view(decoded.value);

@@ -50,7 +50,7 @@ export interface Host {
   /** The name of an agent that a tool may transfer to. Throws for any other. */
   handoffName(agent: unknown): string;
   /** Refuses a call whose arguments are valid, before any rule is asked. */
-  refuse?(call: CallRecord, admitted: Admitted): Failed | undefined;
+  refuse?(call: CallRecord, admitted: Admitted): Awaitable<Failed | undefined>;
   /** Asks a person at once. Without it, a call that needs approval waits. */
   approve?(request: ApprovalRequest): Awaitable<boolean | 'cannot ask'>;
   /** Which questions the caller can get answered: all, or only those for the user. Any other fails its call. */

@@ -101,6 +101,14 @@ export function waitingRules(create: () => Promise<Store | string>) {
       expect((await send(order(call('pay', { id: 'B' })))).status).toBe('paused');
     });
 
+    it('is not asked for again by a script that is set aside', async () => {
+      const code = 'await tools.pay({ id: "B" }); return await tools.pay({ id: "A" })';
+      const first = await overtaken();
+      const { runId, callId } = await overtaken(order(call('runScript', { code })));
+      expect((await runner.resume(Clerk, runId, { approve: [callId] })).finalOutput).toContain('already');
+      expect(await runner.runs.approvals()).toMatchObject([first]);
+    });
+
     it("is kept while the user's own is declined and later calls do not run", async () => {
       const calls = [call('confirm'), call('pay', { id: 'A' }), call('ship'), call('pay', { id: 'B' })];
       const { runId, approvals } = await send(order(...calls));

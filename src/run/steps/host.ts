@@ -56,7 +56,7 @@ export class RunHost implements Host {
     return definition ? { definition, target: undefined, conduct: this.conductorOf?.(definition) } : tool;
   }
 
-  refuse(call: CallRecord, admitted: Admitted): Failed | undefined {
+  refuse(call: CallRecord, admitted: Admitted): Awaitable<Failed | undefined> {
     return refusalOf(this.agent, call, admitted);
   }
 

@@ -8,6 +8,7 @@ import type { ToolDefinition } from '../../tool/definition';
 import type { Admitted } from '../../tool/host';
 import { type Failed, failed } from '../../tool/outcome';
 import type { ActiveAgent } from '../active-agent';
+import type { Run } from '../run';
 
 /* The loop's part in setting calls aside: starting background calls, and refusing repeats and calls over the limits. */
 
@@ -23,16 +24,23 @@ export function startInBackground({ run, thread }: ActiveAgent, call: Call, { to
 }
 
 /** Refuses a new call that is set aside already, or that might be set aside when there is no room. */
-export function refusalOf(agent: ActiveAgent, call: CallRecord, { tool, args }: Admitted): Failed | undefined {
+export function refusalOf(
+  agent: ActiveAgent,
+  call: CallRecord,
+  { tool, args }: Admitted,
+): Awaitable<Failed | undefined> {
   const { conversation } = agent.run.journal;
   const { outstanding } = conversation;
   const { definition } = tool;
   const isBackground = runsInBackground(agent, call, definition);
   const isNew = !call.approval && !call.started && call.callId !== conversation.run!.start.side?.callId;
+  const digestOfCall = (): string => callDigest(requestFor(call.callId, definition, definition.shape.view(args)));
+  if (isNew && agent.run.setup.parent && definition.behaviour.needsApproval)
+    return refuseIfWaiting(agent.run, digestOfCall());
   if (!isNew || !(isBackground || outstanding.length)) return undefined;
 
   if (outstanding.some(({ calls }) => calls)) {
-    const own = callDigest(requestFor(call.callId, definition, definition.shape.view(args)));
+    const own = digestOfCall();
     const same = outstanding.find(({ calls }) =>
       calls?.some(({ digest, expiresAt = Infinity }) => digest === own && expiresAt > Date.now()),
     );
@@ -41,4 +49,14 @@ export function refusalOf(agent: ActiveAgent, call: CallRecord, { tool, args }: 
   const isFull = definition.behaviour.needsApproval && outstanding.length >= MAX_OUTSTANDING;
   const why = isBackground || isFull ? whyNoMoreTurns(outstanding.length, conversation.run!.start.streak) : undefined;
   return why === undefined ? undefined : failed('limit', why);
+}
+
+/** A side run is not told what its session sets aside, so it asks the store. */
+async function refuseIfWaiting(run: Run, digest: string): Promise<Failed | undefined> {
+  const { logId } = run.setup.parent!;
+  const paused = await run.read((store) => store.listRuns({ logId, status: ['paused'], withSideRuns: true }));
+  const same = paused.find(({ approvals }) =>
+    approvals.some((one) => callDigest(one) === digest && (one.expiresAt ?? Infinity) > Date.now()),
+  );
+  return same && failed('repeated', say.alreadyOutstanding(referenceOf(same.runId)));
 }

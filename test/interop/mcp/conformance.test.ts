@@ -5,19 +5,21 @@ import { defineTool, image, ToolError } from 'toolhand';
 import { serve } from '../../mcp/support';
 import { conformanceSuite } from './peers';
 
+const PNG = Buffer.from('iVBORw0KGgo=', 'base64');
+
 const saving = (name: string, ...files: string[]) =>
   defineTool({
     name,
     description: 'For the conformance suite.',
     async execute(_, { artifacts }) {
-      for (const file of files) await artifacts.save(file, 'content');
+      for (const file of files) await artifacts.save(file, file.endsWith('.png') ? PNG : 'content');
       return 'This is a simple text response for testing.';
     },
   });
 
 const tools = [
   saving('test_simple_text'),
-  defineTool({ name: 'test_image_content', description: 'Draws.', execute: () => image('iVBORw0KGgo=') }),
+  defineTool({ name: 'test_image_content', description: 'Draws.', execute: () => image(PNG) }),
   defineTool({
     name: 'test_tool_with_progress',
     description: 'Takes three steps.',

@@ -1,7 +1,7 @@
 import { ConfigError } from '../core/errors';
 import type { Store } from './store';
 
-type Required = Exclude<keyof Store, 'shared' | 'readStateNow' | 'nameTenants'>;
+type Required = Exclude<keyof Store, 'shared' | 'isClosed' | 'readStateNow' | 'nameTenants'>;
 
 const METHODS = Object.keys({
   acquire: 0,

@@ -280,6 +280,8 @@ export interface ByteRange {
 export interface Store {
   /** Whether processes on different machines can use it together. */
   readonly shared: boolean;
+  /** Set from `close` until its next use, so that a runner's checks in the background do not open it again. */
+  readonly isClosed?: boolean;
 
   /** Asks for a log's lease, and reads all that its holder needs to begin. Gives `duplicate` if the run's id is taken. */
   acquire(request: LeaseRequest, wait?: Wait): Promise<LeaseReply | 'duplicate'>;

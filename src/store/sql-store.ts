@@ -57,6 +57,7 @@ interface InFlight {
   readonly pending: Set<Promise<unknown>>;
   /** Aborted, and replaced, by `close`. */
   wait: { aborted: boolean };
+  isClosed?: boolean;
 }
 
 /** The store on SQLite and on PostgreSQL. */
@@ -295,7 +296,13 @@ export class SqlStore implements Store {
     if (inFlight.pending.size > 0) await settlesWithin(drain(), GRACE_MS);
     inFlight.wait.aborted = true;
     inFlight.wait = { aborted: false };
-    await this.track(this.database.close());
+    const closing = this.track(this.database.close());
+    inFlight.isClosed = true;
+    await closing;
+  }
+
+  get isClosed(): boolean {
+    return this.inFlight.isClosed === true;
   }
 
   private run(query: Query): Promise<Result> {
@@ -336,6 +343,7 @@ export class SqlStore implements Store {
   }
 
   private async track<T>(operation: Promise<T>): Promise<T> {
+    this.inFlight.isClosed = false;
     this.inFlight.pending.add(operation);
     try {
       return await operation;

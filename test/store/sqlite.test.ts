@@ -12,6 +12,7 @@ import {
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
+import { Runner } from '../../src';
 import { ConfigError, StoreError } from '../../src/core/errors';
 import type { Store } from '../../src/log/store';
 import { BackgroundConnection, Connection } from '../../src/store/sqlite-connection';
@@ -273,4 +274,14 @@ it('finds every row through an index, so cost does not grow with the store', asy
     const steps = plan.filter(({ detail }) => wide.some((pattern) => pattern.test(detail)));
     expect({ text, steps }).toEqual({ text, steps: [] });
   }
+});
+
+it("is not opened again by a runner's check for overdue work once the app has closed it", async () => {
+  const store = open(await filled());
+  const { overdue } = new Runner({ store }).services;
+  const due = jest.spyOn(store, 'due');
+  await store.close();
+  expect({ goesOn: await overdue.check(), queries: due.mock.calls.length }).toEqual({ goesOn: false, queries: 0 });
+  await store.listSessions();
+  expect({ goesOn: await overdue.check(), queries: due.mock.calls.length }).toEqual({ goesOn: true, queries: 1 });
 });

@@ -12,7 +12,7 @@ export class Overdue {
 
   constructor(private readonly services: () => Services) {}
 
-  /** From now on, until the runner closes. It keeps neither the process nor the runner alive. */
+  /** From now on, until the runner or its store closes. It keeps neither the process nor the runner alive. */
   watch(): void {
     if (!this.isWatching) checkLater(new WeakRef(this));
     this.isWatching = true;
@@ -22,7 +22,8 @@ export class Overdue {
   async check(): Promise<boolean> {
     const root = this.services();
     const { store, jobs } = root;
-    if (jobs.closing.aborted) return false;
+    this.isWatching = !jobs.closing.aborted && !store.isClosed;
+    if (!this.isWatching) return false;
     // Whoever needs the store reports an outage.
     const due = await store.due({ waitedMs: OVERDUE_MS, limit: 1 }).catch(() => undefined);
     if (due?.[0] && !this.isReported) {

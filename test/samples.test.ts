@@ -66,7 +66,9 @@ test('ticket-report reads an export as spreadsheets save it', async () => {
   const rows = readFileSync(join(root, 'samples/data/tickets.csv'), 'utf8').replaceAll(',', ';').replaceAll('.', ',');
   const TICKETS = join(folder, 'export été.csv');
   writeFileSync(TICKETS, `\ufeff${rows.replaceAll('\n', '\r\n;;;\r\n\r\n')}Total;;;99\r\n`);
-  expect(await sample('ticket-report', [], { TICKETS })).toBe(clean);
+  // Two of its calls run in parallel, so their lines can come in any order.
+  const linesOf = (output: string) => output.split('\n').sort();
+  expect(linesOf(await sample('ticket-report', [], { TICKETS }))).toEqual(linesOf(clean));
 });
 
 test("the web sample's generated types are up to date", async () => {

@@ -44,13 +44,17 @@ export function pending(thread: Thread): { approvals: Approval[]; questions: Ope
 }
 
 export function waitingCalls(thread: Thread): Call[] {
-  return openCalls(thread).flatMap((call) => (call.child ? waitingCalls(call.child) : isWaiting(call) ? call : []));
+  return openCalls(thread).flatMap(waitingIn);
+}
+
+function waitingIn(call: Call): Call[] {
+  if (call.child) return waitingCalls(call.child);
+  return isWaiting(call) ? [call] : [];
 }
 
 /** The approvals and questions that a call waits for, itself or deep inside. */
 export function waitsOf(call: Call): Approval[] {
-  const calls = call.child ? waitingCalls(call.child) : isWaiting(call) ? [call] : [];
-  return calls.map(({ question, approval }) => (question ?? approval)!);
+  return waitingIn(call).map(({ question, approval }) => (question ?? approval)!);
 }
 
 function shown({ callId, toolName, arguments: args, from, details, expiresAt }: Approval): Approval {

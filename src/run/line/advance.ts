@@ -39,6 +39,11 @@ export async function reportFor(services: Services, runId: string, error: unknow
   services.report(error, record ? identityOf(services, record) : { runId });
 }
 
+/** A runner that is closing refuses new work, which is no failure of the run. */
+async function reportUnlessClosing(services: Services, runId: string, error: unknown): Promise<void> {
+  if (!services.jobs.closing.aborted) await reportFor(services, runId, error);
+}
+
 /**
  * Takes a stored run as far as it can go, or until it is asked to yield. A failure that is stored as the run's end is
  * reported. Any other, such as a failure to build its context, is thrown and leaves the run unchanged.
@@ -62,7 +67,9 @@ export function advance(services: Services, found: RunRecord, takeover: Takeover
       if (failure !== 'cancelled') run.report(error);
     }
   };
-  return outsideLeases(() => services.jobs.track(job, leaving));
+  const work = outsideLeases(() => services.jobs.track(job, leaving));
+  takeover.onWork?.(work.catch(() => {}));
+  return work;
 }
 
 async function takeTurn(run: Run, found: RunRecord, { entry, context, waits }: Takeover): Promise<void> {
@@ -89,14 +96,9 @@ export function takeUp(run: Run, record: RunRecord, continuer: Continuer = lende
   if (record.managed || (dueTimeOf(record) ?? Infinity) > Date.now()) return;
   const take = async (): Promise<void> => {
     const takeover = await continuer(record);
-    if (!takeover) return;
-    const work = advance(services, record, { ...takeover, waits: record.status === 'queued' });
-    takeover.onWork?.(work.catch(() => {}));
-    await work;
+    if (takeover) await advance(services, record, { ...takeover, waits: record.status === 'queued' });
   };
-  take().catch((error: unknown) =>
-    services.jobs.closing.aborted ? undefined : reportFor(services, record.runId, error),
-  );
+  take().catch((error: unknown) => reportUnlessClosing(services, record.runId, error));
 }
 
 /** Lends a run's context to the side runs of its session, and to the turns there that no user sent. */
@@ -181,9 +183,7 @@ export function helperOf(
     for (const continuer of record ? [own ?? [], ...continuers, plain].flat() : []) {
       const takeover = await continuer(record!, view);
       if (!takeover) continue;
-      const work = advance(services, record!, takeover);
-      takeover.onWork?.(work.catch(() => {}));
-      await work;
+      await advance(services, record!, takeover);
       return true;
     }
     return false;
@@ -199,7 +199,7 @@ export function helperOf(
     isBusy = true;
     // No caller was told that a reserved run is stored, so it is safe to remove once its process has died.
     void (status === 'reserved' ? store.release(logId, claimant!).then(() => true) : take(runId, view))
-      .catch((error: unknown) => (services.jobs.closing.aborted ? undefined : reportFor(services, runId, error)))
+      .catch((error: unknown) => reportUnlessClosing(services, runId, error))
       .then((isTaken) => {
         if (!isTaken) declined.set(runId, performance.now() + HELP_AGAIN_MS);
         isBusy = false;

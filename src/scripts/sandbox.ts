@@ -31,7 +31,12 @@ async function startThread(): Promise<SandboxThread> {
   const worker = new Worker(entry, { ...source, env: {}, execArgv: [], resourceLimits: { stackSizeMb: 16 } });
   const [ready] = (await once(worker, 'message')) as [Ready];
   // `exchange` handles errors during a step. This listener keeps any other from crashing the process.
-  return { ...ready, worker: worker.on('error', () => {}), scripts: 0, heldBytes: 0 };
+  worker.on('error', () => {});
+  // A thread that has ended while idle would never answer the next step.
+  worker.on('exit', () => {
+    if (current?.worker === worker) current = undefined;
+  });
+  return { ...ready, worker, scripts: 0, heldBytes: 0 };
 }
 
 /** Frees all of the thread's memory at once. Its scripts run again from their logs, on the next thread. */

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Worker } from 'node:worker_threads';
 import fc from 'fast-check';
 import {
   Agent,
@@ -220,6 +221,15 @@ test('a script that was paused with no seed keeps the numbers that its time gave
     return (await sandboxed.step([]).finally(() => sandboxed.dispose()))!.end!.json;
   };
   expect(await draw()).toBe('0.4250777419229457');
+});
+
+test('replaces a thread that has ended while it was idle', async () => {
+  const posts = jest.spyOn(Worker.prototype, 'postMessage');
+  await outputOf('return 1');
+  const worker = posts.mock.contexts.at(-1) as Worker;
+  posts.mockRestore();
+  await worker.terminate();
+  expect(await outputOf('return 2')).toBe('2');
 });
 
 test('scripts that together pass the limit on memory are run again, and repeat no call', async () => {

@@ -1,5 +1,6 @@
 import type { Bill } from '../core/events';
 import { NO_USAGE } from '../core/items';
+import { respondInTime } from '../model/idle';
 import type { Model, ModelReply, ModelRequest, Spent } from '../model/model';
 import { costOf, type Prices } from '../model/prices';
 import { billOf } from '../run/steps/request';
@@ -41,7 +42,7 @@ export class Meter {
       throw new Verdict('skipped', 'It could pass the limit on tokens for a model with no price.');
     }
     const onSpent = (spent: Spent): void => this.add(billOf(model, spent), worst);
-    const reply = await model.respond({ ...request, onSpent });
+    const reply = await respondInTime(model, { ...request, onSpent });
     onSpent(reply);
     return reply;
   }

@@ -29,7 +29,7 @@ export async function runCase(test: Case, model: Model, meter: Meter, all: CaseO
     }
   };
   const { name, provider, contextWindow, maxTools } = model;
-  const metered = { name, provider, contextWindow, maxTools, respond };
+  const metered: Model = { name, provider, contextWindow, maxTools, timesOut: true, respond };
   const runner = new Runner({ model: metered, store: ':memory:', onError() {} });
 
   const run: RunAgent = async (agent, input, { stream = all.stream, settings } = {}) => {

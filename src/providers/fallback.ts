@@ -9,7 +9,11 @@ export class Fallback implements Model {
   readonly members: readonly Model[];
   readonly timesOut = true;
 
-  constructor(models: readonly Model[]) {
+  /** @param ask Sends a request to one of the models. Tracing wraps it, to give each model a span. */
+  constructor(
+    models: readonly Model[],
+    private readonly ask: (model: Model, request: ModelRequest) => Promise<ModelReply> = respondInTime,
+  ) {
     this.members = models.flatMap((model) => (model instanceof Fallback ? model.members : model));
   }
 
@@ -49,7 +53,7 @@ export class Fallback implements Model {
         usage,
       });
       try {
-        const reply = await respondInTime(model, { ...asked, onSpent: (spent) => request.onSpent?.(named(spent)) });
+        const reply = await this.ask(model, { ...asked, onSpent: (spent) => request.onSpent?.(named(spent)) });
         return { ...reply, ...named(reply) };
       } catch (error) {
         if (!(error instanceof ModelError) || listener.hasStreamed || request.signal.aborted) throw error;

@@ -2,6 +2,7 @@ import type { Attributes, Context, Span, Tracer } from '@opentelemetry/api';
 import { ModelError } from '../core/errors';
 import type { RunEvent } from '../core/events';
 import { addUsage, NO_USAGE, type ToolCall, type Usage } from '../core/items';
+import { respondInTime } from '../model/idle';
 import type { Model, ModelReply, ModelRequest } from '../model/model';
 import { toModel } from '../providers/choose';
 import { Fallback } from '../providers/fallback';
@@ -81,12 +82,9 @@ export class RunTracer implements Hooks {
   ): Promise<ModelReply> {
     const model = toModel(request.model);
     if (!(model instanceof Fallback)) return this.chat(model, request, ctx, next);
-    const members = model.members.map((member): Model => ({
-      name: member.name,
-      provider: member.provider,
-      respond: (asked) => this.chat(member, asked, ctx, (changes) => member.respond({ ...asked, ...changes })),
-    }));
-    return next({ model: new Fallback(members) });
+    const ask = (member: Model, asked: ModelRequest): Promise<ModelReply> =>
+      this.chat(member, asked, ctx, (changes) => respondInTime(member, { ...asked, ...changes }));
+    return next({ model: new Fallback(model.members, ask) });
   }
 
   private chat(

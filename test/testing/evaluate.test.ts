@@ -293,6 +293,12 @@ describe('judge', () => {
     expect(report).toMatchObject({ usage: { requests: 1 }, judging: { usage: { requests: 1 }, cost: 0.002 } });
   });
 
+  it('is an error when it stays silent for longer than its idle timeout', async () => {
+    const judgeModel = { name: 'silent', idleTimeoutMs: 5, respond: () => new Promise<never>(() => {}) };
+    const { report } = await failure(talk(['yes'], { judgeModel, check: ({ judge }) => judge('Polite.') }));
+    expect(report).toMatchObject({ errors: 1, failed: 0 });
+  });
+
   it('fails the trial even if it is not awaited, and groups by rubric', async () => {
     const judgeModel = scriptedModel([verdict(false, 'Rude.'), verdict(false, 'Curt.')]);
     const { message } = await failure(talk(['a', 'b'], { judgeModel, check: ({ judge }) => void judge('Polite.') }));

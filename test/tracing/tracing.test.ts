@@ -182,6 +182,12 @@ it('gives each model of a fallback a span, with its provider, server and status'
   });
 });
 
+it("keeps the idle timeout of each of a fallback's models", async () => {
+  const silent = { name: 'silent', idleTimeoutMs: 5, respond: () => new Promise<never>(() => {}) };
+  await runnerOf([], { model: fallback(silent, scriptedModel(['Hi.'])) }).run(Billing, 'Hi');
+  expect(outline()).toEqual(['invoke_agent Billing', '  chat silent ! ModelError', '  chat scripted']);
+});
+
 it('shows the requests that a hook really makes', async () => {
   const other = { ...scriptedModel(['Hi.']), name: 'other' };
   const hooks: RunnerOptions['hooks'] = [{ aroundModel: (_, next) => next().catch(() => next({ model: other })) }];

@@ -1,6 +1,7 @@
 import { outputFormat } from '../../agent/output';
 import { messageOf, ModelError } from '../../core/errors';
 import type { Bill } from '../../core/events';
+import { respondInTime } from '../../model/idle';
 import type { Model, Spent } from '../../model/model';
 import { billOf } from '../../run/steps/request';
 import { serialize } from '../../schema/serialize';
@@ -49,13 +50,12 @@ export class Judge {
     const model = this.model();
     const format = outputFormat({ type: { kind: 'object', fields: [...FIELDS] } });
     const items = [{ role: 'user', content: serialize(evidence()) }] as const;
-    const request = { instructions: say.judge(rubric), items, output: format.request, signal: this.signal };
     const charge = (spent: Spent): void => void this.bills.push(billOf(model, spent));
-    const reply = await model
-      .respond({ ...request, tools: [], hostedTools: [], settings: {}, onSpent: charge })
-      .catch((cause: unknown) => {
-        throw new ModelError(`The judge gave no verdict: ${messageOf(cause)}`, { cause });
-      });
+    const request = { instructions: say.judge(rubric), items, output: format.request, signal: this.signal };
+    const plain = { tools: [], hostedTools: [], settings: {}, onSpent: charge };
+    const reply = await respondInTime(model, { ...request, ...plain }).catch((cause: unknown) => {
+      throw new ModelError(`The judge gave no verdict: ${messageOf(cause)}`, { cause });
+    });
     charge(reply);
     const decoded = reply.finish === 'stop' ? await format.decode(reply.text) : undefined;
     if (!decoded?.ok)

@@ -9,6 +9,8 @@ export interface Query {
   readonly values: readonly Value[];
   /** In a batch: if the statement finds or changes no row, the whole batch is undone and refused for this reason. */
   readonly orElse?: CommitRefusal;
+  /** For `Database.query`: it may read millions of rows, so it must not run on the event loop's thread. */
+  readonly isSlow?: boolean;
 }
 
 export interface Result<Row = unknown> {

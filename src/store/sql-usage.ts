@@ -95,6 +95,7 @@ export function sumUsage({ tenant }: Keys, filter: UsageFilter): Query {
   return {
     text: `select *, ${TENANT_NAME} from (${parts.map(({ text }) => text).join(' union all ')}) as sums`,
     values: parts.flatMap(({ values }) => values),
+    isSlow: byUser && userId === undefined,
   };
 }
 

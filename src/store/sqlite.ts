@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../core/errors';
+import { messageOf, StoreError } from '../core/errors';
 import type { CommitRefusal, Wait } from '../log/store';
 import {
   type Batch,
@@ -14,7 +14,7 @@ import {
   untilRefused,
 } from './database';
 import { FORMAT, migrate, readFormat } from './format';
-import { Connection, isBusy } from './sqlite-connection';
+import { BackgroundConnection, Connection, isBusy } from './sqlite-connection';
 import { releaseFiles } from './sqlite-driver';
 import { erase, runIfNothingToErase, MARK_UNCLEAN } from './sqlite-erasure';
 import { checkFile, createFile } from './sqlite-file';
@@ -40,13 +40,15 @@ const ADVICE: readonly (readonly [message: RegExp, advice: string])[] = [
 
 /**
  * A SQLite file. Each transaction runs synchronously. If another process holds the lock, it is retried on a timer, so
- * the event loop is not blocked. Erasure is slow, so it runs on a worker thread.
+ * the event loop is not blocked. Erasure and slow queries run on worker threads.
  */
 export class SqliteDatabase implements Database {
   readonly shared = false;
   private connection: Connection | undefined;
   /** Ends when the last erasure does, and never rejects. */
   private erasing?: Promise<void>;
+  /** The same for the last slow query. */
+  private querying?: Promise<unknown>;
   private blockedWrites = false;
   private cooldownUntil = 0;
   /** The deletions that the next erasure will make. */
@@ -59,6 +61,7 @@ export class SqliteDatabase implements Database {
   ) {}
 
   query(query: Query, wait: Wait): Promise<Result> {
+    if (query.isSlow) return this.queryInBackground(query, wait);
     return this.whenFree(() => this.existing()?.sync('normal').run(query) ?? NOTHING, wait);
   }
 
@@ -106,11 +109,23 @@ export class SqliteDatabase implements Database {
   }
 
   async close(): Promise<void> {
-    await this.erasing;
+    await Promise.all([this.erasing, this.querying]);
     this.connection?.checkpoint();
     this.connection?.close();
     this.connection = undefined;
     await releaseFiles();
+  }
+
+  /** One at a time, so that many callers do not start a thread each. */
+  private queryInBackground(query: Query, wait: Wait): Promise<Result> {
+    const result = Promise.resolve(this.querying).then(async () => {
+      if (wait.aborted) throw new StoreError('it was closed');
+      if (!(await this.whenFree(() => this.existing(), wait))) return NOTHING;
+      const connection = new BackgroundConnection(this.path);
+      return retry(() => connection.run(query), isBusy, LONGEST_PAUSE_MS, wait).finally(() => connection.close());
+    });
+    this.querying = result.catch(() => {});
+    return result;
   }
 
   private startErasure(wait: Wait): NonNullable<SqliteDatabase['erasure']> {

@@ -11,7 +11,7 @@ import { Lease, type LeaseHost, lostLease } from './lease';
 import { keyOf } from './poller';
 import { parseEvent } from './read';
 import { recordAfter, titleOf } from './records';
-import type { RunRecord } from './run-record';
+import { ErasedRequestError, type RunRecord } from './run-record';
 import type { Commit, Guard, LeaseRequest, LogHead, LogRef, StateChanges, StateWrite, Store } from './store';
 import { waitForStore } from './store-timeout';
 import { anonymous, billIn, type UsageEntry, usageIn } from './usage';
@@ -126,8 +126,9 @@ export class Journal {
       if (wait.aborted) await store.release(log.id, holder);
       return given;
     });
-    if (reply === 'duplicate' || reply.head?.holder !== holder || !isTurn(reply.head)) {
+    if (typeof reply === 'string' || reply.head?.holder !== holder || !isTurn(reply.head)) {
       if (cached) cache!.keep(keyOf(lease.address), cached);
+      if (reply === 'erased') throw new ErasedRequestError();
       if (reply === 'duplicate') throw duplicateRun(request.reserve!.run.runId);
       if (reply.head?.holder === holder) await lease.release();
       return reply.head;
@@ -335,7 +336,7 @@ export class Journal {
     let outcome;
     try {
       outcome = await waitForStore(cancellation, (wait) => this.host.store.commit(commit, wait));
-      if (outcome === 'fenced') throw lostLease();
+      if (outcome === 'fenced' || outcome === 'erased') throw lostLease();
       if (outcome === 'duplicate') throw duplicateRun(commit.newRuns![0]!.runId);
     } catch (error) {
       if (commit.log) this.abandon(error);

@@ -1,3 +1,4 @@
+import { ConfigError } from '../core/errors';
 import type { Approval, Bill, OpenQuestion, RunErrorCode, RunStatus } from '../core/events';
 import type { ModelSettings } from '../model/model';
 
@@ -70,6 +71,11 @@ export interface RunRecord {
    * The input or decisions that are stored but not yet in the log, as JSON. It can be large, so only `getRun` gives it.
    */
   readonly request?: string;
+  /**
+   * A digest that all copies of the request which began this run share. If the run is erased within `RETRY_WINDOW_MS`
+   * of being accepted, the store keeps the digest, and for that long again refuses a new run that has it.
+   */
+  readonly requestKey?: string;
   /** Why a failed run ended. */
   readonly failure?: RunErrorCode;
   /** How many processes have died with this run since it last finished a call. */
@@ -81,6 +87,15 @@ export interface RunRecord {
   readonly dueAt?: number;
   /** Milliseconds since the epoch, by the clock of the process that accepted it. Nothing is ordered by it. */
   readonly createdAt: number;
+}
+
+/** How long after a request a client or a proxy may still send it again. */
+export const RETRY_WINDOW_MS = 24 * 3600 * 1000;
+
+export class ErasedRequestError extends ConfigError {
+  constructor() {
+    super('This request was accepted before, and its run has been erased since.');
+  }
 }
 
 /** The `dueAt` of a call's outcome, which is due whatever any clock says. */

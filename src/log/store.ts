@@ -248,9 +248,10 @@ export interface Commit {
  * - `fenced`: a condition of `log`, `guard` or `runs` failed.
  * - `cancelled`: the run in `unlessCancelled` is marked as cancelled.
  * - `duplicate`: a new run's id is taken.
+ * - `erased`: a new run has the `requestKey` of a run that was erased lately.
  * - `stale`: a state key's version is not the expected one.
  */
-export type CommitRefusal = 'fenced' | 'cancelled' | 'duplicate' | 'stale';
+export type CommitRefusal = 'fenced' | 'cancelled' | 'duplicate' | 'erased' | 'stale';
 
 /** The state that a successful commit read, or the reason why nothing was saved. */
 export type CommitOutcome = readonly StateChanges[] | CommitRefusal;
@@ -283,8 +284,8 @@ export interface Store {
   /** Set from `close` until its next use, so that a runner's checks in the background do not open it again. */
   readonly isClosed?: boolean;
 
-  /** Asks for a log's lease, and reads all that its holder needs to begin. Gives `duplicate` if the run's id is taken. */
-  acquire(request: LeaseRequest, wait?: Wait): Promise<LeaseReply | 'duplicate'>;
+  /** Asks for a log's lease, and reads all that its holder needs to begin. It refuses a new run as `commit` does. */
+  acquire(request: LeaseRequest, wait?: Wait): Promise<LeaseReply | 'duplicate' | 'erased'>;
   /**
    * Frees the lease or the claim that the holder has in a log. A `reserved` run is removed with its claim, and so is a
    * log that is left with nothing.

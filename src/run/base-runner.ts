@@ -5,7 +5,7 @@ import { ConfigError } from '../core/errors';
 import { newId } from '../core/ids';
 import { checkOptions } from '../core/options';
 import { DuplicateRunError } from '../log/journal';
-import type { RunOrigin } from '../log/run-record';
+import { ErasedRequestError, type RunOrigin } from '../log/run-record';
 import { UNNAMED_TENANT } from '../log/names';
 import { waitForStore } from '../log/store-timeout';
 import { checkAsker, checkId, logOf } from './input';
@@ -212,6 +212,7 @@ export abstract class BaseRunner {
         services.overdue.watch();
         return { handle, isNew: true };
       } catch (error) {
+        if (error instanceof ErasedRequestError) return { handle, isNew: false };
         if (!(error instanceof DuplicateRunError)) throw error;
         const { id: logId, userId } = logOf(runId, options);
         if (await earlierRun(services, { runId, logId, userId, agent: entry.name })) return { handle, isNew: false };

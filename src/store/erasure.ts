@@ -1,3 +1,4 @@
+import { RETRY_WINDOW_MS } from '../log/run-record';
 import type { Guard } from '../log/store';
 import { orElse, type Query, select, sql, type Steps, untilRefused } from './database';
 import { encode, type Keys } from './keys';
@@ -46,6 +47,25 @@ function* noteErasure(id: string): Steps<void> {
     on conflict (id) do update set erased_at = excluded.erased_at`;
 }
 
+/** Keeps the `request_key` of the recent runs among those that are about to be erased. */
+function noteErasedRequests(runs: string, ...values: string[]): Query {
+  return {
+    text: `insert into toolhand_erasures (id, erased_at)
+      select request_key, $now from toolhand_runs
+      where ${runs} and request_key is not null and created_at > $now - ? group by request_key
+      on conflict (id) do update set erased_at = excluded.erased_at`,
+    values: [...values, RETRY_WINDOW_MS],
+  };
+}
+
+/** Must follow a lock on the new run's log, which waits for an erasure that is under way. */
+export function checkRequestNotErased(requestKey: string): Query {
+  const notErased = sql`
+    select 1 where not exists
+      (select 1 from toolhand_erasures where id = ${requestKey} and erased_at > $now - ${RETRY_WINDOW_MS})`;
+  return orElse('erased', notErased);
+}
+
 export function* deleteUser(keys: Keys, userId: string): Steps<void> {
   const userKey = keys.of(userId);
   yield* untilRefused(delayErasure(keys));
@@ -61,7 +81,9 @@ export function* deleteUser(keys: Keys, userId: string): Steps<void> {
 /** A tenant's keys all begin with its prefix, so its rows are one range in each table. */
 export function* deleteTenant(keys: Keys): Steps<void> {
   const { tenant } = keys;
+  const afterTenant = `${tenant.slice(0, -1)};`;
   yield* noteErasure(keys.ofErasure());
+  yield noteErasedRequests('id >= ? and id < ?', tenant, afterTenant);
   const ranges = [
     ['logs', 'id', ''],
     ['events', 'log_id', ''],
@@ -74,7 +96,7 @@ export function* deleteTenant(keys: Keys): Steps<void> {
   ];
   for (const [table, column, scope] of ranges) {
     const text = `delete from toolhand_${table} where ${column} >= ? and ${column} < ?`;
-    yield { text, values: [scope + tenant, `${scope}${tenant.slice(0, -1)};`] };
+    yield { text, values: [scope + tenant, scope + afterTenant] };
   }
 }
 
@@ -115,6 +137,7 @@ export function* prune(logKeys: readonly string[], before: number): Steps<number
 }
 
 function* deleteContents(logKeys: readonly string[]): Steps<void> {
+  yield noteErasedRequests('log_id $among', JSON.stringify(logKeys));
   const sides = yield* select<{ id: string }>({
     text: 'select log_id as id from toolhand_runs where parent_id $among',
     values: [JSON.stringify(logKeys)],

@@ -143,6 +143,7 @@ const MIGRATIONS: readonly (readonly (string | (() => Steps<void>))[])[] = [
     'alter table toolhand_runs add column claimant text',
     'alter table toolhand_runs add column expires_at double precision not null default 0',
     'alter table toolhand_runs add column parent_id $key',
+    'alter table toolhand_runs add column request_key $key',
     'create index toolhand_runs_by_parent on toolhand_runs (parent_id, status) where parent_id is not null',
     'drop index toolhand_runs_marked',
     'create index toolhand_runs_due on toolhand_runs (due_at, created_at) where due_at is not null',

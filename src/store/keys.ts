@@ -41,6 +41,11 @@ export class Keys {
     return hash(this.ofUser(userId) ?? this.tenant);
   }
 
+  /** Stands for an erased run, by its `requestKey`. */
+  ofRequest(requestKey: string): string {
+    return hash(`\\R${this.of(requestKey)}`);
+  }
+
   /** Keeps the scope in the clear, so that a log's key is enough to find what the log owns. */
   ofOwner(owner: Owner): string {
     const start = owner.indexOf(':') + 1;

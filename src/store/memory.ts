@@ -1,5 +1,5 @@
 import { newId } from '../core/ids';
-import { isActive, type RunRecord } from '../log/run-record';
+import { isActive, RETRY_WINDOW_MS, type RunRecord } from '../log/run-record';
 import type {
   Commit,
   CommitOutcome,
@@ -41,6 +41,8 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   private lastPosition = 0;
   /** The value of `commits` when each user was erased. The key `undefined` stands for the whole tenant. */
   private readonly erasures = new Map<string | undefined, number>();
+  /** When each run that had a `requestKey` was erased. */
+  private readonly erasedRequests = new Map<string, number>();
   private readonly state = new Map<Owner, Map<string, StateEntry>>();
   private usage: UsageEntry[] = [];
 
@@ -51,9 +53,10 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     super();
   }
 
-  async acquire(request: LeaseRequest): Promise<LeaseReply | 'duplicate'> {
+  async acquire(request: LeaseRequest): Promise<LeaseReply | 'duplicate' | 'erased'> {
     const { holder, ttlMs, create, reserve, takeOver, known, read } = request;
-    if (reserve && this.runs.has(reserve.run.runId)) return 'duplicate';
+    const refusal = reserve && this.refusalOf(reserve.run);
+    if (refusal) return refusal;
     const log = create ? this.createLog(request.log) : this.logs.get(request.log.id);
     if (!log) return { events: [], changes: this.changes(read) };
     const expiresAt = Date.now() + ttlMs;
@@ -125,7 +128,8 @@ export class MemoryStore extends MemoryArtifacts implements Store {
       const stored = this.runs.get(record.runId)?.record;
       if (stored?.status !== from || stored.logId !== record.logId) return 'fenced';
     }
-    if (newRuns.some(({ runId }) => this.runs.has(runId))) return 'duplicate';
+    const refusal = newRuns.map((record) => this.refusalOf(record)).find(Boolean);
+    if (refusal) return refusal;
     if (state.some(({ owner, key, expected }) => this.readStateNow(owner, key)?.version !== expected)) return 'stale';
 
     this.commits++;
@@ -289,8 +293,9 @@ export class MemoryStore extends MemoryArtifacts implements Store {
 
   async deleteTenant(tenantId: string): Promise<void> {
     const tenant = this.tenant(tenantId) as MemoryStore;
-    const { logs, runs, state, artifacts, erasures } = tenant;
-    for (const all of [logs, runs, state, artifacts, erasures]) all.clear();
+    const { logs, state, artifacts, erasures } = tenant;
+    for (const logId of logs.keys()) tenant.erase(logId);
+    for (const all of [state, artifacts, erasures]) all.clear();
     tenant.usage = [];
     erasures.set(undefined, ++tenant.commits);
   }
@@ -323,6 +328,11 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     return logId === undefined || (log !== undefined && (holder ?? log.holder) === log.holder);
   }
 
+  private refusalOf({ runId, requestKey = '' }: RunRecord): 'duplicate' | 'erased' | undefined {
+    if (this.runs.has(runId)) return 'duplicate';
+    return isRecent(this.erasedRequests.get(requestKey) ?? -Infinity) ? 'erased' : undefined;
+  }
+
   private withSideLogs(logId: string): Log[] {
     const log = this.logs.get(logId);
     return log ? [log, ...(log.sides ?? [])] : [];
@@ -330,7 +340,10 @@ export class MemoryStore extends MemoryArtifacts implements Store {
 
   private erase(logId: string): void {
     for (const { ref, runs } of this.withSideLogs(logId)) {
-      for (const { record } of runs) this.runs.delete(record.runId);
+      for (const { record, position } of runs) {
+        this.runs.delete(record.runId);
+        if (record.requestKey && isRecent(position)) this.erasedRequests.set(record.requestKey, Date.now());
+      }
       this.logs.delete(ref.id);
     }
     this.state.delete(`log:${logId}`);
@@ -380,6 +393,10 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     const at = { epoch: '', revision: this.commits };
     return cursors.map(({ owner }) => ({ entries: [...(this.state.get(owner)?.values() ?? [])], at }));
   }
+}
+
+function isRecent(time: number): boolean {
+  return time > Date.now() - RETRY_WINDOW_MS;
 }
 
 function obtain<Key, Value>(map: Map<Key, Value>, key: Key, create: () => NoInfer<Value>): Value {

@@ -30,7 +30,7 @@ export function acquire(keys: Keys, request: LeaseRequest): Batch {
   const { log, ttlMs, create, reserve, takeOver, known, read } = request;
   const [logKey, holder] = [keys.of(log.id), encode(request.holder)];
   const writes = create ? [...delayErasure(keys, log.userId), ...createLog(keys, log)] : [];
-  if (reserve) writes.push(insertRun(keys, reserve.run, { claimant: reserve.claimant, ttlMs }));
+  if (reserve) writes.push(...insertRun(keys, reserve.run, { claimant: reserve.claimant, ttlMs }));
   writes.push(sql`
     update toolhand_logs set holder = ${holder}, expires_at = $now + ${ttlMs}
     where id = ${logKey} and (expires_at = 0 or holder = ${holder}

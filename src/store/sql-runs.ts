@@ -2,6 +2,7 @@ import type { RunStatus } from '../core/events';
 import { dueTimeOf, isActive, type RecordStatus, type RunRecord } from '../log/run-record';
 import type { DueFilter, DueRun, RunFilter } from '../log/store';
 import { orElse, type Query, type Result, sql } from './database';
+import { checkRequestNotErased } from './erasure';
 import { decode, encode, keyOf, Keys } from './keys';
 import { prefixOf, TENANT_NAME } from './sql-tenants';
 
@@ -10,19 +11,21 @@ const STATUSES = Object.keys({ queued: 0, running: 0, paused: 0, done: 0, failed
 /**
  * Must follow `createLog`, which sets the run's position in line. A scheduled run's position is its due time instead.
  */
-export function insertRun(keys: Keys, run: RunRecord, claim?: { claimant: string; ttlMs: number }): Query {
+export function insertRun(keys: Keys, run: RunRecord, claim?: { claimant: string; ttlMs: number }): Query[] {
   const { request = null, ...record } = run;
   const { runId, logId, status, dueAt, parent } = record;
+  const requestKey = record.requestKey === undefined ? null : keys.ofRequest(record.requestKey);
   const insert = sql`
     insert into toolhand_runs
-      (id, name, tenant_id, agent, log_id, parent_id, user_id, status, managed, record, request, created_at, due_at, claimant, expires_at)
+      (id, name, tenant_id, agent, log_id, parent_id, user_id, status, managed, record, request, request_key,
+        created_at, due_at, claimant, expires_at)
     values (${keys.of(runId)}, ${encode(runId)}, ${keys.tenant}, ${keyOf(record.agent)}, ${keys.of(logId)},
-      ${parent ? keys.of(parent.logId) : null}, ${keys.ofUser(record.userId)}, ${status}, ${record.managed ? 1 : 0}, ${JSON.stringify(record)}, ${request},
+      ${parent ? keys.of(parent.logId) : null}, ${keys.ofUser(record.userId)}, ${status}, ${record.managed ? 1 : 0}, ${JSON.stringify(record)}, ${request}, ${requestKey},
       (select $greatest(last_position, ${isActive(status) ? (dueAt ?? 0) : 0}) from toolhand_logs where id = ${keys.of(logId)}),
       ${dueTimeOf(record) ?? null},
       ${claim ? encode(claim.claimant) : null}, coalesce($now + ${claim?.ttlMs ?? null}, 0))
     on conflict (id) do nothing`;
-  return orElse('duplicate', insert);
+  return [orElse('duplicate', insert), ...(requestKey ? [checkRequestNotErased(requestKey)] : [])];
 }
 
 export function updateRun(keys: Keys, run: RunRecord, from: RecordStatus): Query {

@@ -85,7 +85,7 @@ export class SqlStore implements Store {
 
   async acquire(request: LeaseRequest, wait?: Wait): ReturnType<Store['acquire']> {
     const results = await this.batch(acquire(this.keys, request), wait);
-    if (typeof results === 'string') return 'duplicate';
+    if (typeof results === 'string') return results as 'duplicate' | 'erased';
     const [heads, events, ...changes] = results;
     return {
       head: headsIn(heads!).get(this.keys.of(request.log.id)),

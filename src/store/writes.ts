@@ -27,7 +27,7 @@ export function commit(keys: Keys, changes: Commit): Batch {
   }
   for (const { record, from } of runs.toSorted((a, b) => (a.record.runId < b.record.runId ? -1 : 1)))
     writes.push(updateRun(keys, record, from));
-  for (const record of newRuns) writes.push(insertRun(keys, record));
+  for (const record of newRuns) writes.push(...insertRun(keys, record));
   const owners = [...new Set(state.map(({ owner }) => owner))].sort();
   const stateWrites = owners.flatMap((owner) =>
     writeState(

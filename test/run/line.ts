@@ -102,6 +102,10 @@ export function chatOn(front: Front, agent: typeof Desk = Desk, id = 'c') {
   const post = (message: object) => request('POST', '', { id, messages: [message] });
   return {
     send: (text: string) => post({ id: text.split(' ')[0], role: 'user', parts: [{ type: 'text', text }] }),
+    edit(messageId: string, text: string) {
+      const messages = [{ id: messageId, role: 'user', parts: [{ type: 'text', text }] }];
+      return request('POST', '', { id, messages, messageId, requestId: `edit ${text}` });
+    },
     approve(...callIds: string[]) {
       const parts = callIds.map((id) => ({ state: 'approval-responded', approval: { id, approved: true } }));
       return post({ role: 'assistant', parts });
@@ -239,6 +243,37 @@ export function lineRules(deploy: () => Promise<Deployment>) {
       runs: [],
     });
   });
+
+  it.each(['delete', 'deleteUser', 'deleteAll'] as const)(
+    'refuses a request that is repeated after %s',
+    async (how) => {
+      const { sessions } = a.tenant('acme');
+      const [here, there] = [chatOn(a.tenant('acme')), chatOn(b.tenant('acme'))];
+      await endOf(here.send('m1 pay'));
+      await endOf(here.edit('m1', 'edited pay'));
+      const erase = {
+        delete: () => sessions.delete(session),
+        deleteUser: () => sessions.deleteUser('ann'),
+        deleteAll: () => sessions.deleteAll(),
+      };
+      await erase[how]();
+
+      const copies = [await there.send('m1 pay'), await there.edit('m1', 'edited pay')];
+      expect({ statuses: copies.map(({ status }) => status), history: await there.history(), calls, errors }).toEqual({
+        statuses: [409, 409],
+        history: 404,
+        calls: ['m1', 'edited'],
+        errors: [],
+      });
+      // Other text under the same id is a new message, and so is the same request in another chat or tenant.
+      const others = [
+        there.send('m1 hello'),
+        chatOn(b.tenant('acme'), Desk, 'd').send('m1 pay'),
+        chatOn(b).send('m1 pay'),
+      ];
+      expect(await Promise.all(others.map(endOf))).toEqual(['done', 'done', 'done']);
+    },
+  );
 
   it.each(['deleteUser', 'deleteAll'] as const)('keeps what %s has erased from coming back', async (how) => {
     const [here, there] = [a.tenant('acme'), b.tenant('acme')];

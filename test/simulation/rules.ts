@@ -39,9 +39,11 @@ const removalsOf = ({ removals }: World, { chat }: Message, kind?: Removal['kind
 const mayBeRemoved = (world: World, message: Message, kind?: Removal['kind']) =>
   removalsOf(world, message, kind).some(({ done = Infinity }) => done > message.sent[0]!);
 
-/** Whether the message had arrived before the removal began. A copy that comes after a deletion is a new message. */
-const isReached = ({ arrived = Infinity, sent }: Message, { kind, began }: Removal) =>
-  kind !== 'edit' && arrived < began && (kind === 'stop' || sent.length === 1);
+/** Whether the message had arrived before the removal began. */
+const isReached = ({ arrived = Infinity }: Message, { kind, began }: Removal) => kind !== 'edit' && arrived < began;
+
+/** A first copy may have been lost with its process before it was accepted. The second is then a new message. */
+const mayBeNew = ({ isShaken, exits }: World, { sent }: Message) => sent.length > 1 && (isShaken || exits > 0);
 
 const runOf = (kept: ReadonlyMap<Chat, Kept>, { chat, text }: Message) =>
   kept.get(chat!)?.runs.find(({ title }) => title === text);
@@ -50,8 +52,7 @@ export const RULES: Record<string, Rule> = {
   *'An accepted message runs once'(world, kept) {
     for (const message of world.messages.values()) {
       const starts = eventsOf(world, message, 'run_started').length;
-      if (starts > 1 && !(message.sent.length > 1 && mayBeRemoved(world, message, 'delete')))
-        yield `${message.id} began ${starts} times`;
+      if (starts > 1) yield `${message.id} began ${starts} times`;
       if (!message.accepted || mayBeRemoved(world, message)) continue;
       const run = runOf(kept, message);
       if (!run || (!starts && !run.failure)) yield `${message.id} was lost`;
@@ -86,27 +87,23 @@ export const RULES: Record<string, Rule> = {
       const ends = (one: Removal) =>
         isReached(message, one) && (one.kind === 'delete' || (isOwn && message.dueMs === undefined));
       const removal = removalsOf(world, message).find((one) => ends(one) && one.done! < moment);
-      // The first copy may have been lost with its process before the Stop, and the second have come after it.
-      const mayBeNew = message.sent.length > 1 && (world.isShaken || world.exits > 0);
-      if (removal && !mayBeNew && !(message.sent.length > 1 && mayBeRemoved(world, message, 'delete')))
-        yield `${message.id} has ${event.type} after a ${removal.kind}`;
+      if (removal && !mayBeNew(world, message)) yield `${message.id} has ${event.type} after a ${removal.kind}`;
     }
   },
 
   *'A deletion stays done'(world, kept) {
     for (const message of world.messages.values()) {
       const isDeleted = removalsOf(world, message, 'delete').some((one) => one.done && isReached(message, one));
-      if (isDeleted && runOf(kept, message)) yield `${message.id} is back`;
+      if (isDeleted && !mayBeNew(world, message) && runOf(kept, message)) yield `${message.id} is back`;
     }
   },
 
   *'A call that is not safe to repeat runs once, and any other keeps its key'(world) {
     for (const [index, effect] of world.effects.entries()) {
-      const { step, toolName, key, message } = effect;
+      const { step, toolName, key } = effect;
       const first = world.effects.slice(0, index).find((other) => other.step === step);
       if (!first || toolName === 'look' || (toolName === 'sync' && first.key === key)) continue;
-      const mayBeNew = message.sent.length > 1 && mayBeRemoved(world, message, 'delete');
-      if (first.key === key || !mayBeNew) yield `${step} ran twice`;
+      yield `${step} ran twice`;
     }
   },
 
@@ -205,8 +202,6 @@ export const RULES: Record<string, Rule> = {
   *'Nothing is written to a run that has its answer'({ saved }) {
     const answered = new Set<string>();
     for (const { event } of saved) {
-      // After a deletion, a repeated request begins a new run with the same id.
-      if (event.type === 'run_started') answered.delete(event.runId);
       if (answered.has(event.runId) && event.type.startsWith('run_')) yield `${event.runId} has ${event.type}`;
       if (event.type === 'run_finished') answered.add(event.runId);
     }
@@ -236,10 +231,6 @@ export const RULES: Record<string, Rule> = {
 
   *'A stream says how its run ended'(world) {
     for (const { runId, status, code } of world.endings) {
-      const message = world.messageOfRun.get(runId);
-      // A run that never began could be any message's.
-      const isSentAgain = (one: Message) => one.sent.length > 1 && mayBeRemoved(world, one, 'delete');
-      if (message ? isSentAgain(message) : [...world.messages.values()].some(isSentAgain)) continue;
       const has = (type: string) => world.saved.some(({ event }) => event.runId === runId && event.type === type);
       // An answer that was paused when the next message came is shown as done.
       if (status === 'done' && !has('run_finished') && !has('run_paused')) yield `${runId} is shown as done`;

@@ -559,6 +559,17 @@ function rules(
       }
     });
 
+    it('refuses a new run with the requestKey of one that it took, and leaves no log of it', async () => {
+      const run = (runId: string, requestKey: string) => runRecord(runId, { requestKey, status: 'reserved' });
+      expect(await save(store, { newRuns: [run('first', 'key'), run('second', 'key')] })).toBe('saved');
+      await store.deleteLog('log');
+      const reserve = { run: run('copy', 'key'), claimant: 'a' };
+      expect(await store.acquire({ log, holder: 'a', ttlMs: LONG, create: true, reserve })).toBe('erased');
+      expect(await save(store, { newRuns: [run('copy', 'key')] })).toBe('erased');
+      expect(await acquire(store, log, 'a', LONG, { create: false })).toBeUndefined();
+      expect(await save(store, { newRuns: [run('first', 'other key')] })).toBe('saved');
+    });
+
     it('takes a log with all that it owns, and fences its holder', async () => {
       await fill(store, { id: 'log', sessionId: 'session', userId: 'ann' }, 'text');
       await fill(store, { id: 'log2' }, 'text');

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import {
   chmodSync,
   copyFileSync,
+  existsSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -15,9 +16,10 @@ import fc from 'fast-check';
 import { Runner } from '../../src';
 import { ConfigError, StoreError } from '../../src/core/errors';
 import type { Store } from '../../src/log/store';
+import { AMOUNTS, type Amounts } from '../../src/log/usage';
 import { BackgroundConnection, Connection } from '../../src/store/sqlite-connection';
 import { openStore } from '../../src/store/open';
-import { acquire, fill, LONG, runRecord, write } from './contract';
+import { acquire, fill, LONG, runRecord, save, write } from './contract';
 import { filesIn, newFolder, newPath, openFile } from './folders';
 
 const stores: Store[] = [];
@@ -36,6 +38,33 @@ async function filled(): Promise<string> {
 }
 
 const modeOf = (path: string) => (statSync(path).mode & 0o777).toString(8);
+
+it.each([[':memory:'], [undefined]])("accepts an erased run's requestKey again after a day (%s)", async (location) => {
+  const store = open(location ?? newPath());
+  const commit = { newRuns: [runRecord('run', { requestKey: 'key' })] };
+  await save(store, commit);
+  await store.deleteLog('log');
+  jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 25 * 3_600_000);
+  expect(await save(store, commit)).toBe('saved');
+});
+
+it("sums all users' requests on another thread, and creates no file for that", async () => {
+  const path = newPath();
+  const store = open(path);
+  expect({ sums: await store.sumUsage({ byUser: true }), exists: existsSync(path) }).toEqual({
+    sums: [],
+    exists: false,
+  });
+
+  const amounts = Object.fromEntries(AMOUNTS.map((name) => [name, 1])) as Amounts;
+  await save(store, {
+    usage: ['ann', 'ann', 'bob'].map((userId) => ({ at: 1, userId, kind: { agent: 'A' }, amounts })),
+  });
+  const onThisThread = jest.spyOn(Connection.prototype, 'run');
+  const [sums] = await Promise.all([store.sumUsage({ byUser: true }), store.sumUsage({ byUser: true })]);
+  expect(sums.map(({ userId, amounts }) => `${userId} ${amounts.requests}`).sort()).toEqual(['ann 2', 'bob 1']);
+  expect(onThisThread).not.toHaveBeenCalled();
+});
 
 describe('a location', () => {
   it.each(['', ' ', 'mysql://app:hunter2@db/app', 'host=db password=hunter2', 'postgres://app:1/hunter2@db/app'])(

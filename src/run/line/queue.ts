@@ -117,20 +117,25 @@ async function reserve(run: Run, reserved: RunRecord): Promise<LogHead | undefin
   }
 }
 
-/** Stores a request for workers to run, guardrails included. Gives the earlier run if the same caller has used its id. */
+/**
+ * Stores a request for workers to run, guardrails included. For a copy of an earlier request it gives that one's run, or
+ * nothing if that run has been erased.
+ */
 export async function enqueue(
   services: Services,
   entry: AgentDefinition,
   reserved: RunRecord,
   request: RunRequest,
-): Promise<RunRecord> {
+): Promise<RunRecord | undefined> {
   const { store, tenant } = services;
   const record = await queued(reserved, request, !hasInputGuardrails(...teamOf(entry).values()));
   for (;;) {
     const [head] =
       record.sessionId === undefined ? [] : await store.poll([{ tenantId: tenant?.id, logId: record.logId }]);
     const length = head?.line.length ?? 0;
-    if (length < MAX_QUEUED && (await store.commit({ newRuns: [record] })) !== 'duplicate') return record;
+    const outcome = length < MAX_QUEUED ? await store.commit({ newRuns: [record] }) : 'full';
+    if (outcome === 'erased') return undefined;
+    if (typeof outcome !== 'string') return record;
     const earlier = await earlierRun(services, record);
     if (earlier) return earlier;
     checkRoom(length, record);

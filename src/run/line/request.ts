@@ -1,5 +1,6 @@
 import { ConfigError } from '../../core/errors';
 import type { TurnCause } from '../../core/events';
+import { digest } from '../../core/ids';
 import type { Item } from '../../core/items';
 import { titleOf } from '../../log/records';
 import type { RunOrigin, RunRecord } from '../../log/run-record';
@@ -34,7 +35,9 @@ export function requestOf(input: RunInput, options: RunOptions, declines?: reado
 /** The record of a run that has no events yet. */
 export function newRecord(runId: string, agent: string, log: LogRef, origin: RunOrigin, at?: Date): RunRecord {
   const { id: logId, userId, sessionId } = log;
-  const times = { createdAt: Date.now(), dueAt: at?.getTime() };
+  // An app that erases a run may use its own `runId` again. A chat's client never means to send a request twice.
+  const requestKey = origin.chat && digest(JSON.stringify([logId, origin.chat.fingerprint]));
+  const empty = { approvals: [], checkpoint: 0, start: 0, createdAt: Date.now() };
   return {
     runId,
     logId,
@@ -43,10 +46,9 @@ export function newRecord(runId: string, agent: string, log: LogRef, origin: Run
     agent,
     status: 'reserved',
     origin,
-    approvals: [],
-    checkpoint: 0,
-    start: 0,
-    ...times,
+    requestKey,
+    dueAt: at?.getTime(),
+    ...empty,
   };
 }
 

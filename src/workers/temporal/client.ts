@@ -106,6 +106,7 @@ export class WorkerClient {
     const origin = { metadata: metadataOf(options.metadata), chat: chat?.origin };
     const reserved: RunRecord = { ...newRecord(runId, entry.name, logOf(runId, options), origin, at), managed: true };
     const record = await enqueue(services, entry, reserved, requestOf(input, options, await chat?.declines?.()));
+    if (!record) return { handle: handleOf(this.#parts, entry, reserved), isNew: false };
     services.overdue.watch();
     // A worker finds a scheduled run when it is due.
     if (record.end === undefined && record.dueAt === undefined)

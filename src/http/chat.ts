@@ -2,7 +2,7 @@ import type { AgentClass } from '../agent/agent';
 import { agentOf, renamedIn } from '../agent/definition';
 import { ConfigError } from '../core/errors';
 import { readLog } from '../log/read';
-import { ownerOf, type SessionRef, sessionLog } from '../log/names';
+import { type SessionRef, sessionLog } from '../log/names';
 import type { BaseRunner } from '../run/base-runner';
 import { reportFor } from '../run/line/advance';
 import type { Continuer } from '../run/line/takeover';
@@ -12,15 +12,13 @@ import type { Services } from '../run/services';
 import type { Followed } from '../run/watch/feed';
 import { follow } from '../run/watch/follow';
 import type { RunHandle } from '../run/watch/handle';
-import { serialize } from '../schema/serialize';
 import { RunArtifacts } from '../state/artifacts';
-import { decode } from '../state/codec';
-import { persistedFields } from '../state/persist';
 import { landmarksOf } from './log-index';
 import { type ChatOptions, type ChatUser, pathOf, revealOf } from './options';
 import { contextToResume } from './prepare';
 import { Problem, RefusedByApp } from './problem';
 import type { Exchange } from './protocol';
+import { readRevealed, type RevealedKey, revealedKeysOf } from './state';
 import type { Answer } from './stream';
 import { type Range, Transcript } from './transcript';
 import { eventsOf, exchangeOf, failureOf, isUnderWay, sideEventsOf, type Turn } from './turns';
@@ -49,6 +47,7 @@ export class Chat {
   readonly services: Services;
   readonly logId: string;
   readonly policy: Policy;
+  readonly revealedKeys: readonly RevealedKey[];
 
   constructor(
     readonly caller: Caller,
@@ -58,6 +57,7 @@ export class Chat {
     this.services = caller.runner.services;
     this.logId = sessionLog(this.session).id;
     this.policy = policyOf(this);
+    this.revealedKeys = revealedKeysOf(revealOf(caller.options).state ?? [], this.policy.agent.contextClass);
   }
 
   turns(range: Range): Promise<Turn[]> {
@@ -125,27 +125,11 @@ export class Chat {
     if (failure) yield { ...failureOf(runId, failure), seq: -1 };
   }
 
-  /** The stored key behind each name in `reveal.state`. */
-  get revealedKeys(): [name: string, key: string][] {
-    const fields = persistedFields({}, this.policy.agent.contextClass);
-    const { state = [] } = revealOf(this.caller.options);
-    return state.map((name) => [name, fields.find((field) => field.name === name)?.key ?? name]);
-  }
-
   /** The stored values of `reveal.state`, as JSON. Gives nothing without that option. */
   async state(): Promise<Record<string, unknown> | undefined> {
-    const { revealedKeys, services, logId, session } = this;
-    const { store } = services;
-    if (!revealedKeys.length) return undefined;
-    const owners = new Set(revealedKeys.map(([, key]) => ownerOf(key, { store, logId, userId: session.userId })!));
-    const stored = new Map((await store.readState([...owners])).map(({ key, value }) => [key, value]));
-    const fields = persistedFields({}, this.policy.agent.contextClass);
-    const values = revealedKeys.flatMap(([name, key]) => {
-      // With its classes known, a value loses the fields that they exclude from JSON.
-      const classes = fields.find((field) => field.key === key)?.classes;
-      return stored.has(key) ? [[name, JSON.parse(serialize(decode(stored.get(key)!, classes)))] as const] : [];
-    });
-    return Object.fromEntries(values);
+    if (!this.revealedKeys.length) return undefined;
+    const owners = { store: this.services.store, logId: this.logId, userId: this.session.userId };
+    return readRevealed(this.revealedKeys, owners, this.policy.agent.contextClass);
   }
 
   async stop(): Promise<void> {

@@ -1,5 +1,6 @@
 import { ConfigError } from '../core/errors';
 import { digest } from '../core/ids';
+import { isShared } from '../log/names';
 import { keyOf } from '../log/poller';
 import type { Chat } from './chat';
 import { eventsText, eventStream } from './event-stream';
@@ -156,7 +157,7 @@ class LiveFeed {
 
   private isStateStale(): boolean {
     const isOld = performance.now() - this.state.readAt > SHARED_STATE_MS;
-    return isOld && this.chat.revealedKeys.some(([, key]) => /^(user|app):/.test(key));
+    return isOld && this.chat.revealedKeys.some(({ key }) => isShared(key));
   }
 
   private async readState(): Promise<LiveUpdate[]> {

@@ -1,4 +1,4 @@
-import { Agent, BaseAgent, Ctx, Persist, Runner, Tool, ToolContext, Toolset } from 'toolhand';
+import { Agent, BaseAgent, Ctx, defineTool, Persist, Runner, Tool, ToolContext, Toolset } from 'toolhand';
 import { chatHandler } from 'toolhand/http';
 import { call, scriptedModel } from 'toolhand/testing';
 import { z } from 'zod';
@@ -114,6 +114,37 @@ test("AG-UI's forwardedProps are the body, and only revealed state reaches it", 
   expect(prepare.mock.calls).toMatchObject([[{ body: { page: 'cups' } }]]);
   expect([agent.state, reloaded.state]).toEqual([{ basket: ['cup'] }, { basket: ['cup'] }]);
   expect(app.wire.received).not.toContain('SECRET');
+});
+
+test('revealed state has the types that its fields have now, after a deploy has changed them', async () => {
+  class Old {
+    @Persist('user') dishes = ['soup'];
+    @Persist() settings = { language: 'en' };
+    @Persist() table = 'four';
+  }
+  class New {
+    @Persist('user', { upgrade: (names: string[]) => names.map((name) => ({ name })) }) dishes: { name: string }[] = [];
+    @Persist() settings = { language: 'de', isDark: false };
+    @Persist() table = 0;
+  }
+  const visit = defineTool({
+    name: 'visit',
+    description: '',
+    execute: (_, { context }: ToolContext<Old>) =>
+      void Object.assign(context, { dishes: ['pie'], settings: { language: 'fr' }, table: 'five' }),
+  });
+  @Agent({ name: 'Waiter', tools: [visit] })
+  class Before extends BaseAgent<Old> {}
+  @Agent({ name: 'Waiter' })
+  class After extends BaseAgent<New> {}
+
+  const runner = new Runner({ model: scriptedModel([call('visit'), 'Noted.']), store: ':memory:' });
+  await runner.run(Before, 'Hi', { session: { id: 'c1', userId: 'ann' }, context: new Old() });
+  const auth = () => ({ userId: 'ann', context: new New() });
+  const handler = chatHandler(runner, After, { auth, reveal: { state: ['dishes', 'settings', 'table'] } });
+  const [, answer] = (await (await handler(new Request(`${API}/c1`))).json()) as Message[];
+  const data = { dishes: [{ name: 'pie' }], settings: { language: 'fr', isDark: false } };
+  expect(answer!.parts[0]).toEqual({ type: 'data-state', id: 'state', data });
 });
 
 test("prepare's limits are laid over the handler's and the default budget", async () => {

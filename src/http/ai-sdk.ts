@@ -4,11 +4,12 @@ import type { Attachment, Encoder, Ending, Intent, Post, Reply, Update, UserMess
 
 /* The AI SDK's UI message stream. Only chunks that versions 6 and 7 both take are sent. */
 
-/** `useChat` puts the app's `body` beside these. */
+/** `useChat` puts the app's `body` beside these. `useAgentChat` sends it as `appBody`, so that no name can clash. */
 const OWN_FIELDS = ['id', 'messages', 'trigger', 'messageId', 'lastMessageId', 'requestId'];
 
 export function readAiSdk(request: Fields): Post {
-  const body = Object.fromEntries(Object.entries(request).filter(([name]) => !OWN_FIELDS.includes(name)));
+  const body =
+    request.appBody ?? Object.fromEntries(Object.entries(request).filter(([name]) => !OWN_FIELDS.includes(name)));
   return { chatId: label(request.id, 'id'), intent: intentOf(request), body, encoder: aiSdkEncoder };
 }
 

@@ -98,7 +98,7 @@ export class ChatClient {
     const { message, replaces, body } = entry;
     this.outbox.put(marked(entry, 'sending'));
     try {
-      const fields = { ...body, messages: [message], messageId: replaces, lastMessageId };
+      const fields = { appBody: body, messages: [message], messageId: replaces, lastMessageId };
       await this.post(fields, () => this.isStored(message.id));
       this.outbox.delete(message.id);
     } catch (error) {
@@ -115,7 +115,7 @@ export class ChatClient {
     const asked = messages[index]?.role === 'user' ? messages[index] : messages[index - 1];
     if (asked?.role !== 'user') throw new Error("Only the answer to a user's message can be regenerated.");
     const fields = {
-      ...this.bodyWith(body),
+      appBody: this.bodyWith(body),
       trigger: 'regenerate-message',
       messages: [{ ...asked, parts: [] }],
       lastMessageId: this.lastMessageId(),
@@ -131,7 +131,7 @@ export class ChatClient {
     this.replies.set(callId, change);
     try {
       const messages = [{ role: 'assistant', parts: [{ toolCallId: callId, ...change }] }];
-      await this.post({ ...this.bodyWith(), messages }, isSettled);
+      await this.post({ appBody: this.bodyWith(), messages }, isSettled);
     } finally {
       this.replies.delete(callId);
     }

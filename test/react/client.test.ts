@@ -1,4 +1,5 @@
 import { call } from 'toolhand/testing';
+import { z } from 'zod';
 import { until } from '../http/clients';
 import { Desk, desk, paid, slowly } from '../http/desk';
 import { storage, tab } from './tab';
@@ -100,6 +101,17 @@ test('runs a tool in the page once', async () => {
   await page.sendMessage({ text: 'Where?' });
   await page.shows('Where?|', 'Leeds.|done');
   expect({ calls: onToolCall.mock.calls.length, results: app.results() }).toEqual({ calls: 1, results: ['LS1'] });
+});
+
+test("the page's body arrives whole, even with names that the protocol uses", async () => {
+  const body = { id: 'INV-7', trigger: 'button', messageId: 'mail-3', requestId: 'r-1' };
+  const prepare = jest.fn();
+  const page = tab(desk(['A.', 'B.'], { body: z.looseObject({}), prepare }), { body });
+  await page.sendMessage({ text: 'Hi' });
+  await page.shows('Hi|', 'A.|done');
+  await page.regenerate();
+  await page.shows('Hi|', 'B.|done');
+  expect(prepare.mock.calls).toMatchObject([[{ body }], [{ body }]]);
 });
 
 test('loads older turns on request', async () => {

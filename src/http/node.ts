@@ -20,7 +20,12 @@ export async function serveNode(
   const { status, headers, body } = await handle(request);
   // A connection serves no further request until the rest of a refused body has been read.
   if (!incoming.complete) incoming.resume();
-  outgoing.writeHead(status, Object.fromEntries(headers));
+  for (const [name, value] of headers) {
+    // Cookies cannot be joined into one header, and middleware may have set some already.
+    if (name === 'set-cookie') outgoing.appendHeader(name, value);
+    else outgoing.setHeader(name, value);
+  }
+  outgoing.writeHead(status);
   if (!body) return void outgoing.end();
   // It fails only when the client has gone, and then cancels the body.
   await pipeline(Readable.fromWeb(body), outgoing).catch(() => {});

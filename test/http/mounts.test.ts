@@ -78,3 +78,12 @@ test("auth gets Node's request, with what middleware has put on it", async () =>
     handler.node(Object.assign(request, { user: { userId: 'ann' } }), response);
   expect((await fetch(await serve('node:http', { node } as ChatHandler))).status).toBe(200);
 });
+
+test("sends every cookie of prepare's response", async () => {
+  const cookies = ['session=; Max-Age=0', 'plan=none'];
+  const prepare = () => new Response('Sign in again.', { status: 403, headers: cookies.map((one) => ['set-cookie', one]) });
+  const api = await serve('Express', desk([], { prepare }).handler);
+  const headers = { user: 'ann', 'content-type': 'application/json' };
+  const response = await fetch(api, { method: 'POST', headers, body: JSON.stringify(post('Hi')) });
+  expect(response.headers.getSetCookie()).toEqual(cookies);
+});

@@ -81,7 +81,8 @@ test("auth gets Node's request, with what middleware has put on it", async () =>
 
 test("sends every cookie of prepare's response", async () => {
   const cookies = ['session=; Max-Age=0', 'plan=none'];
-  const prepare = () => new Response('Sign in again.', { status: 403, headers: cookies.map((one) => ['set-cookie', one]) });
+  const prepare = () =>
+    new Response('Sign in again.', { status: 403, headers: cookies.map((one) => ['set-cookie', one]) });
   const api = await serve('Express', desk([], { prepare }).handler);
   const headers = { user: 'ann', 'content-type': 'application/json' };
   const response = await fetch(api, { method: 'POST', headers, body: JSON.stringify(post('Hi')) });

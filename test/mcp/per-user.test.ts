@@ -145,3 +145,12 @@ it('lets a user lack a tool that the options name, but not a misspelt one', asyn
   const misspelt = setUp(mockServer(), { overrides: { whoAmI: { needsApproval: true } } });
   await expect(misspelt.say('ann', 'a')).rejects.toThrow(/names whoAmI.*nearest are: whoami/);
 });
+
+it('builds one list of tools for all users to whom the server lists the same', async () => {
+  const { tools } = setUp(mockServer());
+  const listFor = (userId: string, role: string) => tools.listTools(toolContext(role, { userId }));
+  hold(tools);
+  const [ann, bob, cat] = [await listFor('ann', 'admin'), await listFor('bob', 'guest'), await listFor('cat', 'admin')];
+  expect(cat).toBe(ann);
+  expect(bob).not.toBe(ann);
+});

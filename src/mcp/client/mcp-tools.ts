@@ -1,4 +1,5 @@
 import { ConfigError } from '../../core/errors';
+import { LruCache } from '../../core/lru';
 import { memo } from '../../core/memo';
 import type { RunContext } from '../../tool/context';
 import type { ToolList, ToolSource } from '../../tool/function-tool';
@@ -9,6 +10,9 @@ import { type CallbackOptions, type CallbackRequest, handleCallback } from './oa
 import { checkClientOptions, type McpToolsOptions } from './options';
 import { remoteServer } from './server';
 import { NotSignedIn } from './transport';
+
+/** A server may list other tools for each role or plan. */
+const MAX_DISTINCT_LISTINGS = 20;
 
 /** An MCP server's tools. A runner that has used them closes their connections, and the next use opens them again. */
 export interface McpTools extends ToolSource, AsyncDisposable {
@@ -32,12 +36,14 @@ export function mcpTools(options: McpToolsOptions): McpTools {
   const unavailable =
     server.isPerUser && listOf(signInTools(server, options, false), sayOfMcp.unavailable(new URL(options.url!).host));
 
-  // Equal listings give the same array, so that what was built for it, such as a search index, is used again.
-  let latest: { readonly json: string; readonly tools: ToolList } | undefined;
+  // Users with equal listings get the same array, so that what was built for it, such as a search index, is used again.
+  const built = new LruCache<ToolList>(MAX_DISTINCT_LISTINGS);
+  let latest: ToolList | undefined;
   const toolsOf = memo((listing: Listing): ToolList => {
     const json = JSON.stringify(listing);
-    if (latest?.json !== json) latest = { json, tools: toolsOfListing(listing, server, options) };
-    return latest.tools;
+    latest = built.get(json) ?? toolsOfListing(listing, server, options);
+    built.set(json, latest, 1);
+    return latest;
   });
 
   const listTools = async (ctx?: RunContext): Promise<ToolList> => {
@@ -57,7 +63,7 @@ export function mcpTools(options: McpToolsOptions): McpTools {
   return {
     listTools,
     get instructions() {
-      return (!server.isPerUser && latest?.tools.instructions) || undefined;
+      return (!server.isPerUser && latest?.instructions) || undefined;
     },
     async callback(request, callbackOptions) {
       if (!server.oauth) throw new ConfigError('callback needs the oauth option of mcpTools.');

@@ -27,9 +27,9 @@ const layerRules = layers.slice(0, -1).map((folder, position) => {
 
 /**
  * These may be in a cycle through `import type`, since their types do refer to each other: a call has a context, which
- * can make calls, and an object type has fields, which have types.
+ * can make calls.
  */
-const recursiveTypes = ['tool/context.ts', 'tool/host.ts', 'tool/schedule.ts', 'compiler/types/field-reader.ts'];
+const recursiveTypes = ['tool/context.ts', 'tool/host.ts', 'tool/schedule.ts'];
 
 module.exports = defineConfig(
   { ignores: ['dist', 'coverage', '**/node_modules', '**/.toolhand', 'test/.docs', 'test/bench/peers'] },

@@ -1,7 +1,6 @@
-import { resolve } from 'node:path';
 import { analyze, type Analysis } from '../compiler/analyze';
-import { readConfig, withReferences } from '../compiler/project/config';
-import { findAbove, isTypeScript, normalize, readText } from '../compiler/project/files';
+import { mainConfig, withReferences } from '../compiler/project/config';
+import { isTypeScript, normalize, readText } from '../compiler/project/files';
 import { checkFile } from './open-app';
 
 const TEST_FILE = /\.(test|spec|e2e-spec)\.[cm]?tsx?$/;
@@ -21,8 +20,7 @@ export function sourcesOf(file: string | undefined, tsconfig: string | undefined
   }
   const analysis = analyze({ tsconfig });
   const declaring = analysis.classes.filter(({ decorator }) => decorator === 'Agent' || decorator === 'Toolset');
-  const config = readConfig(tsconfig ?? findAbove(resolve('tsconfig.json'), 'tsconfig.json')!);
-  const paths = withReferences(config)
+  const paths = withReferences(mainConfig(tsconfig))
     .flatMap(({ fileNames }) => fileNames)
     .filter((path) => isTypeScript(path) && !TEST_FILE.test(path));
   const matching = (pattern: RegExp): string[] => paths.filter((path) => pattern.test(readText(path) ?? ''));

@@ -28,7 +28,7 @@ function inputsOf(path: string): string[] {
   } catch {
     // It was edited just now, and the next load says what is wrong.
   }
-  return inputs.filter((input) => !isInstalled(input)).map((input) => resolve(input));
+  return inputs.map((input) => resolve(input));
 }
 
 /** The names of all source files in the project of `file`, as one text. Packages and hidden folders are left out. */

@@ -1,9 +1,8 @@
 import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { ConfigError } from '../core/errors';
-import { type Config, configFor, readConfig, withReferences } from './project/config';
 import { extractAll, type StampedClass } from './classes/extract';
-import { findAbove, normalize } from './project/files';
+import { type Config, configFor, mainConfig, withReferences } from './project/config';
+import { normalize } from './project/files';
 import { formatProblem, type Problem } from './project/problem';
 import { Project } from './project/project';
 
@@ -45,7 +44,5 @@ function groupsOf({ files = [], tsconfig }: AnalyzeOptions): Map<Config, string[
     groups.set(config, [...(groups.get(config) ?? []), file]);
   }
   if (groups.size > 0) return groups;
-  const path = tsconfig ?? findAbove(resolve('tsconfig.json'), 'tsconfig.json');
-  if (!path) throw new ConfigError('There is no tsconfig.json here or above. Name the files to read.');
-  return new Map(withReferences(readConfig(path)).map((config) => [config, config.fileNames]));
+  return new Map(withReferences(mainConfig(tsconfig)).map((config) => [config, config.fileNames]));
 }

@@ -6,9 +6,9 @@ import { createInterface } from 'node:readline';
 import { ts } from 'ts-morph';
 import { messageOf } from '../core/errors';
 import { loadPeer } from '../core/peers';
-import { type Config, readConfig, withReferences } from './project/config';
 import { type Compilation, stampEmitted } from './emitted';
-import { findAbove, normalize } from './project/files';
+import { type Config, mainConfig, readConfig, withReferences } from './project/config';
+import { normalize } from './project/files';
 import { throwErrors } from './project/problem';
 
 /** Skips tsc, and stamps the output of another tool, such as `nest build`. */
@@ -22,17 +22,16 @@ const NO_OUTPUT = ['help', 'all', 'version', 'init', 'showConfig', 'listFilesOnl
  */
 export async function build(args: readonly string[] = []): Promise<number> {
   if (args.includes(NO_COMPILE)) {
-    stampOutput(
-      args.filter((arg) => arg !== NO_COMPILE),
-      { hasFailed: false },
-    );
+    const others = args.filter((arg) => arg !== NO_COMPILE);
+    stampOutput(others, { hasFailed: false });
     return 0;
   }
   const { command, majorVersion } = findCompiler();
   const isWatching = args.some((arg) => /^(?:-w|--watch)$/i.test(arg));
+  // In watch mode, only tsc's English messages say when a compile has ended.
   const extra = isWatching ? ['--locale', 'en'] : [];
-  const stdio = ['inherit', isWatching ? 'pipe' : 'inherit', 'inherit'] as const;
-  const tsc = spawn(process.execPath, [command, ...args, ...extra], { stdio: [...stdio] });
+  const stdout = isWatching ? 'pipe' : 'inherit';
+  const tsc = spawn(process.execPath, [command, ...args, ...extra], { stdio: ['inherit', stdout, 'inherit'] });
   if (tsc.stdout) {
     process.once('SIGTERM', () => tsc.kill());
     createInterface(tsc.stdout).on('line', (line) => {
@@ -74,5 +73,5 @@ function configsOf(args: readonly string[]): Config[] {
   if (NO_OUTPUT.some((name) => options[name])) return [];
   for (const name of ['outDir', 'rootDir'] as const) if (options[name]) options[name] = normalize(options[name]);
   if (fileNames.length > 0) return [{ options, fileNames: fileNames.map(normalize), errors: [], inputs: new Map() }];
-  return [readConfig(options.project ?? findAbove(resolve('tsconfig.json'), 'tsconfig.json') ?? '.', options)];
+  return [mainConfig(options.project, options)];
 }

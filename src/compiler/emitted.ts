@@ -2,11 +2,11 @@ import { statSync } from 'node:fs';
 import { posix } from 'node:path';
 import { ts } from 'ts-morph';
 import { ConfigError } from '../core/errors';
-import { type Config, withReferences } from './project/config';
 import { classesIn, type Extraction, extractAll } from './classes/extract';
-import { parse, restoreComments } from './project/declarations';
-import { readText, writeAtomically } from './project/files';
 import { applyEdits, type Edits, EXPORTED, removeEdits } from './codegen/print';
+import { type Config, withReferences } from './project/config';
+import { parse, restoreComments } from './project/declarations';
+import { type Format, readText, writeAtomically } from './project/files';
 import type { Problem } from './project/problem';
 import { Project } from './project/project';
 
@@ -49,10 +49,8 @@ export function stampEmitted(config: Config, compilation: Compilation): Problem[
     if (configProblems.length > 0) return configProblems;
     const output = outputOf(source.fileName, /\.[cm]?jsx?$/);
     if (!output && (compilation.hasFailed || stamps.length === 0)) return [];
-    if (!output)
-      throw new ConfigError(
-        `${source.fileName} has no JavaScript in ${options.outDir ?? 'its folder'}. Compile it first.`,
-      );
+    const folder = options.outDir ?? 'its folder';
+    if (!output) throw new ConfigError(`${source.fileName} has no JavaScript in ${folder}. Compile it first.`);
     if (problems.every(({ severity }) => severity !== 'error')) rewrite(output, (text) => stamp(text, extraction));
     return problems;
   });
@@ -89,30 +87,36 @@ function commonFolder(files: readonly string[]): string {
 
 function stamp(code: string, extraction: Extraction): string {
   const text = removeEdits(code);
-  const emitted = ts.createSourceFile('emitted.jsx', text, ts.ScriptTarget.Latest);
-  const stamps = moveStamps(extraction, emitted);
+  const { stamps, format } = moveStamps(extraction, text);
   const imports = extraction.imports.map(({ from, path }) => ({
     from: from.replace(/^(\..*\.[cm]?)tsx?$/, '$1js'),
     path,
   }));
-  return applyEdits(text, { stamps, imports }, ts.isExternalModule(emitted) ? 'module' : 'commonjs', false);
+  return applyEdits(text, { stamps, imports }, format, false);
 }
 
-/** The stamps of a source file, at the places that their classes have in its compiled JavaScript. */
-export function moveStamps({ source, stamps }: Extraction, compiled: ts.SourceFile | string): Edits['stamps'] {
-  const emitted =
-    typeof compiled === 'string' ? ts.createSourceFile('compiled.js', compiled, ts.ScriptTarget.Latest) : compiled;
+/** The stamps of a source file, at the places that their classes have in its compiled JavaScript, and its format. */
+export function moveStamps(
+  { source, stamps }: Extraction,
+  compiled: string,
+): Pick<Edits, 'stamps'> & { format: Format } {
+  const emitted = ts.createSourceFile('emitted.jsx', compiled, ts.ScriptTarget.Latest);
+  const format = ts.isExternalModule(emitted) ? 'module' : 'commonjs';
   const positions = new Map([...classIdentities(emitted)].map(([position, identity]) => [identity, position]));
   const identities = classIdentities(source);
-  return stamps.map(({ position, code }) => {
-    const moved = positions.get(identities.get(position)!);
-    if (moved !== undefined)
-      return { position: moved, code: code.replaceAll(EXPORTED, ts.isExternalModule(emitted) ? '' : 'exports.') };
+  const moved = stamps.map(({ position: original, code }) => {
+    const position = positions.get(identities.get(original)!);
+    if (position !== undefined)
+      return { position, code: code.replaceAll(EXPORTED, format === 'module' ? '' : 'exports.') };
     throw new ConfigError(`The JavaScript of ${source.fileName} lacks a class. Build it afresh, for ES2015 or later.`);
   });
+  return { stamps: moved, format };
 }
 
-/** By the position of its closing brace, an identity for each class that survives compiling, such as `Shop#1`. */
+/**
+ * A name for each class that is the same before and after compiling, such as `Shop#1`, by the position of its closing
+ * brace. The names that compilers invent for anonymous classes are left out.
+ */
 function classIdentities(source: ts.SourceFile): Map<number, string> {
   const counts = new Map<string, number>();
   return new Map(

@@ -58,9 +58,8 @@ function loadCompiler(names: readonly string[], options: object): Transformer {
     throw new ConfigError(`toolhand's jest preset needs ${names.join(' or ')}. Run: npm install -D ${names[0]}`);
   type Factory = { createTransformer(options: object): Transformer };
   const loaded = require(lookUp(name)!) as Factory & { default?: Factory };
-  return (loaded.default ?? loaded).createTransformer(
-    name === '@swc/jest' ? swcOptions(options) : name === 'ts-jest' ? tsJestOptions(options) : options,
-  );
+  const given = name === '@swc/jest' ? swcOptions(options) : name === 'ts-jest' ? tsJestOptions(options) : options;
+  return (loaded.default ?? loaded).createTransformer(given);
 }
 
 /** ts-jest supports `"module": "nodenext"` only with `isolatedModules`, which also turns its type check off. */

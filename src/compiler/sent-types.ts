@@ -14,7 +14,7 @@ import { TypeReader } from './types/type-reader';
 export type Alternatives = readonly TypeTree[];
 
 const UNKNOWN: Alternatives = [{ type: { kind: 'unknown' } }];
-const LOGICAL = [ts.SyntaxKind.AmpersandAmpersandToken, ts.SyntaxKind.BarBarToken, ts.SyntaxKind.QuestionQuestionToken];
+const NULL: Alternatives = [{ type: { kind: 'null' } }];
 
 /**
  * Reads the types of the values that reach a page and that no signature states, such as the argument of `ask`. Only
@@ -32,15 +32,15 @@ export class SentTypes {
   }
 
   field(className: string, name: string): Alternatives {
-    return this.read(className, name, (member) => this.treeOf(member, this.resolver.checker.getTypeOfSymbol(member)));
+    return this.read(className, name, (member) => this.treeOf(member));
   }
 
   /** A tool's parameter as its method gets it, which is how an approver sees it. */
   parameter(className: string, method: string, index: number): Alternatives {
     return this.read(className, method, (member) => {
-      const [signature] = this.resolver.checker.getTypeOfSymbol(member).getCallSignatures();
+      const [signature] = this.typeOf(member).getCallSignatures();
       const parameter = signature?.parameters[index];
-      return parameter ? this.treeOf(parameter, this.resolver.checker.getTypeOfSymbol(parameter)) : UNKNOWN;
+      return parameter ? this.treeOf(parameter) : UNKNOWN;
     });
   }
 
@@ -52,12 +52,9 @@ export class SentTypes {
         if (callee?.name !== 'ask' || !isInToolhand(callee.valueDeclaration))
           return unionMembers(type).some((one) => one.getProperty('$answer')) ? UNKNOWN : [];
         const [details] = (value as ts.CallExpression).arguments;
-        if (!details) return [{ type: { kind: 'null' } }];
+        if (!details) return NULL;
         const given = this.resolver.checker.getTypeAtLocation(details);
-        return [
-          ...this.treeAt(details, given),
-          ...(mayBeUndefined(given) ? [{ type: { kind: 'null' } } as const] : []),
-        ];
+        return [...this.treeAt(details, given), ...(mayBeUndefined(given) ? NULL : [])];
       }),
     );
   }
@@ -72,9 +69,8 @@ export class SentTypes {
         unionMembers(type).flatMap((one) => {
           const [details, from] = [one.getProperty('details'), one.getProperty('from')];
           // If the app decides the approval, its details are never sent to a browser.
-          const isForApp =
-            from && this.resolver.checker.typeToString(this.resolver.checker.getTypeOfSymbol(from)) === '"app"';
-          return details && !isForApp ? this.treeAt(value, this.resolver.checker.getTypeOfSymbol(details)) : [];
+          const isForApp = from && this.resolver.checker.typeToString(this.typeOf(from)) === '"app"';
+          return details && !isForApp ? this.treeAt(value, this.typeOf(details)) : [];
         }),
       ),
     );
@@ -127,8 +123,11 @@ export class SentTypes {
     if (ts.isParenthesizedExpression(node) || ts.isAwaitExpression(node) || ts.isSatisfiesExpression(node))
       return [node.expression];
     if (ts.isConditionalExpression(node)) return [node.whenTrue, node.whenFalse];
-    if (ts.isBinaryExpression(node) && LOGICAL.includes(node.operatorToken.kind))
-      return node.operatorToken.kind === LOGICAL[0] ? [node.right] : [node.left, node.right];
+    if (ts.isBinaryExpression(node)) {
+      const operator = node.operatorToken.getText();
+      if (operator === '&&') return [node.right];
+      if (operator === '||' || operator === '??') return [node.left, node.right];
+    }
     if (ts.isFunctionLike(node)) {
       const { body } = node as ts.FunctionLikeDeclaration;
       if (!body || !ts.isBlock(body)) return body && [body];
@@ -143,8 +142,12 @@ export class SentTypes {
     return isConstant && !declaration.type && declaration.initializer ? [declaration.initializer] : undefined;
   }
 
-  private treeOf({ valueDeclaration }: ts.Symbol, type: ts.Type): Alternatives {
-    return valueDeclaration ? this.treeAt(valueDeclaration, type) : UNKNOWN;
+  private typeOf(symbol: ts.Symbol): ts.Type {
+    return this.resolver.checker.getTypeOfSymbol(symbol);
+  }
+
+  private treeOf(symbol: ts.Symbol): Alternatives {
+    return symbol.valueDeclaration ? this.treeAt(symbol.valueDeclaration, this.typeOf(symbol)) : UNKNOWN;
   }
 
   private treeAt(node: ts.Node, type: ts.Type): Alternatives {

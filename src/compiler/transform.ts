@@ -2,7 +2,7 @@ import type * as Extract from './classes/extract';
 import { applyEdits, type Edits, hasEdits } from './codegen/print';
 import type * as Emitted from './emitted';
 import { cached } from './project/cache';
-import { findAbove, type Format, isTypeScript, mayHaveDecorators, normalize } from './project/files';
+import { findAbove, type Format, isInstalled, isTypeScript, mayHaveDecorators, normalize } from './project/files';
 import { type Problem, throwErrors } from './project/problem';
 
 export interface TransformOptions {
@@ -14,7 +14,7 @@ export interface TransformOptions {
   readonly compiled?: string;
   /** Throw if the tsconfig lacks `experimentalDecorators`. For compilers that would leave decorators in their output. */
   readonly checkDecorators?: boolean;
-  /** Called with each other file that the result depends on, for watch modes. */
+  /** Called with each of the app's other files that the result depends on, for watch modes. */
   readonly onInput?: (file: string) => void;
 }
 
@@ -35,13 +35,13 @@ export function transform(source: string, path: string, options: TransformOption
   const result = cached<Result>(compiled ? 'compiled' : 'source', file, key, () => {
     const extraction = (require('./classes/extract') as typeof Extract).extractFile(file, source, tsconfig);
     const { imports, problems, configProblems, inputs, isComplete } = extraction;
-    const files = [...inputs.keys()];
+    const files = [...inputs.keys()].filter((input) => !isInstalled(input));
     // A watcher must learn of the inputs even after an error, since the fix may be in one of them.
     if (onInput) files.forEach(onInput);
     throwErrors(problems);
-    const stamps = compiled
+    const { stamps } = compiled
       ? (require('./emitted') as typeof Emitted).moveStamps(extraction, compiled)
-      : extraction.stamps;
+      : extraction;
     return { value: { stamps, imports, files, configProblems }, inputs: isComplete ? inputs : undefined };
   });
   if (onInput) result.files.forEach(onInput);

@@ -2,7 +2,7 @@ import { dirname, resolve } from 'node:path';
 import { createUnplugin, type UnpluginOptions } from 'unplugin';
 import { messageOf } from '../core/errors';
 import type * as InlineWorker from './bundlers/inline-worker';
-import { findPackage, isInstalled, mayHaveDecorators, normalize } from './project/files';
+import { findPackage, mayHaveDecorators, normalize } from './project/files';
 import { transform } from './transform';
 
 const DIST = dirname(__dirname);
@@ -54,7 +54,6 @@ const toolhand = createUnplugin((options: { readonly tsconfig?: string } | undef
       handler(source, id) {
         const file = normalize(id.replace(/\?.*/, ''));
         const onInput = (input: string): void => {
-          if (isInstalled(input)) return;
           this.addWatchFile(input);
           dependents.set(input, (dependents.get(input) ?? new Set<string>()).add(file));
         };

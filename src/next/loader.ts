@@ -1,4 +1,3 @@
-import { isInstalled } from '../compiler/project/files';
 import { transform } from '../compiler/transform';
 
 /** The part of webpack's loader interface that Turbopack has too. */
@@ -9,9 +8,7 @@ interface Loader {
 
 /** The build step as a loader. Turbopack takes no plugins, so `toolhand/unplugin` cannot serve it. */
 function loader(this: Loader, source: string): string {
-  const onInput = (file: string): void => {
-    if (!isInstalled(file)) this.addDependency(file);
-  };
+  const onInput = (file: string): void => this.addDependency(file);
   return transform(source, this.resourcePath, { format: 'module', checkDecorators: true, onInput });
 }
 

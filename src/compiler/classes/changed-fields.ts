@@ -1,5 +1,6 @@
 import { ts } from 'ts-morph';
 import type { Resolver } from '../project/resolver';
+import { instanceMembersOf } from './class-info';
 
 /* Finds the fields that a class's own methods change. It reads only syntax, so it loads no package's types. */
 
@@ -21,9 +22,7 @@ export function changedField(
   classes: readonly ts.ClassLikeDeclaration[],
   enclosing: readonly ts.Node[] = [],
 ): string | undefined {
-  const members = classes
-    .flatMap((one) => [...one.members])
-    .filter((member) => !(ts.getCombinedModifierFlags(member) & ts.ModifierFlags.Static));
+  const members = classes.flatMap(instanceMembersOf);
   const initialisers = initialisersIn(members);
 
   const isChangedBy = (field: string, method: string): boolean => {

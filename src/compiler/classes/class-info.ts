@@ -1,9 +1,10 @@
 import { ts } from 'ts-morph';
+import type { References } from '../codegen/references';
 import { placeOf, type Problem, SourceError } from '../project/problem';
 import type { Resolver } from '../project/resolver';
-import type { References } from '../codegen/references';
 import { basesOf, sourceName } from '../syntax/checker';
-import type { ReadOptions } from '../types/options';
+import { hasModifier } from '../syntax/decorators';
+import type { ReadOptions } from '../types/context';
 
 /** A method as a given class sees it, whether it declares or inherits it. */
 export interface Method {
@@ -43,10 +44,11 @@ export class ClassInfo {
   /** The named members of the class and its bases, each with its most derived declaration first. */
   members(): Map<string, [ts.ClassElement, ...ts.ClassElement[]]> {
     const members = new Map<string, [ts.ClassElement, ...ts.ClassElement[]]>();
-    for (const member of this.lineage.flatMap((one) => [...one.members])) {
-      if (!member.name || ts.getCombinedModifierFlags(member) & ts.ModifierFlags.Static) continue;
+    for (const member of this.lineage.flatMap(instanceMembersOf)) {
+      if (!member.name) continue;
       const name = nameOf(member);
-      if (!members.get(name)?.push(member)) members.set(name, [member]);
+      if (members.has(name)) members.get(name)!.push(member);
+      else members.set(name, [member]);
     }
     return members;
   }
@@ -90,6 +92,10 @@ export class ClassInfo {
     const bases = this.resolver.checker.getDeclaredTypeOfSymbol(type.symbol).getBaseTypes() ?? [];
     return [declaration, ...bases.flatMap((one) => this.lineageOf(one))];
   }
+}
+
+export function instanceMembersOf({ members }: ts.ClassLikeDeclaration): ts.ClassElement[] {
+  return members.filter((member) => !hasModifier(member, ts.ModifierFlags.Static));
 }
 
 export function nameOf(member: ts.ClassElement): string {

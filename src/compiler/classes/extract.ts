@@ -1,17 +1,17 @@
 import { ts } from 'ts-morph';
 import type { Stamp } from '../../core/metadata';
-import { type Config, configFor, isCurrent } from '../project/config';
-import { docsOf } from '../syntax/jsdoc';
-import { isTypeScript, mayHaveDecorators, readText } from '../project/files';
-import { hasDecorator } from '../syntax/decorators';
-import { readContext, readDependencies, readOutput, readPersisted } from './members';
 import { type Edits, print } from '../codegen/print';
+import { References } from '../codegen/references';
+import { type Config, configFor, isCurrent } from '../project/config';
+import { isTypeScript, mayHaveDecorators, readText } from '../project/files';
 import { type Place, placeOf, type Problem } from '../project/problem';
 import { Project } from '../project/project';
 import { GLOBAL, Resolver } from '../project/resolver';
-import { References } from '../codegen/references';
+import { hasDecorator } from '../syntax/decorators';
+import { docsOf } from '../syntax/jsdoc';
 import { changedField } from './changed-fields';
 import { ClassInfo } from './class-info';
+import { readContext, readDependencies, readOutput, readPersisted } from './members';
 import { readTools, type ToolPlace } from './tools';
 
 /** A class that gets a stamp. */
@@ -108,7 +108,7 @@ function readClass(resolver: Resolver, references: References, node: ts.ClassLik
   if (!decorator && !node.members.some((member) => hasDecorator(resolver, member, 'Tool', 'Persist'))) return [];
   const info = new ClassInfo(resolver, references, node);
   const { name, problems } = info;
-  const [tools, places] = readTools(info);
+  const { places, ...tools } = readTools(info);
   const stamp: Stamp = {
     name,
     description: docsOf(node).description,

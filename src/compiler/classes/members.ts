@@ -1,13 +1,13 @@
 import { ts } from 'ts-morph';
 import type { Dependency, Stamp, TypeTree } from '../../core/metadata';
 import type { Class } from '../../core/types';
-import { hasModifier, hasDecorator, isInToolhand } from '../syntax/decorators';
 import { recordOf } from '../codegen/print';
 import { FROM_BASE } from '../codegen/references';
-import { nameOf, type ClassInfo, typeArgumentsOf } from './class-info';
 import { mayBeUndefined } from '../syntax/checker';
+import { hasModifier, hasDecorator, isInToolhand } from '../syntax/decorators';
 import { TypeReader } from '../types/type-reader';
 import { inferencesIn, scopeOfBases } from '../types/written';
+import { nameOf, type ClassInfo, typeArgumentsOf } from './class-info';
 
 /** The parameters of the class's constructor, whether its own or inherited. */
 export function readDependencies(info: ClassInfo): Dependency[] {
@@ -65,12 +65,8 @@ export function readOutput(info: ClassInfo): TypeTree | undefined {
   const isInferred = inferencesIn(resolver.checker, written, scope).length > 0;
   if (type.flags & ts.TypeFlags.String && !isInferred) return undefined;
   // An abstract agent never runs, so its output may be a type parameter.
-  const reader = new TypeReader(resolver, {
-    use: 'input',
-    scope,
-    ...links,
-    allowTypeParameters: hasModifier(info.node, ts.ModifierFlags.Abstract),
-  });
+  const allowTypeParameters = hasModifier(info.node, ts.ModifierFlags.Abstract);
+  const reader = new TypeReader(resolver, { use: 'input', scope, ...links, allowTypeParameters });
   return info.tryRead(() => reader.tree([{ type, written }], info.node, `${info.name}: output`));
 }
 
@@ -91,12 +87,8 @@ export function readPersisted(info: ClassInfo): Stamp['persisted'] {
     if (isInherited) info.followTypeArguments();
     resolver.follow(field);
     const reader = new TypeReader(resolver, { use: 'storage', ...links, isInherited, allowTypeParameters: true });
-    info.tryRead(() =>
-      persisted.set(name, {
-        ...reader.tree([{ type, written: field.type }], field, `${info.name}.${name}`),
-        allowsNull,
-      }),
-    );
+    const tree = info.tryRead(() => reader.tree([{ type, written: field.type }], field, `${info.name}.${name}`));
+    if (tree) persisted.set(name, { ...tree, allowsNull });
   }
   return recordOf(persisted);
 }

@@ -1,13 +1,13 @@
 import { ts } from 'ts-morph';
 import type { ToolStamp } from '../../core/metadata';
-import { isInToolhand } from '../syntax/decorators';
 import { SourceError } from '../project/problem';
 import { type Resolver, returnsIn } from '../project/resolver';
-import type { Method } from './class-info';
-import { mayBeUndefined, unionMembers } from '../syntax/checker';
+import { definedMembers, mayBeUndefined, unionMembers } from '../syntax/checker';
+import { isInToolhand } from '../syntax/decorators';
+import type { ReadOptions } from '../types/context';
 import { type Part, TypeReader } from '../types/type-reader';
-import type { ReadOptions } from '../types/options';
 import { asWritten, NO_SCOPE } from '../types/written';
+import type { Method } from './class-info';
 
 /** A method's result type. If it may return a `Question<T>`, also the type of the answer, `T`. */
 export function readResults(
@@ -32,7 +32,7 @@ export function readResults(
     written: (one.node as ts.TypeReferenceNode | undefined)?.typeArguments?.[0] ?? askedIn(checker, returned, one.type),
     scope: one.node ? one.scope : scope,
   }));
-  if (answers.some((one) => unionMembers(one.type).every(mayBeUndefined))) {
+  if (answers.some((one) => definedMembers(one.type).length === 0)) {
     throw new SourceError(declaration, `${label} asks for no type. Declare its return type, such as Question<string>.`);
   }
   const answer =
@@ -40,7 +40,7 @@ export function readResults(
       ? new TypeReader(resolver, { ...options, use: 'input' }).tree(answers, declaration, `${label}: answer`)
       : undefined;
 
-  const others = unionMembers(type).filter((one) => !questions.includes(one) && !mayBeUndefined(one));
+  const others = definedMembers(type).filter((one) => !questions.includes(one));
   const parts = [...(others.length > 0 ? [{ type, only: others, written }] : []), ...answers];
   try {
     const tree = new TypeReader(resolver, { use: 'result', refer: options.refer }).tree(parts, declaration, 'result');

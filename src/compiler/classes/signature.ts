@@ -1,17 +1,16 @@
 import { ts } from 'ts-morph';
 import type { Bindings, Field, ToolStamp } from '../../core/metadata';
-import { constantOf } from '../syntax/constants';
-import { hasConstraints, isConstraint } from '../types/constraints';
-import { jsonExamples } from '../syntax/examples';
-import { docsOf, parameterDocs } from '../syntax/jsdoc';
-import { hasDecorator, isInToolhand } from '../syntax/decorators';
 import { recordOf } from '../codegen/print';
 import { SourceError } from '../project/problem';
 import type { Resolver } from '../project/resolver';
+import { constantOf } from '../syntax/constants';
+import { hasDecorator, isInToolhand } from '../syntax/decorators';
+import { docsOf, jsonExamples, parameterDocs } from '../syntax/jsdoc';
+import { hasConstraints, isConstraint } from '../types/constraints';
+import type { ReadOptions } from '../types/context';
+import { TypeReader } from '../types/type-reader';
 import type { Method } from './class-info';
 import { readResults } from './results';
-import { TypeReader } from '../types/type-reader';
-import type { ReadOptions } from '../types/options';
 
 type Warn = (message: string) => void;
 
@@ -35,16 +34,11 @@ export function readSignature(
   );
   const definitions = reader.shared.definitions();
   const groups = docs.tags.find(({ name }) => name === 'groups')?.text.match(/[^\s,]+/g) ?? undefined;
-  const tool = {
-    description: docs.description,
-    examples: jsonExamples(docs, (text) =>
-      warn(`${label} has an @example that is not valid JSON, so no model sees it: ${text}`),
-    ),
-    parameters,
-    definitions,
-    groups,
-    ...readResults(resolver, method, options),
-  };
+  const examples = jsonExamples(docs, (text) =>
+    warn(`${label} has an @example that is not valid JSON, so no model sees it: ${text}`),
+  );
+  const results = readResults(resolver, method, options);
+  const tool = { description: docs.description, examples, parameters, definitions, groups, ...results };
   annotate(resolver, tool, method, warn);
   return tool;
 }
@@ -160,11 +154,8 @@ function annotate(
       addDefaults(field, name);
       if (!initializer) continue;
       const constant = constantOf(resolver, initializer);
-      Object.assign(
-        field,
-        { optional: true, default: constant, filled: undefined },
-        constant === undefined && { computed: true },
-      );
+      Object.assign(field, { optional: true, default: constant, filled: undefined });
+      if (constant === undefined) Object.assign(field, { computed: true });
     }
   };
   parameters.forEach(({ name }, index) => addDefaults(tool.parameters[index], name));

@@ -1,12 +1,12 @@
 import { ts } from 'ts-morph';
 import type { Stamp, ToolStamp } from '../../core/metadata';
-import { docsOf } from '../syntax/jsdoc';
-import { decoratorsOf, hasModifier, hasDecorator, isInToolhand } from '../syntax/decorators';
 import { recordOf } from '../codegen/print';
 import { formatProblem, type Place, placeOf, SourceError } from '../project/problem';
-import { readSignature } from './signature';
-import { isGeneric, nameOf, type ClassInfo, type Method } from './class-info';
+import { decoratorsOf, hasModifier, hasDecorator, isInToolhand } from '../syntax/decorators';
+import { docsOf } from '../syntax/jsdoc';
 import { scopeOfBases } from '../types/written';
+import { isGeneric, nameOf, type ClassInfo, type Method } from './class-info';
+import { readSignature } from './signature';
 
 /** A method that is a tool, and the place of its most derived declaration. */
 export interface ToolPlace extends Place {
@@ -21,10 +21,13 @@ interface ToolReading {
   readonly isTemplate: boolean;
 }
 
-/** The tools that the class declares or changes. `stampOf` adds at run time those that it inherits unchanged. */
+/**
+ * The tools that the class declares or changes, and the places of all its tools. At run time, `stampOf` adds those that
+ * it inherits unchanged.
+ */
 export function readTools(
   info: ClassInfo,
-): [Pick<Stamp, 'tools' | 'openTools' | 'templates' | 'candidates'>, ToolPlace[]] {
+): Pick<Stamp, 'tools' | 'templates' | 'candidates'> & { places: ToolPlace[] } {
   const { resolver, node } = info;
   const isTool = (member: ts.Node): boolean => hasDecorator(resolver, member, 'Tool');
   const own = node.members.filter(isTool);
@@ -32,7 +35,8 @@ export function readTools(
     info.report(member, `${info.name}.${nameOf(member)} is static. Make it an instance method.`);
   }
   const mayInherit = own.length > 0 || hasDecorator(resolver, node, 'Toolset', 'Agent');
-  const [tools, templates] = [new Map<string, ToolStamp>(), new Map<string, ToolStamp>()];
+  const tools = new Map<string, ToolStamp>();
+  const templates = new Map<string, ToolStamp>();
   const candidates = new Map<string, ToolStamp | string | null>();
   const places: ToolPlace[] = [];
   for (const [name, members] of info.members()) {
@@ -47,12 +51,7 @@ export function readTools(
     if (reading && !isKnownTool) candidates.set(name, reading.isTemplate ? null : reading.tool);
     else if (reading && !reading.isTemplate) tools.set(name, reading.tool);
   }
-  const open = [...templates.keys()].filter((name) => !candidates.has(name));
-  const openTools = open.length > 0 ? open : undefined;
-  return [
-    { tools: recordOf(tools), openTools, templates: recordOf(templates), candidates: recordOf(candidates) },
-    places,
-  ];
+  return { tools: recordOf(tools), templates: recordOf(templates), candidates: recordOf(candidates), places };
 }
 
 function readMember(info: ClassInfo, name: string, members: Members, isKnownTool: boolean): ToolReading | undefined {

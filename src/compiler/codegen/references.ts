@@ -2,10 +2,10 @@ import { posix } from 'node:path';
 import { ts } from 'ts-morph';
 import { isOwnSource } from '../project/config';
 import { findPackage, isInstalled } from '../project/files';
-import { hasModifier } from '../syntax/decorators';
-import { Code, EXPORTED, type Import, importName, print } from './print';
 import type { Project } from '../project/project';
 import type { Resolver } from '../project/resolver';
+import { hasModifier } from '../syntax/decorators';
+import { Code, EXPORTED, type Import, importName, print } from './print';
 
 /** A placeholder for a value that this file cannot import. At run time, `stampOf` takes it from the base class's stamp. */
 export const FROM_BASE = null as never;
@@ -49,38 +49,35 @@ export class References {
     return new Code(importName(known < 0 ? this.imports.push({ from, path: [name] }) - 1 : known)) as never;
   }
 
+  /** The expression for a value that this file declares, such as `Order` or `Shop.Order`. */
   private localName(symbol: ts.Symbol, place: ts.Node): string | undefined {
     const declaration = symbol.valueDeclaration;
     if (declaration?.getSourceFile() !== this.source) return undefined;
     const holder = ts.isClassExpression(declaration) ? declaration.parent : declaration;
     const name = (holder as ts.NamedDeclaration).name;
     if (!name || !ts.isIdentifier(name)) return undefined;
-    const visible = this.resolver.checker.resolveName(name.text, place, ts.SymbolFlags.Value, true);
+    const { checker } = this.resolver;
+    const found = checker.resolveName(name.text, place, ts.SymbolFlags.Value, true);
+    const isInScope = found && checker.getExportSymbolOfSymbol(found).declarations?.includes(holder as ts.Declaration);
     const statement = ts.isVariableDeclaration(holder) ? holder.parent.parent : holder;
     // Once it is compiled, an exported variable is only a property of its module or namespace.
     const isProperty = statement !== holder && hasModifier(holder as ts.Declaration, ts.ModifierFlags.Export);
-    if (
-      visible &&
-      (!isProperty || ts.isSourceFile(statement.parent)) &&
-      this.resolver.checker.getExportSymbolOfSymbol(visible).declarations?.includes(holder as ts.Declaration)
-    ) {
-      return isProperty ? EXPORTED + name.text : name.text;
-    }
+    if (isInScope && !isProperty) return name.text;
+    if (isInScope && ts.isSourceFile(statement.parent)) return EXPORTED + name.text;
     const namespace = statement.parent.parent as ts.Node | undefined;
-    const outer =
-      namespace && ts.isModuleDeclaration(namespace) && this.resolver.checker.getSymbolAtLocation(namespace.name);
+    const outer = namespace && ts.isModuleDeclaration(namespace) && checker.getSymbolAtLocation(namespace.name);
     const path = outer && outer.exports?.has(symbol.escapedName) && this.localName(outer, place);
     return path ? `${path}.${name.text}` : undefined;
   }
 
+  /** A module that exports the value. A relative path is preferred within the project, and a package's name outside it. */
   private findExport(symbol: ts.Symbol): Import | undefined {
     const declaringFile = symbol.valueDeclaration?.getSourceFile();
     if (!declaringFile || declaringFile === this.source) return undefined;
     const direct = isInstalled(declaringFile.fileName) ? [] : [this.pathTo(declaringFile)];
     const known = [...this.specifiers(), ...this.project.packages.keys()];
-    for (const from of isOwnSource(this.project.config, declaringFile)
-      ? [...direct, ...known]
-      : [...known, ...direct]) {
+    const isOwn = isOwnSource(this.project.config, declaringFile);
+    for (const from of isOwn ? [...direct, ...known] : [...known, ...direct]) {
       const file = direct.includes(from)
         ? declaringFile
         : this.resolver.program.getSourceFile(this.project.resolve(from, this.source) ?? '');
@@ -93,6 +90,7 @@ export class References {
     return undefined;
   }
 
+  /** The keys that lead from a module to the value, through at most `depth` namespaces. */
   private exportPath(module: ts.Symbol, symbol: ts.Symbol, depth: number): string[] | undefined {
     const assigned = module.exports?.get(ts.InternalSymbolName.ExportEquals);
     if (assigned && this.resolver.target(assigned) === symbol) return [];

@@ -63,6 +63,8 @@ function typeScriptAt(url: string): string | undefined {
   return isTypeScript(file) ? file : undefined;
 }
 
+/* The asynchronous hooks, for a Node without `module.registerHooks`. */
+
 let isOnlyLoader = false;
 
 export const initialize: InitializeHook<boolean> = (data) => {

@@ -1,5 +1,4 @@
 import { resolve } from 'node:path';
-import { isInstalled } from '../project/files';
 
 /**
  * `node --watch` restarts only for the files that its child process reports, and a file of types alone is never loaded.
@@ -8,6 +7,6 @@ import { isInstalled } from '../project/files';
  */
 export function reportToWatcher(code: string, inputs: readonly string[]): string {
   if (!process.env.WATCH_REPORT_DEPENDENCIES || inputs.length === 0) return code;
-  const files = inputs.filter((file) => !isInstalled(file)).map((file) => resolve(file));
+  const files = inputs.map((file) => resolve(file));
   return `${code}\nglobalThis.process.send?.(${JSON.stringify({ 'watch:require': files })});`;
 }

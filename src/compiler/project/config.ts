@@ -65,3 +65,10 @@ export function configFor(file: string, preferred?: string): Config {
 export function isOwnSource(config: Config, source: ts.SourceFile): boolean {
   return !source.isDeclarationFile && source.fileName.startsWith(config.path ? `${dirname(config.path)}/` : '');
 }
+
+/** The tsconfig that is named, or else the nearest to the working directory. */
+export function mainConfig(path?: string, overrides?: ts.CompilerOptions): Config {
+  const found = path ?? findAbove(normalize('tsconfig.json'), 'tsconfig.json');
+  if (found) return readConfig(found, overrides);
+  throw new ConfigError('There is no tsconfig.json here or above. Name the files to read.');
+}

@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { posix } from 'node:path';
 import { ts } from 'ts-morph';
+import { hasModifier } from '../syntax/decorators';
 import { commentOf } from '../syntax/jsdoc';
 import { cachedConfig, type Config, readConfig } from './config';
 import { findAbove } from './files';
@@ -38,8 +39,7 @@ function withoutJsDoc(text: string): string {
 
 /** The comments of functions and private members stay removed. A tool's own comment travels in its stamp. */
 function mayDescribeData(node: ts.Node): boolean {
-  const isPrivate =
-    ts.getCombinedModifierFlags(node as ts.Declaration) & ts.ModifierFlags.NonPublicAccessibilityModifier;
+  const isPrivate = hasModifier(node as ts.Declaration, ts.ModifierFlags.NonPublicAccessibilityModifier);
   return !isPrivate && !ts.isMethodDeclaration(node) && !ts.isFunctionDeclaration(node);
 }
 

@@ -17,7 +17,7 @@ const MAX_FILES_ADDED_SINGLY = 2;
  */
 export class Project {
   /** The package.json files that module resolution read, with their text. */
-  readonly manifests = new Map<string, string | undefined>();
+  private readonly manifests = new Map<string, string | undefined>();
   /** The file behind each package name that is in the program. */
   readonly packages = new Map<string, string>();
   private readonly options: ts.CompilerOptions;
@@ -25,13 +25,14 @@ export class Project {
   /** For each declaration file whose comments were restored, the files that were read to do so, with their text. */
   private readonly restored = new Map<string, Config['inputs']>();
   private readonly roots: Set<string>;
+  /** The installed packages to load, and those whose imports have been left unresolved. */
   private readonly wanted = new Set(['toolhand']);
   private readonly skipped = new Set<string>();
   private readonly resolutions: ts.ModuleResolutionCache;
   private readonly host = this.createHost();
   private hasGlobals = false;
   private hasDefaultLibraries = false;
-  private requests = 0;
+  private filesOpened = 0;
   private current?: ts.Program;
 
   constructor(readonly config: Config) {
@@ -60,7 +61,7 @@ export class Project {
       this.current = undefined;
     }
     if (this.current?.getSourceFile(file)) return;
-    if (++this.requests === MAX_FILES_ADDED_SINGLY + 1)
+    if (++this.filesOpened === MAX_FILES_ADDED_SINGLY + 1)
       this.include(this.config.fileNames.filter((one) => mayHaveDecorators(readText(one) ?? '')));
     this.roots.add(file);
     this.current = undefined;
@@ -89,10 +90,10 @@ export class Project {
    */
   loadMissing(missing: readonly string[]): boolean {
     const packages = missing.filter((name) => this.skipped.has(name) && !this.wanted.has(name));
-    if (packages.length === 0 && (missing.length === 0 || this.hasDefaultLibraries)) return false;
-    for (const name of packages) this.wanted.add(name);
-    if (packages.length === 0 && this.hasGlobals) this.hasDefaultLibraries = true;
-    else if (packages.length === 0) {
+    if (packages.length > 0) for (const name of packages) this.wanted.add(name);
+    else if (missing.length === 0 || this.hasDefaultLibraries) return false;
+    else if (this.hasGlobals) this.hasDefaultLibraries = true;
+    else {
       this.hasGlobals = true;
       for (const file of this.config.fileNames) if (declaresGlobals(readText(file) ?? '')) this.roots.add(file);
     }
@@ -102,11 +103,8 @@ export class Project {
 
   /** The text that these files had when they were read, and that of the tsconfig and package.json files. */
   inputs(files: Iterable<string>): Map<string, string | undefined> {
-    return new Map([
-      ...this.config.inputs,
-      ...this.manifests,
-      ...[...files].flatMap((file) => [...this.inputsOf(file)]),
-    ]);
+    const sources = [...files].flatMap((file) => [...this.inputsOf(file)]);
+    return new Map([...this.config.inputs, ...this.manifests, ...sources]);
   }
 
   private inputsOf(file: string): Config['inputs'] {

@@ -4,7 +4,7 @@ import { isInstalled } from './files';
 /** A declaration that another one depends on, or the name of a module that is not in the program. */
 type Link = ts.Node | string;
 
-/** Goes in `missing` for an unknown name that is not imported, and so must be a global. */
+/** The entry of `missing` for an unknown name that is not imported, and so must be a global. */
 export const GLOBAL = '';
 
 /** In a package's file of more characters than this, only the imports are followed. Following each type would be slow. */
@@ -20,6 +20,7 @@ export class Resolver {
   readonly files = new Set<string>();
   readonly missing = new Set<string>();
   private readonly followed = new Set<Link>();
+  /** What each node depends on. It is shared by all resolvers of one program. */
   private readonly links: Map<ts.Node, Link[]>;
 
   constructor(readonly program: ts.Program) {
@@ -42,7 +43,8 @@ export class Resolver {
 
   /**
    * The symbol that a name refers to, through imports and re-exports.
-   * @param isNeeded Gets the name and those that it was imported under, and says whether to record a missing module.
+   * @param isNeeded Decides whether a module that is missing on the way should be loaded. It gets the name, and the names
+   * that the same symbol has in the modules that it passes through.
    */
   resolve(name: ts.Node, isNeeded: (names: string[]) => boolean = () => true): ts.Symbol | undefined {
     const missing = new Set<string>();
@@ -83,8 +85,8 @@ export class Resolver {
     // The end-of-file token stands for a whole large file. Its globals are loaded later, if a name fails to resolve.
     if (node === source.endOfFileToken)
       return importsOf(source).flatMap((one) => (isAlias(one) ? one : this.namesIn(one)));
-    if (!isAlias(node))
-      return ts.isModuleDeclaration(node) ? [] : isLarge ? [source.endOfFileToken] : this.namesIn(node);
+    if (ts.isModuleDeclaration(node)) return [];
+    if (!isAlias(node)) return isLarge ? [source.endOfFileToken] : this.namesIn(node);
     const statement = ts.findAncestor(node, ts.isStatement) as ts.ImportDeclaration;
     const symbol = this.checker.getSymbolAtLocation((node as ts.ImportSpecifier).name);
     const next =

@@ -9,11 +9,8 @@ export function targetOf(checker: ts.TypeChecker, node: ts.Node): ts.Symbol | un
 
 /** Every declaration of a property, most derived first, including those in bases and in each part of an intersection. */
 export function declarationsOf(checker: ts.TypeChecker, holder: ts.Type, property: ts.Symbol): ts.Declaration[] {
-  const own =
-    property.declarations?.slice(
-      0,
-      holder.isIntersection() || property.flags & ts.SymbolFlags.Accessor ? undefined : 1,
-    ) ?? [];
+  const { declarations = [], flags } = property;
+  const own = holder.isIntersection() || flags & ts.SymbolFlags.Accessor ? declarations : declarations.slice(0, 1);
   return own.flatMap((declaration) => {
     const parent = ownerOf(declaration);
     const hasBases = parent && (ts.isClassLike(parent) || ts.isInterfaceDeclaration(parent)) && parent.heritageClauses;
@@ -110,8 +107,20 @@ export function unionMembers(type: ts.Type): readonly ts.Type[] {
   return type.isUnion() ? type.types : [type];
 }
 
+/** The members of a union other than `undefined`. */
+export function definedMembers(type: ts.Type): readonly ts.Type[] {
+  return unionMembers(type).filter(({ flags }) => !(flags & UNDEFINED_OR_NEVER));
+}
+
 export function mayBeUndefined(type: ts.Type): boolean {
   return unionMembers(type).some((option) => option.flags & UNDEFINED_OR_NEVER);
+}
+
+/** The properties that a type such as `Order['total']` or `Order['net' | 'tax']` names. */
+export function indexedProperties(checker: ts.TypeChecker, node: ts.IndexedAccessTypeNode): ts.Symbol[] {
+  return unionMembers(checker.getTypeFromTypeNode(node.indexType)).flatMap(
+    (key) => (key.isStringLiteral() && checker.getTypeFromTypeNode(node.objectType).getProperty(key.value)) || [],
+  );
 }
 
 export function basesOf(declaration: ts.Node): readonly ts.ExpressionWithTypeArguments[] {
@@ -131,4 +140,24 @@ export function arrayBaseOf(
   const array = (checker as unknown as { createArrayType(item: ts.Type): ts.TypeReference }).createArrayType(item);
   const written = symbol.declarations?.flatMap(basesOf).find((base) => /^(?:Readonly)?Array</.test(base.getText()));
   return checker.isTypeAssignableTo(array, type) ? { type: array, written } : undefined;
+}
+
+/**
+ * The first name in a type that cannot be resolved. The checker would hide it in `Pick<Missing, never>`, or in an
+ * interface that extends it. Fields are checked later, when they are read.
+ */
+export function unresolvedIn(checker: ts.TypeChecker, node: ts.Node, seen: Set<ts.Node>): ts.Node | undefined {
+  if (seen.has(node) || ts.isTypeLiteralNode(node)) return undefined;
+  seen.add(node);
+  const isName = ts.isTypeReferenceNode(node) || ts.isImportTypeNode(node) || ts.isTypeQueryNode(node);
+  if (isName || ts.isExpressionWithTypeArguments(node)) {
+    const isValue = !isName && ts.isClassLike(node.parent.parent);
+    const type = isValue ? checker.getTypeAtLocation(node.expression) : checker.getTypeFromTypeNode(node);
+    if (type.flags & ts.TypeFlags.Any && type !== checker.getAnyType()) return node;
+  }
+  const parts = (targetOf(checker, node)?.declarations ?? []).flatMap((declaration): readonly ts.Node[] =>
+    ts.isTypeAliasDeclaration(declaration) ? [declaration.type] : basesOf(declaration),
+  );
+  const visit = (part: ts.Node): ts.Node | undefined => unresolvedIn(checker, part, seen);
+  return parts.map(visit).find(Boolean) ?? ts.forEachChild(node, visit);
 }

@@ -85,16 +85,9 @@ function parseDocs(comment: string, isField: boolean): Docs {
   }));
   const head = text.slice(0, starts[0]?.index);
   const format = isField ? FORMAT_LINE.exec(head) : null;
-  const texts = [
-    head.replace(format?.[0] ?? '', ''),
-    ...tags.filter(({ name }) => name === 'description').map((tag) => tag.text),
-  ];
-  const description = withoutLinks(
-    texts
-      .map((part) => part.trim())
-      .filter(Boolean)
-      .join('\n'),
-  );
+  const tagged = tags.filter(({ name }) => name === 'description').map((tag) => tag.text);
+  const paragraphs = [head.replace(format?.[0] ?? '', '').trim(), ...tagged];
+  const description = withoutLinks(paragraphs.filter(Boolean).join('\n'));
   return { description, tags: format ? [{ name: GENERATED_FORMAT, text: format[1]! }, ...tags] : tags };
 }
 
@@ -120,4 +113,26 @@ export function decoderName(node: ts.Node): string | undefined {
   return docsOf(node)
     .tags.find(({ name }) => name === 'decodeWith')
     ?.text.replace(/^\{@link\s+|\s*\}$/g, '');
+}
+
+/** The `@example` tags that are JSON objects, each as one line. Any other example, such as code, is meant for people. */
+export function jsonExamples({ tags }: Docs, onBroken: (text: string) => void): string[] | undefined {
+  const examples = tags.flatMap(({ name, text }) => {
+    if (name !== 'example') return [];
+    const code = (/```\w*\s([^]*?)```/.exec(text)?.[1] ?? text.replace(/^<caption>.*?<\/caption>/, '')).trim();
+    const line = code.replace(/^`(.*)`$/, '$1').replace(/\s*\n\s*/g, ' ');
+    if (line.startsWith('{') && jsonIn(line)) return line;
+    if (/^\{\s*"/.test(line)) onBroken(line);
+    return [];
+  });
+  return examples.length ? examples : undefined;
+}
+
+/** The value of a tag's text, or `undefined` if it is not JSON. */
+export function jsonIn(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
 }

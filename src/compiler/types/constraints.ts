@@ -1,16 +1,9 @@
 import { ts } from 'ts-morph';
-import {
-  type Constraints,
-  type Field,
-  FORMAT_NAMES,
-  LIMITED_KINDS,
-  mapLimited,
-  NUMBER_FORMATS,
-  type TypeNode,
-} from '../../core/metadata';
-import { docsOf, GENERATED_FORMAT } from '../syntax/jsdoc';
+import type { Constraints, Field, TypeNode } from '../../core/metadata';
+import { FORMAT_NAMES, LIMITED_KINDS, mapLimited, NUMBER_FORMATS } from '../../core/metadata';
 import { isInstalled } from '../project/files';
-import { SourceError } from '../project/problem';
+import { docsOf, GENERATED_FORMAT, jsonIn } from '../syntax/jsdoc';
+import { fail, type ReadContext, type Site } from './context';
 
 const TAGS = Object.keys(LIMITED_KINDS);
 const LOOKALIKE = /^(?:min|max|exclusive|multiple|unique|pattern$|format$|regexp?$)/i;
@@ -27,69 +20,71 @@ export function hasConstraints(declaration: ts.Node): boolean {
   return docsOf(declaration).tags.some(({ name }) => isConstraint(name) || name === GENERATED_FORMAT);
 }
 
-interface Target {
-  /** What to call it in an error. */
-  readonly path: string;
-  /** It is one alternative of a union, so a tag that does not fit it may be meant for another. */
-  readonly isPart: boolean;
-  /** `unknown` may stand for a type parameter, and so takes any tag. */
-  readonly allowTypeParameters?: boolean;
-}
-
 /**
- * Checks the declaration's constraint tags against the type. Returns a function that applies them, each to the parts
- * of the type that it fits, including union members and array items.
+ * Applies the declaration's constraint tags, each to the parts of the type that it fits, including union members and
+ * array items.
+ * @param isPart The type is one alternative of a union, so a tag that does not fit it may be meant for another.
  */
-export function constraintsFor(
+export function constrain(
+  context: ReadContext,
   type: TypeNode,
   declaration: ts.Node | undefined,
-  { path, isPart, allowTypeParameters }: Target,
-): () => void {
-  const { tags, description = '' } = docsOf(declaration);
-  const source = declaration?.getSourceFile();
-  const miswritten = MISWRITTEN.exec(description)?.[1];
-  if (miswritten && !source!.isDeclarationFile) {
-    throw new SourceError(
-      declaration!,
-      `${path} has the tag @${miswritten} with a sign after it. Write only a space before its value.`,
-    );
-  }
-  const changes = tags.flatMap(({ name: written, text }, index) => {
+  site: Site,
+  isPart = false,
+): void {
+  if (declaration) for (const apply of checkConstraints(context, type, declaration, site, isPart)) apply();
+}
+
+/** Throws if a constraint tag is misspelt or does not fit the type. Returns a function for each change that they make. */
+export function checkConstraints(
+  { use, options }: ReadContext,
+  type: TypeNode,
+  declaration: ts.Node,
+  { path }: Site,
+  isPart = false,
+): (() => void)[] {
+  // Results are not validated, so their constraints are not shown.
+  if (use === 'result') return [];
+  const { tags } = docsOf(declaration);
+  const source = declaration.getSourceFile();
+  if (!source.isDeclarationFile) checkSpelling(declaration, path);
+  return tags.flatMap(({ name: written, text }, index) => {
     const name = written === GENERATED_FORMAT ? 'format' : written;
-    if (!isConstraint(name) && LOOKALIKE.test(name) && !source!.isDeclarationFile) {
-      throw new SourceError(
-        declaration!,
-        `${path} has the tag @${name}, which limits nothing. Use one of: ${TAGS.join(', ')}.`,
-      );
-    }
+    if (!isConstraint(name)) return [];
     const value = text.split('\n')[0]!.trim();
-    const isNumeric = name === 'format' && NUMBER_FORMATS.includes(value);
+    const isNumberFormat = name === 'format' && NUMBER_FORMATS.includes(value);
     // An unknown format in an installed package is ignored, since the user cannot correct it.
-    const isUnenforceable =
-      name === 'format' && !isNumeric && !FORMAT_NAMES.includes(value) && isInstalled(source!.fileName);
-    if (!isConstraint(name) || isUnenforceable) return [];
-    const refuse = (fix: string): never => {
-      throw new SourceError(declaration!, `${path} has the tag "@${name} ${value}". ${fix}`);
-    };
+    if (name === 'format' && !isNumberFormat && !FORMAT_NAMES.includes(value) && isInstalled(source.fileName))
+      return [];
+    const refuse = (fix: string): never => fail({ node: declaration, path }, `has the tag "@${name} ${value}". ${fix}`);
     if (tags.findIndex((tag) => tag.name === written) < index) refuse('It has that tag twice. Make them one.');
-    const kinds = isNumeric
-      ? [...LIMITED_KINDS.minimum, 'string', 'literal']
-      : name === 'format' && !value.startsWith('date')
-        ? ['string']
-        : LIMITED_KINDS[name];
+
+    const kinds = kindsLimitedBy(name, value);
     const parts: TypeNode[] = [];
-    mapLimited(type, allowTypeParameters ? [...kinds, 'unknown'] : kinds, (part) => (parts.push(part), part));
+    // `unknown` may stand for a type parameter, and then takes any tag.
+    mapLimited(type, options.allowTypeParameters ? [...kinds, 'unknown'] : kinds, (part) => (parts.push(part), part));
     if (parts.length === 0 && !isPart && written === name)
       refuse(`It applies only to these types: ${kinds.join(', ')}.`);
     if (name === 'pattern' && parts.some((part) => templateLiteralNodes.has(part)))
       refuse('A template literal type has a pattern already. Use string.');
-    if (isNumeric) return parts.map((part) => () => Object.assign(part, numberFormat(value, part)));
-    const limit = parse(name, value, (expected) =>
-      refuse(`Write ${expected} after the tag, and any description before it.`),
-    );
+    if (isNumberFormat) return parts.map((part) => () => Object.assign(part, numberFormat(value, part)));
+    const limit = parse(name, value, (what) => refuse(`Write ${what} after the tag, and any description before it.`));
     return parts.map((part) => () => Object.assign(part, { [name]: limit }));
   });
-  return () => changes.forEach((change) => change());
+}
+
+/** Throws for a tag that was meant as a constraint and would be ignored, such as `@min 1` or `@minimum: 1`. */
+function checkSpelling(node: ts.Node, path: string): void {
+  const { tags, description = '' } = docsOf(node);
+  const signed = MISWRITTEN.exec(description)?.[1];
+  if (signed) fail({ node, path }, `has the tag @${signed} with a sign after it. Write only a space before its value.`);
+  const unknown = tags.find(({ name }) => !isConstraint(name) && LOOKALIKE.test(name))?.name;
+  if (unknown) fail({ node, path }, `has the tag @${unknown}, which limits nothing. Use one of: ${TAGS.join(', ')}.`);
+}
+
+function kindsLimitedBy(name: keyof Constraints, value: string): readonly string[] {
+  if (name !== 'format' || value.startsWith('date')) return LIMITED_KINDS[name];
+  return NUMBER_FORMATS.includes(value) ? [...LIMITED_KINDS.minimum, 'string', 'literal'] : ['string'];
 }
 
 /** OpenAPI's formats for numbers. An `int64` in a string is its digits. */
@@ -140,14 +135,6 @@ export function withDefaultTag(field: Field, declarations: readonly ts.Node[]): 
   return field.optional || isInClass
     ? { ...field, stated: value }
     : { ...field, optional: true, default: value, filled: 'default' };
-}
-
-function jsonIn(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 function fits(type: TypeNode, value: unknown): boolean {

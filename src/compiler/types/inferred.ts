@@ -1,7 +1,7 @@
 import { ts } from 'ts-morph';
 import { isInstalled } from '../project/files';
 import { targetOf } from '../syntax/checker';
-import type { TypeScope } from './options';
+import type { TypeScope } from './context';
 
 /* Recognises the types that are inferred from a schema, such as `z.infer<typeof Refund>`. */
 
@@ -25,7 +25,7 @@ export function isTypeBox(type: ts.Type): boolean {
 }
 
 /** zod had no `~standard` before 3.24. */
-export function isSchema(given: ts.Type): boolean {
+function isSchema(given: ts.Type): boolean {
   const type = given.getConstraint() ?? given;
   return (
     !!(type.getProperty('~standard') ?? (type.getProperty('_def') && type.getProperty('_output'))) || isTypeBox(type)
@@ -33,16 +33,11 @@ export function isSchema(given: ts.Type): boolean {
 }
 
 export function inferenceAt(checker: ts.TypeChecker, node: ts.Node, scope: TypeScope): Inference | undefined {
-  const found = (name: string, source: ts.Node, typeOf: () => ts.Type): Inference | undefined =>
-    INFERS.test(name) && isSchema(typeOf())
-      ? {
-          node: node as ts.TypeNode,
-          source,
-          schema: typeOf(),
-          side: OF_INPUT.test(name) ? 'input' : undefined,
-          keys: [],
-        }
-      : undefined;
+  const found = (name: string, source: ts.Node, typeOf: () => ts.Type): Inference | undefined => {
+    if (!INFERS.test(name) || !isSchema(typeOf())) return undefined;
+    const side = OF_INPUT.test(name) ? 'input' : undefined;
+    return { node: node as ts.TypeNode, source, schema: typeOf(), side, keys: [] };
+  };
   if (ts.isTypeQueryNode(node) && ts.isQualifiedName(node.exprName)) {
     const { left, right } = node.exprName;
     return found(right.text, left, () => checker.getTypeAtLocation(left));

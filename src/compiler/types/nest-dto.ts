@@ -1,7 +1,7 @@
 import { ts } from 'ts-morph';
-import { decoratorsOf } from '../syntax/decorators';
 import type { Resolver } from '../project/resolver';
 import { basesOf } from '../syntax/checker';
+import { decoratorsOf } from '../syntax/decorators';
 
 /* What the source of a NestJS DTO says beyond its types. */
 

@@ -1,6 +1,11 @@
-import type { ts } from 'ts-morph';
+import { ts } from 'ts-morph';
 import type { Definitions, TypeNode } from '../../core/metadata';
-import { sourceName } from '../syntax/checker';
+import { sourceName, targetOf } from '../syntax/checker';
+import { decoderName } from '../syntax/jsdoc';
+import { hasConstraints } from './constraints';
+import type { TypeScope } from './context';
+import { inferenceAt } from './inferred';
+import { fieldAt, hasOwnTags, type WrittenType } from './written';
 
 /** A type that may be used more than once. Each use is a `ref` until `definitions` has counted them. */
 interface Entry {
@@ -16,10 +21,13 @@ export class SharedTypes {
   /** The uses that are one of several objects in a union. */
   private readonly usesInUnions = new Set<TypeNode>();
 
-  /** A function to remove each entry, oldest first. */
+  /** For each entry, oldest first, a function that removes it. */
   private readonly undo: (() => void)[] = [];
 
-  /** @param variant Tells apart uses of one type that differ in their constraints. */
+  /**
+   * A node for one use of a type. `read` is called only the first time.
+   * @param variant Tells apart uses of one type that differ in their constraints.
+   */
   use(type: ts.Type, variant: string, read: () => TypeNode): TypeNode {
     const variants = this.types.get(type) ?? new Map<string, Entry>();
     const entry = variants.get(variant) ?? { uses: [] };
@@ -33,7 +41,8 @@ export class SharedTypes {
         // A union may drop this type and carry on. The types read inside it may refer back to it, so they go too.
         for (const forget of this.undo.splice(start)) forget();
         entry.uses.length = 0;
-        throw (entry.error = error);
+        entry.error = error;
+        throw error;
       }
       // Only objects and recursive types are shared, so that each use of any other type can have its own constraints.
       const isObjects = node.kind === 'union' && node.options.every(({ kind }) => kind === 'ref');
@@ -77,4 +86,36 @@ export class SharedTypes {
     }
     return definitions.size > 0 ? Object.fromEntries(definitions) : undefined;
   }
+}
+
+/**
+ * A text that lists the tags and schemas on the type arguments, or is empty if they have none. To the checker,
+ * `Page<Count>` and `Page<number>` are one type, even if `Count` has a `@minimum`. This tells them apart.
+ */
+export function constraintsKey(checker: ts.TypeChecker, alternatives: readonly Pick<WrittenType, 'scope'>[]): string {
+  const keys = new Set<string>();
+  for (const [parameter, argument] of alternatives.flatMap(({ scope }) => [...scope])) {
+    const seen = new Set<ts.Node>();
+    const visit = (node: ts.Node, scope: TypeScope): void => {
+      if (seen.has(node)) return;
+      seen.add(node);
+      const declarations = targetOf(checker, node)?.declarations ?? [];
+      // A type often has the name of a constant.
+      const target =
+        declarations.find(ts.isTypeAliasDeclaration) ?? declarations[0] ?? fieldAt(checker, node as ts.TypeNode);
+      const bound = target && scope.get(target);
+      if (bound) return visit(bound.node, bound.scope);
+      const { type } = (target ?? {}) as Partial<ts.TypeAliasDeclaration>;
+      const inferred = inferenceAt(checker, node, scope);
+      if (inferred ?? (ts.isTypeNode(node) && hasOwnTags(node)))
+        keys.add([parameter.pos, node.getSourceFile().fileName, node.pos, inferred?.source.pos].join());
+      if (inferred) return;
+      if (type && (hasConstraints(target!) || decoderName(target!)))
+        keys.add([parameter.pos, type.getSourceFile().fileName, type.pos].join());
+      if (type) visit(type, scope);
+      ts.forEachChild(node, (child) => visit(child, scope));
+    };
+    visit(argument.node, argument.scope);
+  }
+  return [...keys].sort().join();
 }

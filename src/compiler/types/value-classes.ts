@@ -1,15 +1,12 @@
 import { ts } from 'ts-morph';
 import type { TypeNode, ValueNode } from '../../core/metadata';
 import type { Class } from '../../core/types';
-import { decoderName } from '../syntax/jsdoc';
-import { isInstalled } from '../project/files';
-import { hasModifier } from '../syntax/decorators';
 import { Code } from '../codegen/print';
-import { SourceError } from '../project/problem';
-import type { Resolver } from '../project/resolver';
-import { FROM_BASE } from '../codegen/references';
+import { isInstalled } from '../project/files';
 import { sourceName } from '../syntax/checker';
-import type { ReadOptions, Site } from './options';
+import { hasModifier } from '../syntax/decorators';
+import { decoderName } from '../syntax/jsdoc';
+import { fail, type ReadContext, type Site } from './context';
 import type { WrittenType } from './written';
 
 /* Value classes, such as `URL` or `Decimal`. A model sends them as another type, and not as an object of their fields. */
@@ -23,69 +20,58 @@ export function findDecodeWithTag({ type, aliases }: WrittenType): ts.Node | und
   return [...aliases.toReversed(), ...classes].find((node) => decoderName(node) !== undefined);
 }
 
-/** @param read Reads the function's parameter, which is what the model sends. */
+/**
+ * Reads a type whose `holder`, a class or an alias, has a `@decodeWith` tag.
+ * @param read Reads the parameter of the function that the tag names, which is what the model sends.
+ */
 export function readDecoded(
-  resolver: Resolver,
-  { refer, isInherited }: ReadOptions,
-  [holder, type]: [ts.Node, ts.Type],
+  context: ReadContext,
+  holder: ts.Node,
+  type: ts.Type,
   site: Site,
-  read: (type: ts.Type, parameter: ts.ParameterDeclaration) => TypeNode,
+  read: (type: ts.Type, parameter: ts.Node) => TypeNode,
 ): ValueNode {
-  const { checker } = resolver;
+  const { checker, resolver, options } = context;
   const name = decoderName(holder)!;
-  const refuse = (why: string): never => {
-    throw new SourceError(holder, `${site.path} has the tag "@decodeWith ${name}", ${why}`);
-  };
+  const refuse = (why: string): never => fail({ ...site, node: holder }, `has the tag "@decodeWith ${name}", ${why}`);
   const [first = '', ...path] = name.split('.');
   const named = checker.resolveName(first, holder, ts.SymbolFlags.Value | ts.SymbolFlags.Alias, true);
   for (const declaration of named?.declarations ?? []) resolver.follow(declaration);
   const root = named && resolver.target(checker.getExportSymbolOfSymbol(named));
   const symbol = path.reduce((outer, key) => outer && checker.getTypeOfSymbol(outer).getProperty(key), root);
   for (const declaration of symbol?.declarations ?? []) resolver.follow(declaration);
-  const signature =
-    symbol &&
-    checker
-      .getTypeOfSymbol(symbol)
-      .getCallSignatures()
-      .find(({ parameters }) => parameters.length > 0);
+  const signatures = symbol ? checker.getTypeOfSymbol(symbol).getCallSignatures() : [];
+  const signature = signatures.find(({ parameters }) => parameters.length > 0);
   if (!signature) return refuse('which must name a function or static method with a parameter.');
   const className = (holder as ts.NamedDeclaration).name?.getText() ?? 'value';
   if (!checker.isTypeAssignableTo(signature.getReturnType(), type)) refuse(`which does not return a ${className}.`);
-  const decode =
-    refer<never>(root!, path, true) ?? (isInherited ? FROM_BASE : refuse('which is out of reach. Export it.'));
-  const [parameter] = signature.parameters as [ts.Symbol];
-  return {
-    kind: 'value',
-    className,
-    decode,
-    sent: read(checker.getTypeOfSymbol(parameter), parameter.valueDeclaration as ts.ParameterDeclaration),
-  };
+  const reference = options.refer<never>(root!, path, true);
+  const decode = context.orFromBase(reference, () => refuse('which is out of reach. Export it.'));
+  const parameter = signature.parameters[0]!;
+  const sent = read(checker.getTypeOfSymbol(parameter), parameter.valueDeclaration!);
+  return { kind: 'value', className, decode, sent };
 }
 
 /** `URL`, and the decimals of decimal.js, Prisma, bignumber.js and big.js. Each has a constructor that takes text. */
-export function readKnownValueClass(
-  { checker, program }: Resolver,
-  { refer }: ReadOptions,
-  type: ts.Type,
-): ValueNode | undefined {
+export function readKnownValueClass(context: ReadContext, type: ts.Type): ValueNode | undefined {
+  const { checker, resolver, options } = context;
   const symbol = type.getSymbol();
   const home = symbol?.declarations?.[0]?.getSourceFile();
-  if (!symbol || !home || !(isInstalled(home.fileName) || program.isSourceFileDefaultLibrary(home))) return undefined;
+  if (context.use !== 'input' || !symbol || !home) return undefined;
+  if (!isInstalled(home.fileName) && !resolver.program.isSourceFileDefaultLibrary(home)) return undefined;
   const className = sourceName(symbol);
   if (className === 'URL' && type.getProperty('searchParams')) {
-    return {
-      kind: 'value',
-      className,
-      sent: { kind: 'string', format: 'url' },
-      class: new Code('() => globalThis.URL') as never,
-    };
+    const url = new Code('() => globalThis.URL') as never;
+    return { kind: 'value', className, sent: { kind: 'string', format: 'url' }, class: url };
   }
   if (!/^(?:Decimal|BigNumber|Big)$/.test(className) || !type.getProperty('toFixed')) return undefined;
   const value = symbol.valueDeclaration
     ? symbol
     : checker.resolveName(className, home.statements[0], ts.SymbolFlags.Value, true);
   const target =
-    value && checker.getTypeOfSymbol(value).getConstructSignatures().length > 0 ? refer<Class>(value) : undefined;
+    value && checker.getTypeOfSymbol(value).getConstructSignatures().length > 0
+      ? options.refer<Class>(value)
+      : undefined;
   return target && { kind: 'value', className, sent: { ...DECIMAL }, class: target };
 }
 

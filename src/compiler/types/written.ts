@@ -1,23 +1,20 @@
 import { ts } from 'ts-morph';
-import { hasConstraints } from './constraints';
-import { decoderName } from '../syntax/jsdoc';
 import { isInstalled } from '../project/files';
+import { basesOf, definedMembers, hasTypeParameter, isInteger, sortTypes, targetOf } from '../syntax/checker';
+import { hasConstraints } from './constraints';
+import type { TypeScope } from './context';
 import { type Inference, inferenceAt, schemaUseAt } from './inferred';
-import {
-  UNDEFINED_OR_NEVER,
-  basesOf,
-  isInteger,
-  hasTypeParameter,
-  unionMembers,
-  sortTypes,
-  targetOf,
-} from '../syntax/checker';
-import type { TypeScope } from './options';
 
-/** A type with its source text's node. That keeps what the checker drops: the order of a union, and the aliases used. */
+/*
+ * The checker forgets how a type was written: the order of a union, the aliases used, and so the JSDoc tags on them.
+ * This module recovers that by walking the source text's nodes beside the checker's types.
+ */
+
+/** A type, with the node of the source text that it came from. */
 export interface WrittenType {
   readonly type: ts.Type;
   readonly node?: ts.TypeNode;
+  /** The scope for the types inside it, such as those of its fields. */
   readonly scope: TypeScope;
   /** The aliases and indexed fields that led here, innermost first. Their JSDoc may hold constraints. */
   readonly aliases: readonly ts.Node[];
@@ -75,14 +72,11 @@ function typesCoveredBy(
   types: readonly ts.Type[],
 ): readonly ts.Type[] {
   // If it is generic, it covers every member that is not written out as a keyword or a literal.
-  if (hasTypeParameter(type) && node === inference!.node)
-    return types.filter(
-      (one) =>
-        !all.some(
-          (other) => other.type === one && other.node && (ts.isToken(other.node) || ts.isLiteralTypeNode(other.node)),
-        ),
-    );
-  const options = unionMembers(type).filter(({ flags }) => !(flags & UNDEFINED_OR_NEVER));
+  if (hasTypeParameter(type) && node === inference!.node) {
+    const spelledOut = all.filter((one) => one.node && (ts.isToken(one.node) || ts.isLiteralTypeNode(one.node)));
+    return types.filter((one) => !spelledOut.some((other) => other.type === one));
+  }
+  const options = definedMembers(type);
   return options.every((option) => types.includes(option)) ? options : [];
 }
 
@@ -112,15 +106,9 @@ function alternativesOf(
     const parts = node.types.flatMap((part) => open(part, scope, []));
     const list = parts.find((part) => checker.isArrayLikeType(part.type));
     const merged = new Map(parts.flatMap((part) => [...part.scope]));
-    return [
-      {
-        type,
-        node: list?.inference ? node : (list?.node ?? node),
-        outer: list?.outer ?? scope,
-        scope: merged,
-        aliases: [...parts.flatMap((part) => part.aliases), ...aliases],
-      },
-    ];
+    const listNode = list?.inference ? undefined : list?.node;
+    const allAliases = [...parts.flatMap((part) => part.aliases), ...aliases];
+    return [{ type, node: listNode ?? node, outer: list?.outer ?? scope, scope: merged, aliases: allAliases }];
   }
   const holders = ts.isIndexedAccessTypeNode(node) ? alternativesOf(checker, node.objectType, scope, []) : [];
   const inner = ts.isTypeReferenceNode(node)
@@ -134,23 +122,17 @@ function alternativesOf(
   const isTagged = (one: ts.Node): boolean =>
     !ts.isVariableDeclaration(one) && !ts.isTypeParameterDeclaration(one) && hasConstraints(one);
   const outerAliases = [...(alias ? [alias] : declarations.filter(isTagged)), ...aliases];
-  const own = orderedMembers(checker, node, type).map((option) => ({
-    type: option,
-    node,
-    scope: inner,
-    outer: scope,
-    aliases: outerAliases,
-  }));
+  const common = { node, scope: inner, outer: scope, aliases: outerAliases };
+  const own = orderedMembers(checker, node, type).map((option) => ({ ...common, type: option }));
   const inside = wrapped ? open(wrapped) : (expanded ?? []);
   // A wrapper such as `Partial` changes the type, so a generic schema inside it no longer describes the result.
   return [...inside.filter((one) => !(wrapped && one.inference && hasTypeParameter(one.type))), ...own];
 }
 
 /** Whether a comment with constraints belongs to this node, and not to a union or list that starts with it. */
-function hasOwnTags(node: ts.TypeNode): boolean {
-  return (
-    node.getStart() - node.pos > 8 && node.pos !== node.parent.pos && !ts.isMappedTypeNode(node) && hasConstraints(node)
-  );
+export function hasOwnTags(node: ts.TypeNode): boolean {
+  const hasRoomForComment = node.getStart() - node.pos > 8;
+  return hasRoomForComment && node.pos !== node.parent.pos && !ts.isMappedTypeNode(node) && hasConstraints(node);
 }
 
 /** The schema that a type is inferred from, also as `Readonly<Order>` or `Order['total']`. */
@@ -212,7 +194,7 @@ function orderedMembers(checker: ts.TypeChecker, node: ts.TypeNode, type: ts.Typ
 }
 
 /** The field that `Order['total']` names, or the parameter that `Parameters<typeof refund>[0]` does. */
-function fieldAt(checker: ts.TypeChecker, node: ts.TypeNode): ts.PropertySignature | undefined {
+export function fieldAt(checker: ts.TypeChecker, node: ts.TypeNode): ts.PropertySignature | undefined {
   const key = ts.isIndexedAccessTypeNode(node) && checker.getTypeFromTypeNode(node.indexType);
   if (key && key.isNumberLiteral() && node.objectType.getText().startsWith('Parameters<')) {
     const callee = checker.getTypeFromTypeNode((node.objectType as ts.TypeReferenceNode).typeArguments![0]!);
@@ -251,53 +233,4 @@ export function scopeOfBases(checker: ts.TypeChecker, declaration: ts.Node, scop
 
 function copy(from: TypeScope, to: Map<ts.Node, unknown>): void {
   for (const [parameter, argument] of from) to.set(parameter, argument);
-}
-
-/** A key for the constraints on the type arguments. It tells `Page<Count>` from `Page<number>`, as the checker does not. */
-export function constraintsKey(checker: ts.TypeChecker, alternatives: readonly WrittenType[]): string {
-  const keys = new Set<string>();
-  for (const [parameter, argument] of alternatives.flatMap(({ scope }) => [...scope])) {
-    const seen = new Set<ts.Node>();
-    const visit = (node: ts.Node, scope: TypeScope): void => {
-      if (seen.has(node)) return;
-      seen.add(node);
-      const declarations = targetOf(checker, node)?.declarations ?? [];
-      // A type often has the name of a constant.
-      const target =
-        declarations.find(ts.isTypeAliasDeclaration) ?? declarations[0] ?? fieldAt(checker, node as ts.TypeNode);
-      const bound = target && scope.get(target);
-      if (bound) return visit(bound.node, bound.scope);
-      const { type } = (target ?? {}) as Partial<ts.TypeAliasDeclaration>;
-      const inferred = inferenceAt(checker, node, scope);
-      if (inferred ?? (ts.isTypeNode(node) && hasOwnTags(node)))
-        keys.add([parameter.pos, node.getSourceFile().fileName, node.pos, inferred?.source.pos].join());
-      if (inferred) return;
-      if (type && (hasConstraints(target!) || decoderName(target!)))
-        keys.add([parameter.pos, type.getSourceFile().fileName, type.pos].join());
-      if (type) visit(type, scope);
-      ts.forEachChild(node, (child) => visit(child, scope));
-    };
-    visit(argument.node, argument.scope);
-  }
-  return [...keys].sort().join();
-}
-
-/**
- * The first name in a type that cannot be resolved. The checker would hide it in `Pick<Missing, never>`, or in an
- * interface that extends it. Fields are checked later, when they are read.
- */
-export function unresolvedIn(checker: ts.TypeChecker, node: ts.Node, seen: Set<ts.Node>): ts.Node | undefined {
-  if (seen.has(node) || ts.isTypeLiteralNode(node)) return undefined;
-  seen.add(node);
-  const isName = ts.isTypeReferenceNode(node) || ts.isImportTypeNode(node) || ts.isTypeQueryNode(node);
-  if (isName || ts.isExpressionWithTypeArguments(node)) {
-    const isValue = !isName && ts.isClassLike(node.parent.parent);
-    const type = isValue ? checker.getTypeAtLocation(node.expression) : checker.getTypeFromTypeNode(node);
-    if (type.flags & ts.TypeFlags.Any && type !== checker.getAnyType()) return node;
-  }
-  const parts = (targetOf(checker, node)?.declarations ?? []).flatMap((declaration): readonly ts.Node[] =>
-    ts.isTypeAliasDeclaration(declaration) ? [declaration.type] : basesOf(declaration),
-  );
-  const visit = (part: ts.Node): ts.Node | undefined => unresolvedIn(checker, part, seen);
-  return parts.map(visit).find(Boolean) ?? ts.forEachChild(node, visit);
 }

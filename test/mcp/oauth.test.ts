@@ -46,6 +46,7 @@ const model: Model = {
   async respond({ instructions, items, tools }) {
     overheard.push(instructions, items, tools);
     const last = items.at(-1)!;
+    if (last.content === 'hello') return { text: 'Hello.', calls: [], finish: 'stop' };
     const wanted = String(items.findLast(({ role }) => role === 'user')!.content);
     const isDone = last.role === 'tool' && !last.content.includes('has signed in');
     const tool = tools.find(({ name }) => name === wanted) ?? tools[0];
@@ -388,4 +389,49 @@ describe('erasing a user', () => {
       expect(await runner.services.store.readState(['credentials:ann'])).toEqual([]);
     },
   );
+});
+
+describe('a sign-in that is set aside', () => {
+  const session = { id: 's', userId: 'ann' };
+
+  /** Ann is shown a link, and then a turn that she did not send gets past the paused run. */
+  async function setAside() {
+    const app = replica();
+    const { runner, Desk } = app;
+    const paused = await runner.run(Desk, 'whoami', { session });
+    const due = await runner.start(Desk, 'hello', { session, at: new Date(0) });
+    await runner.work({ agents: [Desk], once: true }).closed;
+    expect((await due.result()).finalOutput).toBe('Hello.');
+    return { ...app, paused, address: await browse(linkIn(paused), 'ann@notes') };
+  }
+
+  it("is finished by its link, and the outcome's turn has the server's tools", async () => {
+    const { runner, Desk, errors, callback, address } = await setAside();
+    expect((await callback(address, 'ann')).status).toBe(200);
+    await runner.work({ agents: [Desk], once: true }).closed;
+    const { items } = (await runner.sessions.read(session))!;
+    expect({ answer: items.at(-1)!.content, open: await runner.runs.questions(), errors }).toEqual({
+      answer: 'ann@notes',
+      open: [],
+      errors: [],
+    });
+    const { tokens } = await authorization.seen();
+    expect(tokens.filter((token) => JSON.stringify(overheard).includes(token))).toEqual([]);
+  });
+
+  it('brings no turn once it is withdrawn, though its link still signs the user in', async () => {
+    const { runner, Desk, errors, callback, address, paused, say } = await setAside();
+    await runner.runs.cancel(paused.runId);
+    expect((await callback(address, 'ann')).status).toBe(200);
+    await runner.work({ agents: [Desk], once: true }).closed;
+    expect({ runs: (await runner.runs.list()).length, errors }).toEqual({ runs: 2, errors: [] });
+    expect((await say('ann')).finalOutput).toBe('ann@notes');
+  });
+
+  it('brings nothing back of a user who has been erased', async () => {
+    const { runner, callback, address } = await setAside();
+    await runner.sessions.deleteUser('ann');
+    expect((await callback(address, 'ann')).status).toBe(410);
+    expect(await runner.sessions.exportUser('ann').next()).toMatchObject({ done: true });
+  });
 });

@@ -30,7 +30,10 @@ export class DueWork {
       .filter((record) => isDue(record) && isNew(record))
       .map((record) => {
         const { runId, agent } = record;
-        const run = async (): Promise<void> => advance(services, record, { entry: app.agent(agent), context });
+        const run = async (): Promise<void> => {
+          const takeover = { entry: app.agent(agent), context };
+          await advance(services, record, (other) => (other.agent === agent ? takeover : undefined));
+        };
         const job = run()
           .catch((error: unknown) => {
             this.failed.add(runId);

@@ -27,7 +27,7 @@ export class LogWatcher {
 
   private async poll(): Promise<void> {
     // With no worker, it is the page that starts a call's outcome or a reminder, and continues what a deploy has left.
-    const help = helperOf(this.chat.services, { id: this.logId }, undefined, this.chat.continuer());
+    const help = helperOf(this.chat.services, this.logId, this.chat.continuer());
     try {
       while (this.isOpen) {
         const view = await this.watch.next();

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, BaseAgent, type Model, Runner, type RunnerOptions, type Store, type ToolContext } from 'toolhand';
+import type { ChatOptions } from 'toolhand/http';
 import { openStore } from '../../src/store/open';
 import {
   asked,
@@ -190,6 +191,40 @@ export function handoverRules(create: () => Promise<string> | string) {
       open('m1');
       const chat = chatOn(mortal());
       expect([await endOf(chat.stream()), await endOf(chat.stream())]).toEqual(['done', 'done']);
+    });
+  });
+
+  describe("a message's context", () => {
+    it('is not lent to the message ahead of it by resume', async () => {
+      const old = replica();
+      await old.start(Desk, 'm1 wait pay', { session, context: { role: 'guest' } });
+      const { runId } = await old.start(Desk, 'm2 pay', { session, context: { role: 'admin' } });
+      await old.close({ graceMs: 0 });
+      open('m1');
+      await mortal().resume(Desk, runId, { context: { role: 'admin' } });
+      expect({ calls, statuses: await statuses() }).toEqual({
+        calls: ['m2 as admin'],
+        statuses: ['superseded', 'done'],
+      });
+    });
+
+    it('is not lent to a message ahead of it that prepare now refuses', async () => {
+      const optionsFor = (...roles: string[]): Partial<ChatOptions> => ({
+        body: { '~standard': { version: 1, vendor: 'test', validate: (value) => ({ value }) } },
+        prepare({ body }) {
+          const { role } = body as { role: string };
+          return roles.includes(role) ? { context: { role } } : new Response(null, { status: 403 });
+        },
+      });
+      const old = replica();
+      const before = chatOn(old, Desk, 'c', optionsFor('guest', 'admin'));
+      await before.send('m1 wait pay', { role: 'guest' });
+      await before.send('m2 pay', { role: 'admin' });
+      await old.close({ graceMs: 0 });
+      open('m1');
+      await endOf(chatOn(mortal(), Desk, 'c', optionsFor('admin')).stream());
+      await until(async () => (await statuses())[1] === 'done');
+      expect(calls).toEqual(['m2 as admin']);
     });
   });
 

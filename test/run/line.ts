@@ -11,7 +11,7 @@ import {
   type ToolContext,
   Toolset,
 } from 'toolhand';
-import { chatHandler } from 'toolhand/http';
+import { chatHandler, type ChatOptions } from 'toolhand/http';
 import type { WorkerClient } from 'toolhand/temporal';
 import { call } from 'toolhand/testing';
 import { gate } from '../support/run';
@@ -38,8 +38,9 @@ export async function until(check: () => unknown) {
 class Till {
   /** Pay. */
   @Tool()
-  pay(@Ctx() { metadata }: ToolContext, id: string): string {
-    calls.push(id);
+  pay(@Ctx() { metadata, context }: ToolContext, id: string): string {
+    const { role } = (context ?? {}) as { role?: string };
+    calls.push(role ? `${id} as ${role}` : id);
     return metadata.plan ? `Paid with ${JSON.stringify(metadata)}.` : 'Paid.';
   }
 
@@ -93,15 +94,19 @@ export const modelOf = (name: string): Model => ({
 /** Whatever takes requests: a runner, or a client of workers. */
 export type Front = Runner | WorkerClient;
 
-export function chatOn(front: Front, agent: typeof Desk = Desk, id = 'c') {
-  const handler = chatHandler(front as Runner, agent, { auth: () => ({ userId: 'ann', canApprove: true }) });
+export function chatOn(front: Front, agent: typeof Desk = Desk, id = 'c', options: Partial<ChatOptions> = {}) {
+  const handler = chatHandler(front as Runner, agent, {
+    auth: () => ({ userId: 'ann', canApprove: true }),
+    ...options,
+  });
   const request = (method: string, path: string, body?: object) => {
     const init = { method, headers: { 'content-type': 'application/json' }, body: body && JSON.stringify(body) };
     return handler(new Request(`http://localhost/api/chat${path}`, init));
   };
-  const post = (message: object) => request('POST', '', { id, messages: [message] });
+  const post = (message: object, body?: object) => request('POST', '', { id, messages: [message], ...body });
   return {
-    send: (text: string) => post({ id: text.split(' ')[0], role: 'user', parts: [{ type: 'text', text }] }),
+    send: (text: string, body?: object) =>
+      post({ id: text.split(' ')[0], role: 'user', parts: [{ type: 'text', text }] }, body),
     edit(messageId: string, text: string) {
       const messages = [{ id: messageId, role: 'user', parts: [{ type: 'text', text }] }];
       return request('POST', '', { id, messages, messageId, requestId: `edit ${text}` });

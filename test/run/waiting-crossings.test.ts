@@ -8,12 +8,14 @@ import {
   type Question,
   Runner,
   type RunnerOptions,
+  skills,
   Tool,
   ToolContext,
   Toolset,
 } from 'toolhand';
 import { call } from 'toolhand/testing';
 import { storeDecisions } from '../../src/run/line/stored-decisions';
+import { folderOf, manifest } from '../skills/support';
 import { expectPaired, gate } from '../support/run';
 import { Clerk, echoModel, order, Payables, reset, until, world } from './waiting-app';
 
@@ -193,4 +195,79 @@ it("does not show an old message as unanswered after a summary in an outcome's t
     'assistant',
     'tool',
   ]);
+});
+
+describe("a skill's tool that is set aside", () => {
+  const library = skills(folderOf({ 'bills/SKILL.md': manifest('bills') }), { toolsets: { bills: [Payables] } });
+  @Agent({ toolsets: [library], scripts: true })
+  class Learner extends BaseAgent {}
+  const load = call('loadSkill', { name: 'bills' });
+
+  it.each([
+    ['in an earlier turn', [order(load), order(pay('A'))]],
+    ['in the same reply', [order(load, pay('A'))]],
+    ['before a script', [order(load), script('return await tools.pay({ id: "A" })')]],
+  ])('runs once it is approved, if the skill was loaded %s', async (_, messages) => {
+    for (const text of [...messages, 'Any news?']) await send(text, Learner);
+    expect((await approveFirst(Learner)).finalOutput).toContain('paid A');
+    expect(world.paid).toEqual(['A']);
+    const results = requests.at(-1)!.filter(({ role }) => role === 'tool');
+    expect(results.filter(({ content }) => String(content).includes('Do bills well.'))).toHaveLength(1);
+  });
+
+  it('runs in the background', async () => {
+    await send(order(load, call('report')), Learner);
+    await told('the report');
+  });
+});
+
+describe("a call that is set aside, under the history strategy 'clear'", () => {
+  const long = (word: string) => `${word} `.repeat(1000);
+  /** Sends turns with long results, until the earlier results have been cleared. */
+  async function fillHistory() {
+    world.work = () => long('filler');
+    for (let turn = 0; turn < 3; turn++) await send(order(call('act')));
+  }
+  beforeEach(async () => {
+    await runner.close();
+    open(undefined, { history: { strategy: 'clear', clearTokens: 500 } });
+  });
+
+  it('is still refused as a repeat, and runs once when it is approved', async () => {
+    await send(order(pay('A')));
+    await fillHistory();
+    expect((await runner.sessions.events(session)).map(({ type }) => type)).toContain('history_cleared');
+    expect((await send(order(pay('A')))).calls).toMatchObject([{ failure: 'model' }]);
+    expect((await approveFirst()).finalOutput).toContain('paid A');
+    expect(world.paid).toEqual(['A']);
+  });
+
+  it('gives its outcome whole, which the model can read again once it has been cleared', async () => {
+    const { open: finish, opened } = gate();
+    world.work = () => opened.then(() => long('finding'));
+    await send(order(call('report')));
+    await fillHistory();
+    finish();
+    await told(long('finding').trim());
+    await fillHistory();
+
+    const results = requests.at(-1)!.filter(({ role }) => role === 'tool');
+    expect(JSON.stringify(results)).not.toContain('finding finding');
+    const stubs = results.flatMap(({ content }) => /\{"name".*\}/.exec(content as string) ?? []);
+    const { calls } = await send(order(...stubs.map((stub) => call('readArtifact', JSON.parse(stub)))));
+    expect(calls.filter(({ output }) => output!.includes(long('finding').trim()))).toHaveLength(1);
+  });
+});
+
+it('does not give a call that it sets aside the model of the message that overtakes it', async () => {
+  const used: string[] = [];
+  const named = (name: string): Model => ({
+    name,
+    respond: (request) => (used.push(name), echoModel.respond(request)),
+  });
+  const { runId, approvals } = await send(order(call('confirm'), pay('A')));
+  await runner.resume(Clerk, runId, { approve: [approvals[1]!.callId] });
+  await runner.run(Clerk, 'Never mind', { session, model: named('private') });
+  await until(async () => (await runner.runs.list({ status: ['done'] })).length === 3);
+  expect({ used, paid: world.paid }).toEqual({ used: ['private'], paid: ['A'] });
 });

@@ -1,12 +1,10 @@
-import type { AgentDefinition } from '../../agent/definition';
 import { type Cancellation, Left } from '../../core/cancellation';
 import { ConfigError, StoreError } from '../../core/errors';
 import { ending } from '../../log/ending';
 import { outsideLeases } from '../../log/lease';
 import { isOrphan, type LogView, turnsIn } from '../../log/poller';
 import { RewindError } from '../../log/rewind';
-import { dueTimeOf, isForWorkers, type RunRecord } from '../../log/run-record';
-import type { LogRef } from '../../log/store';
+import { dueTimeOf, type RunRecord } from '../../log/run-record';
 import type { RunIdentity } from '../../tool/context';
 import { holding } from '../lifecycle';
 import { runErrorOf } from '../outcome';
@@ -17,7 +15,7 @@ import { endUnbegun } from './cancel';
 import { type Accepted, findRun, logOfRecord } from './find';
 import { modelFor } from './origin';
 import { resume } from './resume';
-import type { Continuer, Takeover } from './takeover';
+import { type Continuer, lender, type Takeover } from './takeover';
 import { type Help, waitForTurn } from './turn';
 
 /* Continuing a stored run that no process has. `work`, Temporal's workers and chat handlers all use this. */
@@ -44,22 +42,36 @@ async function reportUnlessClosing(services: Services, runId: string, error: unk
   if (!services.jobs.closing.aborted) await reportFor(services, runId, error);
 }
 
+interface Advancing {
+  /** The view of its log in which the run was found. */
+  readonly view?: LogView;
+  /** If another process has the run, wait for it. By default the run is left to that process. */
+  readonly waits?: boolean;
+}
+
 /**
- * Takes a stored run as far as it can go, or until it is asked to yield. A failure that is stored as the run's end is
- * reported. Any other, such as a failure to build its context, is thrown and leaves the run unchanged.
+ * Takes a stored run as far as it can go, or until it is asked to yield. Gives false if `continuer` leaves it alone. A
+ * failure that is stored as the run's end is reported. Any other, such as a failure to build its context, is thrown and
+ * leaves the run unchanged.
  */
-export function advance(services: Services, found: RunRecord, takeover: Takeover): Promise<void> {
+export async function advance(
+  services: Services,
+  found: RunRecord,
+  continuer: Continuer,
+  { view, waits }: Advancing = {},
+): Promise<boolean> {
+  const takeover = await continuer(found, view);
+  if (!takeover) return false;
   const { entry, model, leaving, shouldYield = () => false } = takeover;
-  const { runId, origin = {}, parent } = found;
+  const { runId, logId, origin = {}, parent } = found;
   // A worker finds these by itself, within its limit on runs at once.
-  const onCaused: RunSetup['onCaused'] = leaving
-    ? undefined
-    : (run, caused) => takeUp(run, caused, () => (caused.agent === entry.name ? takeover : undefined));
+  const onCaused: RunSetup['onCaused'] = leaving ? undefined : (_, caused) => takeUp(services, caused, continuer);
+  const turn = { help: helperOf(services, logId, continuer, lender({ entry })), defers: !waits };
   const job = async (cancellation: Cancellation): Promise<void> => {
     const setup = { services, entry, runId, origin, parent, onCaused, log: logOfRecord(found), context: undefined };
     const run = new Run({ ...setup, ...modelFor(services, found, { model }), cancellation, shouldYield });
     try {
-      await holding(run, true, () => takeTurn(run, found, takeover));
+      await holding(run, true, () => recovering(run, found, turn, (record) => resumeIfDue(run, record, takeover)));
     } catch (error) {
       if (error instanceof RunError && (error.cause instanceof Left || error.code === 'cancelled')) return;
       const { failure } = (await services.store.getRun(runId)) ?? { failure: 'cancelled' };
@@ -69,47 +81,25 @@ export function advance(services: Services, found: RunRecord, takeover: Takeover
   };
   const work = outsideLeases(() => services.jobs.track(job, leaving));
   takeover.onWork?.(work.catch(() => {}));
-  return work;
+  await work;
+  return true;
 }
 
-async function takeTurn(run: Run, found: RunRecord, { entry, context, waits }: Takeover): Promise<void> {
-  const { services, cancellation } = run;
-  const help = helperOf(services, run.setup.log, entry, (record) =>
-    record.agent === entry.name && isForWorkers(record) ? { entry, context } : undefined,
-  );
-  await recovering(run, found, { help, defers: !waits }, async (record) => {
-    const hasExpired = record.status === 'paused' && run.journal.now >= (record.dueAt ?? Infinity);
-    if (record.status !== 'queued' && record.status !== 'running' && !hasExpired) return;
-    run.useContext(await cancellation.race(context?.(identityOf(services, record))));
-    if (record.origin?.hasContext && run.context === undefined)
-      throw new ConfigError(`Run ${record.runId} began with a context, so a worker needs a context function for it.`);
-    await run.workspace.within(undefined, () => resume(run, record, {}));
-  });
+async function resumeIfDue(run: Run, record: RunRecord, { context }: Takeover): Promise<void> {
+  const hasExpired = record.status === 'paused' && run.journal.now >= (record.dueAt ?? Infinity);
+  if (record.status !== 'queued' && record.status !== 'running' && !hasExpired) return;
+  run.useContext(await run.cancellation.race(context?.(identityOf(run.services, record))));
+  if (record.origin?.hasContext && run.context === undefined)
+    throw new ConfigError(`Run ${record.runId} began with a context, so a worker needs a context function for it.`);
+  await run.workspace.within(undefined, () => resume(run, record, {}));
 }
 
-/**
- * Continues, in this process, a run that `run` has brought about or come across, if it is due. Temporal's runs are left
- * to its workers.
- */
-export function takeUp(run: Run, record: RunRecord, continuer: Continuer = lender(run)): void {
-  const { services } = run;
+/** Continues a side run or a turn in the background, if it is due. Temporal's runs are left to its workers. */
+export function takeUp(services: Services, record: RunRecord, continuer: Continuer): void {
   if (record.managed || (dueTimeOf(record) ?? Infinity) > Date.now()) return;
-  const take = async (): Promise<void> => {
-    const takeover = await continuer(record);
-    if (takeover) await advance(services, record, { ...takeover, waits: record.status === 'queued' });
-  };
-  take().catch((error: unknown) => reportUnlessClosing(services, record.runId, error));
-}
-
-/** Lends a run's context to the side runs of its session, and to the turns there that no user sent. */
-export function lender({ setup, journal, context }: Run): Continuer {
-  const { entry, model } = setup;
-  const own = journal.record?.origin?.model;
-  return ({ agent, origin, managed, parent, dueAt }) => {
-    if (agent !== entry.name || managed || (!parent && dueAt === undefined)) return undefined;
-    if (origin?.hasContext && context === undefined) return undefined;
-    return { entry, context: () => context, model: own?.name === origin?.model?.name ? model : undefined };
-  };
+  advance(services, record, continuer, { waits: record.status === 'queued' }).catch((error: unknown) =>
+    reportUnlessClosing(services, record.runId, error),
+  );
 }
 
 /**
@@ -162,29 +152,18 @@ async function countCrash({ journal, runId }: Run, found: Accepted): Promise<Acc
 
 /**
  * Lets a caller that waits on a log unblock it, by continuing the first run in line that has lost its process.
- * @param entry The waiter's own agent. Its runs need no continuer if they have no context and did not crash.
+ * @param continuers The caller's own. Those of the runner's workers are asked after them.
  */
-export function helperOf(
-  services: Services,
-  { id: logId }: Pick<LogRef, 'id'>,
-  entry: AgentDefinition | undefined,
-  own: Continuer | undefined,
-): Help {
-  const { store, live, continuers } = services;
-  const plain: Continuer = ({ agent, origin, managed, status }, view) =>
-    agent === entry?.name && origin && !origin.hasContext && !managed && (status === 'queued' || view!.lease === 'free')
-      ? { entry }
-      : undefined;
+export function helperOf(services: Services, logId: string, ...continuers: (Continuer | undefined)[]): Help {
+  const { store, live } = services;
   const declined = new Map<string, number>();
   let isBusy = false;
 
   async function take(runId: string, view: LogView): Promise<boolean> {
     const record = await store.getRun(runId);
-    for (const continuer of record ? [own ?? [], ...continuers, plain].flat() : []) {
-      const takeover = await continuer(record!, view);
-      if (!takeover) continue;
-      await advance(services, record!, takeover);
-      return true;
+    if (!record) return false;
+    for (const continuer of [...continuers, ...services.continuers]) {
+      if (continuer && (await advance(services, record, continuer, { view }))) return true;
     }
     return false;
   }

@@ -10,13 +10,13 @@ import { runErrorOf } from '../outcome';
 import type { RunResult } from '../result';
 import { Run, type RunSetup } from '../run';
 import type { Services } from '../services';
-import { helperOf, lender, takeUp } from './advance';
-import type { Continuer } from './takeover';
+import { helperOf, takeUp } from './advance';
 import { begin, screen } from './begin';
 import { endUnbegun } from './cancel';
 import type { Accepted } from './find';
 import { withModel } from './origin';
 import { newRecord, queued, type RunRequest } from './request';
+import { type Continuer, lender } from './takeover';
 import { waitForTurn } from './turn';
 
 /* How a new run joins its session's line. */
@@ -28,7 +28,7 @@ interface Joining {
   readonly at?: Date;
   /** The caller chose the run's id, so it may be taken. */
   readonly isNamed: boolean;
-  /** Continues the runs ahead that have lost their process. */
+  /** Continues the session's other runs, in place of `lender`. */
   readonly continuer?: Continuer;
   /** Gives the waiting calls that the message declines. It costs a read, so it is asked only if a run is paused. */
   readonly declines?: () => Promise<readonly string[]>;
@@ -36,8 +36,14 @@ interface Joining {
 
 /** A new run in this process, from its request to its answer or its first pause. Gives nothing for one that is scheduled. */
 export function start(setup: RunSetup, request: RunRequest, joining: Joining): Promise<RunResult<unknown> | undefined> {
-  const run = new Run({ ...setup, onCaused: (own, caused) => takeUp(own, caused, joining.continuer) });
-  if (run.sessionId !== undefined || setup.onAccepted) return holding(run, true, () => join(run, request, joining));
+  if (setup.log.sessionId !== undefined || setup.onAccepted) {
+    const { services, entry, model } = setup;
+    const origin = withModel(setup.origin, services, entry, model);
+    const continuer = joining.continuer ?? lender({ ...setup, origin });
+    const run = new Run({ ...setup, origin, onCaused: (_, caused) => takeUp(services, caused, continuer) });
+    return holding(run, true, () => join(run, request, joining));
+  }
+  const run = new Run(setup);
   return holding(run, false, async () => {
     const { runId, services } = run;
     if (joining.isNamed && (services.live.get(runId)[0] !== run || (await run.read((store) => store.getRun(runId)))))
@@ -53,11 +59,11 @@ export function start(setup: RunSetup, request: RunRequest, joining: Joining): P
 async function join(
   run: Run,
   asked: RunRequest,
-  { at, continuer, declines }: Joining,
+  { at, continuer: chat, declines }: Joining,
 ): Promise<RunResult<unknown> | undefined> {
   const { services, setup, journal, runId, cancellation } = run;
   const { entry, log, onAccepted } = setup;
-  const reserved = newRecord(runId, entry.name, log, withModel(setup.origin, services, entry, setup.model), at);
+  const reserved = newRecord(runId, entry.name, log, setup.origin, at);
   const claim = (run.claim = new Lease(services, log, cancellation));
   run.logId = log.id;
   const head = await reserve(run, reserved);
@@ -79,9 +85,8 @@ async function join(
     if (at) await claim.release();
     onAccepted?.();
     if (at) return undefined;
-    if (
-      (await waitForTurn(run, record, { help: helperOf(services, log, entry, continuer ?? lender(run)) })) === 'left'
-    ) {
+    const help = helperOf(services, log.id, chat, unlessCrashed(lender(chat ? { entry } : setup)));
+    if ((await waitForTurn(run, record, { help })) === 'left') {
       await run.stopIfCancelled();
       cancellation.abort(lostLease());
       cancellation.throwIfAborted();
@@ -96,6 +101,12 @@ async function join(
       await run.read(() => endUnbegun(services, record, code)).catch((failure: unknown) => run.report(failure));
     throw error;
   }
+}
+
+/** A new message supersedes a run whose process died, rather than risk the same crash. */
+function unlessCrashed(continuer: Continuer): Continuer {
+  return (record, view) =>
+    record.status === 'running' && view?.lease !== 'free' ? undefined : continuer(record, view);
 }
 
 /**

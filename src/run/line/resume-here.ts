@@ -13,6 +13,7 @@ import { modelFor } from './origin';
 import { resume, type Resumption } from './resume';
 import { type Part, splitDecisions } from './side-runs';
 import { storeDecisions } from './stored-decisions';
+import { lender } from './takeover';
 
 /* Continuing a stored run for a caller of `resume`, who brings its context and waits for its result. */
 
@@ -68,29 +69,18 @@ async function finishPart(caller: Caller, part: Part<Asked>): Promise<Result | u
 
 /** Gives nothing if the run has changed while it was waited for, so that the caller must read it again. */
 function resumeOne(caller: Caller, { record, decisions }: Part<Asked>): Promise<Result | undefined> {
-  const { services, entry } = caller;
+  const { services } = caller;
   const { runId, origin = {} } = record;
   // A run that has its answer needs no model.
   const models = record.status === 'done' ? {} : modelFor(services, record, decisions);
-  const onCaused: RunSetup['onCaused'] = (run, caused) => {
+  const setup = { ...caller, ...models, runId, origin, parent: record.parent, log: logOfRecord(record) };
+  const continuer = lender(setup);
+  const onCaused: RunSetup['onCaused'] = (_, caused) => {
     // The caller goes on to that turn by itself.
-    if (caused.runId !== outcomeRunIdOf(runId)) takeUp(run, caused);
+    if (caused.runId !== outcomeRunIdOf(runId)) takeUp(services, caused, continuer);
   };
-  const run = new Run({
-    ...caller,
-    ...models,
-    runId,
-    origin,
-    parent: record.parent,
-    log: logOfRecord(record),
-    onCaused,
-  });
-  // The caller's context also serves for a run ahead that has lost its process, which would otherwise be superseded.
-  const help = helperOf(services, run.setup.log, entry, ({ agent, origin, managed }) =>
-    agent === entry.name && origin && !managed && (!origin.hasContext || caller.context !== undefined)
-      ? { entry, context: () => caller.context }
-      : undefined,
-  );
+  const run = new Run({ ...setup, onCaused });
+  const help = helperOf(services, record.logId, continuer);
   return holding(run, true, () =>
     recovering(run, record, { help }, async (now) => (now.isOvertaken ? undefined : resume(run, now, decisions))),
   );

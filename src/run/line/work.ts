@@ -13,7 +13,7 @@ import { verifyTeam } from '../active-agent';
 import { checkLimits } from '../input';
 import { forTenant, type Services } from '../services';
 import { advance, reportFor } from './advance';
-import type { Takeover } from './takeover';
+import type { Continuer, Takeover } from './takeover';
 import { awaitReservation } from './queue';
 
 /* Finding the runs that are due and that no process has. */
@@ -83,26 +83,31 @@ export function checkSettings(services: Services, settings: WorkSettings): Check
   return { agents, context, maxConcurrentRuns, shutdownGraceMs, maxSetUpAttempts };
 }
 
+/** Continues the runs of a worker's agents, each with a context that is built for it. */
+export function workerContinuer(
+  { agents, context }: Pick<CheckedSettings, 'agents' | 'context'>,
+  { leaving, shouldYield }: Pick<Takeover, 'leaving' | 'shouldYield'>,
+): Continuer {
+  return (record) => {
+    const entry = isForWorkers(record) && agents.get(record.agent);
+    return entry ? { entry, context, leaving, shouldYield } : undefined;
+  };
+}
+
 /** Runs whatever is due in this process. */
 export function work(root: Services, options: WorkOptions): Worker {
   checkOptions('work', options, [...WORK_SETTINGS, 'once']);
   const settings = checkSettings(root, options ?? {});
-  const { agents, context, shutdownGraceMs } = settings;
   const [stopping, leaving] = [new Cancellation(), new Cancellation()];
-  const continuer = (record: RunRecord): Takeover | undefined => {
-    const entry = isForWorkers(record) && agents.get(record.agent);
-    return entry ? { entry, context, leaving, shouldYield: () => stopping.aborted } : undefined;
-  };
+  const continuer = workerContinuer(settings, { leaving, shouldYield: () => stopping.aborted });
   root.continuers.add(continuer);
-  const closed = scan(root, { ...settings, once: options.once, stopping }, async (services, record) => {
-    const takeover = continuer(record);
-    if (takeover) await advance(services, record, takeover);
-    return takeover !== undefined;
-  }).finally(() => root.continuers.delete(continuer));
+  const closed = scan(root, { ...settings, once: options.once, stopping }, (services, record) =>
+    advance(services, record, continuer),
+  ).finally(() => root.continuers.delete(continuer));
   const close = async (): Promise<void> => {
     stopping.abort(new Left());
     root.continuers.delete(continuer);
-    if (!(await settlesWithin(closed, Math.min(shutdownGraceMs, 2 ** 31 - 1)))) leaving.abort(new Left());
+    if (!(await settlesWithin(closed, Math.min(settings.shutdownGraceMs, 2 ** 31 - 1)))) leaving.abort(new Left());
     return closed;
   };
   return { closed, close, [Symbol.asyncDispose]: close };

@@ -61,7 +61,7 @@ export async function* follow(
   try {
     closed.throwIfAborted();
     let record: RunRecord = local()?.journal.record ?? (await findRun(store, runId, asker));
-    const help = helperOf(services, { id: record.logId }, undefined, continuer);
+    const help = helperOf(services, record.logId, continuer);
     for (let batches = 0; ;) {
       leaving.throwIfAborted();
       if (record.end !== undefined) return yield* reader.upTo(record, record.end);

@@ -5,7 +5,7 @@ import type { RunRecord } from '../../log/run-record';
 import type { LineEntry, LogHead } from '../../log/store';
 import { advance, identityOf } from '../../run/line/advance';
 import { cancel, endRun } from '../../run/line/cancel';
-import type { CheckedSettings } from '../../run/line/work';
+import { type CheckedSettings, workerContinuer } from '../../run/line/work';
 import { RunError } from '../../run/result';
 import type { Runner } from '../../runner';
 import { type Dispatcher, workflowIdOf } from './dispatcher';
@@ -69,12 +69,11 @@ async function recordFor(
 
 /** Works on the run. If it could not be set up, gives the status to report to the workflow. */
 async function work(worker: WorkerServices, record: RunRecord, attempt: Attempt): Promise<Progress | undefined> {
-  const { runner, agents, context } = worker;
+  const { runner } = worker;
   const { leaving, shouldYield } = attempt;
   try {
-    const entry = agents.get(record.agent);
-    if (!entry) throw new ConfigError(`This worker has no agent ${record.agent}. Add it to the agents of startWorker.`);
-    await advance(runner.services, record, { entry, context, leaving, shouldYield, waits: true });
+    if (!(await advance(runner.services, record, workerContinuer(worker, attempt), { waits: true })))
+      throw new ConfigError(`This worker has no agent ${record.agent}. Add it to the agents of startWorker.`);
   } catch (error) {
     if (leaving.aborted) return 'again';
     // If this attempt is shutting down, another may have the run already, so this one must not fail it.

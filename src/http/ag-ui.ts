@@ -133,7 +133,7 @@ class AgUiEncoder implements Encoder {
           return [...this.endArguments(), ...this.addArguments(update, whole), ...this.endArguments()];
         return [...this.addArguments(update, whole.slice(soFar.length)), ...this.endArguments()];
       }
-      case 'note':
+      case 'data':
         return [{ type: 'ACTIVITY_SNAPSHOT', ...activityOf(update) }];
       case 'file':
         return [{ type: 'ACTIVITY_SNAPSHOT', ...fileActivityOf(update) }];
@@ -197,7 +197,7 @@ function edgeOf({ kind, span, id }: Extract<Update, { kind: 'open' | 'close' }>)
   return [event('REASONING_MESSAGE_END'), event('REASONING_END')];
 }
 
-function activityOf({ name, callId, data }: Extract<Update, { kind: 'note' }>): { messageId: string } & Fields {
+function activityOf({ name, callId, data }: Extract<Update, { kind: 'data' }>): { messageId: string } & Fields {
   return { messageId: `${callId}:${name}`, activityType: name, content: { toolCallId: callId, data } };
 }
 
@@ -235,7 +235,7 @@ function messagesOf({ message, updates }: Exchange): object[] {
   if (message) set({ messageId: message.id, role: 'user', content: contentOf(message.text, message.files) });
   for (const update of updates) {
     if (update.kind === 'delta') set({ messageId: spanId(update), role: ROLES[update.span], content: update.delta });
-    else if (update.kind === 'note') set({ role: 'activity', ...activityOf(update) });
+    else if (update.kind === 'data') set({ role: 'activity', ...activityOf(update) });
     else if (update.kind === 'file') set({ role: 'activity', ...fileActivityOf(update) });
     else if (update.kind === 'result' || update.kind === 'error' || update.kind === 'denied') set(toolResultOf(update));
     else if (update.kind === 'call') {

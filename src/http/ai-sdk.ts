@@ -93,7 +93,7 @@ export function chunksOf(update: Update): Chunk[] {
       const { callId: toolCallId, toolName, input } = update;
       return [{ type: 'tool-input-available', toolCallId, toolName, input, providerExecuted }];
     }
-    case 'note':
+    case 'data':
       return [{ type: `data-${update.name}`, id: update.callId, data: update.data }];
     case 'result':
       return [
@@ -129,7 +129,7 @@ const FINISH_REASONS = { done: 'stop', paused: 'tool-calls', stopped: 'other' };
 function endingOf({ status, code, approvals, questions }: Ending): Chunk[] {
   const messageMetadata = { status, code };
   const forBrowser = questions
-    .filter(({ isInStep }) => isInStep)
+    .filter(({ canShowAgain }) => canShowAgain)
     .map(({ callId: toolCallId, toolName, arguments: input }) => {
       return { type: 'tool-input-available', toolCallId, toolName, input, providerExecuted: false };
     });

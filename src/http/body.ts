@@ -72,12 +72,3 @@ export function label(value: unknown, name: string): string {
 export function optionalLabel(value: unknown, name: string): string | undefined {
   return value === undefined || value === null ? undefined : label(value, name);
 }
-
-/** The object or list that a text holds, or else the text. */
-export function jsonOrText(source: string): unknown {
-  try {
-    return /^[[{]/.test(source) ? JSON.parse(source) : source;
-  } catch {
-    return source;
-  }
-}

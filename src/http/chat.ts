@@ -15,6 +15,7 @@ import type { RunHandle } from '../run/watch/handle';
 import { RunArtifacts } from '../state/artifacts';
 import { landmarksOf } from './log-index';
 import { type ChatOptions, type ChatUser, pathOf, revealOf } from './options';
+import type { Policy } from './policy';
 import { contextToResume } from './prepare';
 import { Problem, RefusedByApp } from './problem';
 import type { Exchange } from './protocol';
@@ -22,7 +23,6 @@ import { readRevealed, type RevealedKey, revealedKeysOf } from './state';
 import type { Answer } from './stream';
 import { type Range, Transcript } from './transcript';
 import { eventsOf, exchangeOf, failureOf, isUnderWay, sideEventsOf, type Turn } from './turns';
-import type { Policy } from './view';
 
 /** A run that has been idle for longer is not continued just because its page is opened. */
 const CONTINUE_WITHIN_MS = 600_000;
@@ -194,7 +194,7 @@ function policyOf({ caller, session, services, logId }: Chat): Policy {
   return {
     agent,
     userId,
-    reasoning,
+    showsReasoning: reasoning,
     nameOf,
     artifacts: new RunArtifacts({ store: services.store, userId, sessionId: session.id, logId }),
     reveals: (toolName) => tools === true || tools.includes(nameOf(toolName)),

@@ -1,10 +1,9 @@
 import { RunError } from '../run/result';
+import { AnswerView } from './answer-view';
 import type { Chat } from './chat';
 import type { Message } from './live-protocol';
 import { eventsOf, sideEventsOf, type Turn } from './turns';
 import { AnswerBuilder } from './ui-messages';
-import { withValues } from './values';
-import { View } from './view';
 
 /** Pieces of text that arrive within this time are sent together. */
 const BATCH_MS = 25;
@@ -17,7 +16,7 @@ export class LiveAnswer {
   isInterrupted = false;
   error?: unknown;
   private readonly builder: AnswerBuilder;
-  private readonly view: View;
+  private readonly view: AnswerView;
   private readonly leaving = new AbortController();
   private timer?: NodeJS.Timeout;
 
@@ -27,7 +26,7 @@ export class LiveAnswer {
     private readonly onChange: () => void,
   ) {
     this.builder = new AnswerBuilder(turn.runId);
-    this.view = new View(chat.policy, (update) => this.builder.add(update));
+    this.view = new AnswerView(chat.policy, (update) => this.builder.add(update));
   }
 
   get message(): Message {
@@ -43,7 +42,7 @@ export class LiveAnswer {
 
   /** Resolves once the turn's logged events are in the message. */
   async start(): Promise<void> {
-    for (const event of eventsOf(this.turn)) this.view.add(await withValues(event, this.chat.policy));
+    await this.view.addAll(eventsOf(this.turn));
     void this.follow();
   }
 
@@ -56,7 +55,7 @@ export class LiveAnswer {
     try {
       for await (const event of chat.follow(turn.runId, this.leaving.signal, turn.events.at(-1)?.seq)) {
         if (event.type === 'reply_restarted') break;
-        view.add(await withValues(event, chat.policy));
+        await view.add(event);
         this.announce();
       }
       this.isOver = true;

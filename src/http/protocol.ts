@@ -62,7 +62,8 @@ export interface Ending {
   readonly code?: string;
   /** What this user can act on. */
   readonly approvals: readonly Approval[];
-  readonly questions: readonly (OpenQuestion & { readonly isInStep: boolean })[];
+  /** `canShowAgain` is false if the client would take the question's call, sent again, for a second call. */
+  readonly questions: readonly (OpenQuestion & { readonly canShowAgain: boolean })[];
 }
 
 interface OfCall {
@@ -80,8 +81,8 @@ export type Update =
   | ({ readonly kind: 'arguments'; readonly isFirst: boolean; readonly delta: string } & OfCall)
   /** May come again, with arguments that were hidden at first. `input` is null if it was never checked. */
   | ({ readonly kind: 'call'; readonly input: unknown } & OfCall)
-  /** Replaces the earlier note of that name on that call. For an `answer`, `callId` is the run's id. */
-  | { readonly kind: 'note'; readonly name: Note; readonly callId: string; readonly data: unknown }
+  /** Replaces the earlier data of that name for that call. For an `answer`, `callId` is the run's id. */
+  | { readonly kind: 'data'; readonly name: DataName; readonly callId: string; readonly data: unknown }
   | {
       readonly kind: 'result';
       readonly callId: string;
@@ -95,8 +96,9 @@ export type Update =
   | { readonly kind: 'source'; readonly url: string; readonly title?: string }
   | Ending;
 
+/** A stretch of a reply that is streamed as one part. */
 export type Span = 'text' | 'reasoning';
-export type Note = 'progress' | 'question' | 'approval' | 'approval-details' | 'answer';
+export type DataName = 'progress' | 'question' | 'approval' | 'approval-details' | 'answer';
 
 /** A user's message and the answer to it, as they are shown. */
 export interface Exchange {

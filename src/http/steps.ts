@@ -1,7 +1,7 @@
 import type { Span, Update } from './protocol';
 
 /** What has been shown of a model's reply, and whether one of its calls has. */
-type Reply = Record<Span, string> & { hasCall: boolean };
+type ShownReply = Record<Span, string> & { hasCall: boolean };
 
 /** The steps of one answer and the text in them. Each reply of the model begins a step. */
 export class Steps {
@@ -9,7 +9,7 @@ export class Steps {
   /** The id of the newest step. */
   current = '';
   private count = 0;
-  private reply?: Reply;
+  private reply?: ShownReply;
   /** The kind of text that is being written. */
   private span?: Span;
 
@@ -24,7 +24,7 @@ export class Steps {
   }
 
   /** Gives the reply under way, and begins one if there is none. */
-  beginReply(): Reply {
+  beginReply(): ShownReply {
     if (!this.reply) this.begin();
     return (this.reply ??= { text: '', reasoning: '', hasCall: false });
   }
@@ -34,7 +34,7 @@ export class Steps {
     this.reply = undefined;
   }
 
-  say(span: Span, delta: string): void {
+  addText(span: Span, delta: string): void {
     if (!delta || (span === 'reasoning' && !this.showsReasoning)) return;
     this.beginReply()[span] += delta;
     this.switchTo(span);
@@ -42,11 +42,11 @@ export class Steps {
   }
 
   /** Shows what is left of a whole text. If a hook has replaced the streamed text, the new one becomes a part of its own. */
-  sayRest(span: Span, whole = ''): void {
-    const said = this.beginReply()[span];
-    if (whole.startsWith(said)) return this.say(span, whole.slice(said.length));
+  completeText(span: Span, whole = ''): void {
+    const shown = this.beginReply()[span];
+    if (whole.startsWith(shown)) return this.addText(span, whole.slice(shown.length));
     this.switchTo(undefined);
-    this.say(span, whole);
+    this.addText(span, whole);
   }
 
   private switchTo(span: Span | undefined): void {

@@ -1,8 +1,8 @@
 import type { RunEvent } from '../core/events';
+import { AnswerView } from './answer-view';
 import { eventsText, eventStream } from './event-stream';
+import type { Policy } from './policy';
 import type { Encoder, Exchange, Update } from './protocol';
-import { withValues } from './values';
-import { type Policy, View } from './view';
 
 /** An answer to stream. */
 export interface Answer {
@@ -27,13 +27,17 @@ interface Source {
  * for a complete one, so the last chunk always says how the answer ended.
  */
 export function streamOf(answer: Answer, encoder: Encoder, chat: Source, report: (error: unknown) => void): Response {
-  const { policy } = chat;
   const chunks: object[] = [];
-  let isSeen = true;
-  const emit = (update: Update): unknown => isSeen || chunks.push(...encoder.encode(update));
-  const view = new View(policy, emit);
-  for (const event of answer.seen ?? []) view.add(event);
-  isSeen = false;
+  let isMuted = false;
+  function emit(update: Update): void {
+    if (!isMuted) chunks.push(...encoder.encode(update));
+  }
+  const view = new AnswerView(chat.policy, emit);
+
+  async function skipSeen(): Promise<void> {
+    isMuted = true;
+    await view.addAll(answer.seen).finally(() => (isMuted = false));
+  }
 
   let sentState: string | undefined;
   async function addState(): Promise<void> {
@@ -46,15 +50,16 @@ export function streamOf(answer: Answer, encoder: Encoder, chat: Source, report:
   return eventStream(async function* (left) {
     yield eventsText(encoder.start(answer.id, answer.history));
     try {
+      await skipSeen();
       await addState();
-      for (const event of answer.earlier ?? []) view.add(await withValues(event, policy));
+      await view.addAll(answer.earlier);
       if (chunks.length) yield eventsText(chunks.splice(0));
       for await (const event of answer.follow?.(left) ?? []) {
-        view.add('delta' in event ? event : await withValues(event, policy));
+        await view.add(event);
         if ('stateKeys' in event && event.stateKeys) await addState();
         if (chunks.length) yield eventsText(chunks.splice(0));
       }
-      for (const event of answer.later ?? []) view.add(await withValues(event, policy));
+      await view.addAll(answer.later);
       // Hooks and guardrails can change state too, which no event names.
       await addState();
     } catch (error) {

@@ -3,9 +3,9 @@ import { type Item, NO_USAGE, textOf } from '../core/items';
 import type { Numbered } from '../log/rewind';
 import type { RunRecord } from '../log/run-record';
 import type { EventOf } from '../log/thread';
+import { AnswerView } from './answer-view';
+import type { Policy } from './policy';
 import type { Exchange, Update, UserMessage } from './protocol';
-import { withValues } from './values';
-import { type Policy, View } from './view';
 
 /** Where a call that was set aside goes on. */
 export interface SideRun {
@@ -97,8 +97,8 @@ export function messageOf({ start, isUnlogged }: Turn, policy: Policy): UserMess
 export async function exchangeOf(turn: Turn, policy: Policy): Promise<Exchange> {
   const updates: Update[] = [];
   if (!isUnderWay(turn)) {
-    const view = new View(policy, (update) => updates.push(update));
-    for (const event of eventsOf(turn)) view.add(await withValues(event, policy));
+    const view = new AnswerView(policy, (update) => updates.push(update));
+    await view.addAll(eventsOf(turn));
     view.end();
   }
   return { message: messageOf(turn, policy), answerId: turn.runId, updates };

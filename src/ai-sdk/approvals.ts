@@ -14,7 +14,7 @@ interface Part {
 }
 
 /**
- * Whether the user has just approved this call, by the AI SDK's approval parts. We look for ourselves because another
+ * Whether the user has just approved this call, by the AI SDK's approval parts. This has to be checked, because another
  * framework, or the `toolApproval` option of version 7, can call `execute` without having asked.
  */
 export function isApprovedByUser({ toolCallId, messages = [] }: AiCallOptions): boolean {
@@ -36,7 +36,7 @@ function partsOf(message: AiMessage | undefined): Part[] {
  * The AI SDK's approval request has no place for a rule's details or deadline. So a digest of the details waits in the
  * store with the deadline, and the approval lapses if the details change or the deadline passes, as it would in a run.
  */
-export class AskedTerms {
+export class StoredTerms {
   private readonly key: string;
   private readonly owner: Owner;
 

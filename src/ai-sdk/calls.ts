@@ -8,13 +8,16 @@ import type { RunContext, ToolContext } from '../tool/context';
 import type { BoundTool, ToolDefinition } from '../tool/definition';
 import { callDirectly } from '../tool/direct';
 import { hide } from '../tool/outcome';
-import { AskedTerms, isApprovedByUser } from './approvals';
+import { StoredTerms, isApprovedByUser } from './approvals';
 import { resultOf } from './results';
 import type { AiCallOptions } from './types';
 
 /** Makes the calls of one record of tools. */
-export class Calls {
-  /** For each step of the AI SDK's loop, known by its array of messages: its last call, and its last that may not overlap. */
+export class CallRunner {
+  /**
+   * The calls of each step of the AI SDK's loop, which all get the same array of messages. `all` settles once they have
+   * ended, and `exclusive` once those that may not overlap have.
+   */
   private readonly steps = new WeakMap<object, { all: Promise<unknown>; exclusive: Promise<unknown> }>();
 
   constructor(
@@ -36,9 +39,9 @@ export class Calls {
       await this.termsOf(definition, input, call, ctx).save(terms);
       return true;
     };
-    return this.inTurn(definition, call, () => this.withTool(definition, call, ask)).catch((error: unknown) => {
+    return this.inOrder(definition, call, () => this.withTool(definition, call, ask)).catch((error: unknown) => {
       this.host.report(error, { toolName: definition.name });
-      // The rule or the store has failed. If it works again for `execute`, the user must not have been passed over.
+      // The rule or the store has failed, so it is not known whether the call needs approval. Asking is the safe choice.
       return true;
     });
   }
@@ -52,7 +55,7 @@ export class Calls {
       return resultOf(outcome, ctx);
     };
     try {
-      return await this.inTurn(definition, call, () => this.withTool(definition, call, run));
+      return await this.inOrder(definition, call, () => this.withTool(definition, call, run));
     } catch (error) {
       if (error instanceof ToolError) throw error;
       // The AI SDK shows the model any error's message, and this one was not written for it.
@@ -65,7 +68,7 @@ export class Calls {
   /** @param approvedOn The terms on which the user was asked, if they have approved. */
   private async decide(
     request: Approval,
-    approvedOn: AskedTerms | false,
+    approvedOn: StoredTerms | false,
     ctx: RunContext,
   ): Promise<boolean | 'cannot ask'> {
     if (approvedOn && request.from !== 'app') {
@@ -80,8 +83,8 @@ export class Calls {
     input: unknown,
     { toolCallId }: AiCallOptions,
     ctx: RunContext,
-  ): AskedTerms {
-    return new AskedTerms(ctx.environment.store!, [ctx.userId, name, toolCallId, input]);
+  ): StoredTerms {
+    return new StoredTerms(ctx.environment.store!, [ctx.userId, name, toolCallId, input]);
   }
 
   private withTool<T>(
@@ -93,7 +96,7 @@ export class Calls {
   }
 
   /** The AI SDK starts all the calls of a reply at once. As in a run, only those that say so may overlap. */
-  private inTurn<T>({ behaviour }: ToolDefinition, { messages }: AiCallOptions, work: () => Promise<T>): Promise<T> {
+  private inOrder<T>({ behaviour }: ToolDefinition, { messages }: AiCallOptions, work: () => Promise<T>): Promise<T> {
     if (!messages) return work();
     const { all, exclusive } = this.steps.get(messages) ?? { all: Promise.resolve(), exclusive: Promise.resolve() };
     // A context that has `@Persist` fields can serve only one call at a time.

@@ -24,7 +24,7 @@ function standardOf(
   return (schema as Partial<StandardSchemaV1>)['~standard'];
 }
 
-/** Our repairs against the JSON Schema, and then the schema's own validation. */
+/** Repairs a value by the JSON Schema, and then applies the schema's own validation. */
 export function foreignShape(tool: ForeignTool, source: unknown): Shape {
   const { jsonSchema, validate } = asForeignSchema(tool, source);
   const shape = jsonSchemaShape(jsonSchema);

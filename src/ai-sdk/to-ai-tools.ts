@@ -15,7 +15,7 @@ import {
 } from '../tool-host';
 import type { ToolDefinition } from '../tool/definition';
 import { declaredBy } from '../tool/toolbox';
-import { Calls } from './calls';
+import { CallRunner } from './calls';
 import { toModelOutput } from './results';
 import { AI_SCHEMA, type AiCallOptions, type AiModelOutput } from './types';
 
@@ -50,6 +50,7 @@ export function toAiTools<C = unknown>(
   checkOptions('toAiTools', options, [...CALLER_KEYS, ...HOST_OPTIONS]);
   if (!Array.isArray(toolsets)) throw new ConfigError('toAiTools takes a list: toAiTools([Orders]).');
   checkCaller(options);
+  // A toolbox takes single tools only in a list.
   const members = toolsets.map((member: object) =>
     member && 'invoke' in member && 'parameters' in member ? [member] : member,
   );
@@ -59,7 +60,7 @@ export function toAiTools<C = unknown>(
     if (declared) return declared;
     throw new ConfigError("toAiTools cannot wait for a server's tools. Pass await source.listTools() in its place.");
   });
-  const calls = new Calls(host, options, options.approve as Approver | undefined);
+  const calls = new CallRunner(host, options, options.approve as Approver | undefined);
   const tools = Object.fromEntries(definitions.map((definition) => [definition.name, aiToolOf(definition, calls)]));
   return Object.defineProperty(tools, Symbol.asyncDispose, { value: () => host.close() }) as ReturnType<
     typeof toAiTools
@@ -68,14 +69,14 @@ export function toAiTools<C = unknown>(
 
 const storesByLocation = new Map<string | undefined, Store>();
 
-/** A record is made for each request, so all records share one store for each location. An idle store ends with the process. */
+/** A record is made for each request, so each store is opened once for all of them, and is never closed. */
 function sharedStore(given: Store | string | undefined): Store {
   if (typeof given === 'object') return given;
   if (!storesByLocation.has(given)) storesByLocation.set(given, openStore(given));
   return storesByLocation.get(given)!;
 }
 
-function aiToolOf(definition: ToolDefinition, calls: Calls): AiTool {
+function aiToolOf(definition: ToolDefinition, calls: CallRunner): AiTool {
   return {
     description: definition.description,
     inputSchema: uncheckedSchema(objectRoot(definition.parameters)),

@@ -1,5 +1,5 @@
-import { type Fields, fields, label, list, optionalLabel, optionalText, text } from './body';
-import { Problem } from './problem';
+import { asList, asName, asObject, asOptionalName, asOptionalText, asText, type Fields } from './body';
+import { HttpError } from './errors';
 import type {
   Attachment,
   Encoder,
@@ -17,16 +17,16 @@ import type {
 /* AG-UI 1.0. Of `tools` only the names are read, and `context` and `state` are ignored. */
 
 export function readAgUi(body: Fields): Post {
-  const [threadId, runId] = [label(body.threadId, 'threadId'), label(body.runId, 'runId')];
-  const browserTools = list(body.tools ?? [], 'tools').map(({ name }) => name);
-  const messages = list(body.messages, 'messages');
+  const [threadId, runId] = [asName(body.threadId, 'threadId'), asName(body.runId, 'runId')];
+  const browserTools = asList(body.tools ?? [], 'tools').map(({ name }) => name);
+  const messages = asList(body.messages, 'messages');
   const results = messages
     .slice(messages.findLastIndex(({ role }) => role === 'user' || role === 'assistant') + 1)
-    .filter(({ role, id, toolCallId }) => role === 'tool' && id !== resultId(text(toolCallId, 'toolCallId')))
+    .filter(({ role, id, toolCallId }) => role === 'tool' && id !== resultId(asText(toolCallId, 'toolCallId')))
     .map(resultOf);
-  const replies = [...list(body.resume ?? [], 'resume').map(replyOf), ...results];
-  const { lastMessageId: seen, ...forwarded } = fields(body.forwardedProps ?? {}, 'forwardedProps');
-  const ids = { requestId: runId, lastMessageId: optionalLabel(seen, 'lastMessageId') };
+  const replies = [...asList(body.resume ?? [], 'resume').map(replyOf), ...results];
+  const { lastMessageId: seen, ...forwarded } = asObject(body.forwardedProps ?? {}, 'forwardedProps');
+  const ids = { requestId: runId, lastMessageId: asOptionalName(seen, 'lastMessageId') };
   const encoder = new AgUiEncoder({ threadId, runId }, browserTools, results);
   return { chatId: threadId, intent: intentOf(messages.at(-1), replies, ids), body: forwarded, encoder };
 }
@@ -44,36 +44,36 @@ function intentOf(
 }
 
 function messageOf({ id, content }: Fields): UserMessage {
-  const parts = typeof content === 'string' ? [{ type: 'text', text: content }] : list(content, 'content');
-  const texts = parts.filter(({ type }) => type === 'text').map((part) => text(part.text, "A part's text"));
+  const parts = typeof content === 'string' ? [{ type: 'text', text: content }] : asList(content, 'content');
+  const texts = parts.filter(({ type }) => type === 'text').map((part) => asText(part.text, "A part's text"));
   const files = parts.filter(({ type }) => type !== 'text').map(attachmentOf);
-  return { id: label(id, "A message's id"), text: texts.join('\n'), files };
+  return { id: asName(id, "A message's id"), text: texts.join('\n'), files };
 }
 
 function attachmentOf(part: Fields): Attachment {
-  const source = fields(part.source, "A part's source");
-  const value = text(source.value, 'source.value');
+  const source = asObject(part.source, "A part's source");
+  const value = asText(source.value, 'source.value');
   return {
     url: source.type === 'data' ? `data:;base64,${value}` : value,
-    name: optionalText((part.metadata as Fields | undefined)?.filename, 'metadata.filename'),
-    mimeType: optionalText(source.mimeType, 'source.mimeType'),
+    name: asOptionalText((part.metadata as Fields | undefined)?.filename, 'metadata.filename'),
+    mimeType: asOptionalText(source.mimeType, 'source.mimeType'),
   };
 }
 
 function replyOf({ interruptId, status, payload = null }: Fields): Reply {
-  const callId = text(interruptId, 'interruptId');
+  const callId = asText(interruptId, 'interruptId');
   const { approved, reason } = (payload ?? {}) as Fields;
   const reply = { callId, reason: typeof reason === 'string' ? reason : undefined };
   if (status === 'cancelled') return { ...reply, cancels: true };
-  if (status !== 'resolved') throw new Problem(400, 'The status in resume must be resolved or cancelled.');
+  if (status !== 'resolved') throw new HttpError(400, 'The status in resume must be resolved or cancelled.');
   return { ...reply, answers: [payload], approves: typeof approved === 'boolean' ? approved : undefined };
 }
 
 /** A result is always text, so only the tool's type can say whether `42` is a number. */
 function resultOf({ toolCallId, content, error }: Fields): Reply {
-  const callId = text(toolCallId, 'toolCallId');
-  if (error) return { callId, cancels: true, reason: text(error, 'error') };
-  const written = text(content, "A tool message's content");
+  const callId = asText(toolCallId, 'toolCallId');
+  if (error) return { callId, cancels: true, reason: asText(error, 'error') };
+  const written = asText(content, "A tool message's content");
   try {
     return { callId, answers: [JSON.parse(written), written] };
   } catch {
@@ -81,7 +81,7 @@ function resultOf({ toolCallId, content, error }: Fields): Reply {
   }
 }
 
-/** Tells the results that we sent from those that the client made. */
+/** The message id of a result that we sent. A result with any other id was made by the client. */
 function resultId(callId: string): string {
   return `${callId}:result`;
 }
@@ -89,6 +89,8 @@ function resultId(callId: string): string {
 function spanId({ span, id }: { readonly span: Span; readonly id: string }): string {
   return span === 'text' ? id : `${id}:reasoning`;
 }
+
+type MessageFields = Fields & { readonly messageId: string };
 
 const ROLES = { text: 'assistant', reasoning: 'reasoning' };
 const CONTENTS = { text: 'TEXT_MESSAGE_CONTENT', reasoning: 'REASONING_MESSAGE_CONTENT' };
@@ -128,7 +130,7 @@ class AgUiEncoder implements Encoder {
       case 'call': {
         const whole = JSON.stringify(update.input ?? {});
         const { callId, text: soFar = '' } = this.written ?? {};
-        // Pieces that do not lead to the whole are replaced, by starting the call again.
+        // If what was streamed is not the start of the final arguments, the call is started again.
         if (callId !== update.callId || !whole.startsWith(soFar))
           return [...this.endArguments(), ...this.addArguments(update, whole), ...this.endArguments()];
         return [...this.addArguments(update, whole.slice(soFar.length)), ...this.endArguments()];
@@ -197,18 +199,18 @@ function edgeOf({ kind, span, id }: Extract<Update, { kind: 'open' | 'close' }>)
   return [event('REASONING_MESSAGE_END'), event('REASONING_END')];
 }
 
-function activityOf({ name, callId, data }: Extract<Update, { kind: 'data' }>): { messageId: string } & Fields {
+function activityOf({ name, callId, data }: Extract<Update, { kind: 'data' }>): MessageFields {
   return { messageId: `${callId}:${name}`, activityType: name, content: { toolCallId: callId, data } };
 }
 
 /** An assistant's message in AG-UI holds only text, so a generated file is an activity. */
-function fileActivityOf({ step, file }: Extract<Update, { kind: 'file' }>): { messageId: string } & Fields {
+function fileActivityOf({ step, file }: Extract<Update, { kind: 'file' }>): MessageFields {
   return { messageId: `${step}:${file.name}`, activityType: 'file', content: { ...file } };
 }
 
 function toolResultOf(
   update: Extract<Update, { kind: 'result' | 'error' | 'denied' }>,
-): { messageId: string } & Fields {
+): MessageFields {
   const result = { messageId: resultId(update.callId), role: 'tool', toolCallId: update.callId };
   if (update.kind !== 'result')
     return { ...result, content: JSON.stringify({ error: update.kind === 'error' ? update.text : 'denied' }) };
@@ -230,7 +232,7 @@ function contentOf(words: string, files: readonly Attachment[]): string | object
 function messagesOf({ message, updates }: Exchange): object[] {
   const messages = new Map<string, Fields>();
   const calls = new Map<string, { id: string; step: string } & Fields>();
-  const set = ({ messageId: id, ...rest }: { messageId: string } & Fields): unknown =>
+  const set = ({ messageId: id, ...rest }: MessageFields): unknown =>
     messages.set(id, { ...messages.get(id), id, ...rest });
   if (message) set({ messageId: message.id, role: 'user', content: contentOf(message.text, message.files) });
   for (const update of updates) {

@@ -1,5 +1,5 @@
-import { type Fields, fields, flag, label, list, optionalLabel, optionalText, text } from './body';
-import { Problem } from './problem';
+import { asBoolean, asList, asName, asObject, asOptionalName, asOptionalText, asText, type Fields } from './body';
+import { HttpError } from './errors';
 import type { Attachment, Encoder, Ending, Intent, Post, Reply, Update, UserMessage } from './protocol';
 
 /* The AI SDK's UI message stream. Only chunks that versions 6 and 7 both take are sent. */
@@ -10,54 +10,54 @@ const OWN_FIELDS = ['id', 'messages', 'trigger', 'messageId', 'lastMessageId', '
 export function readAiSdk(request: Fields): Post {
   const body =
     request.appBody ?? Object.fromEntries(Object.entries(request).filter(([name]) => !OWN_FIELDS.includes(name)));
-  return { chatId: label(request.id, 'id'), intent: intentOf(request), body, encoder: aiSdkEncoder };
+  return { chatId: asName(request.id, 'id'), intent: intentOf(request), body, encoder: aiSdkEncoder };
 }
 
 function intentOf(request: Fields): Intent {
   const { trigger = 'submit-message' } = request;
   if (trigger !== 'submit-message' && trigger !== 'regenerate-message')
-    throw new Problem(400, 'trigger must be submit-message or regenerate-message.');
-  const messageId = optionalLabel(request.messageId, 'messageId');
-  const messages = list(request.messages, 'messages');
+    throw new HttpError(400, 'trigger must be submit-message or regenerate-message.');
+  const messageId = asOptionalName(request.messageId, 'messageId');
+  const messages = asList(request.messages, 'messages');
   const last = messages.at(-1);
   if (last?.role === 'user') {
     const message = messageOf(last);
-    const lastMessageId = optionalLabel(request.lastMessageId, 'lastMessageId');
+    const lastMessageId = asOptionalName(request.lastMessageId, 'lastMessageId');
     const intent = { kind: 'message', message, targetId: message.id, lastMessageId } as const;
-    const requestId = optionalLabel(request.requestId, 'requestId');
+    const requestId = asOptionalName(request.requestId, 'requestId');
     if (trigger === 'regenerate-message') return { ...intent, action: 'regenerate', requestId };
     if (messageId === undefined) return { ...intent, action: 'add' };
     return { ...intent, action: 'edit', targetId: messageId, requestId };
   }
   if (last?.role !== 'assistant' || trigger === 'regenerate-message')
-    throw new Problem(400, "The last of messages must be the user's, or the assistant's with a decision or an answer.");
+    throw new HttpError(400, "The last of messages must be the user's, or the assistant's with a decision or an answer.");
   const { parts } = messages.find(({ id }) => id === messageId) ?? last;
-  return { kind: 'replies', replies: list(parts, 'parts').flatMap(repliesOf) };
+  return { kind: 'replies', replies: asList(parts, 'parts').flatMap(repliesOf) };
 }
 
 function messageOf(message: Fields): UserMessage {
-  const parts = list(message.parts, 'parts');
-  const texts = parts.filter(({ type }) => type === 'text').map((part) => text(part.text, "A part's text"));
+  const parts = asList(message.parts, 'parts');
+  const texts = parts.filter(({ type }) => type === 'text').map((part) => asText(part.text, "A part's text"));
   const files = parts
     .filter(({ type }) => type === 'file')
     .map((part) => ({
-      url: text(part.url, "A file's url"),
-      name: optionalText(part.filename, 'filename'),
-      mimeType: optionalText(part.mediaType, 'mediaType'),
+      url: asText(part.url, "A file's url"),
+      name: asOptionalText(part.filename, 'filename'),
+      mimeType: asOptionalText(part.mediaType, 'mediaType'),
     }));
-  return { id: label(message.id, "A message's id"), text: texts.join('\n'), files };
+  return { id: asName(message.id, "A message's id"), text: texts.join('\n'), files };
 }
 
 function repliesOf(part: Fields): Reply[] {
   if (part.state === 'approval-responded') {
-    const { id, approved, reason } = fields(part.approval, 'approval');
-    const callId = text(id, 'approval.id');
-    return [{ callId, approves: flag(approved, 'approval.approved'), reason: optionalText(reason, 'approval.reason') }];
+    const { id, approved, reason } = asObject(part.approval, 'approval');
+    const callId = asText(id, 'approval.id');
+    return [{ callId, approves: asBoolean(approved, 'approval.approved'), reason: asOptionalText(reason, 'approval.reason') }];
   }
   if (part.providerExecuted || (part.state !== 'output-available' && part.state !== 'output-error')) return [];
-  const callId = text(part.toolCallId, 'toolCallId');
+  const callId = asText(part.toolCallId, 'toolCallId');
   if (part.state === 'output-available') return [{ callId, answers: [part.output ?? null] }];
-  return [{ callId, cancels: true, reason: optionalText(part.errorText, 'errorText') }];
+  return [{ callId, cancels: true, reason: asOptionalText(part.errorText, 'errorText') }];
 }
 
 export const aiSdkEncoder: Encoder = {

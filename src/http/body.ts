@@ -1,7 +1,7 @@
 import { isName, MAX_NAME_LENGTH } from '../log/names';
-import { Problem } from './problem';
+import { HttpError } from './errors';
 
-/* Reading what a browser sends, none of which is trusted. */
+/* Reads what a browser sends, none of which is trusted. Each `as` function answers 400 for a value of another type. */
 
 const MAX_DEPTH = 200;
 
@@ -10,13 +10,13 @@ export type Fields = Readonly<Record<string, unknown>>;
 /** Guards against CSRF: another site's form cannot send this type, and its scripts can only if CORS allows it. */
 export function checkJson(request: Request): void {
   if (/^application\/json\s*(?:;|$)/i.test(request.headers.get('content-type') ?? '')) return;
-  throw new Problem(415, `A ${request.method} needs the header content-type: application/json.`);
+  throw new HttpError(415, `A ${request.method} needs the header content-type: application/json.`);
 }
 
 /** Stops reading at the limit, whatever length the request claims. */
 export async function readBody(request: Request, maxBytes: number): Promise<Fields> {
   checkJson(request);
-  const tooLarge = (): Problem => new Problem(413, `The body is over the limit of ${maxBytes} bytes.`);
+  const tooLarge = (): HttpError => new HttpError(413, `The body is over the limit of ${maxBytes} bytes.`);
   if (Number(request.headers.get('content-length')) > maxBytes) throw tooLarge();
   const pieces: Uint8Array[] = [];
   let bytes = 0;
@@ -28,10 +28,10 @@ export async function readBody(request: Request, maxBytes: number): Promise<Fiel
     }
     body = JSON.parse(Buffer.concat(pieces).toString());
   } catch (error) {
-    throw error instanceof Problem ? error : new Problem(400, 'The body is not JSON.');
+    throw error instanceof HttpError ? error : new HttpError(400, 'The body is not JSON.');
   }
-  if (isDeeper(body, MAX_DEPTH)) throw new Problem(400, `The body is nested more than ${MAX_DEPTH} deep.`);
-  return fields(body, 'The body');
+  if (isDeeper(body, MAX_DEPTH)) throw new HttpError(400, `The body is nested more than ${MAX_DEPTH} deep.`);
+  return asObject(body, 'The body');
 }
 
 function isDeeper(value: unknown, levels: number): boolean {
@@ -40,35 +40,35 @@ function isDeeper(value: unknown, levels: number): boolean {
 }
 
 function wrong(name: string, wanted: string): never {
-  throw new Problem(400, `${name} must be ${wanted}.`);
+  throw new HttpError(400, `${name} must be ${wanted}.`);
 }
 
-export function fields(value: unknown, name: string): Fields {
+export function asObject(value: unknown, name: string): Fields {
   return typeof value === 'object' && value && !Array.isArray(value) ? (value as Fields) : wrong(name, 'an object');
 }
 
-export function list(value: unknown, name: string): Fields[] {
-  return Array.isArray(value) ? value.map((one) => fields(one, `Each of ${name}`)) : wrong(name, 'a list');
+export function asList(value: unknown, name: string): Fields[] {
+  return Array.isArray(value) ? value.map((one) => asObject(one, `Each of ${name}`)) : wrong(name, 'a list');
 }
 
-export function text(value: unknown, name: string): string {
+export function asText(value: unknown, name: string): string {
   return typeof value === 'string' ? value : wrong(name, 'text');
 }
 
-export function optionalText(value: unknown, name: string): string | undefined {
-  return value === undefined || value === null ? undefined : text(value, name);
+export function asOptionalText(value: unknown, name: string): string | undefined {
+  return value === undefined || value === null ? undefined : asText(value, name);
 }
 
-export function flag(value: unknown, name: string): boolean {
+export function asBoolean(value: unknown, name: string): boolean {
   return typeof value === 'boolean' ? value : wrong(name, 'true or false');
 }
 
 /** An id or a title. Half a surrogate pair would be stored as another character, and PostgreSQL holds no NUL. */
-export function label(value: unknown, name: string): string {
+export function asName(value: unknown, name: string): string {
   if (isName(value) && !/[\p{Cc}\p{Cs}]/u.test(value)) return value;
   return wrong(name, `text of 1 to ${MAX_NAME_LENGTH} characters, with no control character`);
 }
 
-export function optionalLabel(value: unknown, name: string): string | undefined {
-  return value === undefined || value === null ? undefined : label(value, name);
+export function asOptionalName(value: unknown, name: string): string | undefined {
+  return value === undefined || value === null ? undefined : asName(value, name);
 }

@@ -17,7 +17,7 @@ import { landmarksOf } from './log-index';
 import { type ChatOptions, type ChatUser, pathOf, revealOf } from './options';
 import type { Policy } from './policy';
 import { contextToResume } from './prepare';
-import { Problem, RefusedByApp } from './problem';
+import { HttpError, RefusedByApp } from './errors';
 import type { Exchange } from './protocol';
 import { readRevealed, type RevealedKey, revealedKeysOf } from './state';
 import type { Answer } from './stream';
@@ -32,7 +32,7 @@ export type ChatRunner = Pick<BaseRunner, 'runs' | 'sessions' | 'services' | 'ac
 
 /** What a request works with, once its user is known. */
 export interface Caller {
-  /** Of the user's tenant. */
+  /** The runner of the user's tenant. */
   readonly runner: ChatRunner;
   /** Whether runs go to workers, and so never run in this process. */
   readonly isRemote: boolean;
@@ -41,7 +41,7 @@ export interface Caller {
   readonly user: ChatUser;
 }
 
-/** One conversation of one user, for the length of a request. `send.ts` and `decide.ts` add to it. */
+/** One conversation of one user, for the length of a request. `send.ts` and `decide.ts` write to it. */
 export class Chat {
   readonly session: Required<SessionRef>;
   readonly services: Services;
@@ -69,10 +69,11 @@ export class Chat {
     const landmarks = beforeId === undefined ? [] : await landmarksOf(this.services, this.logId);
     const found = landmarks.findLastIndex(({ messageId, runId }) => messageId === beforeId || runId === beforeId);
     const before = landmarks.findLast(({ messageId }, place) => place <= found && messageId !== undefined);
-    if (beforeId !== undefined && !before) throw new Problem(404, 'This chat has no such message.');
+    if (beforeId !== undefined && !before) throw new HttpError(404, 'This chat has no such message.');
     const turns = await this.turns({ limit, before });
     if (!turns.length) await this.checkExists();
     const history = await Promise.all(turns.map((turn) => exchangeOf(turn, this.policy)));
+    // The state goes with the newest answer, so a page of older turns has none.
     const last = before ? -1 : history.findLastIndex(({ updates }) => updates.length);
     const state = last < 0 ? undefined : await this.state();
     if (!state) return history;
@@ -165,7 +166,7 @@ export class Chat {
     };
   }
 
-  /** Gives `waitUntil` the end of a run. Asking for a run's result makes its failure ours to report. */
+  /** Gives `waitUntil` the end of a run. The runner does not report a failure that someone awaits, so this does. */
   keepAlive(run: RunHandle<unknown>): void {
     if (this.caller.isRemote) return;
     this.caller.options.waitUntil?.(
@@ -182,8 +183,8 @@ export class Chat {
   }
 }
 
-function noSuchChat(): Problem {
-  return new Problem(404, 'There is no such chat.');
+function noSuchChat(): HttpError {
+  return new HttpError(404, 'There is no such chat.');
 }
 
 function policyOf({ caller, session, services, logId }: Chat): Policy {

@@ -1,15 +1,15 @@
 import { DecisionError } from '../core/errors';
 import type { Approval, OpenQuestion } from '../core/events';
 import type { Numbered } from '../log/rewind';
-import { decisionEvents } from '../run/line/decisions';
-import { FINAL_FAILURES } from '../run/line/decisions';
+import type { RunRecord } from '../log/run-record';
+import { decisionEvents, FINAL_FAILURES } from '../run/line/decisions';
 import { sideRunsOf } from '../run/line/find';
 import type { Decisions } from '../run/options';
 import { conversationOf } from '../run/outcome';
 import { GuardrailError, RunError } from '../run/result';
 import type { Chat } from './chat';
 import { contextToResume } from './prepare';
-import { blocked, Problem } from './problem';
+import { blocked, HttpError } from './errors';
 import type { Reply } from './protocol';
 import type { Answer } from './stream';
 import { PAGE_TURNS } from './transcript';
@@ -19,103 +19,104 @@ import { eventsOf, type Turn } from './turns';
 
 const MAX_REASON = 2000;
 
-type Pause = Extract<Numbered, { type: 'run_paused' }>;
+type Waiting = Pick<Extract<Numbered, { type: 'run_paused' }>, 'approvals' | 'questions'>;
 
 export async function decide(chat: Chat, replies: readonly Reply[], body: unknown): Promise<Answer> {
   const { caller, services, policy } = chat;
-  const { turn, runId: askedLast } = await findPause(chat, replies);
-  const events = eventsOf(turn);
-  const found = await services.store.getRun(askedLast);
-  if (found?.agent !== policy.agent.name) throw notWaiting();
-  // Calls that were set aside together have a side run each. All are decided, and the stream follows the last.
-  const parent = found.parent && (await services.store.getRun(found.parent.runId));
-  const open = (parent ? await sideRunsOf(services.store, parent) : [found]).filter((run) =>
-    replies.some(({ callId }) => isAmong(waitingAt(run), callId)),
-  );
-  const record = open.at(-1) ?? found;
+  const { turn, run: asker } = await findPause(chat, replies);
+  const open = await runsWaitingFor(chat, asker, replies);
+  // All of those runs get their decisions, and the stream follows the last.
+  const record = open.at(-1) ?? asker;
   const { runId } = record;
-  const waiting = {
-    approvals: open.flatMap(({ approvals }) => approvals),
-    questions: open.flatMap(({ questions = [] }) => questions),
-  };
+  const events = eventsOf(turn);
   const pauses = events.filter((event) => event.type === 'run_paused').filter((event) => event.runId === runId);
-  const approvals = pauses.flatMap((one) => one.approvals);
-  const asked = replies.filter(({ callId }) => pauses.some((one) => isAmong(waitingAt(one), callId)));
-  // `useChat` also sends the replies that it has sent before.
-  const fresh = replies.filter(({ callId }) => isAmong(waitingAt(waiting), callId));
-  const acted = fresh.length ? asked.filter((reply) => fresh.includes(reply)) : asked;
-  const isApproval = ({ callId }: Reply): boolean =>
-    isAmong(fresh.length ? waiting.approvals : approvals, callId) && !isAmong(waiting.questions, callId);
+  const pauseOf = ({ callId }: Reply): Numbered | undefined => pauses.find((one) => isAmong(callsOf(one), callId));
 
+  // `useChat` also sends the replies that it has sent before.
+  const waiting = mergeWaiting(open);
+  const fresh = replies.filter(({ callId }) => isAmong(callsOf(waiting), callId));
+  const shown = (fresh.length ? fresh : replies).filter(pauseOf);
   if (fresh.length) {
-    for (const reply of fresh) check(chat, reply, waiting);
+    for (const reply of fresh) checkMayReply(chat, reply, waiting);
     const context = await contextToResume(caller, record.origin?.chat?.body, body);
-    await tryReadings(chat, fresh, isApproval, async (decisions) => {
-      chat.keepAlive(
-        await caller.runner.resumeStart(caller.agent, (record.parent ?? record).runId, { ...decisions, context }),
-      );
+    const isApproval = ({ callId }: Reply): boolean => !isAmong(waiting.questions, callId);
+    await applyReplies(chat, fresh, isApproval, async (decisions) => {
+      const parentId = (record.parent ?? record).runId;
+      chat.keepAlive(await caller.runner.resumeStart(caller.agent, parentId, { ...decisions, context }));
     });
   } else {
-    // A repeated request gets the same answer, provided that this user did decide, and decided the same.
+    // A repeated request gets the same answer, provided that it was this user who decided, and decided the same.
     const own = events.flatMap((event) => ('by' in event && event.by === policy.userId ? event : []));
-    if (!asked.every(({ callId }) => isAmong(own, callId))) throw notWaiting();
+    if (!shown.every(({ callId }) => isAmong(own, callId))) throw notWaiting();
     const { run } = await conversationOf(services.store, record);
-    const wasApproval = ({ approves }: Reply): boolean => approves !== undefined;
-    await tryReadings(
-      chat,
-      asked,
-      (reply) => isApproval(reply) && wasApproval(reply),
-      (decisions) => decisionEvents(run, policy.agent, decisions),
-    );
+    const { approvals } = mergeWaiting(pauses);
+    const isApproval = ({ callId, approves }: Reply): boolean => approves !== undefined && isAmong(approvals, callId);
+    await applyReplies(chat, shown, isApproval, (decisions) => decisionEvents(run, policy.agent, decisions));
   }
 
-  // The client has the answer at least as far as the first pause at which it could give all these replies.
-  const seqs = acted.map(({ callId }) => pauses.find((one) => isAmong(waitingAt(one), callId))!.seq);
-  const seq = Math.max(...seqs);
+  // To give these replies, the client must have seen the answer up to the pause that asked for the last of them.
+  const seq = Math.max(...shown.map((reply) => pauseOf(reply)!.seq));
   const seen = events.filter((event) => event.runId !== runId || event.seq <= seq);
   return { id: turn.runId, seen, follow: (signal) => chat.follow(runId, signal, seq) };
 }
 
-function notWaiting(): Problem {
-  return new Problem(409, 'Nothing in this chat waits for that decision or answer.');
+function notWaiting(): HttpError {
+  return new HttpError(409, 'Nothing in this chat waits for that decision or answer.');
 }
 
 function isAmong(calls: readonly { readonly callId: string }[], callId: string): boolean {
   return calls.some((call) => call.callId === callId);
 }
 
-function waitingAt({ approvals, questions = [] }: Pick<Pause, 'approvals' | 'questions'>): (Approval | OpenQuestion)[] {
+function callsOf({ approvals, questions = [] }: Waiting): (Approval | OpenQuestion)[] {
   return [...approvals, ...questions];
 }
 
-/** The turn that asked for one of the replies, and the run or side run that last did. That is nearly always the last turn. */
-async function findPause(chat: Chat, replies: readonly Reply[]): Promise<{ turn: Turn; runId: string }> {
-  const callIds = new Set(replies.map(({ callId }) => callId));
-  const hasAny = (waiting: Parameters<typeof waitingAt>[0]): boolean =>
-    waitingAt(waiting).some(({ callId }) => callIds.has(callId));
-  const asks = (event: Numbered): boolean => event.type === 'run_paused' && hasAny(event);
+function mergeWaiting(all: readonly Waiting[]): Required<Waiting> {
+  return { approvals: all.flatMap((one) => one.approvals), questions: all.flatMap((one) => one.questions ?? []) };
+}
+
+function asksForAny(waiting: Waiting, replies: readonly Reply[]): boolean {
+  return callsOf(waiting).some(({ callId }) => isAmong(replies, callId));
+}
+
+/** The turn that asked for one of the replies, and its run or side run that asked last. It is nearly always the last turn. */
+async function findPause(chat: Chat, replies: readonly Reply[]): Promise<{ turn: Turn; run: RunRecord }> {
+  const { store } = chat.services;
+  const asks = (event: Numbered): boolean => event.type === 'run_paused' && asksForAny(event, replies);
   const search = async (limit: number): Promise<Turn | undefined> =>
     (await chat.turns({ limit })).findLast((turn) => eventsOf(turn).some(asks));
-  const isWaiting = async (): Promise<boolean> =>
-    (await chat.services.store.listRuns({ logId: chat.logId, status: ['paused'], withSideRuns: true })).some(hasAny);
+  const isWaiting = async (): Promise<boolean> => {
+    const paused = await store.listRuns({ logId: chat.logId, status: ['paused'], withSideRuns: true });
+    return paused.some((run) => asksForAny(run, replies));
+  };
+  // The whole chat is read only if the call is known to be in it.
   const turn = (await search(1)) ?? (await search(PAGE_TURNS)) ?? ((await isWaiting()) && (await search(Infinity)));
   if (!turn) throw notWaiting();
-  return { turn, runId: eventsOf(turn).findLast(asks)!.runId };
+  const run = await store.getRun(eventsOf(turn).findLast(asks)!.runId);
+  if (run?.agent !== chat.policy.agent.name) throw notWaiting();
+  return { turn, run };
 }
 
-function check({ policy }: Chat, reply: Reply, waiting: Pick<Pause, 'approvals' | 'questions'>): void {
+/** The runs that still wait for one of the replies. There are several if calls were set aside, each in its own side run. */
+async function runsWaitingFor({ services }: Chat, asker: RunRecord, replies: readonly Reply[]): Promise<RunRecord[]> {
+  const parent = asker.parent && (await services.store.getRun(asker.parent.runId));
+  return (parent ? await sideRunsOf(services.store, parent) : [asker]).filter((run) => asksForAny(run, replies));
+}
+
+function checkMayReply({ policy }: Chat, reply: Reply, waiting: Waiting): void {
   const { callId, cancels, approves, reason = '', answers } = reply;
-  if (reason.length > MAX_REASON) throw new Problem(413, `A reason can have at most ${MAX_REASON} characters.`);
-  const call = waitingAt(waiting).find((one) => one.callId === callId)!;
+  if (reason.length > MAX_REASON) throw new HttpError(413, `A reason can have at most ${MAX_REASON} characters.`);
+  const call = callsOf(waiting).find((one) => one.callId === callId)!;
   const isApproval = waiting.approvals.includes(call);
   if (isApproval ? !policy.canApprove(call) : call.from === 'app')
-    throw new Problem(403, `The call of ${call.toolName} waits for someone else.`);
+    throw new HttpError(403, `The call of ${call.toolName} waits for someone else.`);
   if (cancels || (isApproval ? approves !== undefined : answers)) return;
-  throw new Problem(422, `This call waits for ${isApproval ? 'approved: true or false' : 'an answer'}.`);
+  throw new HttpError(422, `This call waits for ${isApproval ? 'approved: true or false' : 'an answer'}.`);
 }
 
-/** Calls `apply` with the replies as decisions, and again with the next reading of the answers if they do not fit. */
-async function tryReadings(
+/** Calls `apply` with the replies as decisions. If an answer does not fit its type, tries that answer's next reading. */
+async function applyReplies(
   { session: { userId } }: Chat,
   replies: readonly Reply[],
   isApproval: (reply: Reply) => boolean,
@@ -136,7 +137,7 @@ async function tryReadings(
       if (error instanceof RunError && FINAL_FAILURES.includes(error.code)) throw notWaiting();
       if (!(error instanceof DecisionError)) throw error;
       if (error.code !== 'invalid') throw notWaiting();
-      if (answered.every(({ answers = [] }) => answers.length <= reading + 1)) throw new Problem(422, error.message);
+      if (answered.every(({ answers = [] }) => answers.length <= reading + 1)) throw new HttpError(422, error.message);
     }
   }
 }

@@ -5,7 +5,7 @@ import type { UploadedFile } from '../run/options';
 import type { Artifact } from '../state/artifacts';
 import type { Chat } from './chat';
 import { landmarksOf } from './log-index';
-import { Problem } from './problem';
+import { HttpError } from './errors';
 import type { Attachment, UserMessage } from './protocol';
 import { MAX_FILES, uploadOf } from './uploads';
 
@@ -14,7 +14,7 @@ type File = Pick<Artifact, 'data' | 'mimeType'> & { readonly version?: number };
 /**
  * A file that the chat shows: an upload, a generated file, or a revealed tool's media. The session's other artifacts and
  * versions are only for its tools.
- * @param query That of the file's URL.
+ * @param query The query of the file's URL.
  */
 export async function loadFile(chat: Chat, name: string, query: URLSearchParams): Promise<File> {
   const [runId, version] = [query.get('run') ?? '', query.get('version')];
@@ -23,7 +23,7 @@ export async function loadFile(chat: Chat, name: string, query: URLSearchParams)
     run?.parent?.logId === chat.logId
       ? await sideRunFile(chat, run, name, version)
       : (queuedFile(chat, run, name, Number(query.get('index'))) ?? (await loggedFile(chat, name, version)));
-  if (!file) throw new Problem(404, 'This chat has no such file.');
+  if (!file) throw new HttpError(404, 'This chat has no such file.');
   return file;
 }
 
@@ -50,7 +50,7 @@ async function sideRunFile(
   return media && policy.artifacts.load(name, media.version);
 }
 
-/** @param version An upload's URL has none, and every other file's has. */
+/** @param version Null for an upload, whose URL names no version. */
 async function loggedFile(chat: Chat, name: string, version: string | null): Promise<File | undefined> {
   const { services, logId, policy } = chat;
   const isAsked = (file: { name: string; version?: number }): boolean =>
@@ -68,7 +68,7 @@ async function loggedFile(chat: Chat, name: string, version: string | null): Pro
  * @param before The message that it replaces. An edit keeps one of its files by sending that file's URL.
  */
 export async function filesOf(chat: Chat, { files }: UserMessage, before?: UserMessage): Promise<UploadedFile[]> {
-  if (files.length > MAX_FILES) throw new Problem(413, `A message can have at most ${MAX_FILES} files.`);
+  if (files.length > MAX_FILES) throw new HttpError(413, `A message can have at most ${MAX_FILES} files.`);
   return Promise.all(
     files.map(async (file) => {
       const kept = before?.files.find(({ url }) => url === file.url);

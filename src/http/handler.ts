@@ -8,14 +8,14 @@ import { reportFor } from '../run/line/advance';
 import type { WorkerClient } from '../workers/temporal/client';
 import { readAgUi } from './ag-ui';
 import { aiSdkEncoder, readAiSdk } from './ai-sdk';
-import { checkJson, type Fields, label, readBody } from './body';
+import { asName, checkJson, type Fields, readBody } from './body';
 import { type Caller, Chat, type ChatRunner } from './chat';
 import { decide } from './decide';
 import { downloadHeaders, loadFile } from './files';
 import { liveFeed } from './live';
 import { serveNode } from './node';
 import { type ChatOptions, checkChatOptions, pathOf } from './options';
-import { Problem, RefusedByApp } from './problem';
+import { HttpError, RefusedByApp } from './errors';
 import type { Encoder } from './protocol';
 import { send } from './send';
 import { type Answer, streamOf } from './stream';
@@ -58,24 +58,24 @@ export function chatHandler(runner: BaseRunner | WorkerClient, agent: AgentClass
   async function handle(request: Request, node?: IncomingMessage): Promise<Response> {
     try {
       const user = await options.auth(request, node);
-      if (!user) throw new Problem(401, 'Sign in first.');
+      if (!user) throw new HttpError(401, 'Sign in first.');
       checkId(user.userId, 'The userId that auth gives');
       const own = user.tenantId === undefined ? runner : runner.tenant(user.tenantId);
       return await route({ runner: own as ChatRunner, isRemote, agent, options, user }, request);
     } catch (error) {
       if (error instanceof RefusedByApp) return error.response;
-      const { status, message, headers } = problemOf(error);
+      const { status, message, headers } = httpErrorOf(error);
       // As plain text, since `useChat` makes the body its error's message.
       return new Response(message, { status, headers: { ...PRIVATE, ...headers } });
     }
   }
 
-  function problemOf(error: unknown): Problem {
-    if (error instanceof Problem) return error;
+  function httpErrorOf(error: unknown): HttpError {
+    if (error instanceof HttpError) return error;
     const { jobs, report } = runner.services;
-    if (jobs.closing.aborted) return new Problem(503, 'The server is shutting down.', { 'retry-after': '1' });
+    if (jobs.closing.aborted) return new HttpError(503, 'The server is shutting down.', { 'retry-after': '1' });
     report(error, {});
-    return new Problem(500, 'The server failed.');
+    return new HttpError(500, 'The server failed.');
   }
 
   const node: ChatHandler['node'] = (incoming, outgoing) =>
@@ -83,7 +83,7 @@ export function chatHandler(runner: BaseRunner | WorkerClient, agent: AgentClass
   return Object.assign((request: Request) => handle(request), { node, agent, options });
 }
 
-/** @param id The chat's, and `name` the file's, where the route has them. */
+/** `id` is the chat's id and `name` the file's name. Each is empty if the route has none. */
 type Action = (caller: Caller, request: Request, id: string, name: string) => Promise<Response> | Response;
 
 const ROUTES: Readonly<Record<string, Readonly<Record<string, Action>>>> = {
@@ -97,7 +97,7 @@ const ROUTES: Readonly<Record<string, Readonly<Record<string, Action>>>> = {
     },
     async PATCH(caller, request, id) {
       const { title } = await bodyOf(caller, request);
-      return noContent(chatOf(caller, id).rename(label(title, 'title')));
+      return noContent(chatOf(caller, id).rename(asName(title, 'title')));
     },
     DELETE: (caller, _, id) => noContent(chatOf(caller, id).erase()),
   },
@@ -131,12 +131,13 @@ const ROUTES: Readonly<Record<string, Readonly<Record<string, Action>>>> = {
 function route(caller: Caller, request: Request): Promise<Response> | Response {
   const base = pathOf(caller.options);
   const segments = segmentsUnder(base, new URL(request.url).pathname);
-  const shape = segments?.map((segment, index) => `/${['ID', segment][index] ?? 'NAME'}`).join('');
-  const actions = shape !== undefined && ROUTES[shape];
-  if (!actions) throw new Problem(404, `There is no such route. The chat is served under ${base || '/'}.`);
+  // For example, /c1/files/a.txt has the pattern /ID/files/NAME.
+  const pattern = segments?.map((segment, index) => `/${['ID', segment][index] ?? 'NAME'}`).join('');
+  const actions = pattern !== undefined && ROUTES[pattern];
+  if (!actions) throw new HttpError(404, `There is no such route. The chat is served under ${base || '/'}.`);
   const allow = Object.keys(actions);
   if (!allow.includes(request.method))
-    throw new Problem(405, `This route takes ${allow.join(', ')}.`, { allow: allow.join(', ') });
+    throw new HttpError(405, `This route takes ${allow.join(', ')}.`, { allow: allow.join(', ') });
   const [id = '', , name = ''] = segments!.map(unescape);
   return actions[request.method]!(caller, request, id, name);
 }
@@ -156,13 +157,13 @@ function unescape(segment: string): string {
   try {
     return decodeURIComponent(segment);
   } catch {
-    throw new Problem(400, 'The path has a malformed escape.');
+    throw new HttpError(400, 'The path has a malformed escape.');
   }
 }
 
 function chatOf(caller: Caller, id: string): Chat {
   // A URL cannot hold these as a segment.
-  if (/^\.\.?$/.test(label(id, "A chat's id"))) throw new Problem(400, `A chat's id cannot be ${id}`);
+  if (/^\.\.?$/.test(asName(id, "A chat's id"))) throw new HttpError(400, `A chat's id cannot be ${id}`);
   return new Chat(caller, id);
 }
 
@@ -179,12 +180,12 @@ function limitOf(request: Request, max: number): number | undefined {
   if (given === null) return undefined;
   const limit = Number(given);
   if (Number.isInteger(limit) && limit >= 1 && limit <= max) return limit;
-  throw new Problem(400, `limit must be a whole number from 1 to ${max}.`);
+  throw new HttpError(400, `limit must be a whole number from 1 to ${max}.`);
 }
 
 function streaming(chat: Chat, answer: Answer, encoder: Encoder): Response {
   const { services } = chat;
-  // Closing cuts every stream, and their pages come back for the rest.
+  // A runner that closes cuts every stream. That is no error, since the pages reconnect.
   return streamOf(answer, encoder, chat, (error) => services.closed.aborted || reportFor(services, answer.id, error));
 }
 
@@ -208,7 +209,7 @@ async function list({ runner, user }: Caller, request: Request): Promise<Respons
   const after = queryOf(request).get('after') ?? undefined;
   const found = await runner.sessions.list({ userId: user.userId, limit: limit + 1, after }).catch((error: unknown) => {
     const isBadCursor = error instanceof ConfigError && after !== undefined;
-    throw isBadCursor ? new Problem(400, 'after must be the next of the page before.') : error;
+    throw isBadCursor ? new HttpError(400, 'after must be the next of the page before.') : error;
   });
   const chats = found.slice(0, limit).map(({ id, title, updatedAt }) => ({ id, title, updatedAt }));
   return Response.json({ chats, next: found[limit] && found[limit - 1]!.cursor }, { headers: PRIVATE });

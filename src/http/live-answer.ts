@@ -12,7 +12,7 @@ const BATCH_MS = 25;
 export class LiveAnswer {
   /** The run has ended or paused, or its reply has restarted. The log must be read again. */
   isOver = false;
-  /** The run has lost its process, and none has come for it. */
+  /** The run has lost its process, and no other has taken it over. */
   isInterrupted = false;
   error?: unknown;
   private readonly builder: AnswerBuilder;
@@ -33,7 +33,10 @@ export class LiveAnswer {
     return this.builder.message;
   }
 
-  /** Whether it still shows all of this turn. It does not follow side runs, nor know a queued regeneration's kept calls. */
+  /**
+   * Whether it still shows all of this turn. It must be made anew once a side run has new events, since it does not follow
+   * those, and once a queued regeneration has begun, since only then are the kept calls known.
+   */
   covers(turn: Turn): boolean {
     const { runId, isRewinding } = this.turn;
     const hasSameSides = sideEventsOf(turn).length === sideEventsOf(this.turn).length;

@@ -47,14 +47,13 @@ class LiveFeed {
   /** For the chat's log, and for the log of each call that is set aside and still open. */
   private readonly watchers = new Map<string, LogWatcher>();
   private wake = (): void => {};
-  /** That of the watchers when the chat was last read. */
+  /** The watchers' versions when the chat was last read. */
   private version?: string;
   /** When the next approval or question expires. */
   private deadline = Infinity;
   private turns: readonly Turn[] = [];
-  /** Each turn's messages, by all that they depend on. */
+  /** Each turn's messages. The key changes whenever they would, so a turn that has not changed is not built again. */
   private built = new Map<string, Message[]>();
-  private stored: Message[][] = [];
   private answer?: LiveAnswer;
   private sent?: readonly Message[];
   private state = { json: '', readAt: 0 };
@@ -115,7 +114,6 @@ class LiveFeed {
       built.set(key, this.built.get(key) ?? (await this.messagesOf(turn)));
     }
     this.built = built;
-    this.stored = [...built.values()];
     this.deadline = nextDeadline(this.turns, now);
     const sides = this.turns.flatMap((turn) => turn.sides ?? []).map(({ record }) => record);
     this.watchOnly([logId, ...sides.filter(({ end }) => end === undefined).map((side) => side.logId)]);
@@ -133,9 +131,10 @@ class LiveFeed {
     return turn.events.length ? messages : messages.map((message) => ({ ...message, metadata: { status: 'queued' } }));
   }
 
+  /** The stored messages, with the answer under way in its place. */
   private messages(): Message[] {
-    const { answer, turns, stored } = this;
-    return stored.flatMap((messages, place) => {
+    const { answer, turns, built } = this;
+    return [...built.values()].flatMap((messages, place) => {
       const turn = turns[place]!;
       if (turn.runId !== answer?.turn.runId) return messages;
       if (turn.events.length) return [...messages, answer.message];

@@ -24,7 +24,7 @@ interface Index {
   readonly landmarks: readonly Landmark[];
 }
 
-/** By log and epoch. An index holds ids and names, and no content. */
+/** By log and epoch, so a chat that is deleted and begun again gets a new one. An index holds ids and names, and no content. */
 const indexes = new LruCache<Index>(MAX_LANDMARKS);
 
 /**

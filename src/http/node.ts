@@ -2,10 +2,10 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 
-/** As Express and NestJS leave it: the path less the mount point in `url`, and perhaps the body read already. */
+/** Express and NestJS keep the whole path in `originalUrl`, and may have read the body already. */
 type NodeRequest = IncomingMessage & { readonly originalUrl?: string; readonly body?: unknown };
 
-/** Serves Node's own request, with a body that a framework has parsed, which general adapters do not take. */
+/** Serves Node's request with a web handler. General adapters cannot, once a framework has parsed the body. */
 export async function serveNode(
   incoming: NodeRequest,
   outgoing: ServerResponse,
@@ -15,7 +15,8 @@ export async function serveNode(
   try {
     request = requestOf(incoming);
   } catch {
-    return void outgoing.writeHead(400).end('The method or the address is not valid.');
+    outgoing.writeHead(400).end('The method or the address is not valid.');
+    return;
   }
   const { status, headers, body } = await handle(request);
   // A connection serves no further request until the rest of a refused body has been read.
@@ -26,9 +27,9 @@ export async function serveNode(
     else outgoing.setHeader(name, value);
   }
   outgoing.writeHead(status);
-  if (!body) return void outgoing.end();
-  // It fails only when the client has gone, and then cancels the body.
-  await pipeline(Readable.fromWeb(body), outgoing).catch(() => {});
+  // The pipeline fails only when the client has gone, and then cancels the body.
+  if (body) await pipeline(Readable.fromWeb(body), outgoing).catch(() => {});
+  else outgoing.end();
 }
 
 function requestOf(incoming: NodeRequest): Request {

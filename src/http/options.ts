@@ -28,7 +28,7 @@ export interface Prepared<C = unknown> {
   /** Replaces the one from `auth`. */
   readonly context?: C;
   readonly metadata?: Metadata;
-  /** Laid over the handler's `limits`. */
+  /** Overrides the handler's `limits`. */
   readonly limits?: Limits;
   /** Text or JSON that the model reads before the message, such as what the user is looking at. */
   readonly note?: unknown;
@@ -55,7 +55,7 @@ interface CommonOptions<Body> {
   readonly path?: string;
   /** What the browser gets beyond text, and each call's name and status. */
   readonly reveal?: boolean | Reveal;
-  /** A schema for what the page sends beside a message. A misfit is refused with 422. Without it, `prepare` gets no body. */
+  /** A schema for what the page sends beside a message. Other bodies get 422. Without it, `prepare` gets no body. */
   readonly body?: StandardSchemaV1<unknown, Body>;
   /** Default 10 MiB. */
   readonly maxBodyBytes?: number;

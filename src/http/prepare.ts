@@ -1,7 +1,7 @@
 import { type ChatOptions, type ChatUser, checkPrepared, type Prepared, type PrepareRequest } from './options';
-import { Problem, RefusedByApp } from './problem';
+import { HttpError, RefusedByApp } from './errors';
 
-/* The app's say in a run: its `body` schema and its `prepare`. */
+/* Applies the handler's `body` schema and calls its `prepare`. */
 
 /** The body is stored with the run. */
 const MAX_BODY_BYTES = 64 * 1024;
@@ -33,7 +33,7 @@ export async function prepare(
 export async function contextToResume(asker: Asker, stored: unknown, fallback?: unknown): Promise<unknown> {
   if (!asker.options.prepare) return asker.user.context;
   const prepared = await prepare(asker, stored ?? fallback ?? {}, 'resume').catch((error: unknown) => {
-    if (error instanceof Problem && stored !== undefined && fallback) return prepare(asker, fallback, 'resume');
+    if (error instanceof HttpError && stored !== undefined && fallback) return prepare(asker, fallback, 'resume');
     throw error;
   });
   return prepared.context;
@@ -42,12 +42,12 @@ export async function contextToResume(asker: Asker, stored: unknown, fallback?: 
 async function checked({ body: schema }: ChatOptions, sent: unknown): Promise<unknown> {
   if (!schema) return undefined;
   if (Buffer.byteLength(JSON.stringify(sent)) > MAX_BODY_BYTES)
-    throw new Problem(413, 'What is sent beside the message is over the limit of 64 KiB.');
+    throw new HttpError(413, 'What is sent beside the message is over the limit of 64 KiB.');
   const result = await schema['~standard'].validate(structuredClone(sent));
   if (!result.issues) return result.value;
   const problems = result.issues.slice(0, 10).map(({ path = [], message }) => {
     const keys = path.map((segment) => String(typeof segment === 'object' ? segment.key : segment));
     return `${['body', ...keys].join('.')}: ${message}`;
   });
-  throw new Problem(422, problems.join('\n'));
+  throw new HttpError(422, problems.join('\n'));
 }

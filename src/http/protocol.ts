@@ -36,7 +36,7 @@ export interface MessageIntent {
   readonly targetId: string;
   /** The newest message that the page shows. Needed to edit or regenerate any turn but the last. */
   readonly lastMessageId?: string;
-  /** The client's own id for this request, which a copy of the request has too. */
+  /** The client's own id for this request, which stays the same if the request is repeated. */
   readonly requestId?: string;
 }
 

@@ -12,16 +12,16 @@ import type { Chat } from './chat';
 import { filesOf, hasFiles } from './files';
 import type { Prepared } from './options';
 import { prepare } from './prepare';
-import { blocked, chatChanged, Problem } from './problem';
+import { blocked, chatChanged, HttpError } from './errors';
 import type { MessageIntent, UserMessage } from './protocol';
 import type { Answer } from './stream';
 import { PAGE_TURNS } from './transcript';
 import { failureOf, isUnderWay, messageIdOf, messageOf, runsOf, type Turn } from './turns';
 
-/* A new message, an edit or a regeneration. Each becomes one run, whose id is derived from the request, so that the
- * store accepts only one copy of a request, on whichever replicas the copies arrive. */
+/* A new message, an edit or a regeneration becomes one run. The run's id is derived from the request. So if a request
+ * is sent twice, even to two replicas, the store accepts it once. */
 
-/** Anybody who can sign in can start a run, so each has a bound: twenty turns with a history at its default limit. */
+/** Any user can start a run, so each has a default budget. It allows twenty requests with a history of the default size. */
 const TOKEN_BUDGET = 2_000_000;
 
 /** The run that a request asks for. */
@@ -37,7 +37,7 @@ interface Plan {
 export async function send(chat: Chat, intent: MessageIntent, body: unknown): Promise<Answer> {
   const { options } = chat.caller;
   // A plain new message needs no read first: the store refuses a second run with its id.
-  const earlier = intent.action === 'add' && !options.prepare ? undefined : await earlierCopy(chat, intent);
+  const earlier = intent.action === 'add' && !options.prepare ? undefined : await firstRunOf(chat, intent);
   if (earlier) return replay(chat, intent, earlier);
   let plan = await planOf(chat, intent);
   if ('repeats' in plan) return chat.answerOf(plan.repeats);
@@ -58,36 +58,39 @@ function runIdOf({ session }: Chat, key: string | readonly unknown[]): string {
   return `chat-${digest(JSON.stringify([session, key]))}`;
 }
 
-/** It is stored, so it is kept to 24 bits: too few to recover text that a guardrail has replaced. */
+/**
+ * Tells a repeated request from another one with the same ids. It is stored, so it has only 24 bits: a longer hash could
+ * be used to guess text that a guardrail has replaced.
+ */
 function fingerprintOf({ action, message, requestId }: MessageIntent): string {
   return digest(JSON.stringify([requestId, action === 'regenerate' ? message.id : message])).slice(0, 4);
 }
 
-function isCopy(intent: MessageIntent, record: RunRecord | undefined): boolean {
+function isRepeat(intent: MessageIntent, record: RunRecord | undefined): boolean {
   return record?.origin?.chat?.fingerprint === fingerprintOf(intent);
 }
 
-/** The id of an edit or a regeneration whose request has an id of its own. */
+/** The run id of an edit or a regeneration that came with a `requestId`. */
 function requestRunId(chat: Chat, intent: MessageIntent): string | undefined {
   return intent.requestId && runIdOf(chat, [intent.requestId, fingerprintOf(intent)]);
 }
 
-/** The run that an earlier copy of this request started. */
-async function earlierCopy(chat: Chat, intent: MessageIntent): Promise<RunRecord | undefined> {
+/** The run that was started when this request was first sent, if it has been sent before. */
+async function firstRunOf(chat: Chat, intent: MessageIntent): Promise<RunRecord | undefined> {
   const { action, message, targetId, requestId } = intent;
   const { store } = chat.services;
   const ofRequest = requestId && (await store.getRun(requestRunId(chat, intent)!));
   if (ofRequest && ofRequest.status !== 'reserved') return ofRequest;
-  // Without a request id, changing a message back to its first text would look like a copy of the first request.
+  // Without a request id, changing a message back to its first text would look like a repeat of the first request.
   if (action === 'regenerate' || (action === 'edit' && targetId === message.id)) return undefined;
   const first = await store.getRun(runIdOf(chat, message.id));
   if (!first || first.status === 'reserved') return undefined;
-  return action === 'infer' && !isCopy(intent, first) ? undefined : first;
+  return action === 'infer' && !isRepeat(intent, first) ? undefined : first;
 }
 
 /** Answers a repeated request with the answer that its message has now. */
 async function replay(chat: Chat, intent: MessageIntent, record: RunRecord | undefined): Promise<Answer> {
-  if (!record || !isCopy(intent, record)) throw new Problem(409, 'This message has been sent already.');
+  if (!record || !isRepeat(intent, record)) throw new HttpError(409, 'This message has been sent already.');
   const { id } = intent.message;
   const { runId, status, start, end } = record;
   if (status === 'queued' || start === end) return chat.answerOf({ runId, events: [] });
@@ -118,7 +121,7 @@ async function planOf(chat: Chat, intent: MessageIntent): Promise<Plan | { reado
 }
 
 function checkNotEmpty(message: UserMessage): UserMessage {
-  if (!message.text.trim() && !message.files.length) throw new Problem(400, 'The message is empty.');
+  if (!message.text.trim() && !message.files.length) throw new HttpError(400, 'The message is empty.');
   return message;
 }
 
@@ -132,11 +135,11 @@ async function turnsFrom(chat: Chat, { action, targetId, lastMessageId }: Messag
   return place < 0 ? [] : turns.slice(place);
 }
 
-/** Without a request id, a regeneration counts as a copy only while the first one is under way. */
+/** Whether this request made the turn as it is now. A regeneration counts as a repeat only while the first is under way. */
 async function repeatsTurn(chat: Chat, intent: MessageIntent, turn: Turn): Promise<boolean> {
   const isRegeneration = intent.action === 'regenerate';
   if (isRegeneration && !isUnderWay(turn)) return false;
-  return isCopy(intent, await chat.services.store.getRun(isRegeneration ? turn.runId : turn.start.runId));
+  return isRepeat(intent, await chat.services.store.getRun(isRegeneration ? turn.runId : turn.start.runId));
 }
 
 /** Refuses to drop turns that the page has not seen, such as those from another tab. */
@@ -146,11 +149,14 @@ function checkSeen({ targetId, lastMessageId }: MessageIntent, replaced: readonl
   // AG-UI has a message for each step of an answer, whose id begins with the run's.
   const isSeen = seen === messageIdOf(start) || seen === runId || seen.startsWith(`${runId}:`);
   if (!isSeen && lastMessageId === undefined)
-    throw new Problem(409, "This chat has later messages. To drop them, send the last one's id as lastMessageId.");
+    throw new HttpError(409, "This chat has later messages. To drop them, send the last one's id as lastMessageId.");
   if (!isSeen || replaced.some(({ isRewinding }) => isRewinding)) throw chatChanged();
 }
 
-/** Without a request id, the id follows from the answer that is replaced, so only one of two rival requests gets it. */
+/**
+ * The run id of an edit or a regeneration. Without a `requestId` it is derived from the answer that is replaced, so of two
+ * requests that race to replace one answer, only one starts a run.
+ */
 async function replacingRunId(chat: Chat, intent: MessageIntent, target: Turn): Promise<string> {
   if (intent.requestId) return requestRunId(chat, intent)!;
   for (let attempt = 0; ; attempt++) {
@@ -167,7 +173,7 @@ function rewindOf({ message, replaced }: Plan): Rewind | undefined {
   if (!turn) return undefined;
   const dropsOnly = logged.flatMap(runsOf);
   if (message) return { runId: turn.start.runId, dropsOnly };
-  // Going back to the last run that finished a call drops the earlier regenerations too, so they do not pile up.
+  // Rewind to the turn's last run that made a call. That drops earlier regenerations too, so they do not pile up.
   const last =
     turn.events.findLast((event) => /^(tool_finished|call_set_aside|run_paused)$/.test(event.type)) ?? turn.start;
   return { runId: last.runId, keepCalls: true, dropsOnly };
@@ -189,7 +195,7 @@ async function declinedCalls({ services, logId, policy }: Chat): Promise<string[
   return own.filter(({ from }) => from !== 'app').map(({ callId }) => callId);
 }
 
-/** A limit that is `undefined` does not lift the one beneath it. */
+/** `prepare`'s limits override the handler's, which override the default. A limit that is `undefined` overrides nothing. */
 function limitsOf(handler: Limits = {}, prepared: Limits = {}): Limits {
   const given = [handler, prepared].flatMap((limits) => Object.entries(limits));
   return { tokenBudget: TOKEN_BUDGET, ...Object.fromEntries(given.filter(([, limit]) => limit !== undefined)) };
@@ -208,7 +214,7 @@ async function start(
   const input = message ? inputOf(message, note) : [];
   const run = { runId, session, context, metadata, messageId: message?.id, files, rewind: rewindOf(plan) };
   const origin = { body, fingerprint: fingerprintOf(intent) };
-  // By default a message declines all that is not the app's, which is right for a user who may decide everything.
+  // Without a list, a message declines every call that is not the app's. That suits a user who may decide them all.
   const declines = user.canApprove === true ? undefined : () => declinedCalls(chat);
   const extras = { origin, declines, continuer: chat.continuer() };
   try {
@@ -219,17 +225,17 @@ async function start(
   } catch (error) {
     if (error instanceof RunError && error.code === 'cancelled')
       return { id: runId, earlier: [failureOf(runId, 'cancelled')] };
-    if (error instanceof LineFullError) throw new Problem(429, 'Too many messages are waiting in this chat.');
+    if (error instanceof LineFullError) throw new HttpError(429, 'Too many messages are waiting in this chat.');
     if (error instanceof GuardrailError) throw blocked();
     throw error instanceof RewindError ? chatChanged() : error;
   }
-  if (replaced.length) await forget(chat, plan);
+  if (replaced.length) await cleanUpReplaced(chat, plan);
   const [regenerated] = message ? [] : await chat.turns({ limit: 1 });
   return chat.answerOf(regenerated?.runId === runId ? regenerated : { runId, events: [] });
 }
 
 /** Removes what a rewind of the log does not reach: messages that never ran, and a title taken from the old text. */
-async function forget(chat: Chat, { runId, message, replaced }: Plan): Promise<void> {
+async function cleanUpReplaced(chat: Chat, { runId, message, replaced }: Plan): Promise<void> {
   const { services, session, logId } = chat;
   const { store } = services;
   for (const turn of replaced) {

@@ -18,7 +18,7 @@ export interface Range {
   readonly before?: { readonly seq: number; readonly runId: string };
 }
 
-/** A run that has no events, as the turn that it would be. */
+/** A run that has not begun, and so is not in the log. `turn` is made from its stored request. */
 interface Unlogged {
   readonly turn: Turn;
   readonly rewind?: { readonly runId: string; readonly keepCalls?: boolean };
@@ -33,10 +33,9 @@ export class Transcript {
   private events: Numbered[] = [];
   /** How far the log has been read. */
   private position?: Pick<LogHead, 'epoch' | 'seq'>;
-  /** By run. A request can hold megabytes of files, so each is read once. */
+  /** By run id. A request can hold megabytes of files, so each is read once. */
   private readonly unlogged = new Map<string, Unlogged>();
-
-  /** Those that have ended, by their id. */
+  /** The side runs that have ended, by run id. They no longer change, so each is read once. */
   private readonly endedSides = new Map<string, SideRun>();
 
   constructor(
@@ -53,7 +52,7 @@ export class Transcript {
     const queued = await Promise.all(queue.toReversed().map((run) => this.unloggedOf(run)));
     const [head] = await store.poll([{ tenantId: tenant?.id, logId }]);
     if (head) await this.readLog(head);
-    else Object.assign(this, { events: [], position: undefined, hasOlder: false });
+    else this.clear();
 
     const turns = await this.withStopped(await Promise.all(turnsOf(this.events).map((turn) => this.withSides(turn))));
     const shown = new Set(turns.flatMap(runsOf));
@@ -61,6 +60,12 @@ export class Transcript {
     // A message that was stopped in the queue and then sent again is shown once.
     const places = new Map(turns.map(({ start }, place) => [messageIdOf(start), place]));
     return turns.filter(({ start, isUnlogged }, place) => !isUnlogged || places.get(messageIdOf(start)) === place);
+  }
+
+  private clear(): void {
+    this.events = [];
+    this.position = undefined;
+    this.hasOlder = false;
   }
 
   private async readLog({ epoch, seq }: LogHead): Promise<void> {
@@ -84,7 +89,7 @@ export class Transcript {
         first = Math.max(seq + 1 - eventsAtOnce, 0);
         texts = await this.services.store.readEvents(this.logId, first, seq + 1);
         // The chat has been deleted meanwhile.
-        if (first + texts.length <= seq) return void Object.assign(this, { events: [], hasOlder: false });
+        if (first + texts.length <= seq) return this.clear();
       }
       const event = parseEvent(texts[seq - first]!);
       if (event.type === 'history_rewound') {
@@ -120,7 +125,10 @@ export class Transcript {
     return side;
   }
 
-  /** Adds each message that was stopped in the queue, after the turn that it was waiting behind. */
+  /**
+   * Adds each message that was stopped in the queue, after the turn that it was waiting behind. If an edit has dropped that
+   * turn, the message goes too. A run whose `start` equals its `end` has logged nothing.
+   */
   private async withStopped(turns: Turn[]): Promise<Turn[]> {
     const turnOfRun = new Map(turns.flatMap((turn) => runsOf(turn).map((runId) => [runId, turn] as const)));
     const shown = [...turns];
@@ -168,8 +176,12 @@ export class Transcript {
   }
 }
 
+/** A queued edit or regeneration already takes the place of the turns that it will drop. */
 function addQueued(turns: Turn[], { turn, rewind }: Unlogged): void {
-  if (!rewind) return void turns.push(turn);
+  if (!rewind) {
+    turns.push(turn);
+    return;
+  }
   const place = turns.findIndex((one) => runsOf(one).includes(rewind.runId));
   if (place < 0) return;
   const [replaced] = turns.splice(place);

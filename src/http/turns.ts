@@ -17,7 +17,7 @@ export interface SideRun {
 /** A message and its answer. It is one run, followed by a run with no input if the answer was regenerated. */
 export interface Turn {
   readonly start: EventOf<'run_started'>;
-  /** Of its newest run. */
+  /** The id of its newest run. */
   runId: string;
   readonly events: Numbered[];
   readonly sides?: readonly SideRun[];
@@ -27,7 +27,7 @@ export interface Turn {
   readonly isRewinding?: boolean;
 }
 
-/** A regeneration starts none. Its input is empty, or holds only the news that something pending has ended. */
+/** Every run starts a turn, except a regeneration. Its input is empty, or only tells the model that a call has ended. */
 export function startsTurn(event: LoggedEvent): boolean {
   if (event.type !== 'run_started') return false;
   const isSaid = (item: Item): boolean => (item.role === 'user' || item.role === 'system') && item.note !== 'news';

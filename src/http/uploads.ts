@@ -1,7 +1,7 @@
 import { extname } from 'node:path';
 import { mimeTypeOf } from '../core/mime-type';
 import type { UploadedFile } from '../run/options';
-import { Problem } from './problem';
+import { HttpError } from './errors';
 import type { Attachment } from './protocol';
 
 export const MAX_FILES = 20;
@@ -9,11 +9,11 @@ const MAX_STEM = 80;
 
 /** Only `data:` URLs are taken. Any other would have this server, or the model's, fetch what a browser names. */
 export function uploadOf({ url, name, mimeType }: Attachment): UploadedFile {
-  if (!/^data:/i.test(url)) throw new Problem(400, 'A file must come as a data: URL.');
+  if (!/^data:/i.test(url)) throw new HttpError(400, 'A file must come as a data: URL.');
   const head = url.slice(0, Math.max(url.indexOf(','), 0));
   const data = url.slice(head.length + 1);
   if (!/;base64$/i.test(head) || /[^\w+/=\s-]/.test(data))
-    throw new Problem(400, "A file's data: URL must be in base64.");
+    throw new HttpError(400, "A file's data: URL must be in base64.");
   const type = /^[\w.+-]{1,100}\/[\w.+-]{1,100}/.exec(mimeType || head.slice('data:'.length))?.[0];
   const charset = /;\s*charset="?([\w-]{1,40})/i.exec(`${mimeType};${head}`)?.[1];
   const bytes = Buffer.from(data, 'base64');

@@ -25,7 +25,7 @@ export class ChatClient {
   private readonly replies = new Map<string, Partial<Part>>();
   private readonly announcedCalls = new Set<unknown>();
   private readonly listeners = new Set<() => void>();
-  /** One for each POST whose effect the page does not show yet. */
+  /** For each POST whose effect the page does not show yet, a function that checks whether it does now. */
   private readonly pending = new Set<() => void>();
   /** Settles once the server has answered every POST so far. Each waits for this, so they arrive in order. */
   private queue: Promise<unknown> = Promise.resolve();
@@ -80,6 +80,7 @@ export class ChatClient {
     const message: Message = { id: newId(), role: 'user', parts: await partsOf(given) };
     const unsent = this.outbox.get(given.messageId);
     let replaces = given.messageId;
+    // An edit of an unsent message takes its place, and replaces whatever that one was to replace.
     if (unsent && !isSending(unsent)) {
       this.outbox.delete(unsent.message.id);
       replaces = unsent.replaces;
@@ -169,6 +170,7 @@ export class ChatClient {
         failure ??= chunks.find(({ type }) => type === 'error')?.errorText;
       }).catch(() => {});
       await Promise.race([shown, ended]);
+      // If the response ended first, the connection gets a moment to catch up.
       await Promise.race([shown, new Promise((resolve) => (timer = setTimeout(resolve, ECHO_MS)))]);
       if (!isShown()) await this.connection.reload();
       const error = this.connection.error ?? (failure === undefined ? undefined : new Error(failure));
@@ -194,7 +196,7 @@ export class ChatClient {
     return this.shownMessages().findLast(({ metadata }) => metadata?.status !== 'unsent')?.id;
   }
 
-  /** A browser allows six connections to a site over HTTP/1.1, so a hidden tab gives up its own unless it is at work. */
+  /** A browser allows six connections to a site over HTTP/1.1, so a hidden tab disconnects unless an answer is under way. */
   private connectIfNeeded(): void {
     const isHidden = typeof document !== 'undefined' && document.hidden;
     const isWatched = this.listeners.size > 0 && (!isHidden || this.snapshot.status === 'streaming');

@@ -12,7 +12,7 @@ export interface Outgoing {
   readonly createdAt: number;
 }
 
-/** The messages that a tab has yet to get to the server. They are kept in `sessionStorage`, so a reload loses none. */
+/** A tab's messages that have not reached the server. They are kept in `sessionStorage`, so a reload loses none. */
 export class Outbox {
   private readonly entries = new Map<string, Outgoing>();
   private prefix?: string;

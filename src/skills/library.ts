@@ -36,7 +36,7 @@ interface LibraryHost {
  * summary drops that result, the cache is lost anyway, and from then on the text is sent with the instructions.
  */
 export class SkillLibrary {
-  /** `loadSkill`, and `searchSkills` and `readSkillFile` where they are of use. */
+  /** `loadSkill`, with `searchSkills` if the list is long and `readSkillFile` if any skill has files. */
   readonly tools: readonly ToolDefinition[];
   private readonly overview: string;
   private readonly byMarker = new Map<string, Entry>();
@@ -107,6 +107,7 @@ export class SkillLibrary {
     for (const name of toolNames) this.byToolName.set(name, [...(this.byToolName.get(name) ?? []), entry]);
   }
 
+  /** Marks a skill as loaded. Gives its text, unless the model can see that already. */
   private load(entry: Entry, ctx: ToolContext): string {
     const history = ctx.thread as Thread;
     ctx.actions.offer([markerOf(entry.name), ...entry.toolNames]);
@@ -129,8 +130,9 @@ export class SkillLibrary {
     const present = this.inItems(history);
     const left = this.loaded(history).filter((entry) => !present.includes(entry));
     const carried = left.splice(-1);
-    const length = (): number => carried.reduce((sum, { text }) => sum + text.length, left.at(-1)!.text.length);
-    while (left.length && length() <= MAX_CARRIED_CHARS) carried.unshift(left.pop()!);
+    const fits = (next: Entry): boolean =>
+      carried.reduce((sum, { text }) => sum + text.length, next.text.length) <= MAX_CARRIED_CHARS;
+    while (left.length && fits(left.at(-1)!)) carried.unshift(left.pop()!);
     return { carried, left };
   }
 }

@@ -18,7 +18,7 @@ import type { BoundTool } from './definition';
 import type { Host } from './host';
 import { type Asked, failed, type Finished } from './outcome';
 
-/* Calls that no model asked for: from another tool, a test, the command line or MCP. */
+/* Calls that the loop does not make: from another tool, a test, the command line, MCP or the AI SDK. */
 
 export type ErrorHandler = (error: unknown, source: ErrorSource) => void;
 

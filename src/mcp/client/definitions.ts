@@ -31,7 +31,7 @@ export function toolsOfListing(listing: Listing, server: RemoteServer, options: 
       name,
       description: override.description ?? tool.description ?? tool.title ?? '',
       origin: `${tool.name} of ${provider}`,
-      // Of a server's annotations only `destructiveHint` is used, since a false one can do no harm.
+      // Of a server's annotations only `destructiveHint` is used, since a server that lies with it only causes an approval.
       behaviour: { ...(tool.annotations?.destructiveHint && { needsApproval: true }), ...behaviour },
       ruleSchemas: override.needsApproval ? undefined : () => listing.tools.map(({ inputSchema }) => inputSchema),
       shape: { ...jsonSchemaShape(tool.inputSchema), schema: shownSchema(tool.inputSchema) },

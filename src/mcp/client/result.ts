@@ -67,7 +67,7 @@ async function readBlock(block: ContentBlock, ctx: ToolContext): Promise<string 
   return say.savedFile(mimeType, name);
 }
 
-/** What to throw for a call that gave no result. */
+/** The error to throw for a call that gave no result. It tells the model whether the call may have run. */
 export function failureOf(error: unknown, ctx: ToolContext): unknown {
   const { ProtocolError, INVALID_PARAMS } = clientSdk();
   if (error instanceof ProtocolError && error.code !== ANSWER_LOST) {

@@ -55,9 +55,8 @@ export class Elicitations {
     if (!mcpReq.inputResponses?.[subject.kind] || !/^\d{13}:[\w-]{36}$/.test(key) || hasExpired(key)) return undefined;
     const version = digest(JSON.stringify(subject));
     const outcome = await this.store.commit({ state: [{ owner, key, value: undefined, version, expected: version }] });
-    return typeof outcome !== 'string'
-      ? (serverSdk().acceptedContent(mcpReq.inputResponses, subject.kind) ?? false)
-      : undefined;
+    const isRefused = typeof outcome === 'string';
+    return isRefused ? undefined : (serverSdk().acceptedContent(mcpReq.inputResponses, subject.kind) ?? false);
   }
 
   /** Deletes expired and surplus forms. If another replica changes one meanwhile, this fails and the next sweep does it. */

@@ -3,7 +3,7 @@ import { checkOptions } from '../../core/options';
 import { challengeFor, checkAccess, isFromThisMachine, isMetadataRequest, NEEDS_CONTEXT, sendMetadata } from './access';
 import { HANDLER_OPTIONS, type McpCaller, type McpHandlerOptions, type McpServerOptions } from './options';
 import { nodeSdk, serverSdk } from '../sdk';
-import { type Refusal, ToolServer, unauthorized } from './tool-server';
+import { type Denial, ToolServer, unauthorized } from './tool-server';
 
 /** Answers MCP requests on whatever route it is given. */
 export interface McpHandler {
@@ -13,7 +13,7 @@ export interface McpHandler {
   close(): Promise<void>;
 }
 
-/** Serves tools over Streamable HTTP inside your own server: `app.all('/mcp', mcpHandler({ toolsets }))`. */
+/** Serves tools over Streamable HTTP inside your own server: `app.all('/mcp', mcpHandler({ toolsets, context }))`. */
 export function mcpHandler<C = unknown>(options: McpHandlerOptions<C>): McpHandler {
   checkOptions('mcpHandler', options, HANDLER_OPTIONS);
   checkAccess(options as McpHandlerOptions);
@@ -32,7 +32,7 @@ export function mcpHandler<C = unknown>(options: McpHandlerOptions<C>): McpHandl
       options.context || isFromThisMachine(request)
         ? await tools.identify({ headers: request.headers, http: request })
         : unauthorized(NEEDS_CONTEXT);
-    if ('refusal' in caller) return refuse(response, caller, challengeFor(request, options.issuer));
+    if ('error' in caller) return refuse(response, caller, challengeFor(request, options.issuer));
     // `authInfo` is the only way that the SDK has to pass the caller from a request to the server that handles it.
     const authInfo = { token: '', clientId: '', scopes: [], extra: { ...caller } };
     const forward = toNodeHandler({ fetch: (web, given) => handler.fetch(web, { ...given, authInfo }) });
@@ -47,8 +47,8 @@ export function mcpHandler<C = unknown>(options: McpHandlerOptions<C>): McpHandl
   return Object.assign(handle, { close });
 }
 
-function refuse(response: ServerResponse, { status, refusal }: Refusal, challenge: string): void {
+function refuse(response: ServerResponse, { status, error }: Denial, challenge: string): void {
   if (status === 401) response.setHeader('www-authenticate', challenge);
   response.writeHead(status, { 'content-type': 'application/json' });
-  response.end(JSON.stringify({ jsonrpc: '2.0', id: null, error: refusal }));
+  response.end(JSON.stringify({ jsonrpc: '2.0', id: null, error }));
 }

@@ -56,7 +56,7 @@ export async function serveCall(call: ServedCall): Promise<CallToolResult | Inpu
   for (const { name, version } of media) result.content.push(contentOf((await ctx.artifacts.load(name, version))!));
   // There is no session, so the artifacts that the call saved would be lost if they were not sent now.
   for (const name of new Set(artifacts)) {
-    if (/^(user|temp):/.test(name) || media.some((sent) => sent.name === name)) continue;
+    if (/^(user|temp):/.test(name) || media.some((one) => one.name === name)) continue;
     result.content.push(contentOf((await ctx.artifacts.load(name))!));
   }
   if (!('structuredContent' in sent)) return result;
@@ -77,6 +77,7 @@ async function run(call: ServedCall, written: string): Promise<Finished | InputR
     const subject = subjectOf(call, 'approval', shown);
     const filled = await elicitations.take(subject, exchange);
     if (filled !== undefined) return filled && filled.approve === true;
+    // Refusing ends this call. The client gets the form instead, and repeats the call with the answer.
     request = await elicitations.ask(subject, approvalMessage(toolName, shown), APPROVAL_FORM, expiresAt);
     return false;
   };

@@ -17,13 +17,13 @@ import { describe } from './wire';
 const REFUSED = -32000;
 
 /** The response to a refused caller. An error in the app gives 500, because a 401 would make the client drop its token. */
-export interface Refusal {
-  readonly refusal: { readonly code: number; readonly message: string };
+export interface Denial {
+  readonly error: { readonly code: number; readonly message: string };
   readonly status: 401 | 500;
 }
 
-export function unauthorized(message: string): Refusal {
-  return { refusal: { code: REFUSED, message }, status: 401 };
+export function unauthorized(message: string): Denial {
+  return { error: { code: REFUSED, message }, status: 401 };
 }
 
 /** Answers MCP's tool requests, whatever the transport. */
@@ -44,7 +44,7 @@ export class ToolServer {
   }
 
   /** Asks the app who is calling. */
-  async identify(request: McpRequest): Promise<McpCaller | Refusal> {
+  async identify(request: McpRequest): Promise<McpCaller | Denial> {
     if (!this.options.context) return {};
     try {
       const caller = await this.options.context(request);
@@ -59,12 +59,12 @@ export class ToolServer {
     } catch (error) {
       if (error instanceof ToolError) return unauthorized(error.message);
       const message = this.reported(hide(error, 'exception', sayOfMcp.serverFailed));
-      return { refusal: { code: this.sdk.INTERNAL_ERROR, message }, status: 500 };
+      return { error: { code: this.sdk.INTERNAL_ERROR, message }, status: 500 };
     }
   }
 
   /** Makes the SDK's server for one stdio connection or one HTTP request. */
-  connect(identify: () => Awaitable<McpCaller | Refusal>): Server {
+  connect(identify: () => Awaitable<McpCaller | Denial>): Server {
     const { Server, ProtocolError, INTERNAL_ERROR, INVALID_PARAMS } = this.sdk;
     const { name = 'toolhand', version = '0.0.0', instructions, approve } = this.options;
     const { elicitations } = this;
@@ -75,7 +75,7 @@ export class ToolServer {
       work: (ctx: RunContext, toolbox: Toolbox) => Promise<T>,
     ): Promise<T> => {
       const caller = await identify();
-      if ('refusal' in caller) throw new ProtocolError(caller.refusal.code, caller.refusal.message);
+      if ('error' in caller) throw new ProtocolError(caller.error.code, caller.error.message);
       try {
         return await this.host.serve(caller, mcpReq.signal, work);
       } catch (error) {

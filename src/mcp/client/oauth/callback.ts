@@ -7,6 +7,7 @@ import type { Decisions } from '../../../run/options';
 import { sayOfMcp } from '../../prompts';
 import { Unreachable } from '../connection';
 import type { OAuth } from './oauth';
+import { signInFailure } from './protocol';
 
 /** A web `Request`, Node's or a framework's request, or just the address that was requested. */
 export type CallbackRequest = { readonly url?: string } | URL | string;
@@ -46,7 +47,7 @@ export async function handleCallback(
   try {
     const code = query.get('code');
     const reason = /^\w{1,40}$/.exec(query.get('error') ?? '')?.[0] ?? 'no code';
-    if (!code) throw new Unreachable(`Signing in to the MCP server ${oauth.host} failed (${reason}).`);
+    if (!code) throw signInFailure(oauth.host, reason);
     if (!(await oauth.finish(account, signIn, code, query.get('iss') ?? undefined))) return expired;
   } catch (error) {
     if (!(error instanceof Unreachable)) throw error;

@@ -41,7 +41,7 @@ export class OAuth {
     this.host = url.host;
     this.server = { url, options, fetch };
     this.cipher = new Cipher(options.secret);
-    // A query may hold a key, so it counts only by its digest.
+    // A query may hold a key, so only its digest goes into the name.
     this.serverName = url.origin + url.pathname + (url.search && `?${digest(url.search).slice(0, 12)}`);
   }
 
@@ -50,12 +50,12 @@ export class OAuth {
     const stored = this.grantOf(accountOf(ctx));
     const grant = await stored.read();
     if (!grant) throw new NotSignedIn();
-    const { access_token: token, refresh_token: canRefresh } = grant.tokens;
-    if (canRefresh && (grant.expiresAt ?? Infinity) < Date.now()) return work(await this.refresh(stored, token));
+    const { access_token: token, refresh_token: refreshToken } = grant.tokens;
+    if (refreshToken && (grant.expiresAt ?? Infinity) < Date.now()) return work(await this.refresh(stored, token));
     try {
       return await work(token);
     } catch (error) {
-      if (!(error instanceof NotSignedIn) || error.challenge?.needsMoreScope || !canRefresh) throw error;
+      if (!(error instanceof NotSignedIn) || error.challenge?.needsMoreScope || !refreshToken) throw error;
       return work(await this.refresh(stored, token));
     }
   }
@@ -81,7 +81,7 @@ export class OAuth {
     if (state.client !== client) this.registered = { client: state.client, scope, at: Date.now() };
     const url = state.authorizationUrl;
     // The page is going to show this address as a link, and it comes from another team's server.
-    if (!url || !isHttpUrl(url)) throw signInFailure(this.server, 'the server gave no http or https address for it');
+    if (!url || !isHttpUrl(url)) throw signInFailure(this.host, 'the server gave no http or https address for it');
 
     const { runId, callId } = ctx;
     const expiresAt = Date.now() + LINK_LIFETIME_MS;
@@ -109,7 +109,7 @@ export class OAuth {
       const state = await takeStep(this.server, signIn, { authorizationCode, iss });
       if (!state.isRefused) return grantIn(state, [...(old?.usedCodes ?? []), code].slice(-REMEMBERED_CODES));
       this.registered = undefined;
-      throw signInFailure(this.server, "the code or the app's registration has expired");
+      throw signInFailure(this.host, "the code or the app's registration has expired");
     };
     const guard = { erasure: { userId: account.userId, seen: signIn.erasure } };
     return (await this.grantOf(account).update((old) => !old?.usedCodes.includes(code), exchange, guard)) !== undefined;
@@ -123,7 +123,7 @@ export class OAuth {
         const state = await takeStep(this.server, grant!);
         if (state.isRefused) return undefined;
         // When the token endpoint is down, the SDK does not throw. It makes a link to sign in again.
-        if (state.authorizationUrl) throw signInFailure(this.server, 'the token could not be refreshed');
+        if (state.authorizationUrl) throw signInFailure(this.host, 'the token could not be refreshed');
         return grantIn(state, grant!.usedCodes);
       },
     );

@@ -56,13 +56,14 @@ export async function takeStep(server: OAuthServer, before: FlowState, input: St
       fetchFn: (url, init) => (server.fetch ?? fetch)(url, { ...init, signal }),
     });
   } catch (error) {
-    if (!state.isRefused) throw signInFailure(server, reasonOf(error, Boolean(before.tokens ?? before.codeVerifier)));
+    const sentSecret = Boolean(before.tokens ?? before.codeVerifier);
+    if (!state.isRefused) throw signInFailure(server.url.host, reasonOf(error, sentSecret));
   }
   return state;
 }
 
-export function signInFailure({ url }: OAuthServer, reason: string): Unreachable {
-  return new Unreachable(`Signing in to the MCP server ${url.host} failed (${reason}).`);
+export function signInFailure(host: string, reason: string): Unreachable {
+  return new Unreachable(`Signing in to the MCP server ${host} failed (${reason}).`);
 }
 
 /** The SDK's messages quote the server's response, which may quote the secret that was sent. */

@@ -1,5 +1,5 @@
 /** Thrown to refuse a request. No other error's message reaches a browser. */
-export class Problem extends Error {
+export class HttpError extends Error {
   constructor(
     readonly status: number,
     message: string,
@@ -16,10 +16,10 @@ export class RefusedByApp extends Error {
   }
 }
 
-export function chatChanged(): Problem {
-  return new Problem(409, 'This chat has changed meanwhile. Load it again.');
+export function chatChanged(): HttpError {
+  return new HttpError(409, 'This chat has changed meanwhile. Load it again.');
 }
 
-export function blocked(): Problem {
-  return new Problem(422, 'A guardrail blocked this message.');
+export function blocked(): HttpError {
+  return new HttpError(422, 'A guardrail blocked this message.');
 }

@@ -208,9 +208,7 @@ function fileActivityOf({ step, file }: Extract<Update, { kind: 'file' }>): Mess
   return { messageId: `${step}:${file.name}`, activityType: 'file', content: { ...file } };
 }
 
-function toolResultOf(
-  update: Extract<Update, { kind: 'result' | 'error' | 'denied' }>,
-): MessageFields {
+function toolResultOf(update: Extract<Update, { kind: 'result' | 'error' | 'denied' }>): MessageFields {
   const result = { messageId: resultId(update.callId), role: 'tool', toolCallId: update.callId };
   if (update.kind !== 'result')
     return { ...result, content: JSON.stringify({ error: update.kind === 'error' ? update.text : 'denied' }) };

@@ -30,7 +30,10 @@ function intentOf(request: Fields): Intent {
     return { ...intent, action: 'edit', targetId: messageId, requestId };
   }
   if (last?.role !== 'assistant' || trigger === 'regenerate-message')
-    throw new HttpError(400, "The last of messages must be the user's, or the assistant's with a decision or an answer.");
+    throw new HttpError(
+      400,
+      "The last of messages must be the user's, or the assistant's with a decision or an answer.",
+    );
   const { parts } = messages.find(({ id }) => id === messageId) ?? last;
   return { kind: 'replies', replies: asList(parts, 'parts').flatMap(repliesOf) };
 }
@@ -52,7 +55,9 @@ function repliesOf(part: Fields): Reply[] {
   if (part.state === 'approval-responded') {
     const { id, approved, reason } = asObject(part.approval, 'approval');
     const callId = asText(id, 'approval.id');
-    return [{ callId, approves: asBoolean(approved, 'approval.approved'), reason: asOptionalText(reason, 'approval.reason') }];
+    return [
+      { callId, approves: asBoolean(approved, 'approval.approved'), reason: asOptionalText(reason, 'approval.reason') },
+    ];
   }
   if (part.providerExecuted || (part.state !== 'output-available' && part.state !== 'output-error')) return [];
   const callId = asText(part.toolCallId, 'toolCallId');

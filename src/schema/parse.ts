@@ -10,29 +10,42 @@ export const MAX_DIGITS = 1000;
 /** How many times JSON is taken out of a string that was itself inside such JSON. */
 export const MAX_UNWRAPS = 3;
 
-export type Parsed =
-  /** `text` is the JSON itself, without any fence. */
-  { readonly value: unknown; readonly text: string; readonly error?: undefined } | { readonly error: string };
+interface Json {
+  readonly value: unknown;
+  /** The JSON itself, without any fence. */
+  readonly text: string;
+  readonly error?: undefined;
+}
 
-const [QUOTE, BACKSLASH, OPEN_BRACKET, CLOSE_BRACKET, OPEN_BRACE, CLOSE_BRACE] = [34, 92, 91, 93, 123, 125];
+export type Parsed = Json | { readonly error: string };
+
+const [QUOTE, BACKSLASH] = [34, 92];
 /** Matches an integer of 16 digits or more. The digits are written out before the lookbehind, which is much faster. */
 const LONG_INTEGER = new RegExp(`${'\\d'.repeat(16)}(?<=(?:^|[\\s:,[-])\\d{16})`);
 const NUMBER_OR_QUOTE = /"|-?\d[\d.eE+-]*/g;
-/** Arguments of this length are worth parsing only once. */
-const LONG_TEXT = 2000;
-/** The last long arguments that `normalizeArguments` parsed. They are usually decoded next, which reuses the parse. */
-let recent: { readonly value: unknown; readonly text: string } | undefined;
+/** The arguments of the newest reply. They are usually decoded next and in order, and each parse is then reused once. */
+let recent: Json[] = [];
 
 /** A call's arguments as the history holds them. Providers require a JSON object there, even if the model sent none. */
 export function normalizeArguments(text: string): string {
+  return objectIn(text).text;
+}
+
+/** {@link normalizeArguments} for all the calls of a reply. */
+export function normalizeAllArguments(texts: readonly string[]): string[] {
+  recent = texts.map(objectIn);
+  return recent.map(({ text }) => text);
+}
+
+function objectIn(text: string): Json {
   let inner: unknown = text;
   for (let unwraps = 0; typeof inner === 'string' && unwraps <= MAX_UNWRAPS; unwraps++) {
     const read = parseJson(inner);
     if (read.error !== undefined) break;
-    if (isRecord(read.value)) return read.text.length > LONG_TEXT ? (recent = read).text : read.text;
+    if (isRecord(read.value)) return read;
     inner = read.value;
   }
-  return '{}';
+  return { value: {}, text: '{}' };
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
@@ -41,9 +54,7 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
 
 /** Like {@link parseJson}, but an integer beyond the safe range comes back as a `bigint` with all its digits. */
 export function parseExactly(text: string, maxDepth = MAX_DEPTH): Parsed {
-  const known = recent?.text === text && maxDepth === MAX_DEPTH ? recent : undefined;
-  if (known) recent = undefined;
-  const read: Parsed = known ?? parseJson(text, maxDepth);
+  const read = recent[0]?.text === text && maxDepth === MAX_DEPTH ? recent.shift()! : parseJson(text, maxDepth);
   if (read.error !== undefined || !LONG_INTEGER.test(read.text)) return read;
   // Before Node 21 a reviver cannot see a number's source, so long integers travel through it as marked strings.
   const mark = crypto.randomUUID();
@@ -68,13 +79,15 @@ export function stringifyExactly(value: unknown): string {
 function parseJson(source: string, maxDepth = MAX_DEPTH): Parsed {
   if (source.length > MAX_CHARACTERS) return { error: messages.tooLarge(MAX_CHARACTERS) };
   const text = unfence(source);
-  if (text.length > maxDepth && isDeeperThan(maxDepth, text)) return { error: messages.tooDeep(MAX_DEPTH) };
+  let value: unknown;
   try {
-    return { value: JSON.parse(text), text };
+    value = JSON.parse(text);
   } catch (error) {
     const escaped = escapeControls(text);
     return escaped === text ? { error: messages.notJson(messageOf(error)) } : parseJson(escaped, maxDepth);
   }
+  const isTooDeep = text.length > maxDepth && isDeeperThan(maxDepth, value);
+  return isTooDeep ? { error: messages.tooDeep(MAX_DEPTH) } : { value, text };
 }
 
 /** Escapes raw line breaks and tabs inside strings, which models often write and JSON forbids. */
@@ -101,13 +114,11 @@ function unfence(source: string): string {
     .trim();
 }
 
-function isDeeperThan(limit: number, text: string): boolean {
-  for (let index = 0, depth = 0; index < text.length; index++) {
-    const code = text.charCodeAt(index);
-    if (code === QUOTE) index = endOfString(text, index);
-    else if (code === CLOSE_BRACE || code === CLOSE_BRACKET) depth--;
-    else if ((code === OPEN_BRACE || code === OPEN_BRACKET) && ++depth > limit) return true;
-  }
+function isDeeperThan(limit: number, value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  if (limit <= 0) return true;
+  if (Array.isArray(value)) return value.some((item) => isDeeperThan(limit - 1, item));
+  for (const key in value) if (isDeeperThan(limit - 1, value[key as keyof object])) return true;
   return false;
 }
 

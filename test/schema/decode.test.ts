@@ -1,5 +1,5 @@
 import type { TypeNode } from '../../src/core/metadata';
-import { MAX_CHARACTERS, MAX_DEPTH, normalizeArguments } from '../../src/schema/parse';
+import { MAX_CHARACTERS, MAX_DEPTH, normalizeAllArguments, normalizeArguments } from '../../src/schema/parse';
 import { MAX_PROBLEMS } from '../../src/schema/problems';
 import { argumentsOf, pathsOf, problemsOf, t, valueOf } from './trees';
 
@@ -57,8 +57,8 @@ describe('repairs', () => {
     ]);
   });
 
-  it('gives each decoding of long arguments a value of its own', async () => {
-    const text = normalizeArguments(JSON.stringify({ v: ['x'.repeat(5000)] }));
+  it("gives each decoding of a reply's arguments a value of its own", async () => {
+    const [text] = normalizeAllArguments([JSON.stringify({ v: ['x'] })]) as [string];
     const shape = one(t.array(t.string()));
     ((await valueOf(shape, text)).v as string[]).pop();
     expect(await valueOf(shape, text)).toEqual(JSON.parse(text));
@@ -181,7 +181,7 @@ describe('dates and large numbers', () => {
 
   it.each(['-9007199254740993', '"-9007199254740993"'])('keeps every digit of the bigint %s', async (literal) => {
     const text = `{"s":"\\" 12345678901234567890","v":${literal}}`;
-    const decoded = await argumentsOf({ s: t.string(), v: t.bigint() }).decode(normalizeArguments(text));
+    const decoded = await argumentsOf({ s: t.string(), v: t.bigint() }).decode(normalizeAllArguments([text])[0]!);
     expect(decoded.ok && decoded.value).toEqual({ s: '" 12345678901234567890', v: -9007199254740993n });
   });
 

@@ -4,7 +4,7 @@ import { newCallId } from '../../core/ids';
 import { type AssistantItem, type ToolCall } from '../../core/items';
 import { say } from '../../core/prompts';
 import type { ModelReply, ModelRequest, ModelSettings, ToolSpec } from '../../model/model';
-import { normalizeArguments } from '../../schema/parse';
+import { normalizeAllArguments } from '../../schema/parse';
 import { isToolName, toToolName } from '../../tool/definition';
 import { type ActiveAgent, fullInstructions } from '../active-agent';
 import { guardOutput, guardrailsOf } from '../guard';
@@ -174,10 +174,11 @@ function replyEvent(
 ): Replied {
   const ids = new Set<string>();
   let unparsed: Record<number, string> | undefined;
+  const normalized = normalizeAllArguments(reply.calls.map((call) => call.arguments));
   const calls = reply.calls.map((call, index): ToolCall => {
     const usable = call.id && !ids.has(call.id) && !thread.wireIds.has(call.id);
     const id = usable ? call.id : newCallId();
-    const normal = normalizeArguments(call.arguments);
+    const normal = normalized[index]!;
     if (normal !== call.arguments) (unparsed ??= {})[index] = call.arguments;
     ids.add(id);
     return { id, name: replayable(call.name), arguments: normal };

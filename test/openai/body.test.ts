@@ -188,6 +188,17 @@ it('serialises an old item once, and sends each request as a prefix of the next'
   expect(requests[1]!.text.startsWith(requests[0]!.text.slice(0, -2))).toBe(true);
 });
 
+it.each([chat, responses])('writes the same body over $api whatever it has written before', async (options) => {
+  const results = ['a', 'b', 'c'].map((callId): Item => ({ role: 'tool', callId, content: `found ${callId}` }));
+  const history = fc.array(fc.constantFrom(user('Hello'), { role: 'assistant', content: '' } as Item, ...results));
+  const { ask, requests } = scripted(options, { ...completion({ content: 'ok' }), ...response([]) });
+  const property = fc.asyncProperty(history, async (items) => {
+    await ask({ items });
+    expect(requests.at(-1)!.body).toEqual(await bodyOf(options, { items }));
+  });
+  await fc.assert(property, { seed: 1, numRuns: 100 });
+});
+
 it('sends any text as text, with half a surrogate pair replaced', async () => {
   const piece = fc.oneof(fc.string({ unit: 'binary' }), fc.constantFrom('\ud83d', '\\', 'ud83d', '"}]', '\n'));
   const property = fc.asyncProperty(fc.array(piece, { minLength: 1 }), async (pieces) => {

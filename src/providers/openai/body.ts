@@ -13,6 +13,12 @@ import type { Api, Target } from './api';
 
 type Output = NonNullable<ModelRequest['output']>;
 
+/** Adjacent items that are serialised together: one message, or the results of one reply's calls. */
+interface Batch {
+  readonly items: readonly Item[];
+  readonly json: string;
+}
+
 /** Fields that `extra` may not set. */
 const RESERVED = ['messages', 'input', 'tools', 'stream'];
 
@@ -20,10 +26,14 @@ const RESERVED = ['messages', 'input', 'tools', 'stream'];
 const PROVIDERS =
   /^(anthropic|google|vertex|googleVertex|bedrock|amazonBedrock|openai|azure|gateway|openrouter|mistral|groq|xai|cohere|deepseek)$/;
 
+/** The digits are written out, which lets a search skip ahead in text that is full of backslashes. */
+const ESCAPED_SURROGATE = /\\ud[89a-f][\da-f][\da-f]/;
+
 /** Writes request bodies. Each item, tool and output format is serialised once, however often it is sent. */
 export class BodyWriter {
-  private readonly item = memo((item: Item) => listed(this.api.entries(filled(item), this.target)));
-  private readonly isEmpty = (item: AssistantItem): boolean => !item.calls?.length && !this.item(item);
+  /** Each by its first item. */
+  private readonly batches = new WeakMap<Item, Batch>();
+  private readonly isEmpty = (item: AssistantItem): boolean => !item.calls?.length && !this.batchAt([item], 0).json;
   private readonly schema = memo((schema: JsonSchema) => wireSchema(schema, this.target.strict, this.target));
   private readonly tool = memo((tool: ToolSpec) => this.define(tool, this.schema(tool.parameters)));
 
@@ -85,13 +95,28 @@ export class BodyWriter {
     if (instructions !== this.preamble.instructions)
       this.preamble = { instructions, json: listed(this.api.preamble(instructions)) };
     const pieces = this.preamble.json ? [this.preamble.json] : [];
-    for (let position = 0; position <= items.length; position++) {
+    for (let position = 0; ;) {
       const tools = late?.get(position);
       if (tools) pieces.push(`{"type":"additional_tools","role":"developer","tools":[${this.tools(tools)}]}`);
-      const json = position < items.length && this.item(items[position]!);
-      if (json) pieces.push(json);
+      if (position === items.length) return pieces;
+      const batch = this.batchAt(items, position, late);
+      if (batch.json) pieces.push(batch.json);
+      position += batch.items.length;
     }
-    return pieces;
+  }
+
+  private batchAt(history: readonly Item[], start: number, late?: Offer['late']): Batch {
+    const first = history[start]!;
+    let end = start + 1;
+    while (first.role === 'tool' && history[end]?.role === 'tool' && !late?.has(end)) end++;
+    const known = this.batches.get(first);
+    if (known?.items.length === end - start && occursAt(known.items, history, start)) return known;
+    const items = history.slice(start, end);
+    const entries: Fields[] = [];
+    for (const item of items) entries.push(...this.api.entries(filled(item), this.target));
+    const batch = { items, json: listed(entries) };
+    this.batches.set(first, batch);
+    return batch;
   }
 
   private define(tool: ToolSpec, parameters: WireSchema): string {
@@ -119,6 +144,11 @@ function offer(request: ModelRequest, target: Target): Offer {
   return needsList ? { listed: tools, toolChoice } : { ...placed, toolChoice };
 }
 
+function occursAt(items: readonly Item[], history: readonly Item[], start: number): boolean {
+  for (let index = 0; index < items.length; index++) if (items[index] !== history[start + index]) return false;
+  return true;
+}
+
 /** Several servers refuse a message with no text. */
 function filled(item: Item): Item {
   const message = item.role === 'user' || item.role === 'system';
@@ -143,7 +173,7 @@ function addExtra(fields: Fields, extra: Readonly<Fields>): void {
 /** Half a surrogate pair, as left by cutting a text, makes servers refuse the whole body. */
 function stringify(value: unknown): string {
   const json = JSON.stringify(value);
-  return json.includes('\\ud')
+  return ESCAPED_SURROGATE.test(json)
     ? json.replace(/\\(?:\\|ud[89a-f]..)/g, (match) => (match.length > 2 ? '\uFFFD' : match))
     : json;
 }
@@ -153,7 +183,7 @@ function membersOf(fields: Fields): string {
 }
 
 function listed(values: readonly unknown[]): string {
-  return values.length === 1 ? stringify(values[0]) : values.map(stringify).join();
+  return values.length === 1 ? stringify(values[0]) : stringify(values).slice(1, -1);
 }
 
 function joined(first: string, second: string): string {

@@ -12,6 +12,7 @@ import { resolve } from '../schema/subschemas';
  */
 
 export type Path = readonly (string | number)[];
+type Data = Record<string, unknown>;
 
 /** Names that `await`, `JSON.stringify` and libraries look for on any object. */
 const PROBES = /^(then|toJSON|\$\$.*|@@.*)$/;
@@ -42,9 +43,10 @@ export class WatchedArguments {
     rule: object,
     otherSchemas?: () => Iterable<JsonSchema> | AsyncIterable<JsonSchema>,
   ): Promise<void> {
-    const compared = this.compared ?? this.nonNumbers.find((read) => isComparedIn(String(rule), read))?.path;
+    const source = String(rule);
+    const compared = this.compared ?? this.nonNumbers.find((read) => isComparedIn(source, read))?.path;
     if (compared) throw new ConfigError(notANumber(ruleName, compared));
-    const absent = this.primitives.flatMap((read) => missingFieldsIn(String(rule), read)).concat(this.absent);
+    const absent = this.primitives.flatMap((read) => missingFieldsIn(source, read)).concat(this.absent);
     let unknown = absent.filter((path) => !mayHave(this.schema, path));
     if (!unknown.length) return;
     const schemas = [this.schema];
@@ -75,15 +77,17 @@ export class WatchedArguments {
         ? member.bind(target)
         : member;
     };
-    return new Proxy(isData ? this.copy(value, path) : value, { get });
+    return new Proxy(isData ? this.copy(value as Data, path) : value, { get });
   }
 
-  private copy(data: object, path: Path): object {
-    const copy: object = Array.isArray(data) ? [] : {};
-    for (const [name, descriptor] of Object.entries(Object.getOwnPropertyDescriptors(data))) {
-      const key = Array.isArray(data) ? Number(name) : name;
-      if ('value' in descriptor) descriptor.value = this.watch(descriptor.value, [...path, key]);
-      Object.defineProperty(copy, name, descriptor);
+  /** A proxy of a frozen object must give that object's own members, so the watched members go into a copy. */
+  private copy(data: Data, path: Path): object {
+    const isArray = Array.isArray(data);
+    const copy: Data = isArray ? Object.assign([] as never, data) : { ...data };
+    for (const name of Object.getOwnPropertyNames(data)) {
+      if (!Object.hasOwn(copy, name)) Object.defineProperty(copy, name, Object.getOwnPropertyDescriptor(data, name)!);
+      else if (typeof copy[name] === 'object')
+        copy[name] = this.watch(copy[name], [...path, isArray ? Number(name) : name]);
     }
     return Object.freeze(copy);
   }
@@ -116,7 +120,7 @@ function isNaNAsNumber(value: unknown): boolean {
 /** No proxy sees how text is used, so this looks in the rule's source for `name > 20` or `Number(args.name) > limit`. */
 function isComparedIn(source: string, { path, isText }: { path: Path; isText: boolean }): boolean {
   const name = String(path.at(-1));
-  if (!/^[a-z_]\w*$/i.test(name)) return false;
+  if (!source.includes(name) || !/^[a-z_]\w*$/i.test(name)) return false;
   const read = String.raw`(?<![\w$.])(?:[\w$]+\??\.)*${name}(?![\w$])`;
   const operator = String.raw`\s*(?<!=)[<>]=?\s*`;
   // Text can be compared with other text, as ISO dates are.

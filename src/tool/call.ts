@@ -40,7 +40,8 @@ export async function callTool(host: Host, call: CallRecord, admission?: Admissi
   if (admission.kind === 'waiting') return admission;
   if (admission.kind === 'failed') return commit(host, call, admission);
   const { tool } = admission;
-  if (!call.answer) await host.start?.(call, tool, admission);
+  const starting = call.answer ? undefined : host.start?.(call, tool, admission);
+  if (starting) await starting;
 
   const active = new ActiveCall(host, call, tool);
   let outcome = await execute(active, admission);
@@ -215,7 +216,8 @@ function timeOut({ cancellation, record }: ActiveCall, ms: number): void {
 async function commit(host: Host, call: CallRecord, outcome: Finished | Asked, active?: ActiveCall): Promise<Outcome> {
   if (outcome.kind === 'failed') outcome = withKeptUpdates(outcome, active);
   try {
-    await host.commit(call, outcome, active, active?.transaction?.close());
+    const saving = host.commit(call, outcome, active, active?.transaction?.close());
+    if (saving) await saving;
     return outcome;
   } catch (error) {
     await active?.drop();

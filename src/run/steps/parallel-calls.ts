@@ -10,13 +10,15 @@ export class ParallelCalls {
 
   add(work: Promise<unknown>, call: Call): void {
     this.size++;
-    void work
-      .catch((error: unknown) => (this.failure ??= { error }))
-      .then(() => {
-        this.halted ||= this.failure !== undefined || call.result === undefined;
-        this.size--;
-        this.wake?.();
-      });
+    const leave = (): void => {
+      this.halted ||= this.failure !== undefined || call.result === undefined;
+      this.size--;
+      this.wake?.();
+    };
+    work.then(leave, (error: unknown) => {
+      this.failure ??= { error };
+      leave();
+    });
   }
 
   /** Resolves once at most `count` are running. */

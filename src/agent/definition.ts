@@ -4,15 +4,15 @@ import { memo } from '../core/memo';
 import { mergeOptions } from '../core/options';
 import { say } from '../core/prompts';
 import { nameOf, requireStamp, stampOf } from '../core/stamp';
-import type { Awaitable, Class } from '../core/types';
+import { type Awaitable, type Class, isObject } from '../core/types';
 import type { HostedTool } from '../model/model';
 import type { Decoded } from '../schema/shape';
-import { namesOf } from '../tool/definition';
-import { declaredBy } from '../tool/toolbox';
 import { isSkills, type Skills, toolsetsOfSkills } from '../skills/skills';
+import { namesOf } from '../tool/definition';
 import { type FunctionTool, unwrap } from '../tool/function-tool';
+import { declaredBy } from '../tool/toolbox';
 import { type AgentClass, agentMark, type AgentOptions, type Delegate, type Handoff } from './agent';
-import { gatherGuardrails, type Guardrail, type Stage } from './guardrail';
+import { gatherGuardrails, type Guardrail, isGuardrailClass, type Stage } from './guardrail';
 import { type OutputFormat, outputFormat } from './output';
 
 /** An agent class's metadata, built once. */
@@ -41,6 +41,8 @@ const definitions = memo((type: AgentClass): AgentDefinition => {
   if (!marked) throw new ConfigError(`${nameOf(type)} is not an agent. Mark it @Agent() and extend BaseAgent.`);
   const stamp = requireStamp(marked);
   const options = mergeOptions(...agentMark.all(type));
+  const guardrails = agentMark.all(type).map((layer) => layer.guardrails);
+  const contexts = lineage(type).map((ancestor) => stampOf(ancestor)?.context?.());
   const name = agentMark.own(type)?.name ?? nameOf(type);
   const listed = <T>(option: string, list: readonly T[] = []): readonly T[] => {
     const gap = list.findIndex((entry) => !entry);
@@ -53,7 +55,7 @@ const definitions = memo((type: AgentClass): AgentDefinition => {
   const output = stamp.output && outputFormat(stamp.output);
   const tools = listed('tools', options.tools);
   const singles = tools.filter((tool): tool is FunctionTool<never> => !('hosted' in tool));
-  singles.forEach(unwrap);
+  singles.forEach(unwrap); // Throws for anything that is not a tool.
   const toolsets = listed('toolsets', options.toolsets);
   const skills = toolsets.filter(isSkills);
   const own: object[] = toolsets.filter((toolset) => !isSkills(toolset));
@@ -67,13 +69,8 @@ const definitions = memo((type: AgentClass): AgentDefinition => {
     hostedTools: tools.filter((tool) => 'hosted' in tool),
     handoffs: listed('handoffs', options.handoffs?.()).map((to) => (typeof to === 'function' ? { agent: to } : to)),
     delegates: listed('delegates', options.delegates?.()).map((to) => (typeof to === 'function' ? { agent: to } : to)),
-    guardrails: gatherGuardrails(
-      name,
-      agentMark.all(type).map(({ guardrails }) => guardrails),
-    ),
-    contextClass: lineage(type)
-      .map((ancestor) => stampOf(ancestor)?.context?.())
-      .find(Boolean),
+    guardrails: gatherGuardrails(name, guardrails),
+    contextClass: contexts.find(Boolean),
     output,
     decodeAnswer(text) {
       if (!output) return { ok: true, value: text };
@@ -85,9 +82,8 @@ const definitions = memo((type: AgentClass): AgentDefinition => {
 
 export function agentOf(type: AgentClass): AgentDefinition {
   if (typeof type === 'function') return definitions(type);
-  throw new ConfigError(
-    `An agent must be a class marked @Agent(), not ${type && typeof type === 'object' ? 'an instance' : JSON.stringify(type)}.`,
-  );
+  const given = isObject(type) ? 'an instance' : JSON.stringify(type);
+  throw new ConfigError(`An agent must be a class marked @Agent(), not ${given}.`);
 }
 
 export function isAgent(type: unknown): type is AgentClass {
@@ -117,6 +113,12 @@ export const renamedIn = memo((entry: AgentDefinition): ReadonlyMap<string, stri
   for (const { name } of tools) renamed.delete(name);
   return renamed;
 });
+
+/** The classes that the container builds for an agent: the agent itself, its toolsets and its guardrails. */
+export function classesOf({ type, toolsets, guardrails }: AgentDefinition): Class[] {
+  const toolsetClasses = toolsets.filter((toolset): toolset is Class => typeof toolset === 'function');
+  return [type, ...toolsetClasses, ...Object.values(guardrails).flat().filter(isGuardrailClass)];
+}
 
 export function hasInputGuardrails(...agents: AgentDefinition[]): boolean {
   return agents.some(({ guardrails }) => guardrails.input.length > 0);

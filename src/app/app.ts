@@ -4,10 +4,10 @@ import type { Provider } from '../container/providers';
 import { ConfigError } from '../core/errors';
 import { classOf } from '../core/marks';
 import { stampOf } from '../core/stamp';
-import { isToolSource } from '../tool/toolbox';
 import type { RunnerOptions } from '../run/options';
 import { Runner } from '../runner';
 import type { FunctionTool } from '../tool/function-tool';
+import { isToolSource } from '../tool/toolbox';
 import { isToolset } from '../tool/toolset';
 
 /** The key of a function that releases what was started to complete a file's exports, such as a NestJS app. */
@@ -24,6 +24,8 @@ export interface AppSettings extends Pick<RunnerOptions, 'model' | 'store' | 'ho
   readonly tenantId?: string;
 }
 
+type Sessions = Awaited<ReturnType<Runner['sessions']['list']>>;
+
 /** The agents, toolsets and tools that a file exports, with the runner and the context that it asks for. */
 export class App {
   /** The default export first, then in the order of the file. */
@@ -33,7 +35,7 @@ export class App {
   readonly tools: readonly FunctionTool[];
   /** The runner that has no tenant. */
   readonly root: Runner;
-  /** That of `tenantId`, if there is one. */
+  /** The runner of `tenantId`, or `root` if there is no tenant. */
   readonly runner: Runner;
   readonly userId: string | undefined;
   readonly tenantId: string | undefined;
@@ -82,10 +84,17 @@ export class App {
     throw new ConfigError(`${this.file} has no agent named ${name}. Its agents are: ${names}.`);
   }
 
-  /** The exported value, or a new one if a function is exported. That is told whom it is for. */
-  async context(): Promise<unknown> {
-    const { context } = this.exported;
-    return typeof context === 'function' ? context({ userId: this.userId, tenantId: this.tenantId }) : context;
+  context(): Promise<unknown> {
+    return contextFrom(this.exported.context, this);
+  }
+
+  /** A page of the user's conversations, newest first, and the cursor of the next page if there is one. */
+  async conversations(size: number, after?: string): Promise<{ sessions: Sessions; next?: string }> {
+    const { userId } = this;
+    const found = await this.runner.sessions.list({ ...(userId !== undefined && { userId }), after, limit: size + 1 });
+    // Without a user, the list is everyone's.
+    const sessions = found.slice(0, size).filter((session) => session.userId === userId);
+    return { sessions, next: found[size] && found[size - 1]!.cursor };
   }
 
   async close(): Promise<void> {
@@ -94,7 +103,12 @@ export class App {
   }
 }
 
-/** The agent itself comes first. */
+/** The context that a file's `context` export stands for. If that is a function, it is called with the user and tenant. */
+export async function contextFrom(exported: unknown, { userId, tenantId }: AppSettings = {}): Promise<unknown> {
+  return typeof exported === 'function' ? exported({ userId, tenantId }) : exported;
+}
+
+/** An agent, followed by all that it reaches through handoffs and delegates. */
 export function reachedFrom(agent: AgentClass): AgentDefinition[] {
   return [...teamOf(agentOf(agent)).values()];
 }
@@ -102,11 +116,7 @@ export function reachedFrom(agent: AgentClass): AgentDefinition[] {
 /** The exported objects and classes that are not settings, with the default export first and arrays flattened. */
 export function valuesIn(exported: Exports): object[] {
   const { default: first, options: _options, providers: _providers, context: _context, ...rest } = exported;
-  return [...new Set([first, ...Object.values(rest)].flat())].filter(isObject);
-}
-
-function isObject(value: unknown): value is object {
-  return Object(value) === value;
+  return [...new Set([first, ...Object.values(rest)].flat())].filter((one): one is object => Object(one) === one);
 }
 
 /** A generic base class is left out: its tools have no concrete types until it is subclassed. */
@@ -128,13 +138,17 @@ export function optionsOf(file: string, { options = {}, providers }: Exports): R
   return lists.length ? { ...options, providers: lists.flat() as Provider[] } : options;
 }
 
+/** A scripted model throws on closing if it has unused replies. That helps in a test, but not in a command. */
+export function allowUnusedReplies(model: RunnerOptions['model']): void {
+  if (typeof model === 'object' && model.provider === 'scripted') Object.assign(model, { close: undefined });
+}
+
 function merge(own: RunnerOptions, settings: AppSettings): RunnerOptions {
   const { model = own.model, store = own.store, debug = own.debug, hooks = [], onError } = settings;
-  const isScripted = typeof model === 'object' && model.provider === 'scripted';
+  allowUnusedReplies(model);
   return {
     ...own,
-    // A scripted model throws on closing if it has unused replies. That helps in a test, but not in a command.
-    model: isScripted ? { ...model, close: undefined } : model,
+    model,
     store,
     debug,
     hooks: [...(own.hooks ?? []), ...hooks],

@@ -1,11 +1,11 @@
 import type { Bill, LoggedEvent } from '../core/events';
 
-/** Providers cache no shorter start, and by default keep none for longer. */
-const LEAST_CACHED_TOKENS = 1024;
-const LONGEST_KEPT_MS = 3_600_000;
+/** Providers do not cache a shorter prefix, and by default keep none for over an hour. */
+const MIN_CACHED_TOKENS = 1024;
+const MAX_CACHE_AGE_MS = 3_600_000;
 const EXCERPT_CHARS = 60;
 
-/** A request whose start differs from that of the one before it, so that the provider's cache is of no use. */
+/** A request whose prefix differs from the previous request's, so that it misses the provider's prompt cache. */
 export interface CacheBreak {
   /** The text around the first difference. */
   readonly instructions?: { readonly before: string; readonly after: string };
@@ -19,7 +19,7 @@ export interface CacheBreak {
 type Request = Extract<LoggedEvent, { type: 'model_requested' }>;
 type Change = Pick<CacheBreak, 'instructions' | 'tools'>;
 
-/** Finds where the app changed the start of a request. A handoff, a search and a compaction do so by design. */
+/** Finds the requests whose prefix the app changed. It ignores handoffs, searches and compactions, which must change it. */
 export class CacheWatch {
   /** By thread: the request that awaits its reply, and the last one that got it, with its size. */
   private readonly asking = new Map<string | undefined, Request>();
@@ -27,7 +27,7 @@ export class CacheWatch {
 
   constructor(private readonly priceOf: (bill: Bill) => number | undefined) {}
 
-  /** Takes a conversation's events in order. At a reply, gives what its request broke. */
+  /** Takes a conversation's events in order. For a reply whose request missed the cache, says why. */
   add(event: LoggedEvent): (CacheBreak & { readonly request: Request }) | undefined {
     const thread = event.delegateCallId;
     if (event.type === 'model_requested') this.asking.set(thread, event);
@@ -37,14 +37,17 @@ export class CacheWatch {
     const [last, request] = [this.answered.get(thread), this.asking.get(thread)];
     const { inputTokens, cachedTokens, cacheWriteTokens = 0 } = event.usage;
     this.asking.delete(thread);
-    if (!request) return void this.answered.delete(thread);
+    if (!request) {
+      this.answered.delete(thread);
+      return undefined;
+    }
     this.answered.set(thread, { ...request, tokens: inputTokens });
     if (last?.agent !== request.agent || last.model !== request.model) return undefined;
-    const change = request.at - last.at <= LONGEST_KEPT_MS && changeOf(last, request);
+    const change = request.at - last.at <= MAX_CACHE_AGE_MS && changeOf(last, request);
     if (!change) return undefined;
 
     const shared = Math.min(last.tokens, inputTokens);
-    const tokens = shared < LEAST_CACHED_TOKENS ? 0 : Math.max(0, shared - cachedTokens);
+    const tokens = shared < MIN_CACHED_TOKENS ? 0 : Math.max(0, shared - cachedTokens);
     const kept = { cachedTokens: cachedTokens + tokens, cacheWriteTokens: Math.max(0, cacheWriteTokens - tokens) };
     const [paid, least] = [event.usage, { ...event.usage, ...kept }].map((usage) => this.priceOf({ ...event, usage }));
     return { request, ...change, tokens, cost: paid === undefined ? undefined : paid - least! };

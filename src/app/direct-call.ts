@@ -23,9 +23,7 @@ export async function callInApp(
   const ctx = directContext(await app.context(), { userId, tenantId, signal, store, onError: report });
   return withScope(ctx, injector, async (build) => {
     for (const { name, data, mimeType } of files) await ctx.artifacts.save(name, data, mimeType);
-    const tool = await new Toolbox([toolset!], { build, list: (source) => source.listTools(ctx) }).find(
-      definition.name,
-    );
-    return callDirectly(tool!, argumentsJson, ctx, host);
+    const toolbox = new Toolbox([toolset!], { build, list: (source) => source.listTools(ctx) });
+    return callDirectly((await toolbox.find(definition.name))!, argumentsJson, ctx, host);
   });
 }

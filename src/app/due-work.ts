@@ -4,8 +4,8 @@ import { advance, reportFor } from '../run/line/advance';
 import type { App } from './app';
 
 /**
- * Runs what no user sent in the conversations of a command: background calls, deadlines, outcomes and reminders.
- * `runner.work` would also take everyone else's, for which the exported context is wrong.
+ * Does for a command's own conversations what a worker does: background calls, deadlines, outcomes and reminders.
+ * `runner.work` would also take other users' runs, for which the exported context is wrong.
  */
 export class DueWork {
   private readonly jobs = new Map<string, Promise<void>>();
@@ -16,7 +16,7 @@ export class DueWork {
     return this.jobs.size > 0;
   }
 
-  /** Begins whatever is due and has no process. Resolves to the promise of each run that it has begun. */
+  /** Starts each run that is due and has no process. Resolves at once, to a promise for the end of each. */
   async take(app: App, session: SessionRef, context: () => unknown): Promise<Promise<void>[]> {
     const { services } = app.runner;
     const unheld = await services.store.listRuns({

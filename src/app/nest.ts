@@ -1,6 +1,6 @@
 import type { DynamicModule, ForwardReference, INestApplicationContext, Type } from '@nestjs/common';
-import { agentOf, isAgent, teamOf } from '../agent/definition';
-import { isGuardrailClass } from '../agent/guardrail';
+import type { AgentClass } from '../agent/agent';
+import { classesOf, isAgent } from '../agent/definition';
 import { injectable } from '../container/providers';
 import { ConfigError, messageOf } from '../core/errors';
 import type { Class } from '../core/types';
@@ -9,7 +9,7 @@ import { nestCommon, nestCore } from '../nest/peers';
 import type { RunnerOptions } from '../run/options';
 import { Runner } from '../runner';
 import { isToolset } from '../tool/toolset';
-import { CLOSE, type Exports, optionsOf, valuesIn } from './app';
+import { allowUnusedReplies, CLOSE, type Exports, optionsOf, reachedFrom, valuesIn } from './app';
 
 /* Lets the commands work on a NestJS app, whose agents and toolsets only Nest can build. */
 
@@ -17,7 +17,7 @@ const NO_MODULE =
   'No exported module imports ToolhandModule, so only the classes that the exports depend on were provided. Export your root module, and name its file.';
 
 /**
- * Starts Nest if the exports belong to a NestJS app, and gives them with its agents, its container and the options of
+ * Starts Nest if the exports belong to a NestJS app, and adds to them its agents, its container and the options of
  * its `ToolhandModule`. Other exports are returned as they are.
  * @param preview Only links the providers. No constructor, factory or lifecycle hook runs, and no tool can be called.
  */
@@ -26,7 +26,7 @@ export async function withNest(file: string, exported: Exports, { preview = fals
   const roots: Type[] = [];
   for (const type of classes) if (await importsToolhand(type, new Set())) roots.push(type);
   const providers = roots.length ? [] : (providersFor(classes) as Type[]);
-  if (!roots.length && !providers.some(isOnlyNests)) return exported;
+  if (!roots.length && !providers.some(needsNest)) return exported;
   const { providers: ours, container: given, ...options } = optionsOf(file, exported);
   if (!roots.length && (ours?.length || given)) return exported;
 
@@ -37,9 +37,8 @@ export async function withNest(file: string, exported: Exports, { preview = fals
   const fromNest: RunnerOptions = preview
     ? { container: new NestInjector(undefined as never, modules) }
     : nest.get(Runner).services.options;
-  // Nest closes its own runner, and a scripted model would then throw for the replies that the command did not use.
-  const { model } = fromNest;
-  if (typeof model === 'object' && model.provider === 'scripted') Object.assign(model, { close: undefined });
+  // Nest closes its own runner, whatever model the command uses.
+  allowUnusedReplies(fromNest.model);
   return {
     ...exported,
     'agents that Nest provides': agents,
@@ -57,9 +56,8 @@ async function start(root: DynamicModule, preview: boolean): Promise<INestApplic
     return nest;
   } catch (cause) {
     const [problem] = messageOf(cause).split('\n');
-    throw new ConfigError(`Nest could not start: ${problem}${root.providers!.length ? ` ${NO_MODULE}` : ''}`, {
-      cause,
-    });
+    const hint = root.providers!.length ? ` ${NO_MODULE}` : '';
+    throw new ConfigError(`Nest could not start: ${problem}${hint}`, { cause });
   }
 }
 
@@ -93,18 +91,14 @@ function providersFor(classes: readonly Class[]): Class[] {
   const found = new Set(classes.flatMap((type) => (isAgent(type) ? partsOf(type) : isToolset(type) ? [type] : [])));
   for (const type of found) {
     const parameters = (Reflect.getMetadata('design:paramtypes', type) as unknown[] | undefined) ?? [];
-    for (const one of parameters) if (isToolset(one) || isNests(one)) found.add(one);
+    for (const one of parameters) if (isToolset(one) || isNestInjectable(one)) found.add(one);
   }
   return [...found];
 }
 
-function partsOf(agent: Parameters<typeof agentOf>[0]): Class[] {
+function partsOf(agent: AgentClass): Class[] {
   try {
-    return [...teamOf(agentOf(agent)).values()].flatMap(({ type, toolsets, guardrails }): Class[] => [
-      type,
-      ...toolsets.filter(isToolset),
-      ...Object.values(guardrails).flat().filter(isGuardrailClass),
-    ]);
+    return reachedFrom(agent).flatMap(classesOf);
   } catch {
     // The command reports a mistake in an agent itself, with its place.
     return [];
@@ -112,10 +106,11 @@ function partsOf(agent: Parameters<typeof agentOf>[0]): Class[] {
 }
 
 /** Whether it is a class with Nest's `@Injectable()`. */
-function isNests(type: unknown): type is Class {
+function isNestInjectable(type: unknown): type is Class {
   return typeof type === 'function' && Reflect.hasMetadata('__injectable__', type);
 }
 
-function isOnlyNests(type: Class): boolean {
-  return isNests(type) && !injectable.all(type).length;
+/** Whether only Nest's container can build it. */
+function needsNest(type: Class): boolean {
+  return isNestInjectable(type) && !injectable.all(type).length;
 }

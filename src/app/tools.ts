@@ -11,8 +11,9 @@ import { isToolset } from '../tool/toolset';
 import type { App } from './app';
 
 export interface ListedTool {
+  /** As the model gets it. An agent with scripts adds the return type to the description. */
   readonly definition: ToolDefinition;
-  /** As its toolset has it, which is the same for every agent. One with scripts adds to the description. */
+  /** As its toolset declares it, which is the same for every agent. */
   readonly declared: ToolDefinition;
   /** What provides it. Absent for a tool that only a run can call. */
   readonly toolset?: object;
@@ -32,11 +33,11 @@ export interface ListOptions {
   readonly offline?: boolean;
 }
 
-/** Every tool of the app, building no toolset. Disabled ones are included, since that depends on the context. */
+/** Lists every tool of the app without building a toolset. It includes tools that `enabled` may hide from a model. */
 export async function toolGroupsOf(app: App, options?: ListOptions): Promise<ToolGroup[]> {
   const groups: ToolGroup[] = [];
   for (const agent of app.team) groups.push(await agentGroup(app, agent, options));
-  const taken = new Set(groups.flatMap(({ tools }) => tools.map(({ declared }) => declared)));
+  const taken = new Set(distinctTools(groups).map(({ declared }) => declared));
   const addRest = (name: string, all: readonly ListedTool[]): void => {
     const tools = all.filter(({ definition }) => !taken.has(definition));
     for (const { definition } of tools) taken.add(definition);
@@ -50,11 +51,8 @@ export async function toolGroupsOf(app: App, options?: ListOptions): Promise<Too
 export async function agentGroup(app: App, agent: AgentDefinition, options?: ListOptions): Promise<ToolGroup> {
   const lists = await Promise.all(agent.toolsets.map((toolset) => toolsIn(app, toolset, options)));
   const { maxTools = Infinity } = app.runner.services.model(agent.options.model);
-  const catalog = new Catalog(
-    agent,
-    lists.map((list) => list.map(({ definition }) => definition)),
-    maxTools,
-  );
+  const definitions = lists.map((list) => list.map(({ definition }) => definition));
+  const catalog = new Catalog(agent, definitions, maxTools);
   const own = new Map(lists.flat().map((tool) => [tool.definition.name, tool]));
   const listed = (definition: ToolDefinition): ListedTool => ({
     declared: definition,
@@ -69,15 +67,24 @@ export async function agentGroup(app: App, agent: AgentDefinition, options?: Lis
 export async function toolsIn(app: App, toolset: object, { offline }: ListOptions = {}): Promise<ListedTool[]> {
   const supplier: Supplier = {
     build: (type) => Object.create(providedFor(app, type).prototype as object) as object,
-    list: (source) => (offline ? [] : (app.runner.services.sources.add(source), source.listTools())),
+    list(source) {
+      if (offline) return [];
+      app.runner.services.sources.add(source); // So that the runner closes it.
+      return source.listTools();
+    },
   };
   const [definitions] = await new Toolbox([toolset], supplier).list();
   return definitions!.map((definition) => ({ definition, declared: definition, toolset }));
 }
 
+/** The tools of all the groups. One that several agents have is listed once. */
+export function distinctTools(groups: readonly Pick<ToolGroup, 'tools'>[]): ListedTool[] {
+  return [...new Map(groups.flatMap(({ tools }) => tools.map((tool) => [tool.declared, tool]))).values()];
+}
+
 /** The one tool that can be called by this name: the model's, or `Class.method`. */
 export function findTool(groups: readonly ToolGroup[], name: string): ListedTool {
-  const all = [...new Map(groups.flatMap(({ tools }) => tools.map((tool) => [tool.declared, tool]))).values()];
+  const all = distinctTools(groups);
   const matches = all.filter(({ definition }) => definition.name === name || definition.origin === name);
   const callable = matches.filter(({ toolset }) => toolset);
   if (callable.length === 1) return callable[0]!;
@@ -99,7 +106,7 @@ export function typeOf(toolset: object): Class {
   return typeof toolset === 'function' ? (toolset as Class) : classOf(toolset);
 }
 
-/** A provider may stand a subclass in for a toolset, and the model then gets the subclass's tools. */
+/** A provider may replace a toolset with a subclass, and the model then gets the subclass's tools. */
 function providedFor(app: App, toolset: Class): Class {
   const { providers = [] } = app.runner.services.options;
   const provider = providers.findLast((one) => 'provide' in one && one.provide === toolset) ?? {};

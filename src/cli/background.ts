@@ -1,6 +1,6 @@
 import type { App } from '../app/app';
 import { DueWork } from '../app/due-work';
-import { headlineOf, type Opening } from '../inspector/news';
+import { queuedHeadline } from '../inspector/news';
 import { type SessionRef, sessionLog } from '../log/names';
 import type { RunRecord } from '../log/run-record';
 import { remark } from './terminal';
@@ -10,7 +10,7 @@ import type { Pause } from './waiting';
 /** How many of a session's newest runs are looked at. It is more than a session can have scheduled. */
 const RECENT = 200;
 
-/** What goes on in a terminal's conversation between its messages. */
+/** Runs and lists what happens in a terminal chat between the user's messages: background calls and reminders. */
 export class Background {
   /** The runs that have been printed, or that came before this command. */
   readonly shown = new Set<string>();
@@ -33,7 +33,7 @@ export class Background {
   }
 
   /** Whether this process has a background call, or a turn that no user sent, under way. */
-  async isAtWork(): Promise<boolean> {
+  async isBusy(): Promise<boolean> {
     await this.due.take(this.app, this.session, () => this.context);
     const { live } = this.app.runner.services;
     return (
@@ -44,14 +44,9 @@ export class Background {
   /** The calls that wait, by the run that made them. */
   async pauses(): Promise<(Pause & { readonly agent: string })[]> {
     const paused = await this.list(['paused'], true);
-    return paused
-      .map(({ runId, parent, agent, approvals, questions = [] }) => ({
-        runId: parent?.runId ?? runId,
-        agent,
-        approvals,
-        questions,
-      }))
-      .filter(({ approvals, questions }) => approvals.length + questions.length);
+    return paused.flatMap(({ runId, parent, agent, approvals, questions = [] }) =>
+      approvals.length + questions.length ? { runId: parent?.runId ?? runId, agent, approvals, questions } : [],
+    );
   }
 
   /** Prints the turns that are scheduled and the calls that are in the background, and gives their number. */
@@ -61,9 +56,7 @@ export class Background {
       ({ parent, dueAt = 0 }) => parent || dueAt > Date.now(),
     );
     for (const { runId, parent, title = '', dueAt } of pending) {
-      const { request } = (await store.getRun(runId)) ?? {};
-      const opening = request === undefined ? undefined : (JSON.parse(request) as Opening);
-      const what = preview((opening && headlineOf(opening)) ?? title);
+      const what = preview(queuedHeadline(await store.getRun(runId)) ?? title);
       remark(['dim', parent ? `  In the background, for: ${what}` : `  ${timeOf(dueAt!)}  ${what}`]);
     }
     return pending.length;
@@ -77,8 +70,7 @@ export class Background {
 
   private async list(status: RunRecord['status'][], withSideRuns = false): Promise<RunRecord[]> {
     const { store } = this.app.runner.services;
-    return (
-      await store.listRuns({ logId: sessionLog(this.session).id, status, withSideRuns, limit: RECENT })
-    ).reverse();
+    const runs = await store.listRuns({ logId: sessionLog(this.session).id, status, withSideRuns, limit: RECENT });
+    return runs.reverse();
   }
 }

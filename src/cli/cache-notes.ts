@@ -25,7 +25,7 @@ export class CacheNotes implements Hooks {
     if (found && found.tokens) this.found.push(found);
   }
 
-  /** Prints those since the last time. */
+  /** Prints the cache misses found since the last call. */
   print(): void {
     for (const { instructions, tools, tokens, cost } of this.found.splice(0)) {
       const names = tools && [...tools.added.map((name) => `+${name}`), ...tools.removed.map((name) => `-${name}`)];

@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
-import { type Approval, causeOf } from '../core/events';
 import { callInApp } from '../app/direct-call';
 import { findTool, toolGroupsOf } from '../app/tools';
+import { type Approval, causeOf } from '../core/events';
 import { DIRECT_BLAME } from '../inspector/blame';
 import { type AppFlags, attachments, withApp } from './open-app';
 import { Prompt } from './prompt';

@@ -1,6 +1,6 @@
-import { type AgentDefinition, agentOf, teamOf } from '../agent/definition';
-import type { App } from '../app/app';
-import { agentGroup, type ListedTool, typeOf } from '../app/tools';
+import { type AgentDefinition, agentOf } from '../agent/definition';
+import { type App, reachedFrom } from '../app/app';
+import { agentGroup, distinctTools, type ListedTool, typeOf } from '../app/tools';
 import type { Alternatives, SentTypes } from '../compiler/sent-types';
 import { lineage } from '../core/marks';
 import type { ToolStamp } from '../core/metadata';
@@ -24,6 +24,8 @@ const METADATA = objectText([
   { name: 'code', type: 'string', isOptional: true, description: 'Why the run failed.' },
 ]);
 const OTHERS_DECISION = '{ status: "waiting" | "approved" | "rejected" | "lapsed" }';
+/** Finds, in a stamp's JSON, a type that the method gets in another form than the model sent it. */
+const CONVERTED = /"kind":"(?:schema|value|bigint)"/;
 const DECLARED = ['Message', 'Metadata', 'Data', 'Tools'];
 
 /** The names that `ChatTypes` exports for a handler. */
@@ -43,14 +45,13 @@ export class ChatTypes {
     private readonly sent: SentTypes,
   ) {
     this.reveal = revealOf(handler.options);
-    this.team = [...teamOf(agentOf(handler.agent)).values()];
+    this.team = reachedFrom(handler.agent);
   }
 
   async declarations(app: App): Promise<string[]> {
     const groups = await Promise.all(this.team.map((agent) => agentGroup(app, agent, { offline: true })));
     const builtIn = [readArtifactTool(), withdrawTool()].map((tool) => ({ definition: tool, declared: tool }));
-    const listed = [...groups.flatMap(({ tools }) => tools), ...builtIn];
-    const tools = [...new Map(listed.map((tool) => [tool.declared, tool])).values()];
+    const tools = distinctTools([...groups, { tools: builtIn }]);
     const [message, metadata, data, toolTypes] = exportedNames(this.prefix);
     return [
       `export type ${message} = UIMessage<${metadata}, ${data}, ${toolTypes}>;`,
@@ -95,11 +96,7 @@ export class ChatTypes {
   /** A call that waits shows its arguments as the method gets them, which differs where a schema or class converts. */
   private convertedInputOf(tool: ListedTool): string[] {
     const method = methodOf(tool);
-    if (
-      !method ||
-      !/"kind":"(?:schema|value|bigint)"/.test(JSON.stringify([method.stamp.parameters, method.stamp.definitions]))
-    )
-      return [];
+    if (!method || !CONVERTED.test(JSON.stringify([method.stamp.parameters, method.stamp.definitions]))) return [];
     const members = method.stamp.parameters.flatMap((field, index) => {
       if (!field) return [];
       const type = this.printAll(this.sent.parameter(method.className, method.name, index), tool.declared.name);
@@ -189,10 +186,8 @@ export class ChatTypes {
 }
 
 /** The method behind a tool, if it is one of a toolset class. */
-function methodOf({
-  declared,
-  toolset,
-}: ListedTool): { className: string; name: string; stamp: ToolStamp } | undefined {
+function methodOf(tool: ListedTool): { className: string; name: string; stamp: ToolStamp } | undefined {
+  const { declared, toolset } = tool;
   const [, className, name] = /^([^\s.]+)\.(.+)$/.exec(declared.origin) ?? [];
   if (!toolset || !className || !name) return undefined;
   const stamp = lineage(typeOf(toolset))

@@ -21,7 +21,7 @@ import { askAbout, type Pause } from './waiting';
 
 const RECALLED_MESSAGES = 6;
 const LISTED_SESSIONS = 20;
-const LOOK_MS = 250;
+const POLL_MS = 250;
 const PENDING = '/pending';
 
 interface ChatFlags extends AppFlags {
@@ -34,7 +34,7 @@ interface ChatFlags extends AppFlags {
 }
 
 /** What every message of a conversation is sent with. */
-interface Shared {
+interface MessageOptions {
   readonly session: SessionRef;
   readonly context: unknown;
   readonly maxTurns?: number;
@@ -54,31 +54,23 @@ export function chat(file: string, flags: ChatFlags): Promise<number> {
     const session = { id: flags.session ?? `chat-${randomUUID().slice(0, 8)}`, userId: app.userId };
     const context = await app.context();
     const model = services.model(agent.options.model).name;
-    remark(
-      ['bold', agent.name],
-      ['dim', `, model ${model}, session ${session.id}. Ctrl-C stops a run, Ctrl-D leaves.`],
-    );
-    return new Chat(app, agent.type, { session, context, maxTurns }, notes, files).hold();
+    const facts = `, model ${model}, session ${session.id}. Ctrl-C stops a run, Ctrl-D leaves.`;
+    remark(['bold', agent.name], ['dim', facts]);
+    return new Chat(app, agent.type, { session, context, maxTurns }, notes, files).run();
   };
-  // The transcript shows a tool's error, in its place.
+  // A tool's error is not printed here, since the transcript shows it beside its call.
   return withApp(file, flags, talk, {
     hooks: [notes],
     onError: (error, { callId }) => void (callId ?? printError(error)),
   });
 }
 
-async function listSessions({ runner, userId }: App, after: string | undefined): Promise<number> {
-  const page = await runner.sessions.list({
-    ...(userId !== undefined && { userId }),
-    after,
-    limit: LISTED_SESSIONS + 1,
-  });
-  for (const { id, title, updatedAt, ...session } of page.slice(0, LISTED_SESSIONS)) {
-    if (session.userId === userId)
-      print(['dim', `${timeOf(updatedAt)}  `], ['bold', preview(id)], `  ${preview(title)}`);
-  }
-  if (!page.length) remark('There are no conversations.');
-  if (page[LISTED_SESSIONS]) remark(['dim', `For older ones: --list ${page[LISTED_SESSIONS - 1]!.cursor}`]);
+async function listSessions(app: App, after: string | undefined): Promise<number> {
+  const { sessions, next } = await app.conversations(LISTED_SESSIONS, after);
+  for (const { id, title, updatedAt } of sessions)
+    print(['dim', `${timeOf(updatedAt)}  `], ['bold', preview(id)], `  ${preview(title)}`);
+  if (next) remark(['dim', `For older ones: --list ${next}`]);
+  else if (!sessions.length) remark('There are no conversations.');
   return 0;
 }
 
@@ -91,12 +83,12 @@ class Chat {
   private exitCode = 0;
   private readonly background: Background;
   /** The calls that were left for later. */
-  private readonly putOff = new Set<string>();
+  private readonly postponed = new Set<string>();
 
   constructor(
     private readonly app: App,
     private readonly agent: AgentClass,
-    private readonly shared: Shared,
+    private readonly shared: MessageOptions,
     private readonly notes: CacheNotes,
     private files: readonly UploadedFile[],
   ) {
@@ -104,10 +96,10 @@ class Chat {
   }
 
   /** Resolves to the exit code. When the input is a pipe, the first failure ends the conversation. */
-  async hold(): Promise<number> {
+  async run(): Promise<number> {
     process.on('SIGINT', () => this.interrupt());
     await this.background.skipEarlierTurns();
-    await this.recall();
+    await this.showHistory();
     while (this.prompt.isTerminal || !this.exitCode) {
       const { signal } = (this.controller = new AbortController());
       const news = new AbortController();
@@ -121,7 +113,7 @@ class Chat {
       if (hasEnded) break;
       await this.guarded(async () => {
         await this.catchUp();
-        if (line?.trim() === PENDING) await this.review();
+        if (line?.trim() === PENDING) await this.showPending();
         else if (line?.trim()) await this.send(line);
       });
     }
@@ -136,20 +128,20 @@ class Chat {
     if (!this.prompt.clear() || !this.isIdle) this.controller.abort();
   }
 
-  /** Shows where a stored session had got to, and takes up what it waits on. */
-  private async recall(): Promise<void> {
+  /** Shows the last messages of a stored session, and asks about the calls that wait in it. */
+  private async showHistory(): Promise<void> {
     const { app } = this;
     const { session } = this.shared;
     const { items = [] } = (await app.runner.sessions.read(session)) ?? {};
     const messages = items.filter(({ role, content }) => (role === 'user' || role === 'assistant') && content.length);
     for (const item of messages.slice(-RECALLED_MESSAGES))
       remark(['dim', `${item.role === 'user' ? '>' : ' '} ${preview(textOf(item))}`]);
-    await this.guarded(() => this.review(true));
+    await this.guarded(() => this.showPending(true));
   }
 
   /** Ends the wait for a line once there is a turn to show, unless something is being typed. */
   private async watch(news: AbortController): Promise<void> {
-    while (await sleep(LOOK_MS, true, { signal: news.signal }).catch(() => false)) {
+    while (await sleep(POLL_MS, true, { signal: news.signal }).catch(() => false)) {
       // The next message reports an outage of the store.
       const turns = await this.background.newTurns().catch(() => []);
       if (turns.length && !this.prompt.isTyping) news.abort();
@@ -174,8 +166,8 @@ class Chat {
   }
 
   /** Lists what is scheduled, and asks about every call that waits. */
-  private async review(isQuiet = false): Promise<void> {
-    this.putOff.clear();
+  private async showPending(isQuiet = false): Promise<void> {
+    this.postponed.clear();
     const count = (await this.background.printPending()) + (await this.askAboutWaiting());
     if (!count && !isQuiet) remark('Nothing is pending.');
   }
@@ -189,10 +181,10 @@ class Chat {
   /** Closing would cut background calls short, so they are waited for. */
   private async leave(): Promise<void> {
     const { signal } = this.controller;
-    for (let isTold = false; await this.background.isAtWork(); isTold = true) {
+    for (let isTold = false; await this.background.isBusy(); isTold = true) {
       if (!isTold && this.prompt.isTerminal) remark(['dim', 'Waiting for work in the background. Ctrl-C leaves now.']);
       await this.catchUp();
-      await sleep(LOOK_MS, undefined, { signal });
+      await sleep(POLL_MS, undefined, { signal });
     }
     await this.catchUp();
     const count = (await this.background.printPending()) + (await this.background.pauses()).length;
@@ -206,20 +198,20 @@ class Chat {
     await this.settle(await this.show(runId, this.app.runner.stream(agent, text, { ...shared, runId, files })), agent);
   }
 
-  /** Asks about the calls that wait, and resumes, until the run is done. A terminal may correct what does not fit. */
+  /** Asks about the calls that wait and resumes the run, until it is done. In a terminal, an invalid answer is asked again. */
   private async settle(latest: Pause, agent: AgentClass): Promise<void> {
     const { runner, userId: by } = this.app;
     const { signal } = this.controller;
     const { context, session } = this.shared;
-    const { putOff } = this;
-    const isOpen = ({ callId }: { callId: string }): boolean => !putOff.has(callId);
+    const { postponed } = this;
+    const isOpen = ({ callId }: { callId: string }): boolean => !postponed.has(callId);
     for (;;) {
       const { runId } = latest;
       const pause = { runId, approvals: latest.approvals.filter(isOpen), questions: latest.questions.filter(isOpen) };
       const first = pause.approvals[0] ?? pause.questions[0];
       if (!first) return;
       try {
-        const decisions = await askAbout(pause, this.prompt, { by, signal, putOff });
+        const decisions = await askAbout(pause, this.prompt, { by, signal, postponed });
         if (signal.aborted) await runner.runs.cancel(runId);
         signal.throwIfAborted();
         if (!decisions) {
@@ -239,7 +231,7 @@ class Chat {
 
   private async show(runId: string, stream: RunStream<unknown>): Promise<RunResult<unknown>> {
     const { signal } = this.controller;
-    // Unlike an abort, this keeps what has been said.
+    // Cancelling keeps the partial reply in the history, which aborting would not.
     const cancel = (): void => void this.app.runner.runs.cancel(runId).catch(printError);
     signal.addEventListener('abort', cancel);
     try {
@@ -260,6 +252,7 @@ class Chat {
     return result;
   }
 
+  /** Prints an error of `work` instead of throwing it. */
   private async guarded(work: () => Promise<void>): Promise<void> {
     try {
       await work();

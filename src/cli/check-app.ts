@@ -1,32 +1,31 @@
 import { relative } from 'node:path';
 import type { BaseAgent } from '../agent/agent';
-import type { AgentDefinition } from '../agent/definition';
-import { agentOf } from '../agent/definition';
-import { isGuardrailClass } from '../agent/guardrail';
+import { type AgentDefinition, agentOf, classesOf } from '../agent/definition';
+import { App, contextFrom, type Exports, optionsOf, reachedFrom, valuesIn } from '../app/app';
+import { agentGroup, distinctTools, toolsIn, typeOf } from '../app/tools';
 import type { StampedClass } from '../compiler/classes/extract';
 import { dependenciesOf } from '../container/dependencies';
 import { lineage } from '../core/marks';
 import { nameOf } from '../core/stamp';
 import type { Class } from '../core/types';
-import { App, type Exports, optionsOf, reachedFrom, valuesIn } from '../app/app';
-import { agentGroup, type ListedTool, toolsIn, typeOf } from '../app/tools';
 import { checkFields } from '../run/active-agent';
 import { readArtifactTool } from '../run/built-in-tools';
 import type { RunnerOptions } from '../run/options';
 import { RunContext } from '../tool/context';
+import type { ToolDefinition } from '../tool/definition';
 import { directContext, withScope } from '../tool/direct';
 import { unwrap } from '../tool/function-tool';
 import { isToolSource } from '../tool/toolbox';
 import { mistakesInApprovalRule, mistakesInGuardrails } from './check-rules';
 import { missingToolsOfSkills } from './check-skills';
-import type { Findings } from './findings';
+import type { Finding, Findings } from './findings';
 import { computesInstructions } from './snapshot';
 import { counted, describeError } from './terminal';
 
 const OFFLINE = { offline: true };
 const MAX_TOOL_TOKENS = 3_000;
 
-/** The exports of all files as those of one, in which each file's providers serve every other. */
+/** Merges the exports of several files, so that each file's classes can use the providers of the others. */
 export function mergeExports(loaded: ReadonlyMap<string, Exports>): Exports {
   const all = [...loaded].map(([file, exported]) => optionsOf(relative('.', file), exported));
   const merged = Object.assign({}, ...all) as RunnerOptions;
@@ -34,7 +33,7 @@ export function mergeExports(loaded: ReadonlyMap<string, Exports>): Exports {
   return { default: [...loaded.values()].flatMap(valuesIn), options: { ...merged, providers } };
 }
 
-/** The checks that need the app's files to be loaded. Only agents that need nothing are built, and nothing is called. */
+/** The checks that need the app's files to be loaded. They call no tool, and build only agents that have no dependencies. */
 export class AppCheck {
   readonly app: App;
   /** The file that exports each thing, or that first led to it. */
@@ -67,11 +66,13 @@ export class AppCheck {
     // A base class is never built itself, so its dependencies need not resolve.
     const bases = new Set(this.classes().flatMap((type) => lineage(type).slice(1)));
     for (const toolset of app.toolsets) {
-      await this.attempt(toolset, async () => this.checkTexts(toolset, await toolsIn(app, toolset, OFFLINE)));
-      if (!bases.has(toolset as Class)) await this.checkProviders(toolset, [toolset]);
+      await this.attempt(toolset, async () => {
+        for (const { declared } of await toolsIn(app, toolset, OFFLINE)) this.checkTool(toolset, declared);
+      });
+      if (typeof toolset === 'function' && !bases.has(toolset as Class))
+        await this.checkProvider(toolset, toolset as Class);
     }
-    for (const tool of app.tools)
-      await this.attempt(tool, () => this.checkTexts(tool, [{ declared: unwrap(tool).definition }]));
+    for (const tool of app.tools) await this.attempt(tool, () => this.checkTool(tool, unwrap(tool).definition));
   }
 
   /** Warns of each declared agent or toolset that these checks could not reach. */
@@ -92,12 +93,11 @@ export class AppCheck {
   async instructions(): Promise<Map<AgentDefinition, string>> {
     const texts = new Map<AgentDefinition, string>();
     const contexts = new Set([...this.loaded.values()].flatMap(({ context }) => (context ? [context] : [])));
+    const onlyContext = contexts.size === 1 ? [...contexts][0] : undefined;
     for (const agent of [...this.team].filter(computesInstructions)) {
-      const { context = contexts.size === 1 ? [...contexts][0] : undefined } = this.loaded.get(
-        this.files.get(agent.type)!,
-      )!;
+      const { context = onlyContext } = this.loaded.get(this.files.get(agent.type)!)!;
       await this.attempt(agent.type, async () => {
-        const { environment } = directContext(await new App('', { context }).context(), { userId: 'local' });
+        const { environment } = directContext(await contextFrom(context), { userId: 'local' });
         const ctx = new RunContext(environment, { agent: agent.name });
         const evaluate = async (build: (type: Class) => unknown): Promise<string> =>
           ((await build(agent.type)) as BaseAgent).instructions(ctx);
@@ -116,28 +116,20 @@ export class AppCheck {
     const { type, options, handoffs, delegates, hostedTools } = agent;
     await this.attempt(type, async () => {
       const { tools } = await agentGroup(this.app, agent, OFFLINE);
-      this.checkTexts(
-        type,
-        tools.filter(({ toolset }) => toolset),
-      );
+      for (const { toolset, declared } of tools) if (toolset) this.checkTool(type, declared);
       const names = tools.map(({ definition }) => definition.name);
       for (const finding of missingToolsOfSkills(agent, names)) this.findings.add(finding);
     });
     await this.attempt(type, () => dependenciesOf(type).length || checkFields(agent, new (type as new () => object)()));
-    await this.attempt(
-      type,
-      () => hostedTools.length && this.app.runner.services.model(options.model).verify?.(hostedTools),
-    );
+    if (hostedTools.length)
+      await this.attempt(type, () => this.app.runner.services.model(options.model).verify?.(hostedTools));
     await this.attempt(type, () => this.checkGuardrails(agent));
-    const guardrails = Object.values(agent.guardrails).flat();
-    await this.checkProviders(type, [type, ...agent.toolsets, ...guardrails.filter(isGuardrailClass)]);
-    for (const target of [
-      ...handoffs.filter(({ hidden }) => !hidden),
-      ...delegates.filter((one) => !one.description),
-    ]) {
+    for (const needed of classesOf(agent)) await this.checkProvider(type, needed);
+    const targets = [...handoffs.filter(({ hidden }) => !hidden), ...delegates.filter((one) => !one.description)];
+    for (const target of targets) {
       if (agentOf(target.agent).description) continue;
       const message = `${nameOf(target.agent)} has no description. Add a JSDoc comment that tells other agents when to use it.`;
-      this.findings.locate('warning', message, '', this.files.get(target.agent)!);
+      this.report('warning', target.agent, message);
     }
   }
 
@@ -146,46 +138,43 @@ export class AppCheck {
     const toolsets = [...this.team].flatMap((member) => member.toolsets);
     if (!agent.guardrails.tool.length || toolsets.some(isToolSource)) return;
     const groups = await Promise.all([...this.team].map((member) => agentGroup(this.app, member, OFFLINE)));
-    const tools = groups.flatMap((group) => group.tools.map(({ declared }) => declared));
-    // The model can be offered the reader at any time.
-    this.addErrors(agent.type, mistakesInGuardrails(agent, [...tools, readArtifactTool()]));
+    const tools = distinctTools(groups).map(({ declared }) => declared);
+    // Any agent may be offered readArtifact during a run.
+    for (const mistake of mistakesInGuardrails(agent, [...tools, readArtifactTool()]))
+      this.report('error', agent.type, mistake);
   }
 
-  private addErrors(subject: object, messages: readonly string[]): void {
-    for (const message of messages) this.findings.locate('error', message, '', this.files.get(subject)!);
+  private report(severity: Finding['severity'], subject: object, message: string): void {
+    this.findings.locate(severity, message, this.files.get(subject)!);
   }
 
-  private async checkProviders(subject: object, needed: readonly object[]): Promise<void> {
-    const { injector } = this.app.runner.services;
-    for (const type of needed)
-      if (typeof type === 'function') await this.attempt(subject, () => injector.verify?.(type as Class));
+  private checkProvider(subject: object, needed: Class): Promise<void> {
+    return this.attempt(subject, () => this.app.runner.services.injector.verify?.(needed));
   }
 
-  private checkTexts(subject: object, tools: readonly Pick<ListedTool, 'declared'>[]): void {
-    for (const { declared: definition } of tools) {
-      this.checkSize(subject, definition);
-      this.addErrors(subject, mistakesInApprovalRule(definition));
-      // The build step has looked at the tools whose source it has read.
-      if (definition.description || this.findings.isInSource(definition.origin.split('.')[0]!)) continue;
-      const message = `${definition.origin} has no description. Give it one that tells the model when to use it.`;
-      this.findings.add({ severity: 'warning', file: this.files.get(subject)!, message });
-    }
+  private checkTool(subject: object, tool: ToolDefinition): void {
+    this.checkSize(subject, tool);
+    for (const mistake of mistakesInApprovalRule(tool)) this.report('error', subject, mistake);
+    // The build step has already warned of the tools whose source it has read.
+    if (tool.description || this.findings.isInSource(tool.origin.split('.')[0]!)) return;
+    const message = `${tool.origin} has no description. Give it one that tells the model when to use it.`;
+    this.findings.add({ severity: 'warning', file: this.files.get(subject)!, message });
   }
 
-  private checkSize(subject: object, { origin, parameters }: ListedTool['declared']): void {
+  private checkSize(subject: object, { origin, parameters }: ToolDefinition): void {
     const schema = JSON.stringify(parameters);
     if (schema.length <= MAX_TOOL_TOKENS) return;
     const tokens = (require('../inspector/tokenizer') as typeof import('../inspector/tokenizer')).tokensIn(schema);
     if (tokens <= MAX_TOOL_TOKENS) return;
     const message = `${origin} has a schema of ${counted(tokens, 'token')}, which every request with it pays for. Take only the fields that it needs, as with Pick.`;
-    this.findings.locate('warning', message, '', this.files.get(subject)!);
+    this.report('warning', subject, message);
   }
 
   private async attempt(subject: object, work: () => unknown): Promise<void> {
     try {
       await work();
     } catch (error) {
-      this.findings.locate('error', describeError(error), nameOf(typeOf(subject)), this.files.get(subject)!);
+      this.findings.locate('error', describeError(error), this.files.get(subject)!, nameOf(typeOf(subject)));
     }
   }
 }

@@ -54,8 +54,8 @@ function mistakesIn({ name, check, argumentsAt, schemas }: Rule): string[] {
     if (!whole || whole.length <= argumentsAt.length || argumentsAt.some((step, at) => step !== whole[at])) continue;
     const path = whole.slice(argumentsAt.length);
     const parts = schemas.flatMap((schema) => schemasAt(schema, path));
-    if (isStray(path, schemas)) mistakes.add(noSuchArgument(name, path, schemas));
-    else if (isComparedWithNumber(node) && parts.length && parts.every(isNoNumber))
+    if (isMissing(path, schemas)) mistakes.add(noSuchArgument(name, path, schemas));
+    else if (isComparedWithNumber(node) && parts.length && parts.every(isNeverNumber))
       mistakes.add(notANumber(name, path));
   }
   return [...mistakes];
@@ -84,8 +84,11 @@ function pathOf(node: Node | undefined, rule: Node, depth = 0): string[] | undef
   return Node.isIdentifier(node) ? follow(node.getSymbol()?.getValueDeclaration()) : undefined;
 }
 
-/** Text, arrays and nested objects can arrive as instances, whose members no schema lists. Those are not judged. */
-function isStray(path: Path, schemas: readonly JsonSchema[]): boolean {
+/**
+ * Whether the arguments certainly have nothing at this path. Members of strings, arrays and nested objects are not
+ * checked, since those may be instances, whose members no schema lists.
+ */
+function isMissing(path: Path, schemas: readonly JsonSchema[]): boolean {
   const name = String(path.at(-1));
   if (path.length === 1) return !(name in {}) && !schemas.some((schema) => mayHave(schema, path));
   const holders = schemas.flatMap((schema) => schemasAt(schema, path.slice(0, -1)));
@@ -103,6 +106,6 @@ function isComparedWithNumber(node: Node): boolean {
 }
 
 /** A bigint travels as text with a pattern. */
-function isNoNumber({ type, pattern }: JsonSchema): boolean {
+function isNeverNumber({ type, pattern }: JsonSchema): boolean {
   return type === 'object' || type === 'array' || (type === 'string' && !pattern);
 }

@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, relative } from 'node:path';
+import { App, type Exports } from '../app/app';
+import { withNest } from '../app/nest';
+import { distinctTools, type ToolGroup, toolGroupsOf } from '../app/tools';
 import { readText } from '../compiler/project/files';
 import { formatProblem } from '../compiler/project/problem';
 import { ConfigError, messageOf } from '../core/errors';
-import { App, type Exports } from '../app/app';
-import { withNest } from '../app/nest';
-import { type ToolGroup, toolGroupsOf } from '../app/tools';
 import { AppCheck, mergeExports } from './check-app';
 import { type Finding, Findings } from './findings';
 import { exportsOf, holdRuns, STARTS_A_RUN } from './open-app';
@@ -46,7 +46,7 @@ export async function check(file: string | undefined, flags: CheckFlags): Promis
 
   const loaded = await load(sources, findings);
   const merged = await withNest('the app', mergeExports(loaded), { preview: !flags.instructions }).catch((error) => {
-    findings.locate('error', messageOf(error), '', sources.entries[0]!);
+    findings.locate('error', messageOf(error), sources.entries[0]!);
     return {};
   });
   const appCheck = new AppCheck(loaded, merged, findings);
@@ -57,14 +57,13 @@ export async function check(file: string | undefined, flags: CheckFlags): Promis
 
   const computed = flags.instructions && !findings.hasErrors ? await appCheck.instructions() : undefined;
   const groups = findings.hasErrors ? undefined : await toolGroupsOf(appCheck.app, { offline: true });
-  const current = groups && flags.snapshot !== undefined ? snapshotOf(groups, computed) : undefined;
   const snapshot =
-    flags.snapshot === undefined ? undefined : compareSnapshot(flags.snapshot, current, groups ?? [], flags.update);
+    flags.snapshot === undefined ? undefined : compareSnapshot(flags.snapshot, groups, computed, flags.update);
   const isClean = flags.allowWarnings ? !findings.hasErrors : !findings.list.length;
   const report: Report = {
     ok: isClean && snapshot?.status !== 'changed' && snapshot?.status !== 'missing',
     agents: groups?.filter(({ agent }) => agent).length,
-    tools: groups && new Set(groups.flatMap(({ tools }) => tools.map(({ declared }) => declared))).size,
+    tools: groups && distinctTools(groups).length,
     findings: findings.list,
     snapshot,
   };
@@ -72,7 +71,7 @@ export async function check(file: string | undefined, flags: CheckFlags): Promis
   return report.ok ? 0 : 1;
 }
 
-/** Runs stay held until the process ends, since a file may start one late. */
+/** Loads the app's files. Runs stay blocked until the process ends, since a file may start one later. */
 async function load({ entries, problems }: Sources, findings: Findings): Promise<Map<string, Exports>> {
   const loaded = new Map<string, Exports>();
   const known = new Set(problems.map(formatProblem));
@@ -103,16 +102,18 @@ function withValidOptions(file: string, exported: Exports): Exports {
   }
 }
 
+/** @param groups Missing if the app has errors. */
 function compareSnapshot(
   path: string,
-  current: string | undefined,
-  groups: readonly ToolGroup[],
+  groups: readonly ToolGroup[] | undefined,
+  computed: Parameters<typeof snapshotOf>[1],
   update = false,
 ): SnapshotReport {
   const stored = readText(path);
   if (existsSync(path) && !isSnapshot(stored ?? ''))
     throw new ConfigError(`${path} is not a snapshot. Give --snapshot the path of one, or of a new file.`);
-  if (current === undefined) return { path, status: 'skipped' };
+  if (!groups) return { path, status: 'skipped' };
+  const current = snapshotOf(groups, computed);
   const gone = goneTools(stored ?? '', groups);
   if (update) {
     mkdirSync(dirname(path), { recursive: true });
@@ -134,19 +135,15 @@ const SNAPSHOT_TEXTS = {
 };
 
 function printReport({ findings, snapshot, agents, tools }: Report): void {
-  for (const { severity, file, line, message } of findings)
-    print(
-      ['bold', line ? `${file}:${line}: ` : `${file}: `],
-      [severity === 'error' ? 'red' : 'yellow', `${severity}: `],
-      message,
-    );
+  for (const { severity, file, line, message } of findings) {
+    const place = line ? `${file}:${line}` : file;
+    print(['bold', `${place}: `], [severity === 'error' ? 'red' : 'yellow', `${severity}: `], message);
+  }
   for (const line of snapshot?.diff ?? []) print([DIFF_STYLES[line[0]!] ?? 'dim', line]);
   for (const { owner, name, successor } of snapshot?.gone ?? []) {
     const fix = `add formerly: '${name}' to the options of ${successor ?? 'the new tool'}`;
-    print(
-      ['yellow', `${owner} no longer has a tool named ${name}. `],
-      `Its calls that wait for approval will fail. If you renamed it, ${fix}.`,
-    );
+    const advice = `Its calls that wait for approval will fail. If you renamed it, ${fix}.`;
+    print(['yellow', `${owner} no longer has a tool named ${name}. `], advice);
   }
   if (snapshot) print(`The snapshot ${snapshot.path} ${SNAPSHOT_TEXTS[snapshot.status]}`);
   const errors = findings.filter(({ severity }) => severity === 'error').length;

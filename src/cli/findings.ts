@@ -11,7 +11,7 @@ export interface Finding {
   readonly message: string;
 }
 
-/** Gathers what is wrong, each thing once, and finds the lines for what only shows once the app is loaded. */
+/** Collects findings without duplicates, and finds the source line for those that come from the loaded app. */
 export class Findings {
   private readonly all = new Map<string, Finding>();
   private readonly classes = new Map<string, StampedClass[]>();
@@ -39,10 +39,10 @@ export class Findings {
   }
 
   /**
-   * Puts the finding at the first `Class` or `Class.method` that it names, or else at `subject`.
-   * @param file Settles which class is meant when two have one name.
+   * Adds a finding at the first `Class` or `Class.method` that its message names, or else at the class `subject`.
+   * @param file Where it goes if it names no class. If two classes have the same name, the one in this file is meant.
    */
-  locate(severity: Finding['severity'], message: string, subject: string, file: string): void {
+  locate(severity: Finding['severity'], message: string, file: string, subject = ''): void {
     for (const [, name, method] of `${message} ${subject}`.matchAll(/([\p{L}\d_$]+)(?:\.([\p{L}\d_$]+))?/gu)) {
       const candidates = this.classes.get(name!);
       const found = candidates?.find((one) => !relative(one.file, file)) ?? candidates?.[0];

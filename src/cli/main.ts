@@ -72,7 +72,7 @@ running('mcp', 'serve the exported toolsets and tools to MCP clients, over stdio
   port,
 );
 
-/** The module of a command's name exports a function of that name, which gives the exit code. */
+/** Adds a command. `NAME` runs the function `NAME` of `./NAME.ts`, which returns the exit code. */
 function command(name: string, description: string): Command {
   return program
     .command(name)

@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { Socket } from 'node:net';
 import { parse } from 'node:path';
 import type { Readable } from 'node:stream';
-import { ConfigError } from '../core/errors';
 import type { App } from '../app/app';
+import { ConfigError } from '../core/errors';
 import type { AppFlags } from './open-app';
 import { interruption, remark } from './terminal';
 
@@ -19,8 +19,8 @@ export function mcp(file: string, flags: AppFlags & { readonly http?: number }):
 }
 
 /**
- * Runs the command again with stderr for its stdout, and the protocol on a pipe of its own. Loggers, native code and
- * child processes write straight to the descriptor, so nothing less keeps them out of the protocol.
+ * Runs the command again in a child whose stdout is stderr, and which speaks MCP on a pipe of its own. Loggers, native
+ * code and child processes write straight to descriptor 1, so replacing `process.stdout.write` would not be enough.
  */
 async function relay(): Promise<number> {
   const child = spawn(process.execPath, [...process.execArgv, ...process.argv.slice(1)], {
@@ -40,7 +40,7 @@ async function serve(app: App, port: number | undefined): Promise<number> {
   const { serveMcp } = require('../mcp') as typeof import('../mcp');
   const { injector, store, report } = app.root.services;
   const wire = port === undefined ? new Socket({ fd: PROTOCOL_FD, readable: false }) : undefined;
-  // The server takes stdout's writer for itself, and leaves stderr's in its place.
+  // `serveMcp` keeps this function for the protocol, and then points `stdout.write` at stderr.
   if (wire) process.stdout.write = wire.write.bind(wire) as typeof process.stdout.write;
   const server = await serveMcp({
     name: parse(file).name,

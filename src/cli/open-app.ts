@@ -1,12 +1,12 @@
 import { readFileSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { loadFile } from '../compiler/load';
-import { ConfigError } from '../core/errors';
 import { App, type AppSettings, type Exports } from '../app/app';
 import { withNest } from '../app/nest';
-import { Jobs } from '../run/jobs';
+import { loadFile } from '../compiler/load';
+import { ConfigError } from '../core/errors';
 import { checkId } from '../run/input';
+import { Jobs } from '../run/jobs';
 import { holdWorkers } from '../run/line/held-workers';
 import type { UploadedFile } from '../run/options';
 import { printError, remark, reserveStdout } from './terminal';
@@ -49,14 +49,8 @@ export function appOf(file: string, exported: Exports, flags: AppFlags, settings
   if (typeof user === 'string') checkId(user, '--user');
   if (tenant !== undefined) checkId(tenant, '--tenant');
   const onError: AppSettings['onError'] = (error, { toolName }) => printError(error, `${toolName ?? 'A run'} failed`);
-  const app = new App(file, exported, {
-    userId: user === false ? undefined : user,
-    tenantId: tenant,
-    store,
-    model,
-    onError,
-    ...settings,
-  });
+  const userId = user === false ? undefined : user;
+  const app = new App(file, exported, { userId, tenantId: tenant, store, model, onError, ...settings });
   if (app.isEmpty) throw new ConfigError(`${file} exports no agent, toolset or tool. Put "export" before one.`);
   return app;
 }

@@ -76,7 +76,11 @@ export class Prompt {
     return (await this.line(spans, signal))?.trim();
   }
 
-  /** Only "y" or "yes" approves, where `canEdit` with other arguments after it. Any other words are a reason to reject. */
+  /**
+   * Only "y" or "yes" approves. Any other words are the reason for a rejection.
+   * @param canEdit The "y" may be followed by other arguments, as JSON.
+   * @param more Further choices to show in the hint.
+   */
   async decision(toolName: string, signal: AbortSignal, canEdit = false, more = ''): Promise<Decision | undefined> {
     const hint = `y, ${canEdit ? 'y {other arguments}, ' : ''}n, ${more}or a reason to reject`;
     const answer = await this.reply(`Approve ${toolName}?`, hint, signal);

@@ -1,8 +1,8 @@
 import { structuredPatch } from 'diff';
 import { BaseAgent } from '../agent/agent';
 import type { AgentDefinition } from '../agent/definition';
-import { jsonText } from '../inspector/json-text';
 import type { ListedTool, ToolGroup } from '../app/tools';
+import { jsonText } from '../inspector/json-text';
 import { persistedFields } from '../state/persist';
 import { indented } from './terminal';
 
@@ -42,7 +42,7 @@ function agentSections(owner: string, agent: AgentDefinition, computed: string |
     computed === undefined
       ? [computesInstructions(agent) && '(The instructions() method decides them on each turn.)', options.instructions]
       : ['(As instructions() gives them for the exported context.)', computed];
-  // Not the fields' own names, which may change freely.
+  // The keys in the store. The fields' own names may change freely.
   const stored = persistedFields({}, contextClass).map(({ key }) => key);
   return [
     section(`${owner}: instructions`, instructions.filter(Boolean).join('\n') || '(None.)'),
@@ -92,7 +92,7 @@ function sectionsOf(snapshot: string): Map<string, string> {
   return sections;
 }
 
-/** A tool that the stored snapshot has and the app no longer answers to. */
+/** A tool of the stored snapshot whose name the app no longer has, not even under `formerly`. */
 export interface GoneTool {
   /** The agent or toolset that had it. */
   readonly owner: string;

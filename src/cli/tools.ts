@@ -1,7 +1,7 @@
+import { type ListedTool, type ToolGroup, toolGroupsOf, unknownTool } from '../app/tools';
 import { jsonText } from '../inspector/json-text';
 import type { ToolGroupView, ToolView } from '../inspector/protocol';
 import { viewTools } from '../inspector/tool-views';
-import { type ListedTool, type ToolGroup, toolGroupsOf, unknownTool } from '../app/tools';
 import { withApp } from './open-app';
 import { counted, indented, print, printJson } from './terminal';
 

@@ -22,10 +22,8 @@ export class Transcript {
       const isThought = event.type === 'reasoning_delta';
       if (this.speaking !== speaking) {
         this.endLine();
-        write(indent, [
-          depth || isThought ? 'dim' : ['bold', 'green'],
-          `${event.agent}${isThought ? ' thinks' : ''}: `,
-        ]);
+        const speaker = isThought ? `${event.agent} thinks` : event.agent;
+        write(indent, [depth || isThought ? 'dim' : ['bold', 'green'], `${speaker}: `]);
       }
       this.speaking = speaking;
       return write(depth || isThought ? ['dim', event.delta] : event.delta);
@@ -95,7 +93,7 @@ export class Transcript {
   }
 }
 
-/** One line, so that a result cannot pass for a line of ours. */
+/** The start of a text on one line, so that a tool's result cannot imitate the command's own output. */
 export function preview(text: string): string {
   const start = slice(text, 0, PREVIEW_CHARS).replace(/\s+/g, ' ');
   return text.length > PREVIEW_CHARS ? `${start}… (${counted(text.length, 'character')})` : start;

@@ -5,7 +5,7 @@ import type { Decisions } from '../run/options';
 import type { Prompt } from './prompt';
 import { print } from './terminal';
 
-/** Leaves a call that is the app's to decide waiting, as it would while a manager is away. */
+/** The reply that postpones a call which the app decides, to try what happens while a manager is away. */
 const LATER = 'later';
 
 /** The calls that a paused run waits on. */
@@ -16,13 +16,13 @@ export interface Pause {
 }
 
 /**
- * Asks about every call that waits. Gives `undefined` if the input ends first, and throws for an edit that is no JSON.
- * @param putOff Gets the ids of the calls that are left for later.
+ * Asks about every call that waits. Gives `undefined` if the input ends first, and throws for an edit that is not JSON.
+ * @param postponed Gets the ids of the calls that are left for later.
  */
 export async function askAbout(
   { approvals, questions }: Pause,
   prompt: Prompt,
-  { by, signal, putOff }: { by?: string; signal: AbortSignal; putOff: Set<string> },
+  { by, signal, postponed }: { by?: string; signal: AbortSignal; postponed: Set<string> },
 ): Promise<Decisions | undefined> {
   const approve = [];
   const reject = [];
@@ -32,7 +32,7 @@ export async function askAbout(
     if (details !== undefined) print('    ', jsonText(details, { indent: '    ' }));
     const decision = await prompt.decision(toolName, signal, true, from ? `${LATER}, ` : '');
     if (!decision) return undefined;
-    if (from && decision.reason === LATER) putOff.add(callId);
+    if (from && decision.reason === LATER) postponed.add(callId);
     else if (decision.approved) approve.push({ callId, by, arguments: editOf(decision.edited) });
     else reject.push({ callId, by, reason: decision.reason });
   }
@@ -40,13 +40,10 @@ export async function askAbout(
     const { callId, toolName, details = {}, schema, from } = question;
     print('  ', ['yellow', `? ${toolName} `], jsonText(details, { indent: '  ' }));
     const form = schema && jsonText(schema.enum ?? schema.properties ?? schema.type ?? schema, { width: Infinity });
-    const line = await prompt.reply(
-      'Your answer?',
-      `${form ?? 'text or JSON'}, ${from ? `${LATER}, ` : ''}or nothing to dismiss`,
-      signal,
-    );
+    const hint = `${form ?? 'text or JSON'}, ${from ? `${LATER}, ` : ''}or nothing to dismiss`;
+    const line = await prompt.reply('Your answer?', hint, signal);
     if (line === undefined) return undefined;
-    if (from && line === LATER) putOff.add(callId);
+    if (from && line === LATER) postponed.add(callId);
     else if (line) answers[callId] = answerOf(line, question);
     else reject.push({ callId, by });
   }
@@ -61,7 +58,7 @@ function editOf(json: string | undefined): Record<string, unknown> | undefined {
   }
 }
 
-/** Text needs no quotes. Where the answer is to be text, even `42` is. */
+/** A line that is not JSON is taken as text. So is `42`, if the answer must be a string. */
 function answerOf(line: string, { schema }: OpenQuestion): unknown {
   try {
     const value: unknown = JSON.parse(line);

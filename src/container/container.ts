@@ -4,7 +4,7 @@ import { stampOf } from '../core/stamp';
 import type { Class } from '../core/types';
 import { type Dependency, dependenciesOf } from './dependencies';
 import type { Injector, Scope, Seed } from './injector';
-import { Instances, type Plan } from './instances';
+import { disposeOf, Instances, type Plan } from './instances';
 import {
   declaredLifetime,
   injectable,
@@ -143,12 +143,8 @@ function recipeOf(provider: Exclude<Provider, Class | { useValue: unknown }>): R
   } else if (provider.useClass) {
     const type = provider.useClass;
     const lifetime = provider.lifetime ?? declaredLifetime(type);
-    return {
-      needs: dependenciesOf(type),
-      place: 'constructor',
-      lifetime,
-      create: (args) => Reflect.construct(type, args),
-    };
+    const create = (args: unknown[]): unknown => Reflect.construct(type, args);
+    return { needs: dependenciesOf(type), place: 'constructor', lifetime, create };
   }
   throw new ConfigError(
     `The provider of ${keyName(provider.provide)} needs useValue, useClass or useFactory, with nothing undefined in it. Is it a circular import?`,
@@ -161,11 +157,6 @@ function seedPlan(key: Key): Plan {
     return seed.value();
   };
   return { key, lifetime: 'run', dependencies: [], create };
-}
-
-function disposeOf(instance: unknown): unknown {
-  const disposable = instance as Partial<Disposable & AsyncDisposable> | undefined;
-  return (disposable?.[Symbol.asyncDispose] ?? disposable?.[Symbol.dispose])?.call(instance);
 }
 
 function runScopedPath(plan: Plan): string {

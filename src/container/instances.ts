@@ -1,6 +1,6 @@
 import { ConfigError } from '../core/errors';
 import { type Awaitable, isThenable } from '../core/types';
-import type { Injector, Scope, Seed } from './injector';
+import type { Scope, Seed } from './injector';
 import type { Key, Lifetime } from './providers';
 
 /** How to create one instance. Its dependencies have already been checked. */
@@ -19,7 +19,7 @@ export class Instances implements Scope {
   private closed = false;
 
   constructor(
-    private readonly planner: Injector & { plan(key: Key): Plan },
+    private readonly planner: { plan(key: Key): Plan },
     private readonly singletons?: Instances,
     private readonly seed?: Seed,
   ) {}
@@ -30,14 +30,7 @@ export class Instances implements Scope {
 
   async close(): Promise<void> {
     this.closed = true;
-    const errors: unknown[] = [];
-    for (const dispose of this.disposals?.splice(0).reverse() ?? []) {
-      try {
-        await dispose();
-      } catch (error) {
-        errors.push(error);
-      }
-    }
+    const errors = await disposeAll(this.disposals?.splice(0) ?? []);
     if (errors.length) throw errors.length > 1 ? new AggregateError(errors, 'Several disposals failed.') : errors[0];
   }
 
@@ -70,4 +63,22 @@ export class Instances implements Scope {
     if (this.closed) await this.close();
     return instance;
   }
+}
+
+/** Calls each function, the last first. It goes on after a failure, and returns what was thrown. */
+export async function disposeAll(disposals: readonly (() => unknown)[]): Promise<unknown[]> {
+  const errors: unknown[] = [];
+  for (const dispose of disposals.toReversed()) {
+    try {
+      await dispose();
+    } catch (error) {
+      errors.push(error);
+    }
+  }
+  return errors;
+}
+
+export function disposeOf(instance: unknown): unknown {
+  const disposable = instance as Partial<Disposable & AsyncDisposable> | undefined;
+  return (disposable?.[Symbol.asyncDispose] ?? disposable?.[Symbol.dispose])?.call(instance);
 }

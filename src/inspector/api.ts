@@ -4,8 +4,8 @@ import { toolGroupsOf } from '../app/tools';
 import { ConfigError } from '../core/errors';
 import type { RunRecord } from '../log/run-record';
 import { findRun } from '../run/line/find';
-import type { RunHandle } from '../run/watch/handle';
 import type { Decisions } from '../run/options';
+import type { RunHandle } from '../run/watch/handle';
 import { filesOf } from './files';
 import type { LiveApp } from './live-app';
 import { attentionOf, spendingOf } from './overview';
@@ -14,7 +14,7 @@ import { Recorder } from './recorder';
 import { PAGE_SIZE, RunViews } from './run-views';
 import { TriedCalls } from './tried-calls';
 
-const LOOK_MS = 500;
+const POLL_MS = 500;
 
 export function viewApp({ file, userId, tenantId, team, runner }: App): AppView {
   const agents = team.map(({ name, description, options }) => {
@@ -35,7 +35,7 @@ export class InspectorApi implements Api {
   readonly #due = new DueWork();
   /** The sessions that the page has acted in. What falls due in them is run here, for as long as a page is open. */
   readonly #sessions = new Set<string>();
-  #nextLook = 0;
+  #nextPoll = 0;
 
   constructor(live: LiveApp, recorder: Recorder) {
     this.#live = live;
@@ -116,15 +116,11 @@ export class InspectorApi implements Api {
   async conversations({ after }: Input<'conversations'>): Promise<Output<'conversations'>> {
     const { runner, userId } = this.#live.app;
     const whose = userId === undefined ? {} : { userId };
-    const sessions = await runner.sessions.list({ ...whose, after, limit: PAGE_SIZE + 1 });
-    // Without a user these are everyone's.
-    const own = sessions.slice(0, PAGE_SIZE).filter((session) => session.userId === userId);
+    const { sessions, next } = await this.#live.app.conversations(PAGE_SIZE, after);
     const paused = [...(await runner.runs.approvals(whose)), ...(await runner.runs.questions(whose))];
     const waiting = new Set(paused.filter((run) => run.userId === userId).map(({ sessionId }) => sessionId));
-    return {
-      items: own.map(({ id, title, updatedAt }) => ({ id, title, updatedAt, isWaiting: waiting.has(id) })),
-      next: sessions[PAGE_SIZE] && sessions[PAGE_SIZE - 1]!.cursor,
-    };
+    const items = sessions.map(({ id, title, updatedAt }) => ({ id, title, updatedAt, isWaiting: waiting.has(id) }));
+    return { items, next };
   }
 
   conversation({ sessionId: id, limit }: Input<'conversation'>): Promise<Output<'conversation'>> {
@@ -142,10 +138,8 @@ export class InspectorApi implements Api {
   decide({ runId, callId, approved, reason, arguments: edited, tenant }: Input<'decide'>): Promise<object> {
     const by = this.#live.app.userId;
     const approve = [{ callId, by, arguments: edited as Record<string, unknown> | undefined }];
-    return this.#resume(
-      { runId, tenant },
-      approved === true ? { approve } : { reject: [{ callId, by, reason: reason || undefined }] },
-    );
+    const reject = [{ callId, by, reason: reason || undefined }];
+    return this.#resume({ runId, tenant }, approved === true ? { approve } : { reject });
   }
 
   answer({ runId, callId, value, tenant }: Input<'answer'>): Promise<object> {
@@ -158,7 +152,7 @@ export class InspectorApi implements Api {
 
   async stop({ runId, ...picked }: Input<'stop'>): Promise<object> {
     this.#checkOwnTenant(picked);
-    // A run that is in no store is one that this process has made.
+    // A run that is not in the store was started by this process, and so is the user's own.
     const { parent } = (await this.#live.app.runner.services.store.getRun(runId)) ? await this.#ownRun(runId) : {};
     await this.#live.use(({ runner: { runs } }) =>
       parent ? runs.cancel(parent.runId, { callId: parent.callId }) : runs.cancel(runId),
@@ -168,8 +162,8 @@ export class InspectorApi implements Api {
   }
 
   #takeDue(): void {
-    if (performance.now() < this.#nextLook) return;
-    this.#nextLook = performance.now() + LOOK_MS;
+    if (performance.now() < this.#nextPoll) return;
+    this.#nextPoll = performance.now() + POLL_MS;
     for (const id of this.#sessions) {
       const take = async (app: App): Promise<unknown> =>
         Promise.all(await this.#due.take(app, { id, userId: app.userId }, () => this.#contextOf(app, id)));

@@ -5,7 +5,7 @@ export interface Blame {
   /** One word, for a badge. */
   readonly label: string;
   readonly text: string;
-  /** False where somebody chose it, or it only follows from a failure elsewhere. */
+  /** False if it was intended, as a rejection is, or only follows from a failure elsewhere. */
   readonly isFailure: boolean;
 }
 

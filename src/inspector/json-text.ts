@@ -4,7 +4,10 @@ export interface Layout {
   readonly width?: number;
 }
 
-/** Indented JSON in which whatever fits on one line stays on one. */
+/**
+ * Indented JSON in which whatever fits on one line stays on one.
+ * @param taken How many characters of the first line are used already.
+ */
 export function jsonText(value: unknown, { indent = '', width = 100 }: Layout = {}, taken = 0): string {
   if (typeof value !== 'object' || !value) return JSON.stringify(value);
   const isList = Array.isArray(value);

@@ -4,8 +4,8 @@ import { slice } from '../core/text';
 
 const HEADLINE_CHARS = 120;
 
-/** A run's input, as its request and its first event both have it. */
-export interface Opening {
+/** A run's input. Both a queued run's `request` and a `run_started` event have these fields. */
+interface Opening {
   readonly input: readonly Item[];
   readonly cause?: TurnCause;
 }
@@ -18,8 +18,13 @@ export function newsOf({ input, cause }: Opening): { readonly title: string; rea
   return { title: 'Reminder', text: textOf(input.at(-1)!).replace(/^.*\n/, '') };
 }
 
-/** The same in one line. */
+/** `newsOf` as one line. */
 export function headlineOf(opening: Opening): string | undefined {
   const news = newsOf(opening);
   return news && slice(`${news.title}: ${news.text}`, 0, HEADLINE_CHARS).replace(/\s+/g, ' ');
+}
+
+/** The headline of a run that has not begun, unless a user sent it. */
+export function queuedHeadline(record: { readonly request?: string } | undefined): string | undefined {
+  return record?.request === undefined ? undefined : headlineOf(JSON.parse(record.request) as Opening);
 }

@@ -6,7 +6,7 @@ import type { Runner } from '../runner';
 import type { Attention, Concern, Concerns, Spending, Spent } from './protocol';
 import { STOPS } from './run-views';
 
-/* What a store holds at a glance: one tenant's, or on the runner itself everyone's. */
+/* The figures of the Overview tab. A tenant's runner gives that tenant's, and the root runner those of all tenants. */
 
 const SHOWN = 20;
 /** How many runs of one kind are read. Past that, the page says that there are more. */
@@ -51,30 +51,21 @@ export async function attentionOf(runner: Runner, days: number): Promise<Attenti
   const waiting = [
     ...approvals.map((call) => asked(call, 'approval')),
     ...questions.map((call) => asked(call, 'an answer')),
-  ];
-  // A list begins with the latest, so a long one is narrowed until it holds the soonest.
+  ].sort((a, b) => a.at - b.at);
+  // The store lists the latest first. If the list is full, its period is shortened until it holds the soonest runs.
   let scheduled = queued;
   for (let ms = 8 * DAY_MS; scheduled.length === READ && ms > 1000; ms /= 8)
     scheduled = await runs.list({ ...query, status: ['queued'], from: new Date(), to: new Date(Date.now() + ms) });
-  const failures = failed.filter(({ failure }) => !STOPS.includes(failure));
+  const ofFailures = failed
+    .filter(({ failure }) => !STOPS.includes(failure))
+    .map((run) => concernOf(run, run.failure!));
+  const ofUnfinished = unfinished.map((run) => concernOf(run, run.status === 'queued' ? 'not begun' : 'left midway'));
+  const ofScheduled = scheduled.toReversed().map((run) => concernOf(run, run.agent));
   return {
-    waiting: listOf(
-      waiting.sort((a, b) => a.at - b.at),
-      approvals,
-      questions,
-    ),
-    failed: listOf(
-      failures.map((run) => concernOf(run, run.failure!)),
-      failed,
-    ),
-    unfinished: listOf(
-      unfinished.map((run) => concernOf(run, run.status === 'queued' ? 'not begun' : 'left midway')),
-      unfinished,
-    ),
-    scheduled: listOf(
-      scheduled.toReversed().map((run) => concernOf(run, run.agent)),
-      queued,
-    ),
+    waiting: listOf(waiting, approvals, questions),
+    failed: listOf(ofFailures, failed),
+    unfinished: listOf(ofUnfinished, unfinished),
+    scheduled: listOf(ofScheduled, queued),
   };
 }
 
@@ -104,6 +95,7 @@ function concernOf(run: Omit<RunInfo, 'approvals' | 'questions'>, reason: string
   return { runId, tenantId, userId, title, at, reason };
 }
 
+/** @param read The lists that they were taken from. If one of those is full, there may be more. */
 function listOf(concerns: readonly Concern[], ...read: (readonly unknown[])[]): Concerns {
   return {
     items: concerns.slice(0, SHOWN),

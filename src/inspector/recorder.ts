@@ -2,8 +2,8 @@ import { EventEmitter, once } from 'node:events';
 import { inspect } from 'node:util';
 import { messageOf } from '../core/errors';
 import { isLive, type LoggedEvent, type RunEvent } from '../core/events';
-import type { Followed } from '../run/watch/feed';
 import { RunError } from '../run/result';
+import type { Followed } from '../run/watch/feed';
 import type { Draft, Unlogged } from './protocol';
 
 const MAX_RUNS = 200;

@@ -3,11 +3,11 @@ import { ConfigError } from '../core/errors';
 import type { Bill, LoggedEvent, RunErrorCode, RunStatus } from '../core/events';
 import type { Item } from '../core/items';
 import { fold } from '../log/conversation';
-import { readLog } from '../log/read';
 import { runLog, type SessionRef, sessionLog } from '../log/names';
+import { readLog } from '../log/read';
 import { recordAfter, titleOf } from '../log/records';
-import { billIn } from '../log/usage';
 import type { RunRecord } from '../log/run-record';
+import { billIn } from '../log/usage';
 import { costOf } from '../model/prices';
 import { findRun } from '../run/line/find';
 import type { RunInfo, RunQuery } from '../run/runs';
@@ -16,7 +16,7 @@ import { RunArtifacts } from '../state/artifacts';
 import { Calls } from './calls';
 import { viewFile } from './files';
 import type { LiveApp } from './live-app';
-import { headlineOf, type Opening } from './news';
+import { headlineOf, queuedHeadline } from './news';
 import type { ArtifactView, Page, PlacedBreak, RunSearch, RunSummary, RunView, ShownStatus } from './protocol';
 import type { Recorder } from './recorder';
 
@@ -25,7 +25,7 @@ export const PAGE_SIZE = 50;
 const MAX_SEARCHED = 2_000;
 /** How far back to read, to find the previous run's last request. */
 const EARLIER_EVENTS = 50;
-/** The ways for a run to end that were somebody's choice. */
+/** The error codes of a run that somebody stopped on purpose. */
 export const STOPS: readonly (RunErrorCode | undefined)[] = ['aborted', 'cancelled', 'superseded'];
 const STORED_AS: Partial<Record<ShownStatus, RunStatus>> = {
   waiting: 'paused',
@@ -98,10 +98,10 @@ export class RunViews {
 
   async view(runId: string, skip: number): Promise<RunView> {
     const { drafts = {}, progress = {}, errors = {}, problem } = this.recorder.runs.get(runId) ?? {};
-    // Taken first, so that a reply that ends meanwhile is among the events rather than in neither.
+    // Copied before the log is read. The other way round, a reply that ends in between would be missing from both.
     const unlogged = structuredClone({ drafts, progress, errors, problem });
     const record = await this.recordOf(runId);
-    // Hooks hear of a call that is set aside under the run that made it.
+    // The errors of a call that is set aside are recorded under the run that made it.
     const { '': _ofRun, ...ofCalls } = (record.parent && this.recorder.runs.get(record.parent.runId)?.errors) ?? {};
     Object.assign(unlogged.errors, ofCalls);
     const logged = await this.read(record, record.start + skip);
@@ -201,32 +201,22 @@ export class RunViews {
   private async summaryOf(run: RunInfo | RunRecord): Promise<RunSummary> {
     const { runId, agent, failure, sessionId, userId, createdAt } = run;
     const title = run.title || (await this.titleOf(runId));
-    const { at, dueAt = at, parent } = run as Partial<RunInfo & RunRecord>;
+    const { at: scheduledAt, dueAt = scheduledAt, parent, cost } = run as Partial<RunInfo & RunRecord>;
     const { status: stored } = run as RunInfo;
     let status: ShownStatus = stored === 'paused' ? 'waiting' : stored;
     if (STOPS.includes(failure)) status = 'stopped';
     if (status === 'running' && this.recorder.runs.get(runId)?.isInterrupted) status = 'interrupted';
-    const place = { at: status === 'queued' && dueAt! > Date.now() ? dueAt : undefined, parentRunId: parent?.runId };
-    return {
-      runId,
-      agent,
-      status,
-      sessionId,
-      userId,
-      createdAt,
-      title,
-      ...place,
-      cost: (run as Partial<RunInfo>).cost,
-    };
+    const at = status === 'queued' && dueAt! > Date.now() ? dueAt : undefined;
+    return { runId, agent, status, sessionId, userId, createdAt, title, at, parentRunId: parent?.runId, cost };
   }
 
   /** For a run whose record has none: a turn that no user sent, or one that was stored in format 1. */
   async titleOf(runId: string): Promise<string> {
     if (this.titles.has(runId)) return this.titles.get(runId)!;
     const record = await this.recordOf(runId);
-    const request = record.request === undefined ? undefined : (JSON.parse(record.request) as Opening);
-    // A user's message that has no title yet has not met its guardrails, and is not shown.
-    if (request?.cause) return headlineOf(request)!;
+    // A user's queued message has not passed its guardrails yet, and is not shown.
+    const headline = queuedHeadline(record);
+    if (headline) return headline;
     const [first] = await this.read({ ...record, end: record.start + 1 }, record.start);
     if (first?.type !== 'run_started' || first.runId !== runId) return '';
     this.titles.set(runId, headlineOf(first) ?? titleOf(first.input));

@@ -1,8 +1,8 @@
+import type { ListedTool, ToolGroup } from '../app/tools';
 import { responses } from '../providers/openai/responses';
 import { wireSchema } from '../providers/shared/wire-schema';
 import type { ToolsView, ToolView } from './protocol';
 import { ENCODING, tokensIn } from './tokenizer';
-import type { ListedTool, ToolGroup } from '../app/tools';
 
 /** The tools as plain data, with the cost of each. */
 export function viewTools(groups: readonly ToolGroup[]): ToolsView {
@@ -28,15 +28,6 @@ function viewTool({ definition, toolset, deferred = definition.behaviour.deferre
     deferred,
     'not strict': !wire.strict,
   }).flatMap(([note, holds]) => (holds ? note : []));
-  return {
-    name,
-    description,
-    origin,
-    parameters,
-    wire,
-    tokens: tokensIn(JSON.stringify(wire)),
-    notes,
-    deferred: deferred === true,
-    callable: toolset !== undefined,
-  };
+  const tokens = tokensIn(JSON.stringify(wire));
+  return { name, description, origin, parameters, wire, tokens, notes, deferred: !!deferred, callable: !!toolset };
 }

@@ -67,12 +67,6 @@ async function tryCall(app: App, input: Input<'startCall'>, options: AppCallOpti
   const outcome = await callInApp(app, tool, json, { ...options, approve, files: filesOf(files) });
   const { reason, hidden } = outcome.kind === 'failed' ? outcome : {};
   const media = outcome.kind === 'returned' ? outcome.attachments?.map(viewFile) : undefined;
-  return {
-    output: outcome.output,
-    media,
-    reason,
-    error: hidden && inspect(hidden.error),
-    ms: Date.now() - started,
-    awaiting,
-  };
+  const error = hidden && inspect(hidden.error);
+  return { output: outcome.output, media, reason, error, ms: Date.now() - started, awaiting };
 }

@@ -1,7 +1,7 @@
 /** Control characters other than tab and line feed, and those that reorder the text around them. */
 const HIDDEN = /(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
-/** Spells out the characters that could command a terminal or disguise a text. JSON keeps its meaning. */
+/** Escapes the characters that could control a terminal or disguise a text. The escapes are valid in JSON too. */
 export function visible(text: string): string {
   return text
     .replaceAll('\r\n', '\n')

@@ -1,7 +1,7 @@
 import type { ModuleRef, ModulesContainer } from '@nestjs/core';
 import { agentMark } from '../agent/agent';
 import type { Injector, Scope, Seed } from '../container/injector';
-import { injectable, type Key, keyName } from '../container/providers';
+import { declaredLifetime, type Key, keyName } from '../container/providers';
 import { ConfigError } from '../core/errors';
 import { classOf } from '../core/marks';
 import { requireStamp } from '../core/stamp';
@@ -37,10 +37,7 @@ export class NestInjector implements Injector {
       const type = (wrapper.inject && wrapper.instance ? classOf(wrapper.instance) : wrapper.metatype) as Class | null;
       if (!type) continue;
       if (toolsetMark.own(type) ?? agentMark.own(type)) requireStamp(type);
-      if (
-        wrapper.isDependencyTreeStatic() &&
-        injectable.all(type).findLast((mark) => mark.lifetime)?.lifetime === 'run'
-      ) {
+      if (wrapper.isDependencyTreeStatic() && declaredLifetime(type) === 'run') {
         throw new ConfigError(
           `${keyName(type)} has lifetime 'run', but Nest would share it between runs. Add Nest's @Injectable({ scope: Scope.REQUEST }).`,
         );

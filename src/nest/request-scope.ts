@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { OnModuleDestroy, Type } from '@nestjs/common';
 import type { ContextId, DiscoveryService, ModuleRef } from '@nestjs/core';
 import type { Scope, Seed } from '../container/injector';
+import { disposeAll, disposeOf } from '../container/instances';
 import type { Key } from '../container/providers';
 import { ConfigError } from '../core/errors';
 import type { Awaitable } from '../core/types';
@@ -45,15 +46,8 @@ export class RequestScope implements Scope {
 
   /** Destroys the run's instances, which Nest never does for a request. Each goes before its dependencies. */
   async close(): Promise<void> {
-    const errors: unknown[] = [];
-    for (const instance of (await this.ownInstances()).reverse()) {
-      const hooks = instance as Partial<OnModuleDestroy & Disposable & AsyncDisposable> | undefined;
-      try {
-        await (hooks?.onModuleDestroy ?? hooks?.[Symbol.asyncDispose] ?? hooks?.[Symbol.dispose])?.call(instance);
-      } catch (error) {
-        errors.push(error);
-      }
-    }
+    const instances = await this.ownInstances();
+    const errors = await disposeAll(instances.map((instance) => () => destroy(instance)));
     if (errors.length) throw new AggregateError(errors, "Some of a run's instances could not be destroyed.");
   }
 
@@ -89,4 +83,9 @@ export class RequestScope implements Scope {
 
 function isShared(wrapper: Wrapper): boolean {
   return wrapper.isDependencyTreeStatic() && !wrapper.isTransient;
+}
+
+function destroy(instance: unknown): unknown {
+  const hooks = instance as Partial<OnModuleDestroy> | undefined;
+  return hooks?.onModuleDestroy ? hooks.onModuleDestroy() : disposeOf(instance);
 }

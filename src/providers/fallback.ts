@@ -62,7 +62,7 @@ export class Fallback implements Model {
         if (error.contextTooLong) break;
       }
     }
-    // The runner answers a 4xx by dropping part of the history. If any model was merely down, report that status.
+    // After a 4xx the runner drops part of the history. That would be wrong if a model was only down, so its status wins.
     throw new ModelError(['Every model failed.', ...failures.map(({ message }) => message)].join('\n'), {
       status: (failures.findLast((failure) => !isBadRequest(failure)) ?? failures.at(-1)!).status,
       cause: new AggregateError(failures),

@@ -1,13 +1,11 @@
 import type { AgentOptions, BaseAgent } from '../agent/agent';
-import { type AgentDefinition, teamOf } from '../agent/definition';
-import { isGuardrailClass } from '../agent/guardrail';
+import { type AgentDefinition, classesOf, teamOf } from '../agent/definition';
 import { injectable } from '../container/providers';
 import { ConfigError } from '../core/errors';
 import type { HistoryState } from '../core/events';
 import { classOf } from '../core/marks';
 import { memo } from '../core/memo';
 import { mergeOptions } from '../core/options';
-import type { Class } from '../core/types';
 import type { Model, ModelChoice, ModelSettings } from '../model/model';
 import { RunContext } from '../tool/context';
 import { checkSharing } from '../tool/shared-toolsets';
@@ -116,11 +114,8 @@ export function verifyTeam(services: Services, entry: AgentDefinition, choice?: 
   const verified = verifiedBy(services.model(choice));
   if (verified.get(entry) === services.injector) return;
   for (const agent of teamOf(entry).values()) {
-    const { toolsets } = agent;
-    const checks = Object.values(agent.guardrails).flat();
-    const classes = toolsets.filter((toolset) => typeof toolset === 'function') as Class[];
-    const known = toolsets.map(declaredBy);
-    for (const type of [agent.type, ...classes, ...checks.filter(isGuardrailClass)]) services.injector.verify?.(type);
+    const known = agent.toolsets.map(declaredBy);
+    for (const type of classesOf(agent)) services.injector.verify?.(type);
     const model = services.model(agent.options.model ?? choice);
     model.verify?.(agent.hostedTools);
     if (known.every((toolset) => toolset !== undefined)) catalogFor(agent, known, model);

@@ -103,7 +103,7 @@ function mainFunctionIn(statements: readonly AnyNode[], source: (node: AnyNode) 
   return callOf(unused[0]!.name, unused[0]!.node);
 }
 
-/** Nobody knows what to pass for a parameter, unless it has a default or is called `tools`. */
+/** Throws if the function needs an argument other than `tools`, since there is no value to pass. */
 function callOf(callee: string, { params: [first] }: FunctionNode): string {
   if (!first || first.type === 'AssignmentPattern') return `${callee}()`;
   if (first.type === 'Identifier' && first.name === 'tools') return `${callee}(tools)`;

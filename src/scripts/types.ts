@@ -11,7 +11,7 @@ export class ReturnTypes {
   private readonly uses = new Map<string, number>();
   private readonly named = new Map<string, { readonly name: string; readonly body: string }>();
 
-  /** @param shared The schemas whose common parts get names. They have to be printed first. */
+  /** @param shared The schemas whose common parts get names. Call `of` on these before reading `declarations`. */
   constructor(shared: readonly JsonSchema[]) {
     for (const schema of shared) {
       print(schema, schema, '', (whole, body) => {
@@ -45,7 +45,12 @@ export class ReturnTypes {
   }
 }
 
-/** Decides how an object type is printed: inline, or by name. */
+/**
+ * Decides how an object type is printed: inline, or by name.
+ * @param whole Its text with no names in it.
+ * @param body Gives its text with names for the object types inside it.
+ * @param hint What to call it.
+ */
 type Objects = (whole: string, body: () => string, hint: string) => string;
 
 const INLINE: Objects = (whole) => whole;
@@ -60,18 +65,7 @@ function print(
   if (!isRecord(schema)) return 'unknown';
   if (above.includes(schema)) return 'object /* recursive */';
   const inner = (part: unknown, name = hint, how = objects): string => print(part, root, name, how, [...above, schema]);
-  const {
-    $ref,
-    anyOf,
-    enum: values,
-    type,
-    items,
-    prefixItems,
-    properties = {},
-    required = [],
-    additionalProperties: rest,
-    format,
-  } = schema;
+  const { $ref, anyOf, enum: values, type, items, prefixItems, format } = schema;
   if (typeof $ref === 'string') return inner(resolve(root, $ref), $ref.split('/').at(-1));
   if (Array.isArray(values)) return values.map((value) => JSON.stringify(value)).join(' | ');
   if (Array.isArray(anyOf)) return anyOf.map((option) => inner(option)).join(' | ');
@@ -81,6 +75,7 @@ function print(
   if (type === 'string' && typeof format === 'string') return `string /* ${format} */`;
   if (type !== 'object') return type === 'integer' ? 'number' : typeof type === 'string' ? type : 'unknown';
 
+  const { properties = {}, required = [], additionalProperties: rest } = schema;
   if (!rest && !Object.keys(properties as object).length) return 'object';
 
   const body = (how: Objects): string => {

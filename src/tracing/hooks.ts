@@ -23,11 +23,7 @@ export function withTracing(hooks: readonly Hooks[], { traceContent = false }: R
 /** Auto-instrumentation can register an SDK although the app has not installed the API. Runs then go on untraced. */
 function loadApi(): OpenTelemetryApi | null {
   try {
-    return loadPeer(
-      '@opentelemetry/api',
-      "toolhand's tracing",
-      () => require('@opentelemetry/api') as OpenTelemetryApi,
-    );
+    return loadPeer<OpenTelemetryApi>('@opentelemetry/api', "toolhand's tracing", () => require('@opentelemetry/api'));
   } catch (error) {
     process.emitWarning(messageOf(error));
     return null;

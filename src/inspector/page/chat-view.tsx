@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { AppView, RunSummary } from '../protocol';
-import { ask, restFocus, uploadsOf, useAction, useAsk, useKept, useSaved } from './client';
+import { ask, focusMainControl, uploadsOf, useAction, useAsk, useKept, useSaved } from './client';
 import { Conversations, Missing } from './conversations';
 import { Exchange } from './exchange';
 import { Empty, FilePicker, Problem } from './parts';
@@ -125,12 +125,12 @@ function Composer({ listener, sessionId, working, onSend }: ComposerProps): JSX.
   const [files, setFiles] = useKept<File[]>(`files ${sessionId}`, []);
   const { busy, error, act } = useAction();
   // Somebody who goes through the conversations with the keyboard keeps their place.
-  useEffect(() => void (document.activeElement?.matches('.entry:focus-visible') || restFocus()), []);
+  useEffect(() => void (document.activeElement?.matches('.entry:focus-visible') || focusMainControl()), []);
   const canSend = !busy && !working && text.trim() !== '';
   const send = (event: Event): void => {
     event.preventDefault();
     if (!canSend) return;
-    restFocus();
+    focusMainControl();
     act(async () => {
       await onSend(text, files);
       setText((now) => (now === text ? '' : now));
@@ -138,7 +138,7 @@ function Composer({ listener, sessionId, working, onSend }: ComposerProps): JSX.
     });
   };
   const stop = (): void => {
-    restFocus();
+    focusMainControl();
     act(() => ask('stop', { runId: working!.runId }));
   };
   return (
@@ -146,7 +146,7 @@ function Composer({ listener, sessionId, working, onSend }: ComposerProps): JSX.
       <Problem error={error} />
       <div class="box">
         <textarea
-          data-rest
+          data-main
           aria-label="Message"
           placeholder={`Message ${listener}`}
           value={text}

@@ -148,9 +148,9 @@ export function useSaved<T>(key: string, initial: T): ReturnType<typeof useKept<
   return [value, save];
 }
 
-/** Moves the focus to the view's main control. Call it before removing the control that has the focus. */
-export function restFocus(): void {
-  document.querySelector<HTMLElement>('[data-rest]')?.focus();
+/** Focuses the control that has `data-main`. Call it before removing the control that has the focus. */
+export function focusMainControl(): void {
+  document.querySelector<HTMLElement>('[data-main]')?.focus();
 }
 
 /** Tracks the work that a button starts: whether it is running, and its error. */

@@ -35,7 +35,7 @@ export interface Paging {
   turn(next?: string): void;
 }
 
-/** The place in a list. `turn` goes on to the page after a cursor, or without one back. */
+/** The current page of a list. `turn(cursor)` goes to the next page, and `turn()` to the previous one. */
 export function usePaging(key: string): Paging {
   const [cursors, setCursors] = useKept<readonly string[]>(`page ${key}`, []);
   return { after: cursors.at(-1), turn: (next) => setCursors(next ? [...cursors, next] : cursors.slice(0, -1)) };

@@ -1,9 +1,9 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
+import type { Blame } from '../blame';
 import { jsonText } from '../json-text';
 import type { RunSummary } from '../protocol';
 import { visible } from '../visible';
-import type { Blame } from '../blame';
 
 const SHOWN_CHARS = 20_000;
 /** Up to 4,000 characters, ending at a line break if there is one. */
@@ -49,7 +49,7 @@ export function Facts({ children }: { children: readonly (string | false | undef
   return <p class="faint">{facts.map((fact, index) => [index > 0 && ' · ', <bdi>{line(fact)}</bdi>])}</p>;
 }
 
-/** Those that are unknown are left out. */
+/** A row of named figures. Those that are `undefined` are left out. */
 export function Figures({ of: figures }: { of: Record<string, ComponentChildren> }): JSX.Element {
   const known = Object.entries(figures).filter(([, figure]) => figure !== undefined);
   return (
@@ -129,6 +129,23 @@ export function Json({ text }: { text: string }): JSX.Element {
     // It is plain text, or JSON that a model got wrong.
   }
   return <Block text={text} />;
+}
+
+interface TextSectionProps {
+  readonly title: string;
+  readonly text: string | false | undefined;
+  /** By default the text is shown as code, exactly as it is. */
+  readonly as?: 'json' | 'prose';
+}
+
+/** A section that holds one text. Without a text, nothing is shown. */
+export function TextSection({ title, text, as }: TextSectionProps): JSX.Element | null {
+  if (typeof text !== 'string') return null;
+  return (
+    <Section title={title}>
+      {as === 'json' ? <Json text={text} /> : <Block text={text} prose={as === 'prose'} />}
+    </Section>
+  );
 }
 
 export function FilePicker({ files, onPick }: { files: readonly File[]; onPick(files: File[]): void }): JSX.Element {

@@ -2,10 +2,11 @@ import type { JSX } from 'preact';
 import { useLayoutEffect, useMemo } from 'preact/hooks';
 import { dollars } from '../dollars';
 import type { AppView, RunSummary } from '../protocol';
-import { ask, isOpen, linkTo, restFocus, useAction, useAsk, useRun } from './client';
+import { isOpen, linkTo, useAsk, useRun } from './client';
 import { userFlag } from './conversations';
 import { duration, Empty, Facts, Figures, line, number, Problem, Status, Time } from './parts';
 import { RunList, useListing } from './run-list';
+import { StopButton } from './set-aside';
 import { StepDetail } from './step-detail';
 import { Steps, type StepsProps } from './steps';
 import { shownTenant } from './tenants';
@@ -67,7 +68,8 @@ function RunPanes({ app, runId, status, position }: PanesProps): JSX.Element {
     rows.findLast((step) => step.kind === 'failed') ??
     rows.find((step) => step.blame?.isFailure) ??
     rows.at(-1);
-  const shown = { live, rows, selected, breaks };
+  const shown = { live, selected, breaks };
+  const cacheBreak = breaks.find((one) => one.position === selected?.position);
   return (
     <>
       <div class="pane">
@@ -75,22 +77,16 @@ function RunPanes({ app, runId, status, position }: PanesProps): JSX.Element {
         <Steps {...shown} />
       </div>
       <aside class="pane detail" aria-label="Step" key={selected?.position}>
-        {selected && (
-          <StepDetail
-            live={live}
-            step={selected}
-            cacheBreak={breaks.find((one) => one.position === selected.position)}
-          />
-        )}
+        {selected && <StepDetail live={live} step={selected} cacheBreak={cacheBreak} />}
       </aside>
     </>
   );
 }
 
-function Summary({ app, live, rows, selected, breaks }: StepsProps & { app: AppView }): JSX.Element {
-  const { run, timeline } = live;
-  /** How many there are, as a link to the next. */
-  const tour = (places: readonly { position: number }[], tone: string): JSX.Element | undefined => {
+function Summary({ app, live, selected, breaks }: StepsProps & { app: AppView }): JSX.Element {
+  const { run, timeline, rows } = live;
+  /** The number of these steps, as a link to the next one after the selected step. */
+  const countLink = (places: readonly { position: number }[], tone: string): JSX.Element | undefined => {
     const next = places[(places.findIndex(({ position }) => position === selected?.position) + 1) % places.length];
     return (
       next && (
@@ -109,8 +105,8 @@ function Summary({ app, live, rows, selected, breaks }: StepsProps & { app: AppV
     'Tokens in': number(inputTokens),
     'Tokens out': number(outputTokens),
     Cost: dollars(timeline.cost),
-    Failures: tour(failures, 'bad') ?? 0,
-    'Cache lost': tour(breaks, 'warn'),
+    Failures: countLink(failures, 'bad') ?? 0,
+    'Cache lost': countLink(breaks, 'warn'),
   };
   return (
     <header class="heading summary">
@@ -136,11 +132,6 @@ function Summary({ app, live, rows, selected, breaks }: StepsProps & { app: AppV
 function Actions({ run, app }: { run: RunSummary; app: AppView }): JSX.Element {
   const tenant = shownTenant(app);
   const { runId, sessionId } = run;
-  const { error, act } = useAction();
-  const stop = (): void => {
-    restFocus();
-    act(() => ask('stop', { runId }));
-  };
   if (tenant !== app.tenantId || (sessionId !== undefined && run.userId !== app.userId))
     return (
       <span class="faint">
@@ -150,12 +141,7 @@ function Actions({ run, app }: { run: RunSummary; app: AppView }): JSX.Element {
   return (
     <>
       {sessionId !== undefined && <a href={linkTo('chat', sessionId)}>Continue in Chat</a>}
-      {isOpen(run) && (
-        <button class="button" onClick={stop}>
-          Stop
-        </button>
-      )}
-      <Problem error={error} />
+      {isOpen(run) && <StopButton runId={runId} label="Stop" class="button" />}
     </>
   );
 }

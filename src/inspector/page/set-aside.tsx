@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { RunSummary } from '../protocol';
-import { ask, isOpen, linkTo, restFocus, useAction, useRun } from './client';
+import { ask, isOpen, linkTo, focusMainControl, useAction, useRun } from './client';
 import { BlameBadge, line, Problem, Status, Time } from './parts';
 import { isWaiting, type ToolStep } from './timeline';
 import { Waiting } from './waiting';
@@ -20,7 +20,7 @@ export function SetAside({ step }: { step: ToolStep }): JSX.Element {
         {call?.blame ? <BlameBadge blame={call.blame} /> : <Status status={run.status} />}
         <span class="name faint code">{line(call?.result?.output ?? progress[step.callId] ?? '')}</span>
         <a href={linkTo('runs', runId)}>Inspect call</a>
-        {isOpen(run) && <Withdraw runId={runId} />}
+        {isOpen(run) && <StopButton runId={runId} label="Withdraw" class="link" />}
       </div>
     </>
   );
@@ -32,21 +32,30 @@ export function Queued({ run: { runId, title, at } }: { run: RunSummary }): JSX.
     <div class="actions notice">
       <b>{at === undefined ? 'Queued' : ['Scheduled for ', <Time at={at} />]}</b>
       <span class="name">{line(title)}</span>
-      <Withdraw runId={runId} />
+      <StopButton runId={runId} label="Withdraw" class="link" />
     </div>
   );
 }
 
-function Withdraw({ runId }: { runId: string }): JSX.Element {
+/** Stops a run, or withdraws one that is queued or set aside. */
+export function StopButton({
+  runId,
+  label,
+  class: name,
+}: {
+  runId: string;
+  label: string;
+  class: string;
+}): JSX.Element {
   const { error, act } = useAction();
-  const withdraw = (): void => {
-    restFocus();
+  const stop = (): void => {
+    focusMainControl();
     act(() => ask('stop', { runId }));
   };
   return (
     <>
-      <button class="link" onClick={withdraw}>
-        Withdraw
+      <button class={name} onClick={stop}>
+        {label}
       </button>
       <Problem error={error} />
     </>

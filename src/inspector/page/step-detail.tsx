@@ -5,7 +5,7 @@ import { type Item, textOf } from '../../core/items';
 import { dollars } from '../dollars';
 import { Artifacts } from './artifacts';
 import { type LiveRun, useAsk } from './client';
-import { Block, duration, Explanation, Facts, Figures, Json, number, Problem, Section } from './parts';
+import { Block, duration, Explanation, Facts, Figures, Json, number, Problem, Section, TextSection } from './parts';
 import { titleOf } from './steps';
 import type { ModelStep, NoteStep, Step } from './timeline';
 import { ToolDetail } from './tool-detail';
@@ -48,11 +48,7 @@ function NoteDetail({ live, step: { kind, text, artifacts } }: Props<NoteStep>):
   return (
     <>
       {text && <Block prose text={text} />}
-      {error && (
-        <Section title="Stack and causes">
-          <Block text={error} />
-        </Section>
-      )}
+      <TextSection title="Stack and causes" text={error} />
       {kind === 'failed' && !text && (
         <p class="faint">The error went to the run's caller. Its message is stored only by a runner with debug on.</p>
       )}
@@ -72,14 +68,13 @@ function CacheNotice({ instructions, tools, tokens, cost }: CacheBreak): JSX.Ele
           : 'Nothing was lost this time, but in a longer conversation it would be.'}
       </p>
       {instructions && (
-        <Section title="The instructions changed">
-          <Block text={`− ${instructions.before}\n+ ${instructions.after}`} />
-        </Section>
+        <TextSection title="The instructions changed" text={`− ${instructions.before}\n+ ${instructions.after}`} />
       )}
       {changes && (
-        <Section title="The tool list changed">
-          <Block text={changes.join('\n') || 'The same tools are in another order.'} />
-        </Section>
+        <TextSection
+          title="The tool list changed"
+          text={changes.join('\n') || 'The same tools are in another order.'}
+        />
       )}
     </>
   );
@@ -87,7 +82,7 @@ function CacheNotice({ instructions, tools, tokens, cost }: CacheBreak): JSX.Ele
 
 function ModelDetail({ live, step: { request, reply, position, thread, end } }: Props<ModelStep>): JSX.Element {
   const draft = end === undefined ? live.drafts[thread] : undefined;
-  const reasoning = reply?.reasoning ?? draft?.reasoning;
+  const reasoning = (reply?.reasoning ?? draft?.reasoning) || undefined;
   return (
     <>
       {reply && (
@@ -101,11 +96,7 @@ function ModelDetail({ live, step: { request, reply, position, thread, end } }: 
           }}
         />
       )}
-      {reasoning && (
-        <Section title="Reasoning">
-          <Block prose text={reasoning} />
-        </Section>
-      )}
+      <TextSection title="Reasoning" as="prose" text={reasoning} />
       <Section title="Reply">
         {reply ? (
           <Message item={reply.item} />

@@ -8,7 +8,6 @@ import { isWaiting, type Step, type ToolStep } from './timeline';
 
 export interface StepsProps {
   readonly live: LiveRun;
-  readonly rows: readonly Step[];
   readonly selected?: Step;
   readonly breaks: readonly PlacedBreak[];
 }
@@ -17,38 +16,22 @@ export function titleOf(step: Step): string {
   return step.kind === 'model' ? step.agent : step.kind === 'tool' ? line(step.name) : step.title;
 }
 
-export function Steps({ live, rows, selected, breaks }: StepsProps): JSX.Element {
+export function Steps({ live, selected, breaks }: StepsProps): JSX.Element {
   useEffect(
     () => void document.querySelector('.step[aria-current=true]')?.scrollIntoView({ block: 'nearest' }),
     [selected],
   );
-  const broken = new Set(breaks.map(({ position }) => position));
   return (
     <Links class="steps">
-      {rows.map((step) => (
-        <Row
-          key={step.position}
-          live={live}
-          step={step}
-          isCurrent={step === selected}
-          isBroken={broken.has(step.position)}
-        />
+      {live.rows.map((step) => (
+        <Row key={step.position} step={step} live={live} selected={selected} breaks={breaks} />
       ))}
     </Links>
   );
 }
 
-function Row({
-  live,
-  step,
-  isCurrent,
-  isBroken,
-}: {
-  live: LiveRun;
-  step: Step;
-  isCurrent: boolean;
-  isBroken: boolean;
-}): JSX.Element {
+function Row({ step, live, selected, breaks }: StepsProps & { step: Step }): JSX.Element {
+  const isCurrent = step === selected;
   const { kind, start, end, blame, depth } = step;
   const whole = live.timeline.duration || 1;
   const isTimed = kind === 'model' || kind === 'tool';
@@ -58,14 +41,14 @@ function Row({
     <a
       href={linkTo('runs', live.run.runId, step.position)}
       aria-current={isCurrent}
-      data-rest={isCurrent || undefined}
+      data-main={isCurrent || undefined}
       class={`step ${kind}${blame?.isFailure ? ' failing' : ''}`}
     >
       <span class="label" style={{ '--depth': depth }}>
         <span class="dot" />
         <span class="title">{titleOf(step)}</span>
         <Marks step={step} />
-        {isBroken && <Badge tone="warn">cache lost</Badge>}
+        {breaks.some(({ position }) => position === step.position) && <Badge tone="warn">cache lost</Badge>}
         <span class={kind === 'tool' ? 'name faint code' : 'name faint'}>{isolated(line(gistOf(step, live)))}</span>
       </span>
       <span class="figure tokens">
@@ -77,7 +60,7 @@ function Row({
   );
 }
 
-/** The first badge says how the step came out, and always has room. The rest give way. */
+/** A step's badges. Those for its outcome are always shown, and the others only if there is room. */
 export function Marks({ step }: { step: Step }): JSX.Element {
   const { repaired, decision, answer, setAside, result }: Partial<ToolStep> = step.kind === 'tool' ? step : {};
   return (

@@ -1,9 +1,9 @@
 import type { LoggedEvent } from '../../core/events';
 import { addUsage, NO_USAGE, textOf, type Usage } from '../../core/items';
-import type { Draft, PricedEvent } from '../protocol';
 import { type Blame, CUT_REPLY, NO_REPLY, RUN_BLAME } from '../blame';
 import { type Call, Calls } from '../calls';
 import { newsOf } from '../news';
+import type { Draft, PricedEvent } from '../protocol';
 
 type EventOf<Type> = Extract<PricedEvent, { type: Type }>;
 
@@ -44,7 +44,7 @@ export interface NoteStep extends Span {
 
 export type Step = ModelStep | ToolStep | NoteStep;
 
-/** A run's events, folded into the steps that a person thinks in. */
+/** Turns a run's events into the steps that the page shows: model turns, tool calls and notes. */
 export class Timeline {
   readonly steps: Step[] = [];
   length = 0;
@@ -167,7 +167,7 @@ export class Timeline {
     }
   }
 
-  /** Ends a request that will get no reply. What went wrong is counted once, at the step that tells of it. */
+  /** Ends a request that will get no reply. It does not count as a failure, since a later step reports the cause. */
   private abandon(thread: string): void {
     Object.assign(this.asking.get(thread) ?? {}, { end: this.duration, blame: NO_REPLY });
     this.asking.delete(thread);

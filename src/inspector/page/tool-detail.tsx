@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import type { FailureReason } from '../../core/events';
 import { Artifacts, MediaList } from './artifacts';
 import { linkTo, type LiveRun } from './client';
-import { Badge, Block, Json, line, Section, Time } from './parts';
+import { Badge, Block, Json, line, Section, TextSection, Time } from './parts';
 import { SetAside } from './set-aside';
 import { isWaiting, type ToolStep } from './timeline';
 import { Details, Waiting } from './waiting';
@@ -29,40 +29,28 @@ export function ToolDetail({ live, step }: { live: LiveRun; step: ToolStep }): J
         </p>
       )}
       {code === undefined ? (
-        <Section title={repaired || decision?.edited ? 'Arguments as written' : 'Arguments'}>
-          <Json text={written} />
-        </Section>
+        <TextSection
+          title={repaired || decision?.edited ? 'Arguments as written' : 'Arguments'}
+          as="json"
+          text={written}
+        />
       ) : (
-        <Section title="Script">
-          <Block text={code} />
-        </Section>
+        <TextSection title="Script" text={code} />
       )}
       {approval?.details !== undefined && !isWaiting(step) && (
         <Section title="Shown for approval">
           <Details details={approval.details} />
         </Section>
       )}
-      {decision?.edited && (
-        <Section title="Arguments as edited">
-          <Json text={decision.edited.written} />
-        </Section>
-      )}
+      <TextSection title="Arguments as edited" as="json" text={decision?.edited?.written} />
       {question && !isWaiting(step) && (
         <Section title="Question">
           <Details details={question.details} />
           {answer && <Json text={JSON.stringify(answer.value)} />}
         </Section>
       )}
-      {repaired && (
-        <Section title="Arguments after repair">
-          <Json text={repaired} />
-        </Section>
-      )}
-      {error && (
-        <Section title="Error, hidden from the model">
-          <Block text={error} />
-        </Section>
-      )}
+      <TextSection title="Arguments after repair" as="json" text={repaired} />
+      <TextSection title="Error, hidden from the model" text={error} />
       {!error && WITH_HIDDEN_ERROR.includes(result?.reason) && (
         <Section title="Error, hidden from the model">
           <p class="faint">
@@ -71,11 +59,7 @@ export function ToolDetail({ live, step }: { live: LiveRun; step: ToolStep }): J
           </p>
         </Section>
       )}
-      {!result && live.progress[callId] && (
-        <Section title="Progress">
-          <Json text={live.progress[callId]} />
-        </Section>
-      )}
+      <TextSection title="Progress" as="json" text={!result && live.progress[callId]} />
       {result && (
         <Section title="What the model read">
           <Json text={result.output} />

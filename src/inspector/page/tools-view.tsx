@@ -4,7 +4,7 @@ import type { AppView, ToolView } from '../protocol';
 import { visible } from '../visible';
 import { linkTo, useAsk, useKept } from './client';
 import { Links } from './lists';
-import { Badge, Block, Empty, number, Problem, Section } from './parts';
+import { Badge, Empty, number, Problem, Section, TextSection } from './parts';
 import { TryForm } from './try-form';
 
 export function ToolsView({ app, route: [groupText, name] }: { app: AppView; route: readonly string[] }): JSX.Element {
@@ -87,12 +87,11 @@ function ToolPanes({ group, tool, encoding }: { group: number; tool: ToolView; e
         </Section>
       </div>
       <aside class="pane detail" aria-label="Schema">
-        <Section title="As OpenAI's Responses API gets it">
-          <Block text={jsonText(tool.wire, { width: 64 })} />
-        </Section>
-        <Section title="Schema that arguments are checked against">
-          <Block text={jsonText(tool.parameters, { width: 64 })} />
-        </Section>
+        <TextSection title="As OpenAI's Responses API gets it" text={jsonText(tool.wire, { width: 64 })} />
+        <TextSection
+          title="Schema that arguments are checked against"
+          text={jsonText(tool.parameters, { width: 64 })}
+        />
       </aside>
     </>
   );

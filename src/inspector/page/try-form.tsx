@@ -1,10 +1,10 @@
 import type { JSX } from 'preact';
+import { DIRECT_BLAME } from '../blame';
 import type { ToolView } from '../protocol';
 import { Content } from './artifacts';
-import { DIRECT_BLAME } from '../blame';
-import { ask, restFocus, uploadsOf, useAction, useAsk, useKept } from './client';
+import { ask, focusMainControl, uploadsOf, useAction, useAsk, useKept } from './client';
 import { useForm } from './form';
-import { Block, duration, Explanation, FilePicker, Json, line, Problem, Section } from './parts';
+import { duration, Explanation, FilePicker, Json, line, Problem, Section, TextSection } from './parts';
 
 const POLL_MS = 40;
 
@@ -36,7 +36,7 @@ export function TryForm({ group, tool }: { group: number; tool: ToolView }): JSX
     <form class="try" onSubmit={submit}>
       {form.inputs}
       <div class="actions">
-        <button class="button primary" data-rest>
+        <button class="button primary" data-main>
           Run
         </button>
         <button type="button" class="button quiet" onClick={() => act(form.toggle)}>
@@ -58,7 +58,7 @@ function Result({ callId, onDecide }: { callId: string; onDecide(approved?: stri
   );
   const stopping = useAction();
   const button = (label: string, onClick: () => void, style = 'button'): JSX.Element => (
-    <button type="button" class={style} onClick={() => (restFocus(), onClick())}>
+    <button type="button" class={style} onClick={() => (focusMainControl(), onClick())}>
       {label}
     </button>
   );
@@ -94,11 +94,7 @@ function Result({ callId, onDecide }: { callId: string; onDecide(approved?: stri
           <Content file={file} />
         ))}
       </Section>
-      {error && (
-        <Section title="Error, hidden from a model">
-          <Block text={error} />
-        </Section>
-      )}
+      <TextSection title="Error, hidden from a model" text={error} />
     </output>
   );
 }

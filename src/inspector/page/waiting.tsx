@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import type { OpenQuestion } from '../../core/events';
 import { jsonText } from '../json-text';
 import { visible } from '../visible';
-import { ask, type LiveRun, restFocus, useAction, useSaved } from './client';
+import { ask, type LiveRun, focusMainControl, useAction, useSaved } from './client';
 import { parse } from './fields';
 import { useForm } from './form';
 import { Json, Problem } from './parts';
@@ -31,10 +31,10 @@ export function Interruption({ live: { run, problem } }: { live: LiveRun }): JSX
   );
 }
 
-/** Sends a decision once. The focus stays for a correction, and otherwise moves before the card goes. */
+/** Sends a decision once. After an error the focus stays, and after success it moves, since the card will disappear. */
 function useDecision(): { busy: boolean; error?: string; send(work: () => Promise<unknown>): void } {
   const { busy, error, act } = useAction();
-  return { busy, error, send: (work) => void (busy || act(() => work().then(restFocus))) };
+  return { busy, error, send: (work) => void (busy || act(() => work().then(focusMainControl))) };
 }
 
 function Approval({ runId, step: { callId, name, approval } }: { runId: string; step: ToolStep }): JSX.Element {

@@ -1,7 +1,7 @@
-import type { AiSdkOptions } from './options';
 import { type Capabilities, capabilitiesOf, isLocal, isServerName, serverAt } from '../shared/capabilities';
 import { type Claude, claudeOf } from '../shared/claude';
 import type { MediaSupport } from '../shared/media';
+import type { AiSdkOptions } from './options';
 import type { ByProvider, LanguageModel } from './spec';
 
 /** The API behind a provider. `messages` is Anthropic's, `converse` Bedrock's and `gateway` Vercel's. */
@@ -12,12 +12,18 @@ export interface Dialect extends Omit<Capabilities, 'api'>, MediaSupport {
   readonly api: Api;
   /** The start of the provider's own name, such as `openai` for `openai.responses`. */
   readonly vendor: string;
-  /** Marks the replies whose reasoning and signatures may go back to this model. */
+  /** The `source` of this model's echoes. Only replies with this source get their reasoning and signatures sent back. */
   readonly source: string;
   readonly baseURL: URL | undefined;
+  /** The API is Chat Completions or Responses. */
+  readonly likeOpenAI: boolean;
+  /** The model implements version 4 of the AI SDK's specification, and not version 3. */
   readonly v4: boolean;
   readonly claude: Claude | undefined;
-  /** Who removes thinking whose prefix has changed. Bedrock and other routers may not take the option that asks the API to. */
+  /**
+   * Who removes Claude's earlier thinking once the prompt before it has changed. Anthropic's API does so on request, but
+   * Bedrock and other routers may refuse that option.
+   */
   readonly dropsStaleThinking: 'api' | 'toolhand' | undefined;
   /** A finish reason that the provider's package does not know means that the reply was cut short. */
   readonly strictEndings: boolean;
@@ -57,8 +63,8 @@ export function dialectOf(model: LanguageModel, { cache }: AiSdkOptions): Dialec
   const gemini = api === 'gemini' || /gemini/i.test(modelId);
   const baseURL = baseUrlOf(model);
   const source = `ai-sdk ${provider} ${baseURL?.host ?? ''} ${modelId}`;
-  const shared = sharedCapabilities(model, api, baseURL, isClaude ? 'claude' : modelId);
   const likeOpenAI = api === 'chat' || api === 'responses';
+  const shared = sharedCapabilities(model, likeOpenAI, baseURL, isClaude ? 'claude' : modelId);
   const cacheMark = cacheMarkOf(api, isClaude, cache);
   const asksApi = api === 'gateway' || (api === 'messages' && shared.provider !== 'aws');
   return {
@@ -67,6 +73,7 @@ export function dialectOf(model: LanguageModel, { cache }: AiSdkOptions): Dialec
     vendor: provider.split('.')[0]!,
     source,
     baseURL,
+    likeOpenAI,
     v4,
     claude,
     dropsStaleThinking: claude?.bindsThinking ? (asksApi ? 'api' : 'toolhand') : undefined,
@@ -87,10 +94,14 @@ export function dialectOf(model: LanguageModel, { cache }: AiSdkOptions): Dialec
   };
 }
 
-/** What `openai()` knows of the same server and model. */
-function sharedCapabilities(model: LanguageModel, api: Api, baseURL: URL | undefined, name: string): Capabilities {
-  const named = PRICE_LIST_IDS.find(([id]) => id.test(model.provider))?.[1] ?? model.provider.split('.')[0]!;
-  const likeOpenAI = api === 'chat' || api === 'responses';
+/** The capabilities that `openai()` would assume for the same server and model. */
+function sharedCapabilities(
+  { provider }: LanguageModel,
+  likeOpenAI: boolean,
+  baseURL: URL | undefined,
+  name: string,
+): Capabilities {
+  const named = PRICE_LIST_IDS.find(([id]) => id.test(provider))?.[1] ?? provider.split('.')[0]!;
   const atHost = likeOpenAI && baseURL ? serverAt(baseURL) : undefined;
   // OpenAI's package is also used for compatible servers, and the name of a compatible one is the app's choice.
   const isElsewhere = likeOpenAI && baseURL !== undefined && !atHost && (named === 'openai' || isLocal(baseURL));
@@ -100,7 +111,7 @@ function sharedCapabilities(model: LanguageModel, api: Api, baseURL: URL | undef
   return { ...capabilities, provider: atHost ?? (isElsewhere ? 'openai-compatible' : named) };
 }
 
-/** When the provider's own way of asking for typed output works, where that differs from the server's. */
+/** When the provider's package can ask for typed output. `undefined` means that the server's capabilities decide. */
 function formatOf(model: LanguageModel, api: Api, claude: Claude | undefined): Dialect['format'] | undefined {
   const v4 = model.specificationVersion === 'v4';
   // Such a provider would ask for JSON and leave the schema out.
@@ -124,9 +135,7 @@ function cacheMarkOf(api: Api, isClaude: boolean, cache: AiSdkOptions['cache']):
 function baseUrlOf({ config, modelId }: LanguageModel): URL | undefined {
   const given = config?.baseURL ?? config?.baseUrl ?? config?.url;
   try {
-    return new URL(
-      (typeof given === 'function' ? Reflect.apply(given, config, [{ path: '', modelId }]) : given) as string,
-    );
+    return new URL(typeof given === 'function' ? given.call(config, { path: '', modelId }) : given);
   } catch {
     return undefined; // If a setting is missing, the request fails and the provider says which.
   }

@@ -24,7 +24,7 @@ const CONFIG_ERROR = /^AI_(LoadAPIKey|LoadSetting|InvalidArgument)Error$/;
 
 const fieldsOf = (error: unknown): ProviderError => error ?? {};
 
-/** Node's `fetch` waited five minutes for a reply that is probably still being written, and paid for. */
+/** Node's `fetch` gave up after five minutes. The reply is probably still being written, so a retry would pay twice. */
 const waitedTooLong = ({ cause }: ProviderError): boolean => cause?.code === 'UND_ERR_HEADERS_TIMEOUT';
 
 export function classify(error: unknown): Failure {
@@ -80,9 +80,7 @@ function hintFor(error: ProviderError): string | undefined {
 
 async function headersOf({ config }: LanguageModel): Promise<[string, unknown][]> {
   try {
-    const headers: unknown = await (typeof config?.headers === 'function'
-      ? Reflect.apply(config.headers, config, [])
-      : config?.headers);
+    const headers: unknown = await (typeof config?.headers === 'function' ? config.headers() : config?.headers);
     return Object.entries(headers ?? {});
   } catch {
     return []; // There is no key.

@@ -2,10 +2,10 @@ import type { Item, MessageItem, Part, ToolCall } from '../../core/items';
 import { memo } from '../../core/memo';
 import type { ToolSpec } from '../../model/model';
 import { fitId, inlineData } from '../shared/content';
+import { say } from '../shared/prompts';
 import { fillerBetween } from '../shared/turns';
 import type { ShownReply, ShownResult } from '../shared/types';
 import type { Dialect } from './dialect';
-import { say } from './prompts';
 import type { Container, EchoPart } from './reply';
 import type { Message, PromptPart, Turn } from './spec';
 import { wellFormed } from './well-formed';
@@ -22,8 +22,8 @@ const wellFormedItem = memo((item: Item) => wellFormed(item));
 const isDocument = ({ filename }: PromptPart): boolean => typeof filename === 'string';
 
 /**
- * Writes items as a prompt that every provider takes: one system message, then turns that alternate from a user's to a
- * user's, none empty, with each reply's results together and in the order of its calls.
+ * Writes items as a prompt that every provider takes. It has one system message, and then turns that alternate, beginning
+ * and ending with the user's. No turn is empty, and a reply's results follow it in the order of its calls.
  */
 export class History {
   readonly turns: Turn[] = [];

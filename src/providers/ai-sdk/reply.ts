@@ -1,4 +1,5 @@
 import type { Citation, HostedCall, ToolCall } from '../../core/items';
+import { typeBySignature } from '../../core/mime-type';
 import type { GeneratedFile } from '../../model/model';
 import { type CallDelta, ChatCalls } from '../shared/chat-calls';
 import type { Listener } from '../shared/types';
@@ -30,7 +31,7 @@ interface Piece {
   readonly called?: { readonly name: string; readonly index: number };
   /** Set once a call is whole. */
   call?: ToolCall;
-  /** What goes back for a part of the provider's own. */
+  /** For the type `other`, such as a hosted call: what to send back in later requests. */
   readonly part?: PromptPart;
 }
 
@@ -43,7 +44,7 @@ export class ReplyReader {
   identity: Identity = {};
   /** Missing if the stream was cut. */
   ending: Ending | undefined;
-  /** What is paid for even if the stream is cut. */
+  /** The input tokens reported when a stream begins. They are charged even if the stream is cut. */
   usageAtStart: Ending['usage'];
   private readonly pieces: Piece[] = [];
   private readonly open = new Map<string, Piece>();
@@ -214,7 +215,7 @@ export class ReplyReader {
 
   private addFile(part: Extract<ReplyPart, { type: 'file' }>): void {
     const file = typeof part.data === 'object' && 'type' in part.data ? part.data : { data: part.data };
-    // toolhand downloads nothing, so a file that comes as an address is passed on as that.
+    // toolhand downloads nothing, so a file that comes as a URL is added to the text.
     if ('url' in file) return this.grow('text', { type: 'text-delta', id: 'file', delta: `\n${file.url.href}` }, true);
     const data = typeof file.data === 'string' ? Buffer.from(file.data, 'base64') : file.data;
     this.files.push({ mimeType: part.mediaType, data });
@@ -233,9 +234,8 @@ export class ReplyReader {
     let { result } = part;
     const picture = toolName === 'image_generation' && (result as { result?: unknown } | undefined)?.result;
     if (picture && typeof picture === 'string') {
-      const { filetypemime } = require('magic-bytes.js') as typeof import('magic-bytes.js');
       const data = Buffer.from(picture, 'base64');
-      this.files.push({ mimeType: filetypemime(data)[0] ?? 'image/png', data });
+      this.files.push({ mimeType: typeBySignature(data) ?? 'image/png', data });
       result = {};
     }
     const index = this.hostedCalls.findIndex(({ details }) => (details as { id: string }).id === toolCallId);
@@ -250,7 +250,7 @@ function claudeUsageAtStart({ providerMetadata }: ReplyPart): Ending['usage'] {
   return { inputTokens: { total: (fresh ?? 0) + (cacheRead ?? 0) + (cacheWrite ?? 0), cacheRead, cacheWrite } };
 }
 
-/** A summary that Claude's server made comes as text too. */
+/** Whether the piece is text of the answer. A summary from Claude's server-side compaction is text too, but is not. */
 function isAnswer({ type, metadata }: Piece): boolean {
   return type === 'text' && metadata?.anthropic?.type !== 'compaction';
 }

@@ -5,14 +5,14 @@ import type { JsonSchema } from '../../core/types';
 import type { HostedTool, ModelRequest, ModelSettings, ToolSpec } from '../../model/model';
 import { objectRoot } from '../../model/root-schema';
 import { type PlacedTools, placeTools } from '../shared/late-tools';
+import { say } from '../shared/prompts';
 import { hasInvalidNames } from '../shared/property-names';
 import { wireSchema } from '../shared/wire-schema';
 import type { Dialect } from './dialect';
 import { History, LOADER } from './history';
 import { dropAbandonedCalls, isUnfinished } from './hosted-calls';
-import { say } from './prompts';
-import { isForced, providerOptions, refusesForcedChoice } from './settings';
 import type { Container } from './reply';
+import { isForced, providerOptions, refusesForcedChoice } from './settings';
 import type { ByProvider, CallOptions } from './spec';
 import {
   beganWithoutThinking,
@@ -25,7 +25,7 @@ import { wellFormed } from './well-formed';
 
 const DEFERRED = { anthropic: { deferLoading: true } };
 
-/** Claude's prompt changes with its first deferred tool, so this one is there before any other is added. */
+/** The first deferred tool changes Claude's prompt. With this one always there, adding another keeps the cache. */
 const LOADER_TOOL = {
   type: 'function',
   name: LOADER,
@@ -44,8 +44,7 @@ export interface WrittenRequest {
 export class RequestWriter {
   private readonly tool = memo(({ name, description, parameters, examples }: ToolSpec) => {
     const { dialect } = this;
-    const likeOpenAI = dialect.api === 'chat' || dialect.api === 'responses';
-    const inputSchema = likeOpenAI ? wireSchema(parameters, false, dialect).schema : objectRoot(parameters);
+    const inputSchema = dialect.likeOpenAI ? wireSchema(parameters, false, dialect).schema : objectRoot(parameters);
     const tool = { type: 'function', name: dialect.toolName(name), description, inputSchema };
     if (!examples || !dialect.takesExamples) return wellFormed(tool);
     const inputExamples = examples.map((json) => ({ input: JSON.parse(json) as unknown }));
@@ -78,11 +77,8 @@ export class RequestWriter {
     const history = new History(dialect, asText, late);
     const prompt = history.write(request.instructions, request.items);
     const container = dialect.claude && this.settleHostedCalls(request, history);
-    const responseFormat = output && {
-      type: 'json',
-      name: output.name,
-      schema: this.outputSchema(output.schema).schema,
-    };
+    const schema = output && this.outputSchema(output.schema).schema;
+    const responseFormat = output && { type: 'json', name: output.name, schema };
     // For these two choices a provider sends only part of the list.
     const narrowed = toolChoice?.type === 'none' || toolChoice?.type === 'tool' ? toolChoice : undefined;
     const prefix =
@@ -118,7 +114,7 @@ export class RequestWriter {
     return { tools, late, toolChoice: { type: 'tool', toolName: dialect.toolName(toolChoice.name) } };
   }
 
-  /** @returns The container that unfinished hosted work needs. */
+  /** Drops the hosted calls that cannot finish. Returns the container that the remaining ones need, if any remain. */
   private settleHostedCalls({ hostedTools }: ModelRequest, { turns, container }: History): Container | undefined {
     const hasExpired = Date.parse(container?.expiresAt ?? '') <= Date.now();
     return dropAbandonedCalls(turns, hostedTools.length > 0 && !hasExpired) ? container : undefined;

@@ -6,7 +6,7 @@ import { thinkingBudget } from './thinking';
 
 const DROP_THINKING = { prefixMismatchBehavior: 'drop_block' };
 
-/** The providers whose option for parallel calls is spelt as ours is. */
+/** The providers that have an option named `parallelToolCalls`. */
 const TAKES_PARALLEL = /^(openai|azure|mistral|groq)$/;
 
 export function isForced({ toolChoice = 'auto' }: ModelSettings): boolean {

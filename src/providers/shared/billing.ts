@@ -1,7 +1,7 @@
 import type { Billing } from '../../core/events';
 import type { HostedCall } from '../../core/items';
 
-type Count = number | null | undefined;
+export type Count = number | null | undefined;
 type Modalities = readonly { readonly modality?: string; readonly tokenCount?: Count }[] | null;
 
 /** The fields of any provider's own usage record that bear on the price, beside the plain token counts. */
@@ -63,7 +63,7 @@ function dollarsOf({ cost, is_byok, cost_details, cost_in_usd_ticks: ticks }: Ra
   return typeof upstream === 'number' ? cost + upstream : undefined;
 }
 
-/** Under the price list's names. */
+/** The counts that have prices of their own, under the price list's names for them. */
 function unitsOf(raw: RawBilling, { hostedCalls = [], searches }: ReplyBilling): Billing['units'] {
   const tokens = (details: Modalities | undefined, kind: string): Count =>
     details?.find(({ modality }) => modality === kind)?.tokenCount;

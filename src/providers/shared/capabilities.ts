@@ -69,7 +69,7 @@ const MISTRAL = { callId: /^[a-zA-Z0-9]{9}$/ } as const;
 const DEEPSEEK = { format: 'never', turnNeeds: { reasoning_content: '' } } as const;
 const OLLAMA = { sees: IMAGES, references: false, toolChoice: false } as const;
 
-/** Each server by its provider's name: a test on its host and port, and how it differs from `PLAIN`. */
+/** Each server by its provider's name: a pattern for its host and port, and how it differs from `PLAIN`. */
 const SERVERS = {
   openai: [/(^|\.)api\.openai\.com$/, { ...OFFICIAL, api: 'responses' }],
   azure: [
@@ -106,7 +106,7 @@ const SERVERS = {
 
 export type ServerName = keyof typeof SERVERS;
 
-/** Capabilities that go with a model, tested on `provider path model`. Later rows win. */
+/** Capabilities that depend on the model. Each pattern is tested on the text `PROVIDER PATH MODEL`. Later rows win. */
 const MODELS: readonly (readonly [RegExp, Partial<Capabilities>])[] = [
   [/[ /]gpt-\d\S*$/, { callId: SHORT_ID }],
   [/claude\S*$/i, CLAUDE],

@@ -103,11 +103,12 @@ export class ChatCalls {
   }
 }
 
+/** Whether the text begins a new JSON object after the call's arguments were complete. */
 function restarts(open: PartialCall, text: string): boolean {
   return /^\s*\{/.test(text) && open.last.trimEnd().endsWith('}') && valueOf(open.arguments) !== undefined;
 }
 
-/** Calls with ids of their own are different calls. So are those from a server that marks no call in any way. */
+/** Whether `later` may be `earlier` sent again. Not if their ids differ, nor if the server gives neither ids nor indexes. */
 function mayRepeat(later: PartialCall, earlier: PartialCall): boolean {
   if (later.continues === earlier) return true;
   if (later.id)

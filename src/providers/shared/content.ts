@@ -17,15 +17,11 @@ export function inlineText(part: Part): Part {
   return { type: 'text', text: charset.isGuess ? `${text}\n${say.guessedCharset(charset.name)}` : text };
 }
 
-/** `decodeURIComponent` takes only UTF-8. */
+/** Unlike `decodeURIComponent`, this takes bytes that are not UTF-8. */
 function percentDecoded(data: string): Buffer {
   const byte = (escape: string): string => String.fromCharCode(parseInt(escape.slice(1), 16));
-  return Buffer.from(
-    Buffer.from(data)
-      .toString('latin1')
-      .replace(/%[\da-f]{2}/gi, byte),
-    'latin1',
-  );
+  const oneCharacterPerByte = Buffer.from(data).toString('latin1');
+  return Buffer.from(oneCharacterPerByte.replace(/%[\da-f]{2}/gi, byte), 'latin1');
 }
 
 /** The type and base64 data of a `data:` URL. */

@@ -51,13 +51,12 @@ function canKeep(keyword: string, schema: Fields): boolean {
 
 /** The description, and after it the keywords that could not be sent. */
 export function describe(schema: Fields, strict: Fields): string {
-  const notes = NOTED.filter((keyword) => !isRedundant(keyword, schema) && strict[keyword] === undefined).map(
-    (keyword) => {
-      const value = schema[keyword];
-      if (value === true && keyword !== 'default') return keyword;
-      return `${keyword}: ${typeof value === 'string' && keyword !== 'default' ? value : JSON.stringify(value)}`;
-    },
-  );
+  const unsent = NOTED.filter((keyword) => !isRedundant(keyword, schema) && strict[keyword] === undefined);
+  const notes = unsent.map((keyword) => {
+    const value = schema[keyword];
+    if (value === true && keyword !== 'default') return keyword;
+    return `${keyword}: ${typeof value === 'string' && keyword !== 'default' ? value : JSON.stringify(value)}`;
+  });
   const text = typeof schema.description === 'string' ? schema.description : '';
   if (notes.length === 0) return text;
   return text ? `${text} (${notes.join(', ')})` : notes.join(', ');

@@ -23,7 +23,7 @@ class Inexpressible extends Error {}
  */
 export function strictSchema(schema: JsonSchema): JsonSchema | undefined {
   try {
-    const strict = new Derivation(schema).result();
+    const strict = new StrictConverter(schema).result();
     return withinLimits(strict) ? strict : undefined;
   } catch (error) {
     if (error instanceof Inexpressible) return undefined;
@@ -31,11 +31,12 @@ export function strictSchema(schema: JsonSchema): JsonSchema | undefined {
   }
 }
 
+/** Gives up on strict mode unless the condition holds. */
 function need(condition: unknown): asserts condition {
   if (!condition) throw new Inexpressible();
 }
 
-class Derivation {
+class StrictConverter {
   /** How often each reference occurs. One that occurs once is written in place. */
   private readonly uses = new Map<unknown, number>();
   private readonly references = new Map<unknown, string>([['#', '#']]);
@@ -193,6 +194,7 @@ function isLiteral(value: unknown): boolean {
   return typeof value === 'string' ? !/["\n\r\t]/.test(value) : value === null || typeof value !== 'object';
 }
 
+/** Whether the schema has exactly these keywords. */
 function only(schema: Fields, ...keywords: string[]): boolean {
   return Object.keys(schema).length === keywords.length && keywords.every((keyword) => keyword in schema);
 }
@@ -203,9 +205,6 @@ function orNull(schema: Fields): Fields {
     return { ...schema, anyOf: [...(anyOf as Fields[]).filter((each) => each.type !== 'null'), { type: 'null' }] };
   if (!type) return { anyOf: [schema, { type: 'null' }] };
   const types = [...new Set([type, 'null'].flat())];
-  return {
-    ...schema,
-    type: types,
-    ...(values !== undefined && { enum: [...new Set([...(values as unknown[]), null])] }),
-  };
+  if (values === undefined) return { ...schema, type: types };
+  return { ...schema, type: types, enum: [...new Set([...(values as unknown[]), null])] };
 }

@@ -1,7 +1,5 @@
 import type { Spent } from '../../model/model';
-import { billingOf, type RawBilling, type ReplyBilling } from './billing';
-
-type Count = number | null | undefined;
+import { billingOf, type Count, type RawBilling, type ReplyBilling } from './billing';
 
 interface InputDetails {
   readonly cached_tokens?: Count;

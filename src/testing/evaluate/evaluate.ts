@@ -44,15 +44,8 @@ export function evaluate<C, O, K extends Case<NoInfer<C>>>(
 ): Promise<Report>;
 export async function evaluate(agent: AgentClass, options: EvaluateOptions<unknown, unknown>): Promise<Report> {
   checkSettings(options);
-  const {
-    cases,
-    repeat = 1,
-    minPass = 1,
-    concurrency = 4,
-    baseline,
-    saveFailed = TRIALS_FILE,
-    ...trialOptions
-  } = options;
+  const { cases, repeat = 1, minPass = 1, concurrency = 4, ...others } = options;
+  const { baseline, saveFailed = TRIALS_FILE, ...trialOptions } = others;
   const before = baseline === undefined ? undefined : readBaseline(baseline);
   const title = agentOf(agent).name;
   const plan = planOf(title, cases, repeat);
@@ -170,10 +163,7 @@ async function save(location: string, plan: readonly PlannedTrial[], all: TrialO
 function explain(report: CaseReport): string {
   const { name, failures } = report;
   const shown = failures.slice(0, SHOWN_FAILURES).map(({ status, count, message, reason }) => {
-    const text = [message, reason]
-      .filter(Boolean)
-      .join('\n')
-      .replace(/^(?=.)/gm, '    ');
+    const text = (reason ? `${message}\n${reason}` : message).replace(/^(?=.)/gm, '    ');
     return `  ${count} ${status === 'error' ? "ended in a provider's error" : 'failed'}:\n${text}`;
   });
   const more =

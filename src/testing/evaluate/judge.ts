@@ -5,7 +5,7 @@ import { respondInTime } from '../../model/idle';
 import type { Model, Spent } from '../../model/model';
 import { billOf } from '../../run/steps/request';
 import { serialize } from '../../schema/serialize';
-import { say } from '../prompts';
+import { say } from './prompts';
 
 /** A judge's verdict. */
 export interface Judgement {

@@ -30,7 +30,8 @@ export async function runTrial(
   const store = openStore(':memory:');
   // The model goes to each run and not to the runner, which would close it while other trials still use it.
   await using root = new Runner({ debug: true, ...runnerOptions, store });
-  const runner = testCase.tenantId === undefined ? root : root.tenant(testCase.tenantId);
+  const { tenantId, metadata } = testCase;
+  const runner = tenantId === undefined ? root : root.tenant(tenantId);
   const runOptions = { context, model, signal };
   const limits = { maxTurns, maxRequests, tokenBudget, costBudget };
   const judging = new Judge(() => runner.services.model(judgeModel ?? model), signal);
@@ -56,15 +57,12 @@ export async function runTrial(
   try {
     for (const [at, input] of inputs.entries()) {
       const files = at ? undefined : testCase.files;
-      turns[at] = await runner.run(agent, input, {
-        ...runOptions,
-        ...limits,
-        session,
-        files,
-        metadata: testCase.metadata,
-      });
-      for (let decisions; (decisions = await decide(testCase, turns[at]));)
+      turns[at] = await runner.run(agent, input, { ...runOptions, ...limits, session, files, metadata });
+      let decisions = await decide(testCase, turns[at]);
+      while (decisions) {
         turns[at] = await runner.resume(agent, turns[at].runId, { ...runOptions, ...decisions });
+        decisions = await decide(testCase, turns[at]);
+      }
       if (turns.length < inputs.length && turns[at].status === 'paused')
         return end('failed', new Error(`Turn ${turns.length} stayed paused. Give the case approve or answer.`));
     }

@@ -1,10 +1,16 @@
 import type { WaitTerms } from '../core/events';
 import { digest, newId } from '../core/ids';
-import type { Owner, StateWrite, Store } from '../log/store';
+import type { Owner, StateEntry, StateWrite, Store } from '../log/store';
 import { isRecord } from '../schema/parse';
 import type { AiCallOptions, AiMessage } from './types';
 
 const LIFETIME_MS = 7 * 86_400_000;
+
+interface Row {
+  readonly expiresAt: number;
+  /** A digest of the details that the rule gave. */
+  readonly details?: string;
+}
 
 interface Part {
   readonly type: string;
@@ -14,18 +20,18 @@ interface Part {
 }
 
 /**
- * Whether the user has just approved this call, by the AI SDK's approval parts. This has to be checked, because another
+ * The id of the approval that the user has just given for this call, if there is one. This has to be checked, because another
  * framework, or the `toolApproval` option of version 7, can call `execute` without having asked.
  */
-export function isApprovedByUser({ toolCallId, messages = [] }: AiCallOptions): boolean {
+export function userApprovalOf({ toolCallId, messages = [] }: AiCallOptions): string | undefined {
   // Providers reuse call ids, so only the newest request counts, and only until its call has a result.
   const request = messages
     .flatMap(partsOf)
     .findLast((part) => part.type !== 'tool-approval-response' && part.toolCallId === toolCallId);
-  if (request?.type !== 'tool-approval-request') return false;
-  return partsOf(messages.at(-1)).some(
-    ({ approvalId, approved }) => approved === true && approvalId === request.approvalId,
-  );
+  if (request?.type !== 'tool-approval-request') return undefined;
+  const responses = partsOf(messages.at(-1));
+  return responses.find(({ approvalId, approved }) => approved === true && approvalId === request.approvalId)
+    ?.approvalId;
 }
 
 function partsOf(message: AiMessage | undefined): Part[] {
@@ -33,10 +39,10 @@ function partsOf(message: AiMessage | undefined): Part[] {
 }
 
 /**
- * The AI SDK's approval request has no place for a rule's details or deadline. So a digest of the details waits in the
- * store with the deadline, and the approval lapses if the details change or the deadline passes, as it would in a run.
+ * What the store knows of one call's approval. The AI SDK's messages have no place for a rule's details or deadline, and
+ * do not say whether an approval has been used. The rows hold only digests and times.
  */
-export class StoredTerms {
+export class StoredApproval {
   private readonly key: string;
   private readonly owner: Owner;
 
@@ -50,26 +56,45 @@ export class StoredTerms {
     this.owner = `log:ai-sdk:approvals:${this.key.slice(0, 2)}`;
   }
 
-  /** Call this when the user is asked. It also deletes the rows that have expired. */
-  async save(terms: WaitTerms): Promise<void> {
+  /** Call this when the user is asked. */
+  async saveTerms(terms: WaitTerms): Promise<void> {
     if (!hasConditions(terms)) return;
-    const { key, owner } = this;
-    const rows = await this.store.readState([owner]);
-    const value = JSON.stringify({ expiresAt: terms.expiresAt ?? Date.now() + LIFETIME_MS, details: digestOf(terms) });
-    const expected = rows.find((row) => row.key === key)?.version;
-    await this.store.commit({ state: [{ owner, key, value, version: newId(), expected }] });
-
-    const expired = rows.filter((row) => row.key !== key && parse(row.value).expiresAt < Date.now());
-    const state = expired.map((row): StateWrite => ({ ...row, value: undefined, expected: row.version }));
-    if (state.length) await this.store.commit({ state });
+    const expected = (await this.readRows()).find(({ key }) => key === this.key)?.version;
+    await this.write(this.key, { expiresAt: terms.expiresAt, details: digestOf(terms) }, expected);
   }
 
-  /** Whether the user's approval is in time, and was asked for on the terms that the rule gives now. */
-  async stillHold(terms: WaitTerms): Promise<boolean> {
-    if (!hasConditions(terms)) return true;
-    const row = (await this.store.readState([this.owner])).find(({ key }) => key === this.key);
-    const asked = row && parse(row.value);
-    return asked?.details === digestOf(terms) && asked.expiresAt >= Date.now();
+  /**
+   * Uses the user's approval up. It has `lapsed` if it is late, or if the rule now gives other details than when they were
+   * asked. Of several requests that hold the same approval, only one finds it `valid`.
+   */
+  async use(approvalId: string, terms: WaitTerms): Promise<'valid' | 'lapsed' | 'used'> {
+    const rows = await this.readRows();
+    const usedKey = `${this.key} ${digest(approvalId)}`;
+    if (rows.some(({ key }) => key === usedKey)) return 'used';
+    const asked = rows.find(({ key }) => key === this.key);
+    if (hasConditions(terms) && (!asked || parse(asked.value).details !== digestOf(terms))) return 'lapsed';
+    const expiresAt = Math.max(terms.expiresAt ?? 0, Date.now() + LIFETIME_MS);
+    return (await this.write(usedKey, { expiresAt }, undefined)) ? 'valid' : 'used';
+  }
+
+  /** Gives the owner's rows that have not expired, and deletes the others. */
+  private async readRows(): Promise<StateEntry[]> {
+    const rows = await this.store.readState([this.owner]);
+    const expired = new Set(rows.filter(({ value }) => parse(value).expiresAt < Date.now()));
+    const state = [...expired].map((row): StateWrite => ({ ...row, value: undefined, expected: row.version }));
+    if (state.length) await this.store.commit({ state });
+    return rows.filter((row) => !expired.has(row));
+  }
+
+  /** Gives false if the row's version is not the expected one. */
+  private async write(
+    key: string,
+    { expiresAt, details }: Partial<Row>,
+    expected: string | undefined,
+  ): Promise<boolean> {
+    const value = JSON.stringify({ expiresAt: expiresAt ?? Date.now() + LIFETIME_MS, details });
+    const state = [{ owner: this.owner, key, value, version: newId(), expected }];
+    return typeof (await this.store.commit({ state })) !== 'string';
   }
 }
 
@@ -81,7 +106,7 @@ function digestOf({ details }: WaitTerms): string {
   return digest(JSON.stringify([details]));
 }
 
-const parse = (value: string): { expiresAt: number; details: string } => JSON.parse(value);
+const parse = (value: string): Row => JSON.parse(value);
 
 /** Apps store messages in databases that reorder the keys of JSON. */
 function withSortedKeys(value: unknown): unknown {

@@ -8,7 +8,7 @@ import type { RunContext, ToolContext } from '../tool/context';
 import type { BoundTool, ToolDefinition } from '../tool/definition';
 import { callDirectly } from '../tool/direct';
 import { hide } from '../tool/outcome';
-import { StoredTerms, isApprovedByUser } from './approvals';
+import { StoredApproval, userApprovalOf } from './approvals';
 import { resultOf } from './results';
 import type { AiCallOptions } from './types';
 
@@ -29,14 +29,14 @@ export class CallRunner {
   /** The user is not asked about a call that cannot run, such as one with bad arguments. `execute` refuses it. */
   async mustAskUser(definition: ToolDefinition, input: unknown, call: AiCallOptions): Promise<boolean> {
     // The AI SDK asks again after the user has approved, and version 6 denies the call unless it gets the same answer.
-    if (isApprovedByUser(call)) return true;
+    if (userApprovalOf(call) !== undefined) return true;
     const ask = async (tool: BoundTool, ctx: ToolContext): Promise<boolean> => {
       const { shape, behaviour } = tool.definition;
       const decoded = await shape.decode(toJsonText(input ?? {}));
       if (!decoded.ok || (behaviour.enabled && !(await behaviour.enabled(ctx)))) return false;
       const terms = await approvalTerms(tool, decoded.value, ctx);
       if (!terms || terms.unseen || terms.from === 'app') return false;
-      await this.termsOf(definition, input, call, ctx).save(terms);
+      await storedApprovalOf(definition, input, call, ctx).saveTerms(terms);
       return true;
     };
     return this.inOrder(definition, call, () => this.withTool(definition, call, ask)).catch((error: unknown) => {
@@ -48,8 +48,13 @@ export class CallRunner {
 
   async execute(definition: ToolDefinition, input: unknown, call: AiCallOptions): Promise<unknown> {
     const run = async (tool: BoundTool, ctx: ToolContext): Promise<unknown> => {
-      const approve = (request: Approval): Promise<boolean | 'cannot ask'> =>
-        this.decide(request, isApprovedByUser(call) && this.termsOf(definition, input, call, ctx), ctx);
+      const approve = async (request: Approval): Promise<boolean | 'cannot ask'> => {
+        const approvalId = request.from === 'app' ? undefined : userApprovalOf(call);
+        if (approvalId === undefined) return this.approve ? askApp(this.approve, request, ctx) : 'cannot ask';
+        const status = await storedApprovalOf(definition, input, call, ctx).use(approvalId, request);
+        if (status === 'valid') return true;
+        throw new ToolError(status === 'used' ? say.approvalUsed : say.lapsed);
+      };
       const outcome = await callDirectly(tool, toJsonText(input ?? {}), ctx, { whole: true, approve });
       if (outcome.kind === 'failed') throw new ToolError(outcome.output);
       return resultOf(outcome, ctx);
@@ -63,28 +68,6 @@ export class CallRunner {
       this.host.report(error, { toolName: definition.name, reference: hidden!.reference });
       throw new ToolError(output);
     }
-  }
-
-  /** @param approvedOn The terms on which the user was asked, if they have approved. */
-  private async decide(
-    request: Approval,
-    approvedOn: StoredTerms | false,
-    ctx: RunContext,
-  ): Promise<boolean | 'cannot ask'> {
-    if (approvedOn && request.from !== 'app') {
-      if (await approvedOn.stillHold(request)) return true;
-      throw new ToolError(say.lapsed);
-    }
-    return this.approve ? askApp(this.approve, request, ctx) : 'cannot ask';
-  }
-
-  private termsOf(
-    { name }: ToolDefinition,
-    input: unknown,
-    { toolCallId }: AiCallOptions,
-    ctx: RunContext,
-  ): StoredTerms {
-    return new StoredTerms(ctx.environment.store!, [ctx.userId, name, toolCallId, input]);
   }
 
   private withTool<T>(
@@ -106,4 +89,13 @@ export class CallRunner {
     this.steps.set(messages, { all: ended, exclusive: mayOverlap ? exclusive : ended });
     return result;
   }
+}
+
+function storedApprovalOf(
+  { name }: ToolDefinition,
+  input: unknown,
+  { toolCallId }: AiCallOptions,
+  ctx: RunContext,
+): StoredApproval {
+  return new StoredApproval(ctx.environment.store!, [ctx.userId, name, toolCallId, input]);
 }

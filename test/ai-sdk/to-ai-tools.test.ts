@@ -190,6 +190,17 @@ describe.each([
     expect(approve).not.toHaveBeenCalled();
   });
 
+  it('runs an approved call once, however often the approval is posted, and again for a new approval', async () => {
+    const { answer, read } = await generate([['refund', { euros: 50 }]]);
+    await Promise.all([answer(true), answer(true)]);
+    await answer(true);
+    expect(done).toEqual(['refund 50']);
+    expect(read()).toEqual([{ type: 'error-text', value: expect.stringContaining('already made') }]);
+
+    await (await generate([['refund', { euros: 50 }]])).answer(true);
+    expect(done).toEqual(['refund 50', 'refund 50']);
+  });
+
   it("never puts the app's decision to the user", async () => {
     const refused = await generate([['refund', { euros: 5000 }]]);
     expect({ request: refused.request, done }).toEqual({ done: [] });

@@ -36,7 +36,7 @@ export async function driveToEnd(run: Run, agent: ActiveAgent): Promise<RunResul
   const { journal } = run;
   const { main } = journal.conversation;
   try {
-    run.openFeed();
+    run.listeners.openFeed();
     if (run.setup.onAccepted) {
       run.setup.onAccepted();
       // Give the caller a chance to follow the run before the model starts to stream.

@@ -8,7 +8,7 @@ export interface LiveRun {
   readonly userId: string | undefined;
   readonly journal: Journal;
   readonly logged: RunState | undefined;
-  readonly feed: Feed | undefined;
+  readonly listeners: { readonly feed: Feed | undefined };
   cancel(): Promise<void>;
 }
 

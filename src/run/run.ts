@@ -3,11 +3,10 @@ import type { AgentDefinition } from '../agent/definition';
 import type { Scope } from '../container/injector';
 import { type Cancellation, Cancelled, Left } from '../core/cancellation';
 import { StateError } from '../core/errors';
-import { type Bill, type EventBody, isLive, type LoggedEvent, type RunEvent } from '../core/events';
-import { deepFreeze } from '../core/freeze';
+import type { Bill, EventBody, LoggedEvent, RunEvent } from '../core/events';
 import { NO_USAGE, type Usage } from '../core/items';
-import { type Awaitable, type Class, isThenable } from '../core/types';
-import { type Lease, outsideLeases } from '../log/lease';
+import type { Awaitable, Class } from '../core/types';
+import type { Lease } from '../log/lease';
 import { whyNoMoreTurns } from '../log/outstanding';
 import type { LogView } from '../log/poller';
 import type { Metadata, RunOrigin, RunRecord } from '../log/run-record';
@@ -23,7 +22,7 @@ import type { Events, JournalUser, StateChange, StateRead } from '../log/journal
 import type { ToolList, ToolSource } from '../tool/function-tool';
 import type { Supplier } from '../tool/toolbox';
 import { checkBudgets } from './budgets';
-import { Feed } from './watch/feed';
+import { Listeners } from './listeners';
 import type { RunOptions } from './options';
 import type { Model, ModelRequest } from '../model/model';
 import type { Services } from './services';
@@ -63,6 +62,7 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
   readonly hooks: readonly Hooks[];
   readonly journal: Journal;
   readonly workspace: Workspace;
+  readonly listeners: Listeners;
   context: unknown;
   /** The context's `@Persist` fields. */
   fields: readonly PersistedField[] = [];
@@ -71,9 +71,6 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
   /** This process's claim on the run, from when it is accepted until it begins. */
   claim?: Lease;
   #answer?: { readonly value: unknown };
-  #feed?: Feed;
-  /** The position of the last batch of live events that was written for other processes, and that write. */
-  private published?: { position: number; writing?: Promise<void> };
   private restedAt = Date.now();
   private openedScope?: Scope;
   /** The requests so far, those that are under way or have failed included. */
@@ -87,6 +84,7 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     this.hooks = setup.services.hooks();
     this.journal = new Journal(setup.log, setup.services, setup.cancellation, this);
     this.workspace = new Workspace(this, this.journal);
+    this.listeners = new Listeners(this, setup.listener);
     this.useContext(setup.context);
   }
 
@@ -140,11 +138,6 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     return (listener ?? onAccepted ?? shouldYield) !== undefined;
   }
 
-  /** Present while the run is streamed and has its log open. */
-  get feed(): Feed | undefined {
-    return this.#feed;
-  }
-
   /** One function for the whole run: providers keep what it loaded for as long as it lives. */
   readonly loadMedia: ModelRequest['loadMedia'] = async ({ name, version }) =>
     (await this.workspace.artifacts.load(name, version))?.data;
@@ -186,7 +179,7 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     const hasLeft = !own && (status === 'reserved' || (status === 'queued' && this.journal.isOpen));
     if (hasLeft) this.stopIfCancelled().catch(() => {});
     else if (own?.cancelled) this.cancellation.abort(new Cancelled());
-    else if (own?.followed) this.publish();
+    else if (own?.followed) this.listeners.publish();
   }
 
   /**
@@ -231,22 +224,6 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     this.cancellation.throwIfAborted();
     this.requests = (this.requests ?? this.logged!.requests) + 1;
     checkBudgets(this.logged!, { requests: this.requests, unlogged, model }, this.services.options.prices);
-  }
-
-  /**
-   * Stores the text streamed since the last call, for followers in other processes. Skipped while a write is in flight.
-   */
-  private publish(): void {
-    const batch = this.published?.writing || !this.journal.lease.isHeld ? undefined : this.#feed?.takeNew();
-    if (!batch?.pieces.length) return;
-    const published = (this.published ??= { position: 0 });
-    // Using the clock keeps positions rising when another process takes the run over.
-    const position = (published.position = Math.max(published.position + 1, Date.now()));
-    published.writing = this.store
-      .appendLive(this.setup.log.id, batch.holder, { position, text: JSON.stringify(batch) })
-      // A follower gets the rest of the text once the reply is logged.
-      .catch(() => {})
-      .then(() => (published.writing = undefined));
   }
 
   build<T>(type: Class<T>): Awaitable<T> {
@@ -314,45 +291,7 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
   }
 
   emit(event: RunEvent, seq?: number): void {
-    // The conversation holds parts of logged events, so listeners must not change them.
-    if ((this.isStreamed || this.hooks.length > 0) && !isLive(event)) deepFreeze(event);
-    if (seq !== undefined && event.runId === this.runId && !this.#feed) this.openFeed(seq);
-    this.#feed?.push(event, seq);
-    // The app sees a side run's events under the parent's id, without the side run's own start, resume and end.
-    const runId = this.parentRunId;
-    if (runId === undefined) this.tell(event);
-    else if (event.type === 'run_paused' || !event.type.startsWith('run_')) this.tell({ ...event, runId });
-  }
-
-  private tell(event: RunEvent): void {
-    this.setup.listener?.(event);
-    for (const hook of this.hooks) {
-      try {
-        // A listener is not part of the run, so it may wait for the run's session.
-        const work = hook.onEvent && outsideLeases(() => hook.onEvent!(event, this.identityOf(event)));
-        if (isThenable(work)) work.then(undefined, (error) => this.report(error));
-      } catch (error) {
-        this.report(error);
-      }
-    }
-  }
-
-  /**
-   * Whose event it is. A run also logs the end of the run that it supersedes, and the journal then has that run's
-   * record.
-   */
-  private identityOf({ runId }: RunEvent): RunIdentity {
-    const { identity, journal } = this;
-    if (runId === this.runId || runId !== journal.record?.runId) return identity;
-    return { ...identity, runId, agent: journal.record.agent, metadata: journal.record.origin?.metadata };
-  }
-
-  /** Lets followers in this process hear the run, from the event with this number on. */
-  openFeed(seq = this.journal.seq): void {
-    if (this.#feed || !this.isStreamed || !this.journal.isOpen) return;
-    const { holder, address } = this.journal.lease;
-    this.#feed = new Feed(holder, seq);
-    this.services.poller.wake(address);
+    this.listeners.emit(event, seq);
   }
 
   report(error: unknown, source?: ErrorSource): void {
@@ -368,9 +307,10 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
     this.workspace.end();
     if (flushing) await flushing.catch(report);
     await Promise.resolve(this.openedScope?.close()).catch(report);
-    const { feed, claim } = this;
-    this.#feed = undefined;
-    if (this.published?.writing) await this.read(() => this.published!.writing ?? Promise.resolve()).catch(() => {});
+    const { claim, listeners } = this;
+    const { feed } = listeners;
+    const publishing = listeners.detach();
+    if (publishing) await publishing;
     if (claim?.isHeld) await claim.release().catch(report);
     if (this.journal.isOpen) await this.journal.close().catch(report);
     feed?.close();

@@ -54,7 +54,7 @@ export async function* follow(
     shared(`${from} ${to}`, () => store.readEvents(logId, from, to)),
   );
   const local = (): LiveRun | undefined =>
-    live.get(runId).find((run) => run.feed && run.journal.record?.status === 'running' && belongsTo(run, asker));
+    live.get(runId).find((run) => run.listeners.feed && run.journal.record?.status === 'running' && belongsTo(run, asker));
   const leaving = new Cancellation();
   if (signal) leaving.follow(signal);
   let watch: Watch | undefined;
@@ -68,7 +68,7 @@ export async function* follow(
       const run = local();
       if (run) {
         view = undefined;
-        const last = yield* tap(reader, (record = run.journal.record!), run.feed!, leaving);
+        const last = yield* tap(reader, (record = run.journal.record!), run.listeners.feed!, leaving);
         if (last === 'run_finished' || last === 'run_failed' || (last === 'run_paused' && !throughPauses)) return;
         continue;
       }

@@ -76,6 +76,12 @@ export function requestIn(items: readonly Item[], count: number): [start: number
   return [start, end];
 }
 
+/** Whether the item holds or refers to a picture or another file. */
+export function hasMedia(item: Item): boolean {
+  if (typeof item.content !== 'string') return item.content.some(({ type }) => type !== 'text');
+  return 'media' in item && item.media !== undefined;
+}
+
 export function textOf({ content }: Item): string {
   if (typeof content === 'string') return content;
   return content.map((part) => (part.type === 'text' ? part.text : `[${part.type}]`)).join('\n');

@@ -8,7 +8,7 @@ import type {
   HistoryState,
 } from '../core/events';
 import { deepFreeze } from '../core/freeze';
-import type { Item, ToolResultItem, Usage } from '../core/items';
+import { hasMedia, type Item, type ToolResultItem, type Usage } from '../core/items';
 
 export type EventOf<Type extends LoggedEvent['type']> = Extract<LoggedEvent, { type: Type }>;
 
@@ -89,12 +89,6 @@ interface Count {
   readonly bytes: number;
 }
 
-function isText(item: Item): boolean {
-  return item.role === 'tool'
-    ? !item.media
-    : typeof item.content === 'string' || item.content.every(({ type }) => type === 'text');
-}
-
 /** One history: the main one, or a delegate's. A script has a thread too, with calls and no items. */
 export class Thread implements HistoryState {
   items: Item[] = [];
@@ -133,7 +127,7 @@ export class Thread implements HistoryState {
     this.items.push(deepFreeze(item));
     this.bytes += size;
     // What a picture costs is only guessed, so counts from either side of one cannot be compared.
-    if (!isText(item)) this.counted = undefined;
+    if (hasMedia(item)) this.counted = undefined;
     this.characters +=
       JSON_OVERHEAD + (typeof item.content === 'string' && !('echo' in item) ? size : JSON.stringify(item).length);
     if (item.role === 'tool') this.resultBytes += size;

@@ -94,8 +94,8 @@ function outputOf({ inputTokens, outputTokens, totalTokens }: Usage): number {
 
 /** The price list falls back on guesses for what it does not know, so those cases are ruled out here. `null` means that there is no price. */
 const listPriceOf = memo((bill: Bill): number | null => {
-  const name = [bill.model, bill.asked].find((each) => lookUp(each, bill));
-  const standard = lookUp(name, bill);
+  const asAnswered = lookUp(bill.model, bill);
+  const [name, standard] = asAnswered ? [bill.model, asAnswered] : [bill.asked, lookUp(bill.asked, bill)];
   // It takes `openai-compatible` for OpenAI, and with no provider it goes by the model's name.
   if (!standard || !(bill.provider ? standard.provider.id === bill.provider : HOSTED_ONLY.test(name!))) return null;
   const { tier, units = {} } = bill.usage.billing ?? {};

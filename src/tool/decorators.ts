@@ -21,7 +21,6 @@ export interface ToolsetOptions extends Omit<ToolBehaviour, 'formerly'>, Injecta
 
 export const toolsetMark = new Mark<ToolsetOptions>('toolhand:toolset');
 export const toolMarks = new Mark<ReadonlyMap<string, ToolOptions<string>>>('toolhand:tools');
-const contextMarks = new Mark<readonly (readonly [method: string, index: number])[]>('toolhand:ctx');
 
 /** Marks a class whose `@Tool` methods an agent can use. Its tool options are the defaults for those methods. */
 export function Toolset(options: ToolsetOptions = {}): (target: Class) => void {
@@ -78,8 +77,5 @@ export function Ctx(): <Target extends object, Method extends keyof Target, Inde
   method: Method,
   index: Index & ContextIndex<ParametersOf<Target[Method]>[Index], unknown>,
 ) => void {
-  return (target, method, index) => {
-    const owner = classOf(target);
-    contextMarks.set(owner, [...(contextMarks.own(owner) ?? []), [String(method), index]]);
-  };
+  return () => {}; // The build step reads the decorator from the source.
 }

@@ -1,6 +1,6 @@
 import type { HistoryState } from '../../core/events';
 import { digest } from '../../core/ids';
-import { type Item, requestIn } from '../../core/items';
+import { hasMedia, type Item, requestIn } from '../../core/items';
 import { memo } from '../../core/memo';
 import { say } from '../../core/prompts';
 
@@ -73,11 +73,6 @@ export function withoutOmitted(history: HistoryState, request: number): HistoryS
   if (!history.omitted?.length) return history;
   const items = replaced(history.items, replacementsIn(history, request));
   return { ...history, items, joined: items.length === history.items.length ? history.joined : undefined };
-}
-
-function hasMedia(item: Item): boolean {
-  if (typeof item.content !== 'string') return item.content.some(({ type }) => type !== 'text');
-  return 'media' in item && item.media !== undefined;
 }
 
 function withoutMedia(item: Item): Item {

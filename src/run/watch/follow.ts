@@ -54,7 +54,9 @@ export async function* follow(
     shared(`${from} ${to}`, () => store.readEvents(logId, from, to)),
   );
   const local = (): LiveRun | undefined =>
-    live.get(runId).find((run) => run.listeners.feed && run.journal.record?.status === 'running' && belongsTo(run, asker));
+    live
+      .get(runId)
+      .find((run) => run.listeners.feed && run.journal.record?.status === 'running' && belongsTo(run, asker));
   const leaving = new Cancellation();
   if (signal) leaving.follow(signal);
   let watch: Watch | undefined;

@@ -1,5 +1,8 @@
 /* Features that the peers have no like of, each at its usual size and ten times that, on a model in the process. */
 import { randomUUID } from 'node:crypto';
+import { EventEmitter, once } from 'node:events';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import {
   Agent,
   ask,
@@ -9,6 +12,7 @@ import {
   type Model,
   type Question,
   Runner,
+  skills,
   Tool,
   ToolContext,
   Toolset,
@@ -39,6 +43,9 @@ class Tools {
   @Tool({ needsApproval: () => ({ from: 'app', expiresInMs: DAY }) }) refund(order: number) {
     return order;
   }
+  @Tool({ background: true }) report(year: number) {
+    return `Report ${year}`;
+  }
   @Tool() remind(@Ctx() ctx: ToolContext) {
     ctx.schedule({ at: new Date(Date.now() + DAY), message: 'Tea' });
   }
@@ -50,6 +57,9 @@ class Worker extends BaseAgent {}
 @Agent({ guardrails: { tool: [() => {}] } })
 class Guarded extends Worker {}
 
+/** Emits "told" with the number of background calls whose outcome the model has been given. */
+const outcomes = new EventEmitter();
+
 /** Makes the calls that the message lists, and then says "done", or streams a message that lists none. */
 const model: Model = {
   name: 'gpt-4o-mini',
@@ -58,6 +68,10 @@ const model: Model = {
     const { role, content } = items.at(-1)!;
     const usage = { inputTokens: 10, outputTokens: 5 };
     const text = String(content);
+    if (text.includes('Report ')) {
+      outcomes.emit('told', items.filter((item) => String(item.content).includes('Report ')).length);
+      return { text: 'done', calls: [], finish: 'stop', usage };
+    }
     if (role === 'user' && text.startsWith('[')) return { text: '', calls: JSON.parse(text), finish: 'stop', usage };
     if (role === 'tool' && 'failed' in items.at(-1)!) throw new Error(text);
     if (role === 'user' && onText) for (const letter of text) onText(letter);
@@ -154,6 +168,34 @@ const FEATURES: [
         paused.push(await runner.run(Worker, calls('refund', { order: sent }), { session }));
       for (const { runId, approvals } of paused)
         await runner.resume(Worker, runId, { approve: [approvals[0]!.callId] });
+    },
+  ],
+  [
+    'Background calls, until the model has each outcome',
+    'call',
+    3,
+    (runner, n) => async () => {
+      const input = JSON.stringify(times(n, (year) => ({ id: '', name: 'report', arguments: `{"year":${year}}` })));
+      const allTold = async () => {
+        while ((await once(outcomes, 'told'))[0] < n);
+      };
+      await Promise.all([allTold(), runner.run(Worker, input, { session: { id: randomUUID() } })]);
+    },
+  ],
+  [
+    'A run that loads one of the skills',
+    'skill',
+    10,
+    (runner, n) => {
+      const folder = join(__dirname, `skills-${n}`);
+      for (const name of times(n, (id) => `skill-${id}`)) {
+        mkdirSync(join(folder, name), { recursive: true });
+        const text = `---\nname: ${name}\ndescription: Use it for the task ${name}.\n---\n${'Do it well. '.repeat(200)}`;
+        writeFileSync(join(folder, name, 'SKILL.md'), text);
+      }
+      @Agent({ toolsets: [skills(folder)] })
+      class Skilled extends BaseAgent {}
+      return () => runner.run(Skilled, calls('loadSkill', { name: 'skill-1' }));
     },
   ],
   [

@@ -32,12 +32,15 @@ export interface Run extends Held, Partial<Record<RunMark, true>> {
   /** Orders the line and the lists. */
   readonly position: number;
   record: RunRecord;
+  /** The record as text, from which each reader gets a copy. */
+  json: string;
   dueAt?: number;
 }
 
 export function update(run: Run, record: RunRecord): void {
   const { status } = record;
-  run.record = copy(record);
+  run.json = JSON.stringify(record);
+  run.record = recordOf(run);
   run.dueAt = dueTimeOf(record);
   if (status !== 'queued') run.expiresAt = 0;
   if (isActive(status) || status === 'paused') run.log.line.add(run);
@@ -71,6 +74,6 @@ export function headOf(log: Log): LogHead {
   return { seq: events.length, checkpoint, epoch, lease: holdOf(log), holder, line };
 }
 
-export function copy(run: RunRecord): RunRecord {
-  return JSON.parse(JSON.stringify(run)) as RunRecord;
+export function recordOf({ json }: Run): RunRecord {
+  return JSON.parse(json) as RunRecord;
 }

@@ -28,7 +28,7 @@ import type {
 import { anonymous, DAY_MS, type UsageEntry, type UsageFilter, type UsageSum } from '../log/usage';
 import { MemoryArtifacts } from '../state/memory-artifacts';
 import { readCursor, writeCursor } from './cursor';
-import { copy, headOf, holdOf, isUnheld, type Log, type Run, update } from './memory-line';
+import { headOf, holdOf, isUnheld, type Log, recordOf, type Run, update } from './memory-line';
 
 /** Keeps everything in this process, for as long as the store is referenced. Callers get copies of what is mutable. */
 export class MemoryStore extends MemoryArtifacts implements Store {
@@ -161,7 +161,7 @@ export class MemoryStore extends MemoryArtifacts implements Store {
 
   async getRun(runId: string): Promise<RunRecord | undefined> {
     const run = this.runs.get(runId);
-    return run && copy(run.record);
+    return run && recordOf(run);
   }
 
   async listRuns(filter: RunFilter): ReturnType<Store['listRuns']> {
@@ -180,7 +180,10 @@ export class MemoryStore extends MemoryArtifacts implements Store {
       .filter(({ record }) => status?.includes(record.status) ?? record.status !== 'reserved')
       .filter(({ record }) => (userId ?? record.userId) === record.userId && (agent ?? record.agent) === record.agent)
       .slice(0, limit)
-      .map(({ record, tenantId }) => ({ ...copy({ ...record, request: undefined }), ...(allTenants && { tenantId }) }));
+      .map((run) => {
+        const { request: _, ...record } = recordOf(run);
+        return allTenants ? { ...record, tenantId: run.tenantId } : record;
+      });
   }
 
   async markRuns(runIds: readonly string[], mark: RunMark): Promise<void> {
@@ -382,7 +385,7 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     if (parent) (this.logs.get(parent.logId)!.sides ??= []).push(log);
     const root = this.root ?? this;
     log.joinedAt = root.lastPosition = Math.max(root.lastPosition + 0.001, Date.now());
-    const run: Run = { log, record, position: Math.max(log.joinedAt, isActive(status) ? dueAt : 0), expiresAt: 0 };
+    const run: Run = { log, record, json: '', position: Math.max(log.joinedAt, isActive(status) ? dueAt : 0), expiresAt: 0 };
     update(run, record);
     this.runs.set(runId, run);
     log.runs.add(run);

@@ -1,3 +1,4 @@
+import { memo } from '../core/memo';
 import type { Hold, LineEntry, LiveBatch, LogAddress, LogHead, Store } from './store';
 
 /*
@@ -37,10 +38,13 @@ export function isVacant(view: LogView, hold: Hold, holder = ''): boolean {
 }
 
 /** The runs that are taking their turn or waiting for it, in the order of their turns. */
-export function turnsIn({ line }: LogHead): LineEntry[] {
+export const turnsIn = memo(({ line }: LogHead): readonly LineEntry[] => {
   const waiting = line.filter(({ status, isEarly }) => status === 'reserved' || (status === 'queued' && !isEarly));
   return [...line.filter(({ status }) => status === 'running'), ...waiting];
-}
+});
+
+/** A line's entries by their `runId`. Every run in line looks itself up after every poll. */
+export const entriesOf = memo(({ line }: LogHead) => new Map(line.map((entry) => [entry.runId, entry])));
 
 /** Whether a run's process has left it or died. */
 export function isOrphan(view: LogView, { claim, claimant }: LineEntry): boolean {
@@ -49,8 +53,11 @@ export function isOrphan(view: LogView, { claim, claimant }: LineEntry): boolean
 
 /** One caller's subscription to a log. */
 export interface Watch {
-  /** Waits for a poll that begins after this call. Gives the log's view, or `undefined` if there is no such log. */
-  next(): Promise<LogView | undefined>;
+  /**
+   * Waits for a poll that begins after this call. Gives the log's view, or `undefined` if there is no such log.
+   * @param isWanted Skips the views for which it gives false.
+   */
+  next(isWanted?: (view: LogView) => boolean): Promise<LogView | undefined>;
   /** All of the log's live batches so far, if they were asked for. */
   readonly live: readonly LiveBatch[];
   /** Set it while nothing is under way in the log, so that it is polled less often. */
@@ -60,12 +67,20 @@ export interface Watch {
 
 type Listener = (view: LogView | undefined) => void;
 
+/** A call of `next` that has no answer yet. */
+interface Waiter {
+  readonly watch: Watch;
+  readonly isWanted?: (view: LogView) => boolean;
+  readonly resolve: Listener;
+  reject(error: unknown): void;
+}
+
 /** The poller's state for one log. */
 class Watched {
   /** By holder. */
   readonly holds = new Map<string, Listener>();
   readonly watches = new Set<Watch>();
-  waiting: { resolve: Listener; reject(error: unknown): void }[] = [];
+  readonly waiting: Waiter[] = [];
   live?: LiveBatch[];
   /** For each lapsed holder, the number of polls in a row that found it so. */
   lapses = new Map<string, number>();
@@ -136,9 +151,9 @@ export class Poller {
     const watch: Watch = {
       isIdle: false,
       live: wantsLive ? (log.live ??= []) : [],
-      next: () =>
+      next: (isWanted) =>
         new Promise((resolve, reject) => {
-          log.waiting.push({ resolve, reject });
+          log.waiting.push({ watch, isWanted, resolve, reject });
           if (isFirst) this.wake(address);
           isFirst = false;
         }),
@@ -239,7 +254,11 @@ export class Poller {
       for (const batch of head?.live ?? []) log.live!.push(batch);
       const view = head && log.see(head, polls, Math.ceil(this.graceMs / this.pollMs));
       for (const [holder, listener] of holds) if (log.holds.get(holder) === listener) listener(view);
-      for (const { resolve } of waiting) resolve(view);
+      for (const waiter of waiting) {
+        const isSkipped = view && log.watches.has(waiter.watch) && waiter.isWanted?.(view) === false;
+        if (isSkipped) log.waiting.push(waiter);
+        else waiter.resolve(view);
+      }
     });
   }
 }

@@ -1,4 +1,5 @@
 import type { LeaseReply, LogHead, Runner, RunRecord, Store } from 'toolhand';
+import type { LogView, Watch } from '../../src/log/poller';
 
 /* Faults that toolhand has had, put back from outside, to show that the simulation finds them. */
 
@@ -82,9 +83,10 @@ export const SABOTAGES: Record<string, [found: RegExp, sabotage: Sabotage]> = {
         const watch = poller.watch.bind(poller);
         poller.watch = (...args) => {
           const watching = watch(...args);
-          const next = async () => {
-            const view = await watching.next();
-            return view?.lease === 'lapsed' ? { ...view, dead: new Set([view.holder]) } : view;
+          const hasty = (view: LogView) => (view.lease === 'lapsed' ? { ...view, dead: new Set([view.holder]) } : view);
+          const next: Watch['next'] = async (isWanted) => {
+            const view = await watching.next(isWanted && ((seen) => isWanted(hasty(seen))));
+            return view && hasty(view);
           };
           return { ...watching, next };
         };

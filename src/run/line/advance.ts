@@ -156,7 +156,9 @@ async function countCrash({ journal, runId }: Run, found: Accepted): Promise<Acc
  */
 export function helperOf(services: Services, logId: string, ...continuers: (Continuer | undefined)[]): Help {
   const { store, live } = services;
+  /** The runs that no continuer would take, and when to ask again. */
   const declined = new Map<string, number>();
+  const isDeclined = (runId: string): boolean => declined.has(runId) && performance.now() < declined.get(runId)!;
   let isBusy = false;
 
   async function take(runId: string, view: LogView): Promise<boolean> {
@@ -169,8 +171,7 @@ export function helperOf(services: Services, logId: string, ...continuers: (Cont
   }
 
   return (view, waiter) => {
-    const now = performance.now();
-    const first = turnsIn(view).find(({ runId }) => runId === waiter || now >= (declined.get(runId) ?? 0));
+    const first = turnsIn(view).find(({ runId }) => runId === waiter || !isDeclined(runId));
     if (isBusy || !first || first.runId === waiter) return isBusy;
     const { runId, status, claimant } = first;
     if (!isOrphan(view, first) || live.get(runId).length) return true;

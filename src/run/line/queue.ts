@@ -2,7 +2,7 @@ import { type AgentDefinition, hasInputGuardrails, teamOf } from '../../agent/de
 import { ConfigError } from '../../core/errors';
 import { duplicateRun, DuplicateRunError } from '../../log/journal';
 import { Lease, lostLease } from '../../log/lease';
-import { isVacant, turnsIn } from '../../log/poller';
+import { entriesOf, isVacant, turnsIn } from '../../log/poller';
 import type { RunRecord } from '../../log/run-record';
 import type { LogHead } from '../../log/store';
 import { driveToEnd, holding } from '../lifecycle';
@@ -190,7 +190,7 @@ export async function awaitReservation(
   try {
     for (;;) {
       const view = await jobs.closing.race(watch.next());
-      const entry = view?.line.find((one) => one.runId === runId);
+      const entry = view && entriesOf(view).get(runId);
       if (entry?.status !== 'reserved' || (unlessHeld && entry.claim === 'held')) return;
       if (isVacant(view!, entry.claim, entry.claimant)) return await store.release(logId, entry.claimant!);
     }

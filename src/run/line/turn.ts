@@ -1,8 +1,8 @@
 import { Cancellation } from '../../core/cancellation';
 import { Journal } from '../../log/journal';
-import { isOrphan, isVacant, type LogView, turnsIn } from '../../log/poller';
+import { entriesOf, isOrphan, isVacant, type LogView, turnsIn } from '../../log/poller';
 import type { RunRecord } from '../../log/run-record';
-import type { LogHead } from '../../log/store';
+import type { LineEntry, LogHead } from '../../log/store';
 import type { Run } from '../run';
 import type { Services } from '../services';
 import { findRun, logOfRecord } from './find';
@@ -30,16 +30,19 @@ async function waitForLease(services: Services, journal: Journal, { judge, until
   if (journal.isOpen) return 'opened';
   if (!head || judge(head) === 'leave') return 'left';
   lease.checkNotNested(head);
+  const isWorthWaking = (view: LogView): boolean => {
+    const verdict = judge(view);
+    return verdict === 'leave' || (verdict === 'take' && isVacant(view, view.lease, view.holder));
+  };
   const watch = services.poller.watch(lease.address);
   try {
     for (;;) {
-      const view = await cancellation.race(until ? until.race(watch.next()) : watch.next());
+      const next = watch.next(isWorthWaking);
+      const view = await cancellation.race(until ? until.race(next) : next);
       until?.throwIfAborted();
       cancellation.throwIfAborted();
-      const verdict = view ? judge(view) : 'leave';
-      if (verdict === 'leave') return 'left';
-      if (verdict === 'wait' || !isVacant(view!, view!.lease, view!.holder)) continue;
-      const takeOver = view!.lease === 'lapsed' ? view!.holder : undefined;
+      if (!view || judge(view) === 'leave') return 'left';
+      const takeOver = view.lease === 'lapsed' ? view.holder : undefined;
       await journal.tryOpen({ takeOver }, isTurn);
       if (journal.isOpen) return takeOver === undefined ? 'opened' : 'tookOver';
     }
@@ -66,13 +69,13 @@ interface Turn {
  */
 export function waitForTurn(run: Run, found: RunRecord, { help, defers }: Turn = {}): Promise<Arrival> {
   const { services, runId } = run;
-  /** The runs that may be passed, for as long as the log has this many events. */
-  let passed = { seq: -1, runIds: new Set<string>() };
+  /** The last view, and whether this run may go ahead of the orphans in it. */
+  let last: { readonly view: LogView; readonly mayPass: boolean } | undefined;
   run.logId = (found.parent ?? found).logId;
 
   function judge(head: LogHead | LogView): Verdict {
     const view = 'dead' in head ? head : undefined;
-    const own = head.line.find((entry) => entry.runId === runId);
+    const own = entriesOf(head).get(runId);
     if (defers && view && (!own || view.lease === 'held')) return 'leave';
     if (found.status !== 'queued') return 'take';
     if (own?.status !== 'queued') return 'leave';
@@ -80,19 +83,16 @@ export function waitForTurn(run: Run, found: RunRecord, { help, defers }: Turn =
     if (own.cancelled) return 'take';
     const isOthers = own.claim !== 'free' && own.claimant !== run.claim?.holder;
     if (isOthers && own.claim === 'held') return defers ? 'leave' : 'wait';
-    if (view) passed = { seq: view.seq, runIds: passable(view) };
-    if (own.isEarly || (isOthers && !(passed.seq === head.seq && passed.runIds.has(runId)))) return 'wait';
-    const turns = turnsIn(head);
-    const ahead = turns.slice(0, turns.indexOf(own));
-    return ahead.every((entry) => passed.seq === head.seq && passed.runIds.has(entry.runId)) ? 'take' : 'wait';
+    if (view && view !== last?.view) last = { view, mayPass: !help?.(view, runId) && view.isDeserted };
+    if (own.isEarly || (isOthers && !wasOrphan(own, head))) return 'wait';
+    const next = turnsIn(head).find((one) => one === own || !last?.mayPass || one.managed || !wasOrphan(one, head));
+    return next === own ? 'take' : 'wait';
   }
 
-  /** The runs that this one may go ahead of. It includes this run once its previous claimant counts as dead. */
-  function passable(view: LogView): Set<string> {
-    const isHelped = help?.(view, runId);
-    const mayPass = view.isDeserted && !isHelped;
-    const orphans = view.line.filter((entry) => isOrphan(view, entry));
-    return new Set(orphans.filter((one) => one.runId === runId || (mayPass && !one.managed)).map((one) => one.runId));
+  /** Only a view tells who is dead, and it holds for as long as the log has no new event. */
+  function wasOrphan(entry: LineEntry, head: LogHead): boolean {
+    const seen = last?.view.seq === head.seq && entriesOf(last.view).get(entry.runId);
+    return seen ? isOrphan(last!.view, seen) : false;
   }
 
   const until = found.status === 'queued' ? services.jobs.closing : undefined;

@@ -98,7 +98,7 @@ async function headOf({ runner, tenantId }: WorkerServices, logId: string): Prom
 }
 
 /** The line that the run is in, or for a side run its session's. */
-async function turnsOf(worker: WorkerServices, record: RunRecord): Promise<LineEntry[]> {
+async function turnsOf(worker: WorkerServices, record: RunRecord): Promise<readonly LineEntry[]> {
   const head = await headOf(worker, (record.parent ?? record).logId);
   return head ? turnsIn(head) : [];
 }

@@ -5,29 +5,28 @@ import { ConfigError } from '../core/errors';
 import { newId } from '../core/ids';
 import { checkOptions } from '../core/options';
 import { DuplicateRunError } from '../log/journal';
-import { ErasedRequestError, type RunOrigin } from '../log/run-record';
+import { ErasedRequestError } from '../log/run-record';
 import { UNNAMED_TENANT } from '../log/names';
 import { waitForStore } from '../log/store-timeout';
 import { checkAsker, checkId, logOf } from './input';
 import { closed } from './jobs';
-import type { Continuer } from './line/takeover';
 import { type Asker, findRunOf } from './line/find';
 import { heldWorker } from './line/held-workers';
 import { metadataOf } from './line/origin';
-import { earlierRun, start } from './line/queue';
+import { type ChatRequest, earlierRun, start } from './line/queue';
 import { requestOf } from './line/request';
-import type { Resumption } from './line/resume';
 import { resumeHere } from './line/resume-here';
 import { work, type Worker, type WorkOptions } from './line/work';
 import type { ModelOptions, ResumeOptions, RunInput, RunOptions, StartOptions, WithContext } from './options';
 import { identityIn } from './outcome';
-import { RunError, type RunResult } from './result';
+import type { RunResult } from './result';
 import type { RunSetup } from './run';
 import { Runs } from './runs';
 import { forTenant, type Services } from './services';
 import { Sessions } from './sessions';
 import { usageOf, type UsageQuery, type UsageRow } from './usage';
-import { type Driver, RunHandle } from './watch/handle';
+import { RunHandle } from './watch/handle';
+import { type Job, LocalDriver } from './watch/local-driver';
 import { RunStream } from './watch/stream';
 
 const GRACE_MS = 25_000;
@@ -38,20 +37,7 @@ export const REQUEST_OPTIONS = ['session', 'runId', 'messageId', 'rewind', 'file
 const RUN_OPTIONS = [...SHARED_OPTIONS, ...REQUEST_OPTIONS];
 const RESUME_OPTIONS = [...SHARED_OPTIONS, 'approve', 'reject', 'answers', 'by'];
 
-/** How the caller watches a run. */
-type Watch = Pick<RunSetup, 'listener' | 'onAccepted'>;
-type Job<T> = (cancellation: Cancellation, watch?: Watch) => Promise<T>;
 type Options<Base> = Base & { readonly context?: unknown };
-
-/** What a chat handler adds to a request. */
-export interface ChatRequest {
-  /** Is stored with the run. */
-  readonly origin: RunOrigin['chat'];
-  /** Gives the waiting calls that this message declines. All others are set aside. */
-  readonly declines?: () => Promise<readonly string[]>;
-  /** Continues the chat's runs that have lost their process. */
-  readonly continuer?: Continuer;
-}
 
 /** A runner without the defaults for model, store and tracing, which `Runner` adds. */
 export abstract class BaseRunner {
@@ -128,8 +114,8 @@ export abstract class BaseRunner {
     runId: string,
     ...[options]: WithContext<ResumeOptions, C>
   ): Promise<RunHandle<O>> {
-    const { handle, launch } = this.handleOf<O>(agentOf(agent), runId, options);
-    await launch(this.resuming(agent, runId, options), options?.signal);
+    const { handle, driver } = this.handleOf<O>(agentOf(agent), runId, options);
+    await driver.launch(this.resuming(agent, runId, options), options?.signal);
     return handle;
   }
 
@@ -206,9 +192,9 @@ export abstract class BaseRunner {
     const { runId = newId(), at, ...rest } = options;
     const entry = agentOf(agent);
     for (;;) {
-      const { handle, launch } = this.handleOf<O>(entry, runId, options);
+      const { handle, driver } = this.handleOf<O>(entry, runId, options);
       try {
-        await launch(this.starting(agent, input, { ...rest, runId }, { at, chat }), options.signal);
+        await driver.launch(this.starting(agent, input, { ...rest, runId }, { at, chat }), options.signal);
         services.overdue.watch();
         return { handle, isNew: true };
       } catch (error) {
@@ -231,30 +217,10 @@ export abstract class BaseRunner {
       const { context, model, modelSettings, runId = newId() } = options;
       const [entry, log] = [agentOf(agent), logOf(runId, at === undefined ? options : { ...options, at })];
       const hasContext = context != null || undefined;
-      const origin = {
-        metadata: metadataOf(options.metadata),
-        modelSettings,
-        hasContext,
-        chat: chat?.origin,
-      };
-      const setup = {
-        services: this.services,
-        entry,
-        log,
-        runId,
-        context,
-        model,
-        modelSettings,
-        origin,
-        cancellation,
-        ...watch,
-      };
-      const joining = {
-        at,
-        isNamed: options.runId !== undefined,
-        continuer: chat?.continuer,
-        declines: chat?.declines,
-      };
+      const origin = { metadata: metadataOf(options.metadata), modelSettings, hasContext, chat: chat?.origin };
+      const { services } = this;
+      const setup = { services, entry, log, runId, context, model, modelSettings, origin, cancellation, ...watch };
+      const joining = { at, chat, isNamed: options.runId !== undefined };
       return start(setup, requestOf(input, options), joining) as Promise<RunResult<O>>;
     };
   }
@@ -271,11 +237,8 @@ export abstract class BaseRunner {
       const entry = agentOf(agent);
       const found = await waitForStore(cancellation, () => findRunOf(services.store, entry, runId, options));
       const setup = { services, entry, context: options.context, cancellation, ...watch };
-      return (await resumeHere(setup, found, {
-        ...options,
-        isRetry,
-        hadFailed: found.status === 'failed',
-      })) as RunResult<O>;
+      const asked = { ...options, isRetry, hadFailed: found.status === 'failed' };
+      return (await resumeHere(setup, found, asked)) as RunResult<O>;
     };
   }
 
@@ -286,41 +249,16 @@ export abstract class BaseRunner {
     return new RunStream(agent, cancellation, begin, (error) => this.services.report(error, { ...identityIn(error) }));
   }
 
-  /** A handle whose decisions and retries run in this process. `launch` resolves once a job's request is stored. */
+  /** A handle whose decisions and retries run in this process, and the driver that runs them. */
   private handleOf<O>(
     entry: AgentDefinition,
     runId: string,
     { context, model, modelSettings }: Options<ModelOptions> = {},
     asker?: Asker,
-  ): { readonly handle: RunHandle<O>; launch(job: Job<RunResult<O>>, signal?: AbortSignal): Promise<void> } {
-    const { services } = this;
-    let outcome: Promise<RunResult<O>> | undefined;
-    let isWatched = false;
-    const launch = (job: Job<RunResult<O>>, signal?: AbortSignal): Promise<void> =>
-      new Promise((resolve, reject) => {
-        let isAccepted = false;
-        const onAccepted = (): void => {
-          if (!isAccepted) outcome = work;
-          isAccepted = true;
-          resolve();
-        };
-        const work = services.jobs.track((cancellation) => job(cancellation, { onAccepted }), signal);
-        work.then(onAccepted, (error: unknown) => {
-          const isStopped = error instanceof RunError && ['cancelled', 'aborted', 'interrupted'].includes(error.code);
-          if (!isAccepted) reject(error);
-          else if (!isWatched && !isStopped) services.report(error, { runId, ...identityIn(error) });
-        });
-      });
-    const goOn = (decisions: Resumption, isRetry?: boolean): Promise<void> =>
-      launch(this.resuming(entry.type as AgentClass, runId, { context, model, modelSettings, ...decisions }, isRetry));
-    const driver: Driver = {
-      decide: (_, decisions) => goOn(decisions),
-      retry: () => goOn({}, true),
-      outcome() {
-        isWatched = true;
-        return outcome;
-      },
-    };
-    return { handle: new RunHandle(services, driver, entry, runId, asker), launch };
+  ): { readonly handle: RunHandle<O>; readonly driver: LocalDriver } {
+    const driver = new LocalDriver(this.services, runId, (decisions, isRetry) =>
+      this.resuming(entry.type as AgentClass, runId, { context, model, modelSettings, ...decisions }, isRetry),
+    );
+    return { handle: new RunHandle(this.services, driver, entry, runId, asker), driver };
   }
 }

@@ -1,8 +1,9 @@
 import { types } from 'node:util';
+import { StateError } from '../core/errors';
 import { isObject, own } from '../core/types';
 import { define } from './codec';
 
-/* Walking, copying and comparing the objects that state can hold: plain ones, instances, arrays, Maps, Sets and Dates. */
+/* Operations on the objects that state can hold: plain ones, instances, arrays, Maps, Sets and Dates. */
 
 /** Passes each value that an object holds through `replace`, and writes back those that differ. */
 export function replaceChildren(parent: object, replace: (child: unknown) => unknown): void {
@@ -69,4 +70,21 @@ export function overwrite(target: unknown, source: unknown): unknown {
     if (Array.isArray(target)) target.length = (source as unknown[]).length;
   }
   return target;
+}
+
+/** Freezes a value all the way down, for a call that is over. */
+export function frozen(value: unknown): unknown {
+  if (!isObject(value)) return value;
+  replaceChildren(value, frozen);
+  // Freezing does not stop the methods of these.
+  if (types.isMap(value) || types.isSet(value) || types.isDate(value)) {
+    for (const name of Object.getOwnPropertyNames(Object.getPrototypeOf(value))) {
+      if (/^(set|add|delete|clear)/.test(name)) Object.defineProperty(value, name, { value: refuse });
+    }
+  }
+  return Object.freeze(value);
+}
+
+function refuse(): never {
+  throw new StateError('This value cannot be changed, because its call is over.');
 }

@@ -1,4 +1,3 @@
-import { types } from 'node:util';
 import type { Cancellation } from '../core/cancellation';
 import { StateError } from '../core/errors';
 import { type Awaitable, isObject } from '../core/types';
@@ -7,7 +6,7 @@ import type { Artifacts, RunArtifacts, SavedArtifact } from './artifacts';
 import type { Cell } from './cell';
 import type { Cells, Change } from './cells';
 import { merge } from './merge';
-import { overwrite, replaceChildren, watch } from './objects';
+import { frozen, overwrite, watch } from './objects';
 
 /**
  * Values that outlast a call. A key without a prefix belongs to the session, `user:` to the user, `app:` to everyone
@@ -323,22 +322,6 @@ function changeOf(cell: Cell, slot: Slot): Change | undefined {
   if (text === base) return undefined;
   const absent = base === undefined ? fallback : undefined;
   return { cell, apply: (current) => merge(cell.key, base ?? absent, text, current ?? absent) };
-}
-
-function frozen(value: unknown): unknown {
-  if (!isObject(value)) return value;
-  replaceChildren(value, frozen);
-  // Freezing does not stop the methods of these.
-  if (types.isMap(value) || types.isSet(value) || types.isDate(value)) {
-    for (const name of Object.getOwnPropertyNames(Object.getPrototypeOf(value))) {
-      if (/^(set|add|delete|clear)/.test(name)) Object.defineProperty(value, name, { value: refuse });
-    }
-  }
-  return Object.freeze(value);
-}
-
-function refuse(): never {
-  throw new StateError('This value cannot be changed, because its call is over.');
 }
 
 function readOnly(key: string): StateError {

@@ -31,8 +31,6 @@ export interface Transaction<T> {
   readonly kind: 'lease' | 'write';
   /** Called anew for each attempt. */
   readonly steps: () => Steps<T>;
-  /** Whether to commit. Without it, always. */
-  readonly keep?: (result: T) => boolean;
 }
 
 /** A transaction whose statements are all known in advance, so that it takes one round trip. */

@@ -1,8 +1,7 @@
 import { StoreError } from '../core/errors';
-import type { LoggedEvent } from '../core/events';
+import { parseEvent } from '../log/read';
 import { titleOf } from '../log/records';
 import type { RunRecord } from '../log/run-record';
-import { upgrade } from '../log/upgrade';
 import { select, sql, type Steps } from './database';
 import { encode, keyOf } from './keys';
 import { countLoggedRequests } from './sql-usage';
@@ -203,7 +202,7 @@ function* addTitles(): Steps<void> {
     const [first] = yield* select<{ event: string }>(
       sql`select event from toolhand_events where log_id = ${id} and seq = 0`,
     );
-    const event = first && upgrade(JSON.parse(first.event) as LoggedEvent);
+    const event = first && parseEvent(first.event);
     const title = event?.type === 'run_started' && titleOf(event.input);
     if (title) yield sql`update toolhand_logs set title = ${encode(title)} where id = ${id}`;
   }

@@ -360,18 +360,8 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   }
 
   private createLog(ref: LogRef): Log {
-    return obtain(this.logs, ref.id, (): Log => {
-      return {
-        ref,
-        epoch: newId(),
-        events: [],
-        runs: new Set(),
-        line: new Set(),
-        checkpoint: 0,
-        expiresAt: 0,
-        updatedAt: 0,
-      };
-    });
+    const empty = { checkpoint: 0, expiresAt: 0, updatedAt: 0 };
+    return obtain(this.logs, ref.id, () => ({ ref, epoch: newId(), events: [], runs: new Set(), line: new Set(), ...empty }));
   }
 
   private insert(record: RunRecord): Run {

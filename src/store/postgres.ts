@@ -83,14 +83,15 @@ export class PostgresDatabase implements Database {
     return this.withRetries(wait, (client) => runAll(client, queries));
   }
 
-  async transact<T>({ steps, keep }: Transaction<T>, wait: Wait): Promise<T> {
+  async transact<T>({ steps }: Transaction<T>, wait: Wait): Promise<T> {
     let result!: T;
     await this.exactlyOnce(wait, async (client, receipt) => {
       const isNew = (await runAll(client, [...BEGIN, receipt])).at(-1)!.count === 1;
-      if (isNew) result = await perform(steps(), (query) => run(client, query));
-      const commits = isNew && (keep?.(result) ?? true);
-      if (commits) checkWanted(wait);
-      await client.query(commits ? 'commit' : 'rollback');
+      if (isNew) {
+        result = await perform(steps(), (query) => run(client, query));
+        checkWanted(wait);
+      }
+      await client.query(isNew ? 'commit' : 'rollback');
     });
     return result;
   }

@@ -1,5 +1,4 @@
-import type { LoggedEvent } from '../core/events';
-import { upgrade } from '../log/upgrade';
+import { parseEvent } from '../log/read';
 import {
   AMOUNTS,
   type Amounts,
@@ -124,7 +123,7 @@ export function* countLoggedRequests(): Steps<void> {
       order by log_id, logged.seq limit ${PAGE}`);
     const rows = page.flatMap(({ event, tenant_id, owner }) => {
       const { userId } = JSON.parse(owner) as { userId?: string };
-      return usageIn([upgrade(JSON.parse(event) as LoggedEvent)], userId).map((entry) => {
+      return usageIn([parseEvent(event)], userId).map((entry) => {
         const isProvisional = entry.amounts.totalTokens > 0 || undefined;
         return rowOf(tenant_id, { ...entry, kind: { ...entry.kind, isProvisional } });
       });

@@ -18,6 +18,11 @@ const DIALECT: Dialect = {
   unlocked: '',
 };
 
+export interface SqliteTransaction<T> extends Transaction<T> {
+  /** Whether to commit. Without it, always. */
+  readonly keep?: (result: T) => boolean;
+}
+
 /** A connection on this thread. It never waits for a lock: if another connection holds one, the statement throws. */
 export class Connection {
   private readonly handle: Driver.DatabaseSyncInstance;
@@ -54,7 +59,7 @@ export class Connection {
     return this;
   }
 
-  transact<T>({ kind, steps, keep }: Transaction<T>): T {
+  transact<T>({ kind, steps, keep }: SqliteTransaction<T>): T {
     this.sync(kind === 'lease' ? 'normal' : 'full').run(sql`begin immediate`);
     try {
       const result = this.perform(steps());

@@ -10,11 +10,10 @@ import {
   retry,
   sql,
   type Steps,
-  type Transaction,
   untilRefused,
 } from './database';
 import { FORMAT, migrate, readFormat } from './format';
-import { BackgroundConnection, Connection, isBusy } from './sqlite-connection';
+import { BackgroundConnection, Connection, isBusy, type SqliteTransaction } from './sqlite-connection';
 import { releaseFiles } from './sqlite-driver';
 import { erase, runIfNothingToErase, MARK_UNCLEAN } from './sqlite-erasure';
 import { checkFile, createFile } from './sqlite-file';
@@ -77,7 +76,7 @@ export class SqliteDatabase implements Database {
     }
   }
 
-  transact<T>(transaction: Transaction<T>, wait: Wait): Promise<T> {
+  transact<T>(transaction: SqliteTransaction<T>, wait: Wait): Promise<T> {
     return this.whenFree(() => (this.existing() ?? this.create()).transact(transaction), wait);
   }
 

@@ -1,45 +1,66 @@
-import type { Outstanding } from '../../core/events';
+import type { Outstanding, TurnCause } from '../../core/events';
+import type { Item } from '../../core/items';
 import { say } from '../../core/prompts';
-import { describe, outcomeRunIdOf, withRequests } from '../../log/outstanding';
+import { describe, newsItems, outcomeRunIdOf, withRequests } from '../../log/outstanding';
 import type { RunRecord } from '../../log/run-record';
 import type { Store } from '../../log/store';
+import type { EventOf } from '../../log/thread';
 import { conversationOf } from '../outcome';
 import type { Run } from '../run';
 import type { Services } from '../services';
+import { settleOvertaken } from './side-runs';
 import { withdraw } from './withdraw';
 
 /* Updating a session's list of outstanding work from the store. */
 
-export interface Review {
+interface Review {
   readonly outstanding: readonly Outstanding[];
-  /** What has ended and will bring no turn, in words for the model. */
-  readonly news: readonly string[];
+  /** Tells the model what has ended and will bring no turn. */
+  readonly news: readonly Item[];
 }
 
-/** Finds out what has become of each entry, as a run begins. Those that wait in the session's line need no reading. */
-export async function review(run: Run, entries: readonly Outstanding[]): Promise<Review> {
+/** Brings the list up to date as a run begins. Gives nothing if there is nothing on it. */
+export async function review(
+  run: Run,
+  rewound: Pick<EventOf<'history_rewound'>, 'outstanding'> | undefined,
+  cause: TurnCause | undefined,
+): Promise<Review | undefined> {
+  const { outstanding: before } = run.journal.conversation;
+  const kept = rewound ? (rewound.outstanding ?? []) : before;
+  if (rewound) await withdrawDropped(run.services, before, kept);
+  if (cause?.outcome) await run.read((store) => settleOvertaken(store, cause.runId));
+  const entries = [...kept, ...(cause?.scheduled ?? [])];
+  if (!entries.length) return undefined;
+
   const inLine = new Set(run.journal.line.map(({ runId }) => runId));
-  const fateOf = async (store: Store, entry: Outstanding): Promise<Outstanding | string | undefined> => {
-    const runIds = [entry.runId, outcomeRunIdOf(entry.runId)];
-    if (runIds.includes(run.runId)) return undefined;
-    if (runIds.some((runId) => inLine.has(runId))) return entry;
-    const record = await store.getRun(entry.runId);
-    if (record && record.end === undefined) {
-      // With no worker to notice, its deadline may have passed, its decision may have come, or its process may be gone.
-      if (record.parent && !run.services.live.get(record.runId).length) run.takeUp([record]);
-      // A delegate or a script may have gone on to wait for something else.
-      return withRequests(entry, [...record.approvals, ...(record.questions ?? [])]);
-    }
-    const turn = record?.parent ? await store.getRun(runIds[1]!) : record;
-    if (turn && turn.end === undefined) return entry;
-    const wasTold = !record || (turn && turn.end !== turn.start);
-    return wasTold ? undefined : endOf(store, entry, record);
-  };
-  const fates = await run.read((store) => Promise.all(entries.map((entry) => fateOf(store, entry))));
+  const states = await run.read(() => Promise.all(entries.map((entry) => stateOf(run, entry, inLine))));
+  const endings = states.filter((state) => typeof state === 'string');
   return {
-    outstanding: fates.filter((fate) => typeof fate === 'object'),
-    news: fates.filter((fate) => typeof fate === 'string'),
+    outstanding: states.filter((state) => typeof state === 'object'),
+    news: endings.length ? newsItems(endings.join('\n')) : [],
   };
+}
+
+/**
+ * Gives the entry if it is still outstanding. If it has ended, gives the words that say so, or nothing if a turn tells the
+ * model.
+ */
+async function stateOf(run: Run, entry: Outstanding, inLine: Set<string>): Promise<Outstanding | string | undefined> {
+  const { store, live } = run.services;
+  const [runId, outcomeRunId] = [entry.runId, outcomeRunIdOf(entry.runId)];
+  if (run.runId === runId || run.runId === outcomeRunId) return undefined;
+  if (inLine.has(runId) || inLine.has(outcomeRunId)) return entry;
+  const record = await store.getRun(runId);
+  if (record && record.end === undefined) {
+    // With no worker to notice, its deadline may have passed, its decision may have come, or its process may be gone.
+    if (record.parent && !live.get(runId).length) run.takeUp([record]);
+    // A delegate or a script may have gone on to wait for something else.
+    return withRequests(entry, [...record.approvals, ...(record.questions ?? [])]);
+  }
+  const turn = record?.parent ? await store.getRun(outcomeRunId) : record;
+  if (turn && turn.end === undefined) return entry;
+  const wasTold = !record || (turn && turn.end !== turn.start);
+  return wasTold ? undefined : endOf(store, entry, record);
 }
 
 /** Says that something is no longer outstanding, and what a call had done by then. */

@@ -3,7 +3,7 @@ import { ConfigError } from '../../core/errors';
 import { duplicateRun, DuplicateRunError } from '../../log/journal';
 import { Lease, lostLease } from '../../log/lease';
 import { entriesOf, isVacant, turnsIn } from '../../log/poller';
-import type { RunRecord } from '../../log/run-record';
+import type { RunOrigin, RunRecord } from '../../log/run-record';
 import type { LogHead } from '../../log/store';
 import { driveToEnd, holding } from '../lifecycle';
 import { runErrorOf } from '../outcome';
@@ -11,8 +11,9 @@ import type { RunResult } from '../result';
 import { Run, type RunSetup } from '../run';
 import type { Services } from '../services';
 import { helperOf, takeUp } from './advance';
-import { begin, screen } from './begin';
+import { begin } from './begin';
 import { endUnbegun } from './cancel';
+import { screen } from './checks';
 import type { Accepted } from './find';
 import { withModel } from './origin';
 import { newRecord, queued, type RunRequest } from './request';
@@ -23,15 +24,22 @@ import { waitForTurn } from './turn';
 
 const MAX_QUEUED = 100;
 
+/** What a chat handler adds to a request. */
+export interface ChatRequest {
+  /** Stored with the run. */
+  readonly origin: RunOrigin['chat'];
+  /** Gives the waiting calls that this message declines. The others are set aside. */
+  readonly declines?: () => Promise<readonly string[]>;
+  /** Continues the chat's runs that have no process, in place of `lender`. */
+  readonly continuer?: Continuer;
+}
+
 interface Joining {
   /** When the run is due. It is then left for a worker. */
   readonly at?: Date;
   /** The caller chose the run's id, so it may be taken. */
   readonly isNamed: boolean;
-  /** Continues the session's other runs, in place of `lender`. */
-  readonly continuer?: Continuer;
-  /** Gives the waiting calls that the message declines. It costs a read, so it is asked only if a run is paused. */
-  readonly declines?: () => Promise<readonly string[]>;
+  readonly chat?: ChatRequest;
 }
 
 /** A new run in this process, from its request to its answer or its first pause. Gives nothing for one that is scheduled. */
@@ -39,7 +47,7 @@ export function start(setup: RunSetup, request: RunRequest, joining: Joining): P
   if (setup.log.sessionId !== undefined || setup.onAccepted) {
     const { services, entry, model } = setup;
     const origin = withModel(setup.origin, services, entry, model);
-    const continuer = joining.continuer ?? lender({ ...setup, origin });
+    const continuer = joining.chat?.continuer ?? lender({ ...setup, origin });
     const run = new Run({ ...setup, origin, onCaused: (_, caused) => takeUp(services, caused, continuer) });
     return holding(run, true, () => join(run, request, joining));
   }
@@ -59,7 +67,7 @@ export function start(setup: RunSetup, request: RunRequest, joining: Joining): P
 async function join(
   run: Run,
   asked: RunRequest,
-  { at, continuer: chat, declines }: Joining,
+  { at, chat }: Joining,
 ): Promise<RunResult<unknown> | undefined> {
   const { services, setup, journal, runId, cancellation } = run;
   const { entry, log, onAccepted } = setup;
@@ -71,8 +79,9 @@ async function join(
   journal.continueRun(reserved);
   let record = reserved;
   try {
+    // Asking what the message declines costs a read, and there is something to decline only if a run is paused.
     const isPaused = head?.line.some(({ status }) => status === 'paused');
-    const given = declines ? { ...asked, declines: isPaused ? await run.read(declines) : [] } : asked;
+    const given = chat?.declines ? { ...asked, declines: isPaused ? await run.read(chat.declines) : [] } : asked;
     if (journal.isOpen) return await driveToEnd(run, await begin(run, given));
     if (!head) throw lostLease();
 
@@ -85,7 +94,7 @@ async function join(
     if (at) await claim.release();
     onAccepted?.();
     if (at) return undefined;
-    const help = helperOf(services, log.id, chat, unlessCrashed(lender(chat ? { entry } : setup)));
+    const help = helperOf(services, log.id, chat?.continuer, unlessCrashed(lender(chat ? { entry } : setup)));
     if ((await waitForTurn(run, record, { help })) === 'left') {
       await run.stopIfCancelled();
       cancellation.abort(lostLease());

@@ -10,7 +10,8 @@ import type { Decisions } from '../options';
 import { conversationOf, storedResult } from '../outcome';
 import { GuardrailError, type RunResult } from '../result';
 import type { Run } from '../run';
-import { begin, prepare } from './begin';
+import { begin } from './begin';
+import { prepare } from './checks';
 import { decisionEvents, expiries, FINAL_FAILURES, namesLapsed } from './decisions';
 import { requestIn } from './request';
 

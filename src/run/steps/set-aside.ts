@@ -1,6 +1,7 @@
+import type { Approval, Outstanding } from '../../core/events';
 import { say } from '../../core/prompts';
 import type { Awaitable } from '../../core/types';
-import { callDigest, MAX_OUTSTANDING, referenceOf, whyNoMoreTurns } from '../../log/outstanding';
+import { callDigest, MAX_OUTSTANDING, referenceOf, whyNoMoreTurns, withRequests } from '../../log/outstanding';
 import { settingAside } from '../../log/overtaking';
 import type { Call, CallRecord } from '../../log/thread';
 import { requestFor } from '../../tool/approval';
@@ -18,45 +19,45 @@ export function runsInBackground({ run, thread }: ActiveAgent, call: CallRecord,
   return tool.behaviour.background === true && isInConversation && !call.started;
 }
 
-export function startInBackground({ run, thread }: ActiveAgent, call: Call, { tool, args }: Admitted): Awaitable<void> {
-  const request = requestFor(call.callId, tool.definition, tool.definition.shape.view(args));
-  return run.append(thread, settingAside(call, [request], true));
+export function startInBackground({ run, thread }: ActiveAgent, call: Call, admitted: Admitted): Awaitable<void> {
+  return run.append(thread, settingAside(call, [requestOf(call, admitted)], true));
 }
 
 /** Refuses a new call that is set aside already, or that might be set aside when there is no room. */
 export function refusalOf(
   agent: ActiveAgent,
   call: CallRecord,
-  { tool, args }: Admitted,
+  admitted: Admitted,
 ): Awaitable<Failed | undefined> {
-  const { conversation } = agent.run.journal;
-  const { outstanding } = conversation;
-  const { definition } = tool;
-  const isBackground = runsInBackground(agent, call, definition);
-  const isNew = !call.approval && !call.started && call.callId !== conversation.run!.start.side?.callId;
-  const digestOfCall = (): string => callDigest(requestFor(call.callId, definition, definition.shape.view(args)));
-  if (isNew && agent.run.setup.parent && definition.behaviour.needsApproval)
-    return refuseIfWaiting(agent.run, digestOfCall());
-  if (!isNew || !(isBackground || outstanding.length)) return undefined;
+  const { run } = agent;
+  const { outstanding } = run.journal.conversation;
+  const { side, streak } = run.logged!.start;
+  const { definition } = admitted.tool;
+  const { needsApproval } = definition.behaviour;
+  if (call.approval || call.started || call.callId === side?.callId) return undefined;
+  if (side && needsApproval) return waitingInSession(run).then((waiting) => repeatIn(waiting, call, admitted));
 
-  if (outstanding.some(({ calls }) => calls)) {
-    const own = digestOfCall();
-    const same = outstanding.find(({ calls }) =>
-      calls?.some(({ digest, expiresAt = Infinity }) => digest === own && expiresAt > Date.now()),
-    );
-    if (same) return failed('repeated', say.alreadyOutstanding(referenceOf(same.runId)));
-  }
-  const isFull = definition.behaviour.needsApproval && outstanding.length >= MAX_OUTSTANDING;
-  const why = isBackground || isFull ? whyNoMoreTurns(outstanding.length, conversation.run!.start.streak) : undefined;
-  return why === undefined ? undefined : failed('limit', why);
+  const mayBeSetAside = runsInBackground(agent, call, definition) || (needsApproval && outstanding.length >= MAX_OUTSTANDING);
+  const why = mayBeSetAside ? whyNoMoreTurns(outstanding.length, streak) : undefined;
+  return repeatIn(outstanding, call, admitted) ?? (why === undefined ? undefined : failed('limit', why));
+}
+
+function repeatIn(outstanding: readonly Outstanding[], call: CallRecord, admitted: Admitted): Failed | undefined {
+  if (!outstanding.some(({ calls }) => calls)) return undefined;
+  const own = callDigest(requestOf(call, admitted));
+  const same = outstanding.find(({ calls }) =>
+    calls?.some(({ digest, expiresAt = Infinity }) => digest === own && expiresAt > Date.now()),
+  );
+  return same && failed('repeated', say.alreadyOutstanding(referenceOf(same.runId)));
 }
 
 /** A side run is not told what its session sets aside, so it asks the store. */
-async function refuseIfWaiting(run: Run, digest: string): Promise<Failed | undefined> {
+async function waitingInSession(run: Run): Promise<Outstanding[]> {
   const { logId } = run.setup.parent!;
   const paused = await run.read((store) => store.listRuns({ logId, status: ['paused'], withSideRuns: true }));
-  const same = paused.find(({ approvals }) =>
-    approvals.some((one) => callDigest(one) === digest && (one.expiresAt ?? Infinity) > Date.now()),
-  );
-  return same && failed('repeated', say.alreadyOutstanding(referenceOf(same.runId)));
+  return paused.map(({ runId, approvals }) => withRequests({ runId, summary: '' }, approvals));
+}
+
+function requestOf({ callId }: CallRecord, { tool: { definition }, args }: Admitted): Approval {
+  return requestFor(callId, definition, definition.shape.view(args));
 }

@@ -18,8 +18,8 @@ export interface Driver {
   /** Stores decisions, and sets the run going again. */
   decide(record: RunRecord, decisions: Decisions): Promise<void>;
   retry(record: RunRecord): Promise<void>;
-  /** The outcome of the work that this process has under way on the run. */
-  outcome?(): Promise<RunResult<unknown> | undefined> | undefined;
+  /** The outcome of the work that this process has under way on this run, if it has any. */
+  outcome?(runId: string): Promise<RunResult<unknown> | undefined> | undefined;
   /** Called while waiting for a run that is queued or running. It may throw, which ends the wait. */
   check?(record: RunRecord): void;
   /** Called once a cancel has ended the run. */
@@ -52,7 +52,7 @@ export class RunHandle<O = string> {
 
   /** Waits until the run has an answer or pauses. Rejects with a `RunError` if it fails. */
   async result({ signal }: WaitOptions = {}): Promise<RunResult<O>> {
-    const outcome = this.#driver.outcome?.();
+    const outcome = this.#driver.outcome?.(this.runId);
     // Only this process has the error with its cause. That error is out of date if the run has since been resumed.
     const unlessResumed = async (error: unknown): Promise<undefined> => {
       const status = await this.status().catch(() => undefined);
@@ -70,8 +70,7 @@ export class RunHandle<O = string> {
       const record = await this.read();
       const successor = record.isOvertaken && (await successorOf(this.#services.store, record));
       if (successor) {
-        const driver = { ...this.#driver, outcome: undefined };
-        const result = new RunHandle<O>(this.#services, driver, this.#entry, successor.runId).result({ signal });
+        const result = new RunHandle<O>(this.#services, this.#driver, this.#entry, successor.runId).result({ signal });
         if (!successor.parent) return result;
         // A side run's failure comes as the outcome of its call.
         await result.catch((error: unknown) =>

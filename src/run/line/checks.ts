@@ -1,0 +1,78 @@
+import { type AgentDefinition, agentOf, hasInputGuardrails, teamOf } from '../../agent/definition';
+import { turnsIn } from '../../log/poller';
+import { readLog } from '../../log/read';
+import { RewindError, rewinding } from '../../log/rewind';
+import type { LogHead } from '../../log/store';
+import { checkPriced } from '../../model/prices';
+import { checkContext } from '../../schema/rules';
+import { activate, type ActiveAgent } from '../active-agent';
+import { guardInput } from '../guard';
+import type { Run } from '../run';
+import type { RunRequest } from './request';
+
+/* What may refuse a request before anything of it is written: its context, its prices and its input guardrails. */
+
+/** Loads state, checks the context and builds the agent: all that can fail before anything is written. */
+export async function prepare(run: Run, agentName: string): Promise<ActiveAgent> {
+  await openContext(run);
+  return activate(run, run.journal.conversation.main, agentName);
+}
+
+async function openContext(run: Run): Promise<void> {
+  run.cancellation.throwIfAborted();
+  await run.workspace.open(run.context, run.fields);
+  run.workspace.markLost(run.logged?.tempKeys);
+  await checkContext(run.context);
+}
+
+/** Checks a request that must wait for its turn, so that what is refused or blocked is never stored. */
+export async function screen(run: Run, request: RunRequest, head: LogHead): Promise<RunRequest> {
+  const { entry, log } = run.setup;
+  const { seq } = head;
+  const { rewind } = request;
+  if (rewind && turnsIn(head).some((one) => one.runId !== run.runId && one.status !== 'running' && !one.isScheduled))
+    throw new RewindError('Other messages are waiting on this session, and the edit would drop them unseen.');
+  if (rewind) await run.read((store) => rewinding(store, log, rewind));
+  if (request.costBudget) checkAllPriced(run);
+  if (!hasInputGuardrails(...teamOf(entry).values())) {
+    await checkContext(run.context);
+    return request;
+  }
+  await openContext(run);
+  // If the session has moved to yet another agent by the run's turn, that one's guardrails are asked then.
+  const [last] = seq && entry.handoffs.length ? await run.read((store) => readLog(store, log.id, seq - 1, seq)) : [];
+  const screened = await guarded(run, request, reachable(entry, last?.agent));
+  await run.flush();
+  return screened;
+}
+
+/** The request once it has passed the input guardrails of the first agent and of the active one, each once. */
+export async function guarded(run: Run, request: RunRequest, active: AgentDefinition): Promise<RunRequest> {
+  const { input, guardedBy = [] } = request;
+  const agents = [run.setup.entry, active].filter(({ name }) => !guardedBy.includes(name));
+  try {
+    return {
+      ...request,
+      input: await guardInput(run, input, ...agents),
+      guardedBy: [...guardedBy, ...agents.map(({ name }) => name)],
+    };
+  } catch (error) {
+    await run.flush();
+    throw error;
+  }
+}
+
+export function checkAllPriced(run: Run): void {
+  const { services, setup } = run;
+  const { prices, history } = services.options;
+  for (const member of teamOf(setup.entry).values()) checkPriced(run.modelOf(member), prices);
+  if (history?.model) checkPriced(services.model(history.model), prices);
+}
+
+/** The agent of this name if handoffs lead to it, and otherwise the first. */
+export function reachable(entry: AgentDefinition, name = entry.name): AgentDefinition {
+  if (entry.name === name) return entry;
+  const reached = new Set([entry]);
+  for (const { handoffs } of reached) for (const { agent } of handoffs) reached.add(agentOf(agent));
+  return [...reached].find((agent) => agent.name === name) ?? entry;
+}

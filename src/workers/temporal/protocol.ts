@@ -5,6 +5,7 @@ export const WAKE = 'wake';
 
 /** Temporal Cloud bills each heartbeat. They only show that a worker lives, since a cancel comes through the store. */
 export const HEARTBEAT_MS = 6_000;
+export const HEARTBEAT_TIMEOUT_MS = 2 * HEARTBEAT_MS;
 
 /**
  * How many attempts in a row have ended in each way. Temporal's own count cannot serve, since it includes crashes and

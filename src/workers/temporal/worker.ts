@@ -9,12 +9,13 @@ import { heldWorker } from '../../run/line/held-workers';
 import { isForWorkers } from '../../log/run-record';
 import { checkSettings, scan, WORK_SETTINGS, type Worker, type WorkSettings } from '../../run/line/work';
 import type { RunnerOptions } from '../../run/options';
+import type { Services } from '../../run/services';
 import { advanceRun, type Attempt, cancelRun, forTenant, type WorkerServices } from './activities';
 import { bundleWorkflow } from './bundle';
 import { dispatcherOf } from './dispatcher';
 import { TemporalError } from './errors';
 import { sharedRunner, type Target, targetOf, type TemporalOptions } from './options';
-import { type Activities, HEARTBEAT_MS, type Misses } from './protocol';
+import { type Activities, HEARTBEAT_MS, HEARTBEAT_TIMEOUT_MS, type Misses } from './protocol';
 
 const STATE_POLL_MS = 100;
 
@@ -69,9 +70,12 @@ export async function startWorker<const Agents extends readonly AgentClass[]>(
     });
     const running = worker.run();
     // Nothing tells Temporal of a scheduled turn, or of a run whose runner has died, so the worker scans for them.
-    void scan(runner.services, { ...settings, stopping, restMs: WAKE_AGAIN_MS }, async ({ tenant }, record) => {
-      if (isForWorkers(record)) await dispatcher.wake({ ...record, tenantId: tenant?.id });
-      return isForWorkers(record);
+    void scan(runner.services, { ...settings, stopping, restMs: WAKE_AGAIN_MS }, async (services, record) => {
+      if (!isForWorkers(record)) return false;
+      await dispatcher.wake({ ...record, tenantId: services.tenant?.id });
+      // If this fails, the run is only taken over a little later.
+      if (record.status === 'running') watchLapsedLease(services, record.logId).catch(() => {});
+      return true;
     });
     // The SDK ends the grace period by aborting an activity's signal, but a missed heartbeat may have aborted it
     // already.
@@ -81,7 +85,10 @@ export async function startWorker<const Agents extends readonly AgentClass[]>(
       stopping.abort(new Left());
       timer = setTimeout(() => graceOver.abort(new Left()), Math.min(shutdownGraceMs, 2 ** 31 - 1));
     }, STATE_POLL_MS);
-    const closed = running.finally(() => (clearTimeout(timer), release()));
+    const closed = running.finally(() => {
+      clearTimeout(timer);
+      return release();
+    });
     const close = (): Promise<void> => {
       if (worker.getState() === 'RUNNING') worker.shutdown();
       return closed;
@@ -91,6 +98,20 @@ export async function startWorker<const Agents extends readonly AgentClass[]>(
     // The start-up error matters more than any error from closing.
     await release().catch(() => {});
     throw error;
+  }
+}
+
+/**
+ * A holder counts as dead only once this process has seen its lease stay lapsed for a while. Watching from now on lets that
+ * time pass while Temporal is still waiting for the dead worker's heartbeat.
+ */
+async function watchLapsedLease({ poller, tenant, jobs }: Services, logId: string): Promise<void> {
+  const deadline = performance.now() + HEARTBEAT_TIMEOUT_MS;
+  const watch = poller.watch({ tenantId: tenant?.id, logId });
+  try {
+    await jobs.closing.race(watch.next(({ lease }) => lease !== 'lapsed' || performance.now() > deadline));
+  } finally {
+    watch.close();
   }
 }
 

@@ -9,7 +9,7 @@ import {
   sleep,
   workflowInfo,
 } from '@temporalio/workflow';
-import { type Activities, HEARTBEAT_MS, type Misses, WAKE } from './protocol';
+import { type Activities, HEARTBEAT_TIMEOUT_MS, type Misses, WAKE } from './protocol';
 
 /* Open workflows replay this code, so a change to the order of its commands needs Temporal's `patched`. */
 
@@ -23,7 +23,7 @@ const MAX_HISTORY_LENGTH = 300;
 const { advance, cancel } = proxyActivities<Activities>({
   // One activity takes a run to its next pause, however far that is. The heartbeat is what finds a dead worker.
   startToCloseTimeout: '7 days',
-  heartbeatTimeout: 2 * HEARTBEAT_MS,
+  heartbeatTimeout: HEARTBEAT_TIMEOUT_MS,
   retry: { initialInterval: '1 second', maximumInterval: LONGEST_RETRY_MS },
 });
 

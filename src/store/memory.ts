@@ -361,7 +361,14 @@ export class MemoryStore extends MemoryArtifacts implements Store {
 
   private createLog(ref: LogRef): Log {
     const empty = { checkpoint: 0, expiresAt: 0, updatedAt: 0 };
-    return obtain(this.logs, ref.id, () => ({ ref, epoch: newId(), events: [], runs: new Set(), line: new Set(), ...empty }));
+    return obtain(this.logs, ref.id, () => ({
+      ref,
+      epoch: newId(),
+      events: [],
+      runs: new Set(),
+      line: new Set(),
+      ...empty,
+    }));
   }
 
   private insert(record: RunRecord): Run {
@@ -375,7 +382,13 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     if (parent) (this.logs.get(parent.logId)!.sides ??= []).push(log);
     const root = this.root ?? this;
     log.joinedAt = root.lastPosition = Math.max(root.lastPosition + 0.001, Date.now());
-    const run: Run = { log, record, json: '', position: Math.max(log.joinedAt, isActive(status) ? dueAt : 0), expiresAt: 0 };
+    const run: Run = {
+      log,
+      record,
+      json: '',
+      position: Math.max(log.joinedAt, isActive(status) ? dueAt : 0),
+      expiresAt: 0,
+    };
     update(run, record);
     this.runs.set(runId, run);
     log.runs.add(run);

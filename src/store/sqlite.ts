@@ -2,16 +2,7 @@ import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, StoreError } from '../core/errors';
 import type { CommitRefusal, Wait } from '../log/store';
-import {
-  type Batch,
-  type Database,
-  type Query,
-  type Result,
-  retry,
-  sql,
-  type Steps,
-  untilRefused,
-} from './database';
+import { type Batch, type Database, type Query, type Result, retry, sql, type Steps, untilRefused } from './database';
 import { FORMAT, migrate, readFormat } from './format';
 import { BackgroundConnection, Connection, isBusy, type SqliteTransaction } from './sqlite-connection';
 import { releaseFiles } from './sqlite-driver';

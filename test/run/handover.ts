@@ -195,17 +195,21 @@ export function handoverRules(create: () => Promise<string> | string) {
   });
 
   describe("a message's context", () => {
-    it('is not lent to the message ahead of it by resume', async () => {
+    it('is not lent by resume to the message ahead of it, which is left for its own resume', async () => {
       const old = replica();
-      await old.start(Desk, 'm1 wait pay', { session, context: { role: 'guest' } });
+      const first = await old.start(Desk, 'm1 wait pay', { session, context: { role: 'guest' } });
       const { runId } = await old.start(Desk, 'm2 pay', { session, context: { role: 'admin' } });
       await old.close({ graceMs: 0 });
       open('m1');
-      await mortal().resume(Desk, runId, { context: { role: 'admin' } });
-      expect({ calls, statuses: await statuses() }).toEqual({
-        calls: ['m2 as admin'],
-        statuses: ['superseded', 'done'],
+      const runner = mortal();
+      const resumeSecond = () => runner.resume(Desk, runId, { context: { role: 'admin' } });
+      expect(await failure(resumeSecond())).toMatchObject({
+        code: 'interrupted',
+        message: expect.stringContaining('waits behind'),
       });
+      await runner.resume(Desk, first.runId, { context: { role: 'guest' } });
+      await resumeSecond();
+      expect(calls).toEqual(['m1 as guest', 'm2 as admin']);
     });
 
     it('is not lent to a message ahead of it that prepare now refuses', async () => {

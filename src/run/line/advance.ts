@@ -16,7 +16,7 @@ import { type Accepted, findRun, logOfRecord } from './find';
 import { modelFor } from './origin';
 import { resume } from './resume';
 import { type Continuer, lender, type Takeover } from './takeover';
-import { type Help, waitForTurn } from './turn';
+import { type Help, type Turn, waitForTurn } from './turn';
 
 /* Continuing a stored run that no process has. `work`, Temporal's workers and chat handlers all use this. */
 
@@ -42,7 +42,7 @@ async function reportUnlessClosing(services: Services, runId: string, error: unk
   if (!services.jobs.closing.aborted) await reportFor(services, runId, error);
 }
 
-interface Advancing {
+interface Advancing extends Pick<Turn, 'neverSupersedes'> {
   /** The view of its log in which the run was found. */
   readonly view?: LogView;
   /** If another process has the run, wait for it. By default the run is left to that process. */
@@ -58,7 +58,7 @@ export async function advance(
   services: Services,
   found: RunRecord,
   continuer: Continuer,
-  { view, waits }: Advancing = {},
+  { view, waits, neverSupersedes }: Advancing = {},
 ): Promise<boolean> {
   const takeover = await continuer(found, view);
   if (!takeover) return false;
@@ -66,7 +66,7 @@ export async function advance(
   const { runId, logId, origin = {}, parent } = found;
   // A worker finds these by itself, within its limit on runs at once.
   const onCaused: RunSetup['onCaused'] = leaving ? undefined : (_, caused) => takeUp(services, caused, continuer);
-  const turn = { help: helperOf(services, logId, continuer, lender({ entry })), defers: !waits };
+  const turn = { help: helperOf(services, logId, continuer, lender({ entry })), defers: !waits, neverSupersedes };
   const job = async (cancellation: Cancellation): Promise<void> => {
     const setup = { services, entry, runId, origin, parent, onCaused, log: logOfRecord(found), context: undefined };
     const run = new Run({ ...setup, ...modelFor(services, found, { model }), cancellation, shouldYield });
@@ -97,8 +97,8 @@ async function resumeIfDue(run: Run, record: RunRecord, { context }: Takeover): 
 /** Continues a side run or a turn in the background, if it is due. Temporal's runs are left to its workers. */
 export function takeUp(services: Services, record: RunRecord, continuer: Continuer): void {
   if (record.managed || (dueTimeOf(record) ?? Infinity) > Date.now()) return;
-  advance(services, record, continuer, { waits: record.status === 'queued' }).catch((error: unknown) =>
-    reportUnlessClosing(services, record.runId, error),
+  advance(services, record, continuer, { waits: record.status === 'queued', neverSupersedes: true }).catch(
+    (error: unknown) => reportUnlessClosing(services, record.runId, error),
   );
 }
 
@@ -111,7 +111,7 @@ export function takeUp(services: Services, record: RunRecord, continuer: Continu
 export async function recovering<T>(
   run: Run,
   found: RunRecord,
-  turn: Parameters<typeof waitForTurn>[2],
+  turn: Turn,
   work: (record: Accepted) => Promise<T>,
 ): Promise<T | undefined> {
   const { services, journal, runId } = run;
@@ -120,6 +120,10 @@ export async function recovering<T>(
     if (probation?.ready) await run.cancellation.race(services.jobs.closing.race(probation.ready));
     const arrival = await waitForTurn(run, found, turn);
     if (arrival === 'left') return undefined;
+    if (arrival === 'blocked') {
+      const message = `Run ${runId} waits behind a run that has lost its process. Resume that one first: see runs.unfinished.`;
+      throw new RunError('interrupted', message, { cause: new Left() });
+    }
     let record = await run.read((store) => findRun(store, runId));
     journal.continueRun(record);
     const wasHeld =

@@ -64,11 +64,7 @@ export function start(setup: RunSetup, request: RunRequest, joining: Joining): P
  * The run first reserves its place, with no content. That fixes its order, and lets a stop or a deletion reach it while
  * its guardrails run. If it is first in line, the same round trip takes the lease, and it begins without being queued.
  */
-async function join(
-  run: Run,
-  asked: RunRequest,
-  { at, chat }: Joining,
-): Promise<RunResult<unknown> | undefined> {
+async function join(run: Run, asked: RunRequest, { at, chat }: Joining): Promise<RunResult<unknown> | undefined> {
   const { services, setup, journal, runId, cancellation } = run;
   const { entry, log, onAccepted } = setup;
   const reserved = newRecord(runId, entry.name, log, setup.origin, at);

@@ -80,8 +80,8 @@ function resumeOne(caller: Caller, { record, decisions }: Part<Asked>): Promise<
     if (caused.runId !== outcomeRunIdOf(runId)) takeUp(services, caused, continuer);
   };
   const run = new Run({ ...setup, onCaused });
-  const help = helperOf(services, record.logId, continuer);
+  const turn = { help: helperOf(services, record.logId, continuer), neverSupersedes: true };
   return holding(run, true, () =>
-    recovering(run, record, { help }, async (now) => (now.isOvertaken ? undefined : resume(run, now, decisions))),
+    recovering(run, record, turn, async (now) => (now.isOvertaken ? undefined : resume(run, now, decisions))),
   );
 }

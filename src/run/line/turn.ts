@@ -9,11 +9,16 @@ import { findRun, logOfRecord } from './find';
 
 /* Waiting for a log's lease, and for a run's turn in its line. */
 
-/** `leave`: there is nothing to wait for any more. */
-type Verdict = 'take' | 'wait' | 'leave';
+/**
+ * How a wait ended:
+ * - `opened`: the journal is open.
+ * - `tookOver`: it is open, with the lease of a process that has died.
+ * - `left`: there is nothing to wait for any more.
+ * - `blocked`: the run's turn would supersede another, and it may not.
+ */
+export type Arrival = 'opened' | 'tookOver' | 'left' | 'blocked';
 
-/** How the wait ended. `tookOver`: the lease was that of a process that has died. */
-export type Arrival = 'opened' | 'tookOver' | 'left';
+type Verdict = 'take' | 'wait' | 'left' | 'blocked';
 
 interface Waiting {
   /** Asked of each view of the log, and again of its head once the lease is granted. */
@@ -28,11 +33,11 @@ async function waitForLease(services: Services, journal: Journal, { judge, until
   const isTurn = (head: LogHead): boolean => judge(head) === 'take';
   const head = await journal.tryOpen({}, isTurn);
   if (journal.isOpen) return 'opened';
-  if (!head || judge(head) === 'leave') return 'left';
+  if (!head || judge(head) === 'left') return 'left';
   lease.checkNotNested(head);
   const isWorthWaking = (view: LogView): boolean => {
     const verdict = judge(view);
-    return verdict === 'leave' || (verdict === 'take' && isVacant(view, view.lease, view.holder));
+    return verdict === 'take' ? isVacant(view, view.lease, view.holder) : verdict !== 'wait';
   };
   const watch = services.poller.watch(lease.address);
   try {
@@ -41,7 +46,9 @@ async function waitForLease(services: Services, journal: Journal, { judge, until
       const view = await cancellation.race(until ? until.race(next) : next);
       until?.throwIfAborted();
       cancellation.throwIfAborted();
-      if (!view || judge(view) === 'leave') return 'left';
+      if (!view) return 'left';
+      const verdict = judge(view);
+      if (verdict === 'left' || verdict === 'blocked') return verdict;
       const takeOver = view.lease === 'lapsed' ? view.holder : undefined;
       await journal.tryOpen({ takeOver }, isTurn);
       if (journal.isOpen) return takeOver === undefined ? 'opened' : 'tookOver';
@@ -56,10 +63,12 @@ async function waitForLease(services: Services, journal: Journal, { judge, until
  */
 export type Help = (view: LogView, waiter?: string) => boolean;
 
-interface Turn {
+export interface Turn {
   readonly help?: Help;
   /** Leave as soon as another process has the run, or its log, rather than wait for it. */
   readonly defers?: boolean;
+  /** Give up rather than supersede a deserted run, which the app may still resume. */
+  readonly neverSupersedes?: boolean;
 }
 
 /**
@@ -67,7 +76,11 @@ interface Turn {
  * unless they are deserted: they have no process, and no worker has taken them. It then goes first. A deserted run that
  * had begun is superseded, and queued ones stay in line.
  */
-export function waitForTurn(run: Run, found: RunRecord, { help, defers }: Turn = {}): Promise<Arrival> {
+export function waitForTurn(
+  run: Run,
+  found: RunRecord,
+  { help, defers, neverSupersedes }: Turn = {},
+): Promise<Arrival> {
   const { services, runId } = run;
   /** The last view, and whether this run may go ahead of the orphans in it. */
   let last: { readonly view: LogView; readonly mayPass: boolean } | undefined;
@@ -76,17 +89,19 @@ export function waitForTurn(run: Run, found: RunRecord, { help, defers }: Turn =
   function judge(head: LogHead | LogView): Verdict {
     const view = 'dead' in head ? head : undefined;
     const own = entriesOf(head).get(runId);
-    if (defers && view && (!own || view.lease === 'held')) return 'leave';
+    if (defers && view && (!own || view.lease === 'held')) return 'left';
     if (found.status !== 'queued') return 'take';
-    if (own?.status !== 'queued') return 'leave';
+    if (own?.status !== 'queued') return 'left';
     // A cancelled run need not wait: it fails as soon as it tries to begin.
     if (own.cancelled) return 'take';
     const isOthers = own.claim !== 'free' && own.claimant !== run.claim?.holder;
-    if (isOthers && own.claim === 'held') return defers ? 'leave' : 'wait';
+    if (isOthers && own.claim === 'held') return defers ? 'left' : 'wait';
     if (view && view !== last?.view) last = { view, mayPass: !help?.(view, runId) && view.isDeserted };
     if (own.isEarly || (isOthers && !wasOrphan(own, head))) return 'wait';
-    const next = turnsIn(head).find((one) => one === own || !last?.mayPass || one.managed || !wasOrphan(one, head));
-    return next === own ? 'take' : 'wait';
+    const turns = turnsIn(head);
+    const next = turns.find((one) => one === own || !last?.mayPass || one.managed || !wasOrphan(one, head));
+    if (next !== own) return 'wait';
+    return neverSupersedes && turns[0]!.status === 'running' ? 'blocked' : 'take';
   }
 
   /** Only a view tells who is dead, and it holds for as long as the log has no new event. */
@@ -112,7 +127,7 @@ export async function amend(
   const journal = new Journal(logOfRecord(found), services, new Cancellation());
   try {
     await waitForLease(services, journal, {
-      judge: (head) => (isNeeded(head) ? 'take' : 'leave'),
+      judge: (head) => (isNeeded(head) ? 'take' : 'left'),
       until: services.closed,
     });
     const record = await findRun(services.store, found.runId);

@@ -24,11 +24,7 @@ export function startInBackground({ run, thread }: ActiveAgent, call: Call, admi
 }
 
 /** Refuses a new call that is set aside already, or that might be set aside when there is no room. */
-export function refusalOf(
-  agent: ActiveAgent,
-  call: CallRecord,
-  admitted: Admitted,
-): Awaitable<Failed | undefined> {
+export function refusalOf(agent: ActiveAgent, call: CallRecord, admitted: Admitted): Awaitable<Failed | undefined> {
   const { run } = agent;
   const { outstanding } = run.journal.conversation;
   const { side, streak } = run.logged!.start;
@@ -37,7 +33,8 @@ export function refusalOf(
   if (call.approval || call.started || call.callId === side?.callId) return undefined;
   if (side && needsApproval) return waitingInSession(run).then((waiting) => repeatIn(waiting, call, admitted));
 
-  const mayBeSetAside = runsInBackground(agent, call, definition) || (needsApproval && outstanding.length >= MAX_OUTSTANDING);
+  const mayBeSetAside =
+    runsInBackground(agent, call, definition) || (needsApproval && outstanding.length >= MAX_OUTSTANDING);
   const why = mayBeSetAside ? whyNoMoreTurns(outstanding.length, streak) : undefined;
   return repeatIn(outstanding, call, admitted) ?? (why === undefined ? undefined : failed('limit', why));
 }

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError, InvalidArgumentError } from 'commander';
 import { ToolhandError } from '../core/errors';
+import { holdUpgrades } from '../store/upgrades';
 import { exit, onUncaught, printError } from './terminal';
 
 const FILE = 'a TypeScript or built file that exports agents, toolsets or tools';
@@ -78,6 +79,8 @@ function command(name: string, description: string): Command {
     .command(name)
     .description(description)
     .action(async (...args: unknown[]) => {
+      // `mcp` may be the deployed app itself.
+      if (name !== 'mcp') holdUpgrades();
       const module = require(`./${name}`) as Record<string, (...args: unknown[]) => Promise<number>>;
       await exit(await module[name]!(...args));
     });

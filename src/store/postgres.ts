@@ -20,6 +20,7 @@ import {
 } from './database';
 import { pipeline, type PipelineError } from './postgres-pipeline';
 import { FORMAT, migrate, readFormat } from './format';
+import { checkMayUpgrade } from './upgrades';
 
 const DIALECT: Dialect = {
   now: `(date_part('epoch', clock_timestamp()) * 1000)`,
@@ -224,7 +225,9 @@ function* setUp(): Steps<void> {
   if (!['UTF8', 'SQL_ASCII'].includes(server!.encoding)) {
     throw new StoreError(`its encoding ${server!.encoding} cannot hold all text. Use a database with encoding UTF8`);
   }
-  if ((yield* readFormat()) < FORMAT) {
+  const format = yield* readFormat();
+  if (format < FORMAT) {
+    checkMayUpgrade(format);
     yield sql`select pg_advisory_xact_lock(hashtext('toolhand_format'))`;
     yield* migrate();
   }

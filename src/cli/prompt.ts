@@ -53,9 +53,10 @@ export class Prompt {
     if (!this.lines.length && !this.ended && !signal.aborted) {
       this.reader.setPrompt(this.isTerminal ? render(question, process.stderr) : '');
       this.reader.prompt(true);
-      await new Promise<void>((resolve) =>
-        signal.addEventListener('abort', (this.wake = () => resolve()), { once: true }),
-      );
+      await new Promise<void>((resolve) => {
+        this.wake = () => resolve();
+        signal.addEventListener('abort', this.wake);
+      });
       signal.removeEventListener('abort', this.wake!);
       this.reader.setPrompt('');
       if (this.isTerminal && !this.lines.length) process.stderr.write('\n');

@@ -69,7 +69,7 @@ export const Billing = agent(
 );
 export const Router = agent({ name: 'Router' }, { instructions: WITH_TOOLS, handoffs: () => [Billing] });
 
-/** An agent whose instructions are a list of lockers. Each takes about ten tokens. */
+/** An agent with instructions that are long enough to cache. They list lockers, at about ten tokens each. */
 export function porter(lockers: number): AgentClass {
   const lines = Array.from({ length: lockers }, (_, at) => `Locker ${at + 1} holds parcel ${1000 + at * 7}.`);
   return agent({ name: 'Porter' }, { instructions: [BRIEFLY, ...lines].join('\n') });

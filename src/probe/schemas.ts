@@ -35,12 +35,12 @@ export async function checkSchemas({ tools, output, settings }: Offer, model: Mo
   };
 
   /** Halves a refused list until one tool is left. */
-  const blame = async (refused: readonly ToolSpec[], outcome: Outcome): Promise<Outcome> => {
+  const findCulprit = async (refused: readonly ToolSpec[], outcome: Outcome): Promise<Outcome> => {
     if (refused.length === 1) return { ...outcome, detail: `The tool ${refused[0]!.name}: ${outcome.detail}` };
     const middle = refused.length >> 1;
     for (const half of [refused.slice(0, middle), refused.slice(middle)]) {
       const ofHalf = await send(half);
-      if (ofHalf.status === 'refused') return await blame(half, ofHalf);
+      if (ofHalf.status === 'refused') return await findCulprit(half, ofHalf);
     }
     return { ...outcome, detail: `${refused.length} tools together: ${outcome.detail}` };
   };
@@ -52,7 +52,7 @@ export async function checkSchemas({ tools, output, settings }: Offer, model: Mo
     if (outcome.status === 'ok') continue;
     if (outcome.status !== 'refused') return outcome;
     const alone = batch.length ? await send([]) : outcome;
-    if (alone.status !== 'refused') return await blame(batch, outcome);
+    if (alone.status !== 'refused') return await findCulprit(batch, outcome);
     return { ...alone, detail: `Its ${output ? 'typed output or ' : ''}settings: ${alone.detail}` };
   }
   return { status: 'ok' };

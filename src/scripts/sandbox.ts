@@ -70,7 +70,8 @@ export class SandboxedScript {
   private async exchange(deliveries: readonly Delivery[]): Promise<Report | undefined> {
     if (this.thread && this.thread !== current) return undefined;
     const start = this.thread ? undefined : this.start;
-    const thread = (this.thread = current ??= await startThread());
+    const thread = (current ??= await startThread());
+    this.thread = thread;
     if (start) thread.scripts++;
     const { worker } = thread;
     const hung = new AbortController();

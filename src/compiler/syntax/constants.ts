@@ -22,7 +22,10 @@ export function constantOf(
 function evaluate(resolver: Resolver, node: ts.Expression, inner: (node?: ts.Expression) => unknown): unknown {
   if (ts.isStringLiteralLike(node)) return node.text;
   if (ts.isNumericLiteral(node)) return Number(node.text);
-  if (ts.isBigIntLiteral(node)) return [Number(node.text.slice(0, -1))].find(Number.isSafeInteger);
+  if (ts.isBigIntLiteral(node)) {
+    const value = Number(node.text.slice(0, -1));
+    return Number.isSafeInteger(value) ? value : undefined;
+  }
   if (node.kind === ts.SyntaxKind.NullKeyword) return null;
   if (node.kind === ts.SyntaxKind.TrueKeyword) return true;
   if (node.kind === ts.SyntaxKind.FalseKeyword) return false;

@@ -62,7 +62,10 @@ export function checkConstraints(
     const kinds = kindsLimitedBy(name, value);
     const parts: TypeNode[] = [];
     // `unknown` may stand for a type parameter, and then takes any tag.
-    mapLimited(type, options.allowTypeParameters ? [...kinds, 'unknown'] : kinds, (part) => (parts.push(part), part));
+    mapLimited(type, options.allowTypeParameters ? [...kinds, 'unknown'] : kinds, (part) => {
+      parts.push(part);
+      return part;
+    });
     if (parts.length === 0 && !isPart && written === name)
       refuse(`It applies only to these types: ${kinds.join(', ')}.`);
     if (name === 'pattern' && parts.some((part) => templateLiteralNodes.has(part)))

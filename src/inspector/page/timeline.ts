@@ -55,6 +55,7 @@ export class Timeline {
   duration = 0;
   /** The agent that has the conversation. */
   agent?: string;
+  /** When the run began, moved later by the length of each pause. */
   private origin?: number;
   private stoppedAt?: number;
   private turns = 0;
@@ -81,7 +82,8 @@ export class Timeline {
   }
 
   add(event: PricedEvent): void {
-    this.origin = (this.origin ?? event.at) + event.at - (this.stoppedAt ?? event.at);
+    const pausedMs = event.at - (this.stoppedAt ?? event.at);
+    this.origin = (this.origin ?? event.at) + pausedMs;
     this.duration = Math.max(this.duration, event.at - this.origin);
     const isStopped = ['run_paused', 'run_failed', 'approval_decided', 'question_answered'].includes(event.type);
     this.stoppedAt = isStopped ? event.at : undefined;
@@ -90,11 +92,15 @@ export class Timeline {
     if (!event.delegateCallId) this.agent = event.type === 'handoff' ? event.to : event.agent;
     const call = this.calls.add(event);
     if (event.type === 'run_started') this.isSideRun = event.side !== undefined;
-    if (this.isSideRun && !call && !event.delegateCallId && event.type !== 'run_failed') return void this.length++;
+    const isMadeUp = this.isSideRun && !call && !event.delegateCallId && event.type !== 'run_failed';
+    if (!isMadeUp) this.addStep(event, call);
+    this.length++;
+  }
+
+  private addStep(event: PricedEvent, call: Call | undefined): void {
     if (event.type === 'model_requested' || event.type === 'model_replied') this.addTurn(event);
     else if (call) this.addToCall(call, event);
     else this.addNote(event);
-    this.length++;
   }
 
   private addBill(usage: Usage, cost: number | undefined): void {

@@ -58,7 +58,14 @@ function Result({ callId, onDecide }: { callId: string; onDecide(approved?: stri
   );
   const stopping = useAction();
   const button = (label: string, onClick: () => void, style = 'button'): JSX.Element => (
-    <button type="button" class={style} onClick={() => (focusMainControl(), onClick())}>
+    <button
+      type="button"
+      class={style}
+      onClick={() => {
+        focusMainControl();
+        onClick();
+      }}
+    >
       {label}
     </button>
   );

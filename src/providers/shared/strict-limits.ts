@@ -28,7 +28,10 @@ export function withinLimits(root: StrictSchema): boolean {
     const { $ref } = schema;
     if ($ref) {
       // Recursion adds nothing, and each definition is counted once.
-      if (!heights.has($ref)) heights.set($ref, 0).set($ref, height(definitions[$ref.slice('#/$defs/'.length)]!));
+      if (!heights.has($ref)) {
+        heights.set($ref, 0);
+        heights.set($ref, height(definitions[$ref.slice('#/$defs/'.length)]!));
+      }
       return heights.get($ref)!;
     }
     if (schema.anyOf) return tallest(schema.anyOf);

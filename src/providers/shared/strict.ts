@@ -165,14 +165,16 @@ class StrictConverter {
   }
 
   private reference(pointer: unknown): string {
-    let reference = this.references.get(pointer);
-    if (reference) return reference;
+    if (this.references.has(pointer)) return this.references.get(pointer)!;
     const target = resolve(this.root, pointer);
     need(target);
     let name = (pointer as string).replace(/.*\//, '').replace(/[^\w.-]/g, '_');
     if (this.definitions.has(name)) name += `_${this.definitions.size}`;
-    this.references.set(pointer, (reference = `#/$defs/${name}`));
-    this.definitions.set(name, undefined).set(name, this.convert(target));
+    const reference = `#/$defs/${name}`;
+    this.references.set(pointer, reference);
+    // The name is reserved first, since converting the target may define others.
+    this.definitions.set(name, undefined);
+    this.definitions.set(name, this.convert(target));
     return reference;
   }
 }

@@ -21,6 +21,8 @@ export interface Artifact extends Omit<StoredArtifact, 'index'> {
    * @param charset Such as `windows-1250`. By default it is the one in the file's type, or else it is detected.
    */
   text(charset?: string): string;
+  /** The charset that `text()` uses, and whether that is a guess. `undefined` if the file is not text. */
+  charset(): { readonly name: string; readonly isGuess: boolean } | undefined;
 }
 
 /** Named, versioned files of the session, or with a `user:` prefix of the user. A name is only a label, never a path. */
@@ -63,7 +65,7 @@ export class RunArtifacts implements Artifacts {
     const found = await this.find(name, version);
     if (!found) return undefined;
     const { index: _, ...artifact } = found;
-    return { ...artifact, text: (charset) => textOf(found, charset) };
+    return { ...artifact, text: (charset) => textOf(found, charset), charset: () => charsetFor(found, undefined) };
   }
 
   /** Some characters of the newest version. Of a long file, only the pieces that hold them are loaded. */

@@ -73,3 +73,16 @@ it.each([10, 400_000])('finds no text in %i bytes of a picture', async (size) =>
   await artifacts.save('a.png', Buffer.concat([Buffer.from('89504e470d0a1a0a', 'hex'), Buffer.alloc(size)]));
   expect((await artifacts.readText('a.png', 0, 10))!.text).toBeUndefined();
 });
+
+it("says which charset a file's text is read in, and whether that is a guess", async () => {
+  const artifacts = newArtifacts();
+  await artifacts.save('plain.csv', WESTERN);
+  await artifacts.save('old.csv', encode(WESTERN, 'win1252'));
+  await artifacts.save('binary', Buffer.from([0, 1, 2, 0, 255, 0, 0, 3]));
+  const files = await Promise.all(['plain.csv', 'old.csv', 'binary'].map((name) => artifacts.load(name)));
+  expect(files.map((file) => file!.charset())).toEqual([
+    { name: 'utf-8', isGuess: false },
+    { name: 'windows-1252', isGuess: true },
+    undefined,
+  ]);
+});

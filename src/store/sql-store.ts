@@ -203,14 +203,8 @@ export class SqlStore implements Store {
   }
 
   async readState(owners: readonly Owner[]): Promise<StateEntry[]> {
-    if (owners.length === 0) return [];
-    const byKey = new Map(owners.map((owner) => [this.keys.ofOwner(owner), owner]));
-    const keys = [...byKey.keys()];
-    const rows = await this.query<StateRow & { owner: string }>({
-      text: `select owner, name, version, value from toolhand_state where owner in (${keys.map(() => '?').join(', ')})`,
-      values: keys,
-    });
-    return rows.map((row) => entryOf(byKey.get(row.owner)!, row));
+    const changes = await this.readChanges([...new Set(owners)].map((owner) => ({ owner })));
+    return changes.flatMap(({ entries }) => entries);
   }
 
   async readChanges(cursors: readonly StateCursor[]): Promise<StateChanges[]> {

@@ -1,9 +1,10 @@
 import type { AgentDefinition } from '../../agent/definition';
 import { ConfigError } from '../../core/errors';
 import type { RunStatus } from '../../core/events';
+import type { LeaseHost } from '../../log/lease';
 import { sideRunIdOf } from '../../log/outstanding';
 import type { RunRecord } from '../../log/run-record';
-import type { LogRef, Store } from '../../log/store';
+import type { LogHead, LogRef, Store } from '../../log/store';
 
 /**
  * Who is asking. If the key `userId` is present it must match the run's, so a mistaken `undefined` gives no access to
@@ -34,6 +35,10 @@ export async function findRunOf(store: Store, entry: AgentDefinition, runId: str
   const record = await findRun(store, runId, asker);
   if (record.agent === entry.name) return record;
   throw new ConfigError(`Run ${runId} began with ${record.agent}. Pass that agent, not ${entry.name}.`);
+}
+
+export async function headOf({ store, tenant }: LeaseHost, logId: string): Promise<LogHead | undefined> {
+  return (await store.poll([{ tenantId: tenant?.id, logId }]))[0];
 }
 
 export function logOfRecord({ logId, userId, sessionId, parent }: RunRecord): LogRef {

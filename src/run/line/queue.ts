@@ -14,7 +14,7 @@ import { helperOf, takeUp } from './advance';
 import { begin } from './begin';
 import { endUnbegun } from './cancel';
 import { screen } from './checks';
-import type { Accepted } from './find';
+import { type Accepted, headOf } from './find';
 import { withModel } from './origin';
 import { newRecord, queued, type RunRequest } from './request';
 import { type Continuer, lender } from './takeover';
@@ -143,11 +143,10 @@ export async function enqueue(
   reserved: RunRecord,
   request: RunRequest,
 ): Promise<RunRecord | undefined> {
-  const { store, tenant } = services;
+  const { store } = services;
   const record = await queued(reserved, request, !hasInputGuardrails(...teamOf(entry).values()));
   for (;;) {
-    const [head] =
-      record.sessionId === undefined ? [] : await store.poll([{ tenantId: tenant?.id, logId: record.logId }]);
+    const head = record.sessionId === undefined ? undefined : await headOf(services, record.logId);
     const length = head?.line.length ?? 0;
     const outcome = length < MAX_QUEUED ? await store.commit({ newRuns: [record] }) : 'full';
     if (outcome === 'erased') return undefined;

@@ -1,10 +1,11 @@
 import type { Cancellation } from '../../core/cancellation';
 import { ConfigError, StoreError, ToolhandError } from '../../core/errors';
-import { turnsIn } from '../../log/poller';
+import { entriesOf, turnsIn } from '../../log/poller';
 import type { RunRecord } from '../../log/run-record';
-import type { LineEntry, LogHead } from '../../log/store';
+import type { LineEntry } from '../../log/store';
 import { advance, identityOf } from '../../run/line/advance';
 import { cancel, endRun } from '../../run/line/cancel';
+import { headOf } from '../../run/line/find';
 import { type CheckedSettings, workerContinuer } from '../../run/line/work';
 import { RunError } from '../../run/result';
 import type { Runner } from '../../runner';
@@ -24,12 +25,11 @@ export interface Attempt {
 export interface WorkerServices extends Pick<CheckedSettings, 'agents' | 'context' | 'maxSetUpAttempts'> {
   /** For a tenant's run, that tenant's. */
   readonly runner: Runner;
-  readonly tenantId?: string;
   readonly dispatcher: Dispatcher;
 }
 
 export function forTenant(worker: WorkerServices, tenantId: string | undefined): WorkerServices {
-  return tenantId === undefined ? worker : { ...worker, tenantId, runner: worker.runner.tenant(tenantId) };
+  return tenantId === undefined ? worker : { ...worker, runner: worker.runner.tenant(tenantId) };
 }
 
 /** Takes a run as far as it can go now. Throws only errors that a retry may fix. */
@@ -55,13 +55,13 @@ export async function cancelRun(worker: WorkerServices, runId: string, attempt: 
 
 /** The run that the workflow is for. Another app's run may have the same id as one in this store. */
 async function recordFor(
-  { runner, tenantId }: WorkerServices,
+  { runner }: WorkerServices,
   runId: string,
   attempt: Attempt,
 ): Promise<RunRecord | undefined> {
-  const { store, report } = runner.services;
+  const { store, report, tenant } = runner.services;
   const record = await store.getRun(runId);
-  if (record && workflowIdOf({ ...record, tenantId }) === attempt.workflowId) return record;
+  if (record && workflowIdOf({ ...record, tenantId: tenant?.id }) === attempt.workflowId) return record;
   if (attempt.misses.unknown) return undefined;
   report(new ConfigError(`Run ${runId} was deleted, or its client and this worker have different stores.`), { runId });
   return undefined;
@@ -93,13 +93,9 @@ function isOutage(error: unknown): boolean {
   return error instanceof RunError ? error.code === 'store' : error instanceof StoreError;
 }
 
-async function headOf({ runner, tenantId }: WorkerServices, logId: string): Promise<LogHead | undefined> {
-  return (await runner.services.store.poll([{ tenantId, logId }]))[0];
-}
-
 /** The line that the run is in, or for a side run its session's. */
 async function turnsOf(worker: WorkerServices, record: RunRecord): Promise<readonly LineEntry[]> {
-  const head = await headOf(worker, (record.parent ?? record).logId);
+  const head = await headOf(worker.runner.services, (record.parent ?? record).logId);
   return head ? turnsIn(head) : [];
 }
 
@@ -107,11 +103,10 @@ async function turnsOf(worker: WorkerServices, record: RunRecord): Promise<reado
  * Whether the run should take up a worker's slot now. A run behind another workflow's run is woken when that one ends.
  */
 async function isReady(worker: WorkerServices, record: RunRecord): Promise<boolean> {
-  if (record.status === 'paused' && record.dueAt !== undefined)
-    return (
-      (await headOf(worker, record.logId))?.line.some(({ runId, isEarly }) => runId === record.runId && !isEarly) ===
-      true
-    );
+  if (record.status === 'paused' && record.dueAt !== undefined) {
+    const head = await headOf(worker.runner.services, record.logId);
+    return head !== undefined && entriesOf(head).get(record.runId)?.isEarly === false;
+  }
   if (record.status !== 'queued') return record.status === 'running';
   const next = (await turnsOf(worker, record)).find(({ runId, managed }) => managed || runId === record.runId);
   return next?.runId === record.runId;
@@ -119,8 +114,9 @@ async function isReady(worker: WorkerServices, record: RunRecord): Promise<boole
 
 /** Wakes the session's next run. This also repairs a line whose first run has no workflow, because its client died. */
 async function wakeNext(worker: WorkerServices, record: RunRecord): Promise<void> {
-  const next =
-    record.sessionId === undefined ? undefined : (await turnsOf(worker, record)).find(({ managed }) => managed);
-  const found = next && next.runId !== record.runId && (await worker.runner.services.store.getRun(next.runId));
-  if (found) await worker.dispatcher.wake({ ...found, tenantId: worker.tenantId });
+  if (record.sessionId === undefined) return;
+  const { store, tenant } = worker.runner.services;
+  const next = (await turnsOf(worker, record)).find(({ managed }) => managed);
+  const found = next && next.runId !== record.runId && (await store.getRun(next.runId));
+  if (found) await worker.dispatcher.wake({ ...found, tenantId: tenant?.id });
 }

@@ -117,7 +117,7 @@ function servicesOf(runner: BaseRunner, options: RunnerOptions): Services {
     poller: new Poller(() => services.store, leaseMs),
     jobs: new Jobs(),
     continuers: new Set(),
-    probation: new KeyedMutex(),
+    crashRetries: new KeyedMutex(),
     overdue: new Overdue(() => services),
     sources: new Set(),
     live: new LiveRuns(),

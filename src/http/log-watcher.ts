@@ -1,5 +1,5 @@
 import type { LogView, Watch } from '../log/poller';
-import { helperOf } from '../run/line/advance';
+import { unblockerOf } from '../run/line/advance';
 import type { Chat } from './chat';
 
 /** Tells an open page of each poll of one log. All the logs that a process watches share one query. */
@@ -27,7 +27,7 @@ export class LogWatcher {
 
   private async poll(): Promise<void> {
     // With no worker, it is the page that starts a call's outcome or a reminder, and continues what a deploy has left.
-    const help = helperOf(this.chat.services, this.logId, this.chat.continuer());
+    const help = unblockerOf(this.chat.services, this.logId, this.chat.continuer());
     try {
       while (this.isOpen) {
         const view = await this.watch.next();

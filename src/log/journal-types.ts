@@ -15,7 +15,7 @@ export interface StateChange {
   /** Called when another writer came first. Reads those keys again. */
   reload(): Promise<void>;
   /** Runs `write` while no other code in this process is writing the same shared keys. */
-  inLine(write: () => Promise<void>): Promise<void>;
+  withKeysLocked(write: () => Promise<void>): Promise<void>;
   /** Fails the write if the data's owner has been erased. */
   readonly guard?: Guard;
 }

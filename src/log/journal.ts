@@ -198,7 +198,7 @@ export class Journal {
         return this.apply(made);
       }
     };
-    return this.inTurn(change ? () => change.inLine(write) : write);
+    return this.inTurn(change ? () => change.withKeysLocked(write) : write);
   }
 
   /** Folds an event in now, and saves and emits it with the next write. Nothing may act on it before that write. */

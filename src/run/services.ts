@@ -29,8 +29,8 @@ export interface Services {
   readonly jobs: Jobs;
   /** One for each worker that `runner.work` has started. */
   readonly continuers: Set<Continuer>;
-  /** Makes runs that have been through a crash run one at a time. See `recovering` in line/advance.ts. */
-  readonly probation: KeyedMutex;
+  /** Makes runs that have been through a crash run one at a time. See `whenTurnComes` in line/advance.ts. */
+  readonly crashRetries: KeyedMutex;
   /** Once it watches, it tells `onError` of due work that no worker takes. */
   readonly overdue: { watch(): void };
   /** Aborts once the runner has closed. */

@@ -14,7 +14,7 @@ import { decode } from '../state/codec';
 import { exportUser, type UserData } from './export-user';
 import { findRun } from './line/find';
 import { withdrawDropped } from './line/outstanding';
-import { amend } from './line/turn';
+import { withLease } from './line/turn';
 import { checkId, checkPage, logOfSession, userIn } from './input';
 import type { Services } from './services';
 
@@ -92,7 +92,7 @@ export class Sessions {
     const log = logOfSession(session);
     const rewind = { runId, ...options };
     const found = await findRun(store, runId, { userId: log.userId });
-    await amend(this.#services, found, async (journal) => {
+    await withLease(this.#services, found, async (journal) => {
       // Worked out first, so that a rewind that is refused ends nothing.
       let event = await rewinding(store, log, rewind);
       if (await overtake(journal, (id) => store.getRun(id), declinedByUser()))

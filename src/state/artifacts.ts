@@ -151,8 +151,9 @@ export class RunArtifacts implements Artifacts {
 
   private async put(artifact: NewArtifact): Promise<number> {
     const { store, logId, runId } = this.owners;
-    const isAtRest = logId !== undefined && runId !== undefined && !this.guard()?.holder;
-    if (isAtRest && !(await store!.getRun(runId))) throw lostLease();
+    // With no lease to fence the write, the log may have been erased and its id used again. The run is then gone.
+    const isUnfenced = logId !== undefined && runId !== undefined && !this.guard()?.holder;
+    if (isUnfenced && !(await store!.getRun(runId))) throw lostLease();
     const version = await this.use(artifact.name, (store, owner, wait) =>
       store.saveArtifact(owner, artifact, this.guard(), wait),
     );

@@ -110,7 +110,7 @@ export class Cells {
         }
         afterwards?.();
       },
-      inLine: async (write) => {
+      withKeysLocked: async (write) => {
         const shared = owners.store ? changes.map(({ cell }) => cell.key).filter(isShared) : [];
         if (!shared.length) return write();
         const { ready, unlock } = mutexOf(owners.store!).lock(shared.map((key) => `${ownerOf(key, owners)} ${key}`));

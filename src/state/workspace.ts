@@ -35,7 +35,7 @@ export class Workspace {
   #cells?: Cells;
   #artifacts?: RunArtifacts;
   #bound?: Binding;
-  /** How things stood when a run that has no log began. */
+  /** For a run that has no log: the last erasure of its user or tenant before it began. */
   #erasure?: Guard['erasure'];
 
   constructor(

@@ -122,7 +122,7 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     const { log: append, guard, unlessCancelled, runs = [], newRuns = [], newLogs = [], state = [], read } = commit;
     const log = append && this.logs.get(append.id);
     if (append && (log?.holder !== append.holder || log.events.length !== append.seq)) return 'fenced';
-    if (!this.holds(guard)) return 'fenced';
+    if (!this.passes(guard)) return 'fenced';
     if (unlessCancelled !== undefined && this.runs.get(unlessCancelled)?.cancelled) return 'cancelled';
     for (const { record, from } of runs) {
       const stored = this.runs.get(record.runId)?.record;
@@ -236,7 +236,7 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   }
 
   override async saveArtifact(owner: Owner, artifact: NewArtifact, guard?: Guard): Promise<number | undefined> {
-    return this.holds(guard) ? super.saveArtifact(owner, artifact) : undefined;
+    return this.passes(guard) ? super.saveArtifact(owner, artifact) : undefined;
   }
 
   async sumUsage({ from = -Infinity, to = Infinity, userId, allTenants }: UsageFilter): Promise<UsageSum[]> {
@@ -325,7 +325,7 @@ export class MemoryStore extends MemoryArtifacts implements Store {
     return Math.max(this.erasures.get(userId) ?? 0, this.erasures.get(undefined) ?? 0);
   }
 
-  private holds({ logId, holder, erasure }: Guard = {}): boolean {
+  private passes({ logId, holder, erasure }: Guard = {}): boolean {
     if (erasure && this.erasedAt(erasure.userId) > erasure.seen) return false;
     const log = logId === undefined ? undefined : this.logs.get(logId);
     return logId === undefined || (log !== undefined && (holder ?? log.holder) === log.holder);

@@ -65,7 +65,7 @@ function writeKey(ownerKey: string, { key, value, version, expected }: StateWrit
   ];
 }
 
-/** One statement for each owner, so that its rows are those of one moment. `seen` is -1 for a reader who must start again. */
+/** One statement for each owner, so that its rows are those of one moment. `seen` is the reader's revision, or -1 if it must read everything again. */
 export function readChanges(keys: Keys, cursors: readonly StateCursor[] = []): Query[] {
   return cursors.map(({ owner, since: { epoch = null, revision = -1 } = {} }) => {
     const ownerKey = keys.ofOwner(owner);

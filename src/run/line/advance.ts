@@ -11,19 +11,19 @@ import { runErrorOf } from '../outcome';
 import { GuardrailError, RunError } from '../result';
 import { Run, type RunSetup } from '../run';
 import type { Services } from '../services';
-import { endUnbegun } from './cancel';
+import { failUnstarted } from './cancel';
 import { type Accepted, findRun, logOfRecord } from './find';
 import { modelFor } from './origin';
 import { resume } from './resume';
 import { type Continuer, lender, type Takeover } from './takeover';
-import { type Help, type Turn, waitForTurn } from './turn';
+import { type Unblocker, type Turn, waitForTurn } from './turn';
 
 /* Continuing a stored run that no process has. `work`, Temporal's workers and chat handlers all use this. */
 
 /** After this many crashes with no call finished in between, the run is assumed to cause them, and fails. */
 const MAX_CRASHES = 5;
 /** How long a process that could not set a run up leaves it to others. */
-const HELP_AGAIN_MS = 60_000;
+const ASK_AGAIN_MS = 60_000;
 
 export function identityOf({ tenant }: Services, record: RunRecord): RunIdentity {
   const { agent, userId, sessionId, origin, parent = record } = record;
@@ -66,12 +66,16 @@ export async function advance(
   const { runId, logId, origin = {}, parent } = found;
   // A worker finds these by itself, within its limit on runs at once.
   const onCaused: RunSetup['onCaused'] = leaving ? undefined : (_, caused) => takeUp(services, caused, continuer);
-  const turn = { help: helperOf(services, logId, continuer, lender({ entry })), defers: !waits, neverSupersedes };
+  const turn = {
+    unblock: unblockerOf(services, logId, continuer, lender({ entry })),
+    leavesIfTaken: !waits,
+    neverSupersedes,
+  };
   const job = async (cancellation: Cancellation): Promise<void> => {
     const setup = { services, entry, runId, origin, parent, onCaused, log: logOfRecord(found), context: undefined };
     const run = new Run({ ...setup, ...modelFor(services, found, { model }), cancellation, shouldYield });
     try {
-      await holding(run, true, () => recovering(run, found, turn, (record) => resumeIfDue(run, record, takeover)));
+      await holding(run, true, () => whenTurnComes(run, found, turn, (record) => resumeIfDue(run, record, takeover)));
     } catch (error) {
       if (error instanceof RunError && (error.cause instanceof Left || error.code === 'cancelled')) return;
       const { failure } = (await services.store.getRun(runId)) ?? { failure: 'cancelled' };
@@ -108,16 +112,16 @@ export function takeUp(services: Services, record: RunRecord, continuer: Continu
  * Taking a run over from a dead process counts as one of its crashes. A crash hits all of a process's runs, so runs
  * that have been through one go one at a time here. Then only the run that causes the crash is counted again.
  */
-export async function recovering<T>(
+export async function whenTurnComes<T>(
   run: Run,
   found: RunRecord,
   turn: Turn,
   work: (record: Accepted) => Promise<T>,
 ): Promise<T | undefined> {
   const { services, journal, runId } = run;
-  const probation = found.crashes ? services.probation.lock(['']) : undefined;
+  const lock = found.crashes ? services.crashRetries.lock(['']) : undefined;
   try {
-    if (probation?.ready) await run.cancellation.race(services.jobs.closing.race(probation.ready));
+    if (lock?.ready) await run.cancellation.race(services.jobs.closing.race(lock.ready));
     const arrival = await waitForTurn(run, found, turn);
     if (arrival === 'left') return undefined;
     if (arrival === 'blocked') {
@@ -134,12 +138,12 @@ export async function recovering<T>(
     const { code } = runErrorOf(run, error);
     const isFinal = error instanceof GuardrailError || error instanceof RewindError;
     if (!run.logged && journal.record?.status === 'queued' && (isFinal || code === 'cancelled' || code === 'crashed'))
-      await run.read(() => endUnbegun(services, journal.record!, code));
+      await run.read(() => failUnstarted(services, journal.record!, code));
     else if (run.logged?.status === 'running' && (code === 'cancelled' || code === 'crashed') && !journal.broken)
       await journal.append(ending(journal.conversation, code));
     throw error;
   } finally {
-    probation?.unlock();
+    lock?.unlock();
   }
 }
 
@@ -158,7 +162,7 @@ async function countCrash({ journal, runId }: Run, found: Accepted): Promise<Acc
  * Lets a caller that waits on a log unblock it, by continuing the first run in line that has lost its process.
  * @param continuers The caller's own. Those of the runner's workers are asked after them.
  */
-export function helperOf(services: Services, logId: string, ...continuers: (Continuer | undefined)[]): Help {
+export function unblockerOf(services: Services, logId: string, ...continuers: (Continuer | undefined)[]): Unblocker {
   const { store, live } = services;
   /** The runs that no continuer would take, and when to ask again. */
   const declined = new Map<string, number>();
@@ -185,7 +189,7 @@ export function helperOf(services: Services, logId: string, ...continuers: (Cont
     void (status === 'reserved' ? store.release(logId, claimant!).then(() => true) : take(runId, view))
       .catch((error: unknown) => reportUnlessClosing(services, runId, error))
       .then((isTaken) => {
-        if (!isTaken) declined.set(runId, performance.now() + HELP_AGAIN_MS);
+        if (!isTaken) declined.set(runId, performance.now() + ASK_AGAIN_MS);
         isBusy = false;
       });
     return true;

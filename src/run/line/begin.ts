@@ -10,8 +10,8 @@ import { freeName } from '../../tool/result';
 import type { ActiveAgent } from '../active-agent';
 import type { UploadedFile } from '../options';
 import type { Run } from '../run';
-import { checkAllPriced, guarded, prepare, reachable } from './checks';
-import { review } from './outstanding';
+import { checkAllPriced, guardRequest, prepare, reachable } from './checks';
+import { updateOutstanding } from './outstanding';
 import type { Limits, RunRequest } from './request';
 
 const MAX_TURNS = 20;
@@ -35,7 +35,7 @@ export async function begin(run: Run, request: RunRequest): Promise<ActiveAgent>
   if (request.costBudget) checkAllPriced(run);
   const agent = await prepare(run, activeAgentOf(run, rewound).name);
   const isGuarded = !cause && hasInputGuardrails(entry, agent.definition);
-  const { input } = isGuarded ? await guarded(run, request, agent.definition) : request;
+  const { input } = isGuarded ? await guardRequest(run, request, agent.definition) : request;
   const searchesFirst = !cause && services.options.toolSearch?.first && agent.catalog.deferred.length;
   const found = searchesFirst ? await searchFor(agent, input) : [];
   const uploads = files?.length ? await saveUploads(run, files) : undefined;
@@ -43,9 +43,10 @@ export async function begin(run: Run, request: RunRequest): Promise<ActiveAgent>
 
   // Overtaking adds events, which the rewind must take into account.
   if (previous && (await overtakePrevious(run, request)) && rewind) rewound = await rewindEvent(run, rewind);
-  const reviewed = conversation.outstanding.length || rewound || cause ? await review(run, rewound, cause) : undefined;
+  const updated =
+    conversation.outstanding.length || rewound || cause ? await updateOutstanding(run, rewound, cause) : undefined;
 
-  const notes = [...(reviewed?.news ?? []), ...(uploads ? [uploadNote(uploads.files)] : [])];
+  const notes = [...(updated?.news ?? []), ...(uploads ? [uploadNote(uploads.files)] : [])];
   const started: LoggedEvent = {
     type: 'run_started',
     runId,
@@ -58,7 +59,7 @@ export async function begin(run: Run, request: RunRequest): Promise<ActiveAgent>
     messageId,
     ...uploads,
     ...(cause && { cause, streak: (previous?.start.streak ?? 0) + 1 }),
-    ...(reviewed && { outstanding: reviewed.outstanding }),
+    ...(updated && { outstanding: updated.outstanding }),
     ...(run.context != null && { hasContext: true }),
   };
   const needsCheckpoint = journal.characters > SLACK + 2 * main.characters;

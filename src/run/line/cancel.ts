@@ -6,7 +6,7 @@ import type { RunRecord } from '../../log/run-record';
 import type { LogHead } from '../../log/store';
 import type { Services } from '../services';
 import { type Asker, belongsTo, findRun } from './find';
-import { amend } from './turn';
+import { withLease } from './turn';
 
 /** Stops a run wherever it is, and resolves once it has ended. Gives false if it came to another end first. */
 export async function cancel(services: Services, runId: string, asker: Asker = {}): Promise<boolean> {
@@ -52,19 +52,19 @@ export async function endRun(services: Services, { runId }: RunRecord, failure: 
   for (;;) {
     const record = await services.store.getRun(runId);
     if (!record || record.end !== undefined) return;
-    if (record.status === 'reserved' || record.status === 'queued') await endUnbegun(services, record, failure);
+    if (record.status === 'reserved' || record.status === 'queued') await failUnstarted(services, record, failure);
     else {
       const isInLine = ({ line }: LogHead): boolean => line.some((entry) => entry.runId === runId);
       // A run that was overtaken meanwhile is still in line, but the log's newest run is then another.
       const end = async (journal: Journal, current: RunRecord): Promise<unknown> =>
         current.end === undefined && journal.append(ending(journal.conversation, failure));
-      await amend(services, record, end, isInLine);
+      await withLease(services, record, end, isInLine);
     }
   }
 }
 
 /** Fails a run that has no events, unless it has begun meanwhile. This needs no lease, which the run ahead may hold. */
-export async function endUnbegun(services: Services, found: RunRecord, failure: RunErrorCode): Promise<void> {
+export async function failUnstarted(services: Services, found: RunRecord, failure: RunErrorCode): Promise<void> {
   const { store, poller, tenant } = services;
   // Input that a user has been shown is kept. Input that a guardrail has blocked, or not yet checked, is erased.
   const erased = failure === 'guardrail' || found.title === undefined ? { request: undefined, title: undefined } : {};

@@ -26,7 +26,7 @@ async function openContext(run: Run): Promise<void> {
 }
 
 /** Checks a request that must wait for its turn, so that what is refused or blocked is never stored. */
-export async function screen(run: Run, request: RunRequest, head: LogHead): Promise<RunRequest> {
+export async function checkBeforeQueueing(run: Run, request: RunRequest, head: LogHead): Promise<RunRequest> {
   const { entry, log } = run.setup;
   const { seq } = head;
   const { rewind } = request;
@@ -41,13 +41,13 @@ export async function screen(run: Run, request: RunRequest, head: LogHead): Prom
   await openContext(run);
   // If the session has moved to yet another agent by the run's turn, that one's guardrails are asked then.
   const [last] = seq && entry.handoffs.length ? await run.read((store) => readLog(store, log.id, seq - 1, seq)) : [];
-  const screened = await guarded(run, request, reachable(entry, last?.agent));
+  const checked = await guardRequest(run, request, reachable(entry, last?.agent));
   await run.flush();
-  return screened;
+  return checked;
 }
 
 /** The request once it has passed the input guardrails of the first agent and of the active one, each once. */
-export async function guarded(run: Run, request: RunRequest, active: AgentDefinition): Promise<RunRequest> {
+export async function guardRequest(run: Run, request: RunRequest, active: AgentDefinition): Promise<RunRequest> {
   const { input, guardedBy = [] } = request;
   const agents = [run.setup.entry, active].filter(({ name }) => !guardedBy.includes(name));
   try {

@@ -104,7 +104,7 @@ export async function checkStillOpen(
   const answers = Object.entries(decisions.answers ?? {});
   const inTime = answers.filter(([callId]) => !isEarly(callId));
   const events = await decisionEvents(run, entry, { ...decisions, answers: Object.fromEntries(inTime) });
-  if (record.parent && record.end !== undefined && namesLapsed(run, decisions))
+  if (record.parent && record.end !== undefined && namesUndecidedCall(run, decisions))
     throw new DecisionError('unknown', `The call ${record.parent.callId} was withdrawn, and does not wait any more.`);
   return events.length > 0 || inTime.length < answers.length;
 }
@@ -113,8 +113,8 @@ function isAtWork({ started, question, result }: CallRecord): boolean {
   return started === true && !question && !result;
 }
 
-/** Whether the caller is deciding a call that ended undecided. */
-export function namesLapsed(run: RunState | undefined, { approve = [], answers = {} }: Decisions): boolean {
+/** For a run that has ended: whether the caller approves or answers a call that never got a decision. */
+export function namesUndecidedCall(run: RunState | undefined, { approve = [], answers = {} }: Decisions): boolean {
   const named = [...approve.map((one) => (typeof one === 'string' ? one : one.callId)), ...Object.keys(answers)];
   return named.some((callId) => !run?.asked?.get(callId)?.decision && !run?.asked?.get(callId)?.answer);
 }

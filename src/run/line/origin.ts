@@ -52,7 +52,8 @@ export function modelFor(
   { runId, origin = {} }: RunRecord,
   given: Pick<RunOptions, 'model' | 'modelSettings'> = {},
 ): Pick<RunOptions, 'model' | 'modelSettings'> {
-  const { model: began, modelSettings = origin.modelSettings } = { ...given, model: origin.model };
+  const { model: began } = origin;
+  const { modelSettings = origin.modelSettings } = given;
   if (given.model !== undefined || !began) return { model: given.model, modelSettings };
   const own = services.options.model;
   const current = typeof own === 'function' ? undefined : services.model(undefined);

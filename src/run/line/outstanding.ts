@@ -13,18 +13,18 @@ import { withdraw } from './withdraw';
 
 /* Updating a session's list of outstanding work from the store. */
 
-interface Review {
+interface Updated {
   readonly outstanding: readonly Outstanding[];
   /** Tells the model what has ended and will bring no turn. */
   readonly news: readonly Item[];
 }
 
 /** Brings the list up to date as a run begins. Gives nothing if there is nothing on it. */
-export async function review(
+export async function updateOutstanding(
   run: Run,
   rewound: Pick<EventOf<'history_rewound'>, 'outstanding'> | undefined,
   cause: TurnCause | undefined,
-): Promise<Review | undefined> {
+): Promise<Updated | undefined> {
   const { outstanding: before } = run.journal.conversation;
   const kept = rewound ? (rewound.outstanding ?? []) : before;
   if (rewound) await withdrawDropped(run.services, before, kept);

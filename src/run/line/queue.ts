@@ -10,10 +10,10 @@ import { runErrorOf } from '../outcome';
 import type { RunResult } from '../result';
 import { Run, type RunSetup } from '../run';
 import type { Services } from '../services';
-import { helperOf, takeUp } from './advance';
+import { unblockerOf, takeUp } from './advance';
 import { begin } from './begin';
-import { endUnbegun } from './cancel';
-import { screen } from './checks';
+import { failUnstarted } from './cancel';
+import { checkBeforeQueueing } from './checks';
 import { type Accepted, headOf } from './find';
 import { withModel } from './origin';
 import { newRecord, queued, type RunRequest } from './request';
@@ -84,14 +84,14 @@ async function join(run: Run, asked: RunRequest, { at, chat }: Joining): Promise
     if (!at) journal.lease.checkNotNested(head);
     // Only `start` is limited. A caller of `run` waits for its result, which is backpressure enough.
     if (onAccepted) checkRoom(head.line.length - 1, reserved);
-    const request = await screen(run, given, head);
+    const request = await checkBeforeQueueing(run, given, head);
     await journal.replaceRecord(await queued(reserved, request, true));
     record = journal.record!;
     if (at) await claim.release();
     onAccepted?.();
     if (at) return undefined;
-    const help = helperOf(services, log.id, chat?.continuer, unlessCrashed(lender(chat ? { entry } : setup)));
-    if ((await waitForTurn(run, record, { help })) === 'left') {
+    const unblock = unblockerOf(services, log.id, chat?.continuer, unlessCrashed(lender(chat ? { entry } : setup)));
+    if ((await waitForTurn(run, record, { unblock })) === 'left') {
       await run.stopIfCancelled();
       cancellation.abort(lostLease());
       cancellation.throwIfAborted();
@@ -103,7 +103,7 @@ async function join(run: Run, asked: RunRequest, { at, chat }: Joining): Promise
     // outage or a deploy has interrupted stays in line, for another process.
     const ends = record === reserved ? code === 'cancelled' : code !== 'store' && code !== 'interrupted';
     if (ends && !run.logged)
-      await run.read(() => endUnbegun(services, record, code)).catch((failure: unknown) => run.report(failure));
+      await run.read(() => failUnstarted(services, record, code)).catch((failure: unknown) => run.report(failure));
     throw error;
   }
 }

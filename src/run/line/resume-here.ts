@@ -6,7 +6,7 @@ import type { ModelOptions } from '../options';
 import { storedResult } from '../outcome';
 import { RunError, type RunResult } from '../result';
 import { Run, type RunSetup } from '../run';
-import { helperOf, recovering, takeUp } from './advance';
+import { unblockerOf, whenTurnComes, takeUp } from './advance';
 import { checkStillOpen } from './decisions';
 import { findRun, logOfRecord } from './find';
 import { modelFor } from './origin';
@@ -80,8 +80,8 @@ function resumeOne(caller: Caller, { record, decisions }: Part<Asked>): Promise<
     if (caused.runId !== outcomeRunIdOf(runId)) takeUp(services, caused, continuer);
   };
   const run = new Run({ ...setup, onCaused });
-  const turn = { help: helperOf(services, record.logId, continuer), neverSupersedes: true };
+  const turn = { unblock: unblockerOf(services, record.logId, continuer), neverSupersedes: true };
   return holding(run, true, () =>
-    recovering(run, record, turn, async (now) => (now.isOvertaken ? undefined : resume(run, now, decisions))),
+    whenTurnComes(run, record, turn, async (now) => (now.isOvertaken ? undefined : resume(run, now, decisions))),
   );
 }

@@ -12,7 +12,7 @@ import { GuardrailError, type RunResult } from '../result';
 import type { Run } from '../run';
 import { begin } from './begin';
 import { prepare } from './checks';
-import { decisionEvents, expiries, FINAL_FAILURES, namesLapsed } from './decisions';
+import { decisionEvents, expiries, FINAL_FAILURES, namesUndecidedCall } from './decisions';
 import { requestIn } from './request';
 
 /* Resuming a stored run in this process. */
@@ -49,7 +49,7 @@ export async function resume(run: Run, record: RunRecord, asked: Resumption): Pr
   const { failure } = record;
   const isBarred =
     record.parent || FINAL_FAILURES.includes(failure) || (LIMIT_FAILURES.includes(failure) && !asked.isRetry);
-  const staysFailed = failure && (isBarred || !asked.hadFailed || namesLapsed(conversation.run, asked));
+  const staysFailed = failure && (isBarred || !asked.hadFailed || namesUndecidedCall(conversation.run, asked));
   const hasNews = events.length > 0 || expiries(conversation.main, journal.now).length > 0;
   const isStuck = record.status === 'paused' && !hasNews && decide(conversation.main).kind === 'pause';
   if (!state || state.status === 'done' || staysFailed || isStuck)
@@ -60,7 +60,7 @@ export async function resume(run: Run, record: RunRecord, asked: Resumption): Pr
       `Run ${run.identity.runId} began with a context, which is not stored. Pass context to resume.`,
     );
   const agent = await prepare(run, conversation.main.agent);
-  const passed = await guarded(agent, events, asked);
+  const passed = await guardIfFromUser(agent, events, asked);
   if (record.request !== undefined) passed.push(...(await takeQueued(agent, record)));
   passed.push(...expiries(conversation.main, journal.now, passed));
   if (state.status !== 'running') passed.push({ type: 'run_resumed' });
@@ -69,7 +69,11 @@ export async function resume(run: Run, record: RunRecord, asked: Resumption): Pr
 }
 
 /** A user's words meet the input guardrails. Those of the app's staff do not. */
-function guarded({ run, definition }: ActiveAgent, events: EventBody[], { userId }: Decisions): Awaitable<EventBody[]> {
+function guardIfFromUser(
+  { run, definition }: ActiveAgent,
+  events: EventBody[],
+  { userId }: Decisions,
+): Awaitable<EventBody[]> {
   return userId === undefined ? events : guardDecisions(run, events, run.logged!, run.setup.entry, definition);
 }
 
@@ -82,7 +86,7 @@ async function takeQueued(agent: ActiveAgent, { request }: RunRecord): Promise<E
   const decisions = JSON.parse(request!) as Decisions;
   run.journal.updateRecord({ request: undefined });
   try {
-    return await guarded(
+    return await guardIfFromUser(
       agent,
       await decisionEvents(run.logged, run.setup.entry, decisions, { supplier: run, now: 0 }),
       decisions,

@@ -39,9 +39,10 @@ export async function splitDecisions<Asked extends Decisions>(
   const named = new Set([...approve.map(approverOf), ...reject.map(ownerOf), ...Object.keys(answers).map(ownerOf)]);
   if (found.isOvertaken && named.has(found.runId))
     throw new DecisionError('unknown', `Run ${found.runId} has been overtaken, and that call does not wait any more.`);
-  const isWanted = ({ runId }: RunRecord): boolean =>
-    named.size ? named.has(runId) : (runId === found.runId) !== (found.isOvertaken === true);
-  return [found, ...(await sideRunsOf(store, found))].filter(isWanted).map((record) => ({
+  const sides = await sideRunsOf(store, found);
+  const byDefault = found.isOvertaken ? sides : [found];
+  const runs = named.size ? [found, ...sides].filter(({ runId }) => named.has(runId)) : byDefault;
+  return runs.map((record) => ({
     record,
     decisions: {
       ...decisions,

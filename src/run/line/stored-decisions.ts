@@ -8,7 +8,7 @@ import type { Services } from '../services';
 import { checkStillOpen, decisionEvents, FINAL_FAILURES } from './decisions';
 import { findRun } from './find';
 import { type Part, splitDecisions } from './side-runs';
-import { amend } from './turn';
+import { withLease } from './turn';
 
 /* Storing decisions and retries for a worker to act on. No agent runs here. */
 
@@ -43,7 +43,7 @@ async function storePart(
   { managed }: Pick<RunRecord, 'managed'>,
 ): Promise<boolean> {
   let isOvertaken = false;
-  await amend(services, found, async (journal, stored) => {
+  await withLease(services, found, async (journal, stored) => {
     const { run, main } = journal.conversation;
     isOvertaken = stored.isOvertaken === true;
     if (isOvertaken || run?.start.runId !== found.runId) return;
@@ -74,7 +74,7 @@ function mayHoldText(event: EventBody): boolean {
 /** Has a worker continue a failed run from its last step. Leaves a run that has not failed as it is. */
 export async function storeRetry(services: Services, found: RunRecord): Promise<void> {
   if (found.status !== 'failed') return;
-  await amend(services, found, async (journal, record) => {
+  await withLease(services, found, async (journal, record) => {
     const { runId, status, failure, parent } = record;
     const { run, main } = journal.conversation;
     if (status !== 'failed') return;

@@ -61,12 +61,12 @@ async function waitForLease(services: Services, journal: Journal, { judge, until
 /**
  * Called after each poll. Gives true while some process is handling the first run in line, or a run ahead of `waiter`.
  */
-export type Help = (view: LogView, waiter?: string) => boolean;
+export type Unblocker = (view: LogView, waiter?: string) => boolean;
 
 export interface Turn {
-  readonly help?: Help;
+  readonly unblock?: Unblocker;
   /** Leave as soon as another process has the run, or its log, rather than wait for it. */
-  readonly defers?: boolean;
+  readonly leavesIfTaken?: boolean;
   /** Give up rather than supersede a deserted run, which the app may still resume. */
   readonly neverSupersedes?: boolean;
 }
@@ -79,7 +79,7 @@ export interface Turn {
 export function waitForTurn(
   run: Run,
   found: RunRecord,
-  { help, defers, neverSupersedes }: Turn = {},
+  { unblock, leavesIfTaken, neverSupersedes }: Turn = {},
 ): Promise<Arrival> {
   const { services, runId } = run;
   /** The last view, and whether this run may go ahead of the orphans in it. */
@@ -89,15 +89,15 @@ export function waitForTurn(
   function judge(head: LogHead | LogView): Verdict {
     const view = 'dead' in head ? head : undefined;
     const own = entriesOf(head).get(runId);
-    if (defers && view && (!own || view.lease === 'held')) return 'left';
+    if (leavesIfTaken && view && (!own || view.lease === 'held')) return 'left';
     if (found.status !== 'queued') return 'take';
     if (own?.status !== 'queued') return 'left';
     // A cancelled run need not wait: it fails as soon as it tries to begin.
     if (own.cancelled) return 'take';
-    const isOthers = own.claim !== 'free' && own.claimant !== run.claim?.holder;
-    if (isOthers && own.claim === 'held') return defers ? 'left' : 'wait';
-    if (view && view !== last?.view) last = { view, mayPass: !help?.(view, runId) && view.isDeserted };
-    if (own.isEarly || (isOthers && !wasOrphan(own, head))) return 'wait';
+    const isClaimedByOther = own.claim !== 'free' && own.claimant !== run.claim?.holder;
+    if (isClaimedByOther && own.claim === 'held') return leavesIfTaken ? 'left' : 'wait';
+    if (view && view !== last?.view) last = { view, mayPass: !unblock?.(view, runId) && view.isDeserted };
+    if (own.isEarly || (isClaimedByOther && !wasOrphan(own, head))) return 'wait';
     const turns = turnsIn(head);
     const next = turns.find((one) => one === own || !last?.mayPass || one.managed || !wasOrphan(one, head));
     if (next !== own) return 'wait';
@@ -118,7 +118,7 @@ export function waitForTurn(
  * Takes a run's lease to write to its log, without running its agent.
  * @param isNeeded Asked while waiting for the lease. If it gives false, nothing is done.
  */
-export async function amend(
+export async function withLease(
   services: Services,
   found: RunRecord,
   change: (journal: Journal, record: RunRecord) => Promise<unknown>,

@@ -5,7 +5,7 @@ import { parseEvent } from '../../log/read';
 import { entriesOf, isOrphan, type LogView, type Watch } from '../../log/poller';
 import { type Numbered, numbered } from '../../log/rewind';
 import type { RunRecord } from '../../log/run-record';
-import { helperOf } from '../line/advance';
+import { unblockerOf } from '../line/advance';
 import type { Continuer } from '../line/takeover';
 import { type Asker, belongsTo, findRun } from '../line/find';
 import { RunError } from '../result';
@@ -63,7 +63,7 @@ export async function* follow(
   try {
     closed.throwIfAborted();
     let record: RunRecord = local()?.journal.record ?? (await findRun(store, runId, asker));
-    const help = helperOf(services, record.logId, continuer);
+    const unblock = unblockerOf(services, record.logId, continuer);
     for (let batches = 0; ;) {
       leaving.throwIfAborted();
       if (record.end !== undefined) return yield* reader.upTo(record, record.end);
@@ -89,7 +89,7 @@ export async function* follow(
       if (entry.status === 'paused' && !throughPauses) return;
       if (entry.status === 'paused') continue;
       // A scheduled run is waiting for a worker, however long that takes.
-      const isAwaited = help(view!) || entry.managed || record.dueAt !== undefined;
+      const isAwaited = unblock(view!) || entry.managed || record.dueAt !== undefined;
       if (view!.isDeserted && isOrphan(view!, entry) && !isAwaited)
         throw new RunError(
           'interrupted',
@@ -131,9 +131,10 @@ async function* tap(
 
 /** One follower's place in a run. It gives each event and each piece of text once, wherever it learns of them. */
 class Reader {
+  /** The live text that has been given, and is not in the log yet. */
   private said = new Drafts();
   private holder?: string;
-  /** The newest event of the main thread. */
+  /** The type of the main thread's newest event. */
   private previous?: Numbered['type'];
 
   constructor(
@@ -167,6 +168,7 @@ class Reader {
   }
 
   async *upTo({ logId, start }: RunRecord, end: number): AsyncGenerator<Followed> {
+    // The first read begins one event early, to learn `previous`.
     for (let from = Math.max(this.previous ? this.next : this.next - 1, start); from < end; from += PAGE) {
       const page = (await this.read(logId, from, Math.min(from + PAGE, end))).map(parseEvent);
       for (const event of numbered(page, from)) yield* this.logged(event);

@@ -53,18 +53,12 @@ export class RunHandle<O = string> {
   /** Waits until the run has an answer or pauses. Rejects with a `RunError` if it fails. */
   async result({ signal }: WaitOptions = {}): Promise<RunResult<O>> {
     const outcome = this.#driver.outcome?.(this.runId);
-    // Only this process has the error with its cause. That error is out of date if the run has since been resumed.
-    const unlessResumed = async (error: unknown): Promise<undefined> => {
-      const status = await this.status().catch(() => undefined);
-      const isTakenOver =
-        status &&
-        isActive(status) &&
-        !this.#services.jobs.closing.aborted &&
-        error instanceof RunError &&
-        error.code === 'store';
-      if (status !== 'done' && status !== 'paused' && !isTakenOver) throw error;
-    };
-    const own = outcome && (await until(outcome.catch(unlessResumed), signal));
+    const own =
+      outcome &&
+      (await until(
+        outcome.catch((error: unknown) => this.throwUnlessResumed(error)),
+        signal,
+      ));
     if (own?.status === 'done') return own as RunResult<O>;
     for (let after: number | undefined; ;) {
       const record = await this.read();
@@ -126,6 +120,14 @@ export class RunHandle<O = string> {
   /** Continues a failed run from its last step, as after an outage of the model. */
   async retry(): Promise<void> {
     await this.#driver.retry(await this.read());
+  }
+
+  /** Only this process has a failure's error with its cause. That error is out of date if the run has gone on since. */
+  private async throwUnlessResumed(error: unknown): Promise<undefined> {
+    const status = await this.status().catch(() => undefined);
+    const lostLease = error instanceof RunError && error.code === 'store' && !this.#services.jobs.closing.aborted;
+    const isTakenOver = lostLease && status !== undefined && isActive(status);
+    if (status !== 'done' && status !== 'paused' && !isTakenOver) throw error;
   }
 
   private watch(options: FollowOptions, following: Following): AsyncGenerator<Followed> {

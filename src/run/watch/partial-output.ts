@@ -25,12 +25,17 @@ export async function* partialOutputs(
   for await (const event of stream) {
     if (event.delegateCallId) continue;
     if (event.type === 'model_replied') [text, read] = ['', 0];
-    if (event.type !== 'text_delta' || (text += event.delta).length < read * GROWTH) continue;
+    if (event.type !== 'text_delta') continue;
+    text += event.delta;
+    if (text.length < read * GROWTH) continue;
     read = text.length;
     const { output } = teamOf(entry).get(event.agent) ?? entry;
     const json = output ? parseStart(text) : text;
     const value = output?.wrapped ? own(json, 'value') : json;
-    if (value !== undefined && last !== (last = JSON.stringify(value))) yield value;
+    const serialized = JSON.stringify(value);
+    if (value === undefined || serialized === last) continue;
+    last = serialized;
+    yield value;
   }
   const result = await stream.result;
   if (result.status === 'done') yield result.finalOutput;

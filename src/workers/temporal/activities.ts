@@ -54,11 +54,7 @@ export async function cancelRun(worker: WorkerServices, runId: string, attempt: 
 }
 
 /** The run that the workflow is for. Another app's run may have the same id as one in this store. */
-async function recordFor(
-  { runner }: WorkerServices,
-  runId: string,
-  attempt: Attempt,
-): Promise<RunRecord | undefined> {
+async function recordFor({ runner }: WorkerServices, runId: string, attempt: Attempt): Promise<RunRecord | undefined> {
   const { store, report, tenant } = runner.services;
   const record = await store.getRun(runId);
   if (record && workflowIdOf({ ...record, tenantId: tenant?.id }) === attempt.workflowId) return record;

@@ -121,7 +121,7 @@ export function valuesIn(exported: Exports): object[] {
 
 /** A generic base class is left out: its tools have no concrete types until it is subclassed. */
 function isUsableToolset(value: object): boolean {
-  if (typeof value === 'function') return isToolset(value) && !stampOf(value)?.openTools?.length;
+  if (typeof value === 'function') return isToolset(value) && !Object.keys(stampOf(value)?.templates ?? {}).length;
   return isToolset(classOf(value)) || isToolSource(value);
 }
 

@@ -31,7 +31,6 @@ export function inherit(own: Stamp, base: Partial<Stamp>, isSameMethod: (name: s
   return {
     ...own,
     tools: Object.fromEntries(tools),
-    openTools: [...templates.keys()],
     templates: Object.fromEntries(templates),
     persisted: { ...base.persisted, ...own.persisted },
   };

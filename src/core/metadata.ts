@@ -200,12 +200,11 @@ export interface Stamp {
   /** The class's name in the source. */
   readonly name: string;
   readonly description?: string;
-  /** By method name. A generic base omits the tools whose types are still open, and names them in `openTools`. */
+  /** By method name. */
   readonly tools?: Readonly<Record<string, ToolStamp>>;
-  readonly openTools?: readonly string[];
   /**
-   * The tools in `openTools`, with `unknown` for each type parameter. They hold what a subclass cannot read from a
-   * `.d.ts` file.
+   * The tools of a generic base whose types are still open, with `unknown` for each type parameter. They hold what a
+   * subclass cannot read from a `.d.ts` file.
    */
   readonly templates?: Readonly<Record<string, ToolStamp>>;
   /**

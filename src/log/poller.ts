@@ -1,4 +1,5 @@
 import { memo } from '../core/memo';
+import { LONGEST_TIMER_MS } from '../core/timers';
 import type { Hold, LineEntry, LiveBatch, LogAddress, LogHead, Store } from './store';
 
 /*
@@ -180,7 +181,7 @@ export class Poller {
   private add(address: LogAddress): Watched {
     this.timers ??= {
       poll: setInterval(() => this.tick(), this.pollMs).unref(),
-      renewal: setInterval(() => this.renew(), Math.min(this.leaseMs * RENEWAL, 2 ** 31 - 1)).unref(),
+      renewal: setInterval(() => this.renew(), Math.min(this.leaseMs * RENEWAL, LONGEST_TIMER_MS)).unref(),
     };
     const key = keyOf(address);
     if (!this.logs.has(key)) this.logs.set(key, new Watched(address));

@@ -1,4 +1,5 @@
 import type { Cancellation } from '../core/cancellation';
+import { LONGEST_TIMER_MS } from '../core/timers';
 import type { Wait } from './store';
 
 /** How long a store has, after an abort, to finish what it is doing or to save how the run ended. */
@@ -27,7 +28,7 @@ export async function waitForStore<T>(
 
 export function settlesWithin(work: Promise<unknown>, ms: number): Promise<boolean> {
   return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms, false);
+    const timer = setTimeout(resolve, Math.min(ms, LONGEST_TIMER_MS), false);
     const settled = (): void => {
       clearTimeout(timer);
       resolve(true);

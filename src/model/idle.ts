@@ -1,13 +1,11 @@
 import { ConfigError, ModelError } from '../core/errors';
+import { LONGEST_TIMER_MS } from '../core/timers';
 import type { Model, ModelReply, ModelRequest } from './model';
 
 const STREAM_IDLE_MS = 120_000;
 
 /** The timeout where long silence is normal. See `idleLimits`. */
 export const LONG_IDLE_MS = 600_000;
-
-/** Past this, `setTimeout` fires at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 const THINKS_LONG = /\b(gpt-|o\d)\S*-pro\b|deep-research/;
 

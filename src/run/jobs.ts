@@ -36,7 +36,7 @@ export class Jobs {
     this.closing.abort(new Left());
     const ended = Promise.allSettled(this.active.values());
     const waitHalf = async (): Promise<boolean> =>
-      graceMs > 0 && this.active.size > 0 && settlesWithin(ended, Math.min(graceMs / 2, 2 ** 31 - 1));
+      graceMs > 0 && this.active.size > 0 && settlesWithin(ended, graceMs / 2);
     if (await waitHalf()) return;
     this.#isYielding = true;
     if (await waitHalf()) return;

@@ -2,6 +2,7 @@ import { messageOf, StateError, ToolhandError } from '../core/errors';
 import type { WaitTerms } from '../core/events';
 import { say } from '../core/prompts';
 import { isThenable } from '../core/types';
+import { LONGEST_TIMER_MS } from '../core/timers';
 import type { CallRecord } from '../log/thread';
 import { nearest } from '../schema/nearest';
 import { approvalTerms, asApproved, requestFor, stillHolds, termsOfEdit } from './approval';
@@ -26,8 +27,6 @@ import { answered, asked, shorten, withKeptUpdates, withMedia } from './result';
 
 const TIMEOUT_MS = 120_000;
 export const MAX_RESULT_CHARS = 20_000;
-/** Past this, `setTimeout` fires at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export type Admission = Admitted | Failed | Waiting;
 

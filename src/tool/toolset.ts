@@ -72,7 +72,7 @@ function toolStampOf(type: Class, method: string): ToolStamp {
     const marked = toolMarks.own(ancestor)?.has(method) || toolsetMark.own(ancestor);
     const stamp = marked ? requireStamp(ancestor) : stampOf(ancestor);
     if (stamp?.tools && Object.hasOwn(stamp.tools, method)) return stamp.tools[method]!;
-    if (stamp?.openTools?.includes(method)) {
+    if (stamp && own(stamp.templates, method)) {
       throw new ConfigError(
         `${nameOf(type)}.${method} has a generic type that is still open. Subclass ${stamp.name} with type arguments, and mark the subclass @Toolset().`,
       );

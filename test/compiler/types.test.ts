@@ -266,8 +266,8 @@ describe('a subclass', () => {
     class Middle<T> extends Base<{ rows: T[] }> {}
     @Toolset()
     class Leaf extends Middle<number> {}
-    expect(stampOf(Base)!.openTools).toEqual(['update']);
-    expect(stampOf(Leaf)!.openTools).toEqual([]);
+    expect(Object.keys(stampOf(Base)!.templates!)).toEqual(['update']);
+    expect(stampOf(Leaf)!.templates).toEqual({});
     expect(toolOf(Leaf, 'update').parameters).toMatchObject([
       { description: 'What to change', type: { fields: [{ name: 'rows', optional: true, type: { items: number } }] } },
     ]);

@@ -1,5 +1,6 @@
 import type { CallToolResult, Client, JSONRPCMessage, ProgressCallback, Tool } from '@modelcontextprotocol/client';
 import { ConfigError, messageOf } from '../../core/errors';
+import { LONGEST_TIMER_MS } from '../../core/timers';
 import { clientSdk } from '../sdk';
 import { repairList } from './schema';
 import { createTransport, type Endpoint, type HttpEndpoint, NotSignedIn, redact } from './transport';
@@ -8,7 +9,7 @@ const MAX_PAGES = 1000;
 /** How long a list of tools is reused, since not every server says when its tools change. */
 const LIST_LIFETIME_MS = 60_000;
 /** The SDK cannot turn its own timeout off, so it gets the longest. A call is ended by its signal instead. */
-const NO_TIMEOUT_MS = 2 ** 31 - 1;
+const NO_TIMEOUT_MS = LONGEST_TIMER_MS;
 /** How long `close` waits for a slow server. */
 const CLOSE_GRACE_MS = 2000;
 

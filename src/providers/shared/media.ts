@@ -27,7 +27,8 @@ interface Shown {
 /** A longer text file is not shown. Its result names it, and the model can read it in parts. */
 const MAX_TEXT_BYTES = 50_000;
 
-const hasMedia = (item: Item): boolean =>
+/** Whether an item has media, or is made of parts. Any other is sent as it is. */
+const needsView = (item: Item): boolean =>
   item.role === 'tool' || item.role === 'assistant' ? item.media !== undefined : typeof item.content !== 'string';
 
 /** Puts the pictures and files of a history in the form that one model takes. What it cannot see becomes a note. */
@@ -39,7 +40,7 @@ export class MediaView {
 
   /** Whether `show` would change anything. */
   static isNeeded(items: readonly Item[]): boolean {
-    return items.some(hasMedia);
+    return items.some(needsView);
   }
 
   /** The request with its items as they are sent. */
@@ -51,7 +52,7 @@ export class MediaView {
       leftOutAt.set(position, [...(leftOutAt.get(position) ?? []), index]);
     }
     const loading = items.map(async (item, position): Promise<Shown> => {
-      if (!hasMedia(item)) return { item };
+      if (!needsView(item)) return { item };
       const leftOut = leftOutAt.get(position) ?? [];
       if (cache.get(item)?.leftOut !== leftOut.join()) {
         cache.set(item, { ...(await this.load(item, leftOut, loadMedia)), leftOut: leftOut.join() });

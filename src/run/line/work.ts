@@ -107,7 +107,7 @@ export function work(root: Services, options: WorkOptions): Worker {
   const close = async (): Promise<void> => {
     stopping.abort(new Left());
     root.continuers.delete(continuer);
-    if (!(await settlesWithin(closed, Math.min(settings.shutdownGraceMs, 2 ** 31 - 1)))) leaving.abort(new Left());
+    if (!(await settlesWithin(closed, settings.shutdownGraceMs))) leaving.abort(new Left());
     return closed;
   };
   return { closed, close, [Symbol.asyncDispose]: close };

@@ -4,6 +4,7 @@ import type { AgentClass } from '../../agent/agent';
 import { Cancellation, Left } from '../../core/cancellation';
 import { messageOf } from '../../core/errors';
 import { loadPeer } from '../../core/peers';
+import { LONGEST_TIMER_MS } from '../../core/timers';
 import type { Store } from '../../log/store';
 import { heldWorker } from '../../run/line/held-workers';
 import { isForWorkers } from '../../log/run-record';
@@ -83,7 +84,7 @@ export async function startWorker<const Agents extends readonly AgentClass[]>(
       if (!isStopping()) return;
       clearInterval(timer);
       stopping.abort(new Left());
-      timer = setTimeout(() => graceOver.abort(new Left()), Math.min(shutdownGraceMs, 2 ** 31 - 1));
+      timer = setTimeout(() => graceOver.abort(new Left()), Math.min(shutdownGraceMs, LONGEST_TIMER_MS));
     }, STATE_POLL_MS);
     const closed = running.finally(() => {
       clearTimeout(timer);

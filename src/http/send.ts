@@ -59,11 +59,14 @@ function runIdOf({ session }: Chat, key: string | readonly unknown[]): string {
 }
 
 /**
- * Tells a repeated request from another one with the same ids. It is stored, so it has only 24 bits: a longer hash could
- * be used to guess text that a guardrail has replaced.
+ * Tells a repeated request from any other in its chat, even once the chat is erased. It is stored, so it has only 24 bits
+ * for the content: a longer hash could be used to guess text that a guardrail has replaced.
  */
 function fingerprintOf({ action, message, requestId }: MessageIntent): string {
-  return digest(JSON.stringify([requestId, action === 'regenerate' ? message.id : message])).slice(0, 4);
+  const ids = digest(JSON.stringify([requestId, message.id]));
+  // A regeneration's files are left out, since a page that has reloaded knows them by other URLs.
+  const content = digest(JSON.stringify([ids, action === 'regenerate' ? message.text : message]));
+  return ids.slice(0, 16) + content.slice(0, 4);
 }
 
 function isRepeat(intent: MessageIntent, record: RunRecord | undefined): boolean {

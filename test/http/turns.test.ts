@@ -57,6 +57,32 @@ describe('a repeated request', () => {
   });
 });
 
+describe('a chat that is deleted and begun again', () => {
+  const statusOf = async (app: App, body: object) => (await posted(app, body)).status;
+
+  test('takes a new message whose content has the same short hash as a deleted one', async () => {
+    const app = desk([], {}, { model: echo });
+    // These two ids were found by search.
+    await posted(app, post('Hi', {}, 'm1674'));
+    await app.send('DELETE', '/c1');
+    expect(await statusOf(app, post('Hi', {}, 'm6510'))).toBe(200);
+  });
+
+  test('regenerates the answer to a new message that has the id of a deleted one', async () => {
+    const app = desk([], {}, { model: echo });
+    const again = (text: string) => post(text, { trigger: 'regenerate-message' });
+    await posted(app, post('Old'));
+    await posted(app, again('Old'));
+    await app.send('DELETE', '/c1');
+    const [copy, message] = [await statusOf(app, again('Old')), await statusOf(app, post('New'))];
+    expect({ copy, message, regeneration: await statusOf(app, again('New')) }).toEqual({
+      copy: 409,
+      message: 200,
+      regeneration: 200,
+    });
+  });
+});
+
 describe('edits and regenerations', () => {
   test.each([
     regenerate('m1'),

@@ -63,18 +63,28 @@ export class StoredApproval {
     await this.write(this.key, { expiresAt: terms.expiresAt, details: digestOf(terms) }, expected);
   }
 
-  /**
-   * Uses the user's approval up. It has `lapsed` if it is late, or if the rule now gives other details than when they were
-   * asked. Of several requests that hold the same approval, only one finds it `valid`.
-   */
-  async use(approvalId: string, terms: WaitTerms): Promise<'valid' | 'lapsed' | 'used'> {
+  /** An approval has `lapsed` if it is late, or if the rule now gives other details than when the user was asked. */
+  async statusOf(approvalId: string, terms: WaitTerms): Promise<'valid' | 'lapsed' | 'used'> {
     const rows = await this.readRows();
-    const usedKey = `${this.key} ${digest(approvalId)}`;
-    if (rows.some(({ key }) => key === usedKey)) return 'used';
-    const asked = rows.find(({ key }) => key === this.key);
-    if (hasConditions(terms) && (!asked || parse(asked.value).details !== digestOf(terms))) return 'lapsed';
-    const expiresAt = Math.max(terms.expiresAt ?? 0, Date.now() + LIFETIME_MS);
-    return (await this.write(usedKey, { expiresAt }, undefined)) ? 'valid' : 'used';
+    if (rows.some(({ key }) => key === this.usedKeyOf(approvalId))) return 'used';
+    return !hasConditions(terms) || this.termsIn(rows)?.details === digestOf(terms) ? 'valid' : 'lapsed';
+  }
+
+  /** Uses the approval up. Of several requests that hold the same one, only one gets true. */
+  async use(approvalId: string): Promise<boolean> {
+    const deadline = this.termsIn(await this.readRows())?.expiresAt ?? 0;
+    const expiresAt = Math.max(deadline, Date.now() + LIFETIME_MS);
+    return this.write(this.usedKeyOf(approvalId), { expiresAt }, undefined);
+  }
+
+  private usedKeyOf(approvalId: string): string {
+    return `${this.key} ${digest(approvalId)}`;
+  }
+
+  /** What was saved when the user was asked. */
+  private termsIn(rows: readonly StateEntry[]): Row | undefined {
+    const row = rows.find(({ key }) => key === this.key);
+    return row && parse(row.value);
   }
 
   /** Gives the owner's rows that have not expired, and deletes the others. */

@@ -48,14 +48,20 @@ export class CallRunner {
 
   async execute(definition: ToolDefinition, input: unknown, call: AiCallOptions): Promise<unknown> {
     const run = async (tool: BoundTool, ctx: ToolContext): Promise<unknown> => {
+      const approvalId = userApprovalOf(call);
+      const stored = (): StoredApproval => storedApprovalOf(definition, input, call, ctx);
       const approve = async (request: Approval): Promise<boolean | 'cannot ask'> => {
-        const approvalId = request.from === 'app' ? undefined : userApprovalOf(call);
-        if (approvalId === undefined) return this.approve ? askApp(this.approve, request, ctx) : 'cannot ask';
-        const status = await storedApprovalOf(definition, input, call, ctx).use(approvalId, request);
+        if (approvalId === undefined || request.from === 'app')
+          return this.approve ? askApp(this.approve, request, ctx) : 'cannot ask';
+        const status = await stored().statusOf(approvalId, request);
         if (status === 'valid') return true;
         throw new ToolError(status === 'used' ? say.approvalUsed : say.lapsed);
       };
-      const outcome = await callDirectly(tool, toJsonText(input ?? {}), ctx, { whole: true, approve });
+      // The approval is used up whether or not the rule still asks for it, since the call itself may change what the rule says.
+      const onAdmitted = async (): Promise<void> => {
+        if (approvalId !== undefined && !(await stored().use(approvalId))) throw new ToolError(say.approvalUsed);
+      };
+      const outcome = await callDirectly(tool, toJsonText(input ?? {}), ctx, { whole: true, approve, onAdmitted });
       if (outcome.kind === 'failed') throw new ToolError(outcome.output);
       return resultOf(outcome, ctx);
     };

@@ -11,7 +11,7 @@ import { Poller } from '../log/poller';
 import type { Store } from '../log/store';
 import { checkContext } from '../schema/rules';
 import { Workspace } from '../state/workspace';
-import { callTool } from './call';
+import { admit, callTool } from './call';
 import { ActiveCall } from './active-call';
 import { type Environment, type ErrorSource, RunContext, ToolContext } from './context';
 import type { BoundTool } from './definition';
@@ -102,7 +102,10 @@ export function isNested({ environment, call }: RunContext): boolean {
   return !environmentsWithoutRun.has(environment) || !!(call?.transaction ?? environment.workspace.current.call);
 }
 
-type CallOptions = Pick<Host, 'approve' | 'whole' | 'progress'>;
+interface CallOptions extends Pick<Host, 'approve' | 'whole' | 'progress'> {
+  /** Called once the call has passed every check. If it throws, the call does not run. */
+  readonly onAdmitted?: () => Promise<void>;
+}
 
 /** Calls a tool. If `ctx` belongs to a call, this one is nested in it. It cannot pause. */
 export function callDirectly(
@@ -127,7 +130,10 @@ export async function callDirectly(
   const toolName = tool.definition.name;
   const callId = host.parent?.nextChildId() ?? newId();
   try {
-    const outcome = await callTool(host, { callId, toolCallId: callId, toolName, written });
+    const call = { callId, toolCallId: callId, toolName, written };
+    const admission = await admit(host, call);
+    if (admission.kind === 'admitted' && options?.onAdmitted) await options.onAdmitted();
+    const outcome = await callTool(host, call, admission);
     return outcome.kind !== 'waiting' || outcome.on === 'question'
       ? outcome
       : failed('needs_approval', say.needsApproval(toolName));

@@ -23,6 +23,7 @@ import { mcpTools } from 'toolhand/mcp';
 const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
 let done: string[];
 let price: number;
+let laterPayments: ApprovalNeed;
 beforeEach(() => {
   done = [];
   price = 500;
@@ -53,6 +54,12 @@ class Shop {
   @Tool({ needsApproval: () => ({ details: { price }, expiresInMs: 3_600_000 }) })
   buy(): void {
     done.push('buy');
+  }
+
+  /** Pay someone. Only the first payment is the user's to approve. */
+  @Tool({ needsApproval: () => (done.length ? laterPayments : true) })
+  pay(): void {
+    done.push('pay');
   }
 
   /** Do a step. */
@@ -200,6 +207,18 @@ describe.each([
     await (await generate([['refund', { euros: 50 }]])).answer(true);
     expect(done).toEqual(['refund 50', 'refund 50']);
   });
+
+  it.each([false, { from: 'app' } as const])(
+    'runs an approved call once, even if its rule then gives %j',
+    async (need) => {
+      laterPayments = need;
+      const { answer, read } = await generate([['pay', {}]], { approve: () => true });
+      await answer(true);
+      await answer(true);
+      expect(done).toEqual(['pay']);
+      expect(read()).toEqual([{ type: 'error-text', value: expect.stringContaining('already made') }]);
+    },
+  );
 
   it("never puts the app's decision to the user", async () => {
     const refused = await generate([['refund', { euros: 5000 }]]);

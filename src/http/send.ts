@@ -60,13 +60,14 @@ function runIdOf({ session }: Chat, key: string | readonly unknown[]): string {
 
 /**
  * Tells a repeated request from any other in its chat, even once the chat is erased. It is stored, so it has only 24 bits
- * for the content: a longer hash could be used to guess text that a guardrail has replaced.
+ * for the text, which are the same in a regeneration: more could be used to guess text that a guardrail has replaced.
  */
 function fingerprintOf({ action, message, requestId }: MessageIntent): string {
   const ids = digest(JSON.stringify([requestId, message.id]));
+  const shortHash = (content: unknown): string => digest(JSON.stringify([ids, content])).slice(0, 4);
   // A regeneration's files are left out, since a page that has reloaded knows them by other URLs.
-  const content = digest(JSON.stringify([ids, action === 'regenerate' ? message.text : message]));
-  return ids.slice(0, 16) + content.slice(0, 4);
+  const files = action === 'regenerate' ? '' : shortHash(message.files);
+  return ids.slice(0, 16) + shortHash(message.text) + files;
 }
 
 function isRepeat(intent: MessageIntent, record: RunRecord | undefined): boolean {

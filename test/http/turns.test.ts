@@ -60,7 +60,7 @@ describe('a repeated request', () => {
 describe('a chat that is deleted and begun again', () => {
   const statusOf = async (app: App, body: object) => (await posted(app, body)).status;
 
-  test('takes a new message whose content has the same short hash as a deleted one', async () => {
+  test('takes a new message even if 24 bits of its hash are those of a deleted one', async () => {
     const app = desk([], {}, { model: echo });
     // These two ids were found by search.
     await posted(app, post('Hi', {}, 'm1674'));

@@ -116,8 +116,15 @@ export function work(root: Services, options: WorkOptions): Worker {
 interface Scanning extends Pick<CheckedSettings, 'agents' | 'maxConcurrentRuns' | 'maxSetUpAttempts'> {
   readonly once?: boolean;
   readonly stopping: Cancellation;
-  /** How long to skip a log after `take` has handled it. */
-  readonly restMs?: number;
+  /** `take` only tells somebody else of the run, which so stays due. It is offered again, less and less often. */
+  readonly handsOver?: boolean;
+}
+
+/** A log that is skipped for now, and how often in a row its run has failed or been handed over. */
+interface Backoff extends DueRun {
+  readonly until: number;
+  readonly failures: number;
+  readonly handovers: number;
 }
 
 /**
@@ -127,19 +134,22 @@ interface Scanning extends Pick<CheckedSettings, 'agents' | 'maxConcurrentRuns' 
  */
 export async function scan(
   root: Services,
-  { agents, maxConcurrentRuns, maxSetUpAttempts, once, stopping, restMs = 0 }: Scanning,
+  { agents, maxConcurrentRuns, maxSetUpAttempts, once, stopping, handsOver }: Scanning,
   take: (services: Services, record: RunRecord) => Promise<boolean>,
 ): Promise<void> {
   const scanMs = Math.min(SCAN_MS, root.poller.graceMs / 3);
   const jobs = new Map<string, LogAddress & { readonly done: Promise<void> }>();
-  const backoffs = new Map<string, LogAddress & { readonly until: number; readonly failures: number }>();
+  const backoffs = new Map<string, Backoff>();
   const isOver = (): boolean => stopping.aborted || root.jobs.closing.aborted;
   let wake = (): void => {};
   let isStoreDown = false;
 
   async function run({ runId, ...address }: DueRun, key: string): Promise<void> {
     const services = address.tenantId === undefined ? root : forTenant(root, address.tenantId);
-    let [ms, failures] = [restMs, 0];
+    const last = backoffs.get(key);
+    const handovers = last?.runId === runId ? last.handovers + 1 : 1;
+    let ms = handsOver ? Math.min(1000 * 2 ** handovers, LONGEST_RETRY_MS) : 0;
+    let failures = 0;
     try {
       const record = await services.store.getRun(runId);
       if (record?.status === 'reserved') await awaitReservation(services, record, true);
@@ -147,17 +157,17 @@ export async function scan(
     } catch (error) {
       if (isOver()) return;
       await reportFor(services, runId, error);
-      failures = (backoffs.get(key)?.failures ?? 0) + 1;
+      failures = (last?.failures ?? 0) + 1;
       ms = once || failures >= maxSetUpAttempts ? GIVEN_UP_MS : Math.min(500 * 2 ** failures, LONGEST_RETRY_MS);
     }
-    if (ms) backoffs.set(key, { ...address, until: performance.now() + ms, failures });
+    if (ms) backoffs.set(key, { ...address, runId, until: performance.now() + ms, failures, handovers });
     else backoffs.delete(key);
   }
 
   async function findDue(): Promise<DueRun[]> {
     const now = performance.now();
     for (const [key, { until, failures }] of backoffs)
-      if (now > until + (failures && GIVEN_UP_MS)) backoffs.delete(key);
+      if (now > until + (failures ? GIVEN_UP_MS : LONGEST_RETRY_MS)) backoffs.delete(key);
     const except = [...jobs.values(), ...[...backoffs.values()].filter(({ until }) => until > now)];
     const limit = Math.min(Math.floor(maxConcurrentRuns) - jobs.size, PAGE);
     try {

@@ -20,9 +20,6 @@ import { type Activities, HEARTBEAT_MS, HEARTBEAT_TIMEOUT_MS, type Misses } from
 
 const STATE_POLL_MS = 100;
 
-/** How long a workflow that has been woken has to take its run, before it is woken again. */
-const WAKE_AGAIN_MS = 30_000;
-
 /** A runner's options and a worker's own. `context` is required unless no agent needs one. */
 export type WorkerOptions<Agents extends readonly AgentClass[] = readonly AgentClass[]> = RunnerOptions &
   WorkSettings<Agents> & {
@@ -71,7 +68,7 @@ export async function startWorker<const Agents extends readonly AgentClass[]>(
     });
     const running = worker.run();
     // Nothing tells Temporal of a scheduled turn, or of a run whose runner has died, so the worker scans for them.
-    void scan(runner.services, { ...settings, stopping, restMs: WAKE_AGAIN_MS }, async (services, record) => {
+    void scan(runner.services, { ...settings, stopping, handsOver: true }, async (services, record) => {
       if (!isForWorkers(record)) return false;
       await dispatcher.wake({ ...record, tenantId: services.tenant?.id });
       // If this fails, the run is only taken over a little later.

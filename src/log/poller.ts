@@ -44,8 +44,9 @@ export const turnsIn = memo(({ line }: LogHead): readonly LineEntry[] => {
   return [...line.filter(({ status }) => status === 'running'), ...waiting];
 });
 
-/** A line's entries by their `runId`. Every run in line looks itself up after every poll. */
-export const entriesOf = memo(({ line }: LogHead) => new Map(line.map((entry) => [entry.runId, entry])));
+export function entryIn({ line }: LogHead, runId: string): LineEntry | undefined {
+  return line.find((entry) => entry.runId === runId);
+}
 
 /** Whether a run's process has left it or died. */
 export function isOrphan(view: LogView, { claim, claimant }: LineEntry): boolean {

@@ -2,7 +2,7 @@ import { type AgentDefinition, hasInputGuardrails, teamOf } from '../../agent/de
 import { ConfigError } from '../../core/errors';
 import { duplicateRun, DuplicateRunError } from '../../log/journal';
 import { Lease, lostLease } from '../../log/lease';
-import { entriesOf, isVacant, turnsIn } from '../../log/poller';
+import { entryIn, isVacant, turnsIn } from '../../log/poller';
 import type { RunOrigin, RunRecord } from '../../log/run-record';
 import type { LogHead } from '../../log/store';
 import { driveToEnd, holding } from '../lifecycle';
@@ -194,7 +194,7 @@ export async function awaitReservation(
   try {
     for (;;) {
       const view = await jobs.closing.race(watch.next());
-      const entry = view && entriesOf(view).get(runId);
+      const entry = view && entryIn(view, runId);
       if (entry?.status !== 'reserved' || (unlessHeld && entry.claim === 'held')) return;
       if (isVacant(view!, entry.claim, entry.claimant)) return await store.release(logId, entry.claimant!);
     }

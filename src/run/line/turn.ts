@@ -1,6 +1,6 @@
 import { Cancellation } from '../../core/cancellation';
 import { Journal } from '../../log/journal';
-import { entriesOf, isOrphan, isVacant, type LogView, turnsIn } from '../../log/poller';
+import { entryIn, isOrphan, isVacant, type LogView, turnsIn } from '../../log/poller';
 import type { RunRecord } from '../../log/run-record';
 import type { LineEntry, LogHead } from '../../log/store';
 import type { Run } from '../run';
@@ -88,7 +88,7 @@ export function waitForTurn(
 
   function judge(head: LogHead | LogView): Verdict {
     const view = 'dead' in head ? head : undefined;
-    const own = entriesOf(head).get(runId);
+    const own = entryIn(head, runId);
     if (leavesIfTaken && view && (!own || view.lease === 'held')) return 'left';
     if (found.status !== 'queued') return 'take';
     if (own?.status !== 'queued') return 'left';
@@ -106,7 +106,7 @@ export function waitForTurn(
 
   /** Only a view tells who is dead, and it holds for as long as the log has no new event. */
   function wasOrphan(entry: LineEntry, head: LogHead): boolean {
-    const seen = last?.view.seq === head.seq && entriesOf(last.view).get(entry.runId);
+    const seen = last?.view.seq === head.seq && entryIn(last.view, entry.runId);
     return seen ? isOrphan(last!.view, seen) : false;
   }
 

@@ -2,7 +2,7 @@ import { Cancellation } from '../../core/cancellation';
 import { ConfigError } from '../../core/errors';
 import { memo } from '../../core/memo';
 import { parseEvent } from '../../log/read';
-import { entriesOf, isOrphan, type LogView, type Watch } from '../../log/poller';
+import { entryIn, isOrphan, type LogView, type Watch } from '../../log/poller';
 import { type Numbered, numbered } from '../../log/rewind';
 import type { RunRecord } from '../../log/run-record';
 import { unblockerOf } from '../line/advance';
@@ -77,7 +77,7 @@ export async function* follow(
 
       watch ??= poller.watch({ tenantId: tenant?.id, logId: record.logId }, !skipsLive);
       view = await closed.race(leaving.race(watch.next()));
-      const entry = view && entriesOf(view).get(runId);
+      const entry = view && entryIn(view, runId);
       if (entry?.status !== record.status) record = await shared(`run ${runId}`, () => findRun(store, runId));
       if (!entry || !belongsTo(record, asker) || local()) continue;
       if (entry.status === 'running' && !skipsLive) {

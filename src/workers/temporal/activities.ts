@@ -1,6 +1,6 @@
 import type { Cancellation } from '../../core/cancellation';
 import { ConfigError, StoreError, ToolhandError } from '../../core/errors';
-import { entriesOf, turnsIn } from '../../log/poller';
+import { entryIn, turnsIn } from '../../log/poller';
 import type { RunRecord } from '../../log/run-record';
 import type { LineEntry } from '../../log/store';
 import { advance, identityOf } from '../../run/line/advance';
@@ -101,7 +101,7 @@ async function turnsOf(worker: WorkerServices, record: RunRecord): Promise<reado
 async function isReady(worker: WorkerServices, record: RunRecord): Promise<boolean> {
   if (record.status === 'paused' && record.dueAt !== undefined) {
     const head = await headOf(worker.runner.services, record.logId);
-    return head !== undefined && entriesOf(head).get(record.runId)?.isEarly === false;
+    return head !== undefined && entryIn(head, record.runId)?.isEarly === false;
   }
   if (record.status !== 'queued') return record.status === 'running';
   const next = (await turnsOf(worker, record)).find(({ runId, managed }) => managed || runId === record.runId);

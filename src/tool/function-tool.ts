@@ -24,6 +24,8 @@ export interface FunctionTool<C = unknown> extends ToolSpec {
 export type ToolList = readonly FunctionTool[] & {
   /** Instructions for this caller, which replace the source's own `instructions`. */
   readonly instructions?: string;
+  /** The source could not list its tools just now. The agent goes on without them, but an approval for one is kept. */
+  readonly isIncomplete?: boolean;
 };
 
 /** Tools that are known only at run time, such as those of an MCP server. An agent lists it among its `toolsets`. */

@@ -6,7 +6,7 @@ import { type FunctionTool, type ToolList, type ToolSource, unwrap } from './fun
 import { definitionsFor, isToolset } from './toolset';
 
 /** The tools of one member, ready to call. */
-interface Opened {
+interface Opened extends Pick<ToolList, 'isIncomplete'> {
   readonly definitions: readonly ToolDefinition[];
   /** What a tool source says about using them. */
   readonly instructions?: string;
@@ -66,6 +66,11 @@ export class Toolbox {
     return this.opened.flatMap((opened) => opened?.instructions || []);
   }
 
+  /** Whether a tool source that has been opened could not list its tools. */
+  get isIncomplete(): boolean {
+    return this.opened.some((opened) => opened?.isIncomplete);
+  }
+
   /** Opens only the member that declares the tool, if one does. */
   async find(name: string): Promise<BoundTool | undefined> {
     const owner = this.members.findIndex((member) => !isToolSource(member) && byName(declaredBy(member)!).has(name));
@@ -88,7 +93,8 @@ export class Toolbox {
     if (Array.isArray(member)) return (this.opened[index] = openSingles(member));
     if (isToolSource(member)) {
       const tools = await this.supplier.list(member);
-      return (this.opened[index] = { ...openSingles(tools), instructions: tools.instructions ?? member.instructions });
+      const { instructions = member.instructions, isIncomplete } = tools;
+      return (this.opened[index] = { ...openSingles(tools), instructions, isIncomplete });
     }
     const target = typeof member === 'function' ? ((await this.supplier.build(member as Class)) as object) : member;
     const definitions = definitionsFor(member, target);

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { Agent, BaseAgent, type Model, type RunContext, Runner } from 'toolhand';
 import { mcpTools, type McpToolsOptions } from 'toolhand/mcp';
-import { call, toolContext } from 'toolhand/testing';
+import { call, scriptedModel, toolContext } from 'toolhand/testing';
 import { hold, signalled } from './support';
 
 /**
@@ -59,7 +59,7 @@ function setUp(server: ReturnType<typeof mockServer>, options: Partial<McpToolsO
   const runner = hold(new Runner({ model, store: ':memory:', onError: (error) => errors.push(error) }));
   const say = async (userId: string, key: string | undefined, tenant?: string) =>
     (await (tenant ? runner.tenant(tenant) : runner).run(Desk, 'Hi', { userId, context: key })).finalOutput;
-  return { tools, runner, errors, say };
+  return { tools, runner, errors, say, Desk };
 }
 
 it('lets nothing cross among 1,000 users, and bounds the open connections', async () => {
@@ -121,6 +121,58 @@ it("goes on without a server that refuses one user's key, and quotes the key now
   ]);
   expect(errors).toHaveLength(2);
   expect(inspect(errors, { depth: 10 })).not.toMatch(/expired-key|broken/);
+});
+
+describe.each(['its own', "a delegate's", "a script's", 'set aside'])('an approval of a call that is %s', (place) => {
+  it.each(['is down', 'has no key'])('is kept while the server %s', async (trouble) => {
+    let isOut = false;
+    let calls = 0;
+    const server = mockServer((_, method) => {
+      if (isOut && trouble === 'is down') return new Response('', { status: 503 });
+      if (method === 'tools/call') calls++;
+      return undefined;
+    });
+    const headers = () => {
+      if (isOut && trouble === 'has no key') throw new Error('The database of keys is down.');
+      return { authorization: 'Bearer ann' };
+    };
+    const tools = mcpTools({ url: 'http://127.0.0.1/mcp', fetch: server.fetch, headers, needsApproval: { from: 'app' } });
+    @Agent({ toolsets: [tools], scripts: true })
+    class Clerk extends BaseAgent {}
+    @Agent({ delegates: () => [Clerk] })
+    class Front extends BaseAgent {}
+    const first = {
+      "a delegate's": [call('Clerk', { input: 'Go' }), call('whoami')],
+      "a script's": [call('runScript', { code: 'return await tools.whoami({})' })],
+    }[place] ?? [call('whoami')];
+    const model = scriptedModel(() => first.shift() ?? 'Done');
+    const runner = hold(new Runner({ model, store: ':memory:', onError: () => {} }));
+    const [agent, session] = [place === "a delegate's" ? Front : Clerk, { id: 'chat', userId: 'ann' }];
+    const { runId, approvals } = await runner.run(agent, 'Hi', { session });
+    if (place === 'set aside') await runner.run(agent, 'Thanks', { session });
+    const approve = () => runner.resume(agent, runId, { approve: [approvals[0]!.callId] });
+
+    await tools.close();
+    isOut = true;
+    await expect(approve()).rejects.toThrow('whoami has not run, because its server cannot be reached');
+    expect(await runner.runs.approvals()).toHaveLength(1);
+    isOut = false;
+    expect({ output: (await approve()).finalOutput, calls }).toEqual({ output: 'Done', calls: 1 });
+  });
+});
+
+it.each(['rejects', 'writes again'])('goes on without a server that is down when the user %s', async (action) => {
+  let isDown = false;
+  const server = mockServer(() => (isDown ? new Response('', { status: 503 }) : undefined));
+  const { tools, runner, Desk } = setUp(server, { needsApproval: true });
+  const options = { session: { id: 'chat', userId: 'ann' }, context: 'ann' };
+  const { runId, approvals } = await runner.run(Desk, 'Hi', options);
+  await tools.close();
+  isDown = true;
+  const result = await (action === 'rejects'
+    ? runner.resume(Desk, runId, { context: 'ann', reject: [approvals[0]!.callId] })
+    : runner.run(Desk, 'Never mind', options));
+  expect(result.finalOutput).toContain('cannot be reached now');
 });
 
 it('neither closes nor waits for a connection whose call is slow', async () => {

@@ -44,8 +44,8 @@ export function toolsOfListing(listing: Listing, server: RemoteServer, options: 
   return listOf([...tools, ...signInTools(server, options, false)], instructions);
 }
 
-export function listOf(tools: FunctionTool[], instructions: string): ToolList {
-  return Object.defineProperty(tools, 'instructions', { value: instructions });
+export function listOf(tools: FunctionTool[], instructions: string, isIncomplete = false): ToolList {
+  return Object.defineProperties(tools, { instructions: { value: instructions }, isIncomplete: { value: isIncomplete } });
 }
 
 /**

@@ -1,8 +1,11 @@
 import { type AgentDefinition, agentOf, hasInputGuardrails, teamOf } from '../../agent/definition';
+import { ConfigError } from '../../core/errors';
+import type { EventBody } from '../../core/events';
 import { turnsIn } from '../../log/poller';
 import { readLog } from '../../log/read';
 import { RewindError, rewinding } from '../../log/rewind';
 import type { LogHead } from '../../log/store';
+import type { CallRecord } from '../../log/thread';
 import { checkPriced } from '../../model/prices';
 import { checkContext } from '../../schema/rules';
 import { activate, type ActiveAgent } from '../active-agent';
@@ -10,12 +13,30 @@ import { guardInput } from '../guard';
 import type { Run } from '../run';
 import type { RunRequest } from './request';
 
-/* What may refuse a request before anything of it is written: its context, its prices and its input guardrails. */
+/* What may refuse a request before anything of it is written: its context, prices, tools and guardrails. */
 
 /** Loads state, checks the context and builds the agent: all that can fail before anything is written. */
 export async function prepare(run: Run, agentName: string): Promise<ActiveAgent> {
   await openContext(run);
   return activate(run, run.journal.conversation.main, agentName);
+}
+
+/**
+ * Throws if a call that is approved cannot run now, because its agent cannot be built or its tool's server cannot be
+ * reached. An approval is given only once, and going on would use it up.
+ * @param decisions The events that are about to be logged.
+ */
+export async function checkApprovedCalls(active: ActiveAgent, decisions: readonly EventBody[]): Promise<void> {
+  const { run, thread } = active;
+  const isApproved = ({ callId, decision }: CallRecord): boolean =>
+    decision?.approved ??
+    decisions.some((event) => event.type === 'approval_decided' && event.callId === callId && event.approved);
+  for (const call of run.logged!.asked?.values() ?? []) {
+    if (call.result || call.started || !isApproved(call) || !teamOf(run.setup.entry).has(call.agent!)) continue;
+    const { toolbox, catalog } = call.agent === active.definition.name ? active : await activate(run, thread, call.agent);
+    if (toolbox.isIncomplete && !catalog.find(call.toolName))
+      throw new ConfigError(`${call.toolName} has not run, because its server cannot be reached now. Try again later.`);
+  }
 }
 
 async function openContext(run: Run): Promise<void> {

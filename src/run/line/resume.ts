@@ -11,7 +11,7 @@ import { conversationOf, storedResult } from '../outcome';
 import { GuardrailError, type RunResult } from '../result';
 import type { Run } from '../run';
 import { begin } from './begin';
-import { prepare } from './checks';
+import { checkApprovedCalls, prepare } from './checks';
 import { decisionEvents, expiries, FINAL_FAILURES, namesUndecidedCall } from './decisions';
 import { requestIn } from './request';
 
@@ -63,6 +63,7 @@ export async function resume(run: Run, record: RunRecord, asked: Resumption): Pr
   const passed = await guardIfFromUser(agent, events, asked);
   if (record.request !== undefined) passed.push(...(await takeQueued(agent, record)));
   passed.push(...expiries(conversation.main, journal.now, passed));
+  await checkApprovedCalls(agent, passed);
   if (state.status !== 'running') passed.push({ type: 'run_resumed' });
   await run.append(conversation.main, ...passed);
   return driveToEnd(run, agent);

@@ -4,10 +4,9 @@ import { ConfigError } from '../core/errors';
 import { readLog } from '../log/read';
 import { type SessionRef, sessionLog } from '../log/names';
 import type { BaseRunner } from '../run/base-runner';
-import { reportFor } from '../run/line/advance';
+import { reportFailure } from '../run/line/advance';
 import type { Continuer } from '../run/line/takeover';
 import { stop } from '../run/line/cancel';
-import { RunError } from '../run/result';
 import type { Services } from '../run/services';
 import type { Followed } from '../run/watch/feed';
 import { follow } from '../run/watch/follow';
@@ -169,12 +168,7 @@ export class Chat {
   /** Gives `waitUntil` the end of a run. The runner does not report a failure that someone awaits, so this does. */
   keepAlive(run: RunHandle<unknown>): void {
     if (this.caller.isRemote) return;
-    this.caller.options.waitUntil?.(
-      run.result().catch((error: unknown) => {
-        if (error instanceof RunError && (error.code === 'cancelled' || error.code === 'interrupted')) return;
-        return reportFor(this.services, run.runId, error);
-      }),
-    );
+    this.caller.options.waitUntil?.(run.result().catch((error) => reportFailure(this.services, run.runId, error)));
   }
 
   /** Another user's chat looks exactly like one that does not exist. */

@@ -7,7 +7,7 @@ import type { ConversationCache } from './cache';
 import { causedBy } from './caused-runs';
 import { Conversation } from './conversation';
 import type { Events, JournalUser, StateChange } from './journal-types';
-import { Lease, type LeaseHost, lostLease } from './lease';
+import { Lease, type LeaseHost, LostLeaseError } from './lease';
 import { keyOf } from './poller';
 import { parseEvent } from './read';
 import { recordAfter, titleOf } from './records';
@@ -138,7 +138,7 @@ export class Journal {
     this.#head = head;
     lease.hold((view) => {
       if (view?.holder === holder) this.user?.see(view);
-      else if (!this.isReleasing) cancellation.abort(lostLease());
+      else if (!this.isReleasing) cancellation.abort(new LostLeaseError());
     });
     try {
       if (head.seq && this.unsaved.length) throw duplicateRun(this.unsaved[0]!.runId);
@@ -336,7 +336,7 @@ export class Journal {
     let outcome;
     try {
       outcome = await waitForStore(cancellation, (wait) => this.host.store.commit(commit, wait));
-      if (outcome === 'fenced' || outcome === 'erased') throw lostLease();
+      if (outcome === 'fenced' || outcome === 'erased') throw new LostLeaseError();
       if (outcome === 'duplicate') throw duplicateRun(commit.newRuns![0]!.runId);
     } catch (error) {
       if (commit.log) this.abandon(error);

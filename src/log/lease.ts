@@ -85,8 +85,8 @@ export function outsideLeases<T>(work: () => T): T {
   return enclosing.getStore() ? enclosing.run([], work) : work();
 }
 
-export function lostLease(): StoreError {
-  return new StoreError(
-    'Another process took this run over after its lease lapsed, or its session or user was deleted.',
-  );
+export class LostLeaseError extends StoreError {
+  constructor() {
+    super('Another process took this run over after its lease lapsed, or its session or user was deleted.');
+  }
 }

@@ -5,7 +5,7 @@ import type { Conversation } from './conversation';
 import { openCalls, waitsOf } from './decide';
 import { closeCall, ending } from './ending';
 import type { Journal } from './journal';
-import { lostLease } from './lease';
+import { LostLeaseError } from './lease';
 import { MAX_OUTSTANDING, referenceOf, sideRunIdOf, withRequests } from './outstanding';
 import type { Store } from './store';
 import type { Call } from './thread';
@@ -31,7 +31,7 @@ export async function overtake(journal: Journal, getRun: Store['getRun'], declin
   if (run?.status !== 'running' && run?.status !== 'paused') return false;
   const record = await getRun(run.start.runId);
   // The session has just been deleted.
-  if (!record) throw lostLease();
+  if (!record) throw new LostLeaseError();
   journal.continueRun(record);
   const waiting = openCalls(main).filter((call) => !openRequestsOf(call).every(declines));
   const kept = waiting.slice(0, Math.max(0, MAX_OUTSTANDING - outstanding.length));

@@ -4,7 +4,7 @@ import { newId } from '../core/ids';
 import { isViewable } from '../core/items';
 import { mimeTypeOf } from '../core/mime-type';
 import { slice } from '../core/text';
-import { lostLease } from '../log/lease';
+import { LostLeaseError } from '../log/lease';
 import { checkName, type Owners, ownerOf, ownersOf } from '../log/names';
 import { waitForStore } from '../log/store-timeout';
 import type { ByteRange, Guard, NewArtifact, Owner, Store, StoredArtifact, Wait } from '../log/store';
@@ -153,11 +153,11 @@ export class RunArtifacts implements Artifacts {
     const { store, logId, runId } = this.owners;
     // With no lease to fence the write, the log may have been erased and its id used again. The run is then gone.
     const isUnfenced = logId !== undefined && runId !== undefined && !this.guard()?.holder;
-    if (isUnfenced && !(await store!.getRun(runId))) throw lostLease();
+    if (isUnfenced && !(await store!.getRun(runId))) throw new LostLeaseError();
     const version = await this.use(artifact.name, (store, owner, wait) =>
       store.saveArtifact(owner, artifact, this.guard(), wait),
     );
-    if (version === undefined) throw lostLease();
+    if (version === undefined) throw new LostLeaseError();
     return version;
   }
 

@@ -4,7 +4,7 @@ import { memo } from '../core/memo';
 import type { Awaitable } from '../core/types';
 import type { Journal } from '../log/journal';
 import type { StateChange, StateRead } from '../log/journal-types';
-import { lostLease } from '../log/lease';
+import { LostLeaseError } from '../log/lease';
 import { type Owners, ownersOf } from '../log/names';
 import { waitForStore } from '../log/store-timeout';
 import type { Guard } from '../log/store';
@@ -136,7 +136,7 @@ export class Workspace {
 
   /** Rejects if the run's user or tenant has been erased since the run began. */
   async checkNotErased(): Promise<void> {
-    if (this.#erasure && (await this.lastErasure()) > this.#erasure.seen) throw lostLease();
+    if (this.#erasure && (await this.lastErasure()) > this.#erasure.seen) throw new LostLeaseError();
   }
 
   /** The `temp:` keys that have been set, whose values a pause loses. */

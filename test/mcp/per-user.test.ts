@@ -136,7 +136,12 @@ describe.each(['its own', "a delegate's", "a script's", 'set aside'])('an approv
       if (isOut && trouble === 'has no key') throw new Error('The database of keys is down.');
       return { authorization: 'Bearer ann' };
     };
-    const tools = mcpTools({ url: 'http://127.0.0.1/mcp', fetch: server.fetch, headers, needsApproval: { from: 'app' } });
+    const tools = mcpTools({
+      url: 'http://127.0.0.1/mcp',
+      fetch: server.fetch,
+      headers,
+      needsApproval: { from: 'app' },
+    });
     @Agent({ toolsets: [tools], scripts: true })
     class Clerk extends BaseAgent {}
     @Agent({ delegates: () => [Clerk] })

@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, BaseAgent, Ctx, type Model, type RunEvent, Runner, Tool, ToolContext, Toolset } from 'toolhand';
 import { call } from 'toolhand/testing';
 import { openStore } from '../../src/store/open';
@@ -52,6 +53,27 @@ describe.each(['the same runner', 'another runner'])('from %s', (where) => {
     open.push(all.runner, new Runner({ store }));
     return { ...all, other: open.at(where === 'the same runner' ? 0 : 1)! };
   }
+
+  test('a decision on a run that has been erased is refused as unknown', async () => {
+    const { runner, other } = pair([call('pay')]);
+    const { runId, approvals } = await runner.run(Chat, 'go', { session });
+    await runner.sessions.delete(session);
+    const deciding = other.resume(Chat, runId, { approve: [approvals[0]!.callId] });
+    await expect(deciding).rejects.toMatchObject({ name: 'DecisionError', code: 'unknown' });
+  });
+
+  test('erasing a user in mid-reply reports no failure', async () => {
+    const { model, said, goOn } = halting('Hello', [' there']);
+    const { runner, other, errors } = pair([], { model });
+    const { runId } = await runner.start(Chat, 'go', { session });
+    await said;
+    await other.sessions.deleteUser('ann');
+    goOn();
+    do await sleep(10);
+    while (runner.services.live.get(runId).length);
+    await runner.close();
+    expect(errors).toEqual([]);
+  });
 
   test('a follower that joins in mid-reply gets all of the text once, before the reply ends', async () => {
     const { model, said, goOn } = halting('Hello', [' there', '.']);

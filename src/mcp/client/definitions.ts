@@ -45,7 +45,10 @@ export function toolsOfListing(listing: Listing, server: RemoteServer, options: 
 }
 
 export function listOf(tools: FunctionTool[], instructions: string, isIncomplete = false): ToolList {
-  return Object.defineProperties(tools, { instructions: { value: instructions }, isIncomplete: { value: isIncomplete } });
+  return Object.defineProperties(tools, {
+    instructions: { value: instructions },
+    isIncomplete: { value: isIncomplete },
+  });
 }
 
 /**

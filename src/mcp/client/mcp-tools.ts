@@ -34,7 +34,8 @@ export function mcpTools(options: McpToolsOptions): McpTools {
   const noTools = listOf([], '');
   const signedOut = listOf(signInTools(server, options, true), '');
   const unavailable =
-    server.isPerUser && listOf(signInTools(server, options, false), sayOfMcp.unavailable(new URL(options.url!).host), true);
+    server.isPerUser &&
+    listOf(signInTools(server, options, false), sayOfMcp.unavailable(new URL(options.url!).host), true);
 
   // Users with equal listings get the same array, so that what was built for it, such as a search index, is used again.
   const built = new LruCache<ToolList>(MAX_DISTINCT_LISTINGS);

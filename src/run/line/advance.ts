@@ -1,13 +1,13 @@
 import { type Cancellation, Left } from '../../core/cancellation';
 import { ConfigError, StoreError } from '../../core/errors';
 import { ending } from '../../log/ending';
-import { outsideLeases } from '../../log/lease';
+import { LostLeaseError, outsideLeases } from '../../log/lease';
 import { isOrphan, type LogView, turnsIn } from '../../log/poller';
 import { RewindError } from '../../log/rewind';
 import { dueTimeOf, type RunRecord } from '../../log/run-record';
 import type { RunIdentity } from '../../tool/context';
 import { holding } from '../lifecycle';
-import { runErrorOf } from '../outcome';
+import { identityIn, runErrorOf } from '../outcome';
 import { GuardrailError, RunError } from '../result';
 import { Run, type RunSetup } from '../run';
 import type { Services } from '../services';
@@ -35,6 +35,17 @@ export async function reportFor(services: Services, runId: string, error: unknow
   const canAsk = !(error instanceof StoreError) && !services.jobs.closing.aborted;
   const record = canAsk && (await services.store.getRun(runId).catch(() => undefined));
   services.report(error, record ? identityOf(services, record) : { runId });
+}
+
+/** Reports how a run that nobody awaits has ended, unless it was stopped, left for another process or erased. */
+export async function reportFailure(services: Services, runId: string, error: unknown): Promise<void> {
+  const { code, cause } = error instanceof RunError ? error : {};
+  if (code === 'cancelled' || code === 'aborted' || code === 'interrupted') return;
+  const mayBeErased = cause instanceof LostLeaseError && !services.jobs.closing.aborted;
+  if (mayBeErased && !(await services.store.getRun(runId).catch(() => true))) return;
+  const identity = identityIn(error);
+  if (identity) services.report(error, identity);
+  else await reportFor(services, runId, error);
 }
 
 /** A runner that is closing refuses new work, which is no failure of the run. */

@@ -33,7 +33,8 @@ export async function checkApprovedCalls(active: ActiveAgent, decisions: readonl
     decisions.some((event) => event.type === 'approval_decided' && event.callId === callId && event.approved);
   for (const call of run.logged!.asked?.values() ?? []) {
     if (call.result || call.started || !isApproved(call) || !teamOf(run.setup.entry).has(call.agent!)) continue;
-    const { toolbox, catalog } = call.agent === active.definition.name ? active : await activate(run, thread, call.agent);
+    const { toolbox, catalog } =
+      call.agent === active.definition.name ? active : await activate(run, thread, call.agent);
     if (toolbox.isIncomplete && !catalog.find(call.toolName))
       throw new ConfigError(`${call.toolName} has not run, because its server cannot be reached now. Try again later.`);
   }

@@ -1,10 +1,11 @@
 import type { AgentDefinition } from '../../agent/definition';
-import { ConfigError } from '../../core/errors';
+import { ConfigError, DecisionError } from '../../core/errors';
 import type { RunStatus } from '../../core/events';
 import type { LeaseHost } from '../../log/lease';
 import { sideRunIdOf } from '../../log/outstanding';
 import type { RunRecord } from '../../log/run-record';
 import type { LogHead, LogRef, Store } from '../../log/store';
+import type { Decisions } from '../options';
 
 /**
  * Who is asking. If the key `userId` is present it must match the run's, so a mistaken `undefined` gives no access to
@@ -21,17 +22,22 @@ export function belongsTo({ userId }: Asker, asker: Asker): boolean {
   return !('userId' in asker) || asker.userId === userId;
 }
 
-/** Another user's run looks exactly like one that does not exist. */
-export async function findRun(store: Store, runId: string, asker: Asker = {}): Promise<Accepted> {
+/** Another user's run looks exactly like one that does not exist. A decision on either is refused as `unknown`. */
+export async function findRun(store: Store, runId: string, asker: Asker & Decisions = {}): Promise<Accepted> {
   const record = typeof runId === 'string' ? await store.getRun(runId) : undefined;
   if (record && record.status !== 'reserved' && belongsTo(record, asker)) return record as Accepted;
-  throw new ConfigError(
-    `There is no run ${runId} in this store. Only paused runs and those of a session are kept. Check the tenant and userId too.`,
-  );
+  const message = `There is no run ${runId} in this store. Only paused runs and those of a session are kept, until they are erased. Check the tenant and userId too.`;
+  const isDecision = asker.approve ?? asker.reject ?? asker.answers;
+  throw isDecision ? new DecisionError('unknown', message) : new ConfigError(message);
 }
 
 /** The same for a caller who names the run's first agent, whose guardrails must hold for the whole run. */
-export async function findRunOf(store: Store, entry: AgentDefinition, runId: string, asker?: Asker): Promise<Accepted> {
+export async function findRunOf(
+  store: Store,
+  entry: AgentDefinition,
+  runId: string,
+  asker?: Asker & Decisions,
+): Promise<Accepted> {
   const record = await findRun(store, runId, asker);
   if (record.agent === entry.name) return record;
   throw new ConfigError(`Run ${runId} began with ${record.agent}. Pass that agent, not ${entry.name}.`);

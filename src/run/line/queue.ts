@@ -1,7 +1,7 @@
 import { type AgentDefinition, hasInputGuardrails, teamOf } from '../../agent/definition';
 import { ConfigError } from '../../core/errors';
 import { duplicateRun, DuplicateRunError } from '../../log/journal';
-import { Lease, lostLease } from '../../log/lease';
+import { Lease, LostLeaseError } from '../../log/lease';
 import { entryIn, isVacant, turnsIn } from '../../log/poller';
 import type { RunOrigin, RunRecord } from '../../log/run-record';
 import type { LogHead } from '../../log/store';
@@ -71,7 +71,7 @@ async function join(run: Run, asked: RunRequest, { at, chat }: Joining): Promise
   const claim = (run.claim = new Lease(services, log, cancellation));
   run.logId = log.id;
   const head = await reserve(run, reserved);
-  claim.hold((view) => (view ? run.see(view) : cancellation.abort(lostLease())));
+  claim.hold((view) => (view ? run.see(view) : cancellation.abort(new LostLeaseError())));
   journal.continueRun(reserved);
   let record = reserved;
   try {
@@ -79,7 +79,7 @@ async function join(run: Run, asked: RunRequest, { at, chat }: Joining): Promise
     const isPaused = head?.line.some(({ status }) => status === 'paused');
     const given = chat?.declines ? { ...asked, declines: isPaused ? await run.read(chat.declines) : [] } : asked;
     if (journal.isOpen) return await driveToEnd(run, await begin(run, given));
-    if (!head) throw lostLease();
+    if (!head) throw new LostLeaseError();
 
     if (!at) journal.lease.checkNotNested(head);
     // Only `start` is limited. A caller of `run` waits for its result, which is backpressure enough.
@@ -93,7 +93,7 @@ async function join(run: Run, asked: RunRequest, { at, chat }: Joining): Promise
     const unblock = unblockerOf(services, log.id, chat?.continuer, unlessCrashed(lender(chat ? { entry } : setup)));
     if ((await waitForTurn(run, record, { unblock })) === 'left') {
       await run.stopIfCancelled();
-      cancellation.abort(lostLease());
+      cancellation.abort(new LostLeaseError());
       cancellation.throwIfAborted();
     }
     return await driveToEnd(run, await begin(run, request));

@@ -1,8 +1,8 @@
 import type { Cancellation } from '../../core/cancellation';
 import type { RunRecord } from '../../log/run-record';
+import { reportFailure } from '../line/advance';
 import type { Decisions } from '../options';
-import { identityIn } from '../outcome';
-import { RunError, type RunResult } from '../result';
+import type { RunResult } from '../result';
 import type { RunSetup } from '../run';
 import type { Services } from '../services';
 import type { Driver } from './handle';
@@ -34,9 +34,8 @@ export class LocalDriver implements Driver {
       };
       const work = services.jobs.track((cancellation) => job(cancellation, { onAccepted }), signal);
       work.then(onAccepted, (error: unknown) => {
-        const isStopped = error instanceof RunError && ['cancelled', 'aborted', 'interrupted'].includes(error.code);
         if (!isAccepted) reject(error);
-        else if (!this.isAwaited && !isStopped) services.report(error, { runId, ...identityIn(error) });
+        else if (!this.isAwaited) void reportFailure(services, runId, error);
       });
     });
   }

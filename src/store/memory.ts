@@ -41,7 +41,7 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   private lastPosition = 0;
   /** The value of `commits` when each user was erased. The key `undefined` stands for the whole tenant. */
   private readonly erasures = new Map<string | undefined, number>();
-  /** When each run that had a `requestKey` was erased. */
+  /** When each run that had a `requestKey` was erased, oldest first. */
   private readonly erasedRequests = new Map<string, number>();
   private readonly state = new Map<Owner, Map<string, StateEntry>>();
   private usage: UsageEntry[] = [];
@@ -342,6 +342,10 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   }
 
   private erase(logId: string): void {
+    for (const [requestKey, erasedAt] of this.erasedRequests) {
+      if (isRecent(erasedAt)) break;
+      this.erasedRequests.delete(requestKey);
+    }
     for (const { ref, runs } of this.withSideLogs(logId)) {
       for (const { record, position } of runs) {
         this.runs.delete(record.runId);

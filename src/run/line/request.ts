@@ -6,7 +6,7 @@ import { titleOf } from '../../log/records';
 import type { RunOrigin, RunRecord } from '../../log/run-record';
 import type { LogRef } from '../../log/store';
 import { RunArtifacts } from '../../state/artifacts';
-import { itemsOf } from '../input';
+import { itemsOf } from '../input-items';
 import type { RunInput, RunOptions, UploadedFile } from '../options';
 
 const MAX_REQUEST_BYTES = 50 * 2 ** 20;

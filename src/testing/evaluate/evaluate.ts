@@ -5,7 +5,7 @@ import { ConfigError, messageOf, ToolhandError } from '../../core/errors';
 import { textOf } from '../../core/items';
 import { slice } from '../../core/text';
 import type { SessionRef } from '../../log/names';
-import { itemsOf } from '../../run/input';
+import { itemsOf } from '../../run/input-items';
 import { type Case, freshContext, type EvaluateOptions, turnsOf } from './options';
 import type { TrialOutcome } from './outcome';
 import { type CaseReport, formatChange, formatPasses, readBaseline, type Report, reportOf } from './report';

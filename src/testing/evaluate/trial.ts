@@ -3,7 +3,7 @@ import { ConfigError, DecisionError, ModelError } from '../../core/errors';
 import { type Item, textOf } from '../../core/items';
 import type { SessionRef } from '../../log/names';
 import { costOf } from '../../model/prices';
-import { itemsOf } from '../../run/input';
+import { itemsOf } from '../../run/input-items';
 import { RunError, type RunResult, type RunSoFar } from '../../run/result';
 import { Runner } from '../../runner';
 import { openStore } from '../../store/open';

@@ -4,6 +4,7 @@ const project = (displayName, options) => ({
   displayName,
   transform,
   transformIgnorePatterns,
+  setupFilesAfterEnv: ['<rootDir>/test/support/disable-storages.ts'],
   moduleNameMapper: {
     '^toolhand$': '<rootDir>/src',
     '^toolhand/temporal$': '<rootDir>/src/workers/temporal',

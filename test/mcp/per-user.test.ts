@@ -2,6 +2,7 @@ import { inspect } from 'node:util';
 import { Agent, BaseAgent, type Model, type RunContext, Runner } from 'toolhand';
 import { mcpTools, type McpToolsOptions } from 'toolhand/mcp';
 import { call, scriptedModel, toolContext } from 'toolhand/testing';
+import { setUp as setUpWorker } from '../temporal/support';
 import { hold, signalled } from './support';
 
 /**
@@ -164,6 +165,24 @@ describe.each(['its own', "a delegate's", "a script's", 'set aside'])('an approv
     isOut = false;
     expect({ output: (await approve()).finalOutput, calls }).toEqual({ output: 'Done', calls: 1 });
   });
+});
+
+it("has Temporal's worker try an approved call again while its server is down", async () => {
+  let isDown = false;
+  const server = mockServer(() => (isDown ? new Response('', { status: 503 }) : undefined));
+  const { tools, Desk } = setUp(server, { needsApproval: true });
+  const { client, runner, advance } = setUpWorker({ agent: Desk, model, context: () => 'ann' });
+  hold(runner);
+  const run = await client.start(Desk, 'Hi', { userId: 'ann' });
+  await advance(run);
+  await run.approve((await run.result()).approvals[0]!.callId);
+
+  await tools.close();
+  isDown = true;
+  expect(await advance(run)).toBe('unready');
+  isDown = false;
+  await advance(run, { misses: { unready: 1 } });
+  expect((await run.result()).finalOutput).toBe(shownTo('ann'));
 });
 
 it.each(['rejects', 'writes again'])('goes on without a server that is down when the user %s', async (action) => {

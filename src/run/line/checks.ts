@@ -35,8 +35,14 @@ export async function checkApprovedCalls(active: ActiveAgent, decisions: readonl
     if (call.result || call.started || !isApproved(call) || !teamOf(run.setup.entry).has(call.agent!)) continue;
     const { toolbox, catalog } =
       call.agent === active.definition.name ? active : await activate(run, thread, call.agent);
-    if (toolbox.isIncomplete && !catalog.find(call.toolName))
-      throw new ConfigError(`${call.toolName} has not run, because its server cannot be reached now. Try again later.`);
+    if (toolbox.isIncomplete && !catalog.find(call.toolName)) throw new UnreachableToolError(call.toolName);
+  }
+}
+
+/** The server may come back, so Temporal's workers retry after this `ConfigError`, though after no other. */
+export class UnreachableToolError extends ConfigError {
+  constructor(toolName: string) {
+    super(`${toolName} has not run, because its server cannot be reached now. Try again later.`);
   }
 }
 

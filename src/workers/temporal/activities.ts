@@ -5,6 +5,7 @@ import type { RunRecord } from '../../log/run-record';
 import type { LineEntry } from '../../log/store';
 import { advance, identityOf } from '../../run/line/advance';
 import { cancel, endRun } from '../../run/line/cancel';
+import { UnreachableToolError } from '../../run/line/checks';
 import { headOf } from '../../run/line/find';
 import { type CheckedSettings, workerContinuer } from '../../run/line/work';
 import { RunError } from '../../run/result';
@@ -75,9 +76,10 @@ async function work(worker: WorkerServices, record: RunRecord, attempt: Attempt)
     // If this attempt is shutting down, another may have the run already, so this one must not fail it.
     if (shouldYield() || isOutage(error)) throw error;
     runner.services.report(error, identityOf(runner.services, record));
-    // A `ToolhandError` would only happen again. The app's own errors may be transient, so they are retried.
+    // A server may come back, and the app's own errors may be transient. Any other error would only happen again.
+    const mayBeTransient = error instanceof UnreachableToolError || !(error instanceof ToolhandError);
     const attempts = (attempt.misses.unready ?? 0) + 1;
-    if (!(error instanceof ToolhandError) && attempts < worker.maxSetUpAttempts) return 'unready';
+    if (mayBeTransient && attempts < worker.maxSetUpAttempts) return 'unready';
     // A runner's run may have a context or a model that only its own app can give it.
     if (!record.managed) return 'ended';
     await endRun(runner.services, record, error instanceof RunError ? error.code : 'app');

@@ -62,6 +62,29 @@ describe.each(['the same runner', 'another runner'])('from %s', (where) => {
     await expect(deciding).rejects.toMatchObject({ name: 'DecisionError', code: 'unknown' });
   });
 
+  test("so is a decision through the run's handle", async () => {
+    const { runner, other } = pair([call('pay')]);
+    const run = await runner.start(Chat, 'go', { session });
+    const { callId } = (await run.result()).approvals[0]!;
+    await other.sessions.delete(session);
+    for (const decide of [() => run.approve(callId), () => run.reject(callId), () => run.answer(callId, 1)])
+      await expect(decide()).rejects.toMatchObject({ name: 'DecisionError', code: 'unknown' });
+  });
+
+  test('so is a decision whose run is erased just after it was found', async () => {
+    const { runner, other } = pair([call('pay')]);
+    const { runId, approvals } = await runner.run(Chat, 'go', { session });
+    const { store } = runner.services;
+    const getRun = store.getRun.bind(store);
+    jest.spyOn(store, 'getRun').mockImplementationOnce(async (id) => {
+      const record = await getRun(id);
+      await other.sessions.delete(session);
+      return record;
+    });
+    const deciding = runner.resume(Chat, runId, { approve: [approvals[0]!.callId] });
+    await expect(deciding).rejects.toMatchObject({ name: 'DecisionError', code: 'unknown' });
+  });
+
   test('erasing a user in mid-reply reports no failure', async () => {
     const { model, said, goOn } = halting('Hello', [' there']);
     const { runner, other, errors } = pair([], { model });

@@ -30,7 +30,7 @@ export async function resumeHere(caller: Caller, found: RunRecord, asked: Asked)
   const [first] = parts;
   if (parts.length === 1 && !first!.record.parent) {
     const result = await resumeOne(caller, first!);
-    return result ?? resumeHere(caller, await read(() => findRun(store, found.runId)), asked);
+    return result ?? resumeHere(caller, await read(() => findRun(store, found.runId, asked)), asked);
   }
 
   await read(() => Promise.all(parts.map((part) => checkStillOpen(store, entry, part))));

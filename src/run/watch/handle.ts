@@ -137,12 +137,12 @@ export class RunHandle<O = string> {
 
   /** @internal */
   async decide(decisions: Decisions): Promise<void> {
-    await this.#driver.decide(await this.read(), decisions);
+    await this.#driver.decide(await this.read(decisions), decisions);
   }
 
-  private read(): Promise<Accepted> {
+  private read(decisions?: Decisions): Promise<Accepted> {
     this.#services.closed.throwIfAborted();
-    return findRun(this.#services.store, this.runId, this.#asker);
+    return findRun(this.#services.store, this.runId, { ...decisions, ...this.#asker });
   }
 }
 

@@ -85,6 +85,15 @@ describe.each(['the same runner', 'another runner'])('from %s', (where) => {
     await expect(deciding).rejects.toMatchObject({ name: 'DecisionError', code: 'unknown' });
   });
 
+  test('a failure after an approval is reported, though the result before it was awaited', async () => {
+    const { runner, errors } = pair([call('pay'), () => Promise.reject(new Error('The model is down.'))]);
+    const run = await runner.start(Chat, 'go', { session });
+    await run.approve((await run.result()).approvals[0]!.callId);
+    while ((await run.status()) !== 'failed') await sleep(10);
+    await runner.close();
+    expect(errors).toHaveLength(1);
+  });
+
   test('erasing a user in mid-reply reports no failure', async () => {
     const { model, said, goOn } = halting('Hello', [' there']);
     const { runner, other, errors } = pair([], { model });

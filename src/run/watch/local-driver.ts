@@ -13,7 +13,7 @@ export type Job<T> = (cancellation: Cancellation, watch?: Pick<RunSetup, 'listen
 /** Carries a handle's run out in this process, in the background. */
 export class LocalDriver implements Driver {
   private work?: Promise<RunResult<unknown>>;
-  /** Somebody has asked for the outcome, so a failure need not go to `onError`. */
+  /** Somebody has asked for the outcome of `work`, so a failure need not go to `onError`. */
   private isAwaited = false;
 
   constructor(
@@ -28,8 +28,10 @@ export class LocalDriver implements Driver {
     return new Promise((resolve, reject) => {
       let isAccepted = false;
       const onAccepted = (): void => {
-        if (!isAccepted) this.work = work;
+        if (isAccepted) return;
         isAccepted = true;
+        this.work = work;
+        this.isAwaited = false;
         resolve();
       };
       const work = services.jobs.track((cancellation) => job(cancellation, { onAccepted }), signal);

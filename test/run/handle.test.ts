@@ -94,6 +94,18 @@ describe.each(['the same runner', 'another runner'])('from %s', (where) => {
     expect(errors).toHaveLength(1);
   });
 
+  test('erasing a user while a tool saves a file reports no failure', async () => {
+    const { runner, other, errors } = pair([call('wait')]);
+    onWait = async ({ artifacts }) => {
+      await other.sessions.deleteUser('ann');
+      await artifacts.save('note.txt', 'Hello');
+    };
+    const { runId } = await runner.start(Chat, 'go', { session });
+    while (runner.services.live.get(runId).length) await sleep(10);
+    await runner.close();
+    expect(errors).toEqual([]);
+  });
+
   test('erasing a user in mid-reply reports no failure', async () => {
     const { model, said, goOn } = halting('Hello', [' there']);
     const { runner, other, errors } = pair([], { model });

@@ -7,6 +7,7 @@ import type { Awaitable, Class } from '../../core/types';
 import type { CallRecord, Thread } from '../../log/thread';
 import { closing, writesOf } from '../../log/ending';
 import type { StateChange } from '../../log/journal-types';
+import { LostLeaseError } from '../../log/lease';
 import type { ActiveCall } from '../../tool/active-call';
 import type { RunContext } from '../../tool/context';
 import type { BoundTool, ToolDefinition } from '../../tool/definition';
@@ -114,15 +115,18 @@ export class RunHost implements Host {
     const { run, thread } = this.agent;
     const { conversation } = run.journal;
     const { callId, toolName, child } = call;
-    if (outcome.kind === 'failed' && outcome.hidden) {
-      run.emit(conversation.locate(thread, { type: 'tool_error', callId, toolName, ...outcome.hidden }));
-      run.report(outcome.hidden.error, { callId, toolName, reference: outcome.hidden.reference });
-    }
-    return run.write(() => {
+    const hidden = outcome.kind === 'failed' ? outcome.hidden : undefined;
+    const report = (): void => run.report(hidden!.error, { callId, toolName, reference: hidden!.reference });
+    // If the lease was this run's, the write fails too. That is reported as the run's failure, unless it was erased.
+    const isLostLease = hidden?.error instanceof LostLeaseError;
+    if (hidden) run.emit(conversation.locate(thread, { type: 'tool_error', callId, toolName, ...hidden }));
+    if (hidden && !isLostLease) report();
+    const writing = run.write(() => {
       const told = child && outcome.kind === 'failed' ? withEarlierWork(outcome, child, active) : outcome;
       const result = conversation.locate(thread, this.resultEvent(call, told, active));
       return child ? [...closing(conversation, child, 'aborted'), result] : [result];
     }, change);
+    return isLostLease ? Promise.resolve(writing).then(report) : writing;
   }
 
   private resultEvent(

@@ -59,8 +59,10 @@ function runIdOf({ session }: Chat, key: string | readonly unknown[]): string {
 }
 
 /**
- * Tells a repeated request from any other in its chat, even once the chat is erased. It is stored, so it has only 24 bits
- * for the text, which are the same in a regeneration: more could be used to guess text that a guardrail has replaced.
+ * Identifies a request within its chat, so that a repeat is recognized even after the chat is erased.
+ *
+ * It is stored, and a long hash of the text could be used to guess text that a guardrail has replaced. So the text gets
+ * only 24 bits, and is hashed in the same way for a message and for its regeneration.
  */
 function fingerprintOf({ action, message, requestId }: MessageIntent): string {
   const ids = digest(JSON.stringify([requestId, message.id]));

@@ -37,7 +37,7 @@ export class SqliteDatabase implements Database {
   private connection: Connection | undefined;
   /** Ends when the last erasure does, and never rejects. */
   private erasing?: Promise<void>;
-  /** The same for the last slow query. */
+  /** Ends when the last slow query does, and never rejects. */
   private querying?: Promise<unknown>;
   private blockedWrites = false;
   private cooldownUntil = 0;

@@ -37,12 +37,13 @@ export async function reportFor(services: Services, runId: string, error: unknow
   services.report(error, record ? identityOf(services, record) : { runId });
 }
 
-/** Reports how a run that nobody awaits has ended, unless it was stopped, left for another process or erased. */
+/** Reports the failure of a run that nobody awaits, unless the run was stopped, left for another process or erased. */
 export async function reportFailure(services: Services, runId: string, error: unknown): Promise<void> {
   const { code, cause } = error instanceof RunError ? error : {};
   if (code === 'cancelled' || code === 'aborted' || code === 'interrupted') return;
   const mayBeErased = cause instanceof LostLeaseError && !services.jobs.closing.aborted;
-  if (mayBeErased && !(await services.store.getRun(runId).catch(() => true))) return;
+  const isErased = async (): Promise<boolean> => !(await services.store.getRun(runId));
+  if (mayBeErased && (await isErased().catch(() => false))) return;
   const identity = identityIn(error);
   if (identity) services.report(error, identity);
   else await reportFor(services, runId, error);

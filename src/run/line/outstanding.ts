@@ -42,8 +42,8 @@ export async function updateOutstanding(
 }
 
 /**
- * Gives the entry if it is still outstanding. If it has ended, gives the words that say so, or nothing if a turn tells the
- * model.
+ * Gives the entry if it is still outstanding. If it has ended, gives a note that tells the model so. No note is needed if
+ * the outcome has a turn of its own.
  */
 async function stateOf(run: Run, entry: Outstanding, inLine: Set<string>): Promise<Outstanding | string | undefined> {
   const { store, live } = run.services;

@@ -14,7 +14,7 @@ import { findRun, logOfRecord } from './find';
  * - `opened`: the journal is open.
  * - `tookOver`: it is open, with the lease of a process that has died.
  * - `left`: there is nothing to wait for any more.
- * - `blocked`: the run's turn would supersede another, and it may not.
+ * - `blocked`: going on would supersede a deserted run, and `neverSupersedes` is set.
  */
 export type Arrival = 'opened' | 'tookOver' | 'left' | 'blocked';
 

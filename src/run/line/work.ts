@@ -116,7 +116,7 @@ export function work(root: Services, options: WorkOptions): Worker {
 interface Scanning extends Pick<CheckedSettings, 'agents' | 'maxConcurrentRuns' | 'maxSetUpAttempts'> {
   readonly once?: boolean;
   readonly stopping: Cancellation;
-  /** `take` only tells somebody else of the run, which so stays due. It is offered again, less and less often. */
+  /** Set if `take` only notifies another process. The run stays due, so it is passed to `take` again, with a backoff. */
   readonly handsOver?: boolean;
 }
 

@@ -31,10 +31,11 @@ export async function checkApprovedCalls(active: ActiveAgent, decisions: readonl
   const isApproved = ({ callId, decision }: CallRecord): boolean =>
     decision?.approved ??
     decisions.some((event) => event.type === 'approval_decided' && event.callId === callId && event.approved);
+  const agents = new Map<string | undefined, ActiveAgent>([[active.definition.name, active]]);
   for (const call of run.logged!.asked?.values() ?? []) {
     if (call.result || call.started || !isApproved(call) || !teamOf(run.setup.entry).has(call.agent!)) continue;
-    const { toolbox, catalog } =
-      call.agent === active.definition.name ? active : await activate(run, thread, call.agent);
+    if (!agents.has(call.agent)) agents.set(call.agent, await activate(run, thread, call.agent));
+    const { toolbox, catalog } = agents.get(call.agent)!;
     if (toolbox.isIncomplete && !catalog.find(call.toolName)) throw new UnreachableToolError(call.toolName);
   }
 }

@@ -1,4 +1,5 @@
 import { isName, MAX_NAME_LENGTH } from '../log/names';
+import { isDeeperThan, isRecord } from '../schema/parse';
 import { HttpError } from './errors';
 
 /* Reads what a browser sends, none of which is trusted. Each `as` function answers 400 for a value of another type. */
@@ -30,13 +31,8 @@ export async function readBody(request: Request, maxBytes: number): Promise<Fiel
   } catch (error) {
     throw error instanceof HttpError ? error : new HttpError(400, 'The body is not JSON.');
   }
-  if (isDeeper(body, MAX_DEPTH)) throw new HttpError(400, `The body is nested more than ${MAX_DEPTH} deep.`);
+  if (isDeeperThan(MAX_DEPTH, body)) throw new HttpError(400, `The body is nested more than ${MAX_DEPTH} deep.`);
   return asObject(body, 'The body');
-}
-
-function isDeeper(value: unknown, levels: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return levels === 0 || Object.values(value).some((inner) => isDeeper(inner, levels - 1));
 }
 
 function wrong(name: string, wanted: string): never {
@@ -44,7 +40,7 @@ function wrong(name: string, wanted: string): never {
 }
 
 export function asObject(value: unknown, name: string): Fields {
-  return typeof value === 'object' && value && !Array.isArray(value) ? (value as Fields) : wrong(name, 'an object');
+  return isRecord(value) ? value : wrong(name, 'an object');
 }
 
 export function asList(value: unknown, name: string): Fields[] {

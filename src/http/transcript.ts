@@ -2,6 +2,7 @@ import { parseEvent, readLog } from '../log/read';
 import { type Numbered, numbered } from '../log/rewind';
 import type { RunRecord } from '../log/run-record';
 import type { LogHead } from '../log/store';
+import { headOf } from '../run/line/find';
 import { requestIn } from '../run/line/request';
 import type { Services } from '../run/services';
 import { failureOf, messageIdOf, runsOf, type SideRun, startsTurn, type Turn, turnsOf } from './turns';
@@ -46,11 +47,11 @@ export class Transcript {
 
   async read(): Promise<Turn[]> {
     const { services, logId, range } = this;
-    const { store, tenant } = services;
+    const { store } = services;
     // The queue is read before the log, so a run that begins meanwhile is seen twice and is not missed.
     const queue = range.before ? [] : await store.listRuns({ logId, status: ['queued'] });
     const queued = await Promise.all(queue.toReversed().map((run) => this.unloggedOf(run)));
-    const [head] = await store.poll([{ tenantId: tenant?.id, logId }]);
+    const head = await headOf(services, logId);
     if (head) await this.readLog(head);
     else this.clear();
 

@@ -9,7 +9,7 @@ import { recordAfter, titleOf } from '../log/records';
 import type { RunRecord } from '../log/run-record';
 import { billIn } from '../log/usage';
 import { costOf } from '../model/prices';
-import { findRun } from '../run/line/find';
+import { findRun, headOf } from '../run/line/find';
 import type { RunInfo, RunQuery } from '../run/runs';
 import type { Runner } from '../runner';
 import { RunArtifacts } from '../state/artifacts';
@@ -83,9 +83,7 @@ export class RunViews {
   async ofSession(session: SessionRef, limit: number): Promise<Page<RunSummary>> {
     const { items, next } = await this.page({ session, limit });
     const isBusy = items.some(({ status }) => status === 'running');
-    const [head] = isBusy
-      ? []
-      : await this.runner.services.store.poll([{ tenantId: this.tenantId, logId: sessionLog(session).id }]);
+    const head = isBusy ? undefined : await headOf(this.runner.services, sessionLog(session).id);
     // A rewind comes between runs, so the log is not read again while one is at work.
     const key = JSON.stringify([session, items[0]?.runId, head?.seq]);
     let { notRewound } = this;

@@ -8,7 +8,7 @@ import { NO_USAGE, type Usage } from '../core/items';
 import type { Awaitable, Class } from '../core/types';
 import type { Lease } from '../log/lease';
 import { whyNoMoreTurns } from '../log/outstanding';
-import type { LogView } from '../log/poller';
+import { entryIn, type LogView } from '../log/poller';
 import type { Metadata, RunOrigin, RunRecord } from '../log/run-record';
 import type { Owners } from '../log/names';
 import { type PersistedField, persistedFields } from '../state/persist';
@@ -171,8 +171,8 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
   }
 
   /** Reacts to a poll: stops if another process has cancelled the run, and publishes live text if one follows it. */
-  see({ line }: LogView): void {
-    const own = line.find(({ runId }) => runId === this.runId);
+  see(view: LogView): void {
+    const own = entryIn(view, this.runId);
     const status = this.journal.record?.runId === this.runId && this.journal.record.status;
     // Another process can end a run that has not begun without taking the lease. Here that shows only as a gap in the
     // line.

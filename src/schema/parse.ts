@@ -114,7 +114,8 @@ function unfence(source: string): string {
     .trim();
 }
 
-function isDeeperThan(limit: number, value: unknown): boolean {
+/** Whether parsed JSON has more than `limit` levels of objects and arrays. */
+export function isDeeperThan(limit: number, value: unknown): boolean {
   if (typeof value !== 'object' || value === null) return false;
   if (limit <= 0) return true;
   if (Array.isArray(value)) return value.some((item) => isDeeperThan(limit - 1, item));

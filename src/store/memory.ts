@@ -364,14 +364,15 @@ export class MemoryStore extends MemoryArtifacts implements Store {
   }
 
   private createLog(ref: LogRef): Log {
-    const empty = { checkpoint: 0, expiresAt: 0, updatedAt: 0 };
     return obtain(this.logs, ref.id, () => ({
       ref,
       epoch: newId(),
       events: [],
       runs: new Set(),
       line: new Set(),
-      ...empty,
+      checkpoint: 0,
+      expiresAt: 0,
+      updatedAt: 0,
     }));
   }
 

@@ -2,6 +2,7 @@ import type { RunErrorCode } from '../../core/events';
 import { ending } from '../../log/ending';
 import type { Journal } from '../../log/journal';
 import { outsideLeases } from '../../log/lease';
+import { entryIn } from '../../log/poller';
 import type { RunRecord } from '../../log/run-record';
 import type { LogHead } from '../../log/store';
 import type { Services } from '../services';
@@ -54,7 +55,7 @@ export async function endRun(services: Services, { runId }: RunRecord, failure: 
     if (!record || record.end !== undefined) return;
     if (record.status === 'reserved' || record.status === 'queued') await failUnstarted(services, record, failure);
     else {
-      const isInLine = ({ line }: LogHead): boolean => line.some((entry) => entry.runId === runId);
+      const isInLine = (head: LogHead): boolean => entryIn(head, runId) !== undefined;
       // A run that was overtaken meanwhile is still in line, but the log's newest run is then another.
       const end = async (journal: Journal, current: RunRecord): Promise<unknown> =>
         current.end === undefined && journal.append(ending(journal.conversation, failure));

@@ -37,7 +37,6 @@ export function newRecord(runId: string, agent: string, log: LogRef, origin: Run
   const { id: logId, userId, sessionId } = log;
   // An app that erases a run may use its own `runId` again. A chat's client never means to send a request twice.
   const requestKey = origin.chat && digest(JSON.stringify([logId, origin.chat.fingerprint]));
-  const empty = { approvals: [], checkpoint: 0, start: 0, createdAt: Date.now() };
   return {
     runId,
     logId,
@@ -48,7 +47,10 @@ export function newRecord(runId: string, agent: string, log: LogRef, origin: Run
     origin,
     requestKey,
     dueAt: at?.getTime(),
-    ...empty,
+    approvals: [],
+    checkpoint: 0,
+    start: 0,
+    createdAt: Date.now(),
   };
 }
 

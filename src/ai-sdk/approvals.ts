@@ -10,6 +10,7 @@ interface Row {
   readonly expiresAt: number;
   /** A digest of the details that the rule gave. */
   readonly details?: string;
+  readonly lapsed?: true;
 }
 
 interface Part {
@@ -58,63 +59,84 @@ export class StoredApproval {
 
   /** Call this when the user is asked. */
   async saveTerms(terms: WaitTerms): Promise<void> {
-    if (!hasConditions(terms)) return;
-    const expected = (await this.readRows()).find(({ key }) => key === this.key)?.version;
-    await this.write(this.key, { expiresAt: terms.expiresAt, details: digestOf(terms) }, expected);
+    const earlier = this.termsIn(await this.readRows());
+    // Some providers reuse call ids. If two such calls wait with different details, it is not known which one an
+    // approval is for, so the row is left with no details to match.
+    const isAmbiguous = earlier && !hasDetails(earlier, terms);
+    const details = isAmbiguous ? undefined : digestOf(terms);
+    await this.write(this.key, { expiresAt: terms.expiresAt, details }, earlier?.version);
   }
 
   /** An approval has `lapsed` if it is late, or if the rule now gives other details than when the user was asked. */
   async statusOf(approvalId: string, terms: WaitTerms): Promise<'valid' | 'lapsed' | 'used'> {
     const rows = await this.readRows();
-    if (rows.some(({ key }) => key === this.usedKeyOf(approvalId))) return 'used';
-    return !hasConditions(terms) || this.termsIn(rows)?.details === digestOf(terms) ? 'valid' : 'lapsed';
+    const used = rows.find(({ key }) => key === this.usedKeyOf(approvalId));
+    if (used) return parse(used.value).lapsed ? 'lapsed' : 'used';
+    return !hasConditions(terms) || hasDetails(this.termsIn(rows), terms) ? 'valid' : 'lapsed';
   }
 
-  /** Uses the approval up. Of several requests that hold the same one, only one gets true. */
-  async use(approvalId: string): Promise<boolean> {
-    const deadline = this.termsIn(await this.readRows())?.expiresAt ?? 0;
-    const expiresAt = Math.max(deadline, Date.now() + LIFETIME_MS);
-    return this.write(this.usedKeyOf(approvalId), { expiresAt }, undefined);
+  /**
+   * Uses the approval up. Of several requests that hold the same one, only one gets true.
+   * @param lapsed The call did not run. The approval must still not be used for a later call with the same id.
+   */
+  async use(approvalId: string, lapsed?: true): Promise<boolean> {
+    const saved = this.termsIn(await this.readRows());
+    const expiresAt = Math.max(saved ? parse(saved.value).expiresAt : 0, Date.now() + LIFETIME_MS);
+    const isFirst = await this.write(this.usedKeyOf(approvalId), { expiresAt, lapsed }, undefined);
+    if (isFirst && saved) await this.commit([deletionOf(saved)]);
+    return isFirst;
+  }
+
+  /**
+   * Uses up an approval that has no id, as Mastra's have none, by deleting its terms. Gives false if there are none, if
+   * their details are not those that the rule gives now, or if another request has taken them first.
+   */
+  async takeTerms(now: WaitTerms): Promise<boolean> {
+    const saved = this.termsIn(await this.readRows());
+    return saved !== undefined && (await this.commit([deletionOf(saved)])) && hasDetails(saved, now);
   }
 
   private usedKeyOf(approvalId: string): string {
     return `${this.key} ${digest(approvalId)}`;
   }
 
-  /** What was saved when the user was asked. */
-  private termsIn(rows: readonly StateEntry[]): Row | undefined {
-    const row = rows.find(({ key }) => key === this.key);
-    return row && parse(row.value);
+  /** The row that was saved when the user was asked. */
+  private termsIn(rows: readonly StateEntry[]): StateEntry | undefined {
+    return rows.find(({ key }) => key === this.key);
   }
 
   /** Gives the owner's rows that have not expired, and deletes the others. */
   private async readRows(): Promise<StateEntry[]> {
     const rows = await this.store.readState([this.owner]);
     const expired = new Set(rows.filter(({ value }) => parse(value).expiresAt < Date.now()));
-    const state = [...expired].map((row): StateWrite => ({ ...row, value: undefined, expected: row.version }));
-    if (state.length) await this.store.commit({ state });
+    if (expired.size) await this.commit([...expired].map(deletionOf));
     return rows.filter((row) => !expired.has(row));
   }
 
-  /** Gives false if the row's version is not the expected one. */
-  private async write(
-    key: string,
-    { expiresAt, details }: Partial<Row>,
-    expected: string | undefined,
-  ): Promise<boolean> {
-    const value = JSON.stringify({ expiresAt: expiresAt ?? Date.now() + LIFETIME_MS, details });
-    const state = [{ owner: this.owner, key, value, version: newId(), expected }];
+  private write(key: string, row: Partial<Row>, expected: string | undefined): Promise<boolean> {
+    const value = JSON.stringify({ ...row, expiresAt: row.expiresAt ?? Date.now() + LIFETIME_MS });
+    return this.commit([{ owner: this.owner, key, value, version: newId(), expected }]);
+  }
+
+  /** Gives false if a row's version is not the expected one. */
+  private async commit(state: StateWrite[]): Promise<boolean> {
     return typeof (await this.store.commit({ state })) !== 'string';
   }
 }
 
-function hasConditions({ details, expiresAt }: WaitTerms): boolean {
+function hasDetails(saved: StateEntry | undefined, terms: WaitTerms): boolean {
+  return saved !== undefined && parse(saved.value).details === digestOf(terms);
+}
+
+export function hasConditions({ details, expiresAt }: WaitTerms): boolean {
   return details !== undefined || expiresAt !== undefined;
 }
 
 function digestOf({ details }: WaitTerms): string {
   return digest(JSON.stringify([details]));
 }
+
+const deletionOf = (row: StateEntry): StateWrite => ({ ...row, value: undefined, expected: row.version });
 
 const parse = (value: string): Row => JSON.parse(value);
 

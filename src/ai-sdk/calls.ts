@@ -1,5 +1,5 @@
 import { ToolError } from '../core/errors';
-import type { Approval } from '../core/events';
+import type { Approval, WaitTerms } from '../core/events';
 import { say } from '../core/prompts';
 import { persistedFields } from '../state/persist';
 import { type Approver, askApp, type Caller, toJsonText, type ToolHost } from '../tool-host';
@@ -8,7 +8,7 @@ import type { RunContext, ToolContext } from '../tool/context';
 import type { BoundTool, ToolDefinition } from '../tool/definition';
 import { callDirectly } from '../tool/direct';
 import { hide } from '../tool/outcome';
-import { StoredApproval, userApprovalOf } from './approvals';
+import { hasConditions, StoredApproval, userApprovalOf } from './approvals';
 import { resultOf } from './results';
 import type { AiCallOptions } from './types';
 
@@ -26,24 +26,18 @@ export class CallRunner {
     private readonly approve: Approver | undefined,
   ) {}
 
-  /** The user is not asked about a call that cannot run, such as one with bad arguments. `execute` refuses it. */
   async mustAskUser(definition: ToolDefinition, input: unknown, call: AiCallOptions): Promise<boolean> {
     // The AI SDK asks again after the user has approved, and version 6 denies the call unless it gets the same answer.
     if (userApprovalOf(call) !== undefined) return true;
-    const ask = async (tool: BoundTool, ctx: ToolContext): Promise<boolean> => {
-      const { shape, behaviour } = tool.definition;
-      const decoded = await shape.decode(toJsonText(input ?? {}));
-      if (!decoded.ok || (behaviour.enabled && !(await behaviour.enabled(ctx)))) return false;
-      const terms = await approvalTerms(tool, decoded.value, ctx);
-      if (!terms || terms.unseen || terms.from === 'app') return false;
-      await storedApprovalOf(definition, input, call, ctx).saveTerms(terms);
-      return true;
-    };
-    return this.inOrder(definition, call, () => this.withTool(definition, call, ask)).catch((error: unknown) => {
-      this.host.report(error, { toolName: definition.name });
-      // The rule or the store has failed, so it is not known whether the call needs approval. Asking is the safe choice.
-      return true;
+    return this.askRule(definition, input, call, async (stored, terms) => {
+      // Mastra gives no call id here. Its terms are saved in `beforeMastraAsks`.
+      if (call.toolCallId !== undefined && hasConditions(terms)) await stored.saveTerms(terms);
     });
+  }
+
+  /** Mastra does not tell a tool that its call was approved, so the saved terms are also the proof that it asked. */
+  async beforeMastraAsks(definition: ToolDefinition, input: unknown, call: AiCallOptions): Promise<void> {
+    await this.askRule(definition, input, call, (stored, terms) => stored.saveTerms(terms));
   }
 
   async execute(definition: ToolDefinition, input: unknown, call: AiCallOptions): Promise<unknown> {
@@ -51,10 +45,15 @@ export class CallRunner {
       const approvalId = userApprovalOf(call);
       const stored = (): StoredApproval => storedApprovalOf(definition, input, call, ctx);
       const approve = async (request: Approval): Promise<boolean | 'cannot ask'> => {
+        if (call.suspend && request.from !== 'app') {
+          if (await stored().takeTerms(request)) return true;
+          throw new ToolError(say.noValidApproval);
+        }
         if (approvalId === undefined || request.from === 'app')
           return this.approve ? askApp(this.approve, request, ctx) : 'cannot ask';
         const status = await stored().statusOf(approvalId, request);
         if (status === 'valid') return true;
+        if (status === 'lapsed') await stored().use(approvalId, true);
         throw new ToolError(status === 'used' ? say.approvalUsed : say.lapsed);
       };
       // The approval is used up whether or not the rule still asks for it, since the call itself may change what the rule says.
@@ -74,6 +73,32 @@ export class CallRunner {
       this.host.report(error, { toolName: definition.name, reference: hidden!.reference });
       throw new ToolError(output);
     }
+  }
+
+  /**
+   * Whether the call needs the user's approval. If it does, `save` gets the terms. The user is not asked about a call that
+   * cannot run, such as one with bad arguments. `execute` refuses it.
+   */
+  private askRule(
+    definition: ToolDefinition,
+    input: unknown,
+    call: AiCallOptions,
+    save: (stored: StoredApproval, terms: WaitTerms) => Promise<void>,
+  ): Promise<boolean> {
+    const ask = async (tool: BoundTool, ctx: ToolContext): Promise<boolean> => {
+      const { shape, behaviour } = tool.definition;
+      const decoded = await shape.decode(toJsonText(input ?? {}));
+      if (!decoded.ok || (behaviour.enabled && !(await behaviour.enabled(ctx)))) return false;
+      const terms = await approvalTerms(tool, decoded.value, ctx);
+      if (!terms || terms.unseen || terms.from === 'app') return false;
+      await save(storedApprovalOf(definition, input, call, ctx), terms);
+      return true;
+    };
+    return this.inOrder(definition, call, () => this.withTool(definition, call, ask)).catch((error: unknown) => {
+      this.host.report(error, { toolName: definition.name });
+      // The rule or the store has failed, so it is not known whether the call needs approval. Asking is the safe choice.
+      return true;
+    });
   }
 
   private withTool<T>(

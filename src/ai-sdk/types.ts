@@ -15,6 +15,8 @@ export interface AiCallOptions {
   readonly toolCallId?: string;
   readonly messages?: readonly AiMessage[];
   readonly abortSignal?: AbortSignal;
+  /** Only Mastra passes this, and only to `execute`. */
+  readonly suspend?: unknown;
 }
 
 /** What `toModelOutput` gives for a result. */

@@ -63,6 +63,8 @@ export const say = {
     'The agent stopped at a call that needed approval, since the user sent a new message instead. Its earlier work may stand.',
   lapsed:
     'This call was approved but did not run, because what the approver was shown has changed since. Call it again if it is still wanted.',
+  noValidApproval:
+    'This call did not run: it needs approval, and has none that is still valid. Call it again if it is still wanted.',
   approvalUsed: 'This approved call was already made by an earlier request. Check its outcome before you repeat it.',
   expired: 'Nobody decided or answered before the deadline, so this call has no result.',
   changedSinceApproval: 'This call did not run: the tool changed after approval was asked. Call it again if needed.',

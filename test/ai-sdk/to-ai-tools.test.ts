@@ -252,6 +252,22 @@ describe.each([
     await (await generate([['buy', {}]])).answer(true);
     expect(done).toEqual(['buy']);
   });
+
+  it("does not check an approval against a later call's terms, though both calls have the same id", async () => {
+    const cheap = await generate([['buy', {}]]);
+    price = 900;
+    await generate([['buy', {}]]);
+    await cheap.answer(true);
+    const dear = await generate([['buy', {}]]);
+    await cheap.answer(true);
+    expect(done).toEqual([]);
+    expect(cheap.read()).toEqual([{ type: 'error-text', value: expect.stringContaining('has changed since') }]);
+
+    await dear.answer(true);
+    price = 700;
+    await (await generate([['buy', {}]])).answer(true);
+    expect(done).toEqual(['buy', 'buy']);
+  });
 });
 
 it('refuses a call that a framework runs without having asked, or on the strength of another approval', async () => {

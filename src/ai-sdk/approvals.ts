@@ -1,3 +1,4 @@
+import { StateError } from '../core/errors';
 import type { WaitTerms } from '../core/events';
 import { digest, newId } from '../core/ids';
 import type { Owner, StateEntry, StateWrite, Store } from '../log/store';
@@ -6,12 +7,23 @@ import type { AiCallOptions, AiMessage } from './types';
 
 const LIFETIME_MS = 7 * 86_400_000;
 
-interface Row {
-  readonly expiresAt: number;
+/** One time that the user was asked. */
+interface Asking {
+  readonly deadline: number;
   /** A digest of the details that the rule gave. */
-  readonly details?: string;
-  readonly lapsed?: true;
+  readonly details: string;
 }
+
+interface Row {
+  /** When the row may be deleted. */
+  readonly expiresAt: number;
+  /** The requests that no approval has answered. There are several only if the provider reuses call ids. */
+  readonly open: readonly Asking[];
+  /** What became of each approval that has an id, by the digest of that id. */
+  readonly answered: Readonly<Record<string, 'used' | 'lapsed'>>;
+}
+
+const EMPTY: Row = { expiresAt: 0, open: [], answered: {} };
 
 interface Part {
   readonly type: string;
@@ -35,6 +47,12 @@ export function userApprovalOf({ toolCallId, messages = [] }: AiCallOptions): st
     ?.approvalId;
 }
 
+/** How many earlier calls in the messages had this call's id. */
+export function reusesOfId({ toolCallId, messages = [] }: AiCallOptions): number {
+  return messages.flatMap(partsOf).filter((part) => part.type === 'tool-result' && part.toolCallId === toolCallId)
+    .length;
+}
+
 function partsOf(message: AiMessage | undefined): Part[] {
   return Array.isArray(message?.content) ? (message.content as Part[]) : [];
 }
@@ -44,101 +62,82 @@ function partsOf(message: AiMessage | undefined): Part[] {
  * do not say whether an approval has been used. The rows hold only digests and times.
  */
 export class StoredApproval {
-  private readonly key: string;
   private readonly owner: Owner;
 
-  /** @param call Whatever tells this call from all others. */
   constructor(
     private readonly store: Store,
-    call: readonly unknown[],
+    private readonly key: string,
   ) {
-    this.key = digest(JSON.stringify(withSortedKeys(call)));
     // The store reads all of an owner's rows at once, so the rows are spread over many owners.
     this.owner = `log:ai-sdk:approvals:${this.key.slice(0, 2)}`;
   }
 
   /** Call this when the user is asked. */
-  async saveTerms(terms: WaitTerms): Promise<void> {
-    const earlier = this.termsIn(await this.readRows());
-    // Some providers reuse call ids. If two such calls wait with different details, it is not known which one an
-    // approval is for, so the row is left with no details to match.
-    const isAmbiguous = earlier && !hasDetails(earlier, terms);
-    const details = isAmbiguous ? undefined : digestOf(terms);
-    await this.write(this.key, { expiresAt: terms.expiresAt, details }, earlier?.version);
-  }
-
-  /** An approval has `lapsed` if it is late, or if the rule now gives other details than when the user was asked. */
-  async statusOf(approvalId: string, terms: WaitTerms): Promise<'valid' | 'lapsed' | 'used'> {
-    const rows = await this.readRows();
-    const used = rows.find(({ key }) => key === this.usedKeyOf(approvalId));
-    if (used) return parse(used.value).lapsed ? 'lapsed' : 'used';
-    return !hasConditions(terms) || hasDetails(this.termsIn(rows), terms) ? 'valid' : 'lapsed';
+  async saveRequest(terms: WaitTerms): Promise<void> {
+    const request = { deadline: terms.expiresAt ?? Date.now() + LIFETIME_MS, details: digestOf(terms) };
+    // A request outlives its deadline, so that its late approval is not taken for that of a later request.
+    await this.update((row) => ({
+      ...row,
+      expiresAt: Math.max(row.expiresAt, request.deadline + LIFETIME_MS),
+      open: [...row.open, request],
+    }));
   }
 
   /**
-   * Uses the approval up. Of several requests that hold the same one, only one gets true.
-   * @param lapsed The call did not run. The approval must still not be used for a later call with the same id.
+   * Uses an approval up, and says whether the call may run. If the same approval comes several times, at most one gets
+   * `valid`.
+   * @param approvalId Mastra's approvals have none.
+   * @param terms What the rule gives now, if it still asks the user.
    */
-  async use(approvalId: string, lapsed?: true): Promise<boolean> {
-    const saved = this.termsIn(await this.readRows());
-    const expiresAt = Math.max(saved ? parse(saved.value).expiresAt : 0, Date.now() + LIFETIME_MS);
-    const isFirst = await this.write(this.usedKeyOf(approvalId), { expiresAt, lapsed }, undefined);
-    if (isFirst && saved) await this.commit([deletionOf(saved)]);
-    return isFirst;
+  async use(approvalId: string | undefined, terms: WaitTerms | undefined): Promise<'valid' | 'lapsed' | 'used'> {
+    const id = approvalId === undefined ? undefined : digest(approvalId);
+    const holds = ({ deadline, details }: Asking): boolean => deadline >= Date.now() && details === digestOf(terms);
+    const isValid = ({ open }: Row): boolean => (open.length ? open.every(holds) : !terms);
+    const before = await this.update((row) => {
+      if (id ? row.answered[id] : !row.open.length) return undefined;
+      // It is not known which request the approval answers. So all must hold, and the one that allows most is removed.
+      const open = row.open.toSorted((a, b) => Number(holds(b)) - Number(holds(a)) || b.deadline - a.deadline).slice(1);
+      const answered = { ...row.answered, ...(id && { [id]: isValid(row) ? 'used' : 'lapsed' }) } as Row['answered'];
+      return { expiresAt: Math.max(row.expiresAt, Date.now() + LIFETIME_MS), open, answered };
+    });
+    return (id && before.answered[id]) || (isValid(before) ? 'valid' : 'lapsed');
   }
 
-  /**
-   * Uses up an approval that has no id, as Mastra's have none, by deleting its terms. Gives false if there are none, if
-   * their details are not those that the rule gives now, or if another request has taken them first.
-   */
-  async takeTerms(now: WaitTerms): Promise<boolean> {
-    const saved = this.termsIn(await this.readRows());
-    return saved !== undefined && (await this.commit([deletionOf(saved)])) && hasDetails(saved, now);
-  }
-
-  private usedKeyOf(approvalId: string): string {
-    return `${this.key} ${digest(approvalId)}`;
-  }
-
-  /** The row that was saved when the user was asked. */
-  private termsIn(rows: readonly StateEntry[]): StateEntry | undefined {
-    return rows.find(({ key }) => key === this.key);
+  /** Changes the row, unless `change` gives nothing. Gives the row as it was. */
+  private async update(change: (row: Row) => Row | undefined): Promise<Row> {
+    const { store, owner, key } = this;
+    for (;;) {
+      const entry = (await this.readRows()).find((one) => one.key === key);
+      const before = entry ? parse(entry.value) : EMPTY;
+      const after = change(before);
+      if (!after) return before;
+      const write = { owner, key, value: JSON.stringify(after), version: newId(), expected: entry?.version };
+      const outcome = await store.commit({ state: [write] });
+      if (typeof outcome !== 'string') return before;
+      if (outcome !== 'stale') throw new StateError(`The store refused to save an approval: ${outcome}.`);
+    }
   }
 
   /** Gives the owner's rows that have not expired, and deletes the others. */
   private async readRows(): Promise<StateEntry[]> {
     const rows = await this.store.readState([this.owner]);
     const expired = new Set(rows.filter(({ value }) => parse(value).expiresAt < Date.now()));
-    if (expired.size) await this.commit([...expired].map(deletionOf));
+    const state = [...expired].map((row): StateWrite => ({ ...row, value: undefined, expected: row.version }));
+    if (state.length) await this.store.commit({ state });
     return rows.filter((row) => !expired.has(row));
   }
-
-  private write(key: string, row: Partial<Row>, expected: string | undefined): Promise<boolean> {
-    const value = JSON.stringify({ ...row, expiresAt: row.expiresAt ?? Date.now() + LIFETIME_MS });
-    return this.commit([{ owner: this.owner, key, value, version: newId(), expected }]);
-  }
-
-  /** Gives false if a row's version is not the expected one. */
-  private async commit(state: StateWrite[]): Promise<boolean> {
-    return typeof (await this.store.commit({ state })) !== 'string';
-  }
 }
 
-function hasDetails(saved: StateEntry | undefined, terms: WaitTerms): boolean {
-  return saved !== undefined && parse(saved.value).details === digestOf(terms);
+function digestOf(terms: WaitTerms | undefined): string {
+  return digest(JSON.stringify([terms?.details]));
 }
-
-export function hasConditions({ details, expiresAt }: WaitTerms): boolean {
-  return details !== undefined || expiresAt !== undefined;
-}
-
-function digestOf({ details }: WaitTerms): string {
-  return digest(JSON.stringify([details]));
-}
-
-const deletionOf = (row: StateEntry): StateWrite => ({ ...row, value: undefined, expected: row.version });
 
 const parse = (value: string): Row => JSON.parse(value);
+
+/** @param parts Whatever tells a call from others. */
+export function callKey(parts: readonly unknown[]): string {
+  return digest(JSON.stringify(withSortedKeys(parts)));
+}
 
 /** Apps store messages in databases that reorder the keys of JSON. */
 function withSortedKeys(value: unknown): unknown {

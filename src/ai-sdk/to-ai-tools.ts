@@ -33,7 +33,7 @@ export interface AiTool {
   // eslint-disable-next-line @typescript-eslint/no-explicit-any -- Each framework has a schema type of its own.
   inputSchema: any;
   needsApproval?: (input: unknown, options: AiCallOptions) => Promise<boolean>;
-  /** Mastra calls this just before it asks its user. */
+  /** Mastra calls this with the call's id just before it asks its user, so the request is saved here. */
   beforeApproval?: (input: unknown, options: AiCallOptions) => Promise<void>;
   /** Resolves to the result as text or JSON data. For a call that failed, rejects with the text for the model. */
   execute: (input: unknown, options?: AiCallOptions) => Promise<unknown>;
@@ -84,7 +84,7 @@ function aiToolOf(definition: ToolDefinition, calls: CallRunner): AiTool {
     inputSchema: uncheckedSchema(objectRoot(definition.parameters)),
     ...(definition.behaviour.needsApproval && {
       needsApproval: (input, options) => calls.mustAskUser(definition, input, options),
-      beforeApproval: (input, options) => calls.beforeMastraAsks(definition, input, options),
+      beforeApproval: async (input, options) => void (await calls.askRule(definition, input, options)),
     }),
     execute: (input, options = {}) => calls.execute(definition, input, options),
     toModelOutput,

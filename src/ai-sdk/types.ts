@@ -17,6 +17,8 @@ export interface AiCallOptions {
   readonly abortSignal?: AbortSignal;
   /** Only Mastra passes this, and only to `execute`. */
   readonly suspend?: unknown;
+  /** Mastra's own context for the run. */
+  readonly requestContext?: object;
 }
 
 /** What `toModelOutput` gives for a result. */

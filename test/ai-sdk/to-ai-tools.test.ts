@@ -12,6 +12,7 @@ import {
   type Question,
   Runner,
   skills,
+  type Store,
   Tool,
   ToolContext,
   ToolError,
@@ -24,10 +25,14 @@ const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwA
 let done: string[];
 let price: number;
 let laterPayments: ApprovalNeed;
+let buying: () => ApprovalNeed;
 beforeEach(() => {
   done = [];
   price = 500;
+  buying = () => ({ details: { price }, expiresInMs: 3_600_000 });
 });
+afterEach(() => jest.restoreAllMocks());
+const skipHours = (hours: number) => jest.spyOn(Date, 'now').mockReturnValue(Date.now() + hours * 3_600_000);
 
 @Toolset()
 class Shop {
@@ -51,7 +56,7 @@ class Shop {
   }
 
   /** Buy the offer. */
-  @Tool({ needsApproval: () => ({ details: { price }, expiresInMs: 3_600_000 }) })
+  @Tool({ needsApproval: () => buying() })
   buy(): void {
     done.push('buy');
   }
@@ -117,7 +122,8 @@ function modelCalling(...calls: [string, object][]) {
   return { model, prompts, read };
 }
 
-const { store } = new Runner({ store: ':memory:' }).services;
+let store: Store;
+beforeEach(() => void ({ store } = new Runner({ store: ':memory:' }).services));
 const toolsOf = (options: ToAiToolsOptions = {}) =>
   toAiTools([Shop], { context: { shop: 'north' }, userId: 'ann', store, ...options });
 
@@ -127,8 +133,8 @@ describe.each([
   [6, ai6 as any],
   [7, ai7 as any],
 ])('in generateText of ai %i', (_, { generateText, stepCountIs }) => {
-  const start = [{ role: 'user', content: 'Go' }];
-  async function generate(calls: [string, object][], options?: ToAiToolsOptions) {
+  async function generate(calls: [string, object][], options?: ToAiToolsOptions, history: object[] = []) {
+    const start = [...history, { role: 'user', content: 'Go' }];
     const scripted = modelCalling(...calls);
     const send = (messages: object[]) =>
       generateText({ model: scripted.model, tools: toolsOf(options), messages, stopWhen: stepCountIs(2) });
@@ -253,20 +259,54 @@ describe.each([
     expect(done).toEqual(['buy']);
   });
 
-  it("does not check an approval against a later call's terms, though both calls have the same id", async () => {
-    const cheap = await generate([['buy', {}]]);
-    price = 900;
-    await generate([['buy', {}]]);
-    await cheap.answer(true);
-    const dear = await generate([['buy', {}]]);
-    await cheap.answer(true);
+  it.each([true, false])('lets an approval lapse though its rule has dropped its terms and gives %p', async (need) => {
+    const { answer, read } = await generate([['buy', {}]]);
+    buying = () => need;
+    await answer(true);
     expect(done).toEqual([]);
-    expect(cheap.read()).toEqual([{ type: 'error-text', value: expect.stringContaining('has changed since') }]);
+    expect(read()).toEqual([{ type: 'error-text', value: expect.stringContaining('none that is still valid') }]);
+  });
 
-    await dear.answer(true);
-    price = 700;
-    await (await generate([['buy', {}]])).answer(true);
-    expect(done).toEqual(['buy', 'buy']);
+  it('does not run a call again when its approval is posted a month later', async () => {
+    const { answer } = await generate([['refund', { euros: 50 }]]);
+    await answer(true);
+    skipHours(30 * 24);
+    await answer(true);
+    expect(done).toEqual(['refund 50']);
+  });
+
+  describe('with a provider that reuses call ids', () => {
+    it.each([
+      ['changed', () => (price = 900)],
+      ['late', () => skipHours(2)],
+    ])("does not run a %s approval on a later request's terms", async (_, change) => {
+      const first = await generate([['buy', {}]]);
+      change();
+      await generate([['buy', {}]]);
+      await first.answer(true);
+      await generate([['buy', {}]]);
+      await first.answer(true);
+      expect(done).toEqual([]);
+    });
+
+    it('runs each of two calls that wait on the same terms', async () => {
+      const chats = [await generate([['buy', {}]]), await generate([['buy', {}]])];
+      await Promise.all([...chats, ...chats].map(({ answer }) => answer(true)));
+      expect(done).toEqual(['buy', 'buy']);
+    });
+
+    it('tells a new request from one that was declined earlier in the conversation', async () => {
+      const declined = await generate([['buy', {}]]);
+      await declined.answer(false);
+      price = 900;
+      const call = { toolCallId: 'c0', toolName: 'buy' };
+      const history = [
+        { role: 'assistant', content: [{ type: 'tool-call', ...call, input: {} }] },
+        { role: 'tool', content: [{ type: 'tool-result', ...call, output: { type: 'execution-denied' } }] },
+      ];
+      await (await generate([['buy', {}]], {}, history)).answer(true);
+      expect(done).toEqual(['buy']);
+    });
   });
 });
 

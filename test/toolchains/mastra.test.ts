@@ -23,7 +23,7 @@ const APP = `
     description: 'Pay.',
     parameters: z.object({ count: z.number(), note: z.string().optional() }),
     needsApproval: () => rule(),
-    execute: () => paid.push(price),
+    execute: async () => (await new Promise((resolve) => setTimeout(resolve, 20)), paid.push(price)),
   });
 
   // A scripted model. It uses the same call ids in every run, and its arguments need repair.
@@ -79,6 +79,22 @@ it.each([
     'refuses a call that needs approval only because of the one before it',
     `calls = 2; rule = () => paid.length > 0; last = await ask();`,
     [5],
+    REFUSED,
+  ],
+  [
+    'refuses such a call even if one with the same id was once declined',
+    `rule = () => true; calls = 2;
+    const run = await ask();
+    await decline(run);
+    await shop().declineToolCallGenerate({ runId: run.runId, toolCallId: 'c1' });
+    rule = () => paid.length > 0; last = await ask();`,
+    [5],
+    REFUSED,
+  ],
+  [
+    'refuses a call whose details are gone because its rule no longer asks',
+    `const run = await ask(); rule = () => false; last = await approve(run);`,
+    [],
     REFUSED,
   ],
   [

@@ -98,6 +98,30 @@ test('maxRequests bounds an agent that delegates to itself', async () => {
   expect([(await failure(runner.run(Loop, 'go', { maxRequests: 7 }))).code, requests]).toEqual(['max_requests', 207]);
 });
 
+describe.each(['onText', 'onReasoning'] as const)('a stream that ends early after %s', (listener) => {
+  it.each(['signal', 'cancel', 'failure', 'failure with counts'])('is counted once, after a %s', async (ending) => {
+    const controller = new AbortController();
+    const model: Model = {
+      name: 'scripted',
+      async respond(request) {
+        request[listener]!('word '.repeat(800));
+        if (ending === 'signal') controller.abort();
+        else if (ending === 'cancel') await runner.runs.cancel('r');
+        else if (ending !== 'failure') request.onSpent!({ usage: { inputTokens: 7, outputTokens: 800 } });
+        throw new Error('The connection was reset.');
+      },
+    };
+    const prices = { scripted: { input: 0, output: 1000 } };
+    const runner: Runner = new Runner({ model, store: ':memory:', prices, onError() {} });
+    await failure(runner.stream(Chat, 'Hi', { session, runId: 'r', signal: controller.signal }).result);
+
+    const [{ usage, cost }] = await runner.usage();
+    const outputTokens = ending === 'failure with counts' ? 800 : 1000;
+    expect({ usage, cost }).toMatchObject({ usage: { requests: 1, outputTokens }, cost: outputTokens / 1000 });
+    expect(usage.inputTokens).toBeGreaterThan(0);
+  });
+});
+
 describe('cost', () => {
   test('is summed request by request, also in a listing and after a pause', async () => {
     const model = named('claude-sonnet-4-5', 'anthropic', book, { calls: [call('pay')], usage }, { text: 'ok', usage });

@@ -223,7 +223,9 @@ export const RULES: Record<string, Rule> = {
 
   *'Usage counts each saved request once, even after a deletion'({ saved }, kept) {
     for (const [{ tenantId }, { requests }] of kept) {
-      const isBilled = ({ event }: Saved) => event.type === 'model_replied' || event.type === 'reply_dropped';
+      // A stopped reply's request is in the `reply_dropped` before it.
+      const isBilled = ({ event }: Saved) =>
+        (event.type === 'model_replied' && !event.stopped) || event.type === 'reply_dropped';
       const made = saved.filter((one) => isBilled(one) && one.message.chat?.tenantId === tenantId).length;
       if (requests !== made) yield `${made} requests of ${tenantId} are counted as ${requests}`;
     }

@@ -1,7 +1,7 @@
 import { Cancelled } from '../../core/cancellation';
 import type { EventBody, LiveEventBody } from '../../core/events';
 import { newCallId } from '../../core/ids';
-import { type AssistantItem, type ToolCall } from '../../core/items';
+import { type AssistantItem, NO_USAGE, type ToolCall } from '../../core/items';
 import { say } from '../../core/prompts';
 import type { ModelReply, ModelRequest, ModelSettings, ToolSpec } from '../../model/model';
 import { normalizeAllArguments } from '../../schema/parse';
@@ -12,10 +12,10 @@ import { RefusalError, RunError } from '../result';
 import { checkAnswer, conclusion } from './answer';
 import { type Attempt, FilterError, isBadRequest, sendLess } from './bad-requests';
 import { fitHistory, type Shortened } from './history';
-import { BYTES_PER_TOKEN, fixedBytesOf, isTooLong } from './history-limit';
+import { fixedBytesOf, isTooLong } from './history-limit';
 import { withoutOmitted } from './omissions';
 import { saveFiles } from './generated-files';
-import { type Answered, billOf, send } from './request';
+import { type Answered, send } from './request';
 import { Speech } from './speech';
 import { windowShownBy } from './window';
 
@@ -56,11 +56,8 @@ export async function callModel(agent: ActiveAgent): Promise<void> {
   } catch (error) {
     if (speech?.said && run.cancellation.reason instanceof Cancelled) {
       const reply: ModelReply = { text: speech.said, calls: [], finish: 'stop' };
-      // No count comes with a reply that is stopped, and yet it is paid for.
-      const [inputTokens, outputTokens] = [thread.bytes, speech.said.length].map((size) =>
-        Math.ceil(size / BYTES_PER_TOKEN),
-      );
-      const bill = billOf(agent.model, { ...reply, usage: { inputTokens, outputTokens } });
+      // `send` has already logged its cost.
+      const bill = { model: agent.model.name, usage: NO_USAGE };
       await run.append(thread, { ...eventFor({ reply, bill }), stopped: true });
     } else await keepStreamed();
     throw error;

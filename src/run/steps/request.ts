@@ -4,12 +4,12 @@ import type { Bill } from '../../core/events';
 import { addUsage, NO_USAGE, requestIn } from '../../core/items';
 import { LONG_IDLE_MS, respondInTime } from '../../model/idle';
 import type { Model, ModelChoice, ModelReply, ModelRequest, Spent } from '../../model/model';
-import { bytesOf } from '../../log/thread';
+import { bytesOf, type Thread } from '../../log/thread';
 import type { ActiveAgent } from '../active-agent';
 import { brokenBudget, InputOverBudgetError } from '../budgets';
 import { around } from '../hooks';
 import { RunError } from '../result';
-import { fixedBytesOf, tokensFor } from './history-limit';
+import { BYTES_PER_TOKEN, fixedBytesOf, tokensFor } from './history-limit';
 import type { Speech } from './speech';
 
 /** A reply, and what it cost. The caller logs the bill, whether or not it keeps the reply. */
@@ -18,6 +18,13 @@ export interface Answered {
   readonly bill: Bill;
   /** The model got the whole history unchanged, so its token count can be used to estimate sizes. */
   readonly isWholeHistory?: boolean;
+}
+
+/** One request to a model, and how many characters it has streamed that no token count covers yet. */
+interface Sent {
+  readonly model: Model;
+  readonly request: ModelRequest;
+  uncounted: number;
 }
 
 /**
@@ -35,12 +42,13 @@ export async function send(
   const cancellation = new Cancellation();
   const paid: (Answered & { readonly attempt: number })[] = [];
   const bills: Bill[] = [];
-  let attempts = 0;
+  const attempts: Sent[] = [];
   // A hook gets a list of its own, so that changing it in place leaves the history alone.
   const items = run.hooks.some((hook) => hook.aroundModel) ? [...asked.items] : asked.items;
   const respond = async ({ model: choice, ...request }: ModelRequest & { model: ModelChoice }): Promise<ModelReply> => {
-    const attempt = attempts++;
     const chosen = choice === model ? model : run.services.model(choice);
+    const sent: Sent = { model: chosen, request, uncounted: 0 };
+    const attempt = attempts.push(sent) - 1;
     if (attempt) run.allowRequest(chosen, bills);
     checkInput(agent, chosen, request, bills);
     const isWholeHistory =
@@ -50,13 +58,15 @@ export async function send(
       request.instructions === asked.instructions &&
       request.tools === asked.tools;
     const onSpent = (spent: Spent): void => {
+      sent.uncounted = 0;
       bills.push(billOf(chosen, spent));
       request.onSpent?.(spent);
     };
     try {
-      const sent = { ...(speech ? speech.listen(attempt, request) : request), onSpent };
-      const reply = await respondInTime(chosen, sent, LONG_IDLE_MS);
+      const heard = speech?.listen(attempt, request, (delta) => (sent.uncounted += delta.length)) ?? request;
+      const reply = await respondInTime(chosen, { ...heard, onSpent }, LONG_IDLE_MS);
       const bill = billOf(chosen, reply);
+      sent.uncounted = 0;
       bills.push(bill);
       paid.push({ reply, attempt, bill, isWholeHistory });
       return reply;
@@ -78,8 +88,20 @@ export async function send(
     return { reply, bill: kept?.bill ?? { model: model.name, usage: NO_USAGE }, isWholeHistory: kept?.isWholeHistory };
   } finally {
     cancellation.unfollow();
-    for (const bill of bills) if (bill !== kept?.bill) await run.append(thread, { type: 'reply_dropped', ...bill });
+    const dropped = bills.filter((bill) => bill !== kept?.bill);
+    for (const sent of attempts) if (sent.uncounted && !run.journal.broken) dropped.push(estimatedBill(sent, thread));
+    for (const bill of dropped) await run.append(thread, { type: 'reply_dropped', ...bill });
   }
+}
+
+/** A stream that is stopped or breaks off ends before its token counts, and yet it is paid for. */
+function estimatedBill({ model, request, uncounted }: Sent, thread: Thread): Bill {
+  const usage = { inputTokens: inputTokensOf(request, thread), outputTokens: Math.ceil(uncounted / BYTES_PER_TOKEN) };
+  return billOf(model, { usage });
+}
+
+function inputTokensOf({ instructions, tools, items }: ModelRequest, thread: Thread): number {
+  return tokensFor(fixedBytesOf(instructions, tools) + bytesOf(items), thread);
 }
 
 /** Throws if the request's input alone would take the run past a budget. */
@@ -91,9 +113,9 @@ function checkInput(
 ): void {
   const state = run.logged!;
   if (state.start.tokenBudget === undefined && state.start.costBudget === undefined) return;
-  const { instructions, tools, items } = request;
+  const { items } = request;
   const { prices } = run.services.options;
-  const inputTokens = tokensFor(fixedBytesOf(instructions, tools) + bytesOf(items), thread);
+  const inputTokens = inputTokensOf(request, thread);
   // If the provider cached the last request, assume that it will serve that part from its cache.
   const last = state.bills.at(-1)?.usage;
   const cachedTokens = last && last.cachedTokens + last.cacheWriteTokens ? Math.min(last.inputTokens, inputTokens) : 0;

@@ -42,15 +42,21 @@ export class Speech {
     },
   };
 
-  /** Wraps an attempt's request, so that its deltas are dropped if another attempt has already streamed some. */
-  listen(attempt: number, request: ModelRequest): ModelRequest {
-    const { speakers } = this;
+  /**
+   * Wraps an attempt's request, so that its deltas are dropped if another attempt has already streamed some.
+   * @param onDelta Gets every delta, also those that are dropped.
+   */
+  listen(attempt: number, request: ModelRequest, onDelta: (delta: string) => void): ModelRequest {
     const { onText, onReasoning, onArguments } = request;
+    const passes = (kind: keyof Listeners, delta: string): boolean => {
+      onDelta(delta);
+      return (this.speakers[kind] ??= attempt) === attempt;
+    };
     return {
       ...request,
-      onText: onText && ((delta) => (speakers.onText ??= attempt) === attempt && onText(delta)),
-      onReasoning: onReasoning && ((delta) => (speakers.onReasoning ??= attempt) === attempt && onReasoning(delta)),
-      onArguments: onArguments && ((piece) => (speakers.onArguments ??= attempt) === attempt && onArguments(piece)),
+      onText: onText && ((delta) => passes('onText', delta) && onText(delta)),
+      onReasoning: onReasoning && ((delta) => passes('onReasoning', delta) && onReasoning(delta)),
+      onArguments: onArguments && ((piece) => passes('onArguments', piece.delta) && onArguments(piece)),
     };
   }
 

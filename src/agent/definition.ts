@@ -8,7 +8,7 @@ import { type Awaitable, type Class, isObject } from '../core/types';
 import type { HostedTool } from '../model/model';
 import type { Decoded } from '../schema/shape';
 import { isSkills, type Skills, toolsetsOfSkills } from '../skills/skills';
-import { namesOf } from '../tool/definition';
+import { namesOf, type ToolDefinition } from '../tool/definition';
 import { type FunctionTool, unwrap } from '../tool/function-tool';
 import { declaredBy } from '../tool/toolbox';
 import { type AgentClass, agentMark, type AgentOptions, type Delegate, type Handoff } from './agent';
@@ -107,12 +107,17 @@ export const teamOf = memo((entry: AgentDefinition): ReadonlyMap<string, AgentDe
 
 /** For each earlier name of a tool in the team, the name that the tool has now. */
 export const renamedIn = memo((entry: AgentDefinition): ReadonlyMap<string, string> => {
-  const tools = [...teamOf(entry).values()].flatMap(({ toolsets }) => toolsets.flatMap((one) => declaredBy(one) ?? []));
+  const tools = toolsOfTeam(entry);
   const renamed = new Map(tools.flatMap((tool) => namesOf(tool).map((name) => [name, tool.name])));
   // Another agent's tool may still have that name.
   for (const { name } of tools) renamed.delete(name);
   return renamed;
 });
+
+/** The tools that an agent and its team declare. A server's are not known before a run, and are left out. */
+export function toolsOfTeam(entry: AgentDefinition): ToolDefinition[] {
+  return [...teamOf(entry).values()].flatMap(({ toolsets }) => toolsets.flatMap((one) => declaredBy(one) ?? []));
+}
 
 /** The classes that the container builds for an agent: the agent itself, its toolsets and its guardrails. */
 export function classesOf({ type, toolsets, guardrails }: AgentDefinition): Class[] {

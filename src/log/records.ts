@@ -29,8 +29,8 @@ export function recordAfter(
     case 'run_paused':
       return { ...record!, status: 'paused', ...waitingFor(event.approvals, event.questions), bills: bills() };
     case 'call_set_aside': {
-      const { callId, isBackground } = event;
-      return { ...record!, setAside: [...(record!.setAside ?? []), { callId, isBackground }] };
+      const { callId, toolName, isBackground } = event;
+      return { ...record!, setAside: [...(record!.setAside ?? []), { callId, toolName, isBackground }] };
     }
     case 'run_overtaken':
       return { ...ended(), status: 'paused', isOvertaken: true, request: undefined };

@@ -51,7 +51,7 @@ export interface RunRecord {
   readonly approvals: readonly Approval[];
   readonly questions?: readonly OpenQuestion[];
   /** Its calls that have been set aside, each of which has a side run. */
-  readonly setAside?: readonly { readonly callId: string; readonly isBackground?: true }[];
+  readonly setAside?: readonly { readonly callId: string; readonly toolName: string; readonly isBackground?: true }[];
   /**
    * A later turn began while this run was paused. Its `end` is set, but its status stays `paused` until its calls end.
    */

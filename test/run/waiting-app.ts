@@ -34,6 +34,16 @@ export class Payables {
     return { from: 'app', details: { cents: id === 'big' ? 990_000 : world.cents }, expiresInMs: world.expiresInMs };
   }
 
+  @Tool({ needsApproval: { from: 'app' } })
+  deposit(@Ctx() ctx: ToolContext<Desk>) {
+    return world.work(ctx);
+  }
+
+  @Tool({ needsApproval: { from: 'app' }, background: true })
+  audit(@Ctx() ctx: ToolContext<Desk>) {
+    return world.work(ctx);
+  }
+
   @Tool({ needsApproval: true })
   confirm() {
     world.paid.push('confirmed');

@@ -3,6 +3,7 @@ import { type Item, type Model, type RunEvent, Runner, type RunnerOptions, type 
 import { call } from 'toolhand/testing';
 import { sessionLog } from '../../src/log/names';
 import { stop } from '../../src/run/line/cancel';
+import { storeDecisions } from '../../src/run/line/stored-decisions';
 import { expectPaired, gate } from '../support/run';
 import { Clerk, Desk, echoModel, order, reset, until, world } from './waiting-app';
 
@@ -50,6 +51,49 @@ export function waitingRules(create: () => Promise<Store | string>) {
     for (const one of runners.splice(0)) await one.close({ graceMs: 0 });
     for (const { items } of requests) expectPaired(items);
     expect(errors).toEqual([]);
+  });
+
+  describe('two calls of one reply that are set aside', () => {
+    async function setAside(first: string) {
+      const { runId, approvals } = await send(order(call(first), call('pay', { id: 'A' })));
+      await send('ok thanks');
+      const callIds = approvals.map(({ callId }) => callId);
+      return { runId, callIds, approve: (...approve: string[]) => replica().resume(Clerk, runId, { approve }) };
+    }
+    const slowly = async () => (await sleep(100), world.paid.push('deposit'));
+
+    it.each([1, 2])('run in order on a worker that takes %i at a time', async (maxConcurrentRuns) => {
+      world.work = slowly;
+      const { runId, callIds } = await setAside('deposit');
+      const found = (await runner.services.store.getRun(runId))!;
+      await storeDecisions(runner.services, undefined, found, { approve: callIds });
+      await replica().work({ agents: [Clerk], once: true, maxConcurrentRuns }).closed;
+      expect(world.paid).toEqual(['deposit', 'A']);
+    });
+
+    it('run in order when the second is approved while the first is running', async () => {
+      const { callIds, approve } = await setAside('deposit');
+      world.work = slowly;
+      const first = approve(callIds[0]!);
+      await until(() => events.find(({ type }) => type === 'tool_started'));
+      await Promise.all([first, approve(callIds[1]!)]);
+      expect(world.paid).toEqual(['deposit', 'A']);
+    });
+
+    it('do not wait for a first one that is undecided', async () => {
+      const { callIds, approve } = await setAside('deposit');
+      await approve(callIds[1]!);
+      expect(world.paid).toEqual(['A']);
+    });
+
+    it('do not wait for a first one that runs in the background', async () => {
+      const { callIds, approve } = await setAside('audit');
+      world.work = () => until(() => world.paid[0]);
+      const first = approve(callIds[0]!);
+      await until(() => events.find(({ type }) => type === 'tool_started'));
+      await Promise.all([first, approve(callIds[1]!)]);
+      expect(await answerWith('audit')).toMatch(/\nA$/);
+    });
   });
 
   describe("an approval that is the app's", () => {

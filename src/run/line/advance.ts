@@ -1,3 +1,4 @@
+import type { AgentDefinition } from '../../agent/definition';
 import { type Cancellation, Left } from '../../core/cancellation';
 import { ConfigError, StoreError } from '../../core/errors';
 import { ending } from '../../log/ending';
@@ -15,6 +16,7 @@ import { failUnstarted } from './cancel';
 import { type Accepted, findRun, logOfRecord } from './find';
 import { modelFor } from './origin';
 import { resume } from './resume';
+import { sideRunAhead } from './side-runs';
 import { type Continuer, lender, type Takeover } from './takeover';
 import { type Unblocker, type Turn, waitForTurn } from './turn';
 
@@ -84,6 +86,7 @@ export async function advance(
     neverSupersedes,
   };
   const job = async (cancellation: Cancellation): Promise<void> => {
+    if (parent && found.status === 'running' && !(await advanceCallsAhead(services, entry, found, continuer))) return;
     const setup = { services, entry, runId, origin, parent, onCaused, log: logOfRecord(found), context: undefined };
     const run = new Run({ ...setup, ...modelFor(services, found, { model }), cancellation, shouldYield });
     try {
@@ -99,6 +102,23 @@ export async function advance(
   takeover.onWork?.(work.catch(() => {}));
   await work;
   return true;
+}
+
+/**
+ * Continues the side runs that this one must wait for, or waits for the process that has them. Gives false if one of them
+ * has been left unfinished, so that this run must be left too.
+ */
+export async function advanceCallsAhead(
+  services: Services,
+  entry: AgentDefinition,
+  record: RunRecord,
+  continuer: Continuer,
+): Promise<boolean> {
+  for (let last: RunRecord | undefined; ;) {
+    const ahead = await sideRunAhead(services.store, entry, record);
+    if (!ahead || ahead.runId === last?.runId) return !ahead;
+    await advance(services, (last = ahead), continuer, { waits: true });
+  }
 }
 
 async function resumeIfDue(run: Run, record: RunRecord, { context }: Takeover): Promise<void> {

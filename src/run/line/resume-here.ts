@@ -1,3 +1,4 @@
+import { Left } from '../../core/cancellation';
 import { outcomeRunIdOf } from '../../log/outstanding';
 import type { RunRecord } from '../../log/run-record';
 import { waitForStore } from '../../log/store-timeout';
@@ -6,12 +7,12 @@ import type { ModelOptions } from '../options';
 import { storedResult } from '../outcome';
 import { RunError, type RunResult } from '../result';
 import { Run, type RunSetup } from '../run';
-import { unblockerOf, whenTurnComes, takeUp } from './advance';
+import { advanceCallsAhead, unblockerOf, whenTurnComes, takeUp } from './advance';
 import { checkStillOpen } from './decisions';
 import { findRun, logOfRecord } from './find';
 import { modelFor } from './origin';
 import { resume, type Resumption } from './resume';
-import { type Part, splitDecisions } from './side-runs';
+import { type Part, sideRunAhead, splitDecisions } from './side-runs';
 import { storeDecisions } from './stored-decisions';
 import { lender } from './takeover';
 
@@ -34,8 +35,10 @@ export async function resumeHere(caller: Caller, found: RunRecord, asked: Asked)
   }
 
   await read(() => Promise.all(parts.map((part) => checkStillOpen(store, entry, part))));
-  // The caller may be told that its decisions are stored as soon as the first of these runs goes on.
-  if (parts.length > 1) await read(() => storeDecisions(services, entry, found, asked));
+  // The caller may be told that its decisions are stored as soon as the first of these runs goes on. And a decision must
+  // not expire while its call waits for an earlier one.
+  const mustWait = parts.length > 1 || (first && (await read(() => sideRunAhead(store, entry, first.record))));
+  if (mustWait) await read(() => storeDecisions(services, entry, found, asked));
   let result: Result | undefined;
   for (const part of parts) result = await finishPart(caller, part);
   // A run that was overtaken reports what all of its calls wait for.
@@ -55,6 +58,7 @@ async function finishPart(caller: Caller, part: Part<Asked>): Promise<Result | u
   const { runId, parent, end } = part.record;
   if (!parent) return resumeOne(caller, part);
   if (end !== undefined) return undefined;
+  await waitForCallsAhead(caller, part);
   try {
     const result = await resumeOne(caller, part);
     return result?.status === 'paused' ? result : undefined;
@@ -65,6 +69,14 @@ async function finishPart(caller: Caller, part: Part<Asked>): Promise<Result | u
     if (error.code !== 'cancelled') services.report(error, { runId: parent.runId, callId: parent.callId });
     return undefined;
   }
+}
+
+async function waitForCallsAhead(caller: Caller, { record, decisions }: Part<Asked>): Promise<void> {
+  const { services, entry, cancellation } = caller;
+  const continuer = lender({ ...caller, ...modelFor(services, record, decisions), origin: record.origin });
+  if (await cancellation.race(advanceCallsAhead(services, entry, record, continuer))) return;
+  const message = `Run ${record.parent!.runId} has an earlier call that could not be finished here. The decisions are stored, and a worker will go on with them.`;
+  throw new RunError('interrupted', message, { cause: new Left() });
 }
 
 /** Gives nothing if the run has changed while it was waited for, so that the caller must read it again. */

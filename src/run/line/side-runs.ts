@@ -1,7 +1,9 @@
+import { type AgentDefinition, toolsOfTeam } from '../../agent/definition';
 import { DecisionError } from '../../core/errors';
 import { outcomeRunIdOf, sideRunIdOf } from '../../log/outstanding';
 import { isActive, type RunRecord } from '../../log/run-record';
 import type { Store } from '../../log/store';
+import type { ToolDefinition } from '../../tool/definition';
 import type { Decisions } from '../options';
 import { checkDecisions } from './decisions';
 import { sideRunsOf } from './find';
@@ -12,6 +14,32 @@ import { sideRunsOf } from './find';
 export function sideRunIdFor({ setAside = [] }: RunRecord, callId: unknown): string | undefined {
   const owner = setAside.find((one) => `${callId as string}.`.startsWith(`${one.callId}.`));
   return owner && sideRunIdOf(owner.callId);
+}
+
+/**
+ * The first side run that this one must wait for, so that the calls of a reply keep their order after they are set aside.
+ * A call that still waits for a person holds up no other.
+ */
+export async function sideRunAhead(
+  store: Store,
+  entry: AgentDefinition,
+  { parent }: RunRecord,
+): Promise<RunRecord | undefined> {
+  if (!parent) return undefined;
+  const { setAside = [] } = (await store.getRun(parent.runId)) ?? {};
+  const place = setAside.findIndex(({ callId }) => callId === parent.callId);
+  if (place < 1) return undefined;
+  const behaviourOf = (toolName: string): Partial<ToolDefinition['behaviour']> =>
+    toolsOfTeam(entry).find(({ name }) => name === toolName)?.behaviour ?? {};
+  const own = behaviourOf(setAside[place]!.toolName);
+  for (const { callId, toolName, isBackground } of setAside.slice(0, place)) {
+    const other = behaviourOf(toolName);
+    const mayOverlap = [own, other].every(({ readOnly, concurrent }) => readOnly || concurrent);
+    if (isBackground || other.background || mayOverlap) continue;
+    const side = await store.getRun(sideRunIdOf(callId));
+    if (side?.status === 'running') return side;
+  }
+  return undefined;
 }
 
 /** A run, with those of a caller's decisions that are about its calls. */

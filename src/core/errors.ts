@@ -31,6 +31,9 @@ export class ConfigError extends ToolhandError {
   protected static override readonly kind: string = 'ConfigError';
 }
 
+/** A tool's server could not be reached, so no call was sent. It may come back, so workers try again. */
+export class UnreachableError extends ConfigError {}
+
 /** The store cannot be opened, read or written. */
 export class StoreError extends ToolhandError {
   protected static override readonly kind: string = 'StoreError';

@@ -78,6 +78,8 @@ export interface ToolDefinition extends ToolSpec {
   readonly returns?: () => Shape;
   /** The shape of `T`, when it can return a `Question<T>`. */
   readonly answer?: () => Shape;
+  /** Set for a tool on a remote server. Rejects if the server cannot be reached now. */
+  readonly ping?: (ctx: RunContext) => Promise<void>;
   run(target: unknown, args: unknown, ctx: ToolContext): unknown;
 }
 

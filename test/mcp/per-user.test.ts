@@ -2,6 +2,8 @@ import { inspect } from 'node:util';
 import { Agent, BaseAgent, type Model, type RunContext, Runner } from 'toolhand';
 import { mcpTools, type McpToolsOptions } from 'toolhand/mcp';
 import { call, scriptedModel, toolContext } from 'toolhand/testing';
+import { storeDecisions } from '../../src/run/line/stored-decisions';
+import { until } from '../run/waiting-app';
 import { setUp as setUpWorker } from '../temporal/support';
 import { hold, signalled } from './support';
 
@@ -125,7 +127,11 @@ it("goes on without a server that refuses one user's key, and quotes the key now
 });
 
 describe.each(['its own', "a delegate's", "a script's", 'set aside'])('an approval of a call that is %s', (place) => {
-  it.each(['is down', 'has no key'])('is kept while the server %s', async (trouble) => {
+  it.each([
+    ['is down', 'open'],
+    ['is down', 'closed'],
+    ['has no key', 'closed'],
+  ])('is kept while the server %s and the connection is %s', async (trouble, connection) => {
     let isOut = false;
     let calls = 0;
     const server = mockServer((_, method) => {
@@ -158,7 +164,7 @@ describe.each(['its own', "a delegate's", "a script's", 'set aside'])('an approv
     if (place === 'set aside') await runner.run(agent, 'Thanks', { session });
     const approve = () => runner.resume(agent, runId, { approve: [approvals[0]!.callId] });
 
-    await tools.close();
+    if (connection === 'closed') await tools.close();
     isOut = true;
     await expect(approve()).rejects.toThrow('whoami has not run, because its server cannot be reached');
     expect(await runner.runs.approvals()).toHaveLength(1);
@@ -167,22 +173,41 @@ describe.each(['its own', "a delegate's", "a script's", 'set aside'])('an approv
   });
 });
 
-it("has Temporal's worker try an approved call again while its server is down", async () => {
+it.each([
+  ['each user', {}],
+  ['all users', { headers: { authorization: 'Bearer ann' } }],
+])("has Temporal's worker try an approved call again while a server for %s is down", async (_, options) => {
   let isDown = false;
   const server = mockServer(() => (isDown ? new Response('', { status: 503 }) : undefined));
-  const { tools, Desk } = setUp(server, { needsApproval: true });
+  const { Desk } = setUp(server, { needsApproval: true, ...options });
   const { client, runner, advance } = setUpWorker({ agent: Desk, model, context: () => 'ann' });
   hold(runner);
   const run = await client.start(Desk, 'Hi', { userId: 'ann' });
   await advance(run);
   await run.approve((await run.result()).approvals[0]!.callId);
 
-  await tools.close();
   isDown = true;
   expect(await advance(run)).toBe('unready');
+  expect(await advance(run, { misses: { unready: 1 } })).toBe('unready');
   isDown = false;
-  await advance(run, { misses: { unready: 1 } });
+  await advance(run, { misses: { unready: 2 } });
   expect((await run.result()).finalOutput).toBe(shownTo('ann'));
+});
+
+it('has a worker go on trying an approved call for as long as its server is down', async () => {
+  let isDown = false;
+  const server = mockServer(() => (isDown ? new Response('', { status: 503 }) : undefined));
+  const { runner, Desk, errors } = setUp(server, { needsApproval: true });
+  const { runId, approvals } = await runner.run(Desk, 'Hi', { userId: 'ann', context: 'ann' });
+  const found = (await runner.services.store.getRun(runId))!;
+  await storeDecisions(runner.services, undefined, found, { approve: [approvals[0]!.callId] });
+
+  isDown = true;
+  runner.work({ agents: [Desk], context: () => 'ann', maxSetUpAttempts: 1 });
+  await until(() => errors.some((error) => String(error).includes('has not run')));
+  isDown = false;
+  await until(async () => (await runner.services.store.getRun(runId))!.status === 'done');
+  expect((await runner.resume(Desk, runId)).finalOutput).toBe(shownTo('ann'));
 });
 
 it.each(['rejects', 'writes again'])('goes on without a server that is down when the user %s', async (action) => {

@@ -1,5 +1,5 @@
 import type { CallToolResult, Client, JSONRPCMessage, ProgressCallback, Tool } from '@modelcontextprotocol/client';
-import { ConfigError, messageOf } from '../../core/errors';
+import { ConfigError, messageOf, UnreachableError } from '../../core/errors';
 import { LONGEST_TIMER_MS } from '../../core/timers';
 import { clientSdk } from '../sdk';
 import { repairList } from './schema';
@@ -18,9 +18,6 @@ export interface Listing {
   readonly tools: readonly Tool[];
   readonly instructions: string | undefined;
 }
-
-/** The server could not be reached, or refused the connection. No call was sent. */
-export class Unreachable extends ConfigError {}
 
 /** Names a server in errors. It leaves out arguments and a URL's path, which often hold keys. */
 export function labelOf({ command, url }: Pick<Endpoint, 'command' | 'url'>): string {
@@ -41,9 +38,9 @@ export class Connection {
     private readonly onMalformed: (toolName: unknown) => void,
   ) {}
 
-  /** Gives the same object until the server's tools may have changed. */
-  list(): Promise<Listing> {
-    if (this.listed && Date.now() - this.listed.at < LIST_LIFETIME_MS) return this.listed.listing;
+  /** Gives the same object until the server's tools may have changed, or the list is older than `maxAgeMs`. */
+  list(maxAgeMs = LIST_LIFETIME_MS): Promise<Listing> {
+    if (this.listed && Date.now() - this.listed.at < maxAgeMs) return this.listed.listing;
     const { signal } = this.closing;
     const listing = this.request(async (client) => {
       const { tools } = await client.listTools(undefined, { cacheMode: 'bypass', signal });
@@ -57,7 +54,7 @@ export class Connection {
     return listing;
   }
 
-  /** If this rejects with `Unreachable` or `NotSignedIn`, the tool has not run. */
+  /** If this rejects with `UnreachableError` or `NotSignedIn`, the tool has not run. */
   call(
     { name, inputSchema }: Tool,
     args: Record<string, unknown>,
@@ -181,6 +178,6 @@ export class Connection {
     if (cause instanceof ConfigError) return cause;
     const check = this.endpoint.url ? 'its url and headers' : 'its command, and what it wrote to stderr';
     const message = `Cannot reach ${labelOf(this.endpoint)} (${messageOf(cause).slice(0, 300)}). Check ${check}.`;
-    return this.asNotSignedIn(cause) ?? new Unreachable(message, { cause });
+    return this.asNotSignedIn(cause) ?? new UnreachableError(message, { cause });
   }
 }

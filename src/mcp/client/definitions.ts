@@ -1,15 +1,15 @@
 import type { Tool } from '@modelcontextprotocol/client';
-import { ToolError } from '../../core/errors';
+import { ToolError, UnreachableError } from '../../core/errors';
 import { slice } from '../../core/text';
 import { jsonSchemaShape } from '../../schema/foreign-shape';
 import type { Shape } from '../../schema/shape';
 import { shapeOf } from '../../schema/type-shape';
-import type { ToolContext } from '../../tool/context';
+import type { RunContext, ToolContext } from '../../tool/context';
 import { define, type ToolDefinition, validNames } from '../../tool/definition';
 import { type FunctionTool, functionTool, type ToolList } from '../../tool/function-tool';
 import { selectTools } from '../../tool/selection';
 import { sayOfMcp } from '../prompts';
-import { labelOf, type Listing, Unreachable } from './connection';
+import { labelOf, type Listing } from './connection';
 import type { McpToolsOptions } from './options';
 import { failureOf, progressOf, readResult, report } from './result';
 import { shownSchema } from './schema';
@@ -26,6 +26,14 @@ const signInAnswer = (): Shape => jsonSchemaShape({ type: 'string', enum: [sayOf
 export function toolsOfListing(listing: Listing, server: RemoteServer, options: McpToolsOptions): ToolList {
   const provider = labelOf(options);
   const origin = { caller: 'mcpTools', provider, isPartial: server.isPerUser };
+  const ping = async (ctx: RunContext): Promise<void> => {
+    try {
+      await server.use(ctx, (connection) => connection.list(0));
+    } catch (error) {
+      // The call itself asks the user to sign in.
+      if (!(error instanceof NotSignedIn)) throw error;
+    }
+  };
   const tools = selectTools<Tool>(listing.tools, options, origin).map(({ tool, name, override, behaviour }) =>
     toolOf({
       name,
@@ -36,6 +44,7 @@ export function toolsOfListing(listing: Listing, server: RemoteServer, options: 
       ruleSchemas: override.needsApproval ? undefined : () => listing.tools.map(({ inputSchema }) => inputSchema),
       shape: { ...jsonSchemaShape(tool.inputSchema), schema: shownSchema(tool.inputSchema) },
       answer: server.oauth && signInAnswer,
+      ping,
       run: (_target, args, ctx) => callRemote(server, tool, args as Record<string, unknown>, ctx),
     }),
   );
@@ -87,7 +96,7 @@ async function callRemote(
   try {
     const result = await server.use(ctx, (connection) =>
       connection.call(tool, args, ctx.signal, progressOf(ctx)).catch((error: unknown) => {
-        throw error instanceof NotSignedIn || error instanceof Unreachable ? error : failureOf(error, ctx);
+        throw error instanceof NotSignedIn || error instanceof UnreachableError ? error : failureOf(error, ctx);
       }),
     );
     return await readResult(result, ctx);
@@ -96,7 +105,7 @@ async function callRemote(
       if (server.askToSignIn) return server.askToSignIn(ctx, error.challenge);
       throw new ToolError(sayOfMcp.notConnected);
     }
-    if (!(error instanceof Unreachable)) throw error;
+    if (!(error instanceof UnreachableError)) throw error;
     report(error, ctx);
     throw new ToolError(sayOfMcp.unreachable);
   }

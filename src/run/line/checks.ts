@@ -1,5 +1,5 @@
 import { type AgentDefinition, agentOf, hasInputGuardrails, teamOf } from '../../agent/definition';
-import { ConfigError } from '../../core/errors';
+import { UnreachableError } from '../../core/errors';
 import type { EventBody } from '../../core/events';
 import { turnsIn } from '../../log/poller';
 import { readLog } from '../../log/read';
@@ -32,19 +32,23 @@ export async function checkApprovedCalls(active: ActiveAgent, decisions: readonl
     decision?.approved ??
     decisions.some((event) => event.type === 'approval_decided' && event.callId === callId && event.approved);
   const agents = new Map<string | undefined, ActiveAgent>([[active.definition.name, active]]);
+  const pinged = new Set<unknown>();
   for (const call of run.logged!.asked?.values() ?? []) {
     if (call.result || call.started || !isApproved(call) || !teamOf(run.setup.entry).has(call.agent!)) continue;
     if (!agents.has(call.agent)) agents.set(call.agent, await activate(run, thread, call.agent));
-    const { toolbox, catalog } = agents.get(call.agent)!;
-    if (toolbox.isIncomplete && !catalog.find(call.toolName)) throw new UnreachableToolError(call.toolName);
+    const { toolbox, catalog, ctx } = agents.get(call.agent)!;
+    const tool = catalog.find(call.toolName);
+    if (toolbox.isIncomplete && !tool) throw unreachable(call);
+    // The list of tools may have come from a cache, and then does not show that the server is up.
+    if (!tool?.ping || pinged.has(tool.ping)) continue;
+    pinged.add(tool.ping);
+    await run.cancellation.race(tool.ping(ctx).catch((cause: unknown) => Promise.reject(unreachable(call, { cause }))));
   }
 }
 
-/** The server may come back, so Temporal's workers retry after this `ConfigError`, though after no other. */
-export class UnreachableToolError extends ConfigError {
-  constructor(toolName: string) {
-    super(`${toolName} has not run, because its server cannot be reached now. Try again later.`);
-  }
+function unreachable({ toolName }: CallRecord, options?: ErrorOptions): UnreachableError {
+  const message = `${toolName} has not run, because its server cannot be reached now. Try again later.`;
+  return new UnreachableError(message, options);
 }
 
 async function openContext(run: Run): Promise<void> {

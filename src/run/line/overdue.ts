@@ -28,7 +28,8 @@ export class Overdue {
     const due = await store.due({ waitedMs: OVERDUE_MS, limit: 1 }).catch(() => undefined);
     if (due?.[0] && !this.isReported) {
       const { runId, tenantId } = due[0];
-      const advice = 'Start a worker for its agent with runner.work or startWorker, or add more.';
+      const advice =
+        'Start a worker for its agent with runner.work or startWorker, or add more. If one has failed to set it up, see that error.';
       const error = new ConfigError(`Run ${runId} has been due for a minute, and no worker has taken it. ${advice}`);
       await reportFor(tenantId === undefined ? root : forTenant(root, tenantId), runId, error);
     }

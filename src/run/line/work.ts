@@ -1,7 +1,7 @@
 import type { AgentClass } from '../../agent/agent';
 import { type AgentDefinition, agentOf } from '../../agent/definition';
 import { Cancellation, Left } from '../../core/cancellation';
-import { ConfigError } from '../../core/errors';
+import { ConfigError, UnreachableError } from '../../core/errors';
 import { checkOptions } from '../../core/options';
 import type { Awaitable } from '../../core/types';
 import { keyOf } from '../../log/poller';
@@ -158,7 +158,8 @@ export async function scan(
       if (isOver()) return;
       await reportFor(services, runId, error);
       failures = (last?.failures ?? 0) + 1;
-      ms = once || failures >= maxSetUpAttempts ? GIVEN_UP_MS : Math.min(500 * 2 ** failures, LONGEST_RETRY_MS);
+      const givesUp = once || (failures >= maxSetUpAttempts && !(error instanceof UnreachableError));
+      ms = givesUp ? GIVEN_UP_MS : Math.min(500 * 2 ** failures, LONGEST_RETRY_MS);
     }
     if (ms) backoffs.set(key, { ...address, runId, until: performance.now() + ms, failures, handovers });
     else backoffs.delete(key);

@@ -1,11 +1,10 @@
 import type { Cancellation } from '../../core/cancellation';
-import { ConfigError, StoreError, ToolhandError } from '../../core/errors';
+import { ConfigError, StoreError, ToolhandError, UnreachableError } from '../../core/errors';
 import { entryIn, turnsIn } from '../../log/poller';
 import type { RunRecord } from '../../log/run-record';
 import type { LineEntry } from '../../log/store';
 import { advance, identityOf } from '../../run/line/advance';
 import { cancel, endRun } from '../../run/line/cancel';
-import { UnreachableToolError } from '../../run/line/checks';
 import { headOf } from '../../run/line/find';
 import { type CheckedSettings, workerContinuer } from '../../run/line/work';
 import { RunError } from '../../run/result';
@@ -77,7 +76,7 @@ async function work(worker: WorkerServices, record: RunRecord, attempt: Attempt)
     if (shouldYield() || isOutage(error)) throw error;
     runner.services.report(error, identityOf(runner.services, record));
     // A server may come back, and the app's own errors may be transient. Any other error would only happen again.
-    const mayBeTransient = error instanceof UnreachableToolError || !(error instanceof ToolhandError);
+    const mayBeTransient = error instanceof UnreachableError || !(error instanceof ToolhandError);
     const attempts = (attempt.misses.unready ?? 0) + 1;
     if (mayBeTransient && attempts < worker.maxSetUpAttempts) return 'unready';
     // A runner's run may have a context or a model that only its own app can give it.

@@ -1,11 +1,10 @@
-import { ConfigError, DecisionError } from '../../../core/errors';
+import { ConfigError, DecisionError, UnreachableError } from '../../../core/errors';
 import { checkOptions } from '../../../core/options';
 import type { BaseRunner } from '../../../run/base-runner';
 import { checkId } from '../../../run/input';
 import { storeDecisions } from '../../../run/line/stored-decisions';
 import type { Decisions } from '../../../run/options';
 import { sayOfMcp } from '../../prompts';
-import { Unreachable } from '../connection';
 import type { OAuth } from './oauth';
 import { signInFailure } from './protocol';
 
@@ -50,7 +49,7 @@ export async function handleCallback(
     if (!code) throw signInFailure(oauth.host, reason);
     if (!(await oauth.finish(account, signIn, code, query.get('iss') ?? undefined))) return expired;
   } catch (error) {
-    if (!(error instanceof Unreachable)) throw error;
+    if (!(error instanceof UnreachableError)) throw error;
     report(error, { runId, callId });
     // The question stays open, so its link can be used again.
     return page(502, `Signing in to ${oauth.host} failed. Try the link again.`);

@@ -3,8 +3,8 @@ import type {
   StoredOAuthClientInformation,
   StoredOAuthTokens,
 } from '@modelcontextprotocol/client';
+import { UnreachableError } from '../../../core/errors';
 import { clientSdk } from '../../sdk';
-import { Unreachable } from '../connection';
 import type { Fetch, McpOAuthOptions } from '../options';
 
 /* The MCP SDK implements OAuth. It keeps its state through an `OAuthClientProvider`, and ours keeps it in a plain object. */
@@ -62,8 +62,8 @@ export async function takeStep(server: OAuthServer, before: FlowState, input: St
   return state;
 }
 
-export function signInFailure(host: string, reason: string): Unreachable {
-  return new Unreachable(`Signing in to the MCP server ${host} failed (${reason}).`);
+export function signInFailure(host: string, reason: string): UnreachableError {
+  return new UnreachableError(`Signing in to the MCP server ${host} failed (${reason}).`);
 }
 
 /** The SDK's messages quote the server's response, which may quote the secret that was sent. */

@@ -5,6 +5,7 @@ import { ConfigError } from '../core/errors';
 import type { BaseRunner } from '../run/base-runner';
 import { checkId } from '../run/input';
 import { reportFor } from '../run/line/advance';
+import type { ErrorSource } from '../tool/context';
 import type { WorkerClient } from '../workers/temporal/client';
 import { readAgUi } from './ag-ui';
 import { aiSdkEncoder, readAiSdk } from './ai-sdk';
@@ -56,25 +57,27 @@ export function chatHandler(runner: BaseRunner | WorkerClient, agent: AgentClass
   checkChatOptions(options);
 
   async function handle(request: Request, node?: IncomingMessage): Promise<Response> {
+    let source: ErrorSource = {};
     try {
       const user = await options.auth(request, node);
       if (!user) throw new HttpError(401, 'Sign in first.');
       checkId(user.userId, 'The userId that auth gives');
+      source = { userId: user.userId, tenantId: user.tenantId };
       const own = user.tenantId === undefined ? runner : runner.tenant(user.tenantId);
       return await route({ runner: own as ChatRunner, isRemote, agent, options, user }, request);
     } catch (error) {
       if (error instanceof RefusedByApp) return error.response;
-      const { status, message, headers } = httpErrorOf(error);
+      const { status, message, headers } = httpErrorOf(error, source);
       // As plain text, since `useChat` makes the body its error's message.
       return new Response(message, { status, headers: { ...PRIVATE, ...headers } });
     }
   }
 
-  function httpErrorOf(error: unknown): HttpError {
+  function httpErrorOf(error: unknown, source: ErrorSource): HttpError {
     if (error instanceof HttpError) return error;
     const { jobs, report } = runner.services;
     if (jobs.closing.aborted) return new HttpError(503, 'The server is shutting down.', { 'retry-after': '1' });
-    report(error, {});
+    report(error, source);
     return new HttpError(500, 'The server failed.');
   }
 

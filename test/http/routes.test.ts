@@ -108,6 +108,15 @@ test('nobody gets in without a user, and no exception gets out', async () => {
   }
 });
 
+test('a request that fails is reported with its user and tenant', async () => {
+  const onError = jest.fn();
+  const error = new Error('The database is down.');
+  const app = desk([], { prepare: () => Promise.reject(error) }, { onError });
+  const messages = [{ id: 'm1', role: 'user', parts: [{ type: 'text', text: 'Hi' }] }];
+  expect((await app.send('POST', '', { id: 'c1', messages }, 'ann@acme')).status).toBe(500);
+  expect(onError.mock.calls).toEqual([[error, { userId: 'ann', tenantId: 'acme' }]]);
+});
+
 test('an async canApprove approves nothing', async () => {
   const app = desk([call('refund', { euros: 1 })], {
     auth: () => ({ userId: 'ann', canApprove: (async () => false) as never }),

@@ -302,7 +302,8 @@ describe('judge', () => {
   it('fails the trial even if it is not awaited, and groups by rubric', async () => {
     const judgeModel = scriptedModel([verdict(false, 'Rude.'), verdict(false, 'Curt.')]);
     const { message } = await failure(talk(['a', 'b'], { judgeModel, check: ({ judge }) => void judge('Polite.') }));
-    expect(message).toMatch(/2 failed:\n.*Polite\.\n +Rude\./);
+    // The trials run side by side, so either may get the first verdict.
+    expect(message).toMatch(/2 failed:\n.*Polite\.\n +(Rude|Curt)\./);
   });
 
   it.each([

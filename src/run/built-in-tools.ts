@@ -1,4 +1,4 @@
-import type { AgentDefinition } from '../agent/definition';
+import { type AgentDefinition, agentOf } from '../agent/definition';
 import type { Delegate } from '../agent/agent';
 import { isCharset } from '../core/encoding';
 import { ToolError } from '../core/errors';
@@ -11,7 +11,7 @@ import { say } from '../core/prompts';
 import { builtIn } from '../tool/built-in';
 import { MAX_RESULT_CHARS } from '../tool/call';
 import type { ToolContext } from '../tool/context';
-import type { ToolDefinition } from '../tool/definition';
+import { type ToolDefinition, toToolName, validNames } from '../tool/definition';
 import { READER } from '../log/thread';
 
 /* The tools that the loop itself offers. */
@@ -19,7 +19,26 @@ import { READER } from '../log/thread';
 const SLICE_CHARS = MAX_RESULT_CHARS - 200;
 const text = { kind: 'string' } as const;
 
-export function handoffTool({ name, description }: AgentDefinition, toolName: string): ToolDefinition {
+/** One for each handoff that is not hidden. */
+export function handoffTools({ handoffs }: AgentDefinition): ToolDefinition[] {
+  const targets = handoffs.filter(({ hidden }) => !hidden).map(({ agent }) => agentOf(agent));
+  return namesFor(targets, 'transferTo').map((name, index) => handoffTool(targets[index]!, name));
+}
+
+/** One for each delegate, in their order. */
+export function delegateTools({ delegates }: AgentDefinition): ToolDefinition[] {
+  const targets = delegates.map(({ agent }) => agentOf(agent));
+  return namesFor(targets).map((name, index) => delegateTool(targets[index]!, name, delegates[index]!));
+}
+
+function namesFor(agents: readonly AgentDefinition[], prefix = ''): string[] {
+  return validNames(
+    agents.map(({ name }) => prefix + name),
+    toToolName,
+  );
+}
+
+function handoffTool({ name, description }: AgentDefinition, toolName: string): ToolDefinition {
   return builtIn(
     {
       name: toolName,
@@ -36,7 +55,7 @@ export function handoffTool({ name, description }: AgentDefinition, toolName: st
 }
 
 /** Only describes the delegate. The loop runs it, since it may pause. */
-export function delegateTool(
+function delegateTool(
   target: AgentDefinition,
   toolName: string,
   options: Extract<Delegate, { agent: unknown }>,

@@ -6,9 +6,9 @@ import type { Thread } from '../log/thread';
 import type { ToolSpec } from '../model/model';
 import type { SkillLibrary } from '../skills/library';
 import type { RunContext } from '../tool/context';
-import { checkNames, enabledOf, namesOf, type ToolDefinition, toToolName, validNames } from '../tool/definition';
+import { checkNames, enabledOf, namesOf, type ToolDefinition } from '../tool/definition';
 import { searchTools } from '../tool/search';
-import { delegateTool, handoffTool, readArtifactTool, scriptTool, searchTool } from './built-in-tools';
+import { delegateTools, handoffTools, readArtifactTool, scriptTool, searchTool } from './built-in-tools';
 import type { Run } from './run';
 import { withdrawTool } from './withdraw-tool';
 import type { HistoryState } from '../core/events';
@@ -36,13 +36,8 @@ export class Catalog {
     readonly toolsets: readonly (readonly ToolDefinition[])[],
     readonly maxTools: number,
   ) {
-    const targets = agent.handoffs.filter(({ hidden }) => !hidden).map((to) => agentOf(to.agent));
-    const handoffs = namesFor(targets, 'transferTo').map((name, index) => handoffTool(targets[index]!, name));
-    const helpers = agent.delegates.map((options) => agentOf(options.agent));
-    const delegates = namesFor(helpers).map((name, index) =>
-      delegateTool(helpers[index]!, name, agent.delegates[index]!),
-    );
-    delegates.forEach(({ name }, index) => this.delegates.set(name, helpers[index]!));
+    const [handoffs, delegates] = [handoffTools(agent), delegateTools(agent)];
+    delegates.forEach(({ name }, index) => this.delegates.set(name, agentOf(agent.delegates[index]!.agent)));
     const choice = agent.options.modelSettings?.toolChoice;
     const forced = typeof choice === 'object' ? choice.name : undefined;
 
@@ -141,13 +136,6 @@ function withScripts(tools: readonly ToolDefinition[]): [ToolDefinition[], ToolD
     return returns ? { ...tool, description: say.returns(description, types.of(returns().schema, name)) } : tool;
   });
   return [typed, [scriptTool(types.declarations)]];
-}
-
-function namesFor(agents: readonly AgentDefinition[], prefix = ''): string[] {
-  return validNames(
-    agents.map(({ name }) => prefix + name),
-    toToolName,
-  );
 }
 
 /** Keeps the old list if the new one has the same members, so that what was cached for it still applies. */

@@ -88,6 +88,9 @@ class Helper extends BaseAgent {}
 @Agent({ toolsets: [Payables], delegates: () => [Helper], scripts: true })
 export class Clerk extends BaseAgent {}
 
+@Agent({ delegates: () => [{ agent: Helper, concurrent: true }] })
+export class Manager extends BaseAgent {}
+
 /** A message that makes `echoModel` ask for these calls in one reply. */
 export const order = (...calls: ReturnType<typeof call>[]) => JSON.stringify(calls);
 

@@ -2,10 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Item, type Model, type RunEvent, Runner, type RunnerOptions, type Store } from 'toolhand';
 import { call } from 'toolhand/testing';
 import { sessionLog } from '../../src/log/names';
+import { sideRunIdOf } from '../../src/log/outstanding';
 import { stop } from '../../src/run/line/cancel';
 import { storeDecisions } from '../../src/run/line/stored-decisions';
 import { expectPaired, gate } from '../support/run';
-import { Clerk, Desk, echoModel, order, reset, until, world } from './waiting-app';
+import { Clerk, Desk, echoModel, Manager, order, reset, until, world } from './waiting-app';
 
 const pay = order(call('pay', { id: 'A' }));
 const session = { id: 's', userId: 'ann' };
@@ -78,6 +79,72 @@ export function waitingRules(create: () => Promise<Store | string>) {
       await until(() => events.find(({ type }) => type === 'tool_started'));
       await Promise.all([first, approve(callIds[1]!)]);
       expect(world.paid).toEqual(['deposit', 'A']);
+    });
+
+    describe('while the first is running', () => {
+      async function running(work: typeof world.work) {
+        const calls = await setAside('deposit');
+        world.work = work;
+        const first = calls.approve(calls.callIds[0]!);
+        await until(() => events.find(({ type }) => type === 'tool_started'));
+        return { ...calls, first };
+      }
+      const storeApproval = async (runId: string, callId: string) =>
+        storeDecisions(runner.services, undefined, (await runner.services.store.getRun(runId))!, { approve: [callId] });
+
+      it('the second runs once the first is withdrawn', async () => {
+        const { runId, callIds, first } = await running(() => new Promise(() => {}));
+        const second = runner.resume(Clerk, runId, { approve: [callIds[1]!] });
+        await until(() => runner.services.live.get(sideRunIdOf(callIds[0]!)).length);
+        const withdrawn = expect(first).rejects.toMatchObject({ code: 'cancelled' });
+        await Promise.all([runner.runs.cancel(runId, { callId: callIds[0]! }), withdrawn, second]);
+        expect(world.paid).toEqual(['A']);
+      });
+
+      it('its tool gets an error if it waits for the second', async () => {
+        const { runId, callIds, approve } = await setAside('deposit');
+        world.work = () => runner.resume(Clerk, runId, { approve: [callIds[1]!] }).catch(String);
+        expect((await approve(callIds[0]!)).finalOutput).toContain('would wait for ever');
+        await approve(callIds[1]!);
+        expect(world.paid).toEqual(['A']);
+      });
+
+      it("the second takes none of a worker's places", async () => {
+        const { runId, callIds, first } = await running(() => until(() => world.paid.includes('shipped')));
+        await storeApproval(runId, callIds[1]!);
+        const starter = replica();
+        const at = new Date(Date.now() + 200);
+        await starter.start(Clerk, order(call('ship')), { session: { id: 'other', userId: 'bob' }, at });
+        await starter.close();
+        replica().work({ agents: [Clerk], maxConcurrentRuns: 1 });
+        await Promise.all([first, answerWith('paid A')]);
+        expect(world.paid).toEqual(['shipped', 'A']);
+      });
+
+      it('the second is not reported as overdue', async () => {
+        const { runId, callIds, first } = await running(() => until(() => world.paid.length));
+        await storeApproval(runId, callIds[1]!);
+        const { store, overdue } = runner.services;
+        const due = await store.due({ limit: 2 });
+        const spy = jest.spyOn(store, 'due').mockResolvedValueOnce(due);
+        await overdue.check().finally(() => spy.mockRestore());
+        expect({ due: due.length, errors }).toEqual({ due: 1, errors: [] });
+        world.paid.push('deposit');
+        await first;
+      });
+    });
+
+    it('overlap if they are calls of a concurrent delegate', async () => {
+      const help = (name: string) => call('Helper', { input: order(call(name, name === 'pay' ? { id: 'A' } : {})) });
+      const { runId, approvals } = await runner.run(Manager, order(help('deposit'), help('pay')), { session });
+      await runner.run(Manager, 'ok thanks', { session });
+      world.work = async () => world.paid.push(`after ${await until(() => world.paid[0])}`);
+      const approve = (name: string) =>
+        replica().resume(Manager, runId, { approve: [approvals.find(({ toolName }) => toolName === name)!.callId] });
+      const first = approve('deposit');
+      await until(() => events.find((event) => event.type === 'tool_started' && event.toolName === 'deposit'));
+      await Promise.all([first, approve('pay')]);
+      expect(world.paid).toEqual(['A', 'after A']);
     });
 
     it('do not wait for a first one that is undecided', async () => {

@@ -12,7 +12,7 @@ import { identityIn, runErrorOf } from '../outcome';
 import { GuardrailError, RunError } from '../result';
 import { Run, type RunSetup } from '../run';
 import type { Services } from '../services';
-import { failUnstarted } from './cancel';
+import { endRun, failUnstarted } from './cancel';
 import { type Accepted, findRun, logOfRecord } from './find';
 import { modelFor } from './origin';
 import { resume } from './resume';
@@ -61,6 +61,8 @@ interface Advancing extends Pick<Turn, 'neverSupersedes'> {
   readonly view?: LogView;
   /** If another process has the run, wait for it. By default the run is left to that process. */
   readonly waits?: boolean;
+  /** Set if the caller cannot go on without this run. A tool that waits for its own run then gets an error, not a deadlock. */
+  readonly blocksCaller?: boolean;
 }
 
 /**
@@ -72,7 +74,7 @@ export async function advance(
   services: Services,
   found: RunRecord,
   continuer: Continuer,
-  { view, waits, neverSupersedes }: Advancing = {},
+  { view, waits, blocksCaller, neverSupersedes }: Advancing = {},
 ): Promise<boolean> {
   const takeover = await continuer(found, view);
   if (!takeover) return false;
@@ -92,13 +94,17 @@ export async function advance(
     try {
       await holding(run, true, () => whenTurnComes(run, found, turn, (record) => resumeIfDue(run, record, takeover)));
     } catch (error) {
-      if (error instanceof RunError && (error.cause instanceof Left || error.code === 'cancelled')) return;
+      const isCancelled = error instanceof RunError && error.code === 'cancelled';
+      // That has only ended this wait. The process that has the run may not have stored its end yet.
+      if (isCancelled && blocksCaller) await endRun(services, found, 'cancelled');
+      if (isCancelled || (error instanceof RunError && error.cause instanceof Left)) return;
       const { failure } = (await services.store.getRun(runId)) ?? { failure: 'cancelled' };
       if (!failure) throw run.journal.broken?.error ?? error;
       if (failure !== 'cancelled') run.report(error);
     }
   };
-  const work = outsideLeases(() => services.jobs.track(job, leaving));
+  const start = (): Promise<void> => services.jobs.track(job, leaving);
+  const work = blocksCaller ? start() : outsideLeases(start);
   takeover.onWork?.(work.catch(() => {}));
   await work;
   return true;
@@ -117,7 +123,7 @@ export async function advanceCallsAhead(
   for (let last: RunRecord | undefined; ;) {
     const ahead = await sideRunAhead(services.store, entry, record);
     if (!ahead || ahead.runId === last?.runId) return !ahead;
-    await advance(services, (last = ahead), continuer, { waits: true });
+    await advance(services, (last = ahead), continuer, { waits: true, blocksCaller: true });
   }
 }
 

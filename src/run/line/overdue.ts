@@ -1,6 +1,8 @@
 import { ConfigError } from '../../core/errors';
+import { MAX_OUTSTANDING } from '../../log/outstanding';
 import { forTenant, type Services } from '../services';
 import { reportFor } from './advance';
+import { sideRunAhead } from './side-runs';
 
 const OVERDUE_MS = 60_000;
 const CHECK_MS = 5000;
@@ -25,17 +27,27 @@ export class Overdue {
     this.isWatching = !jobs.closing.aborted && !store.isClosed;
     if (!this.isWatching) return false;
     // Whoever needs the store reports an outage.
-    const due = await store.due({ waitedMs: OVERDUE_MS, limit: 1 }).catch(() => undefined);
-    if (due?.[0] && !this.isReported) {
-      const { runId, tenantId } = due[0];
+    const overdue = await findOverdue(root).catch(() => undefined);
+    if (overdue && !this.isReported) {
+      const { services, runId } = overdue;
       const advice =
         'Start a worker for its agent with runner.work or startWorker, or add more. If one has failed to set it up, see that error.';
       const error = new ConfigError(`Run ${runId} has been due for a minute, and no worker has taken it. ${advice}`);
-      await reportFor(tenantId === undefined ? root : forTenant(root, tenantId), runId, error);
+      await reportFor(services, runId, error);
     }
-    if (due) this.isReported = due.length > 0;
+    if (overdue !== undefined) this.isReported = overdue !== null;
     return true;
   }
+}
+
+/** A call that waits for an earlier one of its reply is not overdue. */
+async function findOverdue(root: Services): Promise<{ services: Services; runId: string } | null> {
+  for (const { runId, tenantId } of await root.store.due({ waitedMs: OVERDUE_MS, limit: MAX_OUTSTANDING })) {
+    const services = tenantId === undefined ? root : forTenant(root, tenantId);
+    const record = await services.store.getRun(runId);
+    if (record && !(await sideRunAhead(services.store, undefined, record))) return { services, runId };
+  }
+  return null;
 }
 
 function checkLater(overdue: WeakRef<Overdue>): void {

@@ -1,9 +1,10 @@
-import { type AgentDefinition, toolsOfTeam } from '../../agent/definition';
+import { type AgentDefinition, teamOf, toolsOfTeam } from '../../agent/definition';
 import { DecisionError } from '../../core/errors';
+import { memo } from '../../core/memo';
 import { outcomeRunIdOf, sideRunIdOf } from '../../log/outstanding';
 import { isActive, type RunRecord } from '../../log/run-record';
 import type { Store } from '../../log/store';
-import type { ToolDefinition } from '../../tool/definition';
+import { delegateTools } from '../built-in-tools';
 import type { Decisions } from '../options';
 import { checkDecisions } from './decisions';
 import { sideRunsOf } from './find';
@@ -16,26 +17,32 @@ export function sideRunIdFor({ setAside = [] }: RunRecord, callId: unknown): str
   return owner && sideRunIdOf(owner.callId);
 }
 
+/** By name. A server's tools are not known before a run, so they count as tools that may not overlap. */
+const behavioursIn = memo((entry: AgentDefinition) => {
+  const tools = [...toolsOfTeam(entry), ...[...teamOf(entry).values()].flatMap(delegateTools)];
+  return new Map(tools.map(({ name, behaviour }) => [name, behaviour]));
+});
+
 /**
- * The first side run that this one must wait for, so that the calls of a reply keep their order after they are set aside.
+ * The nearest side run that this one must wait for, so that the calls of a reply keep their order after they are set aside.
  * A call that still waits for a person holds up no other.
+ * @param entry Without it, no two calls may overlap.
  */
 export async function sideRunAhead(
   store: Store,
-  entry: AgentDefinition,
+  entry: AgentDefinition | undefined,
   { parent }: RunRecord,
 ): Promise<RunRecord | undefined> {
   if (!parent) return undefined;
   const { setAside = [] } = (await store.getRun(parent.runId)) ?? {};
   const place = setAside.findIndex(({ callId }) => callId === parent.callId);
   if (place < 1) return undefined;
-  const behaviourOf = (toolName: string): Partial<ToolDefinition['behaviour']> =>
-    toolsOfTeam(entry).find(({ name }) => name === toolName)?.behaviour ?? {};
-  const own = behaviourOf(setAside[place]!.toolName);
-  for (const { callId, toolName, isBackground } of setAside.slice(0, place)) {
-    const other = behaviourOf(toolName);
-    const mayOverlap = [own, other].every(({ readOnly, concurrent }) => readOnly || concurrent);
-    if (isBackground || other.background || mayOverlap) continue;
+  const behaviours = entry && behavioursIn(entry);
+  const own = behaviours?.get(setAside[place]!.toolName);
+  for (const { callId, toolName, isBackground } of setAside.slice(0, place).reverse()) {
+    const other = behaviours?.get(toolName);
+    const mayOverlap = [own, other].every((one) => one?.readOnly || one?.concurrent);
+    if (isBackground || other?.background || mayOverlap) continue;
     const side = await store.getRun(sideRunIdOf(callId));
     if (side?.status === 'running') return side;
   }

@@ -15,6 +15,7 @@ import { forTenant, type Services } from '../services';
 import { advance, reportFor } from './advance';
 import type { Continuer, Takeover } from './takeover';
 import { awaitReservation } from './queue';
+import { sideRunAhead } from './side-runs';
 
 /* Finding the runs that are due and that no process has. */
 
@@ -125,6 +126,8 @@ interface Backoff extends DueRun {
   readonly until: number;
   readonly failures: number;
   readonly handovers: number;
+  /** The side run that it waits for. */
+  readonly behind?: string;
 }
 
 /**
@@ -150,9 +153,14 @@ export async function scan(
     const handovers = last?.runId === runId ? last.handovers + 1 : 1;
     let ms = handsOver ? Math.min(1000 * 2 ** handovers, LONGEST_RETRY_MS) : 0;
     let failures = 0;
+    let behind: string | undefined;
     try {
       const record = await services.store.getRun(runId);
-      if (record?.status === 'reserved') await awaitReservation(services, record, true);
+      // Waiting in `take` would use up one of the worker's places. With `once`, there may be no later scan.
+      if (record?.status === 'running' && !once && !handsOver)
+        behind = (await sideRunAhead(services.store, agents.get(record.agent)!, record))?.runId;
+      if (behind) ms = scanMs;
+      else if (record?.status === 'reserved') await awaitReservation(services, record, true);
       else if (record && !isOver() && !(await take(services, record))) ms = GIVEN_UP_MS;
     } catch (error) {
       if (isOver()) return;
@@ -161,8 +169,8 @@ export async function scan(
       const givesUp = once || (failures >= maxSetUpAttempts && !(error instanceof UnreachableError));
       ms = givesUp ? GIVEN_UP_MS : Math.min(500 * 2 ** failures, LONGEST_RETRY_MS);
     }
-    if (ms) backoffs.set(key, { ...address, runId, until: performance.now() + ms, failures, handovers });
-    else backoffs.delete(key);
+    if (ms) backoffs.set(key, { ...address, runId, until: performance.now() + ms, failures, handovers, behind });
+    else for (const [other, backoff] of backoffs) if (other === key || backoff.behind === runId) backoffs.delete(other);
   }
 
   async function findDue(): Promise<DueRun[]> {

@@ -74,6 +74,8 @@ export interface ModelRequest {
   readonly loadMedia?: (media: Media) => Promise<Uint8Array | undefined>;
   /** Call this for each paid request that the reply's `usage` leaves out, such as a failed attempt. Each is priced separately. */
   readonly onSpent?: (spent: Spent) => void;
+  /** @internal Called before a further request for the same reply. `fallback` says which of its members gets it. */
+  readonly onRetry?: (member?: Model) => void;
 }
 
 /** What one request used, and which model it went to. */

@@ -52,6 +52,7 @@ export class Fallback implements Model {
         provider: provider ?? model.provider,
         usage,
       });
+      if (failures.length) request.onRetry?.(model);
       try {
         const reply = await this.ask(model, { ...asked, onSpent: (spent) => request.onSpent?.(named(spent)) });
         return { ...reply, ...named(reply) };

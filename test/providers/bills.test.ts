@@ -83,6 +83,32 @@ it.each(['messages', 'generate'] as const)(
   },
 );
 
+it.each(['messages', 'converse'] as const)('estimates the output of a stream of %s that was cut', async (api) => {
+  const [thought, text] = ['word'.repeat(300), 'word'.repeat(700)];
+  const { model } = serve(api, [
+    { thought, cut: true },
+    { text, cut: true },
+  ]);
+  await expect(new Runner({ model }).stream(Clerk, 'Hi').result).rejects.toMatchObject({
+    run: { usage: { requests: 2, outputTokens: 1000 } },
+  });
+});
+
+it('estimates the reasoning of a stream of Chat Completions that was cut and asked for again', async () => {
+  const stream = (choice: object, usage?: object) =>
+    new Response(`data: ${JSON.stringify({ choices: [{ index: 0, ...choice }], usage })}\n\n`, {
+      headers: { 'content-type': 'text/event-stream' },
+    });
+  const replies = [
+    stream({ delta: { reasoning_content: 'word'.repeat(300) } }),
+    stream({ delta: { content: 'Hi' }, finish_reason: 'stop' }, { prompt_tokens: 20, completion_tokens: 2 }),
+  ];
+  const options = { api: 'chat', apiKey: 'none', baseURL: 'https://chat.invalid/v1' } as const;
+  const model = openai('scripted', { ...options, fetch: async () => replies.shift()! });
+  const { usage } = await new Runner({ model }).stream(Clerk, 'Hi').result;
+  expect(usage).toMatchObject({ requests: 2, outputTokens: 302 });
+});
+
 it.each([
   ['responses', { status: 'failed', error: { message: 'No.' }, usage: { input_tokens: 7 } }],
   ['chat', { error: { message: 'No.' }, usage: { prompt_tokens: 7 } }],

@@ -122,6 +122,29 @@ describe.each(['onText', 'onReasoning'] as const)('a stream that ends early afte
   });
 });
 
+it.each(['cancel', 'failure'])(
+  'bills a stream to the member of a fallback that sent it, after a %s',
+  async (ending) => {
+    const streaming = (name: string, listener: 'onText' | 'onReasoning', words: number): Model => ({
+      name,
+      async respond(request) {
+        request[listener]!('word'.repeat(words));
+        if (listener === 'onText' && ending === 'cancel') await runner.runs.cancel('r');
+        throw new ModelError('The connection was reset.');
+      },
+    });
+    const model = fallback(streaming('first', 'onReasoning', 30), streaming('second', 'onText', 500));
+    const runner: Runner = new Runner({ model, store: ':memory:', onError() {} });
+    await failure(runner.stream(Chat, 'Hi', { session, runId: 'r' }).result);
+
+    const rows = await runner.usage({ by: 'model' });
+    expect(Object.fromEntries(rows.map(({ key, usage }) => [key, usage.outputTokens]))).toEqual({
+      first: 30,
+      second: 500,
+    });
+  },
+);
+
 describe('cost', () => {
   test('is summed request by request, also in a listing and after a pause', async () => {
     const model = named('claude-sonnet-4-5', 'anthropic', book, { calls: [call('pay')], usage }, { text: 'ok', usage });

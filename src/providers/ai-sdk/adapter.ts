@@ -114,6 +114,7 @@ export class Adapter implements Model {
     };
     const next = (): ReplyReader => {
       report();
+      if (latest) request.onRetry?.();
       return (latest = new ReplyReader(listener, nameOf));
     };
     try {

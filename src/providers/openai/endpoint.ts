@@ -167,7 +167,9 @@ export class Endpoint {
     const post = (own: AbortSignal): Promise<Response> =>
       connection.post(api.path, this.name, body, own, limits.startMs);
     const listener = new WatchedListener(request);
+    let attempts = 0;
     const attempt = async (): Promise<ModelReply> => {
+      if (attempts++) request.onRetry?.();
       const reader = api.reader(target.source, listener);
       try {
         return await exchange(post, reader, signal, limits);

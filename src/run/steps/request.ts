@@ -20,13 +20,6 @@ export interface Answered {
   readonly isWholeHistory?: boolean;
 }
 
-/** One request to a model, and how many characters it has streamed that no token count covers yet. */
-interface Sent {
-  readonly model: Model;
-  readonly request: ModelRequest;
-  uncounted: number;
-}
-
 /**
  * Sends a request through the `aroundModel` hooks, within the run's limits. A hook may send several requests or use
  * another model, so this logs the cost of every reply but the one that it returns. Throws a `ModelError` on failure.
@@ -42,13 +35,13 @@ export async function send(
   const cancellation = new Cancellation();
   const paid: (Answered & { readonly attempt: number })[] = [];
   const bills: Bill[] = [];
-  const attempts: Sent[] = [];
+  const meters: StreamMeter[] = [];
   // A hook gets a list of its own, so that changing it in place leaves the history alone.
   const items = run.hooks.some((hook) => hook.aroundModel) ? [...asked.items] : asked.items;
   const respond = async ({ model: choice, ...request }: ModelRequest & { model: ModelChoice }): Promise<ModelReply> => {
     const chosen = choice === model ? model : run.services.model(choice);
-    const sent: Sent = { model: chosen, request, uncounted: 0 };
-    const attempt = attempts.push(sent) - 1;
+    const meter = new StreamMeter(chosen, () => inputTokensOf(request, thread));
+    const attempt = meters.push(meter) - 1;
     if (attempt) run.allowRequest(chosen, bills);
     checkInput(agent, chosen, request, bills);
     const isWholeHistory =
@@ -58,15 +51,18 @@ export async function send(
       request.instructions === asked.instructions &&
       request.tools === asked.tools;
     const onSpent = (spent: Spent): void => {
-      sent.uncounted = 0;
-      bills.push(billOf(chosen, spent));
+      bills.push(billOf(chosen, meter.complete(spent)));
       request.onSpent?.(spent);
     };
+    const onRetry = (member?: Model): void => {
+      bills.push(...meter.takeEstimate());
+      meter.model = member ?? meter.model;
+    };
     try {
-      const heard = speech?.listen(attempt, request, (delta) => (sent.uncounted += delta.length)) ?? request;
-      const reply = await respondInTime(chosen, { ...heard, onSpent }, LONG_IDLE_MS);
+      const heard = speech?.listen(attempt, request, (delta) => (meter.uncounted += delta.length)) ?? request;
+      const reply = await respondInTime(chosen, { ...heard, onSpent, onRetry }, LONG_IDLE_MS);
       const bill = billOf(chosen, reply);
-      sent.uncounted = 0;
+      meter.uncounted = 0;
       bills.push(bill);
       paid.push({ reply, attempt, bill, isWholeHistory });
       return reply;
@@ -89,15 +85,32 @@ export async function send(
   } finally {
     cancellation.unfollow();
     const dropped = bills.filter((bill) => bill !== kept?.bill);
-    for (const sent of attempts) if (sent.uncounted && !run.journal.broken) dropped.push(estimatedBill(sent, thread));
+    if (!run.journal.broken) for (const meter of meters) dropped.push(...meter.takeEstimate());
     for (const bill of dropped) await run.append(thread, { type: 'reply_dropped', ...bill });
   }
 }
 
-/** A stream that is stopped or breaks off ends before its token counts, and yet it is paid for. */
-function estimatedBill({ model, request, uncounted }: Sent, thread: Thread): Bill {
-  const usage = { inputTokens: inputTokensOf(request, thread), outputTokens: Math.ceil(uncounted / BYTES_PER_TOKEN) };
-  return billOf(model, { usage });
+/** Estimates the tokens of a stream that is stopped or breaks off. It ends before its counts, and yet it is paid for. */
+class StreamMeter {
+  /** How many characters have been streamed that no token count covers yet. */
+  uncounted = 0;
+
+  constructor(
+    public model: Model,
+    private readonly inputTokens: () => number,
+  ) {}
+
+  /** Fills in the output tokens. Claude, for one, counts the input as a stream begins and the output only as it ends. */
+  complete(spent: Spent): Spent {
+    const outputTokens = Math.ceil(this.uncounted / BYTES_PER_TOKEN);
+    this.uncounted = 0;
+    return { ...spent, usage: { ...spent.usage, outputTokens: spent.usage?.outputTokens ?? outputTokens } };
+  }
+
+  /** The bill for what is uncounted, if anything is. */
+  takeEstimate(): Bill[] {
+    return this.uncounted ? [billOf(this.model, this.complete({ usage: { inputTokens: this.inputTokens() } }))] : [];
+  }
 }
 
 function inputTokensOf({ instructions, tools, items }: ModelRequest, thread: Thread): number {

@@ -194,6 +194,16 @@ it.each([
   expect((await run.result()).finalOutput).toBe(shownTo('ann'));
 });
 
+it('keeps the list of tools for other runs when an approval finds the server down', async () => {
+  let isDown = false;
+  const server = mockServer(() => (isDown ? new Response('', { status: 503 }) : undefined));
+  const { runner, Desk } = setUp(server, { needsApproval: true, headers: { authorization: 'Bearer ann' } });
+  const { runId, approvals } = await runner.run(Desk, 'Hi', { userId: 'ann' });
+  isDown = true;
+  await expect(runner.resume(Desk, runId, { approve: [approvals[0]!.callId] })).rejects.toThrow('has not run');
+  expect((await runner.run(Desk, 'Hi', { userId: 'bob' })).status).toBe('paused');
+});
+
 it('has a worker go on trying an approved call for as long as its server is down', async () => {
   let isDown = false;
   const server = mockServer(() => (isDown ? new Response('', { status: 503 }) : undefined));

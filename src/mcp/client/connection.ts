@@ -38,20 +38,25 @@ export class Connection {
     private readonly onMalformed: (toolName: unknown) => void,
   ) {}
 
-  /** Gives the same object until the server's tools may have changed, or the list is older than `maxAgeMs`. */
-  list(maxAgeMs = LIST_LIFETIME_MS): Promise<Listing> {
-    if (this.listed && Date.now() - this.listed.at < maxAgeMs) return this.listed.listing;
+  /** Gives the same object until the server's tools may have changed. */
+  list(): Promise<Listing> {
+    if (this.listed && Date.now() - this.listed.at < LIST_LIFETIME_MS) return this.listed.listing;
+    const listing = this.listAfresh();
+    listing.catch(() => (this.listed = undefined));
+    this.listed = { at: Date.now(), listing };
+    return listing;
+  }
+
+  /** Asks the server, and leaves alone the cached list, which other runs may be using. */
+  listAfresh(): Promise<Listing> {
     const { signal } = this.closing;
-    const listing = this.request(async (client) => {
+    return this.request(async (client) => {
       const { tools } = await client.listTools(undefined, { cacheMode: 'bypass', signal });
       const instructions = client.getInstructions();
       return { tools, instructions: instructions && redact(instructions, this.endpoint as HttpEndpoint) };
     }).catch((error: unknown) => {
-      this.listed = undefined;
       throw this.notReached(error);
     });
-    this.listed = { at: Date.now(), listing };
-    return listing;
   }
 
   /** If this rejects with `UnreachableError` or `NotSignedIn`, the tool has not run. */

@@ -28,7 +28,7 @@ export function toolsOfListing(listing: Listing, server: RemoteServer, options: 
   const origin = { caller: 'mcpTools', provider, isPartial: server.isPerUser };
   const ping = async (ctx: RunContext): Promise<void> => {
     try {
-      await server.use(ctx, (connection) => connection.list(0));
+      await server.use(ctx, (connection) => connection.listAfresh());
     } catch (error) {
       // The call itself asks the user to sign in.
       if (!(error instanceof NotSignedIn)) throw error;

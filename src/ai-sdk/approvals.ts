@@ -10,9 +10,15 @@ const LIFETIME_MS = 7 * 86_400_000;
 /** One time that the user was asked. */
 interface Asking {
   readonly deadline: number;
+  /** A request outlives its deadline, so that its late approval is not taken for that of a later request. */
+  readonly keptUntil: number;
   /** A digest of the details that the rule gave. */
   readonly details: string;
+  /** How many earlier calls in the conversation had the same id. */
+  readonly reuses: number;
 }
+
+type Status = 'valid' | 'lapsed' | 'used';
 
 interface Row {
   /** When the row may be deleted. */
@@ -67,6 +73,7 @@ export class StoredApproval {
   constructor(
     private readonly store: Store,
     private readonly key: string,
+    private readonly reuses: number,
   ) {
     // The store reads all of an owner's rows at once, so the rows are spread over many owners.
     this.owner = `log:ai-sdk:approvals:${this.key.slice(0, 2)}`;
@@ -74,11 +81,11 @@ export class StoredApproval {
 
   /** Call this when the user is asked. */
   async saveRequest(terms: WaitTerms): Promise<void> {
-    const request = { deadline: terms.expiresAt ?? Date.now() + LIFETIME_MS, details: digestOf(terms) };
-    // A request outlives its deadline, so that its late approval is not taken for that of a later request.
+    const deadline = terms.expiresAt ?? Date.now() + LIFETIME_MS;
+    const request = { deadline, keptUntil: deadline + LIFETIME_MS, details: digestOf(terms), reuses: this.reuses };
     await this.update((row) => ({
       ...row,
-      expiresAt: Math.max(row.expiresAt, request.deadline + LIFETIME_MS),
+      expiresAt: Math.max(row.expiresAt, request.keptUntil),
       open: [...row.open, request],
     }));
   }
@@ -88,19 +95,30 @@ export class StoredApproval {
    * `valid`.
    * @param approvalId Mastra's approvals have none.
    * @param terms What the rule gives now, if it still asks the user.
+   * @param needsRequest Whether an approval with no saved request is refused.
    */
-  async use(approvalId: string | undefined, terms: WaitTerms | undefined): Promise<'valid' | 'lapsed' | 'used'> {
+  async use(approvalId: string | undefined, terms: WaitTerms | undefined, needsRequest: boolean): Promise<Status> {
     const id = approvalId === undefined ? undefined : digest(approvalId);
     const holds = ({ deadline, details }: Asking): boolean => deadline >= Date.now() && details === digestOf(terms);
-    const isValid = ({ open }: Row): boolean => (open.length ? open.every(holds) : !terms);
+    const isValid = (row: Row): boolean => (row.open.length ? this.candidatesIn(row).every(holds) : !needsRequest);
     const before = await this.update((row) => {
       if (id ? row.answered[id] : !row.open.length) return undefined;
-      // It is not known which request the approval answers. So all must hold, and the one that allows most is removed.
-      const open = row.open.toSorted((a, b) => Number(holds(b)) - Number(holds(a)) || b.deadline - a.deadline).slice(1);
+      const candidates = this.candidatesIn(row);
+      const [lapsed, valid] = [candidates.find((request) => !holds(request)), candidates.findLast(holds)];
+      const open = row.open.filter((request) => request !== lapsed && request !== valid);
+      // It is not known which of the two is still unanswered. Keeping the valid one lets the next approval succeed, and
+      // keeping it only as long as the other ends the doubt.
+      if (lapsed && valid) open.push({ ...valid, keptUntil: lapsed.keptUntil });
       const answered = { ...row.answered, ...(id && { [id]: isValid(row) ? 'used' : 'lapsed' }) } as Row['answered'];
       return { expiresAt: Math.max(row.expiresAt, Date.now() + LIFETIME_MS), open, answered };
     });
     return (id && before.answered[id]) || (isValid(before) ? 'valid' : 'lapsed');
+  }
+
+  /** The requests that an approval may answer. If the app has trimmed its messages since, `reuses` does not tell them apart. */
+  private candidatesIn({ open }: Row): readonly Asking[] {
+    const matching = open.filter(({ reuses }) => reuses === this.reuses);
+    return matching.length ? matching : open;
   }
 
   /** Changes the row, unless `change` gives nothing. Gives the row as it was. */
@@ -108,7 +126,8 @@ export class StoredApproval {
     const { store, owner, key } = this;
     for (;;) {
       const entry = (await this.readRows()).find((one) => one.key === key);
-      const before = entry ? parse(entry.value) : EMPTY;
+      const stored = entry ? parse(entry.value) : EMPTY;
+      const before = { ...stored, open: stored.open.filter(({ keptUntil }) => keptUntil >= Date.now()) };
       const after = change(before);
       if (!after) return before;
       const write = { owner, key, value: JSON.stringify(after), version: newId(), expected: entry?.version };

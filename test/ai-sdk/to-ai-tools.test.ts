@@ -1,6 +1,7 @@
 /* eslint-disable @typescript-eslint/no-explicit-any -- One suite runs on two versions, whose types differ. */
 import * as ai7 from 'ai';
 import * as ai6 from 'ai-6';
+import fc from 'fast-check';
 import {
   type ApprovalNeed,
   ask,
@@ -18,6 +19,7 @@ import {
   ToolError,
   Toolset,
 } from 'toolhand';
+import { StoredApproval } from '../../src/ai-sdk/approvals';
 import { toAiTools, type ToAiToolsOptions } from 'toolhand/ai-sdk';
 import { mcpTools } from 'toolhand/mcp';
 
@@ -140,9 +142,9 @@ describe.each([
       generateText({ model: scripted.model, tools: toolsOf(options), messages, stopWhen: stepCountIs(2) });
     const result = await send(start);
     const request = result.content.find(({ type }: any) => type === 'tool-approval-request');
-    const answer = (approved: boolean) => {
+    const answer = (approved: boolean, dropped = 0) => {
       const content = [{ type: 'tool-approval-response', approvalId: request.approvalId, approved }];
-      return send([...start, ...result.response.messages, { role: 'tool', content }]);
+      return send([...start.slice(dropped), ...result.response.messages, { role: 'tool', content }]);
     };
     return { ...scripted, result, request, answer };
   }
@@ -275,7 +277,42 @@ describe.each([
     expect(done).toEqual(['refund 50']);
   });
 
+  it('does not run a call again a month later, when its rule no longer asks', async () => {
+    laterPayments = false;
+    const { answer } = await generate([['pay', {}]]);
+    await answer(true);
+    skipHours(30 * 24);
+    await answer(true);
+    expect(done).toEqual(['pay']);
+  });
+
   describe('with a provider that reuses call ids', () => {
+    it('is held up only once by a request that was never answered', async () => {
+      await generate([['buy', {}]]);
+      price = 900;
+      for (let chat = 0; chat < 3; chat++) await (await generate([['buy', {}]])).answer(true);
+      expect(done).toEqual(['buy', 'buy']);
+    });
+
+    it('forgets that request a week after its deadline, though the call is made again and again', async () => {
+      await generate([['buy', {}]]);
+      for (const hours of [100, 60, 20]) {
+        skipHours(hours);
+        await (await generate([['buy', {}]])).answer(true);
+      }
+      expect(done).toEqual(['buy']);
+    });
+
+    it('runs an approved call though the app has dropped the earlier use of its id', async () => {
+      const call = { toolCallId: 'c0', toolName: 'find' };
+      const history = [
+        { role: 'assistant', content: [{ type: 'tool-call', ...call, input: {} }] },
+        { role: 'tool', content: [{ type: 'tool-result', ...call, output: { type: 'text', value: '' } }] },
+      ];
+      await (await generate([['buy', {}]], {}, history)).answer(true, history.length);
+      expect(done).toEqual(['buy']);
+    });
+
     it.each([
       ['changed', () => (price = 900)],
       ['late', () => skipHours(2)],
@@ -308,6 +345,28 @@ describe.each([
       expect(done).toEqual(['buy']);
     });
   });
+});
+
+it('never runs a call more often than it was validly approved, however requests that are alike interleave', async () => {
+  const steps = fc.array(fc.oneof(fc.constantFrom('ask', 'change'), fc.nat(5)), { maxLength: 25, size: 'max' });
+  let keys = 0;
+  const check = fc.asyncProperty(steps, async (all) => {
+    const approval = new StoredApproval(store, `${keys++}`, 0);
+    const asked: number[] = [];
+    const [approved, valid] = [new Set<number>(), new Set<number>()];
+    let [details, runs] = [0, 0];
+    for (const step of all) {
+      if (step === 'change') details++;
+      else if (step === 'ask') await approval.saveRequest({ details: (asked[asked.length] = details) });
+      else if (step < asked.length) {
+        if (!approved.has(step) && asked[step] === details) valid.add(step);
+        approved.add(step);
+        if ((await approval.use(`${step}`, { details }, true)) === 'valid') runs++;
+      }
+      expect(runs).toBeLessThanOrEqual(valid.size);
+    }
+  });
+  await fc.assert(check, { seed: 1, numRuns: 500 });
 });
 
 it('refuses a call that a framework runs without having asked, or on the strength of another approval', async () => {

@@ -5,6 +5,7 @@ import {
   ask,
   BaseAgent,
   Ctx,
+  defineTool,
   type Model,
   Persist,
   type Question,
@@ -88,7 +89,13 @@ class Helper extends BaseAgent {}
 @Agent({ toolsets: [Payables], delegates: () => [Helper], scripts: true })
 export class Clerk extends BaseAgent {}
 
-@Agent({ delegates: () => [{ agent: Helper, concurrent: true }] })
+const deposit = defineTool({ name: 'deposit', description: '', concurrent: true, execute() {} });
+
+/** Has a tool with the name of one of `Manager`'s, and other options. */
+@Agent({ tools: [deposit] })
+class Teller extends BaseAgent {}
+
+@Agent({ toolsets: [Payables], delegates: () => [{ agent: Helper, concurrent: true }, Teller] })
 export class Manager extends BaseAgent {}
 
 /** A message that makes `echoModel` ask for these calls in one reply. */

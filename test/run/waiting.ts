@@ -134,6 +134,16 @@ export function waitingRules(create: () => Promise<Store | string>) {
       });
     });
 
+    it("do not overlap because another agent's tool of that name may", async () => {
+      world.work = async () => (world.paid.push('start'), await sleep(100), world.paid.push('end'));
+      const { runId, approvals } = await runner.run(Manager, order(call('deposit'), call('deposit')), { session });
+      await runner.run(Manager, 'ok thanks', { session });
+      const found = (await runner.services.store.getRun(runId))!;
+      await storeDecisions(runner.services, undefined, found, { approve: approvals.map(({ callId }) => callId) });
+      await replica().work({ agents: [Manager], once: true }).closed;
+      expect(world.paid).toEqual(['start', 'end', 'start', 'end']);
+    });
+
     it('overlap if they are calls of a concurrent delegate', async () => {
       const help = (name: string) => call('Helper', { input: order(call(name, name === 'pay' ? { id: 'A' } : {})) });
       const { runId, approvals } = await runner.run(Manager, order(help('deposit'), help('pay')), { session });

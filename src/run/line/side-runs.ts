@@ -4,6 +4,7 @@ import { memo } from '../../core/memo';
 import { outcomeRunIdOf, sideRunIdOf } from '../../log/outstanding';
 import { isActive, type RunRecord } from '../../log/run-record';
 import type { Store } from '../../log/store';
+import type { ToolDefinition } from '../../tool/definition';
 import { delegateTools } from '../built-in-tools';
 import type { Decisions } from '../options';
 import { checkDecisions } from './decisions';
@@ -17,11 +18,20 @@ export function sideRunIdFor({ setAside = [] }: RunRecord, callId: unknown): str
   return owner && sideRunIdOf(owner.callId);
 }
 
-/** By name. A server's tools are not known before a run, so they count as tools that may not overlap. */
-const behavioursIn = memo((entry: AgentDefinition) => {
-  const tools = [...toolsOfTeam(entry), ...[...teamOf(entry).values()].flatMap(delegateTools)];
-  return new Map(tools.map(({ name, behaviour }) => [name, behaviour]));
-});
+/** Whether every tool of this name in the team passes the test. A server's tools are not known before a run, and fail it. */
+function allNamed(
+  entry: AgentDefinition | undefined,
+  toolName: string,
+  test: (tool: ToolDefinition) => unknown,
+): boolean {
+  const tools = entry ? toolsAndDelegatesOf(entry).filter(({ name }) => name === toolName) : [];
+  return tools.length > 0 && tools.every(test);
+}
+
+const toolsAndDelegatesOf = memo((entry: AgentDefinition): ToolDefinition[] => [
+  ...toolsOfTeam(entry),
+  ...[...teamOf(entry).values()].flatMap(delegateTools),
+]);
 
 /**
  * The nearest side run that this one must wait for, so that the calls of a reply keep their order after they are set aside.
@@ -37,12 +47,11 @@ export async function sideRunAhead(
   const { setAside = [] } = (await store.getRun(parent.runId)) ?? {};
   const place = setAside.findIndex(({ callId }) => callId === parent.callId);
   if (place < 1) return undefined;
-  const behaviours = entry && behavioursIn(entry);
-  const own = behaviours?.get(setAside[place]!.toolName);
+  const mayOverlap = (toolName: string): boolean =>
+    allNamed(entry, toolName, ({ behaviour }) => behaviour.readOnly || behaviour.concurrent);
   for (const { callId, toolName, isBackground } of setAside.slice(0, place).reverse()) {
-    const other = behaviours?.get(toolName);
-    const mayOverlap = [own, other].every((one) => one?.readOnly || one?.concurrent);
-    if (isBackground || other?.background || mayOverlap) continue;
+    if (isBackground || allNamed(entry, toolName, ({ behaviour }) => behaviour.background)) continue;
+    if (mayOverlap(toolName) && mayOverlap(setAside[place]!.toolName)) continue;
     const side = await store.getRun(sideRunIdOf(callId));
     if (side?.status === 'running') return side;
   }

@@ -126,7 +126,7 @@ interface Backoff extends DueRun {
   readonly until: number;
   readonly failures: number;
   readonly handovers: number;
-  /** The side run that it waits for. */
+  /** The key of the log whose side run it waits for. */
   readonly behind?: string;
 }
 
@@ -157,9 +157,11 @@ export async function scan(
     try {
       const record = await services.store.getRun(runId);
       // Waiting in `take` would use up one of the worker's places. With `once`, there may be no later scan.
-      if (record?.status === 'running' && !once && !handsOver)
-        behind = (await sideRunAhead(services.store, agents.get(record.agent)!, record))?.runId;
-      if (behind) ms = scanMs;
+      const mayWait = record?.status === 'running' && !once && !handsOver;
+      const ahead = mayWait ? await sideRunAhead(services.store, agents.get(record.agent), record) : undefined;
+      behind = ahead && keyOf({ ...address, logId: ahead.logId });
+      // If this worker has the run ahead, or is going to take it, the end of that run ends the backoff.
+      if (behind) ms = jobs.has(behind) || backoffs.get(behind)?.behind ? 10 * scanMs : scanMs;
       else if (record?.status === 'reserved') await awaitReservation(services, record, true);
       else if (record && !isOver() && !(await take(services, record))) ms = GIVEN_UP_MS;
     } catch (error) {
@@ -170,7 +172,7 @@ export async function scan(
       ms = givesUp ? GIVEN_UP_MS : Math.min(500 * 2 ** failures, LONGEST_RETRY_MS);
     }
     if (ms) backoffs.set(key, { ...address, runId, until: performance.now() + ms, failures, handovers, behind });
-    else for (const [other, backoff] of backoffs) if (other === key || backoff.behind === runId) backoffs.delete(other);
+    else for (const [other, backoff] of backoffs) if (other === key || backoff.behind === key) backoffs.delete(other);
   }
 
   async function findDue(): Promise<DueRun[]> {

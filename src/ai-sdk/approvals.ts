@@ -7,29 +7,16 @@ import type { AiCallOptions, AiMessage } from './types';
 
 const LIFETIME_MS = 7 * 86_400_000;
 
-/** One time that the user was asked. */
+/** One time that the user was asked. A call has several only if the provider reuses call ids. */
 interface Asking {
   readonly deadline: number;
   /** A request outlives its deadline, so that its late approval is not taken for that of a later request. */
   readonly keptUntil: number;
   /** A digest of the details that the rule gave. */
   readonly details: string;
-  /** How many earlier calls in the conversation had the same id. */
-  readonly reuses: number;
 }
 
 type Status = 'valid' | 'lapsed' | 'used';
-
-interface Row {
-  /** When the row may be deleted. */
-  readonly expiresAt: number;
-  /** The requests that no approval has answered. There are several only if the provider reuses call ids. */
-  readonly open: readonly Asking[];
-  /** What became of each approval that has an id, by the digest of that id. */
-  readonly answered: Readonly<Record<string, 'used' | 'lapsed'>>;
-}
-
-const EMPTY: Row = { expiresAt: 0, open: [], answered: {} };
 
 interface Part {
   readonly type: string;
@@ -53,12 +40,6 @@ export function userApprovalOf({ toolCallId, messages = [] }: AiCallOptions): st
     ?.approvalId;
 }
 
-/** How many earlier calls in the messages had this call's id. */
-export function reusesOfId({ toolCallId, messages = [] }: AiCallOptions): number {
-  return messages.flatMap(partsOf).filter((part) => part.type === 'tool-result' && part.toolCallId === toolCallId)
-    .length;
-}
-
 function partsOf(message: AiMessage | undefined): Part[] {
   return Array.isArray(message?.content) ? (message.content as Part[]) : [];
 }
@@ -73,21 +54,19 @@ export class StoredApproval {
   constructor(
     private readonly store: Store,
     private readonly key: string,
-    private readonly reuses: number,
   ) {
     // The store reads all of an owner's rows at once, so the rows are spread over many owners.
-    this.owner = `log:ai-sdk:approvals:${this.key.slice(0, 2)}`;
+    this.owner = `log:ai-sdk:requests:${this.key.slice(0, 2)}`;
   }
 
   /** Call this when the user is asked. */
   async saveRequest(terms: WaitTerms): Promise<void> {
     const deadline = terms.expiresAt ?? Date.now() + LIFETIME_MS;
-    const request = { deadline, keptUntil: deadline + LIFETIME_MS, details: digestOf(terms), reuses: this.reuses };
-    await this.update((row) => ({
-      ...row,
-      expiresAt: Math.max(row.expiresAt, request.keptUntil),
-      open: [...row.open, request],
-    }));
+    const request = { deadline, keptUntil: deadline + LIFETIME_MS, details: digestOf(terms) };
+    for (;;) {
+      const { open, version } = await this.readRequests();
+      if (await this.commit(this.writeOf([...open, request], version))) return;
+    }
   }
 
   /**
@@ -95,63 +74,63 @@ export class StoredApproval {
    * `valid`.
    * @param approvalId Mastra's approvals have none.
    * @param terms What the rule gives now, if it still asks the user.
-   * @param needsRequest Whether an approval with no saved request is refused.
    */
-  async use(approvalId: string | undefined, terms: WaitTerms | undefined, needsRequest: boolean): Promise<Status> {
-    const id = approvalId === undefined ? undefined : digest(approvalId);
+  async use(approvalId: string | undefined, terms: WaitTerms | undefined): Promise<Status> {
     const holds = ({ deadline, details }: Asking): boolean => deadline >= Date.now() && details === digestOf(terms);
-    const isValid = (row: Row): boolean => (row.open.length ? this.candidatesIn(row).every(holds) : !needsRequest);
-    const before = await this.update((row) => {
-      if (id ? row.answered[id] : !row.open.length) return undefined;
-      const candidates = this.candidatesIn(row);
-      const [lapsed, valid] = [candidates.find((request) => !holds(request)), candidates.findLast(holds)];
-      const open = row.open.filter((request) => request !== lapsed && request !== valid);
-      // It is not known which of the two is still unanswered. Keeping the valid one lets the next approval succeed, and
-      // keeping it only as long as the other ends the doubt.
-      if (lapsed && valid) open.push({ ...valid, keptUntil: lapsed.keptUntil });
-      const answered = { ...row.answered, ...(id && { [id]: isValid(row) ? 'used' : 'lapsed' }) } as Row['answered'];
-      return { expiresAt: Math.max(row.expiresAt, Date.now() + LIFETIME_MS), open, answered };
-    });
-    return (id && before.answered[id]) || (isValid(before) ? 'valid' : 'lapsed');
-  }
-
-  /** The requests that an approval may answer. If the app has trimmed its messages since, `reuses` does not tell them apart. */
-  private candidatesIn({ open }: Row): readonly Asking[] {
-    const matching = open.filter(({ reuses }) => reuses === this.reuses);
-    return matching.length ? matching : open;
-  }
-
-  /** Changes the row, unless `change` gives nothing. Gives the row as it was. */
-  private async update(change: (row: Row) => Row | undefined): Promise<Row> {
-    const { store, owner, key } = this;
+    // What became of an approval is kept for good, under an owner of its own.
+    const owner = approvalId && (`log:ai-sdk:approval:${callKey([this.key, approvalId])}` as const);
     for (;;) {
-      const entry = (await this.readRows()).find((one) => one.key === key);
-      const stored = entry ? parse(entry.value) : EMPTY;
-      const before = { ...stored, open: stored.open.filter(({ keptUntil }) => keptUntil >= Date.now()) };
-      const after = change(before);
-      if (!after) return before;
-      const write = { owner, key, value: JSON.stringify(after), version: newId(), expected: entry?.version };
-      const outcome = await store.commit({ state: [write] });
-      if (typeof outcome !== 'string') return before;
-      if (outcome !== 'stale') throw new StateError(`The store refused to save an approval: ${outcome}.`);
+      const [outcome] = owner ? await this.store.readState([owner]) : [];
+      if (outcome) return JSON.parse(outcome.value) as Status;
+      const { open, version } = await this.readRequests();
+      // It is not known which request the approval answers, so all must hold.
+      const isValid = open.length ? open.every(holds) : !terms;
+      const writes = open.length ? [this.writeOf(afterAnswer(open, holds), version)] : [];
+      const value = JSON.stringify(isValid ? 'used' : 'lapsed');
+      if (owner) writes.push({ owner, key: 'outcome', value, version: newId(), expected: undefined });
+      if (!writes.length || (await this.commit(...writes))) return isValid ? 'valid' : 'lapsed';
     }
   }
 
-  /** Gives the owner's rows that have not expired, and deletes the others. */
-  private async readRows(): Promise<StateEntry[]> {
+  /** Gives the call's unanswered requests. It also deletes the owner's rows that have none left. */
+  private async readRequests(): Promise<{ open: Asking[]; version?: string }> {
     const rows = await this.store.readState([this.owner]);
-    const expired = new Set(rows.filter(({ value }) => parse(value).expiresAt < Date.now()));
-    const state = [...expired].map((row): StateWrite => ({ ...row, value: undefined, expected: row.version }));
+    const expired = rows.filter((row) => !requestsIn(row).length);
+    const state = expired.map((row): StateWrite => ({ ...row, value: undefined, expected: row.version }));
     if (state.length) await this.store.commit({ state });
-    return rows.filter((row) => !expired.has(row));
+    const row = rows.find((one) => one.key === this.key && !expired.includes(one));
+    return { open: row ? requestsIn(row) : [], version: row?.version };
   }
+
+  private writeOf(open: readonly Asking[], expected: string | undefined): StateWrite {
+    const value = open.length ? JSON.stringify(open) : undefined;
+    return { owner: this.owner, key: this.key, value, version: newId(), expected };
+  }
+
+  /** Gives false if a row has changed since it was read. */
+  private async commit(...state: StateWrite[]): Promise<boolean> {
+    const outcome = await this.store.commit({ state });
+    if (typeof outcome !== 'string' || outcome === 'stale') return outcome !== 'stale';
+    throw new StateError(`The store refused to save an approval: ${outcome}.`);
+  }
+}
+
+/** The requests that stay open once one of them, which could be any, has been answered. */
+function afterAnswer(open: readonly Asking[], holds: (request: Asking) => boolean): Asking[] {
+  const lapsed = open.find((request) => !holds(request));
+  const [longest] = open.filter(holds).sort((a, b) => b.deadline - a.deadline);
+  const others = open.filter((request) => request !== lapsed && request !== longest);
+  // Keeping the one that holds lets the next approval succeed. Keeping it only as long as the other ends the doubt.
+  return lapsed && longest ? [...others, { ...longest, keptUntil: lapsed.keptUntil }] : others;
+}
+
+function requestsIn({ value }: StateEntry): Asking[] {
+  return (JSON.parse(value) as Asking[]).filter(({ keptUntil }) => keptUntil >= Date.now());
 }
 
 function digestOf(terms: WaitTerms | undefined): string {
   return digest(JSON.stringify([terms?.details]));
 }
-
-const parse = (value: string): Row => JSON.parse(value);
 
 /** @param parts Whatever tells a call from others. */
 export function callKey(parts: readonly unknown[]): string {

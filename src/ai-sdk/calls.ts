@@ -8,7 +8,7 @@ import type { RunContext, ToolContext } from '../tool/context';
 import type { BoundTool, ToolDefinition } from '../tool/definition';
 import { callDirectly } from '../tool/direct';
 import { hide } from '../tool/outcome';
-import { callKey, reusesOfId, StoredApproval, userApprovalOf } from './approvals';
+import { callKey, StoredApproval, userApprovalOf } from './approvals';
 import { resultOf } from './results';
 import type { AiCallOptions } from './types';
 
@@ -83,9 +83,7 @@ export class CallRunner {
       // The approval is used up whether or not the rule still asks for it, since the call itself may change what the rule says.
       const onAdmitted = async (): Promise<void> => {
         if (!mayBeApproved) return;
-        // If the AI SDK asked about a tool that has a rule, the rule said so, whatever it says now.
-        const needsRequest = Boolean(terms ?? (approvalId && definition.behaviour.needsApproval));
-        const status = await storedApprovalOf(definition, input, call, ctx).use(approvalId, terms, needsRequest);
+        const status = await storedApprovalOf(definition, input, call, ctx).use(approvalId, terms);
         if (status !== 'valid') throw new ToolError(status === 'used' ? say.approvalUsed : say.noValidApproval);
       };
       const outcome = await callDirectly(tool, toJsonText(input ?? {}), ctx, { whole: true, approve, onAdmitted });
@@ -133,7 +131,5 @@ function storedApprovalOf(
   call: AiCallOptions,
   ctx: RunContext,
 ): StoredApproval {
-  // Mastra passes no messages when it asks, so they cannot count when it runs the call.
-  const reuses = call.suspend ? 0 : reusesOfId(call);
-  return new StoredApproval(ctx.environment.store!, callKey([ctx.userId, name, call.toolCallId, input]), reuses);
+  return new StoredApproval(ctx.environment.store!, callKey([ctx.userId, name, call.toolCallId, input]));
 }

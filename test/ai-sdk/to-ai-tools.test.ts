@@ -332,41 +332,45 @@ describe.each([
       expect(done).toEqual(['buy', 'buy']);
     });
 
-    it('tells a new request from one that was declined earlier in the conversation', async () => {
-      const declined = await generate([['buy', {}]]);
-      await declined.answer(false);
+    it('does not run a used approval on the terms of a later request that was declined', async () => {
+      const first = await generate([['buy', {}]]);
+      await first.answer(true);
+      skipHours(30 * 24);
       price = 900;
-      const call = { toolCallId: 'c0', toolName: 'buy' };
-      const history = [
-        { role: 'assistant', content: [{ type: 'tool-call', ...call, input: {} }] },
-        { role: 'tool', content: [{ type: 'tool-result', ...call, output: { type: 'execution-denied' } }] },
-      ];
-      await (await generate([['buy', {}]], {}, history)).answer(true);
+      await (await generate([['buy', {}]])).answer(false);
+      await first.answer(true);
       expect(done).toEqual(['buy']);
     });
   });
 });
 
 it('never runs a call more often than it was validly approved, however requests that are alike interleave', async () => {
-  const steps = fc.array(fc.oneof(fc.constantFrom('ask', 'change'), fc.nat(5)), { maxLength: 25, size: 'max' });
+  const step = fc.tuple(fc.constantFrom('ask', 'ask', 'approve', 'approve', 'change', 'wait'), fc.nat(3));
   let keys = 0;
-  const check = fc.asyncProperty(steps, async (all) => {
-    const approval = new StoredApproval(store, `${keys++}`, 0);
-    const asked: number[] = [];
-    const [approved, valid] = [new Set<number>(), new Set<number>()];
-    let [details, runs] = [0, 0];
-    for (const step of all) {
-      if (step === 'change') details++;
-      else if (step === 'ask') await approval.saveRequest({ details: (asked[asked.length] = details) });
-      else if (step < asked.length) {
-        if (!approved.has(step) && asked[step] === details) valid.add(step);
-        approved.add(step);
-        if ((await approval.use(`${step}`, { details }, true)) === 'valid') runs++;
+  const check = fc.asyncProperty(fc.array(step, { maxLength: 25, size: 'max' }), async (steps) => {
+    const approval = new StoredApproval(store, `${keys++}`);
+    const asked: { details: number; expiresAt: number }[] = [];
+    const approved = new Set<number>();
+    let [details, runs, valid] = [0, 0, 0];
+    for (const [action, n] of steps) {
+      if (action === 'change') details++;
+      else if (action === 'wait') skipHours(n);
+      else if (action === 'ask') {
+        asked.push({ details, expiresAt: Date.now() + (n + 0.5) * 3_600_000 });
+        await approval.saveRequest(asked.at(-1)!);
+      } else if (asked[n]) {
+        if (!approved.has(n) && asked[n].details === details && asked[n].expiresAt > Date.now()) valid++;
+        approved.add(n);
+        if ((await approval.use(`${n}`, { details })) === 'valid') runs++;
       }
-      expect(runs).toBeLessThanOrEqual(valid.size);
+      expect(runs).toBeLessThanOrEqual(valid);
     }
   });
-  await fc.assert(check, { seed: 1, numRuns: 500 });
+  const longThenShort = ['ask 3', 'ask 0', 'approve 0', 'wait 1', 'approve 1'].map((text) => [
+    text.slice(0, -2),
+    Number(text.at(-1)),
+  ]);
+  await fc.assert(check, { seed: 1, numRuns: 1000, examples: [[longThenShort as never]] });
 });
 
 it('refuses a call that a framework runs without having asked, or on the strength of another approval', async () => {

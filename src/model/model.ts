@@ -2,6 +2,7 @@ import type { Bill } from '../core/events';
 import type { Citation, Echo, HostedCall, Item, Media, ToolCall } from '../core/items';
 import { checkOptions } from '../core/options';
 import type { JsonSchema } from '../core/types';
+import type { StreamMeter } from './stream-meter';
 
 /** A tool as a model sees it. */
 export interface ToolSpec {
@@ -74,8 +75,8 @@ export interface ModelRequest {
   readonly loadMedia?: (media: Media) => Promise<Uint8Array | undefined>;
   /** Call this for each paid request that the reply's `usage` leaves out, such as a failed attempt. Each is priced separately. */
   readonly onSpent?: (spent: Spent) => void;
-  /** @internal Called before a further request for the same reply. `fallback` says which of its members gets it. */
-  readonly onRetry?: (member?: Model) => void;
+  /** @internal Set when a run streams the reply. */
+  readonly meter?: StreamMeter;
 }
 
 /** What one request used, and which model it went to. */

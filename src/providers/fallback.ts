@@ -2,6 +2,7 @@ import { ModelError } from '../core/errors';
 import { respondInTime } from '../model/idle';
 import type { HostedTool, Model, ModelReply, ModelRequest, Spent } from '../model/model';
 import { isBadRequest } from '../run/steps/bad-requests';
+import { reportSpent } from './shared/report-spent';
 import { WatchedListener } from './shared/watched-listener';
 
 /** Asks each of its models in turn. Any of them may get a request, so each limit is the lowest of theirs. */
@@ -52,11 +53,13 @@ export class Fallback implements Model {
         provider: provider ?? model.provider,
         usage,
       });
-      if (failures.length) request.onRetry?.(model);
+      const sent = { ...asked, onSpent: (spent: Spent) => request.onSpent?.(named(spent)) };
+      if (request.meter) request.meter.model = model;
       try {
-        const reply = await this.ask(model, { ...asked, onSpent: (spent) => request.onSpent?.(named(spent)) });
+        const reply = await this.ask(model, sent);
         return { ...reply, ...named(reply) };
       } catch (error) {
+        reportSpent(sent, {});
         if (!(error instanceof ModelError) || listener.hasStreamed || request.signal.aborted) throw error;
         if (error.contextTooLong && failures.every(isBadRequest)) throw error;
         failures.push(error);

@@ -1,5 +1,16 @@
 import { calcPrice } from '@pydantic/genai-prices';
-import { Agent, aiSdk, BaseAgent, fallback, type ModelChoice, openai, Runner, Tool, Toolset } from 'toolhand';
+import {
+  Agent,
+  aiSdk,
+  BaseAgent,
+  fallback,
+  type Model,
+  type ModelChoice,
+  openai,
+  Runner,
+  Tool,
+  Toolset,
+} from 'toolhand';
 import { completion, scripted, scriptedFetch } from '../openai/server';
 import { requestOf, serve } from './servers';
 import { serveTarget, targetOf } from './targets';
@@ -94,19 +105,46 @@ it.each(['messages', 'converse'] as const)('estimates the output of a stream of 
   });
 });
 
-it('estimates the reasoning of a stream of Chat Completions that was cut and asked for again', async () => {
+describe('a stream of Chat Completions', () => {
+  const WORDS = 'word'.repeat(300);
   const stream = (choice: object, usage?: object) =>
     new Response(`data: ${JSON.stringify({ choices: [{ index: 0, ...choice }], usage })}\n\n`, {
       headers: { 'content-type': 'text/event-stream' },
     });
-  const replies = [
-    stream({ delta: { reasoning_content: 'word'.repeat(300) } }),
-    stream({ delta: { content: 'Hi' }, finish_reason: 'stop' }, { prompt_tokens: 20, completion_tokens: 2 }),
-  ];
-  const options = { api: 'chat', apiKey: 'none', baseURL: 'https://chat.invalid/v1' } as const;
-  const model = openai('scripted', { ...options, fetch: async () => replies.shift()! });
-  const { usage } = await new Runner({ model }).stream(Clerk, 'Hi').result;
-  expect(usage).toMatchObject({ requests: 2, outputTokens: 302 });
+  const thinking = (usage?: object) => stream({ delta: { reasoning_content: WORDS } }, usage);
+  const whole = () => stream({ delta: { content: 'Hi' }, finish_reason: 'stop' }, { completion_tokens: 2 });
+  const modelOf = (...replies: Response[]) =>
+    openai('scripted', {
+      ...{ api: 'chat', apiKey: 'none', baseURL: 'https://chat.invalid/v1' },
+      maxRetries: replies.length - 1,
+      fetch: async () => replies.shift()!,
+    });
+  const usageOn = (model: Model) => new Runner({ model }).stream(Clerk, 'Hi').result.then(({ usage }) => usage);
+
+  it.each([undefined, { prompt_tokens: 20, completion_tokens: 0 }])('is estimated if cut after %j', async (counts) => {
+    expect(await usageOn(modelOf(thinking(counts), whole()))).toMatchObject({ requests: 2, outputTokens: 302 });
+  });
+
+  it("is estimated when the app's own model goes on to another", async () => {
+    const [first, second] = [modelOf(thinking()), modelOf(whole())];
+    const respond: Model['respond'] = (request) => first.respond(request).catch(() => second.respond(request));
+    expect(await usageOn({ name: 'own', respond })).toMatchObject({ requests: 2, outputTokens: 302 });
+  });
+
+  it("is not billed again with a request that the app's own model reports", async () => {
+    const respond: Model['respond'] = (request) =>
+      modelOf(whole())
+        .respond(request)
+        .finally(() => request.onSpent!({ usage: { inputTokens: 5 } }));
+    expect(await usageOn({ name: 'own', respond })).toMatchObject({ requests: 2, outputTokens: 2 });
+  });
+
+  it('is estimated with the text that was held back from a typed answer', async () => {
+    @Agent({ toolsets: [Desk] })
+    class Typed extends BaseAgent<unknown, { name: string }> {}
+    const { result } = new Runner({ model: modelOf(stream({ delta: { content: WORDS } })) }).stream(Typed, 'Hi');
+    await expect(result).rejects.toMatchObject({ run: { usage: { requests: 1, outputTokens: 300 } } });
+  });
 });
 
 it.each([

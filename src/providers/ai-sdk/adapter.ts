@@ -7,6 +7,7 @@ import { isLocal } from '../shared/capabilities';
 import { MediaView } from '../shared/media';
 import { withValidNames } from '../shared/property-names';
 import { withThinkTags } from '../shared/think-tags';
+import { reportSpent } from '../shared/report-spent';
 import { WatchedListener } from '../shared/watched-listener';
 import { type Dialect, dialectOf } from './dialect';
 import { failureOf, classify } from './failure';
@@ -109,12 +110,10 @@ export class Adapter implements Model {
     // A request's usage is reported before the next one begins, since after an abort the runner stops waiting for this method.
     let latest: ReplyReader | undefined;
     const report = (): void => {
-      const spent = latest && this.spentBy(latest);
-      if (spent?.usage?.inputTokens) request.onSpent?.(spent);
+      if (latest) reportSpent(request, this.spentBy(latest));
     };
     const next = (): ReplyReader => {
       report();
-      if (latest) request.onRetry?.();
       return (latest = new ReplyReader(listener, nameOf));
     };
     try {

@@ -11,6 +11,7 @@ import { MediaView } from '../shared/media';
 import { withValidNames } from '../shared/property-names';
 import { withThinkTags } from '../shared/think-tags';
 import { classifyReported } from '../shared/transient';
+import { reportSpent } from '../shared/report-spent';
 import { WatchedListener } from '../shared/watched-listener';
 import type { Api, Target } from './api';
 import { BodyWriter } from './body';
@@ -167,9 +168,7 @@ export class Endpoint {
     const post = (own: AbortSignal): Promise<Response> =>
       connection.post(api.path, this.name, body, own, limits.startMs);
     const listener = new WatchedListener(request);
-    let attempts = 0;
     const attempt = async (): Promise<ModelReply> => {
-      if (attempts++) request.onRetry?.();
       const reader = api.reader(target.source, listener);
       try {
         return await exchange(post, reader, signal, limits);
@@ -179,7 +178,7 @@ export class Endpoint {
           reader.whole({ error: reported });
           return reader.finish(true);
         }
-        if (reader.spent.usage?.inputTokens) request.onSpent?.(reader.spent);
+        reportSpent(request, reader.spent);
         throw thrown;
       }
     };

@@ -54,15 +54,15 @@ class AnswerStream {
 
   constructor(
     private readonly name: string,
-    private readonly outer: Listener,
+    private readonly outer: Listener & Pick<ModelRequest, 'meter'>,
   ) {}
 
   readonly listener: Listener = {
     onText: (delta) => {
       if (this.source === 'text') return this.say(delta);
-      if (this.source !== undefined || /\S/.test(this.held)) return;
+      if (this.source !== undefined || /\S/.test(this.held)) return this.count(delta);
       this.held += delta;
-      if (!/^\s*\{/.test(this.held)) return;
+      if (!/^\s*\{/.test(this.held)) return this.count(delta);
       this.source = 'text';
       this.say(this.held);
     },
@@ -81,6 +81,11 @@ class AnswerStream {
   finish(text: string): string {
     if (text.length > this.said.length && text.startsWith(this.said)) this.say(text.slice(this.said.length));
     return this.said;
+  }
+
+  /** Text that is held back is paid for all the same. */
+  private count(delta: string): void {
+    if (this.outer.meter) this.outer.meter.uncounted += delta.length;
   }
 
   private say(delta: string): void {

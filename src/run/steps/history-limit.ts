@@ -2,13 +2,13 @@ import { memo } from '../../core/memo';
 import type { Thread } from '../../log/thread';
 import type { ToolSpec } from '../../model/model';
 import { windowOf } from '../../model/prices';
+import { BYTES_PER_TOKEN } from '../../model/stream-meter';
 import type { ActiveAgent } from '../active-agent';
 
 /* Limits on a history's size. Sizes are in bytes, converted from tokens at the ratio of the model's last count. */
 
 const MAX_TOKENS = 100_000;
 const CLEAR_TOKENS = 5_000;
-export const BYTES_PER_TOKEN = 4;
 /** No model in the price list has a window near this, so the list is not loaded for a smaller request. */
 const SMALL_REQUEST_BYTES = 24_000;
 /** A smaller request does not give a reliable ratio of bytes to tokens. */

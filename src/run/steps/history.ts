@@ -4,9 +4,10 @@ import { type Item, requestIn, textOf } from '../../core/items';
 import { say } from '../../core/prompts';
 import { slice } from '../../core/text';
 import { bytesOf, sizeOf } from '../../log/thread';
+import { BYTES_PER_TOKEN } from '../../model/stream-meter';
 import type { ActiveAgent } from '../active-agent';
 import { replaced, replacementsIn } from './omissions';
-import { BYTES_PER_TOKEN, clearLimit, historyLimit, windowLimit } from './history-limit';
+import { clearLimit, historyLimit, windowLimit } from './history-limit';
 import { summaryOf } from './summary';
 
 /* Shortening a history. It is done rarely and in large steps, because each one invalidates the provider's cache. */

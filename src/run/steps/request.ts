@@ -4,12 +4,13 @@ import type { Bill } from '../../core/events';
 import { addUsage, NO_USAGE, requestIn } from '../../core/items';
 import { LONG_IDLE_MS, respondInTime } from '../../model/idle';
 import type { Model, ModelChoice, ModelReply, ModelRequest, Spent } from '../../model/model';
+import { StreamMeter } from '../../model/stream-meter';
 import { bytesOf, type Thread } from '../../log/thread';
 import type { ActiveAgent } from '../active-agent';
 import { brokenBudget, InputOverBudgetError } from '../budgets';
 import { around } from '../hooks';
 import { RunError } from '../result';
-import { BYTES_PER_TOKEN, fixedBytesOf, tokensFor } from './history-limit';
+import { fixedBytesOf, tokensFor } from './history-limit';
 import type { Speech } from './speech';
 
 /** A reply, and what it cost. The caller logs the bill, whether or not it keeps the reply. */
@@ -51,16 +52,13 @@ export async function send(
       request.instructions === asked.instructions &&
       request.tools === asked.tools;
     const onSpent = (spent: Spent): void => {
-      bills.push(billOf(chosen, meter.complete(spent)));
+      meter.uncounted = 0;
+      bills.push(billOf(chosen, spent));
       request.onSpent?.(spent);
-    };
-    const onRetry = (member?: Model): void => {
-      bills.push(...meter.takeEstimate());
-      meter.model = member ?? meter.model;
     };
     try {
       const heard = speech?.listen(attempt, request, (delta) => (meter.uncounted += delta.length)) ?? request;
-      const reply = await respondInTime(chosen, { ...heard, onSpent, onRetry }, LONG_IDLE_MS);
+      const reply = await respondInTime(chosen, { ...heard, onSpent, meter: speech && meter }, LONG_IDLE_MS);
       const bill = billOf(chosen, reply);
       meter.uncounted = 0;
       bills.push(bill);
@@ -85,31 +83,10 @@ export async function send(
   } finally {
     cancellation.unfollow();
     const dropped = bills.filter((bill) => bill !== kept?.bill);
-    if (!run.journal.broken) for (const meter of meters) dropped.push(...meter.takeEstimate());
+    for (const meter of meters) {
+      if (meter.uncounted && !run.journal.broken) dropped.push(billOf(meter.model, { usage: meter.complete({}) }));
+    }
     for (const bill of dropped) await run.append(thread, { type: 'reply_dropped', ...bill });
-  }
-}
-
-/** Estimates the tokens of a stream that is stopped or breaks off. It ends before its counts, and yet it is paid for. */
-class StreamMeter {
-  /** How many characters have been streamed that no token count covers yet. */
-  uncounted = 0;
-
-  constructor(
-    public model: Model,
-    private readonly inputTokens: () => number,
-  ) {}
-
-  /** Fills in the output tokens. Claude, for one, counts the input as a stream begins and the output only as it ends. */
-  complete(spent: Spent): Spent {
-    const outputTokens = Math.ceil(this.uncounted / BYTES_PER_TOKEN);
-    this.uncounted = 0;
-    return { ...spent, usage: { ...spent.usage, outputTokens: spent.usage?.outputTokens ?? outputTokens } };
-  }
-
-  /** The bill for what is uncounted, if anything is. */
-  takeEstimate(): Bill[] {
-    return this.uncounted ? [billOf(this.model, this.complete({ usage: { inputTokens: this.inputTokens() } }))] : [];
   }
 }
 
@@ -144,7 +121,7 @@ function checkInput(
   throw new (isMessage ? InputOverBudgetError : RunError)(code, message);
 }
 
-export function billOf({ name, provider }: Model, spent: Spent): Bill {
+export function billOf({ name, provider }: Pick<Model, 'name' | 'provider'>, spent: Spent): Bill {
   const { asked = name, model = asked, usage } = spent;
   const { hourWriteTokens, billing } = usage ?? {};
   return {

@@ -5,11 +5,11 @@ import { say } from '../../core/prompts';
 import { slice } from '../../core/text';
 import type { Thread } from '../../log/thread';
 import type { Model } from '../../model/model';
+import { BYTES_PER_TOKEN } from '../../model/stream-meter';
 import type { ActiveAgent } from '../active-agent';
 import { brokenBudget } from '../budgets';
 import { RunError } from '../result';
 import type { Run } from '../run';
-import { BYTES_PER_TOKEN } from './history-limit';
 import { send } from './request';
 
 const SMALLEST_PIECE = 1_000;

@@ -92,7 +92,7 @@ class Watched {
 
   constructor(readonly address: LogAddress) {}
 
-  /** @param polls What this poll adds to the grace count: 1 for a timed poll, and 0 for one that `wake` caused. */
+  /** @param polls What this poll adds to the grace count: 1 or 0. */
   see(head: LogHead, polls: number, gracePolls: number): LogView {
     const claimants = head.line.flatMap(({ claim, claimant }) => (claim === 'lapsed' ? claimant! : []));
     const lapsed = head.lease === 'lapsed' ? [head.holder, ...claimants] : claimants;
@@ -123,6 +123,7 @@ export class Poller {
   private watches = 0;
   private timers?: { readonly poll: NodeJS.Timeout; readonly renewal: NodeJS.Timeout };
   private ticks = 0;
+  private countedAt = -Infinity;
   private isDue = false;
   private isPolling = false;
 
@@ -219,10 +220,10 @@ export class Poller {
     if (this.isPolling) return;
     this.isPolling = true;
     while (this.isDue || this.woken.size) {
-      const [logs, polls] = this.isDue ? [this.dueLogs(), 1] : [[...this.woken], 0];
+      const [logs, isTimed] = this.isDue ? [this.dueLogs(), true] : [[...this.woken], false];
       this.isDue = false;
       this.woken.clear();
-      if (logs.length) await this.poll(logs, polls);
+      if (logs.length) await this.poll(logs, isTimed);
     }
     this.isPolling = false;
   }
@@ -234,7 +235,7 @@ export class Poller {
     return logs.filter((log) => isUrgent(log) || this.woken.has(log) || [...log.watches].some(({ isIdle }) => !isIdle));
   }
 
-  private async poll(logs: readonly Watched[], polls: number): Promise<void> {
+  private async poll(logs: readonly Watched[], isTimed: boolean): Promise<void> {
     const asked = logs.map((log) => ({ log, holds: [...log.holds], waiting: log.waiting.splice(0) }));
     const started = performance.now();
     let heads: Awaited<ReturnType<Store['poll']>>;
@@ -250,7 +251,11 @@ export class Poller {
       for (const { waiting } of asked) for (const { reject } of waiting) reject(error);
       return;
     }
-    if (performance.now() - started > this.graceMs) for (const log of this.logs.values()) log.forget();
+    const now = performance.now();
+    if (now - started > this.graceMs) for (const log of this.logs.values()) log.forget();
+    // After a slow poll the next is due at once, and holders have had no time to renew in between.
+    const polls = isTimed && now - this.countedAt >= this.pollMs / 2 ? 1 : 0;
+    if (polls) this.countedAt = now;
     asked.forEach(({ log, holds, waiting }, index) => {
       const head = heads[index];
       for (const batch of head?.live ?? []) log.live!.push(batch);

@@ -39,6 +39,11 @@ export class AnswerView {
     for (const event of events) await this.add(event);
   }
 
+  /** Leaves out the events of a side run whose call has not been shown, as when the chat was erased meanwhile. */
+  addSideEvents(events: readonly RunEvent[] = []): Promise<void> {
+    return this.addAll(events.filter(({ runId }) => this.calls.isSideRun(runId)));
+  }
+
   /** Call it when no more events can be read. Gives false if the answer was complete anyway. */
   interrupt(): boolean {
     const { status } = this.ending;

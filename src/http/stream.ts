@@ -11,7 +11,7 @@ export interface Answer {
   readonly seen?: readonly RunEvent[];
   /** Events to show before those that `follow` gives. */
   readonly earlier?: readonly RunEvent[];
-  /** Events to show after them. */
+  /** The events of its side runs, to show after them. */
   readonly later?: readonly RunEvent[];
   readonly history?: readonly Exchange[];
   readonly follow?: (signal: AbortSignal) => AsyncIterable<RunEvent>;
@@ -59,7 +59,7 @@ export function streamOf(answer: Answer, encoder: Encoder, chat: Source, report:
         if ('stateKeys' in event && event.stateKeys) await addState();
         if (chunks.length) yield eventsText(chunks.splice(0));
       }
-      await view.addAll(answer.later);
+      await view.addSideEvents(answer.later);
       // Hooks and guardrails can change state too, which no event names.
       await addState();
     } catch (error) {

@@ -26,7 +26,7 @@ export function withdrawTool(): ToolDefinition {
       if (!entry) throw new ToolError(`${say.noSuchOutstanding} ${say.listOutstanding(outstanding.map(describe))}`);
       if (!(await withdraw(services, entry.runId))) throw new ToolError(say.tooLateToWithdraw);
       ctx.actions.noteWithdrawn(entry.runId);
-      return endOf(store, entry, (await store.getRun(entry.runId))!);
+      return endOf(store, entry, await store.getRun(entry.runId));
     },
   ));
 }

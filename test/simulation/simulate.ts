@@ -23,7 +23,7 @@ export async function simulate(seed: number, sabotage?: Sabotage) {
       world = new World(clock, random, sabotage);
       await play(world);
       await settle(world);
-      for (const breach of await breachesIn(world)) world.fail(breach);
+      for (const breach of await lastingBreachesIn(world)) world.fail(breach);
     })
     .catch((error: unknown) => world.fail((error as Error).stack!));
   await world.store.close();
@@ -63,6 +63,15 @@ async function breachesIn(world: World) {
     ...running.flatMap(({ runId, parent }) => (parent ? `The call in ${runId} never ended.` : [])),
     ...Object.entries(RULES).flatMap(([name, rule]) => [...rule(world, kept)].map((breach) => `${name}: ${breach}.`)),
   ];
+}
+
+/** A deadline may pass at the last moment, and then its call and its turn need time to end. */
+async function lastingBreachesIn(world: World) {
+  const { length } = world.saved;
+  const breaches = await breachesIn(world);
+  if (!breaches.length) return breaches;
+  await world.clock.sleep(PAGE_MS);
+  return world.saved.length === length ? breaches : breachesIn(world);
 }
 
 /** Waits until all that is owed has happened, and nothing has been saved for a while. */

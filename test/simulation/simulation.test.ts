@@ -18,9 +18,12 @@ if (only) {
       expect({ seed, failures: (await simulate(seed)).failures }).toEqual({ seed, failures: [] });
   });
 
-  it.each([3495, 4821, 5972, 6206])('keeps every rule with seed %d, which has a rare race', async (seed) => {
-    expect((await simulate(seed)).failures).toEqual([]);
-  });
+  it.each([2707, 3495, 3553, 4821, 5972, 6206, 6974, 8363])(
+    'keeps every rule with seed %d, which has a rare race',
+    async (seed) => {
+      expect((await simulate(seed)).failures).toEqual([]);
+    },
+  );
 
   it('plays a seed the same way each time, and another seed another way', async () => {
     for (let seed = 1; seed <= 10; seed++) {

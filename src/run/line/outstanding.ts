@@ -63,9 +63,9 @@ async function stateOf(run: Run, entry: Outstanding, inLine: Set<string>): Promi
   return wasTold ? undefined : endOf(store, entry, record);
 }
 
-/** Says that something is no longer outstanding, and what a call had done by then. */
-export async function endOf(store: Store, entry: Outstanding, record: RunRecord): Promise<string> {
-  const call = record.parent && (await conversationOf(store, record)).run?.calls[0];
+/** Says that something is no longer outstanding, and what a call had done by then. Its record may just have been erased. */
+export async function endOf(store: Store, entry: Outstanding, record: RunRecord | undefined): Promise<string> {
+  const call = record?.parent && (await conversationOf(store, record)).run?.calls[0];
   if (call && record.failure !== 'cancelled') return say.ended(describe(entry), call.result!.content);
   return say.withdrawn(describe(entry), call?.started && call.result!.content);
 }

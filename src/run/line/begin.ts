@@ -1,4 +1,5 @@
 import { type AgentDefinition, hasInputGuardrails } from '../../agent/definition';
+import { Cancelled } from '../../core/cancellation';
 import type { LoggedEvent } from '../../core/events';
 import { newId } from '../../core/ids';
 import { type Item, textOf } from '../../core/items';
@@ -31,6 +32,8 @@ export async function begin(run: Run, request: RunRequest): Promise<ActiveAgent>
   const { entry } = setup;
   const { files, messageId, rewind, cause } = request;
 
+  // A cancelled run gets the lease out of turn, and must not supersede the run ahead.
+  if (journal.line.some((one) => one.runId === runId && one.cancelled)) run.cancellation.abort(new Cancelled());
   let rewound = rewind && (await rewindEvent(run, rewind));
   if (request.costBudget) checkAllPriced(run);
   const agent = await prepare(run, activeAgentOf(run, rewound).name);

@@ -54,10 +54,24 @@ export async function decide(chat: Chat, replies: readonly Reply[], body: unknow
     await applyReplies(chat, shown, isApproval, (decisions) => decisionEvents(run, policy.agent, decisions));
   }
 
+  const others = replies.filter((reply) => !fresh.includes(reply) && !pauseOf(reply));
+  if (others.length) await decideOthers(chat, others, body);
+
   // To give these replies, the client must have seen the answer up to the pause that asked for the last of them.
   const seq = Math.max(...shown.map((reply) => pauseOf(reply)!.seq));
   const seen = events.filter((event) => event.runId !== runId || event.seq <= seq);
   return { id: turn.runId, seen, follow: (signal) => chat.follow(runId, signal, seq) };
+}
+
+/** Applies those replies that other answers of the chat wait for. The stream shows only one answer. */
+async function decideOthers(chat: Chat, replies: readonly Reply[], body: unknown): Promise<void> {
+  const waiting = callsOf(mergeWaiting(await pausedRuns(chat)));
+  const fresh = replies.filter(({ callId }) => isAmong(waiting, callId));
+  if (fresh.length) await decide(chat, fresh, body);
+}
+
+function pausedRuns({ services, logId }: Chat): Promise<RunRecord[]> {
+  return services.store.listRuns({ logId, status: ['paused'], withSideRuns: true });
 }
 
 function notWaiting(): HttpError {
@@ -86,10 +100,7 @@ async function findPause(chat: Chat, replies: readonly Reply[]): Promise<{ turn:
   const asks = (event: Numbered): boolean => event.type === 'run_paused' && asksForAny(event, replies);
   const search = async (limit: number): Promise<Turn | undefined> =>
     (await chat.turns({ limit })).findLast((turn) => eventsOf(turn).some(asks));
-  const isWaiting = async (): Promise<boolean> => {
-    const paused = await store.listRuns({ logId: chat.logId, status: ['paused'], withSideRuns: true });
-    return paused.some((run) => asksForAny(run, replies));
-  };
+  const isWaiting = async (): Promise<boolean> => (await pausedRuns(chat)).some((run) => asksForAny(run, replies));
   // The whole chat is read only if the call is known to be in it.
   const turn = (await search(1)) ?? (await search(PAGE_TURNS)) ?? ((await isWaiting()) && (await search(Infinity)));
   if (!turn) throw notWaiting();

@@ -21,7 +21,7 @@ class Tools {
 
   /** Buy, once the user agrees. */
   @Tool({ needsApproval: () => ({ details: { price } }) })
-  buy(): string {
+  buy(_again?: boolean): string {
     return 'Bought.';
   }
 
@@ -140,6 +140,30 @@ test("a message declines the user's own call, and a reminder does not", async ()
   expect(other.calls.at(-1)).toMatchObject({ state: 'output-available', output: 'Bought.' });
   await until(() => page.lines.at(-1) === 'Bought it.|done');
   await app.expectAsReloaded();
+});
+
+test('one request can approve the calls of two answers', async () => {
+  const app = shop([
+    call('remind'),
+    call('buy'),
+    'It is time.',
+    call('buy', { _again: true }),
+    'Bought one.',
+    'Bought the other.',
+  ]);
+  await app.page.sendMessage({ text: 'Later' });
+  await until(() => app.page.lines.at(-1) === 'It is time.|done');
+  await app.page.sendMessage({ text: 'Another' });
+  await until(() => app.page.lines.at(-1) === '|paused');
+  const waiting = await app.runner.runs.approvals();
+  expect(new Set(waiting.map(({ runId }) => runId)).size).toBe(2);
+
+  const parts = waiting.map(({ callId: id }) => ({ state: 'approval-responded', approval: { id, approved: true } }));
+  const body = JSON.stringify({ id: 'c1', messages: [{ id: 'answer', role: 'assistant', parts }] });
+  const headers = { 'content-type': 'application/json' };
+  await (await app.handler(new Request(API, { method: 'POST', headers, body }))).text();
+  await until(() => app.page.lines.at(-1) === 'Bought the other.|done');
+  expect(await app.runner.runs.approvals()).toEqual([]);
 });
 
 test('a message declines the calls that canApprove allows, and sets the others aside', async () => {

@@ -174,6 +174,19 @@ export function waitingRules(create: () => Promise<Store | string>) {
   });
 
   describe("an approval that is the app's", () => {
+    it.each(['approve', 'reject'])(
+      'takes a decision to %s that was under way as the call was set aside',
+      async (kind) => {
+        const { runId, approvals } = await send(pay);
+        const before = (await runner.services.store.getRun(runId))!;
+        await send('ok thanks');
+        await storeDecisions(runner.services, undefined, before, { [kind]: [approvals[0]!.callId] });
+        expect(await runner.runs.approvals()).toEqual([]);
+        await replica().work({ agents: [Clerk], once: true }).closed;
+        expect(world.paid).toEqual(kind === 'approve' ? ['A'] : []);
+      },
+    );
+
     it('outlasts later messages, and its outcome comes as a turn, once', async () => {
       const { runId, callId } = await overtaken();
       expect(await runner.runs.approvals({ session })).toMatchObject([{ runId, callId, details: { cents: 9000 } }]);

@@ -3,6 +3,7 @@ import { ConfigError } from '../../core/errors';
 import type { EventBody } from '../../core/events';
 import { waitingCalls } from '../../log/decide';
 import type { RunRecord } from '../../log/run-record';
+import type { Store } from '../../log/store';
 import type { Decisions } from '../options';
 import type { Services } from '../services';
 import { checkStillOpen, decisionEvents, FINAL_FAILURES } from './decisions';
@@ -27,12 +28,28 @@ export async function storeDecisions(
   const { store } = services;
   const parts = await splitDecisions(store, found, decisions);
   // All are checked before any is stored. A repeat need not wait for the lease, which a worker may be holding.
-  const areNew = await Promise.all(parts.map((part) => checkStillOpen(store, entry, part)));
+  const areNew = await Promise.all(parts.map((part) => needsStoring(store, entry, part)));
   for (const part of parts.filter((_, index) => areNew[index])) {
     if (!(await storePart(services, entry, part, changes)))
       return storeDecisions(services, entry, await findRun(store, found.runId), decisions, changes);
   }
   return parts.map(({ record }) => record);
+}
+
+/**
+ * Says whether any of the decisions is new. If the run has been overtaken since its record was read, its log no longer shows
+ * the calls as waiting. The answer is then yes, so that `storePart` finds out where they went.
+ */
+async function needsStoring(store: Store, entry: AgentDefinition | undefined, part: Part<Decisions>): Promise<boolean> {
+  const { runId, parent, end } = part.record;
+  const hasMoved = async (): Promise<boolean> =>
+    !parent && end === undefined && (await store.getRun(runId))?.isOvertaken === true;
+  try {
+    return (await checkStillOpen(store, entry, part)) || (await hasMoved());
+  } catch (error) {
+    if (await hasMoved()) return true;
+    throw error;
+  }
 }
 
 /** Gives false if the run has been overtaken meanwhile, and so its calls have moved to side runs. */

@@ -18,7 +18,7 @@ if (only) {
       expect({ seed, failures: (await simulate(seed)).failures }).toEqual({ seed, failures: [] });
   });
 
-  it.each([2707, 3495, 3553, 4821, 5972, 6206, 6974, 8363, 13054, 16863, 18142, 18654, 20652, 39760])(
+  it.each([2707, 3495, 3553, 4821, 5972, 6206, 6974, 8363, 13054, 16863, 18142, 18654, 20652, 39760, 57120])(
     'keeps every rule with seed %d, which has a rare race',
     async (seed) => {
       expect((await simulate(seed)).failures).toEqual([]);

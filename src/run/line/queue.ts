@@ -98,6 +98,8 @@ async function join(run: Run, asked: RunRequest, { at, chat }: Joining): Promise
     }
     return await driveToEnd(run, await begin(run, request));
   } catch (error) {
+    // The store also refuses the write if a stop has ended the reservation.
+    if (error instanceof LostLeaseError && record === reserved && !cancellation.aborted) await run.stopIfCancelled();
     const { code } = runErrorOf(run, error);
     // A cancelled reservation is stored as failed, so that a repeat of its request does not run. A queued run that an
     // outage or a deploy has interrupted stays in line, for another process.

@@ -23,7 +23,8 @@ export function sourcesOf(file: string | undefined, tsconfig: string | undefined
   const paths = withReferences(mainConfig(tsconfig))
     .flatMap(({ fileNames }) => fileNames)
     .filter((path) => isTypeScript(path) && !TEST_FILE.test(path));
-  const matching = (pattern: RegExp): string[] => paths.filter((path) => pattern.test(readText(path) ?? ''));
+  const texts = paths.map((path) => readText(path) ?? '');
+  const matching = (pattern: RegExp): string[] => paths.filter((_, index) => pattern.test(texts[index]!));
   const nestModules = matching(/\bToolhandModule\.forRoot/).length ? matching(/@Module\(/) : [];
   const contributing = [...matching(CONTRIBUTION), ...nestModules];
   const entries = new Set([...declaring.map((one) => one.file), ...contributing]);

@@ -1,5 +1,6 @@
 import { digest } from '../core/ids';
 import type { Item } from '../core/items';
+import { memo } from '../core/memo';
 import { say } from '../core/prompts';
 import { type Rewind, RewindError } from '../log/rewind';
 import type { RunRecord } from '../log/run-record';
@@ -64,13 +65,13 @@ function runIdOf({ session }: Chat, key: string | readonly unknown[]): string {
  * It is stored, and a long hash of the text could be used to guess text that a guardrail has replaced. So the text gets
  * only 24 bits, and is hashed in the same way for a message and for its regeneration.
  */
-function fingerprintOf({ action, message, requestId }: MessageIntent): string {
+const fingerprintOf = memo(({ action, message, requestId }: MessageIntent): string => {
   const ids = digest(JSON.stringify([requestId, message.id]));
   const shortHash = (content: unknown): string => digest(JSON.stringify([ids, content])).slice(0, 4);
   // A regeneration's files are left out, since a page that has reloaded knows them by other URLs.
   const files = action === 'regenerate' ? '' : shortHash(message.files);
   return ids.slice(0, 16) + shortHash(message.text) + files;
-}
+});
 
 function isRepeat(intent: MessageIntent, record: RunRecord | undefined): boolean {
   return record?.origin?.chat?.fingerprint === fingerprintOf(intent);

@@ -37,8 +37,12 @@ export interface Rewind {
 /** The session is not as the caller thought, so trying again cannot help. */
 export class RewindError extends ConfigError {}
 
-/** Builds the event that rewinds a session. Nothing is written here. */
-export async function rewinding(store: Store, log: LogRef, rewind: Rewind): Promise<EventOf<'history_rewound'>> {
+/** The session's events, and the `seq` from which a rewind drops them. Throws if the rewind is refused. */
+export async function findRewindPoint(
+  store: Store,
+  log: LogRef,
+  rewind: Rewind,
+): Promise<{ events: Numbered[]; from: number }> {
   const { runId, keepCalls, dropsOnly } = rewind;
   const record = typeof runId === 'string' ? await store.getRun(runId) : undefined;
   const { checkpoint, start } = record ?? { checkpoint: 0, start: 0 };
@@ -52,6 +56,12 @@ export async function rewinding(store: Store, log: LogRef, rewind: Rewind): Prom
   const later = current.filter(({ type, seq }) => type === 'run_started' && seq > start);
   if (dropsOnly && later.some((event) => !dropsOnly.includes(event.runId)))
     throw new RewindError(`The session has moved on since run ${runId}.`);
+  return { events, from };
+}
+
+/** Builds the event that rewinds a session. Nothing is written here. */
+export async function rewinding(store: Store, log: LogRef, rewind: Rewind): Promise<EventOf<'history_rewound'>> {
+  const { events, from } = await findRewindPoint(store, log, rewind);
   const before = fold(events.filter(({ seq }) => seq < from));
   const { main } = before;
   const done = sideEffects(events.filter(({ seq }) => seq >= from));
@@ -68,7 +78,7 @@ export async function rewinding(store: Store, log: LogRef, rewind: Rewind): Prom
     kept,
     items: items.slice(kept),
     outstanding: before.outstanding.length ? before.outstanding : undefined,
-    runId,
+    runId: rewind.runId,
     agent,
     at: Date.now(),
   };

@@ -116,9 +116,9 @@ export class SkillLibrary {
   }
 
   /** A skill is loaded if it has a marker, or if its text is in the history. A history passed in as input has no markers. */
-  private loaded(history: HistoryState): Entry[] {
+  private loaded(history: HistoryState, present = this.inItems(history)): Entry[] {
     const marked = history.found.flatMap((marker) => this.byMarker.get(marker) ?? []);
-    return [...new Set([...marked, ...this.inItems(history)])];
+    return [...new Set([...marked, ...present])];
   }
 
   private inItems({ items }: HistoryState): Entry[] {
@@ -128,7 +128,7 @@ export class SkillLibrary {
   /** The loaded skills whose text has left the history. The newest are `carried` into the instructions, and the rest `left`. */
   private dropped(history: HistoryState): { carried: Entry[]; left: Entry[] } {
     const present = this.inItems(history);
-    const left = this.loaded(history).filter((entry) => !present.includes(entry));
+    const left = this.loaded(history, present).filter((entry) => !present.includes(entry));
     const carried = left.splice(-1);
     const fits = (next: Entry): boolean =>
       carried.reduce((sum, { text }) => sum + text.length, next.text.length) <= MAX_CARRIED_CHARS;

@@ -100,13 +100,15 @@ async function check(host: Host, call: CallRecord): Promise<Admission> {
   };
   const refusing = host.refuse?.(call, admitted);
   const refusal = isThenable(refusing) ? await refusing : refusing;
-  if (refusal || (!rules.guard && !mayAsk)) return refusal ?? admitted;
+  if (refusal) return refusal;
 
-  const view = definition.shape.view(decoded.value);
-  // A guardrail knows the tool by its present name, also for a call that was made under an earlier one.
-  const reason = await rules.guard?.({ callId, toolName: definition.name, arguments: view.arguments }, definition);
-  if (reason !== undefined) return failed('blocked', say.blocked(reason));
-  if (view.missed.length) return failed('bad_arguments', say.mustGive(toolName, view.missed));
+  if (rules.guard) {
+    const view = definition.shape.view(decoded.value);
+    // A guardrail knows the tool by its present name, also for a call that was made under an earlier one.
+    const reason = await rules.guard({ callId, toolName: definition.name, arguments: view.arguments }, definition);
+    if (reason !== undefined) return failed('blocked', say.blocked(reason));
+    if (view.missed.length) return failed('bad_arguments', say.mustGive(toolName, view.missed));
+  }
   return mayAsk && !call.started ? checkApproval(host, call, admitted) : admitted;
 }
 

@@ -3,7 +3,7 @@ import { UnreachableError } from '../../core/errors';
 import type { EventBody } from '../../core/events';
 import { turnsIn } from '../../log/poller';
 import { readLog } from '../../log/read';
-import { RewindError, rewinding } from '../../log/rewind';
+import { findRewindPoint, RewindError } from '../../log/rewind';
 import type { LogHead } from '../../log/store';
 import type { CallRecord } from '../../log/thread';
 import { checkPriced } from '../../model/prices';
@@ -65,7 +65,7 @@ export async function checkBeforeQueueing(run: Run, request: RunRequest, head: L
   const { rewind } = request;
   if (rewind && turnsIn(head).some((one) => one.runId !== run.runId && one.status !== 'running' && !one.isScheduled))
     throw new RewindError('Other messages are waiting on this session, and the edit would drop them unseen.');
-  if (rewind) await run.read((store) => rewinding(store, log, rewind));
+  if (rewind) await run.read((store) => findRewindPoint(store, log, rewind));
   if (request.costBudget) checkAllPriced(run);
   if (!hasInputGuardrails(...teamOf(entry).values())) {
     await checkContext(run.context);

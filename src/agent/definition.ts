@@ -105,6 +105,13 @@ export const teamOf = memo((entry: AgentDefinition): ReadonlyMap<string, AgentDe
   return team;
 });
 
+/** The agents that can end a run: the first, and all that handoffs lead to from it. */
+export function speakersOf(entry: AgentDefinition): AgentDefinition[] {
+  const found = new Set([entry]);
+  for (const { handoffs } of found) for (const { agent } of handoffs) found.add(agentOf(agent));
+  return [...found];
+}
+
 /** For each earlier name of a tool in the team, the name that the tool has now. */
 export const renamedIn = memo((entry: AgentDefinition): ReadonlyMap<string, string> => {
   const tools = toolsOfTeam(entry);
@@ -125,6 +132,6 @@ export function classesOf({ type, toolsets, guardrails }: AgentDefinition): Clas
   return [type, ...toolsetClasses, ...Object.values(guardrails).flat().filter(isGuardrailClass)];
 }
 
-export function hasInputGuardrails(...agents: AgentDefinition[]): boolean {
-  return agents.some(({ guardrails }) => guardrails.input.length > 0);
+export function teamHasInputGuardrails(entry: AgentDefinition): boolean {
+  return [...teamOf(entry).values()].some(({ guardrails }) => guardrails.input.length > 0);
 }

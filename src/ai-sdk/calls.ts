@@ -7,7 +7,7 @@ import { approvalTerms } from '../tool/approval';
 import type { RunContext, ToolContext } from '../tool/context';
 import type { BoundTool, ToolDefinition } from '../tool/definition';
 import { callDirectly } from '../tool/direct';
-import { hide } from '../tool/outcome';
+import { thrown } from '../tool/outcome';
 import { callKey, StoredApproval, userApprovalOf } from './approvals';
 import { resultOf } from './results';
 import type { AiCallOptions } from './types';
@@ -97,7 +97,7 @@ export class CallRunner {
     } catch (error) {
       if (error instanceof ToolError) throw error;
       // The AI SDK shows the model any error's message, and this one was not written for it.
-      const { output, hidden } = hide(error, 'exception', say.crashed);
+      const { output, hidden } = thrown(error);
       this.host.report(error, { toolName: definition.name, reference: hidden!.reference });
       throw new ToolError(output);
     }

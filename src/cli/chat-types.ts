@@ -1,4 +1,4 @@
-import { type AgentDefinition, agentOf } from '../agent/definition';
+import { type AgentDefinition, speakersOf } from '../agent/definition';
 import { type App, reachedFrom } from '../app/app';
 import { agentGroup, distinctTools, type ListedTool, typeOf } from '../app/tools';
 import type { Alternatives, SentTypes } from '../compiler/sent-types';
@@ -126,7 +126,7 @@ export class ChatTypes {
       'approval-details': tools.flatMap((tool) => this.approvalOf(tool)),
       progress: this.reveal.tools ? ['unknown'] : [],
       state: this.reveal.state?.length ? [objectText(this.reveal.state.map((key) => this.stateMember(key)))] : [],
-      answer: this.speakers().flatMap((agent) => this.answerOf(agent)),
+      answer: speakersOf(this.team[0]!).flatMap((agent) => this.answerOf(agent)),
     };
     return Object.entries(parts).flatMap(([name, types]) => (types.length ? { name, type: unionText(types) } : []));
   }
@@ -160,13 +160,6 @@ export class ChatTypes {
     const field = persistedFields({}, context).find((one) => one.name === name || one.key === name);
     const types = field ? this.printAll(this.sent.field(nameOf(context!), field.name), name) : ['unknown'];
     return { name, type: unionText(types), isOptional: true };
-  }
-
-  /** The agents that can end a run: the first, and those that it can hand off to. */
-  private speakers(): AgentDefinition[] {
-    const found = new Set([this.team[0]!]);
-    for (const { handoffs } of found) for (const { agent } of handoffs) found.add(agentOf(agent));
-    return [...found];
   }
 
   private answerOf({ output }: AgentDefinition): string[] {

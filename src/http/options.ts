@@ -8,7 +8,7 @@ import type { Metadata } from '../log/run-record';
 import { checkLimits } from '../run/input';
 import type { Limits } from '../run/line/request';
 
-export const DEFAULT_PATH = '/api/chat';
+const DEFAULT_PATH = '/api/chat';
 const LIMITS = ['maxTurns', 'maxRequests', 'tokenBudget', 'costBudget'];
 
 interface Identity {

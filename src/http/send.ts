@@ -1,6 +1,7 @@
 import { digest } from '../core/ids';
 import type { Item } from '../core/items';
 import { memo } from '../core/memo';
+import { mergeOptions } from '../core/options';
 import { say } from '../core/prompts';
 import { type Rewind, RewindError } from '../log/rewind';
 import type { RunRecord } from '../log/run-record';
@@ -202,12 +203,6 @@ async function declinedCalls({ services, logId, policy }: Chat): Promise<string[
   return own.filter(({ from }) => from !== 'app').map(({ callId }) => callId);
 }
 
-/** `prepare`'s limits override the handler's, which override the default. A limit that is `undefined` overrides nothing. */
-function limitsOf(handler: Limits = {}, prepared: Limits = {}): Limits {
-  const given = [handler, prepared].flatMap((limits) => Object.entries(limits));
-  return { tokenBudget: TOKEN_BUDGET, ...Object.fromEntries(given.filter(([, limit]) => limit !== undefined)) };
-}
-
 async function start(
   chat: Chat,
   intent: MessageIntent,
@@ -225,7 +220,7 @@ async function start(
   const declines = user.canApprove === true ? undefined : () => declinedCalls(chat);
   const extras = { origin, declines, continuer: chat.continuer() };
   try {
-    const request = { ...limitsOf(options.limits, limits), ...run };
+    const request = { ...mergeOptions<Limits>({ tokenBudget: TOKEN_BUDGET }, options.limits, limits), ...run };
     const { handle, isNew } = await runner.accept(agent, input, request, extras);
     if (!isNew) return await replay(chat, intent, await services.store.getRun(runId));
     chat.keepAlive(handle);

@@ -44,7 +44,7 @@ export const turnsIn = memo(({ line }: LogHead): readonly LineEntry[] => {
   return [...line.filter(({ status }) => status === 'running'), ...waiting];
 });
 
-export function entryIn({ line }: LogHead, runId: string): LineEntry | undefined {
+export function entryIn({ line }: Pick<LogHead, 'line'>, runId: string): LineEntry | undefined {
   return line.find((entry) => entry.runId === runId);
 }
 
@@ -148,7 +148,7 @@ export class Poller {
   /** Keeps the process alive until it is closed. */
   watch(address: LogAddress, wantsLive = false): Watch {
     const log = this.add(address);
-    let [isFirst, isOpen] = [true, true];
+    let isFirst = true;
     this.watches++;
     this.timers!.poll.ref();
     const watch: Watch = {
@@ -161,9 +161,7 @@ export class Poller {
           isFirst = false;
         }),
       close: () => {
-        if (!isOpen) return;
-        isOpen = false;
-        log.watches.delete(watch);
+        if (!log.watches.delete(watch)) return;
         if (!--this.watches) this.timers!.poll.unref();
         this.prune(log);
       },

@@ -45,7 +45,7 @@ export interface RunSetup extends Pick<RunOptions, 'model' | 'modelSettings'> {
   /** Set for a side run. */
   readonly parent?: RunRecord['parent'];
   /** Continues a side run or a turn that this run has created. Without it, that is left for a worker. */
-  readonly onCaused?: (run: Run, caused: RunRecord) => void;
+  readonly onCaused?: (caused: RunRecord) => void;
   /** Set for a run that outlives its caller. Called once the run, or its decisions, are stored, and perhaps again. */
   readonly onAccepted?: () => void;
   /**
@@ -193,7 +193,7 @@ export class Run implements Environment, JournalUser, Owners, Supplier {
 
   takeUp(records: readonly RunRecord[]): void {
     this.services.overdue.watch();
-    for (const record of records) this.setup.onCaused?.(this, record);
+    for (const record of records) this.setup.onCaused?.(record);
   }
 
   whyNoMoreTurns(asked: number): string | undefined {

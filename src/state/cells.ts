@@ -61,9 +61,8 @@ export class Cells {
     return undefined;
   }
 
-  /** A read of these owners' state, for a write to carry. Absent if the store can be read without waiting. */
-  readAlong(owners: readonly Owner[]): StateRead | undefined {
-    if (this.owners.store?.readStateNow) return undefined;
+  /** A read of these owners' state, for a write to carry. */
+  readAlong(owners: readonly Owner[]): StateRead {
     const mirrors = owners.map((owner) => this.mirrorOf(owner));
     const cursors = mirrors.map(({ cursor }) => cursor);
     return {

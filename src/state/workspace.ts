@@ -176,6 +176,7 @@ export class Workspace {
     return this.journal.inTurn(async () => this.cells.refresh(ownersOf(this.owners)));
   }
 
+  /** Gives nothing if the store can be read without waiting. */
   readAlong(): StateRead | undefined {
     return this.owners.store?.readStateNow ? undefined : this.cells.readAlong(ownersOf(this.owners));
   }

@@ -81,7 +81,7 @@ export async function advance(
   const { entry, model, leaving, shouldYield = () => false } = takeover;
   const { runId, logId, origin = {}, parent } = found;
   // A worker finds these by itself, within its limit on runs at once.
-  const onCaused: RunSetup['onCaused'] = leaving ? undefined : (_, caused) => takeUp(services, caused, continuer);
+  const onCaused: RunSetup['onCaused'] = leaving ? undefined : (caused) => takeUp(services, caused, continuer);
   const turn = {
     unblock: unblockerOf(services, logId, continuer, lender({ entry })),
     leavesIfTaken: !waits,

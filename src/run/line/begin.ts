@@ -1,14 +1,16 @@
-import { type AgentDefinition, hasInputGuardrails } from '../../agent/definition';
+import type { AgentDefinition } from '../../agent/definition';
 import { Cancelled } from '../../core/cancellation';
 import type { LoggedEvent } from '../../core/events';
 import { newId } from '../../core/ids';
 import { type Item, textOf } from '../../core/items';
 import { say } from '../../core/prompts';
 import { declinedByUser, overtake } from '../../log/overtaking';
+import { entryIn } from '../../log/poller';
 import { type Rewind, rewinding } from '../../log/rewind';
 import type { EventOf } from '../../log/thread';
 import { freeName } from '../../tool/result';
 import type { ActiveAgent } from '../active-agent';
+import { guardrailsOf } from '../guard';
 import type { UploadedFile } from '../options';
 import type { Run } from '../run';
 import { checkAllPriced, guardRequest, prepare, reachable } from './checks';
@@ -33,11 +35,11 @@ export async function begin(run: Run, request: RunRequest): Promise<ActiveAgent>
   const { files, messageId, rewind, cause } = request;
 
   // A cancelled run gets the lease out of turn, and must not supersede the run ahead.
-  if (journal.line.some((one) => one.runId === runId && one.cancelled)) run.cancellation.abort(new Cancelled());
+  if (entryIn(journal, runId)?.cancelled) run.cancellation.abort(new Cancelled());
   let rewound = rewind && (await rewindEvent(run, rewind));
   if (request.costBudget) checkAllPriced(run);
   const agent = await prepare(run, activeAgentOf(run, rewound).name);
-  const isGuarded = !cause && hasInputGuardrails(entry, agent.definition);
+  const isGuarded = !cause && guardrailsOf('input', entry, agent.definition).length > 0;
   const { input } = isGuarded ? await guardRequest(run, request, agent.definition) : request;
   const searchesFirst = !cause && services.options.toolSearch?.first && agent.catalog.deferred.length;
   const found = searchesFirst ? await searchFor(agent, input) : [];

@@ -1,4 +1,4 @@
-import { type AgentDefinition, agentOf, hasInputGuardrails, teamOf } from '../../agent/definition';
+import { type AgentDefinition, speakersOf, teamHasInputGuardrails, teamOf } from '../../agent/definition';
 import { UnreachableError } from '../../core/errors';
 import type { EventBody } from '../../core/events';
 import { turnsIn } from '../../log/poller';
@@ -67,7 +67,7 @@ export async function checkBeforeQueueing(run: Run, request: RunRequest, head: L
     throw new RewindError('Other messages are waiting on this session, and the edit would drop them unseen.');
   if (rewind) await run.read((store) => findRewindPoint(store, log, rewind));
   if (request.costBudget) checkAllPriced(run);
-  if (!hasInputGuardrails(...teamOf(entry).values())) {
+  if (!teamHasInputGuardrails(entry)) {
     await checkContext(run.context);
     return request;
   }
@@ -105,7 +105,5 @@ export function checkAllPriced(run: Run): void {
 /** The agent of this name if handoffs lead to it, and otherwise the first. */
 export function reachable(entry: AgentDefinition, name = entry.name): AgentDefinition {
   if (entry.name === name) return entry;
-  const reached = new Set([entry]);
-  for (const { handoffs } of reached) for (const { agent } of handoffs) reached.add(agentOf(agent));
-  return [...reached].find((agent) => agent.name === name) ?? entry;
+  return speakersOf(entry).find((agent) => agent.name === name) ?? entry;
 }

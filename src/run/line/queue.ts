@@ -1,4 +1,4 @@
-import { type AgentDefinition, hasInputGuardrails, teamOf } from '../../agent/definition';
+import { type AgentDefinition, teamHasInputGuardrails } from '../../agent/definition';
 import { ConfigError } from '../../core/errors';
 import { duplicateRun, DuplicateRunError } from '../../log/journal';
 import { Lease, LostLeaseError } from '../../log/lease';
@@ -48,7 +48,7 @@ export function start(setup: RunSetup, request: RunRequest, joining: Joining): P
     const { services, entry, model } = setup;
     const origin = withModel(setup.origin, services, entry, model);
     const continuer = joining.chat?.continuer ?? lender({ ...setup, origin });
-    const run = new Run({ ...setup, origin, onCaused: (_, caused) => takeUp(services, caused, continuer) });
+    const run = new Run({ ...setup, origin, onCaused: (caused) => takeUp(services, caused, continuer) });
     return holding(run, true, () => join(run, request, joining));
   }
   const run = new Run(setup);
@@ -146,7 +146,7 @@ export async function enqueue(
   request: RunRequest,
 ): Promise<RunRecord | undefined> {
   const { store } = services;
-  const record = await queued(reserved, request, !hasInputGuardrails(...teamOf(entry).values()));
+  const record = await queued(reserved, request, !teamHasInputGuardrails(entry));
   for (;;) {
     const head = record.sessionId === undefined ? undefined : await headOf(services, record.logId);
     const length = head?.line.length ?? 0;

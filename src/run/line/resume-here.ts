@@ -87,7 +87,7 @@ function resumeOne(caller: Caller, { record, decisions }: Part<Asked>): Promise<
   const models = record.status === 'done' ? {} : modelFor(services, record, decisions);
   const setup = { ...caller, ...models, runId, origin, parent: record.parent, log: logOfRecord(record) };
   const continuer = lender(setup);
-  const onCaused: RunSetup['onCaused'] = (_, caused) => {
+  const onCaused: RunSetup['onCaused'] = (caused) => {
     // The caller goes on to that turn by itself.
     if (caused.runId !== outcomeRunIdOf(runId)) takeUp(services, caused, continuer);
   };

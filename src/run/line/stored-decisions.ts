@@ -1,4 +1,4 @@
-import { type AgentDefinition, hasInputGuardrails, teamOf } from '../../agent/definition';
+import { type AgentDefinition, teamHasInputGuardrails } from '../../agent/definition';
 import { ConfigError } from '../../core/errors';
 import type { EventBody } from '../../core/events';
 import { waitingCalls } from '../../log/decide';
@@ -66,7 +66,7 @@ async function storePart(
     if (isOvertaken || run?.start.runId !== found.runId) return;
     if (managed) journal.updateRecord({ managed });
     const events = await decisionEvents(run, entry, decisions, { now: journal.now });
-    const isGuarded = decisions.userId !== undefined && entry && hasInputGuardrails(...teamOf(entry).values());
+    const isGuarded = decisions.userId !== undefined && entry && teamHasInputGuardrails(entry);
     if (isGuarded && events.some(mayHoldText)) {
       const { approve, reject, answers, by, userId } = decisions;
       const request = JSON.stringify({ approve, reject, answers, by, userId });

@@ -1,7 +1,7 @@
 import type { Approval, Outstanding } from '../../core/events';
 import { say } from '../../core/prompts';
 import type { Awaitable } from '../../core/types';
-import { callDigest, MAX_OUTSTANDING, referenceOf, whyNoMoreTurns, withRequests } from '../../log/outstanding';
+import { callDigest, MAX_OUTSTANDING, referenceOf, withRequests } from '../../log/outstanding';
 import { settingAside } from '../../log/overtaking';
 import type { Call, CallRecord } from '../../log/thread';
 import { requestFor } from '../../tool/approval';
@@ -27,7 +27,7 @@ export function startInBackground({ run, thread }: ActiveAgent, call: Call, admi
 export function refusalOf(agent: ActiveAgent, call: CallRecord, admitted: Admitted): Awaitable<Failed | undefined> {
   const { run } = agent;
   const { outstanding } = run.journal.conversation;
-  const { side, streak } = run.logged!.start;
+  const { side } = run.logged!.start;
   const { definition } = admitted.tool;
   const { needsApproval } = definition.behaviour;
   if (call.approval || call.started || call.callId === side?.callId) return undefined;
@@ -35,7 +35,7 @@ export function refusalOf(agent: ActiveAgent, call: CallRecord, admitted: Admitt
 
   const mayBeSetAside =
     runsInBackground(agent, call, definition) || (needsApproval && outstanding.length >= MAX_OUTSTANDING);
-  const why = mayBeSetAside ? whyNoMoreTurns(outstanding.length, streak) : undefined;
+  const why = mayBeSetAside ? run.whyNoMoreTurns(0) : undefined;
   return repeatIn(outstanding, call, admitted) ?? (why === undefined ? undefined : failed('limit', why));
 }
 
